@@ -1,0 +1,32 @@
+"""Every expected failure, with its exit code. A message says what happened, then what to do."""
+
+
+class SmokeError(Exception):
+    exit_code = 3
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class BrokenRelease(SmokeError):
+    """The release itself is at fault. `check` names the failed check in the result."""
+
+    exit_code = 1
+
+    def __init__(self, check: str, message: str, hint: str = "") -> None:
+        super().__init__(message, hint)
+        self.check = check
+
+
+class SuiteError(SmokeError):
+    """The suite or the call is wrong."""
+
+    exit_code = 2
+
+
+class NoVerdict(SmokeError):
+    """This machine or the network kept a check from running."""
+
+    exit_code = 3

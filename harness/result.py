@@ -1,0 +1,209 @@
+"""The result of a run, as `--json` stores it. Format 1: fields may be added, never changed."""
+
+import os
+import platform
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from harness import __version__
+from harness.errors import BrokenRelease, NoVerdict, SmokeError
+from harness.files import write_whole
+from harness.platforms import this_machine
+from harness.text import printable
+
+FORMAT = 1
+Verdict = Literal["pass", "fail", "warn", "flaky", "known", "skipped", "error"]
+EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 3}
+
+
+class Check(Struct, frozen=True):
+    check: str
+    verdict: Verdict
+    message: str = ""  # what was seen, and where
+    hint: str = ""  # the likely cause and the next step
+
+    @classmethod
+    def from_error(cls, error: SmokeError, name: str) -> "Check":
+        if isinstance(error, BrokenRelease):
+            return cls(error.check, "fail", error.message, error.hint)
+        return cls(name, "error", error.message, error.hint)
+
+
+class Run(Struct, frozen=True):
+    exit_code: int | None
+    seconds: float
+    peak_memory: int | None = None  # bytes; None where it could not be measured
+    passed: bool = True
+
+
+class SourceFile(Struct, frozen=True):
+    """A fixture file, or its start."""
+
+    path: str
+    text: str
+    cited: list[int] = []  # lines that the report cites
+    expected: list[int] = []  # lines that the case expects
+
+
+class Evidence(Struct, frozen=True):
+    """What a reader needs to understand a failure without the machine. Long texts are cut."""
+
+    command: list[str]
+    stdout: str = ""
+    stderr: str = ""
+    report_file: str | None = None
+    sources: list[SourceFile] = []
+
+
+class CaseResult(Struct, kw_only=True):
+    case: str
+    platform: str
+    env: str
+    variant: str | None = None
+    emulated: bool = False
+    verdict: Verdict
+    runs: list[Run] = []
+    checks: list[Check]
+    description: str = ""
+    case_sha256: str = ""
+    allow_flaky: bool = False
+    evidence: Evidence | None = None
+    rerun: str = ""
+    kept: str | None = None  # the scratch folder, with --keep-temp
+
+    @property
+    def is_red(self) -> bool:
+        return self.verdict == "fail" or (self.verdict == "flaky" and not self.allow_flaky)
+
+    @property
+    def title(self) -> str:
+        return f"{self.case} [{self.variant}]" if self.variant else self.case
+
+
+class ArtifactResult(Struct, kw_only=True):
+    platform: str
+    asset: str
+    sha256: str | None = None  # of the asset; None if it could not be fetched
+    checks: list[Check]
+    size: int | None = None  # of the binary, unpacked
+    facts: dict[str, Any] = {}  # read from the binary's header
+
+
+class Result(Struct, kw_only=True):
+    format: int
+    harness: str
+    started: str
+    machine: dict[str, Any]
+    verdict: Literal["pass", "warn", "fail", "error"]
+    command: str = "run"
+    suite: str
+    suite_sha256: str
+    source: str
+    release: str | None
+    artifacts: list[ArtifactResult]
+    cases: list[CaseResult]
+    checks: list[Check] = []  # about the run as a whole
+
+    @classmethod
+    def begin(cls, command: str, suite: str, suite_sha256: str, source: str) -> "Result":
+        """An empty result. It has no verdict until `settle` gives it one."""
+        return cls(
+            format=FORMAT,
+            harness=__version__,
+            started=_timestamp(),
+            machine=_describe_machine(),
+            verdict="error",
+            command=command,
+            suite=suite,
+            suite_sha256=suite_sha256,
+            source=source,
+            release=None,
+            artifacts=[],
+            cases=[],
+        )
+
+    def settle(self) -> "Result":
+        """Derive the run's verdict from its parts. Call it again after changing them."""
+        self.verdict = self.derived_verdict()
+        return self
+
+    def derived_verdict(self) -> Literal["pass", "warn", "fail", "error"]:
+        verdicts = {check.verdict for check in self.checks}
+        verdicts |= {check.verdict for artifact in self.artifacts for check in artifact.checks}
+        verdicts |= {"fail" if case.is_red else case.verdict for case in self.cases}
+        if "fail" in verdicts:
+            return "fail"
+        if "error" in verdicts or verdicts <= {"skipped"}:
+            return "error"
+        return "warn" if verdicts & {"warn", "flaky", "known"} else "pass"
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def save(self, path: Path) -> None:
+        encoded = msgspec.json.encode(_encodable(msgspec.to_builtins(self)))
+        write_whole(path, msgspec.json.format(encoded) + b"\n")
+
+
+def verdict_of(checks: Iterable[Check]) -> Verdict:
+    """The worst verdict among checks. Nothing checked is `skipped`, never `pass`."""
+    found = {check.verdict for check in checks}
+    worst_first: tuple[Verdict, ...] = ("fail", "error", "flaky", "known", "warn", "pass")
+    return next((verdict for verdict in worst_first if verdict in found), "skipped")
+
+
+def load_result(path: Path) -> Result:
+    """Raises NoVerdict, naming the file, if it is unreadable, damaged or of a newer format."""
+    try:
+        stored = msgspec.json.decode(path.read_bytes())
+        if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
+            raise NoVerdict(
+                f"{path} is a result of format {stored['format']!r}, and this release reads {FORMAT}",
+                "Upgrade native-smoke.",
+            )
+        return msgspec.convert(stored, Result)
+    except OSError as error:
+        raise NoVerdict(f"cannot read the result {path}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise NoVerdict(f"{path} is not a whole result file: {error}") from error
+
+
+def _encodable(value: Any) -> Any:
+    """A report or a file name may hold lone surrogates, which UTF-8 cannot store."""
+    if isinstance(value, str):
+        return value if value.isascii() else printable(value)
+    if isinstance(value, dict):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return value
+
+
+def _timestamp() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 1000:06d}Z"
+
+
+def _describe_machine() -> dict[str, Any]:
+    here = this_machine()
+    return {
+        "os": here.os,
+        "arch": here.arch,
+        "cpu": _processor_name(),
+        "cores": os.cpu_count(),
+        "python": platform.python_version(),
+    }
+
+
+def _processor_name() -> str:
+    if this_machine().os != "linux":
+        return platform.processor()
+    with Path("/proc/cpuinfo").open(errors="replace") as lines:
+        named = (line for line in lines if line.startswith(("model name", "CPU part")))
+        return next(named, "").partition(":")[2].strip()

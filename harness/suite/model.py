@@ -1,0 +1,245 @@
+"""The tables of `smoke.toml` and `case.toml`, key for key. Their JSON Schemas are generated from these."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from harness.platforms import Target, cpu_arch, parse_platform
+
+CASE_CHECKS = (
+    "crash",
+    "exit-code",
+    "json",
+    "schema",
+    "populated",
+    "evidence",
+    "findings",
+    "expect",
+    "output",
+    "side-effects",
+)
+VARIANTS = (
+    "two-copies",
+    "three-copies",
+    "many-copies",
+    "large-report",
+    "non-ascii-path",
+    "crlf",
+    "empty-file",
+    "malformed-file",
+    "no-home",
+    "c-locale",
+    "turkish-locale",
+    "far-time-zone",
+    "repeat",
+)
+HOST = "host"
+
+
+def _doc(description: str) -> Meta:
+    return Meta(description=description)
+
+
+Name = Annotated[str, Meta(min_length=1)]
+Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+Names = Annotated[list[str], Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400, description="Seconds; stretched under emulation")]
+Dotted = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)*$")]
+Releases = Annotated[str, Meta(min_length=1, description='A filter such as ">=0.3.1,<2"')]
+Size = Annotated[str | int, _doc('A size such as "80 MB" or "256 MiB", or a number of bytes')]
+Off = Literal[False]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class ReleaseTable(Table, frozen=True, kw_only=True):
+    """Where the release comes from, and how it is verified."""
+
+    source: Annotated[Name, _doc("github:OWNER/REPO, npm, pypi:NAME, a URL with {asset}, or a folder")]
+    tag: Annotated[Name, _doc("The release to test; --release overrides it")] = "latest"
+    checksums: Annotated[str | Off | None, _doc("The checksum file; false accepts unverified files")] = None
+    also: Annotated[list[str], _doc("Further assets that must exist; names or globs")] = []
+
+
+class PlatformTable(Table, frozen=True, kw_only=True):
+    """One platform's file, and what is promised of it."""
+
+    asset: Annotated[Name, _doc("A name or glob that matches exactly one asset")]
+    binary: Annotated[Name | None, _doc("The program inside an archive; a name or glob")] = None
+    sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$", description="Pins the asset")] | None = None
+    releases: Releases | None = None
+    runner: Annotated[Name | None, _doc("The CI runner's label")] = None
+    command: Annotated[Command | None, _doc("Replaces [run]'s command")] = None
+    min_glibc: Annotated[Dotted | None, _doc("The oldest glibc that it runs on")] = None
+    min_macos: Annotated[Dotted | None, _doc("The oldest macOS that it runs on")] = None
+    min_cpu: Annotated[str | None, _doc("The oldest processor that it runs on, such as x86-64-v2")] = None
+    libraries: Annotated[list[str] | None, _doc("All that it may need beyond the system's own")] = None
+    max_size: Size | None = None
+    static: Annotated[bool, _doc("It needs no loader and no library (Linux)")] = False
+
+
+class Platform(PlatformTable, frozen=True, kw_only=True):
+    name: str
+
+    @property
+    def target(self) -> Target:
+        return parse_platform(self.name)
+
+
+class VersionTable(Table, frozen=True, kw_only=True):
+    """How the binary is asked for its version. Without this table the version is not checked."""
+
+    args: tuple[str, ...] = ("--version",)
+    expect: Annotated[Name, _doc("Sought on both streams as a whole token")] = "{version}"
+    exit_code: int = 0
+
+
+class RunTable(Table, frozen=True, kw_only=True):
+    """Defaults for every case."""
+
+    command: Annotated[Command, _doc("Every case's args follow it")] = ("{binary}",)
+    args: list[str] = []
+    timeout: Seconds = 30
+    env: dict[str, str] = {}
+    pass_env: Annotated[list[str], _doc("The caller's variables that the binary may see")] = []
+    max_output: Size = "256 MiB"
+    variants: Annotated[list[str] | None, _doc("Those that --variants tries; default all")] = None
+
+
+class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
+    """How to read the report. In a case it is merged over the suite's, and false unsets a key."""
+
+    schema: Annotated[Name | Off | UnsetType, _doc("A JSON Schema file")] = UNSET
+    origin: Literal["stdout", "stderr", "file"] | UnsetType = UNSET
+    format: Literal["json", "jsonl"] | UnsetType = UNSET
+    preset: Annotated[Literal["sarif"] | Off | UnsetType, _doc("Fills in the queries")] = UNSET
+    findings: Annotated[str | Off | UnsetType, _doc("JSONPath from the report")] = UNSET
+    severity: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding")] = UNSET
+    severities: Annotated[list[str | int] | Off | UnsetType, _doc("Lowest first")] = UNSET
+    evidence: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding to its locations")] = UNSET
+    path: Annotated[str | Off | UnsetType, _doc("JSONPath from a location, or its finding")] = UNSET
+    line: Annotated[str | Off | UnsetType, _doc("JSONPath from a location, or its finding")] = UNSET
+    snippet: Annotated[str | Off | UnsetType, _doc("JSONPath from a location, or its finding")] = UNSET
+    snippet_context: Annotated[bool | UnsetType, _doc("A snippet may begin above the cited line")] = UNSET
+    first_line: Annotated[Literal[0, 1] | UnsetType, _doc("0 for tools that count from zero")] = UNSET
+    optional: Annotated[
+        list[Literal["findings", "severity", "location", "path", "line", "snippet"]] | Off | UnsetType,
+        _doc("May be absent, and is checked where present"),
+    ] = UNSET
+    allow_empty: Annotated[list[str] | Off | UnsetType, _doc("Queries for where {} is legitimate")] = UNSET
+    volatile: Annotated[list[str] | Off | UnsetType, _doc("Ignored when two reports are compared")] = UNSET
+    tripwire: Annotated[bool | UnsetType, _doc("false waives the need for cases with findings")] = UNSET
+
+
+class EnvironmentTable(Table, frozen=True, kw_only=True):
+    """A container or an emulated processor to run the cases in."""
+
+    image: Name | None = None
+    user: Annotated[int | str | None, _doc("The user to run as; it need not exist in the image")] = None
+    read_only: bool = False
+    noexec_tmp: bool = False
+    memory: Size | None = None
+    cpu: Annotated[str | None, _doc("An emulated processor, such as x86-64-v2")] = None
+    platforms: Annotated[Names | None, _doc("Default: every Linux platform that it can apply to")] = None
+
+
+class Environment(EnvironmentTable, frozen=True, kw_only=True):
+    name: str
+
+    def can_apply_to(self, target: Target) -> bool:
+        if self.name == HOST:
+            return True
+        if self.cpu:
+            return target.os == "linux" and target.arch == cpu_arch(self.cpu)
+        return target.os in ("linux", "jvm")
+
+    def applies_to(self, platform: Platform) -> bool:
+        if self.platforms is not None:
+            return platform.name in self.platforms
+        return self.name == HOST or (platform.target.os == "linux" and self.can_apply_to(platform.target))
+
+
+class HistoryTable(Table, frozen=True, kw_only=True):
+    fail_on: Annotated[list[Literal["time", "memory", "size"]], _doc("Otherwise drift only warns")] = []
+
+
+class SuiteFile(Table, frozen=True, kw_only=True):
+    """A native-smoke suite."""
+
+    name: Name | None = None
+    cases: Annotated[str, _doc("The folder that holds the case folders")] = "."
+    reference: Annotated[str | None, _doc("The platform that parity compares with")] = None
+    release: ReleaseTable
+    platforms: Annotated[dict[str, PlatformTable], Meta(min_length=1)]
+    version: VersionTable | None = None
+    run: RunTable = RunTable()
+    report: ReportTable | None = None
+    environments: dict[str, EnvironmentTable] = {}
+    history: HistoryTable = HistoryTable()
+
+
+class FindingTable(Table, frozen=True, kw_only=True):
+    """One finding that the report must hold."""
+
+    severity: str | int | None = None
+    where: Annotated[dict[str, Any], _doc("A field or a query, and its value")] = {}
+    at: Annotated[list[str] | None, _doc("Exactly these places, as PATH:LINE or PATH")] = None
+    min_locations: Annotated[int, Meta(ge=1, description="Distinct paths and lines")] | None = None
+
+
+class ExpectTable(Table, frozen=True, kw_only=True):
+    """Anything else about the report."""
+
+    query: str
+    equals: Annotated[Any, _doc("Every match equals this, and there is one at least")] = UNSET
+    count: Annotated[int, Meta(ge=0)] | None = None
+
+
+class KnownIssue(Table, frozen=True, kw_only=True):
+    """A failure that is shown and not red. It fails once it passes, or if it fails in another way."""
+
+    reason: Name
+    check: Annotated[str | None, _doc("The check that fails first")] = None
+    matches: Annotated[Name | None, _doc("A regular expression, sought in that check's message")] = None
+    releases: Releases | None = None
+    platforms: Names | None = None
+    environments: Names | None = None
+    variants: Annotated[Names | None, _doc("The issue shows in these variants, not in the case")] = None
+
+
+class Surroundings(Table, frozen=True, kw_only=True):
+    """How a case differs from an ordinary run. A saved variant uses it."""
+
+    unset_env: Annotated[list[str], _doc("Variables to take away, such as HOME")] = []
+    parent_folder: Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\\]*$", description="Holds the copy")] = ""
+    slow_reader: Annotated[bool, _doc("Read the output slowly, so that the pipe fills")] = False
+
+
+class CaseFile(Table, frozen=True, kw_only=True):
+    """A native-smoke case."""
+
+    description: str = ""
+    exit_code: int = 0
+    args: list[str] | None = None
+    timeout: Seconds | None = None
+    variants: list[str] | None = None
+    env: dict[str, str] = {}
+    setup: Annotated[list[Command], _doc("Commands to run first, in the copy")] = []
+    stdin: str = ""
+    surroundings: Surroundings = Surroundings()
+    platforms: Names | None = None
+    environments: Names | None = None
+    releases: Releases | None = None
+    report: Annotated[ReportTable | bool, _doc("false: this run prints no report")] = True
+    stdout_matches: str | None = None
+    stderr_matches: str | None = None
+    stdout_file: Annotated[Name | None, _doc("The exact text, but for line ends and the copy's path")] = None
+    may_write: Annotated[list[str], _doc("Globs for what the binary may change in the copy")] = []
+    other_findings: Annotated[bool, _doc("Findings beyond those listed are allowed")] = False
+    skip: Annotated[dict[str, Name], _doc("A check, and why it is skipped")] = {}
+    allow_flaky: bool = False
+    finding: list[FindingTable] = []
+    expect: list[ExpectTable] = []
+    known_issue: KnownIssue | None = None

@@ -1,0 +1,49 @@
+"""Small helpers for the wording of messages."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+# C0 and C1 controls but for tab and newline, line separators, bidi overrides, surrogates and non-characters.
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could drive a terminal or break XML or UTF-8."""
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
+
+
+def decoded(output: bytes) -> str:
+    return output.decode("utf-8", "replace")
+
+
+def clip(text: str, width: int = 160) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def brief(value: object, width: int = 100) -> str:
+    """A JSON value on one short line."""
+    return clip(json.dumps(value, ensure_ascii=False, default=str), width)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def first_lines(output: str, most: int = 4) -> str:
+    """The start of a program's output, indented to sit under a message."""
+    lines = [line.strip() for line in output[:20_000].splitlines() if line.strip()]
+    return "".join(f"\n  {clip(line, 300)}" for line in lines[:most])
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the known word closest to a misspelt one."""
+    import difflib
+
+    matches = difflib.get_close_matches(word, list(known), n=1, cutoff=0)
+    return f"Did you mean {matches[0]!r}?" if matches else ""

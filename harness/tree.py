@@ -1,0 +1,94 @@
+"""A folder's content as a value: what a binary is given, and what it leaves behind."""
+
+import os
+import posixpath
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from harness.errors import SuiteError
+from harness.sizes import format_size
+
+MAX_TREE_BYTES = 1024**3
+MAX_LINK_HOPS = 16
+
+
+class Entry(NamedTuple):
+    data: bytes = b""  # a link's target
+    kind: Literal["file", "folder", "link", "special"] = "file"
+    executable: bool = False
+
+
+FOLDER = Entry(kind="folder")
+Tree = Mapping[str, Entry]  # keyed by relative path with forward slashes
+
+
+class TreeTooLarge(SuiteError):
+    pass
+
+
+def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, Entry]:
+    """Everything under `root`, links not followed. `leave_out` holds names to pass over at any depth."""
+    listing: list[tuple[str, os.DirEntry[str]]] = []
+    size = 0
+    folders = [(os.fspath(root), "")]
+    while folders:
+        folder, prefix = folders.pop()
+        with os.scandir(folder) as found:
+            for item in found:
+                if item.name in leave_out:
+                    continue
+                listing.append((prefix + item.name, item))
+                if item.is_dir(follow_symlinks=False):
+                    folders.append((item.path, f"{prefix}{item.name}/"))
+                elif (size := size + item.stat(follow_symlinks=False).st_size) > MAX_TREE_BYTES:
+                    raise TreeTooLarge(
+                        f"{root} holds more than {format_size(MAX_TREE_BYTES)}", "Use a smaller folder."
+                    )
+    return {name: _read_entry(item) for name, item in sorted(listing, key=lambda pair: pair[0])}
+
+
+def _read_entry(item: os.DirEntry[str]) -> Entry:
+    if item.is_symlink():
+        return Entry(os.fsencode(Path(item.path).readlink()), "link")
+    if item.is_dir():
+        return FOLDER
+    if not item.is_file():  # reading a pipe would block
+        return Entry(kind="special")
+    with open(item.path, "rb", buffering=0) as file:  # noqa: PTH123 - Path costs more than the read
+        return Entry(file.read(), "file", os.name != "nt" and bool(item.stat().st_mode & 0o100))
+
+
+def write_tree(tree: Tree, root: Path) -> None:
+    """Create `root` with the tree in it. Folders that the tree only implies are made too."""
+    root.mkdir(parents=True, exist_ok=True)
+    made = {""}
+    for name, entry in tree.items():
+        folder = name if entry.kind == "folder" else posixpath.dirname(name)
+        if folder not in made:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            made.add(folder)
+        path = root / name
+        if entry.kind == "link":
+            path.symlink_to(os.fsdecode(entry.data))
+        elif entry.kind == "file":
+            path.write_bytes(entry.data)
+            if entry.executable:
+                path.chmod(0o755)
+
+
+def look_up(tree: Tree, path: str) -> Entry | None:
+    """The entry at a normalised path, following links that stay inside the tree."""
+    for _ in range(MAX_LINK_HOPS):
+        entry = FOLDER if path == "." else tree.get(path)
+        if entry and entry.kind != "link":
+            return entry
+        link, rest = path, ""
+        while link.strip("/") and link not in tree:
+            link, name = posixpath.split(link)
+            rest = posixpath.join(name, rest)
+        if link not in tree or tree[link].kind != "link":
+            return None
+        target = os.fsdecode(tree[link].data)
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(link), target, rest))
+    return None
