@@ -1,0 +1,56 @@
+"""Runners turn an Invocation into an Observation: on this machine, under an emulator, or in a container."""
+
+from pathlib import Path
+
+from harness.artifact import Artifact
+from harness.errors import NoVerdict
+from harness.platforms import JVM, Target, is_native, this_machine
+from harness.progress import SILENT, Progress
+from harness.runners.base import Runner
+from harness.suite.model import Environment
+
+_ROSETTA = Path("/Library/Apple/usr/libexec/oah/libRosettaRuntime")
+
+
+def open_runner(
+    artifact: Artifact, target: Target, environment: Environment, progress: Progress = SILENT
+) -> Runner:
+    """Raises NoVerdict if this machine cannot run the target in the environment."""
+    if reason := why_not_runnable(target, environment):
+        raise NoVerdict(reason, "`native-smoke inspect` checks a platform's file without running it.")
+    if environment.image:
+        from harness.runners.container import ContainerRunner
+
+        return ContainerRunner(artifact, target, environment, progress)
+    if _needs_qemu(target, environment):
+        from harness.runners.emulator import EmulatorRunner
+
+        return EmulatorRunner(artifact, target, environment.cpu)
+    from harness.runners.host import HostRunner
+
+    return HostRunner(artifact, emulated=_runs_through_rosetta(target))
+
+
+def why_not_runnable(target: Target, environment: Environment) -> str | None:
+    """None if this machine can run it. Starts nothing, so a Docker engine and `java` are taken on trust."""
+    if not environment.can_apply_to(target):
+        return f"the environment {environment.name} cannot apply to {target}"
+    if environment.image and environment.cpu:
+        return f"the environment {environment.name} has both an image and a cpu, and only one can apply"
+    if environment.image:
+        return None
+    if _needs_qemu(target, environment):
+        from harness.runners.qemu import why_no_qemu
+
+        return why_no_qemu(target)
+    if target == JVM or is_native(target) or _runs_through_rosetta(target):
+        return None
+    return f"{target} cannot run on this machine, which is {this_machine()}"
+
+
+def _needs_qemu(target: Target, environment: Environment) -> bool:
+    return bool(environment.cpu) or (target.os == this_machine().os == "linux" and not is_native(target))
+
+
+def _runs_through_rosetta(target: Target) -> bool:
+    return target[:2] == ("macos", "x64") and this_machine()[:2] == ("macos", "arm64") and _ROSETTA.exists()

@@ -1,0 +1,97 @@
+"""One command to start, and the rules for watching it that every runner shares."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict
+from harness.runners.base import Observation
+from harness.runners.layout import Layout
+from harness.tree import Tree
+
+SLOW_READER_DELAY = 0.2  # seconds before the first read
+LINGER = 0.5  # seconds for which a child may still write after the program has ended
+EMULATION_STRETCH = 10  # for timeouts
+CHUNK = 64 * 1024
+
+
+class Launch(NamedTuple):
+    command: tuple[str, ...]
+    layout: Layout
+    env: dict[str, str]
+    timeout: float
+    max_output: int
+    stdin: bytes = b""
+    slow_reader: bool = False
+
+    @property
+    def is_binary(self) -> bool:
+        return self.command[0] == self.layout.binary
+
+    @property
+    def read_delay(self) -> float:
+        return SLOW_READER_DELAY if self.slow_reader else 0
+
+    def not_started(self, reason: str) -> Observation:
+        return Observation(command=self.command, exit_code=None, start_error=reason)
+
+
+class Output:
+    """Both streams' bytes, each up to a limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._chunks: dict[str, list[bytes]] = {"stdout": [], "stderr": []}
+        self._room = {"stdout": limit, "stderr": limit}
+        self.flooded: str | None = None
+
+    def add(self, stream: str, chunk: bytes) -> None:
+        room = self._room[stream]
+        if len(chunk) > room:
+            chunk = chunk[:room]
+            self.flooded = self.flooded or stream
+        self._room[stream] -= len(chunk)
+        self._chunks[stream].append(chunk)
+
+    def __getitem__(self, stream: str) -> bytes:
+        return b"".join(self._chunks[stream])
+
+
+def aborted() -> NoVerdict:
+    return NoVerdict("the run was interrupted")
+
+
+def missing_program(program: str, where: str = "on this machine") -> NoVerdict:
+    return NoVerdict(f"{program} was not found {where}", f"Install {program}, or put its folder on PATH.")
+
+
+def succeeded(seen: Observation) -> bool:
+    return seen.exit_code == 0 and not (seen.flooded or seen.timed_out)
+
+
+class Files(NamedTuple):
+    """What a run left on disk. A tree is None if it was too large to read."""
+
+    before: Tree | None
+    after: Tree | None
+    report: bytes | None
+    kept: str | None
+
+
+def with_files(seen: Observation, layout: Layout, files: Files, max_output: int) -> Observation:
+    flooded, report = seen.flooded, files.report
+    if report is not None and len(report) > max_output:
+        flooded, report = flooded or "the report file", report[:max_output]
+    if files.before is None or files.after is None:
+        flooded = flooded or "the copy"
+    return replace(
+        seen,
+        flooded=flooded,
+        report_file=report,
+        before=files.before or {},
+        after=files.after or {},
+        kept=files.kept,
+        binary=layout.binary,
+        scratch=layout.scratch,
+        repo=layout.repo,
+        windows=layout.windows,
+    )
