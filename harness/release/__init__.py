@@ -1,0 +1,81 @@
+"""From a source to a verified, unpacked and cached `Artifact`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import SuiteError
+from harness.progress import SILENT, Progress
+from harness.release.release import Release
+from harness.release.source import LATEST, Request, Source, local_errors, without_credentials
+from harness.suite.model import Platform, ReleaseTable
+from harness.versions import is_prerelease, version_key, version_of
+
+__all__ = ["Release", "list_releases", "open_release", "without_credentials"]
+
+
+def open_release(
+    table: ReleaseTable,
+    platforms: Sequence[Platform],
+    *,
+    folder: Path,
+    source: str | None = None,
+    tag: str | None = None,
+    progress: Progress = SILENT,
+) -> Release:
+    """`source` and `tag` override the table's. `platforms` are those that may be fetched, best first."""
+    with local_errors():
+        origin = _choose_source(table, platforms, folder, source, progress)
+        origin.open(tag or table.tag or LATEST)
+    return Release(origin)
+
+
+def list_releases(
+    table: ReleaseTable,
+    platforms: Sequence[Platform],
+    *,
+    folder: Path,
+    source: str | None = None,
+    progress: Progress = SILENT,
+) -> list[str]:
+    """The published tags that hold a version, oldest first, without drafts and pre-releases."""
+    with local_errors():
+        tags = set(_choose_source(table, platforms, folder, source, progress).tags())
+    stable = [tag for tag in tags if version_of(tag) and not is_prerelease(tag)]
+    return sorted(stable, key=lambda tag: (version_key(tag), tag))
+
+
+def _choose_source(
+    table: ReleaseTable, platforms: Sequence[Platform], folder: Path, override: str | None, progress: Progress
+) -> Source:
+    text = table.source if override is None else override
+    request = Request(text, table, platforms, progress)
+    if text.startswith("github:"):
+        from harness.release.github import GitHubSource
+
+        return GitHubSource(request)
+    if text == "npm":
+        from harness.release.npm import NpmSource
+
+        return NpmSource(request)
+    if text.startswith("pypi:"):
+        from harness.release.pypi import PypiSource
+
+        return PypiSource(request)
+    if text.lower().startswith(("https://", "http://")):
+        from harness.release.url import UrlSource
+
+        return UrlSource(request)
+
+    from harness.release.folder import FileSource, FolderSource
+
+    base = folder if override is None else Path()
+    has_scheme = re.match(r"[A-Za-z][A-Za-z0-9+]+:", text)  # a drive has one letter
+    if not text or "\0" in text or (has_scheme and not (base / text).exists()):
+        raise SuiteError(
+            f"{without_credentials(text)!r} is not a source",
+            "Write github:OWNER/REPO, npm, pypi:NAME, an https URL with {asset}, or a folder.",
+        )
+    if override is not None and Path(text).is_file():
+        return FileSource(request)
+    return FolderSource(request, base)

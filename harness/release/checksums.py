@@ -1,0 +1,100 @@
+"""Checksum files, and holding a file to the hashes stated for it."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import BrokenRelease
+from harness.text import some
+
+MAX_CHECKSUM_FILE_BYTES = 4 * 1024**2
+ALGORITHMS = {64: "sha256", 128: "sha512"}  # by the length in hex digits
+UNNAMED = ""
+
+_HASH = r"(?P<hash>[0-9a-f]{128}|[0-9a-f]{64})"
+_COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
+_TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
+
+
+class Claim(NamedTuple):
+    """A hash that somebody states for a file."""
+
+    by: str  # in words
+    algorithm: str
+    value: str
+    hint: str = ""
+
+
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def verify(asset: str, hashes: Mapping[str, str], claims: Iterable[Claim]) -> None:
+    for claim in claims:
+        if hashes[claim.algorithm] != claim.value:
+            raise BrokenRelease(
+                "checksum",
+                f"the {claim.algorithm} checksum of {asset} differs from {claim.by}\n"
+                f"  stated  {claim.value}\n  actual  {hashes[claim.algorithm]}",
+                claim.hint,
+            )
+
+
+def parse_checksums(text: str) -> dict[str, set[str]]:
+    """Each name's hashes. Other lines, such as comments and a signature, are passed over."""
+    listed: dict[str, set[str]] = {}
+    for raw in re.split(r"[\r\n]+", text):
+        line = raw.strip(" \t\ufeff")
+        bare = line.removeprefix("\\")
+        found = re.fullmatch(_COREUTILS, bare, re.I) or re.fullmatch(_TAGGED, bare, re.I)
+        if not found:
+            continue
+        name = found["name"] or UNNAMED
+        if line != bare:
+            name = re.sub(r"\\(.)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), name)
+        name = UNNAMED if name in ("-", "stdin") else name.removeprefix("./")
+        listed.setdefault(name, set()).add(found["hash"].lower())
+    return listed
+
+
+def claims_in(file: str, content: bytes, asset: str) -> list[Claim]:
+    """What a checksum file states for the asset. Stating nothing, or two things, is a failure."""
+    again = f"Write {file} again from the final files, with sha256sum, and upload it."
+    if len(content) > MAX_CHECKSUM_FILE_BYTES:
+        raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
+    listed = parse_checksums(_decode(content))
+    if not listed:
+        raise BrokenRelease("checksum", f"the checksum file {file} holds no SHA-256 or SHA-512 line", again)
+    hashes = _hashes_for(asset, listed)
+    if not hashes:
+        names = some([name or "a hash with no name" for name in listed], 12)
+        raise BrokenRelease(
+            "checksum", f"{asset} is not listed in the checksum file {file}\n  It lists: {names}", again
+        )
+    if len(hashes) > len({len(value) for value in hashes}):
+        raise BrokenRelease(
+            "checksum", f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}", again
+        )
+    hint = f"Likely cause: the file was rebuilt, signed or replaced after it was hashed. {again}"
+    return [Claim(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
+
+
+def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
+    if asset in listed:
+        return listed[asset]
+    if list(listed) == [UNNAMED]:
+        return listed[UNNAMED]
+    base = posixpath.basename(asset)
+    return {value for name in listed if re.split(r"[/\\]", name)[-1] == base for value in listed[name]}
+
+
+def _decode(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Hex digits look like noise to the detector, so it only chooses among the encodings in use.
+    encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+    return str(from_bytes(content, cp_isolation=encodings, threshold=1.0).best() or "")
