@@ -47,3 +47,14 @@ def nearest(word: str, known: Iterable[str]) -> str:
 
     matches = difflib.get_close_matches(word, list(known), n=1, cutoff=0)
     return f"Did you mean {matches[0]!r}?" if matches else ""
+
+
+def inert(text: str) -> str:
+    """Text that is safe in a log. CI obeys `::command` after any indent, and `##[command]` anywhere."""
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", printable(text))
+    return re.sub(r"##(?=(?:vso)?\[)", "## ", text)
+
+
+def saved_text(content: bytes) -> str:
+    """A file as editors and PowerShell save it: UTF-8, or whatever its byte order mark says."""
+    return content.decode(json.detect_encoding(content))

@@ -1,0 +1,146 @@
+"""A stream's bytes to exactly one JSON document, or to the reason why they are not one."""
+
+import json
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+from harness.query import MAX_DEPTH
+from harness.text import clip, count, decoded
+
+PIPE_BUFFER = 65_536
+_WHITESPACE = " \t\r\n"
+_NOISE_HINT = "Likely cause: logs or warnings share the report's stream.\nFix: send them to another stream."
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
+
+
+class Parsed(NamedTuple):
+    document: Any
+    has_empty_object: bool
+
+
+class Malformed(Exception):
+    """`problem` completes "stdout ...". `stray` is the text outside any well-formed report."""
+
+    def __init__(self, problem: str, stray: str, hint: str = "") -> None:
+        self.problem, self.stray, self.hint = problem, stray, hint
+
+
+def parse_report(data: bytes, report_format: str) -> Parsed:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        near = decoded(data[max(0, error.start - 30) : error.start + 30])
+        raise Malformed(
+            f"is not UTF-8: byte {error.start} is 0x{data[error.start]:02x}, in {near!r}",
+            decoded(data),
+            "Likely cause: the report is written in the platform's default encoding.\nFix: write UTF-8.",
+        ) from None
+    parser = _Parser()
+    document = _parse_lines(parser, text) if report_format == "jsonl" else parser.parse(text)
+    if _too_deep(document):
+        raise Malformed(_TOO_DEEP, "")
+    return Parsed(document, parser.saw_empty_object)
+
+
+def _parse_lines(parser: "_Parser", text: str) -> list[Any]:
+    documents = []
+    faults: list[Malformed] = []
+    strays = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if faults and not line.startswith(("{", "[")):  # only the first fault is explained
+            strays.append(line)
+        elif line.strip(_WHITESPACE):
+            try:
+                documents.append(parser.parse(line))
+            except Malformed as fault:
+                faults = faults or [Malformed(f"line {number} {fault.problem}", "", fault.hint)]
+                strays.append(fault.stray)
+    if faults:
+        raise Malformed(faults[0].problem, "\n".join(strays), faults[0].hint)
+    return documents
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.saw_empty_object = False
+        self._decoder = json.JSONDecoder(object_pairs_hook=self._object, parse_constant=_refuse_constant)
+
+    def parse(self, text: str) -> Any:
+        start = len(text) - len(text.lstrip(_WHITESPACE))
+        if start == len(text):
+            raise Malformed("is empty", "")
+        try:
+            document, end = self._decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise self._explain(text, start, error) from None
+        except RecursionError:
+            raise Malformed(_TOO_DEEP, "") from None
+        except ValueError as error:
+            raise Malformed(f"is not valid JSON: {clip(str(error))}", "") from None
+        if rest := text[end:].lstrip(_WHITESPACE):
+            if not isinstance(document, dict | list):  # a log line that opens with a number
+                raise self._not_json(text)
+            hint = 'If it prints a document a line, set format = "jsonl".' if rest[0] in "[{" else _NOISE_HINT
+            raise Malformed(f"has text after the report: {_first_line(rest)}", rest, hint)
+        return document
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table = dict(pairs)
+        if not pairs:
+            self.saw_empty_object = True
+        elif len(table) != len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ValueError(f"the key {key!r} is repeated in one object")
+        return table
+
+    def _explain(self, text: str, start: int, error: json.JSONDecodeError) -> Malformed:
+        if text.startswith("\ufeff"):
+            return Malformed("starts with a byte order mark", "", "Fix: write UTF-8 without one.")
+        if text[start] not in "[{" or re.match(r"\[ ?[A-Z0-9][\w:. -]*\] ", text[start : start + 80]):
+            return self._not_json(text)
+        ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
+        if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):
+            size = len(text.encode())
+            hint = "Likely cause: the process ended before it had written everything."
+            if size >= PIPE_BUFFER and size % 4096 == 0:
+                hint = (
+                    "Likely cause: it exits while the pipe is full, and the rest of the report is lost.\n"
+                    "Fix: write with blocking calls, and flush before exiting."
+                )
+            return Malformed(f"is cut off after {count(size, 'byte')}: …{text[-40:]!r}", "", hint)
+        near = text[max(0, error.pos - 30) : error.pos + 30]
+        stray = text[text.rfind("\n", 0, error.pos) + 1 :]
+        return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)
+
+    def _not_json(self, text: str) -> Malformed:
+        for _, opening in zip(range(20), re.finditer(r"(?m)^(?:\{|\[(?![\w ]))", text), strict=False):
+            try:
+                _, end = self._decoder.raw_decode(text, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            stray = text[: opening.start()] + text[end:]
+            return Malformed(f"has text before the report: {_first_line(text)}", stray, _NOISE_HINT)
+        return Malformed(f"is not JSON: {_first_line(text)}", text)
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is no JSON value")
+
+
+def _first_line(text: str) -> str:
+    return repr(clip(text.lstrip()[:400].partition("\n")[0].rstrip()))
+
+
+def _too_deep(document: Any) -> bool:
+    level = [document] if type(document) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return False
+        level = [
+            child
+            for value in level
+            for child in (value.values() if type(value) is dict else value)
+            if type(child) is dict or type(child) is list
+        ]
+    return bool(level)

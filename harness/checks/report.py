@@ -1,0 +1,120 @@
+"""A parsed report, seen through the suite's queries as findings and locations."""
+
+import ntpath
+import posixpath
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from harness.checks.parsing import Parsed
+from harness.query import Query, path_text
+from harness.suite.case import Place
+from harness.suite.report import ReportSpec
+from harness.tree import Entry
+
+
+class Repo:
+    """The scanned folder as the binary saw it: turns each way of citing a file into one."""
+
+    def __init__(self, root: str, look_up: Callable[[str], Entry | None], *, windows: bool = False) -> None:
+        self.look_up = look_up
+        self._root = root
+        self._windows = windows
+        self._known: dict[str, str] = {}
+
+    def relative(self, cited: str) -> str:
+        """The path from the root. One that leads outside is returned as cited."""
+        if cited not in self._known:
+            path = self._relative(cited)
+            if "%" in cited and not self.look_up(path):  # a relative URI, as SARIF has them
+                path = self._relative(unquote(cited))
+            self._known[cited] = path
+        return self._known[cited]
+
+    def _relative(self, cited: str) -> str:
+        path = cited
+        if cited.startswith("file:"):
+            path = unquote(cited.removeprefix("file:").removeprefix("//localhost").removeprefix("//"))
+            if self._windows and ntpath.splitdrive(path[1:])[0]:
+                path = path[1:]
+        rules: Any = ntpath if self._windows else posixpath
+        root = rules.join(rules.normpath(self._root), "")
+        whole = rules.join(rules.normpath(rules.join(root, path.removeprefix("\\\\?\\"))), "")
+        if not rules.normcase(whole).startswith(rules.normcase(root)):
+            return cited
+        return str(whole[len(root) : -1].replace(rules.sep, "/")) or "."
+
+
+NO_REPO = Repo("/", lambda path: None)
+
+
+class Location(Struct, gc=False):
+    """The values as the report gave them, None where absent."""
+
+    path: Any
+    line: Any
+    snippet: Any
+
+
+class Finding(Struct, gc=False):
+    value: Any
+    severity: Any
+    locations: list[Location]
+
+
+class Report:
+    def __init__(self, spec: ReportSpec, parsed: Parsed, repo: Repo = NO_REPO) -> None:
+        self.spec = spec
+        self.document = parsed.document
+        self.has_empty_object = parsed.has_empty_object
+        self.repo = repo
+        self.findings = (
+            [self._finding(value) for value in spec.findings.values(self.document)] if spec.findings else []
+        )
+
+    def line_of(self, location: Location) -> int | None:
+        """Counted from 1, or None if the report gave no whole number."""
+        line = location.line
+        if type(line) is str and line.isascii() and line.isdigit() and len(line) < 16:
+            line = int(line)
+        return line + 1 - self.spec.first_line if type(line) is int else None
+
+    def places(self, finding: Finding) -> frozenset[Place]:
+        return frozenset(
+            Place(self.repo.relative(location.path), self.line_of(location))
+            for location in finding.locations
+            if type(location.path) is str
+        )
+
+    def address(self, index: int) -> str:
+        """Where a finding stands in the report. Slow: for messages only."""
+        assert self.spec.findings
+        return path_text(self.spec.findings.nodes(self.document)[index][0])
+
+    def _finding(self, value: Any) -> Finding:
+        spec = self.spec
+        locations = [
+            Location(_read(spec.path, at, value), _read(spec.line, at, value), _read(spec.snippet, at, value))
+            for at in (spec.evidence.values(value) if spec.evidence else ())
+            if at is not None
+        ]
+        if "location" in spec.optional and spec.path:
+            locations = [location for location in locations if not is_blank(location.path)]
+        return Finding(value, spec.severity.first(value) if spec.severity else None, locations)
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (type(value) is str and not value.strip())
+
+
+def sorted_places(places: frozenset[Place]) -> list[str]:
+    return [str(place) for place in sorted(places, key=lambda place: (place.path, place.line or 0))]
+
+
+def _read(query: Query | None, location: Any, finding: Any) -> Any:
+    if query is None:
+        return None
+    value = query.first(location)
+    return query.first(finding) if value is None else value

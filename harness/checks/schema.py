@@ -1,0 +1,60 @@
+"""`schema`: the report validates, formats included."""
+
+from collections import Counter
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from harness.checks.faults import KINDS_SHOWN, and_more
+from harness.checks.report import Report
+from harness.query import path_text
+from harness.result import Check
+from harness.text import brief, clip
+
+if TYPE_CHECKING:
+    from harness.suite.schema import ReportSchema
+
+MAX_ERRORS = 100_000
+
+
+def check_schema(report: Report) -> Check:
+    schema = report.spec.schema
+    if schema is None:
+        return Check("schema", "skipped", "no schema")
+    try:
+        if schema.fast.is_valid(report.document):
+            return Check("schema", "pass")
+        # The two differ on a few patterns, such as $ before a final newline. Either one's no stands.
+        lines = _explain(schema, report.document) or _first_fast_error(schema, report.document)
+    except ValueError:  # a lone surrogate is valid JSON, but Rust cannot hold it
+        lines = _explain(schema, report.document)
+    if not lines:
+        return Check("schema", "pass")
+    message = "\n  ".join([f"the report does not match {schema.path.name}", *lines])
+    return Check("schema", "fail", message, f"If the change is meant, update {schema.path}.")
+
+
+def _explain(schema: "ReportSchema", document: Any) -> list[str]:
+    from jsonschema.exceptions import best_match
+
+    counts: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
+    for found in islice(schema.explainer.iter_errors(document), MAX_ERRORS):
+        error = best_match([found]) if found.context else found
+        at = tuple(error.absolute_path)
+        kind = (
+            path_text(at, any_index=True),
+            str(error.message if error.validator == "required" else error.validator),
+        )
+        counts[kind] += 1
+        if kind not in examples and len(examples) < KINDS_SHOWN:
+            problem = error.message.replace(repr(error.instance), brief(error.instance, 60), 1)
+            examples[kind] = f"{path_text(at)}  {clip(problem, 200)}"
+    lines = [example + and_more(counts[kind]) for kind, example in examples.items()]
+    if len(counts) > len(examples):
+        lines.append(f"and {len(counts) - len(examples):,} more kinds of fault")
+    return lines
+
+
+def _first_fast_error(schema: "ReportSchema", document: Any) -> list[str]:
+    error = next(schema.fast.iter_errors(document))
+    return [f"{path_text(tuple(error.instance_path))}  {clip(error.message, 200)}"]

@@ -1,0 +1,72 @@
+"""The `native-smoke` command. This is the one place where errors become exit codes."""
+
+import gc
+import io
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from harness import __version__
+from harness.render.console import say
+
+INTERRUPTED = 130
+# Each command's module is imported only when it is called, to keep start-up short.
+_COMMANDS = {
+    "run": "run",
+    "inspect": "run",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"harness.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="native-smoke", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Test the bytes that users download.
+
+    Exit codes: 0 passed, 1 the release is broken, 2 the suite or the call is wrong, 3 no verdict.
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job cleans up like Ctrl-C
+    gc.set_threshold(100_000)  # reports hold no cycles, and collecting slows parsing a large one
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a Windows console may lack a character
+    sys.exit(_exit_code())
+
+
+def _exit_code() -> int:
+    try:
+        with commands.make_context("native-smoke", sys.argv[1:]) as context:
+            code: int = commands.invoke(context)
+            return code
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (KeyboardInterrupt, click.Abort):
+        say("Interrupted.", err=True)
+        return INTERRUPTED
+    except Exception as unexpected:
+        from harness.pipeline.recording import as_smoke_error
+
+        failure = as_smoke_error(unexpected)
+        say(f"error: {failure.message}\n{failure.hint}".rstrip(), err=True)
+        return failure.exit_code

@@ -1,0 +1,75 @@
+"""The arguments and flags that commands share. Their names are those of `Options` and `Outputs`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from harness.suite.model import HOST
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _not_blank(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """An unset shell variable must not fall back to the suite's default, and so test other bytes."""
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty")
+    return value
+
+
+suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))
+release = click.option(
+    "--release",
+    metavar="TAG|latest",
+    callback=_not_blank,
+    help="The release to test. Default: the suite's tag.",
+)
+source = click.option(
+    "--from",
+    "source",
+    metavar="SOURCE",
+    callback=_not_blank,
+    help="Take the files from here instead: any source, or one file.",
+)
+platform = click.option(
+    "--platform",
+    metavar="NAME",
+    callback=_not_blank,
+    help="Default: the first native one that fits this machine.",
+)
+environment = click.option(
+    "--env", "environment", metavar="NAME|all", default=HOST, help="Where to run. Default: host."
+)
+cases = click.option("--case", "cases", metavar="GLOB", multiple=True, help="Only these cases. Repeatable.")
+jobs = click.option(
+    "--jobs", type=click.IntRange(1, 256), metavar="N", help="Cases at once. Default: one a core."
+)
+runs = click.option(
+    "--runs",
+    type=click.IntRange(1, 10_000),
+    default=1,
+    metavar="N",
+    help="Run each case N times, to find flakes.",
+)
+keep_temp = click.option("--keep-temp", is_flag=True, help="Keep each case's scratch folder.")
+
+subject = together(release, source, platform)
+selection = together(subject, environment, cases, jobs)
+outputs = together(
+    click.option("--json", "json_file", type=FILE, help="Write the result."),
+    click.option("--junit", "junit_file", type=FILE, help="Write a JUnit report."),
+    click.option("--html", "html_file", type=FILE, help="Write a self-contained HTML page."),
+)

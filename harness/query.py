@@ -1,0 +1,140 @@
+"""JSONPath (RFC 9535). Plain paths such as `$.a[*].b` are walked directly, which is many times faster."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
+
+MAX_DEPTH = 200
+
+Location = tuple[str | int, ...]
+Node = tuple[Location, Any]
+Step = str | int | None  # a name, an index, or every child
+
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_PLAIN_STEP = re.compile(rf"\.({_NAME})|\['([\w ./$@-]*)'\]|\[(0|[1-9][0-9]{{0,8}})\]|\[\*\]|\.\*")
+
+
+class Query:
+    """Raises ValueError if the text is no query."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        steps = _plain_steps(text)
+        self._steps = steps or []
+        self._compiled = _compile(text) if steps is None else None
+        self.first: Callable[[Any], Any] = self._first_match  # None where nothing matches
+        if steps is not None and all(isinstance(step, str) for step in steps):
+            self.first = self._first_by_names
+
+    @property
+    def segments(self) -> list[str]:
+        """Each segment in its normal form, such as `['runs']`, `[*]` or `..['id']`."""
+        if self._compiled:
+            return [str(segment) for segment in self._compiled.segments]
+        return ["[*]" if step is None else f"[{step!r}]" for step in self._steps]
+
+    def values(self, document: Any) -> list[Any]:
+        if self._compiled:
+            return [node.value for node in self._compiled.finditer(document)]
+        found = [document]
+        for step in self._steps:
+            if step is None:
+                found = [child for value in found for child in _children(value)]
+            else:
+                found = [value[step] for value in found if _has(value, step)]
+        return found
+
+    def nodes(self, document: Any) -> list[Node]:
+        """The matches, each with its location."""
+        if self._compiled:
+            return [(tuple(node.location), node.value) for node in self._compiled.finditer(document)]
+        found: list[Node] = [((), document)]
+        for step in self._steps:
+            if step is None:
+                found = [((*at, key), child) for at, value in found for key, child in members(value)]
+            else:
+                found = [((*at, step), value[step]) for at, value in found if _has(value, step)]
+        return found
+
+    def _first_match(self, document: Any) -> Any:
+        return next(iter(self.values(document)), None)
+
+    def _first_by_names(self, value: Any) -> Any:
+        for name in self._steps:
+            if type(value) is not dict:
+                return None
+            value = value.get(name)
+        return value
+
+
+@cache
+def query(text: str) -> Query:
+    return Query(text)
+
+
+def members(value: Any) -> list[tuple[str | int, Any]]:
+    """The keys or indexes of a JSON value, each with its child."""
+    if isinstance(value, dict):
+        return list(value.items())
+    return list(enumerate(value)) if isinstance(value, list) else []
+
+
+def path_text(location: tuple[Step, ...], *, any_index: bool = False) -> str:
+    """A location as a query: `$[0].evidence`, or with `any_index`, `$[*].evidence`."""
+    return "$" + "".join(_step_text(step, any_index) for step in location)
+
+
+def same_value(left: Any, right: Any) -> bool:
+    """JSON equality, in which true is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_value(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_value, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def _step_text(step: Step, any_index: bool) -> str:
+    if not isinstance(step, str):
+        return "[*]" if any_index or step is None else f"[{step}]"
+    if re.fullmatch(_NAME, step):
+        return f".{step}"
+    escaped = re.sub(
+        r"[\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", re.sub(r"['\\]", r"\\\g<0>", step)
+    )
+    return f"['{escaped}']"
+
+
+def _children(value: Any) -> Any:
+    return value if type(value) is list else value.values() if type(value) is dict else ()
+
+
+def _has(value: Any, step: str | int) -> bool:
+    if isinstance(step, str):
+        return type(value) is dict and step in value
+    return type(value) is list and step < len(value)
+
+
+def _plain_steps(text: str) -> list[Step] | None:
+    if not text.startswith("$"):
+        return None
+    steps: list[Step] = []
+    position = 1
+    while found := _PLAIN_STEP.match(text, position):
+        steps.append(int(found[3]) if found[3] else found[1] or found[2])
+        position = found.end()
+    return steps if position == len(text) else None
+
+
+def _compile(text: str) -> "JSONPathQuery":
+    from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError
+
+    environment = JSONPathEnvironment()
+    environment.max_recursion_depth = MAX_DEPTH + 2
+    try:
+        return environment.compile(text)
+    except JSONPathError as error:
+        raise ValueError(f"{text!r} is not a JSONPath query: {error}") from error

@@ -1,0 +1,114 @@
+"""A `[report]` table, with its preset and a case's changes applied, to compiled queries."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET, Struct, structs
+
+from harness.query import Query, query
+from harness.suite.model import ReportTable
+from harness.suite.toml_file import BadKey, at_key
+
+if TYPE_CHECKING:
+    from harness.suite.schema import ReportSchema
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "sarif": {
+        "findings": "$.runs[*].results[*]",
+        "severity": "$.level",
+        "severities": ["none", "note", "warning", "error"],
+        "evidence": "$['locations','relatedLocations'][*]",
+        "path": "$.physicalLocation.artifactLocation.uri",
+        "line": "$.physicalLocation.region.startLine",
+        "snippet": "$.physicalLocation.region.snippet.text",
+        "snippet_context": True,
+        "optional": ["snippet"],
+        "allow_empty": ["$..properties"],
+    }
+}
+# A key, and the one that it makes no sense without. Each comes after what it needs.
+_NEEDS = {
+    "severity": "findings",
+    "severities": "severity",
+    "evidence": "findings",
+    "path": "evidence",
+    "line": "path",
+    "snippet": "path",
+}
+_QUERIES = ("findings", "severity", "evidence", "path", "line", "snippet")
+
+
+class ReportSpec(Struct, frozen=True, kw_only=True):
+    schema: "ReportSchema | None" = None
+    origin: str = "stdout"
+    format: str = "json"
+    findings: Query | None = None
+    severity: Query | None = None
+    severities: tuple[str, ...] = ()
+    evidence: Query | None = None
+    path: Query | None = None
+    line: Query | None = None
+    snippet: Query | None = None
+    snippet_context: bool = False
+    first_line: int = 1
+    optional: frozenset[str] = frozenset()
+    allow_empty: tuple[Query, ...] = ()
+    volatile: tuple[Query, ...] = ()
+    tripwire: bool = True
+
+
+class ReportReader:
+    """Builds the suite's spec and each case's, reading every schema file once."""
+
+    def __init__(self) -> None:
+        self.schemas: dict[str, ReportSchema] = {}
+
+    def read(self, table: ReportTable, folder: Path, inherited: ReportSpec | None = None) -> ReportSpec:
+        own = {key: value for key, value in structs.asdict(table).items() if value is not UNSET}
+        if inherited and "tripwire" in own:
+            raise BadKey("report.tripwire", "belongs in smoke.toml")
+        given = PRESETS.get(own.pop("preset", ""), {}) | own
+        blank = ReportSpec()
+        values = structs.asdict(inherited or blank)
+        for key, value in given.items():
+            unset = value is False and not isinstance(getattr(blank, key), bool)
+            with at_key(f"report.{key}"):
+                values[key] = getattr(blank, key) if unset else self._compile(key, value, folder)
+        if own.get("path") and not values["evidence"] and "evidence" not in own and values["findings"]:
+            values["evidence"] = query("$")
+        for key, needed in _NEEDS.items():
+            if values[key] and not values[needed]:
+                if own.get(key):
+                    raise BadKey(f"report.{key}", f"needs the {needed!r} query, which is absent")
+                values[key] = getattr(blank, key)
+        return ReportSpec(**values)
+
+    def _compile(self, key: str, value: Any, folder: Path) -> Any:
+        if key == "schema":
+            return self._schema(folder / value)
+        if key in _QUERIES:
+            return query(value)
+        if key in ("allow_empty", "volatile"):
+            return tuple(map(query, value))
+        if key == "severities":
+            if not value:
+                raise ValueError("is empty")
+            return tuple(map(str, value))
+        return frozenset(value) if key == "optional" else value
+
+    def _schema(self, path: Path) -> "ReportSchema":
+        from harness.suite.schema import ReportSchema
+
+        if not path.is_file():
+            raise ValueError(f"there is no file {path}")
+        name = os.path.realpath(path)
+        if name not in self.schemas:
+            self.schemas[name] = ReportSchema(
+                Path(os.path.relpath(name)) if _is_below_here(name) else Path(name)
+            )
+        return self.schemas[name]
+
+
+def _is_below_here(path: str) -> bool:
+    return Path(path).is_relative_to(Path.cwd())

@@ -1,0 +1,148 @@
+"""A report's JSON Schema: read from local files only, and vetted so that every part of it can fail."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+import jsonschema_rs
+
+from harness.errors import SuiteError
+from harness.suite.schema_keywords import DEFAULT_DRAFT, KEYWORDS, draft_of, subschemas
+from harness.suite.toml_file import read_text
+from harness.text import clip, nearest
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+    from referencing import Registry
+
+
+class ReportSchema:
+    """jsonschema-rs accepts a valid report quickly; jsonschema, slow to import and to run, explains."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.uri = path.absolute().as_uri()
+        self.texts: list[str] = []  # of every file that it is made of
+        self._documents: dict[str, Any] = {}
+        self._formats: set[str] = set()
+        self.root = self._read(path, self.uri, DEFAULT_DRAFT)
+        try:
+            self.fast = jsonschema_rs.validator_for(
+                self.root,
+                base_uri=self.uri,
+                retriever=self._local_document,
+                validate_formats=True,
+                ignore_unknown_formats=False,
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = "/".join(map(str, getattr(error, "instance_path", ())))
+            raise SuiteError(f"{path}: #/{place}: {clip(str(error).splitlines()[0], 300)}") from None
+
+    @cached_property
+    def registry(self) -> "Registry[Any]":
+        from referencing import Registry, Resource
+        from referencing.jsonschema import DRAFT202012
+
+        draft = DRAFT202012.detect(self.root)
+        return Registry().with_resources(
+            (uri, Resource.from_contents(document, draft)) for uri, document in self._documents.items()
+        )
+
+    @cached_property
+    def explainer(self) -> "Validator":
+        import jsonschema
+
+        formats = jsonschema.FormatChecker(formats=())
+        for name in self._formats:
+            formats.checks(name)(_format_check(name))
+        draft = jsonschema.validators.validator_for(self.root, default=jsonschema.Draft202012Validator)
+        return draft({"$ref": self.base}, registry=self.registry, format_checker=formats)
+
+    @property
+    def base(self) -> str:
+        return _own_uri(self.root, self.uri)
+
+    def _local_document(self, uri: str) -> Any:
+        if uri not in self._documents:
+            raise LookupError("$ref reaches local files only; save a copy beside the schema")
+        return self._documents[uri]
+
+    def _read(self, path: Path, uri: str, draft: str) -> Any:
+        text = read_text(path)
+        self.texts.append(text)
+        try:
+            document = json.loads(text, object_pairs_hook=_refuse_repeats)
+        except (ValueError, RecursionError) as error:
+            raise SuiteError(f"{path} is not valid JSON: {error}") from None
+        if not isinstance(document, dict | bool):
+            raise SuiteError(f"{path} is not a JSON Schema: it must hold an object")
+        self._documents[uri] = self._documents[_own_uri(document, uri)] = document
+        if isinstance(document, dict):
+            self._vet(document, path, "#", uri, draft)
+        return document
+
+    def _vet(self, schema: dict[str, Any], path: Path, pointer: str, base: str, draft: str) -> None:
+        draft = draft_of(str(schema.get("$schema", draft)))
+        if draft not in KEYWORDS:
+            raise SuiteError(f"{path}: {pointer}: unknown $schema", "Use draft 4, 6, 7, 2019-09 or 2020-12.")
+        for keyword in schema.keys() - KEYWORDS[draft]:
+            if not keyword.startswith("x-"):
+                raise SuiteError(
+                    f"{path}: {pointer}: {keyword!r} is no keyword of {draft}, so it would check nothing",
+                    f"{nearest(keyword, KEYWORDS[draft])} Keywords of your own must start with x-.",
+                )
+        if isinstance(name := schema.get("format"), str) and name not in self._formats:
+            self._vet_format(name, f"{path}: {pointer}", draft)
+        base = _own_uri(schema, base)
+        if isinstance(reference := schema.get("$ref"), str):
+            self._follow(urldefrag(reference).url, path, base, draft)
+        for step, child in subschemas(schema):
+            self._vet(child, path, f"{pointer}/{step}", base, draft)
+
+    def _vet_format(self, name: str, place: str, draft: str) -> None:
+        try:
+            jsonschema_rs.validator_for(
+                {"$schema": f"http://{draft}", "format": name},
+                validate_formats=True,
+                ignore_unknown_formats=False,
+                offline=True,
+            )
+        except ValueError:
+            raise SuiteError(
+                f"{place}: the format {name!r} cannot be checked in {draft}",
+                "Correct it, or use a pattern or a range instead.",
+            ) from None
+        self._formats.add(name)
+
+    def _follow(self, reference: str, path: Path, base: str, draft: str) -> None:
+        """A relative $ref names a file beside this one, even under an $id that looks like a web address."""
+        uri = urljoin(base, reference)
+        if reference and not urlsplit(reference).scheme and uri not in self._documents:
+            neighbour = path.parent / unquote(reference)
+            if neighbour.is_file():  # otherwise it may name an $id further on
+                self._read(neighbour, uri, draft)
+
+
+def _own_uri(schema: Any, base: str) -> str:
+    identifier = schema.get("$id", schema.get("id")) if isinstance(schema, dict) else None
+    return urldefrag(urljoin(base, identifier)).url if isinstance(identifier, str) else base
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key!r} is repeated, so its first value would be lost")
+        table[key] = value
+    return table
+
+
+def _format_check(name: str) -> Callable[[object], bool]:
+    """Both validators judge a format with the same code, so they cannot disagree on one."""
+    validator = jsonschema_rs.validator_for({"format": name}, validate_formats=True)
+    return lambda value: (
+        not isinstance(value, str) or validator.is_valid(value.encode(errors="replace").decode())
+    )

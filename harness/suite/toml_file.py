@@ -1,0 +1,97 @@
+"""A TOML file to a typed table, with errors that name the file and the key."""
+
+import tomllib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from harness.errors import SuiteError
+from harness.text import nearest, saved_text
+
+T = TypeVar("T")
+
+
+class BadKey(Exception):
+    """A key's value is wrong. `in_file` adds the file's name."""
+
+    def __init__(self, key: str, problem: str, hint: str = "") -> None:
+        self.key, self.problem, self.hint = key, problem, hint
+
+
+@contextmanager
+def in_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadKey as bad:
+        raise SuiteError(f"{path}: {bad.key}: {bad.problem}", bad.hint) from None
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Blame the key for a value that its parser refuses."""
+    try:
+        yield
+    except ValueError as error:
+        raise BadKey(key, str(error)) from None
+
+
+def require_known(key: str, names: Iterable[str] | None, known: Collection[str], kind: str) -> None:
+    for name in names or ():
+        if name not in known:
+            raise BadKey(key, f"there is no {kind} {name!r}", nearest(name, known))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return saved_text(path.read_bytes())
+    except OSError as error:
+        raise SuiteError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SuiteError(f"{path}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
+
+
+def read_table(path: Path, table_type: type[T]) -> T:
+    try:
+        content = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SuiteError(f"{path} is not valid TOML: {error}") from None
+    try:
+        return msgspec.convert(content, table_type)
+    except msgspec.ValidationError as error:
+        with in_file(path):
+            _blame(content, table_type, "")
+        raise SuiteError(f"{path}: {error}") from None
+
+
+def _blame(value: Any, expected: Any, key: str) -> None:
+    """Raise BadKey for the innermost fault. msgspec's own message hides the names of tables."""
+    try:
+        msgspec.convert(value, expected)
+    except msgspec.ValidationError as error:
+        for child_key, child, child_type in _children(value, expected, key):
+            _blame(child, child_type, child_key)
+        problem = str(error).replace("Object missing required field", "lacks the key").replace(" | null", "")
+        raise BadKey(key or "top level", problem.replace("`object`", "`table`")) from None
+
+
+def _children(value: Any, expected: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
+    prefix = f"{key}." if key else ""
+    arguments: Any = getattr(expected, "__args__", ())
+    origin = getattr(expected, "__origin__", None)
+    if isinstance(expected, type) and issubclass(expected, msgspec.Struct) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in msgspec.structs.fields(expected)}
+        for name, child in value.items():
+            if name not in fields:
+                raise BadKey(prefix + name, "unknown key", nearest(name, fields))
+            yield prefix + name, child, fields[name]
+    elif origin is dict and isinstance(value, dict):
+        yield from ((prefix + name, child, arguments[1]) for name, child in value.items())
+    elif origin is list and isinstance(value, list):
+        yield from ((f"{key}[{index}]", child, arguments[0]) for index, child in enumerate(value))
+    elif origin not in (dict, list):  # a union, or an annotated type
+        for option in arguments:
+            yield from _children(value, option, key)

@@ -1,0 +1,36 @@
+"""Refuses a suite that would pass a binary with hollow findings, or one that dies on a second location."""
+
+from harness.errors import SuiteError
+from harness.suite.case import ExpectedFinding
+from harness.suite.load import Suite
+
+_WAIVER = "Or waive this with tripwire = false under [report]."
+
+
+def check_tripwire(suite: Suite) -> None:
+    if suite.report and not suite.report.tripwire:
+        return
+    specs = [spec for spec in (suite.report, *(case.report for case in suite.cases)) if spec]
+    expected = [
+        finding for case in suite.cases if "findings" not in case.table.skip for finding in case.findings
+    ]
+    if any(spec.findings for spec in specs) and not expected:
+        raise SuiteError(
+            f"{suite.path}: tripwire: no case expects a finding, so a binary that finds nothing would pass",
+            f"Add a case with a [[finding]]. {_WAIVER}",
+        )
+    if any(spec.evidence and spec.evidence.text != "$" for spec in specs) and not any(
+        map(spans_two_lines, expected)
+    ):
+        raise SuiteError(
+            f"{suite.path}: tripwire: no case expects a finding on two different lines, "
+            "so a binary that crashes on a second location would pass",
+            f'Add a [[finding]] with at = ["a.py:1", "b.py:2"] or min_locations = 2. {_WAIVER}',
+        )
+
+
+def spans_two_lines(finding: ExpectedFinding) -> bool:
+    places = finding.at or frozenset()
+    paths = {place.path for place in places}
+    lines = {place for place in places if place.line}
+    return max(len(paths), len(lines), finding.min_locations or 0) >= 2
