@@ -50,7 +50,8 @@ class Output:
             chunk = chunk[:room]
             self.flooded = self.flooded or stream
         self._room[stream] -= len(chunk)
-        self._chunks[stream].append(chunk)
+        if chunk:
+            self._chunks[stream].append(chunk)
 
     def __getitem__(self, stream: str) -> bytes:
         return b"".join(self._chunks[stream])
@@ -60,8 +61,10 @@ def aborted() -> NoVerdict:
     return NoVerdict("the run was interrupted")
 
 
-def missing_program(program: str, where: str = "on this machine") -> NoVerdict:
-    return NoVerdict(f"{program} was not found {where}", f"Install {program}, or put its folder on PATH.")
+def missing_program(program: str) -> NoVerdict:
+    return NoVerdict(
+        f"{program} was not found on this machine", f"Install {program}, or put its folder on PATH."
+    )
 
 
 def succeeded(seen: Observation) -> bool:

@@ -5,14 +5,24 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-ELF = b"\x7fELF"
+WRONG_FORMAT = "it is in the wrong format for this system and processor (exec format error)"
+NOT_EXECUTABLE = "it is not marked executable (permission denied)"
+_ELF = b"\x7fELF"
+_ELF_MACHINES = {"x64": 62, "arm64": 183, "armv7": 40, "x86": 3, "riscv64": 243, "ppc64le": 21, "s390x": 22}
 _PT_INTERP = 3
 _LONGEST_PATH = 4096
 
 
-def magic(program: str | Path) -> bytes:
+def is_script(program: str | Path) -> bool:
     with Path(program).open("rb") as file:
-        return file.read(4)
+        return file.read(2) == b"#!"
+
+
+def is_elf_for(program: str | Path, arch: str) -> bool:
+    with Path(program).open("rb") as file:
+        header = file.read(20)
+    machine = int.from_bytes(header[18:], "big" if header[5:6] == b"\x02" else "little")
+    return header.startswith(_ELF) and machine == _ELF_MACHINES.get(arch)
 
 
 def interpreter_of(program: str | Path) -> str | None:
@@ -24,7 +34,7 @@ def interpreter_of(program: str | Path) -> str | None:
             line = start[2:].split(b"\n")[0].replace(b"\t", b" ").strip(b" ")
             return os.fsdecode(line.split(b" ")[0])
         try:
-            return _elf_interpreter(file, start) if start.startswith(ELF) else None
+            return _elf_interpreter(file, start) if start.startswith(_ELF) else None
         except (struct.error, OSError, OverflowError, ValueError):  # a damaged header
             return None
 
@@ -43,11 +53,11 @@ def _elf_interpreter(file: BinaryIO, header: bytes) -> str | None:
 
 
 def missing_interpreter(program: str | Path, where: str) -> str | None:
-    """Explains "no such file or directory" for a file that exists. `where` is "this machine" or an image."""
+    """Explains "no such file or directory" for a file that exists."""
     interpreter = interpreter_of(program)
     if interpreter is None:
         return None
-    if not magic(program).startswith(ELF):
+    if is_script(program):
         return f"its first line names the interpreter {interpreter!r}, which {where} does not have"
     reason = f"it needs the loader {interpreter}, which {where} does not have"
     if "ld-musl" in interpreter:

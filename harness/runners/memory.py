@@ -1,11 +1,13 @@
 """A process's peak memory on Linux and macOS, with none of the harness's own in it."""
 
-import resource
+# ruff: noqa: E402
 import sys
 
-from harness.runners.process_tree import read_proc
+assert sys.platform != "win32"  # first, so that a type checker for another system stops here
 
-assert sys.platform != "win32"
+import resource
+
+from harness.runners.process_tree import read_proc
 
 _FIRST_SAMPLE = 0.005  # seconds; anything earlier would measure the loader
 _LONGEST_PAUSE = 0.05

@@ -1,12 +1,16 @@
 """Starts and watches a process on Linux or macOS, in one poll loop and with no thread."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform != "win32"  # first, so that a type checker for another system stops here
+
 import errno
 import os
 import resource
 import select
 import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -17,8 +21,6 @@ from harness.runners.layout import Layout
 from harness.runners.memory import MemoryGauge
 from harness.runners.process_tree import kill_tree
 from harness.runners.start_errors import explain_start_error
-
-assert sys.platform != "win32"
 
 _BUSY_PAUSES = (0.001, 0.01, 0.1, 1)
 _EXIT_POLL = 0.002  # seconds between looks for the exit, where no descriptor announces it

@@ -1,6 +1,7 @@
 """A run's folder on this machine: made fresh, read back and removed, whatever the binary did to it."""
 
-# ruff: noqa: PTH - this runs for every case, and a Path costs more than the system call
+# This runs for every case, and a Path costs more than the system call.
+# ruff: noqa: PTH101, PTH102, PTH116, PTH123, PTH208
 
 import os
 import shutil

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from harness.errors import NoVerdict
 from harness.runners.launch import Launch, missing_program
-from harness.runners.loader import missing_interpreter
+from harness.runners.loader import NOT_EXECUTABLE, WRONG_FORMAT, missing_interpreter
 
 assert sys.platform != "win32"
 
-WRONG_FORMAT = "it is in the wrong format for this system and processor (exec format error)"
 _MACHINE_FAULTS = {errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ETXTBSY, errno.E2BIG}
 
 
@@ -36,7 +35,7 @@ def explain_start_error(error: OSError, launch: Launch) -> str:
             "Set NATIVE_SMOKE_CACHE to a folder from which programs may run.",
         ) from error
     if error.errno == errno.EACCES and not os.access(program, os.X_OK):
-        return "it is not marked executable (permission denied)"
+        return NOT_EXECUTABLE
     return f"the system refused to start it: {error.strerror}"
 
 
