@@ -19,8 +19,8 @@ BALLAST_SIZE = 8 * 1024 * 1024
 # Each is planted in src/faults.c. `--version` runs in all of them.
 FAULTS = {
     "hollow-findings": "prints {} for each finding, with the right exit code",
-    "multi-location-crash": "dies with GraalVM's unregistered-array error on a finding in two places or more",
-    "three-location-crash": "dies with GraalVM's unregistered-array error on a finding in three places or more",
+    "multi-location-crash": "dies with GraalVM's unregistered-array error on a finding in 2 places or more",
+    "three-location-crash": "dies with GraalVM's unregistered-array error on a finding in 3 places or more",
     "crash-exits-1": "dies on a breaking finding with a one-line message, no report and exit 1",
     "wrong-version": "reports an older version than it was built as",
     "checkout-only": "works only with a knowledge/ folder in the working directory or above it",

@@ -45,6 +45,11 @@ static const char *verdict_on(const Contract *contract, int today) {
     return parse_date(contract->change->effective) < today ? "RETIRED" : "RETIRING";
 }
 
+static void add_interpretation(Text *out, const Contract *contract) {
+    const char *kind = strchr(contract->id, ':') + 1, *key = strchr(kind, ':') + 1;
+    add_format(out, "{\"kind\":\"%.*s\",\"key\":\"%s\"}", (int)(key - 1 - kind), kind, key);
+}
+
 static void add_match(Text *out, const Change *change, int today) {
     add_format(out, "{\"id\":\"%s\",\"provider\":\"%s\",\"title\":\"%s\",\"severity\":\"%s\",\"status\":\"%s\"",
                change->id, change->provider, change->title, SEVERITY_NAMES[change->severity],
@@ -67,7 +72,7 @@ static void add_check(Text *out, Span arguments, int today) {
     add(out, "\"structuredContent\":{\"query\":{\"value\":");
     add_span(out, value);
     add(out, ",\"interpretedAs\":[");
-    if (contract) add_quoted(out, span_of(contract->id));
+    if (contract) add_interpretation(out, contract);
     add_format(out, "]},\"verdict\":\"%s\",\"answer\":\"%s\",\"matches\":[", verdict_on(contract, today), answer);
     if (contract) add_match(out, contract->change, today);
     add_format(out, "],\"knowledgeBase\":{\"version\":\"%s\",\"changes\":%d,\"providers\":%d,"
