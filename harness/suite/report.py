@@ -23,6 +23,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "line": "$.physicalLocation.region.startLine",
         "snippet": "$.physicalLocation.region.snippet.text",
         "snippet_context": True,
+        "first_line": 1,
         "optional": ["snippet"],
         "allow_empty": ["$..properties"],
     }
