@@ -12,6 +12,7 @@ assert sys.platform != "win32"
 
 _FEW_PIDS = 64  # up to here, trying each number is quicker than listing /proc
 _MOST_SWEEPS = 20
+_LONGEST_PROC_FILE = 64 * 1024
 
 
 def kill_tree(leader: int, layout: Layout, pipes: Iterable[int]) -> None:
@@ -30,11 +31,13 @@ def kill_tree(leader: int, layout: Layout, pipes: Iterable[int]) -> None:
 
 def read_proc(name: str) -> bytes:
     """Empty if the process is gone, or is somebody else's."""
-    try:
-        with open(f"/proc/{name}", "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more
-            return file.readall()
-    except OSError:
-        return b""
+    with suppress(OSError):
+        descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
+        try:
+            return os.read(descriptor, _LONGEST_PROC_FILE)
+        finally:
+            os.close(descriptor)
+    return b""
 
 
 def _members(leader: int, layout: Layout, pipes: Iterable[int]) -> set[int]:

@@ -1,0 +1,96 @@
+"""Shorthands for the tests of the runners."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from harness.artifact import Artifact
+from harness.platforms import parse_platform, this_machine
+from harness.runners import open_runner
+from harness.runners.base import Invocation
+from harness.suite.model import Environment
+
+ROOT = Path(__file__).resolve().parents[2]
+SCAN = ("{binary}", "match", "{repo}", "--format", "json")
+
+
+def runner_for(binary, platform=None, **options):
+    binary = Path(binary)
+    target = parse_platform(platform) if platform else this_machine()
+    artifact = Artifact(
+        platform=str(target),
+        asset=binary.name,
+        sha256="",
+        root=binary.parent,
+        binary=binary,
+        binary_sha256="",
+    )
+    return open_runner(artifact, target, Environment(name="trial" if options else "host", **options))
+
+
+def run_once(binary, command=SCAN, platform=None, **options):
+    with runner_for(binary, platform, **options) as runner:
+        return runner.run(Invocation(command=command))
+
+
+def script(text, **fields):
+    """For a runner whose binary is a shell."""
+    return Invocation(command=("{binary}", "-c", text), **fields)
+
+
+def program(folder, content):
+    """An executable file, alone in a new folder as a release is."""
+    path = folder / "release" / "tool"
+    path.parent.mkdir()
+    path.write_bytes(content)
+    path.chmod(0o755)
+    return path
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+def has_died(pid):
+    def dead():
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(int(pid))], capture_output=True).stdout.strip()
+        return state[:1] in (b"", b"Z")
+
+    return eventually(dead)
+
+
+def smoke(folder, binary, environment=None, platform="linux-x64", timeout=30):
+    """Runs a suite of one clean scan through the command line. Returns the exit code, output and result."""
+    tables = {
+        "release": {"source": "dist"},
+        f"platforms.{platform}": {"asset": "tool"},
+        "run": {"args": SCAN[1:], "timeout": timeout},
+        "report": {"format": "json"},
+    } | ({"environments.trial": environment} if environment else {})
+    suite = folder / "suite"
+    shutil.rmtree(suite, ignore_errors=True)
+    (suite / "clean/repo").mkdir(parents=True)
+    (suite / "clean/repo/app.py").write_text("print('hello')\n")
+    (suite / "clean/case.toml").write_text("exit_code = 0\n")
+    lines = []
+    for name, table in tables.items():
+        lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
+    (suite / "smoke.toml").write_text("\n".join(lines))
+    options = ["--platform", platform, "--env", "trial" if environment else "host", "--from", binary]
+    done = subprocess.run(
+        [sys.executable, "-m", "harness", "run", suite, *options, "--json", suite / "result.json"],
+        env=os.environ | {"NATIVE_SMOKE_CACHE": str(folder / "cache"), "COLUMNS": "400"},
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert (suite / "result.json").exists(), done.stdout
+    return done.returncode, done.stdout, json.loads((suite / "result.json").read_bytes())
