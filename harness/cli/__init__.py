@@ -16,6 +16,19 @@ INTERRUPTED = 130
 _COMMANDS = {
     "run": "run",
     "inspect": "run",
+    "init": "scaffold",
+    "add": "scaffold",
+    "accept": "scaffold",
+    "matrix": "pipeline",
+    "gate": "pipeline",
+    "check-report": "check_report",
+    "parity": "probes",
+    "coverage": "probes",
+    "sabotage": "probes",
+    "baseline": "history",
+    "history": "history",
+    "bisect": "history",
+    "canary": "history",
 }
 
 
