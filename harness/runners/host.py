@@ -1,5 +1,6 @@
 """Runs a binary on this machine, in a fresh folder with a clean environment."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from harness.artifact import Artifact
 from harness.errors import NoVerdict
 from harness.runners.base import Invocation, Observation, Runner
 from harness.runners.launch import EMULATION_STRETCH, Files, Launch, aborted, succeeded, with_files
-from harness.runners.layout import Layout
+from harness.runners.layout import Layout, with_folders
 from harness.runners.scratch import new_scratch, read_copy, read_report, remove_scratch, scratch_parent
 from harness.tree import Tree, write_tree
 
@@ -51,8 +52,8 @@ class HostRunner(Runner):
     def _run_in(self, scratch: str, invocation: Invocation) -> Observation:
         windows = sys.platform == "win32"
         layout = Layout.under(scratch, self._binary, invocation.parent_folder, windows=windows)
-        Path(layout.home).mkdir()
-        Path(layout.temp).mkdir()
+        for folder in (layout.home, layout.temp):
+            os.mkdir(folder)  # noqa: PTH102 - a Path costs more than the system call
         write_tree(invocation.files, Path(layout.repo))
         launch = Launch(
             layout.command(invocation.command),
@@ -65,7 +66,9 @@ class HostRunner(Runner):
             seen = self._execute(launch._replace(command=layout.command(template)))
             if not succeeded(seen):
                 return _completed(replace(seen, in_setup=True), layout, invocation, invocation.files)
-        before = read_copy(layout.repo, scratch)
+        # Other systems fold names or drop the exec bit, so there the copy may differ from what was written.
+        as_written = sys.platform == "linux" and not invocation.setup
+        before = with_folders(invocation.files) if as_written else read_copy(layout.repo, scratch)
         launch = launch._replace(stdin=layout.stdin(invocation), slow_reader=invocation.slow_reader)
         return _completed(self._execute(launch), layout, invocation, before)
 

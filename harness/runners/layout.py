@@ -1,10 +1,12 @@
-"""What a run sees: its paths, its commands and its variables. The same for every runner."""
+"""What a run sees: its paths, its files, its commands and its variables. The same for every runner."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from harness.errors import SuiteError
 from harness.runners.base import Invocation
+from harness.tree import FOLDER, Tree
 from harness.versions import fill
 
 
@@ -64,3 +66,12 @@ class Layout(NamedTuple):
             else:
                 variables[name] = fill(value, self.placeholders)
         return variables
+
+
+def with_folders(files: Tree) -> Tree:
+    """The tree as it is once written: with the folders that it implies, and nothing special."""
+    whole = {name: entry for name, entry in files.items() if entry.kind != "special"}
+    for name in list(whole):
+        while (name := posixpath.dirname(name)) and name not in whole:
+            whole[name] = FOLDER
+    return dict(sorted(whole.items()))

@@ -1,7 +1,7 @@
 """A run's folder on this machine: made fresh, read back and removed, whatever the binary did to it."""
 
 # This runs for every case, and a Path costs more than the system call.
-# ruff: noqa: PTH101, PTH102, PTH116, PTH123, PTH208
+# ruff: noqa: PTH101, PTH102, PTH106, PTH116, PTH123, PTH208
 
 import os
 import shutil
@@ -68,6 +68,9 @@ def read_report(path: str, limit: int) -> bytes | None:
 
 
 def remove_scratch(scratch: str) -> None:
+    for usually_empty in ("home", "tmp"):  # far cheaper than a walk
+        with suppress(OSError):
+            os.rmdir(f"{scratch}{os.sep}{usually_empty}")
     with suppress(OSError, RecursionError):
         shutil.rmtree(scratch)
         return

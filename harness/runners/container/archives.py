@@ -14,7 +14,7 @@ from docker.errors import DockerException
 
 from harness import tree
 from harness.artifact import Artifact
-from harness.runners.layout import Layout
+from harness.runners.layout import Layout, with_folders
 from harness.tree import FOLDER, Entry, Tree
 
 _TAR_TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
@@ -32,15 +32,6 @@ def pack_release(artifact: Artifact, into: IO[bytes]) -> None:
 
     with tarfile.open(fileobj=into, mode="w") as archive:
         archive.add(artifact.root.resolve(), ".", filter=for_everyone)
-
-
-def with_folders(files: Tree) -> Tree:
-    """The tree as it is once written: with the folders that it implies, and nothing special."""
-    whole = {name: entry for name, entry in files.items() if entry.kind != "special"}
-    for name in list(whole):
-        while (name := posixpath.dirname(name)) and name not in whole:
-            whole[name] = FOLDER
-    return dict(sorted(whole.items()))
 
 
 def pack_scratch(layout: Layout, files: Tree, owner: tuple[int, int]) -> bytes:

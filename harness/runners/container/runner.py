@@ -18,7 +18,7 @@ from harness.runners.container.engine import DOCKER_ARCHITECTURES, connect, engi
 from harness.runners.container.process import ContainerProcess
 from harness.runners.container.sandbox import Sandbox, volume_mount
 from harness.runners.launch import EMULATION_STRETCH, Files, Launch, aborted, succeeded, with_files
-from harness.runners.layout import Layout
+from harness.runners.layout import Layout, with_folders
 from harness.runners.scratch import new_scratch, scratch_parent
 from harness.suite.model import Environment
 from harness.text import decoded
@@ -143,7 +143,7 @@ class ContainerRunner(Runner):
         )
         launches = [main._replace(command=layout.command(template)) for template in invocation.setup]
         launches.append(main._replace(stdin=layout.stdin(invocation), slow_reader=invocation.slow_reader))
-        before: Tree | None = archives.with_folders(invocation.files)
+        before: Tree | None = with_folders(invocation.files)
         for launch in launches:
             container = sandbox.new_container(launch, mounts, unset=unset)
             in_setup = launch is not launches[-1]

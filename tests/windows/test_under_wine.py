@@ -1,0 +1,60 @@
+"""The harness on Windows CPython, under Wine."""
+
+import json
+import re
+
+import pytest
+
+from tests.specimen.build import TARGETS, build
+from tests.support.wine import ROOT, running_wine, windows_path
+
+pytestmark = pytest.mark.wine
+
+
+@pytest.fixture(scope="module")
+def wine():
+    with running_wine() as wine:
+        yield wine
+
+
+def run_suite(wine, folder, fault, *options):
+    binary = build(fault, target=TARGETS["windows-x64"])
+    result = folder / "result.json"
+    done = wine.run_python(
+        *("-m", "harness", "run", "fixtures/docswatcher", "--release", "v0.3.1", *options),
+        *("--from", windows_path(binary), "--json", windows_path(result)),
+        env={"NATIVE_SMOKE_CACHE": windows_path(folder / "cache"), "PYTHONIOENCODING": "cp1252"},
+    )
+    output = (done.stdout + done.stderr).decode("cp1252")
+    assert result.exists(), output
+    return done.returncode, output, json.loads(result.read_bytes())
+
+
+def test_the_runners_own_tests_pass(wine):
+    tests = "tests/windows/test_runner.py"
+    done = wine.run_python(
+        "-m", "pytest", tests, "--noconftest", "-p", "no:cacheprovider", "-q", "--tb=short"
+    )
+    output = (done.stdout + done.stderr).decode(errors="replace")
+    written = len(re.findall(r"^def test_", (ROOT / tests).read_text(encoding="utf-8"), re.MULTILINE))
+    assert done.returncode == 0, output
+    assert f"{written} passed" in output
+
+
+def test_the_windows_build_passes_the_suite(wine, tmp_path):
+    code, output, result = run_suite(wine, tmp_path, None)
+    assert (code, result["machine"]["os"]) == (0, "windows"), output
+    assert {(case["platform"], case["verdict"]) for case in result["cases"]} == {("windows-x64", "pass")}
+
+
+def test_the_hollow_build_fails_it_readably(wine, tmp_path):
+    code, output, _ = run_suite(wine, tmp_path, "hollow-findings")
+    assert code == 1, output
+    assert "empty objects" in output
+    assert not re.search(r"Traceback|\\u[0-9a-f]{4}|\x1b|â", output)
+
+
+def test_a_crash_is_reported_by_its_status(wine, tmp_path):
+    code, output, _ = run_suite(wine, tmp_path, "segfault", "--case", "clean*")
+    assert code == 1, output
+    assert "STATUS_ACCESS_VIOLATION" in output
