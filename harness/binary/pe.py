@@ -1,0 +1,59 @@
+"""Facts of a Windows file."""
+
+from mmap import mmap
+from pathlib import Path
+
+from lief import PE
+
+from harness.binary.facts import Damaged, Facts, as_text, require_length
+from harness.binary.graalvm import add_graalvm
+
+_ARCHITECTURES = {"AMD64": "x64", "ARM64": "arm64", "I386": "x86", "ARMNT": "armv7"}
+# Part of every Windows 10 and 11. The Visual C++ runtime (VCRUNTIME, MSVCP) is not.
+_SYSTEM_DLLS = """
+    activeds advapi32 authz avrt bcrypt bcryptprimitives cabinet cfgmgr32 combase comctl32 comdlg32 credui
+    crypt32 cryptbase cryptnet cryptui d2d1 d3d9 d3d11 d3d12 d3dcompiler_47 dbgcore dbghelp dcomp dhcpcsvc
+    dnsapi dsound dwmapi dwrite dxgi fwpuclnt gdi32 gdiplus glu32 hid httpapi imagehlp imm32 iphlpapi
+    kernel32 kernelbase ktmw32 mpr mscoree msi msimg32 msvcrt mswsock ncrypt netapi32 netutils normaliz
+    ntdll ntdsapi odbc32 ole32 oleacc oleaut32 opengl32 pdh powrprof propsys psapi rpcrt4 rstrtmgr samcli
+    sechost secur32 setupapi shcore shell32 shlwapi sspicli tdh ucrtbase uiautomationcore urlmon user32
+    userenv usp10 uxtheme version virtdisk webauthn wer wevtapi windowscodecs winhttp wininet winmm
+    winscard winspool wintrust winusb wlanapi wldap32 ws2_32 wsock32 wtsapi32 xmllite
+"""
+
+
+def read_pe(path: Path, data: mmap) -> Facts:
+    pe = _parse(path, len(data))
+    imported = [as_text(item.name) for item in pe.imports] + [as_text(item.name) for item in pe.delay_imports]
+    needed = list({name.lower(): name for name in imported}.values())
+    own = [name for name in needed if _is_systems_own(name.lower())]
+    sections = {as_text(section.name) for section in pe.sections}
+    machine = getattr(pe.header.machine, "name", str(pe.header.machine))
+    facts = Facts(
+        format="PE",
+        architectures=[_ARCHITECTURES.get(machine, machine)],
+        is_library=pe.header.has_characteristic(PE.Header.CHARACTERISTICS.DLL),
+        packer="UPX" if "UPX0" in sections else None,
+        libraries=[name for name in needed if name not in own],
+        system_libraries=own,
+    )
+    return add_graalvm(facts, data, 0, len(data), has_heap=".svm_hea" in sections)
+
+
+def _parse(path: Path, size: int) -> PE.Binary:
+    config = PE.ParserConfig()
+    config.parse_exceptions = config.parse_exports = config.parse_reloc = False
+    config.parse_rsrc = config.parse_signature = False
+    pe = PE.parse(path, config)
+    if pe is None or not pe.header.numberof_sections or len(pe.sections) != pe.header.numberof_sections:
+        raise Damaged("a damaged PE file")
+    ends = [section.pointerto_raw_data + section.sizeof_raw_data for section in pe.sections]
+    if (certificate := pe.cert_dir) and certificate.size:
+        ends.append(certificate.rva + certificate.size)  # this one `rva` is an offset in the file
+    require_length(max(ends), size)
+    return pe
+
+
+def _is_systems_own(name: str) -> bool:
+    stem = name.removesuffix(".dll").removesuffix(".drv")
+    return stem.startswith(("api-ms-win-", "ext-ms-win-")) or stem in _SYSTEM_DLLS.split()
