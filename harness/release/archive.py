@@ -32,7 +32,12 @@ _ARCHIVE_ENDINGS = {
     "bzip2": (".tar.bz2", ".tbz2", ".tbz"),
     "zstd": (".tar.zst", ".tar.zstd", ".tzst"),
 }
-_COMPRESSED_ENDINGS = {"gzip": (".gz",), "xz": (".xz",), "bzip2": (".bz2",), "zstd": (".zst",)}
+_COMPRESSED_ENDINGS: dict[str, tuple[str, ...]] = {
+    "gzip": (".gz",),
+    "xz": (".xz",),
+    "bzip2": (".bz2",),
+    "zstd": (".zst",),
+}
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 _CAUSED_BY_CONTENT = (None, errno.EINVAL, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 _ZIP_MADE_ON_UNIX = (3, 19)

@@ -96,5 +96,5 @@ def _decode(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Hex digits look like noise to the detector, so it only chooses among the encodings in use.
-    encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+    encodings = ["utf_8", "utf_16", "utf_16_le"]
     return str(from_bytes(content, cp_isolation=encodings, threshold=1.0).best() or "")
