@@ -1,0 +1,123 @@
+"""Finds the first release that fails."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import structs
+
+from harness import engine
+from harness.errors import NoVerdict, SuiteError
+from harness.history.releases import published_releases
+from harness.history.rerun import without_cpu_promise
+from harness.pipeline.selection import Options, choose_cases
+from harness.progress import Progress
+from harness.release.source import LATEST
+from harness.result import Check, Result
+from harness.suite.load import Suite
+from harness.versions import version_key, version_of
+
+Outcome = Literal["good", "bad", "skipped"]
+
+
+class Trial(NamedTuple):
+    tag: str
+    outcome: Outcome
+    result: Result
+    why: str = ""
+
+
+class Answer(NamedTuple):
+    last_good: str
+    skipped: list[str]  # between the two: any of them may be the first bad release
+    first_bad: Trial
+
+
+def bisect_releases(
+    suite: Suite, options: Options, good: str, bad: str, progress: Progress, tell: Callable[[Trial], None]
+) -> Answer:
+    choose_cases(suite, options.cases)
+    tags = _span(published_releases(suite, options, progress), good, bad)
+    suite = _for_any_release(without_cpu_promise(suite) if options.cases else suite)
+    trials = {}
+
+    def test(tag: str) -> Outcome:
+        result = engine.run(suite, structs.replace(options, release=tag), progress)
+        trials[tag] = _judge(tag, result, only_cases=bool(options.cases))
+        tell(trials[tag])
+        return trials[tag].outcome
+
+    for tag, expected in ((tags[0], "good"), (tags[-1], "bad")):
+        if test(tag) != expected:
+            raise _wrong_end(trials[tag], expected)
+    low, high = narrow(tags, test)
+    return Answer(tags[low], tags[low + 1 : high], trials[tags[high]])
+
+
+def narrow(tags: Sequence[str], test: Callable[[str], Outcome]) -> tuple[int, int]:
+    """The places of a good and a bad tag with only skipped ones between. The ends are taken on trust."""
+    low, high = 0, len(tags) - 1
+    untested = list(range(1, high))
+    while untested:
+        middle = untested.pop(len(untested) // 2)
+        outcome = test(tags[middle])
+        low, high = middle if outcome == "good" else low, middle if outcome == "bad" else high
+        untested = [place for place in untested if low < place < high]
+    return low, high
+
+
+def _span(published: list[str], good: str, bad: str) -> list[str]:
+    first, last = _as_published(good, published), _as_published(bad, published)
+    oldest, newest = version_key(first), version_key(last)
+    if oldest >= newest:
+        raise SuiteError(
+            f"--good {first} is not older than --bad {last}", "Name the older release as --good."
+        )
+    return [first, *(tag for tag in published if oldest < version_key(tag) < newest), last]
+
+
+def _as_published(given: str, published: list[str]) -> str:
+    if given == LATEST and published:
+        return published[-1]
+    if not version_of(given):
+        raise SuiteError(f"{given!r} holds no version", "Give --good and --bad a release's tag.")
+    same_version = (tag for tag in published if version_of(tag) == version_of(given))
+    return given if given in published else next(same_version, given)
+
+
+def _for_any_release(suite: Suite) -> Suite:
+    """Without known issues, and without `sha256` pins, which hold for one release alone."""
+    cases = [
+        structs.replace(case, table=structs.replace(case.table, known_issue=None)) for case in suite.cases
+    ]
+    platforms = {name: structs.replace(item, sha256=None) for name, item in suite.platforms.items()}
+    return structs.replace(suite, cases=tuple(cases), platforms=platforms)
+
+
+def _judge(tag: str, result: Result, only_cases: bool) -> Trial:
+    """With --case the question is about those cases, whatever else is wrong with a release."""
+    others = [*(check for artifact in result.artifacts for check in artifact.checks), *result.checks]
+    if not any(artifact.sha256 for artifact in result.artifacts):
+        return Trial(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
+    if red := next((case for case in result.cases if case.is_red), None):
+        return Trial(tag, "bad", result, f"{red.case}: {_first(red.checks, 'fail')}")
+    if not only_cases and result.verdict == "fail":
+        return Trial(tag, "bad", result, _first(others, "fail"))
+    in_cases = [check for case in result.cases for check in case.checks]
+    if why := _first([*in_cases, *(result.checks if only_cases else others)], "error"):
+        return Trial(tag, "skipped", result, why)
+    if not any(case.runs for case in result.cases):
+        return Trial(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
+    return Trial(tag, "good", result)
+
+
+def _first(checks: Sequence[Check], *verdicts: str) -> str:
+    return next((f"{check.check}: {check.message}" for check in checks if check.verdict in verdicts), "")
+
+
+def _wrong_end(trial: Trial, expected: str) -> Exception:
+    end = f"--{expected} {trial.tag}"
+    if trial.outcome == "skipped":
+        return NoVerdict(f"{end} could not be tested: {trial.why}", "Name a release that can be.")
+    if trial.outcome == "bad":
+        return SuiteError(f"{end} fails: {trial.why}", "Name an older release, or select cases with --case.")
+    return SuiteError(f"{end} passes", "Name a release that fails, or check --case, --platform and --env.")

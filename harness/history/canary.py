@@ -1,0 +1,127 @@
+"""Tries the newest release, and moves the suite's pin to it after two green results in a row."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from harness import engine
+from harness.errors import NoVerdict, SuiteError
+from harness.history.pin import move_pin
+from harness.history.releases import published_releases
+from harness.history.store import Series, Store
+from harness.history.tracking import series_of, track
+from harness.pipeline.recording import recorded_in
+from harness.pipeline.selection import ALL, Options
+from harness.progress import Progress
+from harness.release.source import LATEST
+from harness.result import Check, Result
+from harness.suite.load import Suite
+from harness.suite.model import HOST
+from harness.versions import version_key, version_of
+
+GREENS_TO_MOVE = 2
+
+
+def newer_release(suite: Suite, options: Options, progress: Progress) -> str | None:
+    """The newest release, or that of --release, if it is newer than the pin."""
+    pin = suite.table.release.tag
+    if not version_of(pin):
+        raise SuiteError(
+            f"{suite.path} pins no version, so there is none to move", "Set tag under [release]."
+        )
+    if pinned := [name for name, platform in suite.platforms.items() if platform.sha256]:
+        raise SuiteError(
+            f"{suite.path}: platforms.{pinned[0]}.sha256 would refuse every newer release",
+            "Verify with `checksums` instead, or move the pin by hand.",
+        )
+    if options.release and options.release != LATEST:
+        if not version_of(options.release):
+            raise SuiteError(f"--release {options.release} holds no version to compare with the pin")
+        newest = options.release
+    elif published := published_releases(suite, options, progress):
+        newest = published[-1]
+    else:
+        raise NoVerdict("release not found: the source lists none", "Check the source.")
+    return newest if version_key(newest) > version_key(pin) else None
+
+
+def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress: Progress) -> Result:
+    options = structs.replace(options, release=tag)
+    result = engine.run(suite, options, progress)
+    result.command = "canary"
+    is_partial = _is_partial(suite, options)
+    track(result, suite, folder, options, "run" if is_partial else "canary")
+    with recorded_in(result.checks, "canary"):
+        if reason := _reason_to_stay(result, suite, Store(folder), options, is_partial):
+            check = Check("canary", "skipped", f"the pin stays at {suite.table.release.tag}: {reason}")
+        else:
+            move_pin(suite.path, tag)
+            check = Check("canary", "pass", f"moved the pin from {suite.table.release.tag} to {tag}")
+        result.checks.append(check)
+    return result.settle()
+
+
+def _is_partial(suite: Suite, options: Options) -> bool:
+    only_the_jar = options.platform == "jvm" and len(suite.platforms) > 1
+    return bool(options.cases) or options.environment not in (HOST, ALL) or only_the_jar
+
+
+def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options, is_partial: bool) -> str:
+    if result.verdict == "fail":
+        return f"{result.release} is red, and its count starts again"
+    if result.verdict == "error":
+        return "a result without a verdict does not count"
+    if is_partial:
+        return "a run of part of the suite does not count"
+    if _is_drifting(result, suite):
+        return "a warning on a measure in fail_on may yet turn red, so it is no green"
+    ours = series_of(result, suite, options)
+    greens = min(_greens_in_a_row(store, series, result, suite) for series in ours)
+    if greens < GREENS_TO_MOVE:
+        return f"green {greens} of {GREENS_TO_MOVE} for these bytes of {result.release}"
+    for series in (Series(suite.name, name, env) for name in suite.platforms for env in suite.environments):
+        if series not in ours and _last_canary_objects(store, series, result, suite):
+            return f"the last canary of {result.release} on {series} was not green"
+    return ""
+
+
+def _is_drifting(result: Result, suite: Suite) -> bool:
+    checks = [check for case in result.cases for check in case.checks]
+    checks += [check for artifact in result.artifacts for check in artifact.checks]
+    return any(check.verdict == "warn" and check.check in suite.table.history.fail_on for check in checks)
+
+
+def _is_green(result: Result, suite: Suite) -> bool:
+    return result.exit_code == 0 and not _is_drifting(result, suite)
+
+
+def _greens_in_a_row(store: Store, series: Series, newest: Result, suite: Suite) -> int:
+    entries = store.entries(series)
+    canaries_left = sum(entry.kind == "canary" for entry in entries)
+    greens = 0
+    for entry in reversed(entries):
+        if greens == GREENS_TO_MOVE or not canaries_left:
+            break
+        result, is_canary = store.read(entry), entry.kind == "canary"
+        canaries_left -= is_canary
+        if result is None:
+            if is_canary:  # it may have been red
+                break
+        elif not is_canary:
+            if result.verdict == "fail" and _bytes_of(result) == _bytes_of(newest):
+                break
+        elif result.verdict != "error":
+            if _bytes_of(result) != _bytes_of(newest) or not _is_green(result, suite):
+                break
+            greens += 1
+    return greens
+
+
+def _last_canary_objects(store: Store, series: Series, newest: Result, suite: Suite) -> bool:
+    canaries = (store.read(entry) for entry in reversed(store.entries(series)) if entry.kind == "canary")
+    last = next((result for result in canaries if result and result.verdict != "error"), None)
+    return last is not None and last.release == newest.release and not _is_green(last, suite)
+
+
+def _bytes_of(result: Result) -> tuple[str | None, ...]:
+    return result.release, *(artifact.sha256 for artifact in result.artifacts)

@@ -1,0 +1,90 @@
+"""Time, memory and size against their bands."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from harness.history.bands import Band
+from harness.history.past import Past, Snapshot
+from harness.history.readings import Gauge, gauges_of
+from harness.result import CaseResult, Check, verdict_of
+from harness.text import count, some
+
+RUNS_TO_BE_SURE = 3
+WARNINGS_TO_FAIL = 3
+REPIN = "If that is intended, pin a new baseline with: native-smoke baseline"
+
+# Adds that many runs to each of the cases.
+RunAgain = Callable[[list[CaseResult], int], None]
+
+
+def judge_drift(now: Snapshot, past: Past, fail_on: Collection[str], run_again: RunAgain) -> list[Check]:
+    """Adds a check to each case and file compared. Returns those that say what was compared, and what not."""
+    assert past.baseline
+    bands = {}
+    left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for gauge in gauges_of(now):
+        if obstacle := gauge.obstacle(now, past.baseline):
+            left_out[gauge.measure.name, obstacle].append(gauge.case or "the file")
+        else:
+            bands[gauge] = gauge.band(past)
+    _confirm(now, bands, run_again)
+    compared = [gauge for gauge in gauges_of(now) if gauge in bands]  # running again may find a flake
+    for gauge in compared:
+        gauge.checks(now).append(_judge(gauge, bands[gauge], now, past, gauge.measure.name in fail_on))
+    for name in {gauge.case for gauge in compared if gauge.case is not None}:
+        now.cases[name].verdict = verdict_of(now.cases[name].checks)
+    return [*_say_compared(compared, past.baseline), *_say_left_out(left_out)]
+
+
+def _confirm(now: Snapshot, bands: dict[Gauge, Band], run_again: RunAgain) -> None:
+    """Among hundreds of cases, one single run is always an outlier."""
+    outside = {gauge.case for gauge, band in bands.items() if min(gauge.values(now)) > band.limit}
+    unsure = [
+        case for name, case in now.cases.items() if name in outside and len(case.runs) < RUNS_TO_BE_SURE
+    ]
+    if unsure:
+        run_again(unsure, RUNS_TO_BE_SURE - min(len(case.runs) for case in unsure))
+
+
+def _judge(gauge: Gauge, band: Band, now: Snapshot, past: Past, may_fail: bool) -> Check:
+    name, show = gauge.measure.name, gauge.measure.format
+    values = gauge.values(now)
+    best = min(values)
+    if best <= band.limit:
+        return Check(name, "pass", f"{show(best)}; its band ends at {show(band.limit)}")
+    assert past.baseline
+    runs = f" at best in {len(values)} runs" if len(values) > 1 else ""
+    pinned = show(band.base) if gauge.values(past.baseline) else "too brief to measure"
+    seen = (
+        f"{gauge.measure.worse} than the baseline: {show(best)}{runs}, where that was {pinned} "
+        f"and the band ends at {show(band.limit)}"
+    )
+    row = gauge.warnings_in_a_row(past) + 1
+    if not may_fail:
+        return Check(name, "warn", seen, REPIN)
+    relax = f'{REPIN}\nTo make it a warning, take "{name}" out of fail_on under [history].'
+    if best > band.far and (gauge.case is None or len(values) >= RUNS_TO_BE_SURE):
+        return Check(name, "fail", f"{seen}; that is far outside (over {show(band.far)})", relax)
+    if row >= WARNINGS_TO_FAIL:
+        return Check(name, "fail", f"{seen}; outside in {row} results in a row", relax)
+    return Check(name, "warn", f"{seen}; warning {row} of the {WARNINGS_TO_FAIL} in a row that fail", REPIN)
+
+
+def _say_compared(compared: list[Gauge], baseline: Snapshot) -> list[Check]:
+    if not compared:
+        return []
+    names = [gauge.measure.name for gauge in compared]
+    parts = [f"{name} of {count(names.count(name), 'case')}" for name in ("time", "memory") if name in names]
+    parts += ["size"] * ("size" in names)
+    pinned = " of ".join(filter(None, [baseline.result.release, baseline.result.started[:10]]))
+    return [Check("history", "pass", f"compared with the baseline ({pinned}): {', '.join(parts)}")]
+
+
+def _say_left_out(left_out: dict[tuple[str, str], list[str]]) -> list[Check]:
+    measures: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for (measure, obstacle), names in left_out.items():
+        measures[some(names), obstacle].append(measure)
+    return [
+        Check("history", "skipped", f"{' and '.join(which)} not compared for {names}: {obstacle}")
+        for (names, obstacle), which in measures.items()
+    ]

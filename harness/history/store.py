@@ -1,0 +1,117 @@
+"""The history folder: one result a file, each written once under a name of its own.
+
+A name says whose result it is and when it was recorded, so there is no index to merge and no mtime to trust.
+"""
+
+import hashlib
+import json
+import os
+import re
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import structs
+
+from harness.errors import NoVerdict, SuiteError
+from harness.result import Result, load_result
+
+Kind = Literal["baseline", "run", "canary"]
+_STAMP = "%Y%m%dT%H%M%S%fZ"
+_NAME = re.compile(r"([\w-]+)\.(\d{8}T\d{12}Z)\.(baseline|run|canary)\.[0-9a-f]+\.json", re.ASCII)
+
+
+class Series(NamedTuple):
+    """The results that share a baseline."""
+
+    suite: str
+    platform: str
+    env: str
+
+    @property
+    def stem(self) -> str:
+        """The hash keeps apart names that differ only in case, or in what a file name cannot hold."""
+        words = [re.sub(r"[^a-z0-9]+", "-", word.lower())[:24].strip("-") for word in self]
+        return "_".join([*words, hashlib.sha256(json.dumps(self).encode()).hexdigest()[:10]])
+
+    def __str__(self) -> str:
+        return f"{self.platform} {self.env}"
+
+
+class Entry(NamedTuple):
+    stamp: str
+    name: str
+    kind: str
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise SuiteError(f"the history {folder} is not a folder", "Name a folder with --history.")
+        self.folder = folder
+        self.damaged: dict[str, str] = {}  # what is wrong with each file that could not be read
+        self._read: dict[str, Result | None] = {}
+        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        for name in sorted(path.name for path in folder.iterdir()) if folder.exists() else ():
+            if found := _NAME.fullmatch(name):
+                self._entries[found[1]].append(Entry(found[2], name, found[3]))
+            elif name.endswith(".json") and not name.startswith("."):
+                self._adopt(name)
+
+    def entries(self, series: Series) -> list[Entry]:
+        """Oldest first."""
+        return sorted(self._entries[series.stem])
+
+    def read(self, entry: Entry) -> Result | None:
+        """None for a file that is damaged or too new, which `damaged` then names."""
+        if entry.name not in self._read:
+            try:
+                self._read[entry.name] = load_result(self.folder / entry.name)
+            except NoVerdict as error:
+                self._read[entry.name] = None
+                self.damaged[entry.name] = error.message
+        return self._read[entry.name]
+
+    def read_baseline(self, entry: Entry) -> Result:
+        """An older baseline is no substitute: it would judge by a standard that was given up."""
+        baseline = self.read(entry)
+        problem = self.damaged.pop(entry.name, f"{self.folder / entry.name} holds no green result")
+        if baseline is None or baseline.exit_code or not baseline.artifacts:
+            raise NoVerdict(
+                f"the baseline cannot be used: {problem}",
+                "Restore the file, or pin a new one with: native-smoke baseline",
+            )
+        return baseline
+
+    def record(self, series: Series, kind: Kind, result: Result) -> Path:
+        """Store the part of the result that ran in the series' environment."""
+        stamp = self._next_stamp(series)
+        name = f"{series.stem}.{stamp}.{kind}.{os.urandom(4).hex()}.json"
+        cases = [
+            structs.replace(case, evidence=None, kept=None) for case in result.cases if case.env == series.env
+        ]
+        self._read[name] = part = structs.replace(result, cases=cases)
+        part.save(self.folder / name)
+        self._entries[series.stem].append(Entry(stamp, name, kind))
+        return self.folder / name
+
+    def _next_stamp(self, series: Series) -> str:
+        """Later than all before it, even if another machine's clock ran ahead."""
+        stamp = datetime.now(UTC).strftime(_STAMP)
+        newest = max(self._entries[series.stem], default=None)
+        if newest is None or newest.stamp < stamp:
+            return stamp
+        try:
+            return (datetime.strptime(newest.stamp, _STAMP) + timedelta(microseconds=1)).strftime(_STAMP)
+        except (ValueError, OverflowError):
+            raise NoVerdict(
+                f"{self.folder / newest.name} has no real date in its name", "Rename it."
+            ) from None
+
+    def _adopt(self, name: str) -> None:
+        """A result that someone put here under another name, such as that of --json."""
+        if (result := self.read(Entry("", name, "run"))) and result.command == "run":
+            entry = Entry(re.sub(r"[-:.]", "", result.started), name, "copied")
+            for platform, env in {(case.platform, case.env) for case in result.cases}:
+                self._entries[Series(result.suite, platform, env).stem].append(entry)
