@@ -1,0 +1,1 @@
+"""Writes suites and cases from what a binary printed."""
