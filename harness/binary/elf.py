@@ -118,7 +118,7 @@ def _glibc_symbols(elf: ELF.Binary) -> dict[str, list[str]]:
         if not need.flags & _WEAK
     }
     for symbol in elf.dynamic_symbols:
-        if symbol.has_version and (need := symbol.symbol_version.symbol_version_auxiliary):
+        if (version := symbol.symbol_version) and (need := version.symbol_version_auxiliary):
             by_tag.get(as_text(need.name), []).append(as_text(symbol.name))
     symbols = {
         tag.removeprefix("GLIBC_"): sorted(names)

@@ -42,7 +42,7 @@ def file_facts(path: Path, sha256: str) -> Facts:
 def _read(path: Path) -> Facts:
     with path.open("rb") as file:
         start = file.read(512)
-        kind = next((kind for kind, magic in _MAGIC.items() if re.match(magic, start)), "other")
+        kind: Format = next((kind for kind, magic in _MAGIC.items() if re.match(magic, start)), "other")
         if kind in ("script", "other"):
             mistake = next((what for what, magic in _MISTAKES.items() if re.match(magic, start)), None)
             return Facts(format=kind, problem=mistake)

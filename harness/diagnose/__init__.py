@@ -20,8 +20,9 @@ MESSAGES = (
 )
 TRACES = traces.SIGNATURES
 
-_ERROR_LEAD = r"(?i)^\s*$|error|fatal|exception|caused by|fail|panic|[\]}]$"
-_LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|:\d+:"
+_PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
+_ERROR_LEAD = r"(?i)^\s*$|error|fatal|exception|caused by|fail|panic"
+_LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w*:\d+:"
 
 Quoted = Callable[[str], bool]
 _Found = tuple[Signature, re.Match[str]]
@@ -78,7 +79,9 @@ def _first(rows: Iterable[Signature], text: str, quoted: Quoted, *, as_crash: bo
 
 def _is_shown_as_error(found: re.Match[str]) -> bool:
     """Not in a log line of a lower level, a remark on FILE:LINE:, or the middle of a sentence."""
-    lead = quoting.before_on_line(found)
+    lead = quoting.before_on_line(found).rstrip(_PACKAGE_NAME)
+    if lead.endswith(("]", "}")):  # straight after a report
+        return True
     return bool(re.search(_ERROR_LEAD, lead)) and not re.search(_LOG_LEAD, lead)
 
 

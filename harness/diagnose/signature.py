@@ -29,5 +29,10 @@ class Signature(Struct, frozen=True, kw_only=True):
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
         places = [place for needle in self.needles if (place := text.find(needle)) >= 0]
-        if places:
-            yield from re.compile(self.pattern, re.MULTILINE).finditer(text, max(0, min(places) - _LEAD))
+        if not places:
+            return
+        pattern = re.compile(self.pattern, re.MULTILINE)
+        start = max(0, min(places) - _LEAD)
+        while found := pattern.search(text, start):
+            yield found
+            start = found.start() + 1  # a match that is passed over must not hide one that it overlaps

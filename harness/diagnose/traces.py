@@ -26,7 +26,6 @@ SIGNATURES = (
         pattern=r'Exception in thread "[^"\n]{0,200}+":? [\w$]{1,200}+\.[\w$]',
         cause=_UNCAUGHT,
         fix=_JAVA_FIX,
-        fatal="as-error",
     ),
     Signature(
         name="jvm-fatal-error",
