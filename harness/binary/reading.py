@@ -53,6 +53,8 @@ def _read(path: Path) -> Facts:
                 return _read_native(kind, path, data)
         except Damaged as damage:
             return Facts(format=kind, problem=str(damage))
+        except UnicodeDecodeError:
+            return Facts(format=kind, problem="damaged: a name in its header is not text")
 
 
 def _read_zip(path: Path) -> Facts:

@@ -56,6 +56,11 @@ def test_a_library_or_object_is_no_program(tmp_path, flag):
     assert "not a program" in inspect(compile_c(tmp_path / "t.o", MAIN, flag), "linux-x64")["format"].message
 
 
+def test_a_garbled_loader_name_fails(tmp_path):
+    data = specimen("linux-x64").read_bytes().replace(b"/lib64/", b"/lib\xff4/")
+    assert verdicts(written(tmp_path / "t", data), "linux-x64") == {"format": "fail"}
+
+
 def test_a_script_warns_and_only_its_size_can_be_verified(tmp_path):
     script = written(tmp_path / "t", b"#!/bin/sh\n")
     found = verdicts(script, "linux-x64", static=True, min_cpu="x86-64", max_size=9)
