@@ -86,7 +86,7 @@ def smoke(folder, binary, environment=None, platform="linux-x64", timeout=30):
     options = ["--platform", platform, "--env", "trial" if environment else "host", "--from", binary]
     done = subprocess.run(
         [sys.executable, "-m", "harness", "run", suite, *options, "--json", suite / "result.json"],
-        env=os.environ | {"NATIVE_SMOKE_CACHE": str(folder / "cache"), "COLUMNS": "400"},
+        env=os.environ | {"NATIVE_SMOKE_CACHE": str(folder.parent / "runners-cache"), "COLUMNS": "400"},
         cwd=ROOT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -22,6 +22,15 @@ ROOT = Path(__file__).resolve().parents[2]
 PYTHON = "3.11"
 WINDOWS_ONLY = ["colorama", "pywin32"]  # pip judges markers by the system that it runs on
 
+# Wine 8 lacks this DLL of Windows, from which wheels written in Rust get their random numbers.
+RANDOM_DLL = "drive_c/windows/system32/bcryptprimitives.dll"
+RANDOM_DLL_SOURCE = """
+unsigned char SystemFunction036(void *buffer, unsigned long size); /* RtlGenRandom */
+__declspec(dllexport) int ProcessPrng(void *buffer, unsigned long long size) {
+    return SystemFunction036(buffer, size);
+}
+"""
+
 
 def windows_path(path):
     return "Z:" + str(Path(path).resolve()).replace("/", "\\")
@@ -74,7 +83,7 @@ def _server(prefix):
     _quietly(["wineserver", "--persistent"], prefix, check=False)  # fails if it is still up
     try:
         _quietly(
-            ["wine", "wineboot"], prefix
+            ["wine", "cmd", "/c", "exit"], prefix
         )  # Wine's services start now, and so hold none of a test's pipes
         yield
     finally:
@@ -103,6 +112,12 @@ def _make_prefix(folder):
     folder.mkdir()
     with _server(folder):
         _quietly(["wine", "winecfg", "-v", "win10"], folder)
+    if not (folder / RANDOM_DLL).exists():
+        (folder / "random.c").write_text(RANDOM_DLL_SOURCE)
+        compiler = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu", "-O2", "-s"]
+        subprocess.run(
+            [*compiler, "-shared", "random.c", "-ladvapi32", "-o", RANDOM_DLL], cwd=folder, check=True
+        )
 
 
 def _install_python(folder):
