@@ -48,6 +48,8 @@ def describe_expected(wanted: ExpectedFinding) -> str:
     words = [wanted.severity or "", *(_field(field, value) for field, value in wanted.where)]
     if wanted.at is not None:
         words.append(f"at {some(sorted_places(wanted.at)) or 'no place'}")
+    if wanted.at_least:
+        words.append(f"at least at {some(sorted_places(wanted.at_least))}")
     if wanted.min_locations:
         words.append(f"in {wanted.min_locations} or more places")
     return " ".join(filter(None, words)) or "any finding"

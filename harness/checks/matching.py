@@ -33,7 +33,11 @@ def fits(wanted: ExpectedFinding, finding: Finding, report: Report) -> bool:
     if not all(all_equal(query.values(finding.value), value) for query, value in wanted.where):
         return False
     places = report.places(finding)
-    return len(places) >= (wanted.min_locations or 0) and (wanted.at is None or _same(wanted.at, places))
+    return (
+        len(places) >= (wanted.min_locations or 0)
+        and _includes(places, wanted.at_least)
+        and (wanted.at is None or (_includes(places, wanted.at) and _within(places, wanted.at)))
+    )
 
 
 def all_equal(matches: list[Any], value: Any) -> bool:
@@ -83,14 +87,13 @@ def _make_room(
     return False
 
 
-def _same(wanted: frozenset[Place], places: frozenset[Place]) -> bool:
+def _includes(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
     """A wanted place without a line stands for any lines of its file."""
-    whole_files = {place.path for place in wanted if place.line is None}
-    return (
-        whole_files <= {place.path for place in places}
-        and all(place in places for place in wanted if place.line is not None)
-        and all(place in wanted or place.path in whole_files for place in places)
-    )
+    return wanted <= places or wanted <= places | {Place(place.path, None) for place in places}
+
+
+def _within(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
+    return all(place in wanted or Place(place.path, None) in wanted for place in places)
 
 
 def _index_by(

@@ -31,6 +31,7 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
 
 
 suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))
+required_suite = click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
 release = click.option(
     "--release",
     metavar="TAG|latest",

@@ -1,5 +1,6 @@
 """`run` and `inspect`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,38 @@ from harness.suite.tripwire import check_tripwire
 @options.selection
 @options.runs
 @options.keep_temp
+@click.option("--variants", is_flag=True, help="Derive more runs from each passing case.")
+@click.option("--save-variants", is_flag=True, help="The same, and save each failing variant as a case.")
+@click.option(
+    "--history",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Compare with the baseline there, and record this result.",
+)
 @options.outputs
-def run(suite_path: Path, **flags: Any) -> int:
+def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
     """Fetch this platform's binary, run the cases and judge their reports."""
     outputs = Outputs.take(flags)
-    suite = load_suite(suite_path)
+    suite, chosen = load_suite(suite_path), Options(**flags)
     check_tripwire(suite)
-    result = engine.run(suite, Options(**flags), TerminalProgress())
+    probe = _variants_probe(save_variants) if variants or save_variants else None
+    result = engine.run(suite, chosen, TerminalProgress(), probe)
+    if history:
+        from harness.history import track
+
+        track(result, suite, history, chosen)
     show_result(result)
-    return outputs.write(result)
+    return outputs.write(result, suite.cases_folder)
+
+
+def _variants_probe(save: bool) -> engine.Probe:
+    from harness.probes.variants import run_variants
+
+    if not save:
+        return run_variants
+    from harness.probes.saved_variant import save_variant
+
+    return partial(run_variants, save=save_variant)
 
 
 @click.command()

@@ -1,12 +1,12 @@
 """Whatever goes wrong during a command ends up in its result, so that exits 1 and 3 leave a file too."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness.errors import NoVerdict, SmokeError, SuiteError
 from harness.pipeline.selection import Options
+from harness.release import without_credentials
 from harness.result import Check, Result
 from harness.suite.load import Suite
 
@@ -14,7 +14,7 @@ from harness.suite.load import Suite
 @contextmanager
 def recording(command: str, suite: Suite, options: Options) -> Iterator[Result]:
     """Yields a result to fill in, and settles it. Only SuiteError and Ctrl-C get out."""
-    source = re.sub(r"://[^/]*@", "://", options.source or suite.table.release.source)
+    source = without_credentials(options.source or suite.table.release.source)
     result = Result.begin(command, suite.name, suite.sha256, source)
     with recorded_in(result.checks, command):
         yield result

@@ -63,10 +63,14 @@ def case_heading(case: CaseResult) -> str:
     return f"{case.title}  {case.platform}  {case.env}" + ("  (emulated)" if case.emulated else "")
 
 
+def tally(cases: Sequence[CaseResult]) -> list[str]:
+    counts: Counter[str] = Counter(case.verdict for case in cases)
+    return [f"{counts[verdict]:,} {word}" for verdict, word in _TALLY_WORDS.items() if counts[verdict]]
+
+
 def headline(result: Result) -> str:
     """The suite, the release and how its cases came out."""
-    counts: Counter[str] = Counter(case.verdict for case in result.cases)
-    parts = [f"{counts[verdict]:,} {word}" for verdict, word in _TALLY_WORDS.items() if counts[verdict]]
+    parts = tally(result.cases)
     others = [*result.checks, *(check for artifact in result.artifacts for check in artifact.checks)]
     for verdict, word in (("fail", "failed"), ("error", "no verdict on")):
         if names := dict.fromkeys(check.check for check in others if check.verdict == verdict):

@@ -6,17 +6,40 @@ from textwrap import indent
 
 from harness.binary import describe_facts
 from harness.render.console import say, table
-from harness.render.summary import case_heading, explain_case, explain_check, headline, leading_check
+from harness.render.summary import case_heading, explain_case, explain_check, headline, leading_check, tally
 from harness.result import ArtifactResult, CaseResult, Check, Result, verdict_of
 from harness.sizes import format_size
 from harness.text import count
 
 
-def show_result(result: Result, *, facts: bool = False) -> None:
+def show_result(result: Result, *, facts: bool = False, passes: bool = True) -> None:
+    """`passes=False` leaves out the cases that need no explanation."""
+    _show_opening(result, facts)
+    show_cases([case for case in result.cases if passes or case.verdict not in ("pass", "skipped", "known")])
+    _show_closing(result)
+
+
+def show_gate(result: Result) -> None:
+    """A line a job, then the failures. The checks at the end name what is missing."""
+    _show_opening(result, facts=False)
+    rows: dict[tuple[str, str], list[CaseResult]] = {}
+    for case in result.cases:
+        rows.setdefault((case.platform, case.env), []).append(case)
+    for (platform, environment), cases in rows.items():
+        verdict = verdict_of(Check("", "fail" if case.is_red else case.verdict) for case in cases)
+        emulated = "  (emulated)" * any(case.emulated for case in cases)
+        say(f"{platform}  {environment}{emulated}  {', '.join(tally(cases))}", verdict=verdict)
+    show_cases([case for case in result.cases if case.verdict != "pass" and case.checks[0].check != "result"])
+    _show_closing(result)
+
+
+def _show_opening(result: Result, facts: bool) -> None:
     say(f"{result.suite} {result.release or ''}".rstrip() + f" from {result.source}")
     for artifact in result.artifacts:
         _show_artifact(artifact, facts)
-    show_cases(result.cases)
+
+
+def _show_closing(result: Result) -> None:
     show_checks(result.checks)
     say()
     say(headline(result), verdict=result.verdict)

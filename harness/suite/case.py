@@ -1,5 +1,6 @@
 """A case folder to a `Case`, with the suite's defaults applied."""
 
+import os
 import posixpath
 import re
 from pathlib import Path
@@ -30,6 +31,7 @@ class ExpectedFinding(Struct, frozen=True):
     where: tuple[tuple[Query, Any], ...]
     at: frozenset[Place] | None
     min_locations: int | None
+    at_least: frozenset[Place] = frozenset()
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -90,6 +92,22 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
     return case
 
 
+def default_case(suite: SuiteFile, report: ReportSpec | None, folder: Path) -> Case:
+    """A case with no case.toml: the suite's defaults, and no expectations. It brings no files."""
+    return Case(
+        name=folder.resolve().name,
+        folder=Path(os.devnull),
+        table=CaseFile(),
+        args=tuple(suite.run.args),
+        timeout=suite.run.timeout,
+        env=suite.run.env,
+        variants=(),
+        report=report,
+        findings=(),
+        stdout_text=None,
+    )
+
+
 def parse_place(text: str) -> Place:
     found = re.fullmatch(r"(.+):([0-9]+)", text, re.DOTALL)
     if not text or (found and int(found[2]) == 0):
@@ -100,6 +118,8 @@ def parse_place(text: str) -> Place:
 def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> ExpectedFinding:
     with at_key(f"{key}.at"):
         at = None if finding.at is None else frozenset(map(parse_place, finding.at))
+    with at_key(f"{key}.at_least"):
+        at_least = frozenset(map(parse_place, finding.at_least))
     with at_key(f"{key}.where"):
         where = tuple(
             (query(name if name.startswith(("$.", "$[")) else path_text((name,))), msgspec.to_builtins(value))
@@ -109,15 +129,15 @@ def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> Exp
     needs = {
         "findings": True,
         "severity": severity is not None,
-        "path": at is not None or finding.min_locations,
-        "line": any(place.line for place in at or ()),
+        "path": at is not None or at_least or finding.min_locations,
+        "line": any(place.line for place in at_least.union(at or ())),
     }
     for name, needed in needs.items():
         if needed and not getattr(report, name, None):
             raise BadKey(key, f"needs the {name!r} query, which [report] does not give this case")
     if severity is not None and report and report.severities:
         require_known(f"{key}.severity", [severity], report.severities, "severity")
-    return ExpectedFinding(severity, where, at, finding.min_locations)
+    return ExpectedFinding(severity, where, at, finding.min_locations, at_least)
 
 
 def _stdout_text(folder: Path, name: str | None) -> str | None:

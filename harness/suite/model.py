@@ -186,6 +186,7 @@ class FindingTable(Table, frozen=True, kw_only=True):
     severity: str | int | None = None
     where: Annotated[dict[str, Any], _doc("A field or a query, and its value")] = {}
     at: Annotated[list[str] | None, _doc("Exactly these places, as PATH:LINE or PATH")] = None
+    at_least: Annotated[list[str], _doc("These places, and maybe others")] = []
     min_locations: Annotated[int, Meta(ge=1, description="Distinct paths and lines")] | None = None
 
 

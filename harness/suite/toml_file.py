@@ -54,11 +54,15 @@ def read_text(path: Path) -> str:
         raise SuiteError(f"{path}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
 
 
-def read_table(path: Path, table_type: type[T]) -> T:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        content = tomllib.loads(read_text(path))
+        return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SuiteError(f"{path} is not valid TOML: {error}") from None
+
+
+def read_table(path: Path, table_type: type[T]) -> T:
+    content = read_toml(path)
     try:
         return msgspec.convert(content, table_type)
     except msgspec.ValidationError as error:

@@ -30,7 +30,7 @@ def check_tripwire(suite: Suite) -> None:
 
 
 def spans_two_lines(finding: ExpectedFinding) -> bool:
-    places = finding.at or frozenset()
+    places = finding.at_least.union(finding.at or ())
     paths = {place.path for place in places}
     lines = {place for place in places if place.line}
     return max(len(paths), len(lines), finding.min_locations or 0) >= 2

@@ -1,0 +1,40 @@
+"""`check-report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.cli.outputs import Outputs
+from harness.pipeline.recording import recording
+from harness.pipeline.selection import Options
+from harness.render.console import say
+from harness.render.terminal import show_checks
+from harness.saved_report import judge_saved, read_saved, usable_spec
+from harness.suite.load import load_suite
+
+
+@click.command("check-report")
+@options.required_suite
+@click.argument("file", default="-")
+@click.option("--repo", type=options.FOLDER, help="The scanned folder, to check citations against.")
+@click.option("--fail-on", metavar="SEVERITY", help="Exit 1 on a finding at or above this severity.")
+@options.outputs
+def check_report(suite_path: Path, file: str, repo: Path | None, fail_on: str | None, **flags: Any) -> int:
+    """Judge a saved report and count its findings. FILE may be - for standard input.
+
+    Exit 3 means that the report cannot be trusted.
+    """
+    suite = load_suite(suite_path)
+    spec = usable_spec(suite, fail_on)
+    name = "standard input" if file == "-" else file
+    with (
+        recording("check-report", suite, Options(source=name)) as result,
+        click.open_file(file, "rb") as stream,
+    ):
+        result.checks += judge_saved(read_saved(suite, spec, stream, name, repo), fail_on)
+    show_checks(result.checks)
+    if result.verdict == "error":
+        say("The report cannot be trusted, so it is not counted as clean.")
+    return Outputs.take(flags).write(result)

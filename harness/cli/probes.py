@@ -1,0 +1,69 @@
+"""`parity`, `coverage` and `sabotage`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness import engine
+from harness.cli import options
+from harness.cli.outputs import Outputs
+from harness.pipeline.selection import Options
+from harness.probes import parity as comparing
+from harness.probes.coverage import CoverageProbe
+from harness.probes.sabotage import Saboteur
+from harness.render.console import TerminalProgress
+from harness.render.terminal import show_result
+from harness.result import Check
+from harness.suite.load import Suite, load_suite
+
+
+@click.command()
+@options.suite
+@options.selection
+@click.option(
+    "--against", metavar="RELEASE", help="Compare with this release instead of the reference platform."
+)
+@click.option("--repo", type=options.FOLDER, help="Run on this tree instead of the cases.")
+@options.outputs
+def parity(suite_path: Path, against: str | None, repo: Path | None, **flags: Any) -> int:
+    """Compare the binary with its reference, such as the JVM jar."""
+    outputs = Outputs.take(flags)
+    suite = load_suite(suite_path)
+    result = comparing.parity(suite, Options(**flags), against, repo, TerminalProgress())
+    show_result(result)
+    return outputs.write(result, suite.cases_folder)
+
+
+@click.command()
+@options.suite
+@options.selection
+@click.option("--min", "minimum", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 below this.")
+@options.outputs
+def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
+    """List what the schema allows and no case has shown."""
+    suite = load_suite(suite_path)
+    return _probe_green_run("coverage", suite, CoverageProbe(suite, minimum), flags)
+
+
+@click.command()
+@options.suite
+@options.selection
+@options.outputs
+def sabotage(suite_path: Path, **flags: Any) -> int:
+    """Prove that the suite can fail, by corrupting a green run's output."""
+    return _probe_green_run("sabotage", load_suite(suite_path), Saboteur(), flags)
+
+
+def _probe_green_run(
+    command: str, suite: Suite, probe: Saboteur | CoverageProbe, flags: dict[str, Any]
+) -> int:
+    outputs = Outputs.take(flags)
+    result = engine.run(suite, Options(**flags), TerminalProgress(), probe)
+    result.command = command
+    if result.exit_code:
+        result.checks.append(Check(command, "skipped", "it needs a green run"))
+    else:
+        result.checks += probe.checks()
+    show_result(result.settle(), passes=False)
+    return outputs.write(result, suite.cases_folder)

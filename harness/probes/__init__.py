@@ -1,0 +1,1 @@
+"""Ways to find what no case foresaw: variants, parity, coverage and sabotage."""

@@ -1,0 +1,212 @@
+"""`run --variants`: more runs from each passing case, judged by what must hold for any healthy tool."""
+
+import subprocess
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from msgspec import structs
+
+from harness.checks.judge import UNIVERSAL_CHECKS, report_bytes
+from harness.checks.parsing import PIPE_BUFFER
+from harness.pipeline.station import Attempt, Station
+from harness.probes import fixture_changes as change
+from harness.probes.variant_checks import all_places, check_nothing_lost, names_any, noticed
+from harness.result import CaseResult, Check
+from harness.runners.base import Invocation
+from harness.suite.case import Case
+from harness.tree import Tree
+
+MANY = 12
+MAX_ADDED_FILES = 5_000
+MAX_ADDED_BYTES = 64 * 1024**2
+TURKISH = "tr_TR.UTF-8"
+UNREAD = "nothing shows that the tool read the changed files"
+
+
+class Trial(NamedTuple):
+    """A variant's run. `idle` says why it proves nothing, if so; it can fail all the same."""
+
+    invocation: Invocation | None = None
+    attempt: Attempt | None = None
+    idle: str = ""
+
+
+OnFailure = Callable[[Station, Case, str, Attempt, Invocation], str]
+
+
+def run_variants(
+    station: Station, case: Case, base: Attempt, save: OnFailure | None = None
+) -> list[CaseResult]:
+    """`save` is given each failing variant, and returns a sentence for its hint."""
+    variants = Variants(station, case, base)
+    results = []
+    for name in case.variants:
+        trial = RECIPES[name](variants)
+        if (
+            trial.attempt is None
+            or trial.invocation is None
+            or (trial.idle and trial.attempt.verdict == "pass")
+        ):
+            reason = Check("variant", "skipped", f"not exercised: {trial.idle}")
+            results.append(station.result_without_run(case, [reason], name))
+            continue
+        result = station.result_of(case, station.excused(case, trial.attempt, name), name)
+        if result.verdict == "fail" and trial.attempt.verdict == "fail":
+            step = save(station, case, name, base, trial.invocation) if save else _next_step(name)
+            result.checks = [
+                structs.replace(check, hint=f"{check.hint}\n{step}".strip())
+                if check.verdict == "fail"
+                else check
+                for check in result.checks
+            ]
+        results.append(result)
+    return results
+
+
+def _next_step(name: str) -> str:
+    return f'--save-variants keeps it as a case. If the tool need not cope, leave "{name}" out of variants.'
+
+
+class Variants:
+    def __init__(self, station: Station, case: Case, base: Attempt) -> None:
+        self.station, self.case, self.base = station, case, base
+        self.original = station.invocation(case)
+        self.files = self.original.files
+        cited = {place.path for place in all_places(base.report)}
+        texts = [path for path, entry in self.files.items() if change.is_text(entry)]
+        self.sources = [path for path in texts if path in cited] or texts
+
+    def copies(self, total: int) -> Trial:
+        naming, first = self._discovery
+        if total == 2 or naming is None:
+            return first
+        return self._adding(change.copies(self.files, self.sources, naming, total))
+
+    def large_report(self) -> Trial:
+        naming, trial = self._discovery
+        if naming is None or trial.attempt is None:
+            return trial
+        base_size, total = self._size(self.base), 2
+        size = self._size(trial.attempt)
+        weight = sum(len(self.files[path].data) for path in self.sources) or 1
+        most = min(MAX_ADDED_FILES // len(self.sources), MAX_ADDED_BYTES // weight)
+        growth = size - base_size if trial.attempt.verdict != "fail" else base_size
+        while growth > 0 and total < most:
+            total = min(most, total + max(1, (2 * PIPE_BUFFER - size) // growth + 1))
+            added = change.copies(self.files, self.sources, naming, total)
+            trial = self._adding(added, slow_reader=True, timeout=self.original.timeout * 4)
+            assert trial.attempt
+            size, previous = self._size(trial.attempt), size
+            if size > PIPE_BUFFER or trial.attempt.verdict == "fail":
+                return trial
+            growth = max(1, (size - base_size) // total) if size > previous * 1.05 else 0
+        return Trial(idle="the report does not grow past 64 KiB")
+
+    def added_file(self, content: bytes) -> Trial:
+        """An unchanged report cannot show that the file was read, but a copy under the same name did."""
+        naming, first = self._discovery
+        if not self.sources:
+            return first
+        trial = self._adding(change.lookalikes(self.sources, naming or change.beside, content))
+        return trial._replace(idle="") if naming else trial
+
+    def non_ascii_path(self) -> Trial:
+        naming, first = self._discovery
+        if naming is None or first.attempt is None or first.attempt.verdict != "pass":
+            return self._run(parent_folder=change.NON_ASCII)._replace(
+                idle="" if self.files else "it has no files"
+            )
+        added = {naming(path, change.NON_ASCII): self.files[path] for path in self.sources}
+        trial = self._adding(added, parent_folder=change.NON_ASCII)
+        assert trial.attempt
+        if trial.idle and all_places(self.base.report):
+            message = f"it reads a copy with an ASCII name, but passed over {next(iter(added))}"
+            trial.attempt.checks.append(Check("variant", "warn", message))
+        return trial._replace(idle="")
+
+    def crlf(self) -> Trial:
+        changed = change.crlf_files(self.files)
+        if not changed:
+            return Trial(idle="no file has line ends to change")
+        trial = self._run(files={**self.files, **changed})
+        assert trial.attempt
+        read = names_any(self.base, changed) or noticed(self.base, trial.attempt, changed)
+        return trial if read else trial._replace(idle=UNREAD)
+
+    def no_home(self) -> Trial:
+        trial = self.with_env({"HOME": None, "USERPROFILE": None})
+        return trial._replace(idle="a container always sets HOME" if self.station.environment.image else "")
+
+    def locale(self, name: str) -> Trial:
+        trial = self.with_posix_env({"LANG": name, "LC_ALL": name})
+        if name == "C" or (not self.station.environment.image and _is_installed(name)):
+            return trial
+        return trial._replace(idle=f"the locale {name} may not be installed there")
+
+    def with_posix_env(self, variables: Mapping[str, str]) -> Trial:
+        return (
+            Trial(idle="Windows does not take this from a variable")
+            if self.base.seen.windows
+            else self.with_env(variables)
+        )
+
+    def with_env(self, variables: Mapping[str, str | None]) -> Trial:
+        return self._run(env={**self.original.env, **variables})
+
+    @cached_property
+    def _discovery(self) -> tuple[change.Naming | None, Trial]:
+        """Where a copy must be for the tool to read it, if anywhere; and the run with one copy."""
+        trial = Trial(idle="it has no text files")
+        for naming in (change.beside, change.below) if self.sources else ():
+            trial = self._adding(change.copies(self.files, self.sources, naming, 2))
+            if not trial.idle or (trial.attempt and trial.attempt.verdict == "fail"):
+                return naming, trial
+        return None, trial
+
+    def _adding(self, added: Tree, **changes: object) -> Trial:
+        trial = self._run(files=change.with_files(self.files, added), **changes)
+        assert trial.attempt
+        return trial if noticed(self.base, trial.attempt, added) else trial._replace(idle=UNREAD)
+
+    def _run(self, **changes: object) -> Trial:
+        invocation = structs.replace(self.original, **changes)
+        # Other files may rightly give another exit code: some tools count their errors in it.
+        same_files = "files" not in changes
+        attempt = self.station.attempt(self.case, invocation, UNIVERSAL_CHECKS + ("exit-code",) * same_files)
+        if self.base.report and attempt.report and "findings" not in self.case.table.skip:
+            attempt.checks.append(
+                check_nothing_lost(self.case, self.base.report, attempt.report, same_files=same_files)
+            )
+        return Trial(invocation, attempt)
+
+    def _size(self, attempt: Attempt) -> int:
+        spec = self.case.report
+        return len((report_bytes(spec, attempt.seen) if spec else attempt.seen.stdout) or b"")
+
+
+RECIPES: dict[str, Callable[[Variants], Trial]] = {
+    "two-copies": lambda variants: variants.copies(2),
+    "three-copies": lambda variants: variants.copies(3),
+    "many-copies": lambda variants: variants.copies(MANY),
+    "large-report": Variants.large_report,
+    "non-ascii-path": Variants.non_ascii_path,
+    "crlf": Variants.crlf,
+    "empty-file": lambda variants: variants.added_file(b""),
+    "malformed-file": lambda variants: variants.added_file(change.MALFORMED),
+    "no-home": Variants.no_home,
+    "c-locale": lambda variants: variants.locale("C"),
+    "turkish-locale": lambda variants: variants.locale(TURKISH),
+    "far-time-zone": lambda variants: variants.with_posix_env({"TZ": "Pacific/Kiritimati"}),
+    "repeat": lambda variants: variants.with_env({}),
+}
+
+
+@cache
+def _is_installed(locale: str) -> bool:
+    """A program that asks the C library for a missing locale silently gets C."""
+    try:
+        listed = subprocess.run(["locale", "-a"], capture_output=True, check=False).stdout
+    except OSError:
+        return False
+    return locale.lower().replace("-", "").encode() in listed.lower().replace(b"-", b"").split()

@@ -1,0 +1,43 @@
+"""`pytest smoke.toml`. pytest loads this in every run, so it imports the engine only for a suite."""
+
+from pathlib import Path
+
+import pytest
+
+_FLAGS = {
+    "release": "the release to test (default: the suite's tag)",
+    "from": "take the files from this source, or this one file",
+    "platform": "the platform to test (default: the first native one)",
+    "env": "the environment to run in, or all (default: host)",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("native-smoke")
+    for name, help_text in _FLAGS.items():
+        group.addoption(f"--smoke-{name}", help=help_text)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Only a suite that is named on the command line: a plain `pytest` must not start downloading."""
+    if file_path.name != "smoke.toml" or not parent.session.isinitpath(file_path):
+        return None
+    from harness.pytest_suite import SuiteCollector
+
+    return SuiteCollector.from_parent(parent, path=file_path)
+
+
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
+    """Green means checked: a run in which every case was skipped has no verdict."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus or reporter is None or hasattr(session.config, "workerinput"):
+        return
+    outcomes = {
+        outcome
+        for outcome in ("passed", "xfailed", "skipped")
+        for report in reporter.stats.get(outcome, ())
+        if "smoke.toml::" in report.nodeid
+    }
+    if outcomes == {"skipped"}:
+        reporter.write_line("native-smoke: no case ran")
+        session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
