@@ -18,7 +18,7 @@ _WINDOWS_DEVICE = r"(?i)(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?"
 def write_case(
     folder: Path, table: Mapping[str, Any], files: Tree, *, heading: str = "", beside: Tree | None = None
 ) -> None:
-    """Write case.toml and repo/. `heading` opens case.toml, and `beside` holds further files for the folder."""
+    """Write case.toml and repo/. `heading` opens case.toml; `beside` holds further files."""
     refuse_to_overwrite(folder)
     text = heading + document_text(table)
     folder.parent.mkdir(parents=True, exist_ok=True)

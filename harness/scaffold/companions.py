@@ -1,0 +1,63 @@
+"""The files that go with a first suite: `.gitattributes` and `noxfile.py`."""
+
+import json
+import sys
+from importlib import metadata
+from urllib.parse import urlsplit
+
+_FROM_ORIGIN = '''\
+import nox
+
+
+@nox.session
+def smoke(session):
+    """Run the smoke suite. Arguments after -- go to `native-smoke run`."""
+    # By its address: a package of the same name in an index may be anyone's.
+    session.install({requirement!r})
+    session.run("native-smoke", "run", *session.posargs)
+'''
+_AS_INSTALLED = '''\
+import shutil
+
+import nox
+
+
+@nox.session(venv_backend="none")
+def smoke(session):
+    """Run the smoke suite. Arguments after -- go to `native-smoke run`."""
+    # Install native-smoke from its source: a package of the same name in an index may be anyone's.
+    # Where it is not on PATH, this uses the installation that wrote the suite.
+    installed = shutil.which("native-smoke")
+    command = [installed] if installed else [{python!r}, "-P", "-m", "harness"]
+    session.run(*command, "run", *session.posargs, external=True)
+'''
+
+
+def gitattributes_text(cases: str) -> str:
+    prefix = "" if cases == "." else f"{cases}/"
+    patterns = "".join(f"{prefix}*/{folder}/** -text\n" for folder in ("repo", "after"))
+    return f"# Fixtures stay byte for byte the same on every system.\n{patterns}"
+
+
+def noxfile_text() -> str:
+    try:
+        recorded = metadata.distribution("native-smoke").read_text("direct_url.json")
+    except metadata.PackageNotFoundError:
+        recorded = None
+    if requirement := remote_origin(recorded):
+        return _FROM_ORIGIN.format(requirement=requirement)
+    return _AS_INSTALLED.format(python=sys.executable)
+
+
+def remote_origin(direct_url: str | None) -> str | None:
+    """A requirement that other machines can install, from the installer's record (PEP 610)."""
+    record = json.loads(direct_url or "{}")
+    url = urlsplit(record.get("url", ""))
+    if url.scheme in ("", "file"):
+        return None
+    user = "git@" if url.scheme == "ssh" and url.username == "git" else ""  # the one name that is no secret
+    address = f"{url.scheme}://{user}{url.netloc.rpartition('@')[2]}{url.path}"
+    if vcs := record.get("vcs_info"):
+        address = f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
+    subdirectory = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
+    return f"native-smoke @ {address}{subdirectory}"

@@ -1,0 +1,103 @@
+"""Runs an unknown binary a few times, to learn how it is called and what it reports."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from harness.checks.crash import check_ending
+from harness.checks.judge import judge, report_bytes
+from harness.checks.report import Report
+from harness.diagnose import explain_hollow
+from harness.runners.base import Observation
+from harness.scaffold.finding_list import is_one_finding
+from harness.scaffold.inputs import split_flag
+from harness.scaffold.report_table import infer_report, spec_of
+from harness.scaffold.sample import Sample, find_stream, is_json, sample_of
+from harness.scaffold.shape import shape_of
+from harness.scaffold.trial import refusal, refuse_failures, refuse_silent_failure
+from harness.suite.case import Case
+from harness.suite.report import ReportSpec
+from harness.text import brief
+from harness.tree import Entry, Tree
+
+Run = Callable[[Sequence[str], Tree], Observation]
+_ERROR_KEYS = ("error", "errors", "fatal", "exception")
+
+
+class Survey(NamedTuple):
+    args: list[str]
+    runs: list[Observation]
+    keys: dict[str, Any] | None = None  # of [report]; None for a binary that prints none
+    schema: dict[str, Any] | None = None
+    report: Report | None = None
+
+
+def survey(run: Run, plain: Case, args: list[str], files: Tree, graalvm: bool) -> Survey:
+    """`plain` is a case that expects nothing. Raises BrokenRelease for a crash or a malformed report."""
+    seen = run(args, files)
+    stream = find_stream(seen, args)
+    has_report = stream and (report_bytes(stream, seen) or b"").strip()
+    if not has_report and not check_ending(seen) and (other := _other_args(args, seen)):
+        again = run(other, files)
+        if found := find_stream(again, other):
+            args, seen, stream = other, again, found
+    _refuse_unsound(plain, stream, seen)
+    runs = [seen, run(args, files)]
+    _refuse_unsound(plain, stream, runs[1])
+    if stream is None:
+        return Survey(args, runs)
+    first = sample_of(stream, seen)
+    if first and b"\n" not in (report_bytes(stream, seen) or b"").strip() and is_one_finding(first):
+        stream = replace(stream, format="jsonl")
+    samples = [sample for each in runs if (sample := sample_of(stream, each))]
+    emptied = {name: Entry() if entry.kind == "file" else entry for name, entry in files.items()}
+    blank = run(args, emptied)
+    keys, schema = infer_report(samples, sample_of(stream, blank) if blank.exit_code == 0 else None)
+    report = samples[0].through(spec_of(keys))
+    _refuse_error_report(samples[0], report)
+    _refuse_blank_findings(report, graalvm)
+    place = {"from": stream.origin} | ({"format": "jsonl"} if stream.format == "jsonl" else {})
+    return Survey(args, runs, place | keys, schema, report)
+
+
+def _other_args(args: list[str], seen: Observation) -> list[str] | None:
+    """What the user may have meant, when their arguments gave no report."""
+    if not args:
+        return ["{repo}"]
+    for index, word in enumerate(args):
+        flag, value = split_flag(word)
+        name = value.removeprefix("{repo}/").removeprefix("./")
+        if name in seen.after and name not in seen.before and is_json(seen.after[name].data):
+            return [*args[:index], flag + "{report}", *args[index + 1 :]]
+    return None
+
+
+def _refuse_unsound(plain: Case, stream: ReportSpec | None, seen: Observation) -> None:
+    checks = judge(replace(plain, report=stream), seen, only=("crash", "json")).checks
+    refuse_failures(checks, ["crash"])
+    if stream is None or not (report_bytes(stream, seen) or b"").strip():
+        refuse_silent_failure(seen)
+    for check in checks:  # the usual advice on case.toml would not help yet
+        if check.verdict == "fail":
+            raise refusal(check.check, check.message, check.hint.partition("\nIf this run prints none")[0])
+
+
+def _refuse_blank_findings(report: Report, graalvm: bool) -> None:
+    """With no field to guess a query from, no later check would notice them."""
+    for index, finding in enumerate(report.findings):
+        inside = (value for values in shape_of([finding.value]).values() for value in values)
+        if finding.value and not any(value for value in inside if type(value) not in (dict, list)):
+            message = (
+                f"a finding has no value in any field\n  {report.address(index)}  {brief(finding.value)}"
+            )
+            raise refusal("populated", message, explain_hollow(graalvm))
+
+
+def _refuse_error_report(sample: Sample, report: Report) -> None:
+    """A tool may fail in JSON too."""
+    document, code = sample.document, sample.seen.exit_code
+    is_error = type(document) is dict and any(document.get(key) for key in _ERROR_KEYS)
+    if code and not report.findings and (is_error or document == []):
+        message = f"it exited {code}, and its report holds no finding: {brief(document, 300)}"
+        raise refusal("crash", message, "Likely cause: it gave up, or the arguments are wrong.")

@@ -1,0 +1,83 @@
+"""Runs the binary for `init`, `add` and `accept`, and refuses a run that must not become an expectation."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+
+from harness import engine
+from harness.checks.side_effects import changed_paths
+from harness.diagnose import explain
+from harness.errors import BrokenRelease, NoVerdict
+from harness.pipeline.selection import Options
+from harness.pipeline.station import Station, open_station
+from harness.progress import Progress
+from harness.result import Check, Result
+from harness.runners.base import Observation
+from harness.suite.load import Suite
+from harness.suite.model import CASE_CHECKS, HOST
+from harness.text import decoded, first_lines
+
+
+@contextmanager
+def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Station]:
+    result = Result.begin("run", suite.name, suite.sha256, options.source or suite.table.release.source)
+    subject = engine.prepare(suite, options, result, progress)
+    if subject is None:
+        checks = [check for artifact in result.artifacts for check in artifact.checks]
+        refuse_failures(checks, {check.check for check in checks})
+        raise NoVerdict("there is no binary to run")
+    with open_station(subject, suite.environments[HOST], progress) as station:
+        yield station
+
+
+def refuse_failures(checks: Sequence[Check], names: Collection[str] = CASE_CHECKS, case: str = "") -> None:
+    for check in checks:
+        if check.check not in names:
+            continue
+        if check.verdict == "fail":
+            raise refusal(check.check, check.message, check.hint, case)
+        if check.verdict == "error":
+            raise NoVerdict(check.message, check.hint)
+
+
+def refusal(check: str, message: str, hint: str, case: str = "") -> BrokenRelease:
+    where = f" in the case {case}" if case else ""
+    return BrokenRelease(check, f"refused{where}, and nothing was written\n{check}: {message}", hint)
+
+
+def refuse_silent_failure(seen: Observation, case: str = "") -> None:
+    """Without a report, a failure that prints no result cannot be told from a crash."""
+    stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
+    if seen.exit_code and (not stdout.strip() or re.search(r"(?im)^usage:", stdout)):
+        raise refusal(
+            "crash",
+            f"it exited {seen.exit_code} without a report{first_lines(stderr or stdout)}",
+            explain(stderr)
+            or "Likely cause: it crashed or gave up, or the arguments are wrong.\n"
+            "It runs alone in a copy of the folder, with none of your variables but PATH.",
+            case,
+        )
+
+
+def written_paths(runs: Sequence[Observation]) -> list[str]:
+    """Globs for `may_write` that cover what the runs changed in the copy."""
+    each = [{_new_root(path, seen) for path in changed_paths(seen.before, seen.after, ())} for seen in runs]
+    always = set.intersection(*each)
+    patterns = set(map(glob.escape, always))
+    varying: dict[tuple[PurePosixPath, str], list[str]] = {}  # names with a time or a random part
+    for path in map(PurePosixPath, set.union(*each) - always):
+        varying.setdefault((path.parent, path.suffix), []).append(str(path))
+    for (_, suffix), paths in varying.items():
+        shared = os.path.commonprefix(paths).removesuffix(suffix)  # noqa: RUF071 - of names, not folders
+        stem = re.sub(r"[0-9][^/]*$|(?<=[._-])[^/._-]*$", "", shared)
+        patterns.add(f"{glob.escape(stem)}*{glob.escape(suffix)}")
+    return sorted(patterns)
+
+
+def _new_root(path: str, seen: Observation) -> str:
+    """A new folder stands for all that is in it."""
+    folders = map(str, reversed(PurePosixPath(path).parents[:-1]))
+    return next((folder for folder in folders if folder not in seen.before), path)
