@@ -1,0 +1,148 @@
+"""`baseline`, `history`, `bisect` and `canary`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.cli.outputs import Outputs
+from harness.errors import NoVerdict, SuiteError
+from harness.files import write_whole
+from harness.history.baseline import pin_baseline
+from harness.history.bisection import bisect_releases
+from harness.history.canary import newer_release, try_release
+from harness.history.drift import RUNS_TO_BE_SURE
+from harness.history.timeline import SHOWN, load_timelines
+from harness.pipeline.selection import ALL, Options, candidate_platforms
+from harness.render.console import TerminalProgress, say
+from harness.render.history import show_timeline, show_trial
+from harness.render.terminal import show_cases, show_checks, show_result
+from harness.result import verdict_of
+from harness.suite.load import Suite, load_suite
+from harness.suite.tripwire import check_tripwire
+from harness.text import some
+
+
+def _as_folder(context: click.Context, parameter: click.Parameter, value: str) -> Path:
+    if not value.strip():  # an unset shell variable would mean the current folder
+        raise click.BadParameter("it is empty")
+    return Path(value)
+
+
+history_folder = click.option(
+    "--history", "folder", metavar="DIR", required=True, callback=_as_folder, help="The folder of results."
+)
+
+
+@click.command()
+@options.suite
+@history_folder
+@options.together(options.subject, options.environment, options.jobs)
+@click.option(
+    "--runs",
+    type=click.IntRange(RUNS_TO_BE_SURE, 10_000),
+    default=RUNS_TO_BE_SURE,
+    metavar="N",
+    help="Runs of each case. Default: 3.",
+)
+@options.outputs
+def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
+    """Run the suite three times and, if it is green, pin the result."""
+    outputs = Outputs.take(flags)
+    suite = _trusted_suite(suite_path)
+    result = pin_baseline(suite, folder, Options(**flags), TerminalProgress())
+    show_result(result)
+    return outputs.write(result, suite.cases_folder)
+
+
+@click.command()
+@options.suite
+@history_folder
+@click.option("--platform", metavar="NAME", help="Default: every platform.")
+@click.option("--env", "environment", metavar="NAME|all", default=ALL, help="Default: all.")
+@options.cases
+@click.option(
+    "--last",
+    type=click.IntRange(1, 1000),
+    default=SHOWN,
+    metavar="N",
+    help=f"Results shown. Default: {SHOWN}.",
+)
+@click.option("--html", "html_file", type=options.FILE, help="Write a page with plots.")
+def history(suite_path: Path, folder: Path, html_file: Path | None, **flags: Any) -> int:
+    """Show each case across releases."""
+    suite = load_suite(suite_path)
+    candidate_platforms(suite, Options(platform=flags["platform"], environment=flags["environment"]))
+    timelines, problems = load_timelines(suite, folder, **flags)
+    if timelines and flags["cases"] and not any(timeline.cases for timeline in timelines):
+        raise SuiteError(f"--case {some(flags['cases'])} matches no case in {folder}")
+    for timeline in timelines:
+        show_timeline(timeline)
+    show_checks(problems)
+    if not timelines:
+        raise NoVerdict(
+            f"{folder} holds no such result of {suite.name}",
+            "Record one with: native-smoke run --history DIR",
+        )
+    if html_file:
+        from harness.render.history_html import history_page
+
+        write_whole(html_file, history_page(timelines, problems).encode())
+    return NoVerdict.exit_code if verdict_of(problems) == "error" else 0
+
+
+@click.command()
+@options.suite
+@click.option("--good", metavar="TAG", required=True, help="A release that passes.")
+@click.option("--bad", metavar="TAG|latest", required=True, help="A later release that fails.")
+@options.together(options.source, options.platform, options.environment, options.cases, options.jobs)
+@options.runs
+@options.outputs
+def bisect(suite_path: Path, good: str, bad: str, **flags: Any) -> int:
+    """Find the first release that fails."""
+    outputs = Outputs.take(flags)
+    suite = _trusted_suite(suite_path)
+    answer = bisect_releases(suite, Options(**flags), good, bad, TerminalProgress(), show_trial)
+    first_bad = answer.first_bad
+    say()
+    show_cases([case for case in first_bad.result.cases if case.is_red][:1])
+    outputs.write(first_bad.result, suite.cases_folder)
+    say(f"\nlast good release: {answer.last_good}")
+    if answer.skipped:
+        say(f"{some(answer.skipped, 20)} could not be tested, which leaves a range")
+        say(f"the first bad release is one of: {', '.join([*answer.skipped, first_bad.tag])}")
+        return NoVerdict.exit_code
+    say(f"first bad release: {first_bad.tag}")
+    return 0
+
+
+@click.command()
+@options.suite
+@history_folder
+@click.option("--release", metavar="TAG", help="Try this release, where the source cannot list its newest.")
+@options.together(options.source, options.platform, options.environment, options.cases, options.jobs)
+@options.runs
+@options.outputs
+def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
+    """Try the newest release, and move the pin after its second green."""
+    outputs = Outputs.take(flags)
+    suite = _trusted_suite(suite_path)
+    asked, progress = Options(**flags), TerminalProgress()
+    tag = newer_release(suite, asked, progress)
+    if tag is None:
+        say(f"nothing was tested: no release is newer than the pin, {suite.table.release.tag}")
+        return 0
+    result = try_release(suite, tag, folder, asked, progress)
+    show_result(result)
+    if not outputs.html_file:
+        return outputs.write(result, suite.cases_folder)
+    from harness.render.history_html import history_sections
+
+    return outputs.write(result, suite.cases_folder, history_sections(suite, folder, result))
+
+
+def _trusted_suite(path: Path) -> Suite:
+    suite = load_suite(path)
+    check_tripwire(suite)
+    return suite
