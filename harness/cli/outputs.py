@@ -1,9 +1,20 @@
-"""Where a result goes besides the terminal."""
+"""Where a result goes besides the terminal. A renderer is imported only when it is asked for."""
 
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import click
+
+from harness.errors import NoVerdict
+from harness.files import write_whole
+from harness.pipeline.recording import as_smoke_error
+from harness.render.console import say
 from harness.result import Result
+
+if TYPE_CHECKING:
+    from markupsafe import Markup
 
 
 class Outputs(NamedTuple):
@@ -16,8 +27,54 @@ class Outputs(NamedTuple):
         """Remove the output flags from a command's."""
         return cls(*(flags.pop(name) for name in cls._fields))
 
-    def write(self, result: Result) -> int:
-        """Returns the result's exit code."""
-        if self.json_file:
-            result.save(self.json_file)
-        return result.exit_code
+    def write(
+        self, result: Result, cases_folder: Path | None = None, sections: Sequence["Markup"] = ()
+    ) -> int:
+        """Write all that can be written. Returns the result's exit code, or 3 for green with a file lost."""
+        in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
+        summary_file = os.environ.get("GITHUB_STEP_SUMMARY") if in_actions else None
+        written = [
+            _attempt("the result", self.json_file, result.save),
+            _attempt("the JUnit report", self.junit_file, lambda path: _write_junit(result, path)),
+            _attempt("the HTML page", self.html_file, lambda path: _write_html(result, sections, path)),
+            _attempt("the step summary", summary_file, lambda path: _write_summary(result, path)),
+        ]
+        if in_actions:
+            _annotate(result, cases_folder)
+        return result.exit_code or (0 if all(written) else NoVerdict.exit_code)
+
+
+def _attempt(what: str, path: Path | str | None, write: Callable[[Path], None]) -> bool:
+    if not path:
+        return True
+    try:
+        write(Path(path))
+    except Exception as error:
+        say(f"error: cannot write {what} to {path}: {as_smoke_error(error).message}", err=True)
+        return False
+    return True
+
+
+def _write_junit(result: Result, path: Path) -> None:
+    from harness.render.junit import render_junit
+
+    write_whole(path, render_junit(result))
+
+
+def _write_html(result: Result, sections: Sequence["Markup"], path: Path) -> None:
+    from harness.render.html import render_html
+
+    write_whole(path, render_html(result, sections).encode())
+
+
+def _write_summary(result: Result, path: Path) -> None:
+    from harness.render.github import append_summary
+
+    append_summary(result, path)
+
+
+def _annotate(result: Result, cases_folder: Path | None) -> None:
+    from harness.render.github import annotations
+
+    for command in annotations(result, cases_folder):
+        click.echo(command.encode())  # the runner reads UTF-8, whatever the code page
