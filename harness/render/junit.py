@@ -33,7 +33,9 @@ def render_junit(result: Result) -> bytes:
     root = Element("testsuites", _totals(tests), name=inert(result.suite))
     for group, members in groups.items():
         name = inert(f"{result.suite}.{group}")
-        suite = SubElement(root, "testsuite", _totals(members), name=name, timestamp=result.started[:19])
+        suite = SubElement(
+            root, "testsuite", _totals(members), name=name, timestamp=inert(result.started[:19])
+        )
         uses: Counter[str] = Counter()
         for test in members:
             # Some readers keep one test of each name, and might drop the red one.
