@@ -11,7 +11,7 @@ _DEVIATIONS = 3
 # In allowances above the baseline:
 _NARROWEST = 0.5  # what the baseline itself did never alarms
 _WIDEST = 1.6  # small steps cannot carry the band away from the baseline
-_FAR = 5
+_FAR = 6
 
 
 def format_seconds(seconds: float) -> str:
@@ -29,7 +29,7 @@ class Measure(NamedTuple):
         return max(self.margin * value, self.floor)
 
 
-TIME = Measure("time", 0.40, 0.05, "slower", format_seconds)
+TIME = Measure("time", 0.30, 0.05, "slower", format_seconds)
 MEMORY = Measure("memory", 0.25, 16e6, "more memory", format_size)
 SIZE = Measure("size", 0.10, 100e3, "larger", format_size)
 
