@@ -68,6 +68,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         clip=clip,
         counted=count,
+        duration=_duration,
         excerpt=excerpt_of,
         facts=_facts_of,
         identity=id,
@@ -81,6 +82,10 @@ def _environment() -> jinja2.Environment:
 def _as_text(value: object) -> object:
     is_plain = isinstance(value, str) and not isinstance(value, Markup)
     return printable(str(value).replace("\r\n", "\n")) if is_plain else value
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
 def _new_kinds_first(problems: Sequence[Problem]) -> list[int]:

@@ -1,6 +1,5 @@
 """Drives headless Chromium over its DevTools pipe."""
 
-import base64
 import itertools
 import json
 import os
@@ -35,7 +34,8 @@ def open_browser(profile):
     flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
     # It reads descriptor 3 and writes descriptor 4.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", program, *flags]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    no_bus = os.environ | {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SYSTEM", "SESSION")}
+    with subprocess.Popen(command, env=no_bus, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             yield Browser(process)
         finally:
@@ -70,11 +70,6 @@ class Browser:
         return self.evaluate(
             f"[...document.querySelectorAll({json.dumps(selector)})].map(e => e.textContent)"
         )
-
-    def screenshot(self):
-        size = self._call("Page.getLayoutMetrics")["cssContentSize"]
-        picture = self._call("Page.captureScreenshot", captureBeyondViewport=True, clip=size | {"scale": 1})
-        return base64.b64decode(picture["data"])
 
     @property
     def requests(self):

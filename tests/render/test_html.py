@@ -88,7 +88,7 @@ def test_the_grid_of_a_gate_links_each_cell_to_its_problem(show):
     missing = [case(name, "error", "no result", platform="windows-x64", runs=[]) for name in "ab"]
     page = show(result_of(case("a"), case("b"), case("b", "fail"), case("a", variant="crlf"), *missing))
     assert page.texts(".grid tbody th") == ["b", "a", "a [crlf]"]
-    passed = "✓ pass 0.25 s"
+    passed = "✓ pass 250 ms"
     assert page.texts(".grid td") == ["✕ fail", "? no verdict", passed, "? no verdict", passed, "not run"]
     assert page.evaluate(FOLLOW_LAST_LINK) == [True, "2 cases · windows-x64 · host"]
 

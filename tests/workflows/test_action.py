@@ -11,6 +11,7 @@ import yaml
 
 from action.main import arguments_from
 from tests.specimen.build import build
+from tests.specimen.release_server import ReleaseServer
 from tests.support.command import ROOT, Done
 from tests.support.suites import HERE, specimen_suite, write_files
 
@@ -81,6 +82,11 @@ def test_a_job_goes_from_matrix_to_gate(tmp_path):
     assert "populated" in (tmp_path / "summary").read_text(encoding="utf-8")
 
     use_action(tmp_path, {"suite": suite, "from": ""})[0].expect(2, "--from", "empty")
+
+    with ReleaseServer("some/tool", token="secret") as private:
+        private.publish("v0.3.1", {"tool": build().read_bytes()})
+        inputs = {"command": "inspect", "suite": suite, "from": "github:some/tool", "token": "secret"}
+        use_action(tmp_path, inputs, {"GITHUB_API_URL": private.api_url})[0].expect(0, "1 file checked")
 
     gate = {"command": "gate", "suite": suite, "results": "green\n"}
     use_action(tmp_path, gate | {"from": f"{suite}/dist"})[0].expect(0)
