@@ -8,7 +8,9 @@ LAST_GOOD, FIRST_BAD = "20260126.0.0", "20260211.0.0"
 
 
 def test_the_release_that_brought_the_conformance_crash():
-    done = smoke("bisect", CLOSURE, "--good", LAST_GOOD, "--bad", FIRST_BAD, "--case", "conformance").expect(0)
+    done = smoke("bisect", CLOSURE, "--good", LAST_GOOD, "--bad", FIRST_BAD, "--case", "conformance").expect(
+        0
+    )
     assert done.stdout.splitlines()[-1] == f"first bad release: {FIRST_BAD}"
 
 
