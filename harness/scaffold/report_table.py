@@ -103,11 +103,11 @@ def _guess_queries(sample: Sample, blank: Sample | None) -> dict[str, Any]:
     keys: dict[str, Any] = {"findings": findings_query(route, sample)}
     findings = query(keys["findings"]).values(sample.document)
     cites = guess_locations(findings, sample)
-    if not cites and any(findings) and blank and findings == query(keys["findings"]).values(blank.document):
-        return {}  # said of any input: a summary
     if severity := guess_severity(findings):
         keys["severity"] = route_text(severity)
         values = [query(keys["severity"]).first(finding) for finding in findings]
+        if not cites and values == ["info"] and blank and blank.document == sample.document:
+            return {}  # one remark, made of any input: the summary of a clean report
         if ladder := ladder_of([value for value in values if not is_blank(value)]):
             keys["severities"] = ladder
     return keys | cites

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from harness.checks.crash import check_ending
@@ -13,7 +13,9 @@ from harness.runners.base import Observation
 from harness.suite.report import ReportSpec
 from harness.tree import look_up
 
-_OPENS_LIKE_JSON = rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\[\]]|\Z))|^\[?\{\s*"|^\[\s+\{'
+_OPENS_LIKE_JSON = (
+    rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\[\]]|\Z))|^\[?\{\s*"|^\[\s+\{|^\[\]\r?$'
+)
 _ASKS_FOR_LINES = r"(?i)(?:^|[=-])(?:jsonl|ndjson|json-?lines)$"
 _ASKS_FOR_JSON = r"(?i)(?:^|=|^--?)(?:[\w-]*json[\w-]*|sarif)$"
 
@@ -33,7 +35,7 @@ class Sample(NamedTuple):
         return Report(spec, self.parsed, self.repo)
 
     def is_file(self, cited: Any) -> bool:
-        if type(cited) is not str or "\n" in cited:
+        if type(cited) is not str:
             return False
         entry = self.repo.look_up(self.repo.relative(cited))
         return entry is not None and entry.kind == "file"
@@ -43,7 +45,7 @@ def sample_of(stream: ReportSpec, seen: Observation) -> Sample | None:
     report = None if check_ending(seen) else read_report(stream, seen).report
     if report is None:
         return None
-    repo = Repo(seen.repo, partial(look_up, seen.before), windows=seen.windows)
+    repo = Repo(seen.repo, cache(partial(look_up, seen.before)), windows=seen.windows)
     return Sample(seen, Parsed(report.document, report.has_empty_object), repo)
 
 

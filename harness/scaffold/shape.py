@@ -20,7 +20,7 @@ def shape_of(roots: Iterable[Any], is_map: IsMap = lambda value: False) -> Shape
     routes: list[Route] = [()]
     for route in routes:
         objects = [value for value in shape[route] if type(value) is dict]
-        keys_are_data = any(map(is_map, objects))
+        keys_are_data = any(map(is_map, {tuple(value): value for value in objects}.values()))
         children: dict[str | int, list[Any]] = defaultdict(list)
         for value in shape[route]:
             if type(value) is list:

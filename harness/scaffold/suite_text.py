@@ -31,6 +31,10 @@ _NO_REPORT = """\
 # There is no [report], since the binary printed no JSON: only crashes, exit codes, text and
 # side effects are checked. If it has a JSON format, run init again with that flag.
 """
+_JAR_COMMAND = """\
+# Without this property, Java 24 and later print warnings on stderr for many libraries.
+command = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binary}"]
+"""
 _VERSION = """\
 # To check that the binary knows its own version, take the # off the two lines below and name the
 # release on each run: native-smoke run --release v1.2.3
@@ -62,7 +66,7 @@ source = {value_text(outline.source)}
 # Add a table like this for each platform that you ship.
 [platforms.{outline.platform}]
 asset = {value_text(outline.asset)}
-# max_size = "80 MB"  # a promise to users, like min_glibc, min_macos, min_cpu and libraries
+{_JAR_COMMAND if outline.platform == "jvm" else ""}# max_size = "80 MB"  # a promise to users, like min_glibc, min_macos, min_cpu and libraries
 
 {_VERSION}
 [run]

@@ -44,7 +44,7 @@ def document_text(table: Mapping[str, Any]) -> str:
 
 
 def is_writable(text: str) -> bool:
-    return not re.search("[\ud800-\udfff]", text)
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 
 def _pairs(table: Mapping[str, Any]) -> str:
