@@ -41,10 +41,35 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+@nox.parametrize("major", [8, 9], ids=["8", "9"])
+def plugin(session: nox.Session, major: int) -> None:
+    """Run the bundled suites through the pytest plugin. pytest 8 gets subtests from pytest-subtests."""
+    install(session, "specimen")
+    session.install(f"pytest=={major}.*", "hypothesis", "pytest-xdist")
+    session.run("pytest", "-q", "-n", "auto", "tests/test_pytest_plugin.py")
+    suites = [f"fixtures/{name}/smoke.toml" for name in ("docswatcher", "closure-compiler", "zizmor")]
+    session.run("python", "-m", "tests.specimen.stand_in", "pytest", "-q", "-n", "auto", *suites)
+
+
+@nox.session
 def windows(session: nox.Session) -> None:
     """Run the Windows code with Windows CPython under Wine."""
     install(session, "test")
     session.run("pytest", "-m", "wine", "tests/windows", *session.posargs)
+
+
+@nox.session
+def escapes(session: nox.Session) -> None:
+    """Score the harness on 33 kinds of defect that reached users, beside two baselines."""
+    install(session, "test")
+    session.run("python", "-m", "tests.escapes", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time whole runs beside pytest and xargs, and check that time and memory grow linearly."""
+    install(session, "specimen")
+    session.run("python", "-m", "tests.bench", *session.posargs)
 
 
 @nox.session

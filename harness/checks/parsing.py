@@ -97,7 +97,7 @@ class _Parser:
     def _explain(self, text: str, start: int, error: json.JSONDecodeError) -> Malformed:
         if text.startswith("\ufeff"):
             return Malformed("starts with a byte order mark", "", "Fix: write UTF-8 without one.")
-        if text[start] not in "[{" or re.match(r"\[ ?[A-Z0-9][\w:. -]*\] ", text[start : start + 80]):
+        if text[start] not in "[{" or re.match(r"\[ ?\w[\w:. -]*\]:? ", text[start : start + 80]):
             return self._not_json(text)
         ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
         if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):

@@ -1,7 +1,7 @@
 """`sabotage`: corrupts what a green run recorded and judges it again, to prove that the suite can fail."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from textwrap import indent
 from typing import Any, NamedTuple
 
@@ -65,10 +65,11 @@ class Saboteur:
             by_name.setdefault(name, []).append(outcome)
         if not by_name:
             return [Check("sabotage", "error", "no case passed, so there was nothing to corrupt")]
-        survivors = [
-            _survivor(name, found) for name, found in by_name.items() if not any(o.caught for o in found)
+        survivors = {name: found for name, found in by_name.items() if not any(one.caught for one in found)}
+        checks = [
+            _survivor(name, found) for name, found in survivors.items() if not _is_within(name, survivors)
         ]
-        checks = sorted(survivors, key=lambda check: check.verdict != "fail")
+        checks.sort(key=lambda check: check.verdict != "fail")
         if self._idle_passes:
             message = (
                 f"still passing with a binary that does nothing: {some(sorted(set(self._idle_passes)), 20)}"
@@ -81,6 +82,12 @@ class Saboteur:
             *checks,
             Check("sabotage", "pass", f"{caught}, in {count(len(self._outcomes), 'corrupted run')}"),
         ]
+
+
+def _is_within(name: str, survivors: Collection[str]) -> bool:
+    """Where nothing notices the loss of a whole field, the fields inside it go without saying."""
+    holders = (name[:index] for index, character in enumerate(name) if character in ".[")
+    return any(f"{holder} nulled" in survivors for holder in holders)
 
 
 def _survivor(name: str, outcomes: list[Outcome]) -> Check:

@@ -1,5 +1,11 @@
-"""Serves builds of the specimen as DocsWatcher's GitHub release, on loopback."""
+"""Serves builds of the specimen as DocsWatcher's GitHub release, on loopback.
 
+`python -m tests.specimen.stand_in COMMAND...` runs a command against the healthy build.
+"""
+
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 
 from harness.platforms import this_machine
@@ -22,3 +28,8 @@ def stand_in(fault=None, platform=None):
         binary = build(fault, target=TARGETS[platform])
         server.publish(TAG, {asset_name(platform): binary.read_bytes()}, checksums="checksums.txt")
         yield {"GITHUB_API_URL": server.api_url, "GH_TOKEN": "", "GITHUB_TOKEN": ""}
+
+
+if __name__ == "__main__":
+    with stand_in() as variables:
+        sys.exit(subprocess.run(sys.argv[1:], env=os.environ | variables).returncode)

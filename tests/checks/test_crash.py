@@ -1,0 +1,71 @@
+import pytest
+
+from harness.checks.version import holds_token
+from tests.support.judging import failed, finding, judged
+
+TRACE = b'Exception in thread "main" java.lang.NullPointerException\n\tat a.B.run(B.java:1)\n'
+
+
+@pytest.mark.parametrize(
+    ("seen", "problem"),
+    [
+        ({"start_error": "its loader is missing"}, "did not start: its loader is missing"),
+        ({"signal": "SIGSEGV"}, "died of SIGSEGV"),
+        ({"timed_out": 2.0}, "timed out after 2 s"),
+        ({"flooded": "stdout"}, "flooded stdout"),
+        ({"out_of_memory": True}, "ran out of memory"),
+        ({"in_setup": True, "exit_code": 4}, "in the setup command tool, it exited 4"),
+    ],
+)
+def test_a_bad_ending_fails_even_with_a_perfect_report_and_a_skip(tmp_path, seen, problem):
+    checks = judged(
+        tmp_path, [], case='skip = { crash = "x", exit-code = "x" }', **{"exit_code": None} | seen
+    )
+    assert failed(checks) == ["crash"]
+    assert problem in checks["crash"].message
+
+
+def test_a_trace_fails_whatever_the_exit_code(tmp_path):
+    checks = judged(tmp_path, [], stderr=TRACE)
+    assert failed(checks) == ["crash"]
+    assert "NullPointerException" in checks["crash"].message
+
+
+@pytest.mark.parametrize("output", [b"[]" + TRACE, TRACE + b"[]\n", TRACE, b'[{"a": 1},\n' + TRACE])
+def test_a_trace_on_the_reports_stream_is_the_first_failure(tmp_path, output):
+    assert failed(judged(tmp_path, output)) == ["crash", "json"]
+
+
+def test_text_inside_the_report_is_not_searched(tmp_path):
+    assert (
+        failed(judged(tmp_path, [finding(message="No serializer found for class a.B " + TRACE.decode())]))
+        == []
+    )
+
+
+def test_quoting_the_fixture_is_no_crash(tmp_path):
+    assert failed(judged(tmp_path, TRACE, case="report = false", files={"one/repo/log.txt": TRACE})) == []
+
+
+def test_ordinary_stderr_is_no_failure(tmp_path):
+    assert failed(judged(tmp_path, [], stderr=b"WARNING: a restricted method has been called\n")) == []
+
+
+def test_the_wrong_exit_code_fails_and_quotes_stderr(tmp_path):
+    checks = judged(tmp_path, [], exit_code=3, stderr=b"no such folder")
+    assert failed(checks) == ["exit-code"]
+    assert checks["exit-code"].message == "it exited 3, not 0\n  no such folder"
+
+
+@pytest.mark.parametrize(
+    "text", ["0.3.1", "tool v0.3.1", "tool/0.3.1 (x)", "0.3.1+abc", "it is 0.3.1.", "tool-0.3.1"]
+)
+def test_a_version_is_found_as_a_whole_token(text):
+    assert holds_token(text, "0.3.1")
+
+
+@pytest.mark.parametrize(
+    "text", ["10.3.1", "0.3.10", "1.0.3.1", "0.3.1.2", "0.3.1-SNAPSHOT", "0.3.1rc1", "0x3y1"]
+)
+def test_a_version_is_not_found_inside_another(text):
+    assert not holds_token(text, "0.3.1")

@@ -1,0 +1,31 @@
+"""`python -m tests.editor_schemas` rewrites the schemas of native-smoke's own files from its types."""
+
+import json
+
+import msgspec
+
+from harness.result import FORMAT, Result
+from harness.suite.model import CASE_CHECKS, VARIANTS, CaseFile, SuiteFile
+from tests.support.command import ROOT
+
+
+def generate():
+    schemas = {"smoke": _schema(SuiteFile), "case": _schema(CaseFile), "result": _schema(Result)}
+    suite, case = schemas["smoke"]["$defs"], schemas["case"]["$defs"]
+    for table in (suite["RunTable"], case["CaseFile"], case["KnownIssue"]):
+        table["properties"]["variants"]["anyOf"][0]["items"] = {"enum": list(VARIANTS)}
+    case["CaseFile"]["properties"]["skip"]["propertyNames"] = {"enum": list(CASE_CHECKS)}
+    schemas["result"]["$defs"]["Result"]["properties"]["format"] = {"const": FORMAT}
+    return {
+        ROOT / "schemas" / f"{name}.schema.json": json.dumps(schema, indent=2) + "\n"
+        for name, schema in schemas.items()
+    }
+
+
+def _schema(table):
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(table)}
+
+
+if __name__ == "__main__":
+    for path, text in generate().items():
+        path.write_text(text)

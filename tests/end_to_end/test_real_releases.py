@@ -1,0 +1,76 @@
+"""Real binaries with real defects, from npm and PyPI."""
+
+import os
+from shutil import which
+
+import pytest
+
+from tests.support.command import CLOSURE, ZIZMOR, smoke, smoke_json
+from tests.support.java import modern_java
+from tests.support.services import need
+from tests.support.suites import HERE
+
+pytestmark = pytest.mark.registry
+
+
+@pytest.fixture
+def on_linux_x64():
+    if HERE != "linux-x64":
+        pytest.skip("these defects were seen in the linux-x64 files")
+
+
+@pytest.mark.usefixtures("on_linux_x64")
+@pytest.mark.parametrize(
+    ("release", "red", "cause"),
+    [
+        ("20250514.0.0", ["conformance"], ['missing method "valueOf"', "reachability-metadata.json"]),
+        ("20250518.0.0", ["transpile-classes"], ["Missing precompiled .typedast", "resource"]),
+        ("20250519.0.0", [], ["8 passed"]),
+    ],
+)
+def test_closure_compilers_old_releases(release, red, cause):
+    done = smoke_json("run", CLOSURE, "--release", release).expect(1 if red else 0, *cause)
+    assert [name for name, verdict in done.verdicts().items() if verdict != "pass"] == red
+
+
+def test_a_cached_pinned_release_needs_neither_npm_nor_the_network(tmp_path):
+    smoke("run", CLOSURE, "--case", "conformance").expect(0, "KNOWN", "newBuilder")
+    smoke("run", CLOSURE, "--case", "conformance", env={"PATH": tmp_path}).expect(0, "KNOWN")
+
+
+def test_inspect_reads_every_platform_on_any_host():
+    done = smoke_json("inspect", CLOSURE).expect(0, "2.34", "26.0", "VCRUNTIME140.dll", "GraalVM")
+    assert (len(done.result["artifacts"]), done.result["cases"]) == (5, [])
+    smoke("inspect", ZIZMOR).expect(0)
+
+
+@pytest.mark.qemu
+@pytest.mark.usefixtures("on_linux_x64")
+def test_the_arm64_image_passes_a_case_under_emulation():
+    need(which("qemu-aarch64"), "needs qemu-user")
+    done = smoke_json("run", CLOSURE, "--platform", "linux-arm64", "--case", "parse-error").expect(
+        0, "(emulated)"
+    )
+    assert done.result["cases"][0]["emulated"] is True
+
+
+@pytest.mark.usefixtures("on_linux_x64")
+def test_parity_with_the_jar_finds_the_conformance_crash_and_nothing_else():
+    done = smoke_json("parity", CLOSURE, env={"PATH": f"{modern_java()}{os.pathsep}{os.environ['PATH']}"})
+    done.expect(1, "newBuilder", "7 findings compared")
+    assert {name: verdict for name, verdict in done.verdicts().items() if verdict != "pass"} == {
+        "conformance": "fail"
+    }
+
+
+@pytest.mark.parametrize(
+    ("suite", "case"), [(ZIZMOR, "three-lines"), (ZIZMOR, "sarif"), (CLOSURE, "two-errors")]
+)
+def test_variants_raise_no_false_alarm(suite, case):
+    verdicts = smoke_json("run", suite, "--case", case, "--variants").expect(0).verdicts()
+    assert verdicts[f"{case}/large-report"] == verdicts[f"{case}/three-copies"] == "pass"
+
+
+@pytest.mark.parametrize("suite", [ZIZMOR, CLOSURE], ids=lambda path: path.name)
+def test_the_suite_survives_no_vital_sabotage(suite):
+    smoke("sabotage", suite).expect(0, "faults caught")

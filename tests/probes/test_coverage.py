@@ -1,0 +1,72 @@
+import json
+
+from harness.probes.schema_points import SchemaPoints
+from harness.query import path_text
+from harness.suite.schema import ReportSchema
+from tests.specimen.build import build
+from tests.support.command import DOCSWATCHER, smoke
+from tests.support.suites import ONE_PLACE, SCHEMA, specimen_suite, write_files
+
+
+def gaps(folder, schema, *reports, **other_files):
+    write_files(
+        folder,
+        {f"{name}.json": json.dumps(content) for name, content in {"s": schema, **other_files}.items()},
+    )
+    points = SchemaPoints(ReportSchema(folder / "s.json"))
+    for report in reports:
+        points.observe(report)
+    return {f"{path_text(gap.at)} {gap.gap}" for gap in points.gaps()}
+
+
+def test_properties_enums_and_types_through_refs(tmp_path):
+    schema = {
+        "properties": {
+            "a": {"$ref": "t.json"},
+            "b": {"$ref": "t.json"},
+            "c": {"enum": [1, True]},
+            "d": {"type": "null"},
+        }
+    }
+    assert gaps(tmp_path, schema, {"a": "x", "b": None, "c": 1}, t={"type": ["string", "null"]}) == {
+        "$.a never of type null",
+        "$.b never of type string",
+        "$.b never populated",
+        "$.c never true",
+    }
+
+
+def test_array_sizes_within_the_schemas_bounds(tmp_path):
+    assert gaps(tmp_path, {"type": "array"}, [1], [1] * 9) == {"$ never empty", "$ never with two items"}
+    assert gaps(tmp_path, {"type": "array", "minItems": 1, "maxItems": 2}, [1]) == {"$ never with two items"}
+
+
+def test_only_the_branch_taken_counts(tmp_path):
+    branches = [{"title": name, "required": [name], "properties": {"n": {}}} for name in ("cat", "dog")]
+    assert gaps(tmp_path, {"oneOf": branches}, {"cat": 1, "n": 1}) == {
+        "$ never takes the branch oneOf[1] (dog)",
+        "$.n never populated",
+    }
+    conditional = {"if": {"type": "string"}, "then": {"minLength": 1}, "else": {"minimum": 1}}
+    assert gaps(tmp_path, conditional, "a") == {"$ never takes the branch else"}
+
+
+def test_a_recursive_schema_can_be_covered(tmp_path):
+    schema = {"properties": {"next": {"$ref": "#"}}, "additionalProperties": {"enum": ["x", "y"]}}
+    assert gaps(tmp_path, schema, {"next": {"k": "x"}}) == {"$.next.next never populated", '$[*] never "y"'}
+    assert gaps(tmp_path, schema, {"next": {"k": "x", "next": {"k": "y"}}}) == set()
+
+
+def test_the_gap_that_let_the_multi_location_crash_through_is_listed_and_can_gate(tmp_path):
+    folder = specimen_suite(tmp_path, files={"smoke.toml": ONE_PLACE["smoke.toml"] + f'schema = "{SCHEMA}"'})
+    smoke("coverage", folder).expect(
+        0, "$[*].evidence  never with two items", '$[*].severity  never "warning"'
+    )
+    smoke("coverage", folder, "--min", 90).expect(1, "--min is 90%")
+    smoke("coverage", folder, "--min", 10).expect(0)
+    assert "$[*].evidence  " not in smoke("coverage", DOCSWATCHER, "--from", build()).expect(0).text
+
+
+def test_coverage_needs_a_schema_and_a_green_run(tmp_path):
+    smoke("coverage", specimen_suite(tmp_path)).expect(2, "report.schema")
+    smoke("coverage", DOCSWATCHER, "--from", build("hollow-findings")).expect(1, "needs a green run")

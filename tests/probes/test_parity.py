@@ -1,0 +1,113 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.probes.diff import differences
+from harness.query import same_value
+from tests.specimen.build import build
+from tests.support.command import smoke, smoke_json
+from tests.support.strategies import documents
+from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
+
+WITH_REFERENCE = f'reference = "{HERE}-reference"\n{{}}\n[platforms.{HERE}-reference]\nasset = "reference"\n'
+
+
+def specimens(folder, ours, theirs):
+    reference = build(theirs, version="0.3.0").read_bytes()
+    files = {"smoke.toml": WITH_REFERENCE.format(ONE_PLACE["smoke.toml"]), "dist/reference": reference}
+    return specimen_suite(folder, ours, files)
+
+
+def scripts(folder, ours, theirs, report=""):
+    files = {"smoke.toml": WITH_REFERENCE.format(RELEASE + report), "one/case.toml": ""}
+    return script_suite(folder, ours, files | {"dist/reference": f"#!/bin/sh\n{theirs}\n# the reference\n"})
+
+
+def test_agreement_says_how_much_was_compared(tmp_path):
+    smoke("parity", specimens(tmp_path, None, None)).expect(0, "1 finding compared")
+
+
+def test_a_dropped_optional_field_is_found_on_any_tree_and_grouped_by_path(tmp_path):
+    folder = specimens(tmp_path / "suite", "drops-column", None)
+    tree = write_files(
+        tmp_path / "tree", {"a.py": 'a = "dall-e-2"\nb = "dall-e-2"\n', "b.yaml": "model: gpt-4.5-preview\n"}
+    )
+    smoke("run", folder).expect(0)
+    smoke("parity", folder, "--repo", tree).expect(1, "$[*].evidence[*].column is missing in all 2 findings")
+
+
+def test_two_hollow_reports_do_not_agree(tmp_path):
+    smoke("parity", specimens(tmp_path, "hollow-findings", "hollow-findings")).expect(1, "empty object")
+
+
+@pytest.mark.parametrize("ours", [None, "segfault"])
+def test_a_reference_that_does_not_run_is_no_verdict(tmp_path, ours):
+    smoke("parity", specimens(tmp_path, ours, "segfault")).expect(3, "the reference does not run")
+
+
+def test_a_missing_or_identical_reference_is_no_verdict(tmp_path):
+    folder = specimens(tmp_path, None, None)
+    (folder / "dist/reference").write_bytes((folder / "dist/tool").read_bytes())
+    smoke("parity", folder).expect(3, "the very same file")
+    (folder / "dist/reference").unlink()
+    smoke("parity", folder).expect(3, "cannot be had")
+
+
+def test_without_a_reference_the_call_is_wrong(tmp_path):
+    smoke("parity", specimen_suite(tmp_path)).expect(2, "--against")
+
+
+def test_agreeing_on_no_finding_is_a_warning(tmp_path):
+    folder = specimens(tmp_path / "suite", None, None)
+    tree = write_files(tmp_path / "tree", {"a.py": "pass\n"})
+    assert (
+        smoke_json("parity", folder, "--repo", tree).expect(0, "0 findings compared").result["verdict"]
+        == "warn"
+    )
+
+
+def test_another_release_can_be_the_reference(tmp_path):
+    builds = {"v0.2.0": build(version="0.2.0"), "v0.3.1": build(), "v0.4.0": build("drops-column")}
+    files = {f"releases/{tag}/tool": path.read_bytes() for tag, path in builds.items()}
+    files["smoke.toml"] = ONE_PLACE["smoke.toml"].replace('"dist"', '"releases/{tag}"')
+    files["version/case.toml"] = 'args = ["--version"]\nreport = false'
+    folder = specimen_suite(tmp_path, files=files)
+    smoke("parity", folder, "--against", "v0.2.0").expect(0, "2 passed")
+    smoke("parity", folder, "--release", "v0.4.0", "--against", "v0.3.1").expect(1, "column is missing")
+
+
+def test_scratch_paths_and_volatile_values_are_ignored(tmp_path):
+    script = 'echo "{\\"at\\": \\"$PWD/a\\", \\"home\\": \\"$HOME\\", \\"pid\\": $$}"'
+    smoke("parity", scripts(tmp_path, script, script, "[report]")).expect(1, "$.pid differs", "volatile")
+    smoke("parity", scripts(tmp_path, script, script, '[report]\nvolatile = ["$.pid"]')).expect(0)
+
+
+@pytest.mark.parametrize(
+    ("ours", "code", "phrase"),
+    [
+        ("echo a; exit 1", 1, "it exited 1, the reference 0"),
+        ("echo b", 1, "stdout: it differs at line 1"),
+        ("echo a; touch new", 1, "other files than the reference: new"),
+        ("echo a; echo WARNING >&2", 0, "stderr: it differs"),
+    ],
+)
+def test_other_output_is_compared_too(tmp_path, ours, code, phrase):
+    smoke("parity", scripts(tmp_path, ours, "echo a")).expect(code, phrase)
+
+
+@given(documents, documents)
+def test_there_is_a_difference_exactly_when_the_documents_differ(left, right):
+    assert bool(list(differences(left, right))) != same_value(left, right)
+    assert list(differences(left, json.loads(json.dumps(left)))) == []
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=8), st.data())
+def test_one_lost_finding_is_one_difference_in_any_order(ids, data):
+    findings = [{"id": number} for number in ids]
+    shuffled = data.draw(st.permutations(findings))
+    assert [one.kind for one in differences(shuffled, findings)] == ["reordered"] * (shuffled != findings)
+    assert [(one.kind, one.reference) for one in differences(shuffled[1:], findings)] == [
+        ("missing", shuffled[0])
+    ]

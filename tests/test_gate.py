@@ -1,0 +1,183 @@
+"""The whole pipeline: matrix, a run for each row, gate."""
+
+import json
+import shutil
+from shutil import which
+
+import pytest
+
+from tests.specimen.build import build
+from tests.specimen.release_server import ReleaseServer
+from tests.support.command import DOCSWATCHER, smoke, smoke_json
+from tests.support.services import need
+from tests.support.suites import HERE, ONE_PLACE, REPORT, RUN, specimen_suite, write_files
+
+SUITE = f"""
+[release]
+source = "github:owner/tool"
+checksums = "checksums.txt"
+
+[platforms.{HERE}]
+asset = "tool"
+
+[platforms.{HERE}-lite]
+asset = "tool-lite"
+runner = "my-runner"
+
+[version]
+{RUN}{REPORT}tripwire = false
+"""
+FROM_DIST = ["--from", "dist", "--release", "v0.3.1"]
+LITE = f"{HERE}-lite"
+
+
+def run_row(folder, name, *arguments):
+    return smoke("run", ".", *FROM_DIST, "--json", f"results/{name}.json", *arguments, cwd=folder)
+
+
+def gate(folder, *results, release=FROM_DIST, env=None):
+    return smoke_json("gate", ".", *(results or ["results"]), *release, cwd=folder, env=env)
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    files = {"smoke.toml": SUITE, "clean/case.toml": "", "dist/tool-lite": build("drops-column").read_bytes()}
+    folder = specimen_suite(tmp_path_factory.mktemp("pipeline"), files=files)
+    for row in json.loads(smoke("matrix", folder).expect(0).stdout)["include"]:
+        run_row(folder, row["platform"], "--platform", row["platform"], "--env", row["env"]).expect(0)
+    return folder
+
+
+@pytest.fixture
+def folder(played, tmp_path):
+    return shutil.copytree(played, tmp_path / "elsewhere")
+
+
+def test_the_matrix_has_every_platform_and_environment_of_the_release():
+    rows = json.loads(smoke("matrix", DOCSWATCHER).expect(0).stdout)["include"]
+    assert [tuple(row.values()) for row in rows] == [
+        ("linux-x64", "host", "ubuntu-24.04"),
+        ("linux-x64", "debian", "ubuntu-24.04"),
+        ("linux-x64", "haswell", "ubuntu-24.04"),
+        ("macos-arm64", "host", "macos-26"),
+        ("windows-x64", "host", "windows-2025"),
+        ("jvm", "host", "ubuntu-24.04"),
+    ]
+    assert "windows" not in smoke("matrix", DOCSWATCHER, "--release", "v0.3.0").expect(0, "macos").stdout
+
+
+def test_a_platform_may_name_its_runner(folder):
+    smoke("matrix", folder).expect(0, '"runner": "my-runner"')
+
+
+def test_every_row_green_for_these_bytes_opens_the_gate(folder):
+    done = gate(folder).expect(0, "4 passed")
+    assert (done.result["verdict"], len(done.result["artifacts"])) == ("pass", 2)
+
+
+def test_the_release_is_taken_from_the_results_if_not_given(folder):
+    assert gate(folder, release=["--from", "dist"]).expect(0).result["release"] == "v0.3.1"
+
+
+def test_the_gate_must_see_the_release(folder):
+    gate(folder, release=[]).expect(2, "--from")
+
+
+def test_a_missing_job_is_named(folder):
+    gate(folder, f"results/{HERE}.json").expect(3, f"{LITE} host is missing")
+    gate(folder, "results", "results/never-written.json").expect(3, "never-written.json")
+    (folder / "empty").mkdir()
+    gate(folder, "empty").expect(3, f"{HERE} host is missing")
+
+
+def test_a_red_job_closes_the_gate_even_beside_a_green_one(folder):
+    (folder / "dist/tool-lite").write_bytes(build("flaky").read_bytes())
+    write_files(folder, {"smoke.toml": SUITE.replace("[run]", '[run]\npass_env = ["SPECIMEN_COUNTER"]')})
+    run_row(folder, HERE).expect(0)
+    for name, case, code in [(LITE, "one", 0), ("red", "clean", 1), ("retry", "clean", 0)]:
+        arguments = ["--platform", LITE, "--case", case, "--json", f"results/{name}.json"]
+        smoke("run", *FROM_DIST, *arguments, cwd=folder, env={"SPECIMEN_COUNTER": folder / "count"}).expect(
+            code
+        )
+    gate(folder).expect(1, f"clean  {LITE}  host")
+    (folder / "results/red.json").unlink()
+    gate(folder).expect(0)
+
+
+def test_swapped_bytes_close_the_gate(folder):
+    shutil.copy(folder / "dist/tool", folder / "dist/tool-lite")
+    gate(folder).expect(1, "tool-lite is not the file that was tested")
+
+
+def test_a_file_that_is_not_shipped_closes_the_gate(folder):
+    (folder / "dist/tool-lite").unlink()
+    gate(folder).expect(1, "tool-lite")
+
+
+def test_results_split_by_case_add_up(folder):
+    run_row(folder, HERE, "--case", "one").expect(0)
+    gate(folder).expect(3, f"{HERE} host is partial: no result for clean")
+    run_row(folder, "rest", "--case", "clean").expect(0)
+    gate(folder).expect(0)
+
+
+@pytest.mark.parametrize("name", ["smoke.toml", "one/repo/app.py"])
+def test_a_result_for_other_suite_content_is_stale(folder, name):
+    write_files(folder, {name: (folder / name).read_text() + "# changed\n"})
+    gate(folder).expect(3, f"{HERE}.json is stale")
+
+
+def test_a_result_for_another_tag_is_stale(folder):
+    gate(folder, release=["--from", "dist", "--release", "v0.3.2"]).expect(3, "tested the release v0.3.1")
+
+
+@pytest.mark.parametrize("command", ["inspect", "sabotage"])
+def test_only_a_run_counts(folder, command):
+    smoke(command, *FROM_DIST, "--platform", HERE, "--json", f"results/{HERE}.json", cwd=folder).expect(0)
+    gate(folder).expect(3, f"is {command}-only", f"{HERE} host is missing")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:200],
+        lambda text: "[]",
+        lambda text: "[" * 100_000,
+        lambda text: text.replace('"format": 1', '"format": 2'),
+        lambda text: text.replace('"verdict": "pass"', '"verdict": "fail"', 1),
+        lambda text: text.replace(
+            '"check": "json",\n          "verdict": "pass"', '"check": "json", "verdict": "fail"'
+        ),
+    ],
+)
+def test_a_damaged_result_is_refused_by_name(folder, damage):
+    (folder / "results/extra.json").write_text(damage((folder / f"results/{HERE}.json").read_text()))
+    gate(folder).expect(3, "extra.json")
+
+
+def test_known_issues_alone_do_not_open_the_gate(tmp_path):
+    case = ONE_PLACE["one/case.toml"] + '[known_issue]\nreason = "x"\ncheck = "crash"'
+    specimen_suite(tmp_path, "segfault", {"one/case.toml": case})
+    run_row(tmp_path, "only").expect(0)
+    gate(tmp_path).expect(3, f"no case passed on {HERE}")
+
+
+def test_a_draft_is_gated_and_its_untested_files_are_listed(folder):
+    assets = {path.name: path.read_bytes() for path in (folder / "dist").iterdir()} | {"tool.deb": b"x"}
+    with ReleaseServer("owner/tool", token="t") as server:
+        server.publish("v0.3.1", assets, draft=True, checksums="checksums.txt")
+        variables = {"GITHUB_API_URL": server.api_url, "GH_TOKEN": "t"}
+        gate(folder, release=["--release", "v0.3.1"], env=variables).expect(
+            0, "tested by nothing: tool.deb\n"
+        )
+
+
+@pytest.mark.qemu
+def test_an_environment_is_a_row_of_its_own_and_emulation_is_listed(tmp_path):
+    need(HERE == "linux-x64" and which("qemu-x86_64"), "needs qemu-user on x64")
+    suite = ONE_PLACE["smoke.toml"] + '[environments.old]\ncpu = "x86-64-v2"'
+    specimen_suite(tmp_path, files={"smoke.toml": suite})
+    run_row(tmp_path, "host").expect(0)
+    gate(tmp_path).expect(3, f"{HERE} old is missing")
+    run_row(tmp_path, "old", "--env", "old").expect(0)
+    gate(tmp_path).expect(0, f"not run on real hardware: {HERE} old")

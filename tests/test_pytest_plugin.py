@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+from tests.specimen.build import build
+from tests.support.command import DOCSWATCHER, Done
+from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, specimen_suite, write_files
+
+
+def run_pytest(folder, *arguments, **variables):
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "-c",
+        os.devnull,
+        "--rootdir",
+        folder,
+    ]
+    ran = subprocess.run(
+        [*map(str, [*command, *arguments])],
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    return Done(ran.returncode, ran.stdout, ran.stderr)
+
+
+def bundled(folder, fault, *arguments):
+    return run_pytest(folder, DOCSWATCHER / "smoke.toml", f"--smoke-from={build(fault)}", *arguments)
+
+
+def test_one_test_a_case_and_one_subtest_a_check(tmp_path):
+    done = bundled(tmp_path, None, "-v", "-k", "places").expect(
+        0, "2 passed", "15 deselected", "::two-places"
+    )
+    for check in (
+        "crash",
+        "exit-code",
+        "json",
+        "schema",
+        "populated",
+        "evidence",
+        "findings",
+        "side-effects",
+    ):
+        assert f"[{check}]" in done.stdout
+
+
+def test_a_failure_has_the_engines_message_under_xdist_and_in_junit(tmp_path):
+    done = bundled(tmp_path, "multi-location-crash", "-n", "2", "--junitxml", "junit.xml")
+    done.expect(1, "instantiate the array class", "Likely cause", "Rerun: native-smoke run")
+    cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
+    assert {case.get("name") for case in cases if case.find("failure") is not None} == {
+        "two-places",
+        "three-places",
+    }
+
+
+def test_selecting_cases_cannot_leave_out_the_version_check(tmp_path):
+    bundled(tmp_path, "wrong-version", "-k", "clean").expect(1, "does not say that it is 0.3.1")
+
+
+def test_no_verdict_is_not_green(tmp_path):
+    run_pytest(specimen_suite(tmp_path), "smoke.toml", "--smoke-from=absent").expect(1, "absent")
+
+
+def test_a_run_in_which_every_case_is_skipped_is_not_green(tmp_path):
+    specimen_suite(tmp_path, files={"later/case.toml": 'releases = ">=9"'})
+    run_pytest(tmp_path, "smoke.toml").expect(0, "1 passed")
+    run_pytest(tmp_path, "smoke.toml", "-k", "later").expect(5, "no case ran")
+
+
+def test_a_known_issue_is_an_expected_failure(tmp_path):
+    case = ONE_PLACE["one/case.toml"] + '[known_issue]\nreason = "x"\ncheck = "crash"'
+    run_pytest(specimen_suite(tmp_path, "segfault", {"one/case.toml": case}), "smoke.toml").expect(
+        0, "xfailed"
+    )
+
+
+def test_a_wrong_suite_is_a_collection_error(tmp_path):
+    specimen_suite(tmp_path, files={"smoke.toml": RELEASE + RUN + REPORT})
+    assert "Traceback" not in run_pytest(tmp_path, "smoke.toml").expect(2, "tripwire").text
+
+
+def test_other_runs_neither_collect_a_suite_nor_import_the_engine(tmp_path):
+    test = """
+        import sys
+
+        def test_modules():
+            assert [name for name in sys.modules if name.startswith("harness.")] == ["harness.pytest_plugin"]
+    """
+    run_pytest(write_files(specimen_suite(tmp_path), {"test_other.py": test})).expect(0, "collected 1 item")

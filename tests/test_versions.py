@@ -1,0 +1,44 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.version import Version
+
+from harness.errors import SuiteError
+from harness.versions import fill_release, in_releases, is_prerelease, version_key
+
+versions = st.builds(
+    "{}{}".format,
+    st.lists(st.sampled_from(["0", "1", "2", "10"]), min_size=1, max_size=4).map(".".join),
+    st.sampled_from(["", "a1", "-alpha.2", "b1", "-beta.10", "rc2", "-rc.10", ".dev1", ".post1"]),
+)
+
+
+@given(versions, versions)
+def test_the_order_agrees_with_packaging(left, right):
+    assert (version_key(f"v{left}") < version_key(f"tool-{right}")) == (Version(left) < Version(right))
+    assert is_prerelease(left) == Version(left).is_prerelease
+
+
+def test_labels_that_packaging_cannot_read_are_prereleases():
+    assert sorted(["1.0.0", "1.0.0-SNAPSHOT", "0.9.0+build.7"], key=version_key) == [
+        "0.9.0+build.7",
+        "1.0.0-SNAPSHOT",
+        "1.0.0",
+    ]
+
+
+def test_a_prerelease_counts_as_its_release_in_a_filter():
+    assert in_releases(">=0.4", "v0.4.0-rc.1")
+    assert not in_releases("<0.4", "v0.4.0-rc.1")
+
+
+@pytest.mark.parametrize("tag", [None, "nightly"])
+def test_an_unknown_version_is_the_calls_fault(tag):
+    with pytest.raises(SuiteError, match="needs the release's version"):
+        in_releases(">=1", tag)
+    with pytest.raises(SuiteError, match="needs the release's version"):
+        fill_release("tool-{version}", tag)
+
+
+def test_only_known_placeholders_are_replaced():
+    assert fill_release('{tag} {version} {major} {"a": {b}} {}', "cli-v2.1") == 'cli-v2.1 2.1 2 {"a": {b}} {}'
