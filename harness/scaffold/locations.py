@@ -116,7 +116,7 @@ def _quotes(report: Report) -> Iterator[tuple[str, str]]:
 
 def _is_telling(quote: tuple[str, str]) -> bool:
     snippet, line = quote
-    return snippet == line or (len(snippet) >= _TELLING_LENGTH and not snippet.isidentifier())
+    return snippet == line or (min(map(len, quote)) >= _TELLING_LENGTH and not snippet.isidentifier())
 
 
 def _read(keys: dict[str, Any], findings: list[Any], sample: Sample) -> Report:

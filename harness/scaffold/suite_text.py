@@ -54,6 +54,7 @@ class Outline(NamedTuple):
 
 
 def suite_text(outline: Outline, args: Sequence[str] = (), report: Mapping[str, Any] | None = None) -> str:
+    command = _JAR_COMMAND if outline.platform == "jvm" else ""
     return f"""\
 # Run this suite with: native-smoke run
 name = {value_text(outline.name)}
@@ -66,7 +67,7 @@ source = {value_text(outline.source)}
 # Add a table like this for each platform that you ship.
 [platforms.{outline.platform}]
 asset = {value_text(outline.asset)}
-{_JAR_COMMAND if outline.platform == "jvm" else ""}# max_size = "80 MB"  # a promise to users, like min_glibc, min_macos, min_cpu and libraries
+{command}# max_size = "80 MB"  # a promise to users, like min_glibc, min_macos, min_cpu and libraries
 
 {_VERSION}
 [run]
