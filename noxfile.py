@@ -12,6 +12,8 @@ PLATFORMS = ["linux-x64", "linux-arm64", "macos-arm64", "macos-x64", "windows-x6
 def install(session: nox.Session, *groups: str) -> None:
     project = nox.project.load_toml("pyproject.toml")
     session.install("-e", ".", *nox.project.dependency_groups(project, *groups))
+    # An editable install brings no bytecode, and under PYTHONDONTWRITEBYTECODE it would never get any.
+    session.run("python", "-m", "compileall", "-q", "harness", log=False)
 
 
 @nox.session

@@ -1,5 +1,8 @@
 """A folder's content as a value: what a binary is given, and what it leaves behind."""
 
+# This runs for every case, and a Path costs more than the system call.
+# ruff: noqa: PTH101, PTH103, PTH123, PTH211
+
 import os
 import posixpath
 from collections.abc import Collection, Mapping
@@ -55,26 +58,27 @@ def _read_entry(item: os.DirEntry[str]) -> Entry:
         return FOLDER
     if not item.is_file():  # reading a pipe would block
         return Entry(kind="special")
-    with open(item.path, "rb", buffering=0) as file:  # noqa: PTH123 - Path costs more than the read
+    with open(item.path, "rb", buffering=0) as file:
         return Entry(file.read(), "file", os.name != "nt" and bool(item.stat().st_mode & 0o100))
 
 
-def write_tree(tree: Tree, root: Path) -> None:
+def write_tree(tree: Tree, root: Path | str) -> None:
     """Create `root` with the tree in it. Folders that the tree only implies are made too."""
-    root.mkdir(parents=True, exist_ok=True)
+    os.makedirs(root, exist_ok=True)
     made = {""}
     for name, entry in tree.items():
         folder = name if entry.kind == "folder" else posixpath.dirname(name)
         if folder not in made:
-            (root / folder).mkdir(parents=True, exist_ok=True)
+            os.makedirs(f"{root}/{folder}", exist_ok=True)
             made.add(folder)
-        path = root / name
+        path = f"{root}/{name}"
         if entry.kind == "link":
-            path.symlink_to(os.fsdecode(entry.data))
+            os.symlink(os.fsdecode(entry.data), path)
         elif entry.kind == "file":
-            path.write_bytes(entry.data)
+            with open(path, "wb") as file:
+                file.write(entry.data)
             if entry.executable:
-                path.chmod(0o755)
+                os.chmod(path, 0o755)
 
 
 def look_up(tree: Tree, path: str) -> Entry | None:

@@ -1,6 +1,5 @@
 """The `native-smoke` command. This is the one place where errors become exit codes."""
 
-import gc
 import io
 import signal
 import sys
@@ -55,13 +54,12 @@ def commands() -> None:
     """
 
 
-def main() -> None:
+def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job cleans up like Ctrl-C
-    gc.set_threshold(100_000)  # reports hold no cycles, and collecting slows parsing a large one
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a Windows console may lack a character
-    sys.exit(_exit_code())
+    return _exit_code()
 
 
 def _exit_code() -> int:

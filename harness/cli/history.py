@@ -24,14 +24,13 @@ from harness.suite.tripwire import check_tripwire
 from harness.text import some
 
 
-def _as_folder(context: click.Context, parameter: click.Parameter, value: str) -> Path:
-    if not value.strip():  # an unset shell variable would mean the current folder
-        raise click.BadParameter("it is empty")
-    return Path(value)
-
-
 history_folder = click.option(
-    "--history", "folder", metavar="DIR", required=True, callback=_as_folder, help="The folder of results."
+    "--history",
+    "folder",
+    metavar="DIR",
+    required=True,
+    callback=options.as_folder,
+    help="The folder of results.",
 )
 
 

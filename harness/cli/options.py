@@ -30,6 +30,10 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
     return value
 
 
+def as_folder(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
+    return Path(value) if _not_blank(context, parameter, value) and value else None
+
+
 suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))
 required_suite = click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
 release = click.option(

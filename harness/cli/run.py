@@ -25,7 +25,7 @@ from harness.suite.tripwire import check_tripwire
 @click.option("--save-variants", is_flag=True, help="The same, and save each failing variant as a case.")
 @click.option(
     "--history",
-    type=click.Path(file_okay=False, path_type=Path),
+    callback=options.as_folder,
     metavar="DIR",
     help="Compare with the baseline there, and record this result.",
 )
@@ -42,6 +42,10 @@ def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | N
 
         track(result, suite, history, chosen)
     show_result(result)
+    if history and outputs.html_file:
+        from harness.render.history_html import history_sections
+
+        return outputs.write(result, suite.cases_folder, history_sections(suite, history, result))
     return outputs.write(result, suite.cases_folder)
 
 

@@ -84,23 +84,25 @@ class Variants:
         return self._adding(change.copies(self.files, self.sources, naming, total))
 
     def large_report(self) -> Trial:
+        """Each round guesses, from the last one's growth, how many copies would fill the pipe twice."""
         naming, trial = self._discovery
         if naming is None or trial.attempt is None:
             return trial
-        base_size, total = self._size(self.base), 2
-        size = self._size(trial.attempt)
         weight = sum(len(self.files[path].data) for path in self.sources) or 1
         most = min(MAX_ADDED_FILES // len(self.sources), MAX_ADDED_BYTES // weight)
-        growth = size - base_size if trial.attempt.verdict != "fail" else base_size
-        while growth > 0 and total < most:
-            total = min(most, total + max(1, (2 * PIPE_BUFFER - size) // growth + 1))
+        total, size, wanted = 2, self._size(trial.attempt), MANY
+        while total < most:
+            step = min(wanted, most) - total
+            total += step
             added = change.copies(self.files, self.sources, naming, total)
             trial = self._adding(added, slow_reader=True, timeout=self.original.timeout * 4)
             assert trial.attempt
-            size, previous = self._size(trial.attempt), size
+            size, growth = self._size(trial.attempt), self._size(trial.attempt) - size
             if size > PIPE_BUFFER or trial.attempt.verdict == "fail":
                 return trial
-            growth = max(1, (size - base_size) // total) if size > previous * 1.05 else 0
+            if growth < step:  # less than a byte a copy
+                break
+            wanted = total + (2 * PIPE_BUFFER - size) * step // growth + 1
         return Trial(idle="the report does not grow past 64 KiB")
 
     def added_file(self, content: bytes) -> Trial:

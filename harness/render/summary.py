@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.result import CaseResult, Check, Result
+from harness.suite.model import CASE_CHECKS
+from harness.text import count
 
 _WORST_FIRST = ("fail", "error", "flaky", "known", "warn")
 _TALLY_WORDS = {
@@ -15,7 +17,7 @@ _TALLY_WORDS = {
     "warn": "with a warning",
     "skipped": "skipped",
 }
-_COVERED_BY_EXIT_CODE = ("exit-code", "known-issue")
+_HIDDEN_BEHIND_EXIT_CODE = set(CASE_CHECKS) - {"exit-code"}
 
 
 def leading_check(checks: Sequence[Check]) -> Check | None:
@@ -41,7 +43,7 @@ def explain_case(case: CaseResult) -> str:
     exit_code = next((check for check in case.checks if check.check == "exit-code"), None)
     if (
         lead.verdict == "fail"
-        and lead.check not in _COVERED_BY_EXIT_CODE
+        and lead.check in _HIDDEN_BEHIND_EXIT_CODE
         and exit_code
         and exit_code.verdict == "pass"
     ):
@@ -72,10 +74,9 @@ def headline(result: Result) -> str:
     """The suite, the release and how its cases came out."""
     parts = tally(result.cases)
     others = [*result.checks, *(check for artifact in result.artifacts for check in artifact.checks)]
-    for verdict, word in (("fail", "failed"), ("error", "no verdict on")):
-        if names := dict.fromkeys(check.check for check in others if check.verdict == verdict):
-            parts.append(f"{word}: {', '.join(names)}")
+    for verdict, word in (("fail", "failed"), ("error", "has no verdict")):
+        names = dict.fromkeys(check.check for check in others if check.verdict == verdict)
+        parts += [f"the {name} check {word}" for name in names]
     if not parts:
-        files = len(result.artifacts)
-        parts = [f"{files} {'file' if files == 1 else 'files'} checked, no case run"]
+        parts = [f"{count(len(result.artifacts), 'file')} checked, no case run"]
     return f"{result.suite} {result.release or ''}".rstrip() + f": {', '.join(parts)}"

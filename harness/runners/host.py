@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -54,7 +53,7 @@ class HostRunner(Runner):
         layout = Layout.under(scratch, self._binary, invocation.parent_folder, windows=windows)
         for folder in (layout.home, layout.temp):
             os.mkdir(folder)  # noqa: PTH102 - a Path costs more than the system call
-        write_tree(invocation.files, Path(layout.repo))
+        write_tree(invocation.files, layout.repo)
         launch = Launch(
             layout.command(invocation.command),
             layout,

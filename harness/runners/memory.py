@@ -23,7 +23,7 @@ class MemoryGauge:
 
     def pause(self, elapsed: float) -> float:
         """Seconds until the next sample is due."""
-        return min(max(elapsed / 4, _FIRST_SAMPLE), _LONGEST_PAUSE)
+        return min(max(3 * elapsed, _FIRST_SAMPLE), _LONGEST_PAUSE)
 
     def sample(self, elapsed: float) -> None:
         if sys.platform == "linux" and elapsed >= _FIRST_SAMPLE:

@@ -181,7 +181,7 @@ class _Process:
     def _pump(self, seconds: float) -> bool:
         """Move whatever is ready. False if nothing was."""
         events = self._poll.poll(max(seconds, 0) * 1000)
-        if self._seconds is None:
+        if self._seconds is None and not any(event & select.POLLHUP for _, event in events):  # not yet ending
             self._memory.sample(self._elapsed())
         for descriptor, _ in events:
             if descriptor == self._exit_fd:

@@ -47,12 +47,14 @@ class Case(Struct, frozen=True, kw_only=True):
     stdout_text: str | None
 
     def files(self) -> Tree:
-        repo = self.folder / "repo"
-        return read_tree(repo) if repo.is_dir() else {}
+        return self._tree("repo") or {}
 
     def files_after(self) -> Tree | None:
-        after = self.folder / "after"
-        return read_tree(after) if after.is_dir() else None
+        return self._tree("after")
+
+    def _tree(self, name: str) -> Tree | None:
+        folder = f"{self.folder}/{name}"
+        return read_tree(folder) if os.path.isdir(folder) else None  # noqa: PTH112 - a Path is slower
 
     def applies_to(self, platform: str, environment: str, tag: str | None) -> bool:
         return (
