@@ -9,9 +9,7 @@ def start() -> None:
     gc.set_threshold(100_000)
     from harness.cli import main
 
-    code = main()
-    gc.freeze()  # spares the exit a last collection
-    sys.exit(code)
+    sys.exit(main())
 
 
 if __name__ == "__main__":

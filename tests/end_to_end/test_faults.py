@@ -3,7 +3,7 @@
 import pytest
 
 from tests.specimen.stand_in import stand_in
-from tests.support.command import DOCSWATCHER, ROOT, smoke_json
+from tests.support.command import DOCSWATCHER, smoke_json
 
 
 def run_release(fault, *arguments, **keywords):
@@ -63,11 +63,3 @@ def test_the_result_holds_what_is_needed_without_the_machine():
     assert "{}" in case["evidence"]["stdout"]
     assert case["evidence"]["command"][1] == "match"
     assert all("dall-e-2" in source["text"] and source["expected"] for source in case["evidence"]["sources"])
-
-
-def test_the_readme_shows_a_real_failure():
-    shown = (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0]
-    with stand_in("hollow-findings") as variables:
-        done = smoke_json("run", "fixtures/docswatcher", "--case", "callsite-python", env=variables, cwd=ROOT)
-    assert "FAIL" in shown
-    assert shown.replace("linux-x64", done.result["cases"][0]["platform"]) in done.stdout

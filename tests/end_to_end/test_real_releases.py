@@ -5,12 +5,14 @@ from shutil import which
 
 import pytest
 
-from tests.support.command import CLOSURE, ZIZMOR, smoke, smoke_json
+from tests.support.command import CLOSURE, ROOT, ZIZMOR, smoke, smoke_json
 from tests.support.java import modern_java
+from tests.support.manual import blocks
 from tests.support.services import need
 from tests.support.suites import HERE
 
 pytestmark = pytest.mark.registry
+((_, README_FAILURE),) = blocks("README.md", "text")
 
 
 @pytest.fixture
@@ -23,13 +25,14 @@ def on_linux_x64():
 @pytest.mark.parametrize(
     ("release", "red", "cause"),
     [
-        ("20250514.0.0", ["conformance"], ['missing method "valueOf"', "reachability-metadata.json"]),
+        ("20250514.0.0", ["conformance"], ['missing method "valueOf"', README_FAILURE]),
         ("20250518.0.0", ["transpile-classes"], ["Missing precompiled .typedast", "resource"]),
         ("20250519.0.0", [], ["8 passed"]),
     ],
 )
 def test_closure_compilers_old_releases(release, red, cause):
-    done = smoke_json("run", CLOSURE, "--release", release).expect(1 if red else 0, *cause)
+    done = smoke_json("run", "fixtures/closure-compiler", "--release", release, cwd=ROOT)
+    done.expect(1 if red else 0, *cause)
     assert [name for name, verdict in done.verdicts().items() if verdict != "pass"] == red
 
 

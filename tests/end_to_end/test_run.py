@@ -237,6 +237,10 @@ def test_an_unwritable_cache_is_no_verdict(tmp_path):
     smoke("run", folder, env={"NATIVE_SMOKE_CACHE": tmp_path / "cache"}).expect(3, "NATIVE_SMOKE_CACHE")
 
 
+def test_a_first_run_prints_nothing_on_stderr(tmp_path):
+    assert smoke("run", specimen_suite(tmp_path), env={"NATIVE_SMOKE_CACHE": tmp_path / "cache"}).stderr == ""
+
+
 def test_four_runs_share_one_cold_cache(tmp_path):
     command = [sys.executable, "-m", "harness", "run", DOCSWATCHER, "--case", "two-places"]
     with stand_in() as variables:

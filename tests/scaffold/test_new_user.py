@@ -1,8 +1,6 @@
 """init and then run, through the command and outside the checkout, on real binaries."""
 
-import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +14,7 @@ from harness.release import open_release
 from harness.suite.load import load_suite
 from tests.scaffold.scaffolding import MATCH, MODEL, THREE_PLACES, toml_at
 from tests.specimen.build import build
-from tests.support.command import CLOSURE, DOCSWATCHER, ROOT, ZIZMOR, smoke
+from tests.support.command import CLOSURE, DOCSWATCHER, ZIZMOR, smoke
 from tests.support.suites import HERE, write_files
 
 
@@ -118,23 +116,6 @@ def test_the_noxfile_passes_its_arguments_on(specimen_init):
     red = nox("--from", build("hollow-findings"))
     assert red.returncode
     assert b"empty object" in red.stdout
-
-
-def test_the_tutorial(tmp_path):
-    """Each `sh` block runs, and prints the `text` block below it."""
-    write_files(tmp_path, {"dist/scanner": build().read_bytes()})
-    blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs" / "first-suite.md").read_text())
-    script = ["set -e", 'native-smoke() { "$PYTHON" -m harness "$@"; }']
-    for kind, text in blocks:
-        if kind == "sh":
-            commands = re.sub(r"(?m)^(.*?) +# exits (\d)$", r"code=0; \1 || code=$?; test $code = \2", text)
-            script.append(f'{{\n{commands}}} > "$LOG"')
-        else:
-            script.append(f'grep -F {json.dumps(text.strip())} "$LOG"')
-    variables = os.environ | {"PYTHON": sys.executable, "LOG": str(tmp_path / "log")}
-    ran = subprocess.run(["bash", "-c", "\n".join(script)], cwd=tmp_path, env=variables, capture_output=True)
-    assert ran.returncode == 0, (ran.stderr, (tmp_path / "log").read_text())
-    assert len(ran.stdout.splitlines()) == sum(kind == "text" for kind, _ in blocks) > 0
 
 
 @pytest.mark.registry

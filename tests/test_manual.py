@@ -1,0 +1,78 @@
+"""The manual's examples run, and it leaves out no key, flag or page."""
+
+import re
+
+import click
+import msgspec
+import pytest
+
+from harness.cli import commands
+from harness.suite import model
+from harness.suite.load import load_suite
+from tests.specimen.build import build
+from tests.support.command import ROOT
+from tests.support.manual import blocks, follow
+from tests.support.suites import HERE, ONE_PLACE, SCHEMA, specimen_suite, write_files
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_first_suite(tmp_path):
+    follow("docs/first-suite.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
+
+
+@pytest.mark.skipif(HERE != "linux-x64", reason="the page names this platform")
+def test_the_pipeline_by_hand(tmp_path):
+    (specimen_suite(tmp_path) / "dist/tool").chmod(0o755)
+    follow("docs/pipelines.md", tmp_path)
+
+
+def test_catching_what_no_case_foresaw(tmp_path):
+    files = {"smoke.toml": ONE_PLACE["smoke.toml"] + f'schema = "{SCHEMA}"'}
+    follow("docs/unforeseen.md", specimen_suite(tmp_path, "multi-location-crash", files))
+
+
+def test_the_references_examples_load(tmp_path):
+    (_, suite), (_, case) = blocks("docs/suites.md", "toml")
+    files = {"smoke.toml": suite, "one/case.toml": case, "report.schema.json": "{}"}
+    assert load_suite(write_files(tmp_path, files)).cases[0].findings[0].min_locations == 2
+
+
+def test_the_reference_has_every_key():
+    text = (ROOT / "docs/suites.md").read_text()
+    tables = [
+        value for value in vars(model).values() if isinstance(value, type) and issubclass(value, model.Table)
+    ]
+    keys = {field.encode_name for table in tables for field in msgspec.structs.fields(table)}
+    assert [key for key in keys if not re.search(rf"\b{key} = |\[{key}[].]", text)] == []
+    assert [
+        name for name in model.VARIANTS if f"`{name}`" not in (ROOT / "docs/unforeseen.md").read_text()
+    ] == []
+
+
+def test_the_commands_page_has_every_command_and_flag():
+    text = (ROOT / "docs/commands.md").read_text()
+    shared = text.partition("## Shared flags")[2].partition("## pytest")[0]
+    context = click.Context(commands)
+    for name in commands.list_commands(context):
+        row = next(line for line in text.splitlines() if re.match(rf"\| \[?`{name} ", line))
+        flags = [
+            flag
+            for option in commands.get_command(context, name).params
+            for flag in option.opts
+            if "--" in flag
+        ]
+        assert [flag for flag in flags if f"`{flag}" not in row + shared] == [], name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
