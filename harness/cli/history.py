@@ -23,7 +23,6 @@ from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import check_tripwire
 from harness.text import some
 
-
 history_folder = click.option(
     "--history",
     "folder",

@@ -80,9 +80,8 @@ def rows(suite):
 
 
 def main():
-    print(
-        f"Medians of up to {ROUNDS} rounds, on {JOBS} cores\n\n| Work | Measured | Ratio | At most |\n|---|---|---|---|"
-    )
+    print(f"Medians of up to {ROUNDS} rounds, on {JOBS} cores\n")
+    print("| Work | Measured | Ratio | At most |\n|---|---|---|---|")
     missed = []
     with tempfile.TemporaryDirectory() as scratch:
         emitter = build_emitter(Path(scratch))
