@@ -11,7 +11,6 @@ from harness.pipeline.selection import (
     choose_cases,
     choose_environments,
     choose_platform,
-    named_platform,
 )
 from harness.pipeline.station import Attempt, Station, open_station
 from harness.pipeline.subject import Subject, check_other_assets, expected_version, find_release, obtain
@@ -44,10 +43,15 @@ def run(suite: Suite, options: Options, progress: Progress = SILENT, probe: Prob
 
 def inspect(suite: Suite, options: Options, progress: Progress = SILENT) -> Result:
     """Fetch every platform's file, and check its header and promises."""
-    named = [named_platform(suite, options.platform)] if options.platform else []
+    is_one_platform = options.platform or (options.from_one_file and len(suite.platforms) > 1)
+    named = candidate_platforms(suite, options) if is_one_platform else []
     with recording("inspect", suite, options) as result:
         release = find_release(suite, options, named, result, progress)
-        platforms = [choose_platform(suite, named, release.tag)] if named else suite.platforms_of(release.tag)
+        platforms = (
+            [choose_platform(suite, named, release.tag)]
+            if is_one_platform
+            else suite.platforms_of(release.tag)
+        )
         if not platforms:
             raise NoVerdict(f"by their releases filters, none of the platforms is in {release.tag}")
         check_other_assets(release, result)

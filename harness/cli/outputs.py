@@ -12,6 +12,7 @@ from harness.files import write_whole
 from harness.pipeline.recording import as_smoke_error
 from harness.render.console import say
 from harness.result import Result
+from harness.suite.load import Suite
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -42,6 +43,14 @@ class Outputs(NamedTuple):
         if in_actions:
             _annotate(result, cases_folder)
         return result.exit_code or (0 if all(written) else NoVerdict.exit_code)
+
+    def write_with_history(self, result: Result, suite: Suite, history: Path | None) -> int:
+        """The same, with the history's plots in the HTML page."""
+        if not (history and self.html_file):
+            return self.write(result, suite.cases_folder)
+        from harness.render.history_html import history_sections
+
+        return self.write(result, suite.cases_folder, history_sections(suite, history, result))
 
 
 def _attempt(what: str, path: Path | str | None, write: Callable[[Path], None]) -> bool:

@@ -42,11 +42,7 @@ def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | N
 
         track(result, suite, history, chosen)
     show_result(result)
-    if history and outputs.html_file:
-        from harness.render.history_html import history_sections
-
-        return outputs.write(result, suite.cases_folder, history_sections(suite, history, result))
-    return outputs.write(result, suite.cases_folder)
+    return outputs.write_with_history(result, suite, history)
 
 
 def _variants_probe(save: bool) -> engine.Probe:

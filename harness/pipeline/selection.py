@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -26,8 +27,12 @@ class Options(Struct, frozen=True, kw_only=True):
     jobs: int | None = None
     keep_temp: bool = False
 
+    @property
+    def from_one_file(self) -> bool:
+        return self.source is not None and Path(self.source).is_file()
 
-def named_platform(suite: Suite, name: str) -> Platform:
+
+def _named_platform(suite: Suite, name: str) -> Platform:
     if name not in suite.platforms:
         raise SuiteError(f"{suite.path} has no platform {name!r}", nearest(name, suite.platforms))
     return suite.platforms[name]
@@ -40,7 +45,7 @@ def candidate_platforms(suite: Suite, options: Options) -> list[Platform]:
         raise SuiteError(f"{suite.path} has no environment {options.environment!r}", hint)
     environment = suite.environments.get(options.environment, suite.environments[HOST])
     if options.platform:
-        platform = named_platform(suite, options.platform)
+        platform = _named_platform(suite, options.platform)
         if not environment.applies_to(platform):
             raise SuiteError(f"the environment {environment.name!r} does not apply to {platform.name}")
         return [platform]

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -98,9 +99,8 @@ class Station:
         assert shown
         result = self.result_of(case, shown)
         result.runs = runs
-        if shown.verdict == "fail" and (passes := sum(run.passed for run in runs)):
-            hint = "" if case.table.allow_flaky else "To tolerate that for now, set allow_flaky = true."
-            result.checks.append(Check("flaky", "flaky", f"it passed {passes} of {len(runs)} runs", hint))
+        if shown.verdict == "fail" and any(run.passed for run in runs):
+            result.checks.append(flaky_check(result, runs))
             result.verdict = "flaky"
         return result, shown
 
@@ -124,14 +124,14 @@ class Station:
             description=case.table.description,
             case_sha256=self.suite.case_sha256.get(case.name, ""),
             allow_flaky=case.table.allow_flaky,
-            rerun="" if verdict in ("pass", "skipped") else self.rerun(case, "run", bool(variant)),
+            rerun="" if verdict in ("pass", "skipped") else self._rerun(case, bool(variant)),
         )
 
-    def rerun(self, case: Case, command: str, variants: bool = False) -> str:
+    def _rerun(self, case: Case, variants: bool) -> str:
         options, suite = self.subject.options, self.suite
         words = [
             "native-smoke",
-            command,
+            "run",
             str(suite.folder if suite.path.name == "smoke.toml" else suite.path),
         ]
         flags = {
@@ -143,7 +143,8 @@ class Station:
             "--runs": options.runs > 1 and str(options.runs),
         }
         words += [word for flag, value in flags.items() if value for word in (flag, value)]
-        return shlex.join([*words, *["--variants"] * variants, "--keep-temp"])
+        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return quote([*words, *["--variants"] * variants, "--keep-temp"])
 
     def check_version(self) -> Check:
         table, defaults = self.suite.table.version, self.suite.table.run
@@ -185,6 +186,11 @@ class Station:
 
     def _filled(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(fill_release(word, self.subject.tag) if "{" in word else word for word in words)
+
+
+def flaky_check(case: CaseResult, runs: Sequence[Run]) -> Check:
+    hint = "" if case.allow_flaky else "To tolerate that for now, set allow_flaky = true."
+    return Check("flaky", "flaky", f"it passed {sum(run.passed for run in runs)} of {len(runs)} runs", hint)
 
 
 def _run_of(attempt: Attempt) -> Run:

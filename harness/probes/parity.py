@@ -60,8 +60,7 @@ def _reference_of(subject: Subject, against: str | None, result: Result, progres
         source = subject.options.source if "{tag}" in (subject.options.source or "") else None
         options = Options(release=against, source=source, platform=subject.platform.name)
     else:
-        one_file = subject.options.source and Path(subject.options.source).is_file()
-        source = None if one_file else subject.options.source
+        source = None if subject.options.from_one_file else subject.options.source
         options = Options(release=subject.tag, source=source, platform=suite.table.reference)
     with recording("parity", suite, options) as fetched:
         reference = engine.prepare(suite, options, fetched, progress)

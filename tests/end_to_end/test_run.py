@@ -88,6 +88,11 @@ def test_a_platform_that_cannot_run_here_points_to_inspect():
     )
 
 
+def test_one_file_is_inspected_as_this_machines_platform():
+    done = smoke_json("inspect", DOCSWATCHER, "--from", build()).expect(0)
+    assert [artifact["platform"] for artifact in done.result["artifacts"]] == [HERE]
+
+
 def test_the_jar_never_stands_in_for_a_missing_native_platform(tmp_path):
     suite = '[release]\nsource = "."\n[platforms.windows-arm64]\nasset = "a"\n[platforms.jvm]\nasset = "a"'
     smoke("run", write_files(tmp_path, {"smoke.toml": suite})).expect(3, "fits this")
@@ -177,7 +182,7 @@ def test_a_binarys_output_stays_text(tmp_path):
     assert not any(line.lstrip().startswith("::") for line in done.text.splitlines())
 
 
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_kills_the_cases_and_leaves_nothing(tmp_path, interrupt):
     script = '[ $1 = a ] && exit; sleep 300 & echo $! > "$BOARD/$1.tmp"; mv "$BOARD/$1.tmp" "$BOARD/$1"; wait'
     files = {f"{name}/case.toml": f'args = ["{name}"]\ntimeout = 300' for name in "abcd"}
@@ -215,7 +220,8 @@ def test_an_interrupt_kills_the_cases_and_leaves_nothing(tmp_path, interrupt):
 
 
 def _heed_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+    for number in (signal.SIGINT, signal.SIGHUP):  # a background job inherits them ignored
+        signal.signal(number, signal.SIG_DFL)
 
 
 def test_a_full_disk_is_no_verdict_and_keeps_the_last_result_whole(tmp_path):
