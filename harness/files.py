@@ -1,6 +1,8 @@
-"""Where the cache is, and how a file is written whole or not at all."""
+"""Where the cache is, a file's hash, and how a file is written whole or not at all."""
 
+import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -12,8 +14,13 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("native-smoke", appauthor=False)
 
 
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
 def write_whole(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
+    """Readers see the old file or the new one, never a part. It keeps its mode."""
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced
         path.write_bytes(data)
         return
@@ -21,7 +28,10 @@ def write_whole(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            with suppress(OSError):  # the file is new, or its file system has no modes
+                partial.chmod(path.stat().st_mode & 0o777)
+            file.write(data)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """Libraries that come in the binary's own archive: they are no need, but their needs count."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -11,6 +10,7 @@ from harness.artifact import Artifact
 from harness.binary.facts import Facts
 from harness.binary.merging import is_newer, macos_floor, union
 from harness.binary.reading import file_facts
+from harness.files import hash_file
 from harness.versions import version_key
 
 
@@ -55,8 +55,7 @@ def _places(name: str, program: Facts, needer: Path, binary: Path, folders: list
 def _first_usable(places: list[Path], root: Path, program: Facts) -> tuple[Path, Facts] | None:
     for place in places:
         if os.path.isfile(place) and place.resolve().is_relative_to(root):  # noqa: PTH113 - never raises
-            with place.open("rb") as file:
-                facts = file_facts(place, hashlib.file_digest(file, "sha256").hexdigest())
+            facts = file_facts(place, hash_file(place))
             fits = facts.format == program.format and set(program.architectures) <= set(facts.architectures)
             if fits and not facts.problem:
                 return place, facts

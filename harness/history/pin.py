@@ -13,6 +13,4 @@ def move_pin(path: Path, tag: str) -> None:
     encoding = json.detect_encoding(content)  # these codecs write back the byte order mark that they read
     document = tomlkit.parse(content.decode(encoding))
     document["release"]["tag"] = tag
-    mode = path.stat().st_mode
     write_whole(path, tomlkit.dumps(document).encode(encoding))
-    path.chmod(mode)
