@@ -32,7 +32,9 @@ _args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
     metavar="SECONDS",
     help="How long one run may take. Default: 30.",
 )
-@click.option("--allow-empty", metavar="QUERY", multiple=True, help="Where {} is legitimate. Repeatable.")
+@click.option(
+    "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
+)
 @_args
 def init(binary: str, repo: Path, timeout: int, allow_empty: tuple[str, ...], args: tuple[str, ...]) -> int:
     """Write a first suite into the current folder.

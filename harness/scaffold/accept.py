@@ -13,7 +13,14 @@ from harness.progress import Progress
 from harness.result import Check
 from harness.scaffold.case_editor import revised_file
 from harness.scaffold.revision import Revision, revise
-from harness.scaffold.trial import open_host, refusal, refuse_failures, refuse_silent_failure
+from harness.scaffold.trial import (
+    open_host,
+    refusal,
+    refuse_failures,
+    refuse_giving_up,
+    refuse_signal_exit,
+    refuse_silent_failure,
+)
 from harness.scaffold.waiver import is_waived, meets_tripwire
 from harness.suite.case import Case
 from harness.suite.load import Suite
@@ -66,8 +73,13 @@ def _review_case(station: Station, case: Case) -> tuple[Revision, list[Check]]:
     seen, checks, report = station.attempt(case)
     refuse_failures(checks, UNIVERSAL_CHECKS, case.name)
     revision = revise(case, seen, report, station.suite.cases)
-    if report is None and not revision.is_empty:
-        refuse_silent_failure(seen, case.name)
+    if revision.exit_code != case.table.exit_code:
+        refuse_signal_exit(seen, case.name)
+    if not revision.is_empty:
+        if report is None:
+            refuse_silent_failure(seen, case.name)
+        else:
+            refuse_giving_up(seen, report, case.name)
     return revision, [check for check in checks if check.check in _NOT_TAKEN_OVER and check.verdict == "fail"]
 
 

@@ -9,7 +9,7 @@ from harness.scaffold.locations import guess_locations
 from harness.scaffold.sample import Sample
 from harness.scaffold.shape import ITEM, MEMBER, Route, Shape, fields_of, last_name, route_text, shape_of
 
-_LIKELY_NAMES = {
+LIKELY_NAMES = {
     *("findings", "results", "issues", "violations", "diagnostics", "problems", "messages", "matches"),
     *("vulnerabilities", "offenses", "alerts", "comments", "warnings"),
 }
@@ -78,7 +78,7 @@ def _own_lists(sample: Sample) -> list[Route]:
     """The lists of a lone finding that hold its places or remedies."""
     lists = [route for route in shape_of([sample.document]) if route[-1:] == (ITEM,)]
     has_severity = guess_severity([sample.document])
-    return [route for route in lists if has_severity and last_name(route) not in _LIKELY_NAMES]
+    return [route for route in lists if has_severity and last_name(route) not in LIKELY_NAMES]
 
 
 def _score(route: Route, entries: list[Any], sample: Sample) -> int:
@@ -90,6 +90,6 @@ def _score(route: Route, entries: list[Any], sample: Sample) -> int:
         + 2 * (bool(cites) or MEMBER in route)
         + ("line" in cites)
         + (route == (ITEM,))
-        + 2 * (name in _LIKELY_NAMES)
+        + 2 * (name in LIKELY_NAMES)
         - 3 * (name in _UNLIKELY_NAMES and MEMBER not in route)
     )

@@ -44,7 +44,7 @@ def init_suite(
         refuse_to_overwrite(path)
     _check_queries(allow_empty)
     files = read_fixture(repo, binary)
-    found, graalvm = _survey(outline, point_into_copy(args, repo, files), files, progress)
+    found, graalvm = _survey(outline, point_into_copy(args, repo, files), files, allow_empty, progress)
 
     keys = None if found.keys is None else {"schema": SCHEMA_FILE, **found.keys}
     if keys and allow_empty:
@@ -95,7 +95,9 @@ def _load_draft(
         return load_suite(holder)
 
 
-def _survey(outline: Outline, args: list[str], files: Tree, progress: Progress) -> tuple[Survey, bool]:
+def _survey(
+    outline: Outline, args: list[str], files: Tree, allow_empty: Sequence[str], progress: Progress
+) -> tuple[Survey, bool]:
     """Also says whether the binary is a GraalVM image."""
     suite = _load_draft(outline, None, args, {})
     plain = load_draft(suite, {})
@@ -106,7 +108,7 @@ def _survey(outline: Outline, args: list[str], files: Tree, progress: Progress) 
             return station.runner.run(replace(invocation, files=tree))
 
         graalvm = station.subject.is_graalvm
-        return survey(run, plain, args, files, graalvm), graalvm
+        return survey(run, plain, args, files, graalvm, allow_empty), graalvm
 
 
 def _first_case(suite: Suite, found: Survey, graalvm: bool) -> NewCase:

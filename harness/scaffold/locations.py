@@ -18,7 +18,7 @@ _LINE_WORDS = {"line", "row", "lineno", "linenumber", "ln"}
 _PLAIN_LINE_WORDS = {*_LINE_WORDS, "start", "begin", "number", "location", "position", "range", "region"}
 _NOT_A_LINE = {"end", "stop", "last", "count", "total", "length", "offset", "col", "column", "character"}
 _REMEDY_WORDS = {"fix", "fixes", "edit", "edits", "suggestion", "suggestions", "replacements"}
-_EVIDENCE_NAMES = {"evidence", "locations", "occurrences", "places", "spans", "matches"}
+EVIDENCE_NAMES = {"evidence", "locations", "occurrences", "places", "spans", "matches"}
 _SNIPPET_NAMES = {"snippet", "excerpt", "context", "code", "sourceline", "linetext", "linecontent"}
 _PROSE_WORDS = {"message", "msg", "description", "desc", "title", "help"}
 # A shorter text, such as a variable's name, may be on the line by chance.
@@ -46,7 +46,7 @@ def _placements(findings: list[Any], sample: Sample) -> Iterator[tuple[Any, dict
             continue
         fields = fields_of(values)
         has_line = any(map(_is_line, fields.items()))
-        is_evidence = last_name(route) in _EVIDENCE_NAMES
+        is_evidence = last_name(route) in EVIDENCE_NAMES
         # A location may leave the path to its finding.
         candidates = {**(own if has_line and is_evidence else {}), **fields, (): values}
         for path, cited in candidates.items():

@@ -9,7 +9,14 @@ from harness.checks.judge import UNIVERSAL_CHECKS, judge
 from harness.runners.base import Observation
 from harness.scaffold.case_writer import write_case
 from harness.scaffold.expected import expectation_of, finding_table, naming_fields
-from harness.scaffold.trial import refusal, refuse_failures, refuse_silent_failure, written_paths
+from harness.scaffold.trial import (
+    refusal,
+    refuse_failures,
+    refuse_giving_up,
+    refuse_signal_exit,
+    refuse_silent_failure,
+    written_paths,
+)
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader
@@ -56,9 +63,11 @@ def describe_runs(suite: Suite, given: dict[str, Any], runs: Sequence[Observatio
     judged = [judge(draft, seen, graalvm, UNIVERSAL_CHECKS) for seen in runs]
     for judgement in judged:
         refuse_failures(judgement.checks)
+    refuse_signal_exit(runs[0])
     table = given | {"exit_code": runs[0].exit_code, "may_write": written_paths(runs) or None}
     beside = {}
     if reports := [judgement.report for judgement in judged if judgement.report]:
+        refuse_giving_up(runs[0], reports[0])
         fields = naming_fields(reports, suite.cases)
         expected = [expectation_of(finding, reports[0], fields, runs[0]) for finding in reports[0].findings]
         table["finding"] = [finding_table(finding) for finding in expected] or None

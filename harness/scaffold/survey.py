@@ -8,21 +8,18 @@ from msgspec.structs import replace
 from harness.checks.crash import check_ending
 from harness.checks.judge import judge, report_bytes
 from harness.checks.report import Report
-from harness.diagnose import explain_hollow
 from harness.runners.base import Observation
 from harness.scaffold.finding_list import is_one_finding
+from harness.scaffold.hollow import refuse_hollow
 from harness.scaffold.inputs import split_flag
 from harness.scaffold.report_table import infer_report, spec_of
-from harness.scaffold.sample import Sample, find_stream, is_json, sample_of
-from harness.scaffold.shape import shape_of
-from harness.scaffold.trial import refusal, refuse_failures, refuse_silent_failure
+from harness.scaffold.sample import find_stream, is_json, sample_of
+from harness.scaffold.trial import refusal, refuse_failures, refuse_giving_up, refuse_silent_failure
 from harness.suite.case import Case
 from harness.suite.report import ReportSpec
-from harness.text import brief
 from harness.tree import Entry, Tree
 
 Run = Callable[[Sequence[str], Tree], Observation]
-_ERROR_KEYS = ("error", "errors", "fatal", "exception")
 
 
 class Survey(NamedTuple):
@@ -33,7 +30,9 @@ class Survey(NamedTuple):
     report: Report | None = None
 
 
-def survey(run: Run, plain: Case, args: list[str], files: Tree, graalvm: bool) -> Survey:
+def survey(
+    run: Run, plain: Case, args: list[str], files: Tree, graalvm: bool, allow_empty: Sequence[str]
+) -> Survey:
     """`plain` is a case that expects nothing. Raises BrokenRelease for a crash or a malformed report."""
     seen = run(args, files)
     stream = find_stream(seen, args)
@@ -55,8 +54,12 @@ def survey(run: Run, plain: Case, args: list[str], files: Tree, graalvm: bool) -
     blank = run(args, emptied)
     keys, schema = infer_report(samples, sample_of(stream, blank) if blank.exit_code == 0 else None)
     report = samples[0].through(spec_of(keys))
-    _refuse_error_report(samples[0], report)
-    _refuse_blank_findings(report, graalvm)
+    refuse_hollow(report, graalvm, allow_empty)
+    is_unmoved = (blank.exit_code, report_bytes(stream, blank)) == (
+        seen.exit_code,
+        report_bytes(stream, seen),
+    )
+    refuse_giving_up(seen, report, for_any_input=is_unmoved)
     place = {"from": stream.origin} | ({"format": "jsonl"} if stream.format == "jsonl" else {})
     return Survey(args, runs, place | keys, schema, report)
 
@@ -81,23 +84,3 @@ def _refuse_unsound(plain: Case, stream: ReportSpec | None, seen: Observation) -
     for check in checks:  # the usual advice on case.toml would not help yet
         if check.verdict == "fail":
             raise refusal(check.check, check.message, check.hint.partition("\nIf this run prints none")[0])
-
-
-def _refuse_blank_findings(report: Report, graalvm: bool) -> None:
-    """With no field to guess a query from, no later check would notice them."""
-    for index, finding in enumerate(report.findings):
-        inside = (value for values in shape_of([finding.value]).values() for value in values)
-        if finding.value and not any(value for value in inside if type(value) not in (dict, list)):
-            message = (
-                f"a finding has no value in any field\n  {report.address(index)}  {brief(finding.value)}"
-            )
-            raise refusal("populated", message, explain_hollow(graalvm))
-
-
-def _refuse_error_report(sample: Sample, report: Report) -> None:
-    """A tool may fail in JSON too."""
-    document, code = sample.document, sample.seen.exit_code
-    is_error = type(document) is dict and any(document.get(key) for key in _ERROR_KEYS)
-    if code and not report.findings and (is_error or document == []):
-        message = f"it exited {code}, and its report holds no finding: {brief(document, 300)}"
-        raise refusal("crash", message, "Likely cause: it gave up, or the arguments are wrong.")

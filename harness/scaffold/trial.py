@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from harness import engine
+from harness.checks.report import Report
 from harness.checks.side_effects import changed_paths
 from harness.diagnose import explain
 from harness.errors import BrokenRelease, NoVerdict
@@ -18,7 +19,11 @@ from harness.result import Check, Result
 from harness.runners.base import Observation
 from harness.suite.load import Suite
 from harness.suite.model import CASE_CHECKS, HOST
-from harness.text import decoded, first_lines
+from harness.text import brief, decoded, first_lines
+
+_ERROR_KEYS = ("error", "errors", "fatal", "exception")
+_SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
+_BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
 
 
 @contextmanager
@@ -59,6 +64,28 @@ def refuse_silent_failure(seen: Observation, case: str = "") -> None:
             or "Likely cause: it crashed or gave up, or the arguments are wrong.\n"
             "It runs alone in a copy of the folder, with none of your variables but PATH.",
             case,
+        )
+
+
+def refuse_signal_exit(seen: Observation, case: str = "") -> None:
+    if seen.exit_code in _SIGNAL_EXITS:
+        message = f"it exited {seen.exit_code}{first_lines(decoded(seen.stderr))}"
+        cause = "Likely cause: it is a launcher, and the program that it started died of a signal."
+        raise refusal("crash", message, f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case)
+
+
+def refuse_giving_up(
+    seen: Observation, report: Report, case: str = "", *, for_any_input: bool = False
+) -> None:
+    """A tool may fail in JSON too. Without a findings query, it takes another sign that nothing was found."""
+    document = report.document
+    is_error = document == [] or (type(document) is dict and any(map(document.get, _ERROR_KEYS)))
+    if seen.exit_code and not report.findings and (report.spec.findings or is_error or for_any_input):
+        message = f"it exited {seen.exit_code}, and its report holds no finding: {brief(document, 300)}"
+        stderr = decoded(seen.stderr)
+        cause = explain(stderr) or "Likely cause: it gave up, or the arguments are wrong."
+        raise refusal(
+            "crash", message + first_lines(stderr), f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case
         )
 
 

@@ -15,6 +15,7 @@ from tests.support.suites import write_files
 
 MODEL = 'MODEL = "dall-e-2"\n'
 THREE_PLACES = {"app.py": MODEL, "jobs/thumbs.py": f"{MODEL}SIZE = 256\n{MODEL}"}
+FINDING = {"severity": "breaking", "evidence": [{"path": "app.py", "line": 1, "snippet": "MODEL"}]}
 MATCH = ["match", "{repo}", "--format", "json"]
 SOURCE = {"a.py": "import os\nvalue = eval(text)\nprint(value)\n", "b.py": "other = eval(more)\n"}
 

@@ -9,7 +9,7 @@ from harness.progress import SILENT
 from harness.scaffold.accept import review, take_over
 from harness.suite.load import load_suite
 from harness.tree import read_tree
-from tests.scaffold.scaffolding import MODEL, printing, refused, toml_at
+from tests.scaffold.scaffolding import FINDING, MODEL, printing, refused, toml_at
 from tests.specimen.build import build
 from tests.support.command import smoke
 from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, SCHEMA, specimen_suite
@@ -126,6 +126,22 @@ def test_a_false_citation_is_refused():
 def test_a_silent_failure_is_no_new_exit_code():
     specimen_suite(".", files={CASE: "report = false\n", "dist/tool": "#!/bin/sh\nexit 9\n"})
     assert "exited 9" in refused(accept).message
+
+
+@pytest.mark.parametrize(("report", "code"), [([], 2), ([FINDING], 139)])
+def test_giving_up_or_a_wrapped_crash_is_expected_only_if_the_case_says_so(report, code):
+    specimen_suite(".", files={CASE: "", "dist/tool": f"#!/bin/sh\n{printing(report)}; exit {code}\n"})
+    assert f"exited {code}" in refused(accept).message
+    CASE.write_text(f"exit_code = {code}\n")
+    accept()
+    assert is_green()
+
+
+def test_it_keeps_the_files_mode():
+    specimen_suite(".", files={CASE: ""})
+    CASE.chmod(0o660)
+    assert accept().revisions
+    assert CASE.stat().st_mode & 0o777 == 0o660
 
 
 def test_the_last_finding_is_not_given_up():

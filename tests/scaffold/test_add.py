@@ -6,7 +6,7 @@ from harness.pipeline.selection import Options
 from harness.progress import SILENT
 from harness.scaffold.add import add_case
 from harness.suite.load import load_suite
-from tests.scaffold.scaffolding import THREE_PLACES, refused, toml_at
+from tests.scaffold.scaffolding import FINDING, THREE_PLACES, printing, refused, toml_at
 from tests.specimen.build import build
 from tests.support.suites import RELEASE, REPORT, RUN, specimen_suite, write_files
 
@@ -46,6 +46,14 @@ def test_a_folder_that_holds_the_suite_is_copied_without_it():
 @pytest.mark.parametrize("fault", ["hollow-findings", "multi-location-crash", "crash-exits-1"])
 def test_a_faulty_build_gets_no_case(fault):
     assert refused(lambda: add(source=str(build(fault)))).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("report", "code"), [([], 2), *(([FINDING], code) for code in (132, 134, 135, 137, 139))]
+)
+def test_a_tool_that_gave_up_or_crashed_behind_a_wrapper_gets_no_case(report, code):
+    write_files(".", {"dist/tool": f"#!/bin/sh\n{printing(report)}; exit {code}\n"})
+    assert f"exited {code}" in refused(add).message
 
 
 @pytest.mark.parametrize(

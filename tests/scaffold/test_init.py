@@ -70,6 +70,14 @@ SHAPES = {
     "own-severities": (printing([EVAL | {"level": "P1"}]), {"severity": "$.level", "severities": None}),
     "ambiguous-severity": (printing([EVAL | {"level": "critical"}]), {"severities": None}),
     "empty-map": (printing([EVAL | {"extras": {}}]), {"allow_empty": ["$[*].extras"]}),
+    "harmless-nulls": (
+        printing([EVAL | {"priority": None, "fix": {"path": None}}, EVAL | {"file": None, "line": None}]),
+        {"severity": "$.level", "optional": ["location"]},
+    ),
+    "a-verdict-without-a-list": (
+        f"if test -s a.py; then {printing({'valid': False})}; exit 1; else {printing({'valid': True})}; fi",
+        {"findings": None},
+    ),
     "nothing-found": (printing({"results": []}), {"findings": "$.results[*]", "tripwire": False}),
     "null-when-clean": (
         f"if test -s a.py; then {printing({'issues': [EVAL]})}; else {printing({'issues': None})}; fi",
@@ -151,6 +159,18 @@ UNSOUND = {
     "hollow-part": (printing([EVAL | {"position": {}}]), "--allow-empty"),
     "hollow-location": (printing([{"rule": "a", "evidence": [{}]}]), "empty object"),
     "all-null": (printing([{"rule": None, "line": 0, "evidence": []}]), "no value in any field"),
+    "null-findings": (printing([None, None]), "null"),
+    "null-among-findings": (printing({"results": [EVAL, None]}), "$.results[*]"),
+    "null-evidence": (printing([{"rule": "a", "evidence": None}]), "$[*].evidence"),
+    "null-location": (printing([{"rule": "a", "evidence": [None]}]), "$[*].evidence[*]"),
+    "all-null-location": (printing([{"rule": "a", "evidence": [{"path": None, "line": None}]}]), "null"),
+    "null-path": (printing([EVAL | {"file": None, "line": None}]), "$[*].file"),
+    "null-severity": (printing([EVAL | {"level": None}]), "$[*].level"),
+    "one-null-severity": (printing([EVAL, OTHER | {"level": None}]), "$[*].level"),
+    "gave-up": (printing({"results": []}, "; exit 2"), "holds no finding"),
+    "gave-up-in-its-own-words": (printing({"status": "no licence"}, "; exit 2"), "no licence"),
+    "wrapped-crash": (printing([EVAL], "; exit 139"), "exited 139"),
+    "wrapped-crash-in-text": ("echo scanning; exit 134", "exited 134"),
     "false-citation": (printing([EVAL, EVAL | {"file": "c.py"}]), "not in the fixture"),
 }
 
@@ -174,6 +194,11 @@ def test_runs_that_disagree_are_refused(tmp_path):
 
 def test_allow_empty_lets_a_named_place_through():
     init_here(printing([EVAL | {"position": {}}]), allow_empty=["$[*].position"])
+    assert_green()
+
+
+def test_allow_empty_lets_a_named_null_through():
+    init_here(printing([EVAL | {"level": None}]), allow_empty=["$[*].level"])
     assert_green()
 
 
