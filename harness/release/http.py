@@ -12,6 +12,7 @@ import requests
 import urllib3
 
 from harness import __version__
+from harness.diagnose.root_cause import root_cause
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.progress import SILENT, Progress
 from harness.release.source import without_credentials
@@ -103,7 +104,8 @@ class Client:
             except _TryAgain as error:
                 reason, wait = str(error), error.wait
             except (*_NETWORK_ERRORS, ValueError) as error:
-                reason = self._scrubbed(_root_cause(error))
+                # An error may quote the address, and the query of a signed one is a credential.
+                reason = self._scrubbed(root_cause(error).partition("?")[0])
             if (pause := next(pauses, None)) is None:
                 raise NoVerdict(
                     f"cannot fetch {without_credentials(url)} in {len(RETRY_PAUSES) + 1} tries: {reason}",
@@ -218,10 +220,3 @@ def _asked_wait(response: requests.Response) -> float | None:
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
         return max(0.0, float(headers["x-ratelimit-reset"]) - time.time())
     return None
-
-
-def _root_cause(error: BaseException) -> str:
-    """The outer errors quote the whole address, and a signed one is a credential."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or str(error).partition("?")[0] or type(error).__name__

@@ -10,6 +10,7 @@ import urllib3
 from docker import APIClient
 from docker.errors import APIError, DockerException, NotFound
 
+from harness.diagnose.root_cause import root_cause
 from harness.errors import NoVerdict
 from harness.progress import Progress
 
@@ -42,9 +43,7 @@ def _reason(error: BaseException) -> str:
     """The engine's own words, or the first cause under the layers that wrap it."""
     if isinstance(error, APIError) and error.explanation:
         return str(error.explanation)
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or str(error)
+    return root_cause(error)
 
 
 def ensure_image(api: APIClient, name: str, architecture: str | None, progress: Progress) -> dict[str, Any]:
