@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,6 +27,40 @@ def test_labels_that_packaging_cannot_read_are_prereleases():
         "1.0.0-SNAPSHOT",
         "1.0.0",
     ]
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        ["s3sync-v1.9.0", "s3sync-v1.10.0", "s3sync-v2"],
+        ["7zip-9.20", "7zip-23.01"],
+        ["log4j-2", "log4j-10"],
+        ["v2ray-v4.9", "v2ray-v5.1"],
+        ["api/v2/v2.9.0", "api/v2/v2.10.0"],
+        ["python3.11-v1.9", "python3.11-v1.10"],
+        ["go1.9", "go1.21.0"],
+        ["r9", "r25"],
+        ["curl-8_9_1", "curl-8_10_0"],
+        ["2025-12-31", "2026-01-05", "2026-01-05.1", "2026-01-05-2", "2026-02"],
+        ["RELEASE.2026-01-05T09-17-24Z", "RELEASE.2026-01-05T22-01-00Z"],
+    ],
+    ids=lambda tags: tags[0],
+)
+def test_dates_and_names_with_digits_are_releases_in_order(tags):
+    assert not any(map(is_prerelease, tags))
+    assert all(older < newer for older, newer in pairwise(map(version_key, tags)))
+
+
+@pytest.mark.parametrize(
+    "tag", ["s3sync-v1.0.0-rc.1", "2026-01-05-rc.1", "2026-01-05-1a2b3c", "nightly-2026-01-05", "v1.0.0-1"]
+)
+def test_their_prereleases_are_still_told(tag):
+    assert is_prerelease(tag)
+
+
+def test_a_filter_reads_the_same_version():
+    assert in_releases("<2", "s3sync-v1.0.0")
+    assert in_releases(">=2026.1.5", "2026-01-05")
 
 
 def test_a_prerelease_counts_as_its_release_in_a_filter():
