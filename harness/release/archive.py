@@ -100,7 +100,13 @@ def _format_of(file: Path) -> str | None:
 
 
 def _is_tar(head: bytes) -> bool:
-    return head[257:262] == b"ustar"
+    if head[257:262] == b"ustar":
+        return True
+    try:  # the v7 format has no magic, only its header's checksum
+        tarfile.TarInfo.frombuf(head, "utf-8", "replace")
+    except tarfile.HeaderError:
+        return False
+    return True
 
 
 def _is_jar(file: Path, name: str, actual: str) -> bool:

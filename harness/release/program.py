@@ -27,6 +27,9 @@ def _named(stored: Contents, pattern: str, members: dict[str, Member]) -> str:
     matches = matching(pattern, members)
     if len(matches) == 1:
         return matches[0]
+    namesakes = [name for name in members if name.rpartition("/")[2] == pattern]
+    if not matches and len(namesakes) == 1:
+        return namesakes[0]
     if matches:
         problem = f"{len(matches)} files in {stored.name} match {pattern}: {some(matches, 12)}"
     elif stored.is_archive:

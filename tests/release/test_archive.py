@@ -115,6 +115,23 @@ def test_binary_must_match_one_file(binary, message):
         unpacked("t.zip", zip_of(README, member("a/tool"), member("b/tool")), binary=binary)
 
 
+def test_a_unique_base_name_is_enough_unless_a_path_is_given():
+    data = zip_of(README, member("t-1/bin/tool"), member("t-1/bin/other-tool"))
+    artifact = unpacked("t.zip", data, binary="tool")
+    assert artifact.binary == artifact.root / "t-1/bin/tool"
+    for path in ("bin/tool", "./tool"):
+        with broken("asset", "holds no"):
+            unpacked("t.zip", data, binary=path)
+
+
+@pytest.mark.parametrize(("asset", "pack"), [("t.tar", bytes), ("t.gz", gzip.compress), ("t", bytes)])
+def test_a_tar_from_before_ustar(asset, pack):
+    data = bytearray(tar_of(member("bin/tool")))
+    data[257:265], data[148:156] = bytes(8), b" " * 8
+    data[148:155] = b"%06o\0" % sum(data[:512])
+    assert unpacked(asset, pack(data), binary="bin/tool").binary.read_bytes() == PROGRAM
+
+
 def test_a_bare_file_where_an_archive_is_expected():
     with broken("asset", "is no archive"):
         unpacked("tool", PROGRAM, binary="bin/tool")
