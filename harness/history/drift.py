@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 
 from harness.history.bands import Band
 from harness.history.past import Past, Snapshot
-from harness.history.readings import Gauge, gauges_of
+from harness.history.readings import CASE_CHANGED, OTHER_MACHINE, Gauge, gauges_of
 from harness.result import CaseResult, Check, verdict_of
 from harness.text import count, some
 
 RUNS_TO_BE_SURE = 3
 WARNINGS_TO_FAIL = 3
 REPIN = "If that is intended, pin a new baseline with: native-smoke baseline"
+_NOT_ENFORCED = "So fail_on is not enforced there. Pin a new baseline with: native-smoke baseline"
 
 # Adds that many runs to each of the cases.
 RunAgain = Callable[[list[CaseResult], int], None]
@@ -33,7 +34,7 @@ def judge_drift(now: Snapshot, past: Past, fail_on: Collection[str], run_again: 
         gauge.checks(now).append(_judge(gauge, bands[gauge], now, past, gauge.measure.name in fail_on))
     for name in {gauge.case for gauge in compared if gauge.case is not None}:
         now.cases[name].verdict = verdict_of(now.cases[name].checks)
-    return [*_say_compared(compared, past.baseline), *_say_left_out(left_out)]
+    return [*_say_compared(compared, past.baseline), *_say_left_out(left_out, fail_on)]
 
 
 def _confirm(now: Snapshot, bands: dict[Gauge, Band], run_again: RunAgain) -> None:
@@ -80,11 +81,17 @@ def _say_compared(compared: list[Gauge], baseline: Snapshot) -> list[Check]:
     return [Check("history", "pass", f"compared with the baseline ({pinned}): {', '.join(parts)}")]
 
 
-def _say_left_out(left_out: dict[tuple[str, str], list[str]]) -> list[Check]:
-    measures: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+def _say_left_out(left_out: dict[tuple[str, str], list[str]], fail_on: Collection[str]) -> list[Check]:
+    measures: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for (measure, obstacle), names in left_out.items():
-        measures[some(names), obstacle].append(measure)
-    return [
-        Check("history", "skipped", f"{' and '.join(which)} not compared for {names}: {obstacle}")
-        for (names, obstacle), which in measures.items()
-    ]
+        is_disarmed = measure in fail_on and obstacle in (CASE_CHANGED, OTHER_MACHINE)
+        measures[some(names), obstacle, is_disarmed].append(measure)
+    checks = []
+    for (cases, obstacle, is_disarmed), which in measures.items():
+        message = f"{' and '.join(which)} not compared for {cases}: {obstacle}"
+        checks.append(
+            Check("history", "warn", message, _NOT_ENFORCED)
+            if is_disarmed
+            else Check("history", "skipped", message)
+        )
+    return checks

@@ -9,6 +9,8 @@ from harness.result import Check, Verdict
 # A process that ends within moments leaves no memory reading, and has had no time to take much.
 _BRIEF_SECONDS = 0.05
 _BRIEF_MEMORY = 32e6
+CASE_CHANGED = "the case changed since the baseline"
+OTHER_MACHINE = "the baseline is from a different kind of machine"
 
 
 class Gauge(NamedTuple):
@@ -48,11 +50,11 @@ class Gauge(NamedTuple):
             if pinned is None:
                 return "new since the baseline"
             if case.case_sha256 != pinned.case_sha256:
-                return "the case changed since the baseline"
+                return CASE_CHANGED
             if case.emulated or pinned.emulated:
                 return "emulated"
             if now.machine != baseline.machine:
-                return "the baseline is from a different kind of machine"
+                return OTHER_MACHINE
             if any(check.verdict in ("fail", "error", "known") for check in pinned.checks):
                 return "the case did not pass in the baseline"
         if not self.values(now):

@@ -5,7 +5,8 @@ from msgspec import structs
 from harness import engine
 from harness.history.changes import was_flaky
 from harness.pipeline.selection import Options
-from harness.result import CaseResult, Check, Result
+from harness.pipeline.station import flaky_check
+from harness.result import CaseResult, Result
 from harness.suite.load import Suite
 
 
@@ -38,8 +39,6 @@ def without_cpu_promise(suite: Suite) -> Suite:
 def _merge(case: CaseResult, repeat: CaseResult) -> None:
     case.runs = [*case.runs, *repeat.runs]
     if repeat.verdict == "fail" or was_flaky(repeat):
-        message = f"it passed {sum(run.passed for run in case.runs)} of {len(case.runs)} runs"
-        hint = "" if case.allow_flaky else "To tolerate that for now, set allow_flaky = true."
         case.checks = [check for check in repeat.checks if check.check != "flaky"]
-        case.checks.append(Check("flaky", "flaky", message, hint))
+        case.checks.append(flaky_check(case, case.runs))
         case.verdict, case.evidence, case.rerun = "flaky", repeat.evidence, repeat.rerun

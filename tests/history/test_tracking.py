@@ -100,11 +100,22 @@ def test_a_new_baseline_starts_afresh(history):
     ],
 )
 def test_what_cannot_be_compared_is_not_and_it_says_so(history, fields, cpu, reason):
+    history.configure("")
     history.pin(timed(0.2))
     made = history.track(result(case(seconds=[9] * 3, memory=10**10, **fields), cpu=cpu))
     assert made.verdict == "pass"
     assert any(check.verdict == "skipped" and reason in check.message for check in made.checks)
     assert [check.check for check in made.cases[0].checks] == ["exit-code"]
+
+
+@pytest.mark.parametrize(("fields", "cpu"), [({"case_sha256": "other"}, "one kind"), ({}, "another")])
+def test_a_stale_baseline_that_switches_fail_on_off_is_a_warning(history, fields, cpu):
+    history.configure('[history]\nfail_on = ["time"]\n')
+    history.pin(timed(0.2))
+    made = history.track(result(case(**fields), cpu=cpu))
+    assert made.verdict == "warn"
+    assert "warn history: time not compared for one" in said(made)
+    assert "skipped history: memory not compared for one" in said(made)
 
 
 def test_variants_are_not_compared(history):
@@ -113,6 +124,7 @@ def test_variants_are_not_compared(history):
 
 
 def test_size_is_compared_on_any_machine(history):
+    history.configure('[history]\nfail_on = ["size"]\n')
     history.pin(timed(0.2))
     sizes = [history.track(timed(0.2, size=mb * 10**6, cpu="another")).verdict for mb in (52, 60, 100, 60)]
     assert sizes == ["pass", "warn", "fail", "fail"]
