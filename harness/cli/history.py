@@ -1,5 +1,6 @@
 """`baseline`, `history`, `bisect` and `canary`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from harness.render.terminal import show_cases, show_checks, show_result
 from harness.result import verdict_of
 from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import check_tripwire
-from harness.text import some
+from harness.text import count, some
 
 history_folder = click.option(
     "--history",
@@ -106,13 +107,18 @@ def bisect(suite_path: Path, good: str, bad: str, **flags: Any) -> int:
     say()
     show_cases([case for case in first_bad.result.cases if case.is_red][:1])
     outputs.write(first_bad.result, suite.cases_folder)
+    # For a red result, `write` returns 1 whether or not a file was lost.
+    is_written = all(os.path.exists(path) for path in outputs if path)  # noqa: PTH110 - never raises
+    if answer.left_out:
+        tags = count(len(answer.left_out), "tag")
+        say(f"left out {tags} (pre-release, or no version): {some(answer.left_out, 12)}")
     say(f"\nlast good release: {answer.last_good}")
     if answer.skipped:
         say(f"{some(answer.skipped, 20)} could not be tested, which leaves a range")
         say(f"the first bad release is one of: {', '.join([*answer.skipped, first_bad.tag])}")
         return NoVerdict.exit_code
     say(f"first bad release: {first_bad.tag}")
-    return 0
+    return 0 if is_written else NoVerdict.exit_code
 
 
 @click.command()
@@ -133,11 +139,7 @@ def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
         return 0
     result = try_release(suite, tag, folder, asked, progress)
     show_result(result)
-    if not outputs.html_file:
-        return outputs.write(result, suite.cases_folder)
-    from harness.render.history_html import history_sections
-
-    return outputs.write(result, suite.cases_folder, history_sections(suite, folder, result))
+    return outputs.write_with_history(result, suite, folder)
 
 
 def _trusted_suite(path: Path) -> Suite:

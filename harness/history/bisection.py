@@ -1,6 +1,6 @@
 """Finds the first release that fails."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import structs
@@ -17,6 +17,7 @@ from harness.suite.load import Suite
 from harness.versions import version_key, version_of
 
 Outcome = Literal["good", "bad", "skipped"]
+_PACKING_CHECKS = ("exec-bit", "archive")
 
 
 class Trial(NamedTuple):
@@ -30,19 +31,24 @@ class Answer(NamedTuple):
     last_good: str
     skipped: list[str]  # between the two: any of them may be the first bad release
     first_bad: Trial
+    left_out: list[str]  # never tried: pre-releases between the ends, and tags without a version
 
 
 def bisect_releases(
     suite: Suite, options: Options, good: str, bad: str, progress: Progress, tell: Callable[[Trial], None]
 ) -> Answer:
     choose_cases(suite, options.cases)
-    tags = _span(published_releases(suite, options, progress), good, bad)
+    published = published_releases(suite, options, progress)
+    tags = _span(published.stable, good, bad)
     suite = _for_any_release(without_cpu_promise(suite) if options.cases else suite)
     trials = {}
+    sought = set(_PACKING_CHECKS)
 
     def test(tag: str) -> Outcome:
         result = engine.run(suite, structs.replace(options, release=tag), progress)
-        trials[tag] = _judge(tag, result, only_cases=bool(options.cases))
+        if tag == tags[-1]:  # if the bad end lacks its file, that is the fault to trace
+            sought.update(check.check for check in _file_checks(result) if check.verdict == "fail")
+        trials[tag] = _judge(tag, result, sought, only_cases=bool(options.cases))
         tell(trials[tag])
         return trials[tag].outcome
 
@@ -50,7 +56,11 @@ def bisect_releases(
         if test(tag) != expected:
             raise _wrong_end(trials[tag], expected)
     low, high = narrow(tags, test)
-    return Answer(tags[low], tags[low + 1 : high], trials[tags[high]])
+    oldest, newest = version_key(tags[0]), version_key(tags[-1])
+    left_out = [
+        tag for tag in published.left_out if not version_of(tag) or oldest < version_key(tag) < newest
+    ]
+    return Answer(tags[low], tags[low + 1 : high], trials[tags[high]], left_out)
 
 
 def narrow(tags: Sequence[str], test: Callable[[str], Outcome]) -> tuple[int, int]:
@@ -80,8 +90,9 @@ def _as_published(given: str, published: list[str]) -> str:
         return published[-1]
     if not version_of(given):
         raise SuiteError(f"{given!r} holds no version", "Give --good and --bad a release's tag.")
-    same_version = (tag for tag in published if version_of(tag) == version_of(given))
-    return given if given in published else next(same_version, given)
+    same_text = [tag for tag in published if version_of(tag) == version_of(given)]
+    same_version = [tag for tag in published if version_key(tag) == version_key(given)]
+    return given if given in published else [*same_text, *same_version, given][0]
 
 
 def _for_any_release(suite: Suite) -> Suite:
@@ -93,10 +104,11 @@ def _for_any_release(suite: Suite) -> Suite:
     return structs.replace(suite, cases=tuple(cases), platforms=platforms)
 
 
-def _judge(tag: str, result: Result, only_cases: bool) -> Trial:
+def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) -> Trial:
     """With --case the question is about those cases, whatever else is wrong with a release."""
-    others = [*(check for artifact in result.artifacts for check in artifact.checks), *result.checks]
-    if not any(artifact.sha256 for artifact in result.artifacts):
+    others = [*_file_checks(result), *result.checks]
+    was_fetched = any(artifact.sha256 for artifact in result.artifacts)
+    if not was_fetched and not any(check.check in sought and check.verdict == "fail" for check in others):
         return Trial(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
     if red := next((case for case in result.cases if case.is_red), None):
         return Trial(tag, "bad", result, f"{red.case}: {_first(red.checks, 'fail')}")
@@ -108,6 +120,10 @@ def _judge(tag: str, result: Result, only_cases: bool) -> Trial:
     if not any(case.runs for case in result.cases):
         return Trial(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
     return Trial(tag, "good", result)
+
+
+def _file_checks(result: Result) -> list[Check]:
+    return [check for artifact in result.artifacts for check in artifact.checks]
 
 
 def _first(checks: Sequence[Check], *verdicts: str) -> str:

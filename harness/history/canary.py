@@ -8,11 +8,13 @@ from harness import engine
 from harness.errors import NoVerdict, SuiteError
 from harness.history.pin import move_pin
 from harness.history.releases import published_releases
+from harness.history.rerun import without_cpu_promise
 from harness.history.store import Series, Store
 from harness.history.tracking import series_of, track
 from harness.pipeline.recording import recorded_in
 from harness.pipeline.selection import ALL, Options
 from harness.progress import Progress
+from harness.release import follows_the_tag, without_credentials
 from harness.release.source import LATEST
 from harness.result import Check, Result
 from harness.suite.load import Suite
@@ -34,11 +36,18 @@ def newer_release(suite: Suite, options: Options, progress: Progress) -> str | N
             f"{suite.path}: platforms.{pinned[0]}.sha256 would refuse every newer release",
             "Verify with `checksums` instead, or move the pin by hand.",
         )
+    table, platforms = suite.table.release, list(suite.platforms.values())
+    if not follows_the_tag(table, platforms, folder=suite.folder, source=options.source):
+        raise SuiteError(
+            f"{without_credentials(options.source or table.source)} gives the same files for every release, "
+            "so a green there says nothing of a tag",
+            "Use a source with {tag} in it, or test these files with: native-smoke run",
+        )
     if options.release and options.release != LATEST:
         if not version_of(options.release):
             raise SuiteError(f"--release {options.release} holds no version to compare with the pin")
         newest = options.release
-    elif published := published_releases(suite, options, progress):
+    elif published := published_releases(suite, options, progress).stable:
         newest = published[-1]
     else:
         raise NoVerdict("release not found: the source lists none", "Check the source.")
@@ -52,7 +61,11 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
     is_partial = _is_partial(suite, options)
     track(result, suite, folder, options, "run" if is_partial else "canary")
     with recorded_in(result.checks, "canary"):
-        if reason := _reason_to_stay(result, suite, Store(folder), options, is_partial):
+        reason = _reason_to_stay(result, suite, Store(folder), options, is_partial)
+        if not reason and (faults := _faults_elsewhere(result, suite, options, progress)):
+            result.checks += faults
+            reason = f"another platform's file in {tag} did not pass inspection"
+        if reason:
             check = Check("canary", "skipped", f"the pin stays at {suite.table.release.tag}: {reason}")
         else:
             move_pin(suite.path, tag)
@@ -83,6 +96,23 @@ def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options
         if series not in ours and _last_canary_objects(store, series, result, suite):
             return f"the last canary of {result.release} on {series} was not green"
     return ""
+
+
+def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: Progress) -> list[Check]:
+    """The pin holds for every platform, and this machine has run one."""
+    ran = {artifact.platform for artifact in result.artifacts}
+    checks = []
+    for platform in suite.platforms_of(result.release):
+        if platform.name not in ran:
+            asked = Options(release=options.release, source=options.source, platform=platform.name)
+            inspected = engine.inspect(without_cpu_promise(suite), asked, progress)
+            checks += [
+                structs.replace(check, message=f"{platform.name}: {check.message}")
+                for owner in (inspected.checks, *(artifact.checks for artifact in inspected.artifacts))
+                for check in owner
+                if check.verdict in ("fail", "error")
+            ]
+    return checks
 
 
 def _is_drifting(result: Result, suite: Suite) -> bool:

@@ -3,15 +3,23 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import SuiteError
 from harness.progress import SILENT, Progress
 from harness.release.release import Release
 from harness.release.source import LATEST, Request, Source, local_errors, without_credentials
 from harness.suite.model import Platform, ReleaseTable
-from harness.versions import is_prerelease, version_key, version_of
+from harness.versions import stable_tags, version_key
 
-__all__ = ["Release", "list_releases", "open_release", "without_credentials"]
+__all__ = ["Listing", "Release", "follows_the_tag", "list_releases", "open_release", "without_credentials"]
+
+
+class Listing(NamedTuple):
+    """A source's published tags, oldest first."""
+
+    stable: list[str]
+    left_out: list[str]  # pre-releases, and tags without a version
 
 
 def open_release(
@@ -37,12 +45,20 @@ def list_releases(
     folder: Path,
     source: str | None = None,
     progress: Progress = SILENT,
-) -> list[str]:
-    """The published tags that hold a version, oldest first, without drafts and pre-releases."""
+) -> Listing:
     with local_errors():
-        tags = set(_choose_source(table, platforms, folder, source, progress).tags())
-    stable = [tag for tag in tags if version_of(tag) and not is_prerelease(tag)]
-    return sorted(stable, key=lambda tag: (version_key(tag), tag))
+        origin = _choose_source(table, platforms, folder, source, progress)
+        tags = set(origin.tags())
+    stable = stable_tags(tag for tag in tags if not origin.marks_as_prerelease(tag))
+    return Listing(stable, sorted(tags.difference(stable), key=lambda tag: (version_key(tag), tag)))
+
+
+def follows_the_tag(
+    table: ReleaseTable, platforms: Sequence[Platform], *, folder: Path, source: str | None = None
+) -> bool:
+    """False if the source serves the same files whichever release is asked for."""
+    with local_errors():
+        return _choose_source(table, platforms, folder, source, SILENT).follows_the_tag()
 
 
 def _choose_source(

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from harness.files import cache_folder, write_whole
-from harness.release.checksums import ALGORITHMS, Claim, hash_file, verify
+from harness.files import cache_folder, hash_file, write_whole
+from harness.release.checksums import ALGORITHMS, Claim, verify
 from harness.release.contents import Contents, entry_folder, stamp_of
+from harness.release.litter import paths_in, sweep
 from harness.release.source import Asset
 
 _FORMAT = "1"
@@ -30,7 +31,7 @@ def obtain(asset: Asset, claims: Sequence[Claim], *, may_be_archive: bool) -> Co
         if asset.identity and (stored := _recall(note, claims)):  # another run held the lock
             return stored
         file = asset.save(work)
-        name = file.name if asset.checked_by else asset.name  # a package manager names its own file
+        name = file.name if asset.is_named_on_saving else asset.name
         hashes = {algorithm: hash_file(file, algorithm) for algorithm in ALGORITHMS.values()}
         verify(name, hashes, claims)
         stored = _store(file, name, hashes, may_be_archive)
@@ -63,6 +64,8 @@ def _load(key: str) -> Contents | None:
     try:
         stored = msgspec.json.decode(record.read_bytes(), type=Contents)
         root = stored.root
+        if not sweep(root, stored.paths, _RECORD):
+            return None
         moved = False
         for name, member in stored.files.items():
             stamp = stamp_of(f"{root}/{name}")
@@ -93,7 +96,10 @@ def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) 
             return stored
         fresh = work / "new"
         is_archive, files, links = unpack(file, name, fresh / "files", may_be_archive=may_be_archive)
-        stored = Contents(key=key, name=name, hashes=hashes, is_archive=is_archive, files=files, links=links)
+        paths = paths_in(fresh / "files")
+        stored = Contents(
+            key=key, name=name, hashes=hashes, is_archive=is_archive, files=files, links=links, paths=paths
+        )
         (fresh / _RECORD).write_bytes(msgspec.json.encode(stored))
         entry = entry_folder(key)
         if entry.exists():

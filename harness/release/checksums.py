@@ -1,10 +1,9 @@
 """Checksum files, and holding a file to the hashes stated for it."""
 
-import hashlib
+import json
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
@@ -26,11 +25,6 @@ class Claim(NamedTuple):
     algorithm: str
     value: str
     hint: str = ""
-
-
-def hash_file(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def verify(asset: str, hashes: Mapping[str, str], claims: Iterable[Claim]) -> None:
@@ -93,8 +87,14 @@ def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
 
 
 def _decode(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    encoding = json.detect_encoding(content)  # by a byte order mark, or by where the zeros are
+    if not encoding.startswith("utf-8"):
+        return content.decode(encoding, "replace")
+    return "".join(map(_decode_line, content.splitlines(keepends=True)))
 
-    # Hex digits look like noise to the detector, so it only chooses among the encodings in use.
-    encodings = ["utf_8", "utf_16", "utf_16_le"]
-    return str(from_bytes(content, cp_isolation=encodings, threshold=1.0).best() or "")
+
+def _decode_line(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("latin-1")

@@ -24,6 +24,7 @@ class Contents(Struct, kw_only=True):
     is_archive: bool
     files: dict[str, Member]
     links: dict[str, str]  # each symbolic link, and the path where it ends
+    paths: set[str]  # all that `root` held, folders too, as the file system spells it
 
     @property
     def root(self) -> Path:

@@ -5,9 +5,20 @@ import re
 from pathlib import Path
 
 from harness.errors import NoVerdict, SuiteError
-from harness.release.checksums import MAX_CHECKSUM_FILE_BYTES, hash_file
-from harness.release.source import LATEST, Asset, Request, Source, is_glob, matching, only_asset
-from harness.versions import fill, fill_release, is_prerelease, placeholders, version_key, version_of
+from harness.files import hash_file
+from harness.release.checksums import MAX_CHECKSUM_FILE_BYTES
+from harness.release.source import (
+    LATEST,
+    Asset,
+    Request,
+    Source,
+    is_glob,
+    matching,
+    names_the_release,
+    only_asset,
+    without_sidecars,
+)
+from harness.versions import fill, fill_release, placeholders, stable_tags, version_of
 
 _PLACEHOLDER = r"\{(tag|version|major)\}"
 
@@ -20,6 +31,9 @@ class FileSource(Source):
 
     def open(self, tag: str) -> None:
         self.tag = None if tag == LATEST else tag
+
+    def follows_the_tag(self) -> bool:
+        return False
 
     def find(self, pattern: str) -> Asset:
         path = Path(self.request.source)
@@ -51,6 +65,9 @@ class FolderSource(Source):
                 "Build or download the release first, or correct the path or the tag.",
             )
 
+    def follows_the_tag(self) -> bool:
+        return names_the_release(self.request)
+
     def tags(self) -> list[str]:
         if not re.search(r"\{(tag|version)\}", self.request.source):
             return super().tags()
@@ -72,7 +89,8 @@ class FolderSource(Source):
         return tags
 
     def find(self, pattern: str) -> Asset:
-        name = only_asset(pattern, self._matches(pattern) or self._packages(pattern), self)
+        matches = without_sidecars(pattern, self._matches(pattern), self)
+        name = only_asset(pattern, matches or self._packages(pattern), self)
         return _local_asset(self._folder / name, _as_text(name))
 
     def has(self, pattern: str) -> bool:
@@ -117,13 +135,13 @@ class FolderSource(Source):
         return sorted(name for name in self._top_files() if pypi.is_wheel_of(name, project, version, pattern))
 
     def _latest(self) -> str:
-        stable = [tag for tag in self.tags() if version_of(tag) and not is_prerelease(tag)]
+        stable = stable_tags(self.tags())
         if not stable:
             raise NoVerdict(
                 f"release not found: no folder {self.label} holds a version that is no pre-release",
                 "Name the release with --release.",
             )
-        return max(stable, key=lambda tag: (version_key(tag), tag))
+        return stable[-1]
 
 
 def _local_asset(path: Path, name: str) -> Asset:

@@ -12,7 +12,16 @@ from msgspec import Struct
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.release.checksums import ALGORITHMS, MAX_CHECKSUM_FILE_BYTES, Claim
 from harness.release.http import Client, Refused
-from harness.release.source import LATEST, Asset, Request, Source, matching, only_asset, without_credentials
+from harness.release.source import (
+    LATEST,
+    Asset,
+    Request,
+    Source,
+    matching,
+    only_asset,
+    without_credentials,
+    without_sidecars,
+)
 from harness.text import some
 
 DEFAULT_API = "https://api.github.com"
@@ -57,6 +66,7 @@ class GitHubSource(Source):
         self._releases = f"{api}/repos/{repository}/releases"
         self._client = Client(api, _authorization(), request.progress, _LOGIN_HINT)
         self._uploads: dict[str, _Upload] = {}
+        self._prereleases: set[str] = set()
 
     def open(self, tag: str) -> None:
         route = "latest" if tag == LATEST else f"tags/{quote(tag, safe='', errors='replace')}"
@@ -67,13 +77,15 @@ class GitHubSource(Source):
                 raise
             release = self._draft(tag)
         self.tag = release.tag_name
-        uploads = release.assets
-        if len(uploads) >= _DEFAULT_PAGE_SIZE:  # GitHub does not promise that the embedded list is whole
-            uploads = list(self._pages(f"{self._releases}/{release.id}/assets", list[_Upload]))
-        self._uploads = {upload.name: upload for upload in uploads}
+        self._uploads = {upload.name: upload for upload in self._uploads_of(release)}
 
     def tags(self) -> list[str]:
-        return [each.tag_name for each in self._all_releases() if not each.draft and not each.prerelease]
+        published = [release for release in self._all_releases() if not release.draft]
+        self._prereleases = {release.tag_name for release in published if release.prerelease}
+        return [release.tag_name for release in published]
+
+    def marks_as_prerelease(self, tag: str) -> bool:
+        return tag in self._prereleases
 
     def names(self) -> list[str]:
         return sorted(self._uploads)
@@ -82,22 +94,36 @@ class GitHubSource(Source):
         return any(self._uploads[name].state == "uploaded" for name in matching(pattern, self._uploads))
 
     def find(self, pattern: str) -> Asset:
-        upload = self._finished(pattern, "asset")
+        matches = without_sidecars(pattern, matching(pattern, self._uploads), self)
+        upload = self._finished(only_asset(pattern, matches, self), "asset")
+        # A file uploaded again gets a new id. Its name, address and size may all stay.
+        is_identified = upload.id is not None or upload.digest or upload.updated_at
         return Asset(
             upload.name,
             lambda folder: self._client.download(upload.url, _BYTES, folder, upload.name, upload.size),
-            identity=repr(upload),  # a file uploaded again gets a new id
+            identity=repr(upload) if is_identified else None,
             claims=_digest(upload),
         )
 
     def read(self, name: str) -> bytes | None:
-        if not matching(name, self._uploads):
+        if not (matches := matching(name, self._uploads)):
             return None
-        upload = self._finished(name, "checksum")
+        upload = self._finished(only_asset(name, matches, self), "checksum")
         return self._client.read(upload.url, _BYTES, MAX_CHECKSUM_FILE_BYTES, upload.size)[0]
 
-    def _finished(self, pattern: str, check: str) -> _Upload:
-        upload = self._uploads[only_asset(pattern, matching(pattern, self._uploads), self)]
+    def _uploads_of(self, release: _Release) -> list[_Upload]:
+        """GitHub does not promise that a long embedded list is whole."""
+        if len(release.assets) < _DEFAULT_PAGE_SIZE:
+            return release.assets
+        try:
+            return list(self._pages(f"{self._releases}/{release.id}/assets", list[_Upload]))
+        except Refused as error:
+            if error.status != 404:
+                raise
+            return release.assets  # a server without that route has no other list
+
+    def _finished(self, name: str, check: str) -> _Upload:
+        upload = self._uploads[name]
         if upload.state != "uploaded":
             raise BrokenRelease(
                 check,

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.release.packages import PackageSource, Reply, require, run_tool, tool_failed, variables
-from harness.release.source import missing_asset
+from harness.release.source import Asset, missing_asset
 from harness.versions import fill_release
 
 _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
@@ -22,11 +22,13 @@ _SETTINGS = {
 
 
 class NpmSource(PackageSource):
-    checked_by = "the registry's integrity hash"
     version_form = _VERSION
 
     def check_asset(self, asset: str) -> None:
         require(asset, _NAME, "an npm package's name", "tool-linux-x64 or @scope/tool-linux-x64")
+
+    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+        return ("the registry's integrity hash",)
 
     def configuration(self) -> object:
         return variables(lambda name: re.fullmatch("npm_config_.*(registry|userconfig|globalconfig)", name))

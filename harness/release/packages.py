@@ -28,7 +28,6 @@ class PackageSource(Source):
     """A published version never changes, so one that is cached is served without asking again."""
 
     needs_verifying = False
-    checked_by: str
     version_form: str
     version = ""
 
@@ -58,7 +57,7 @@ class PackageSource(Source):
             with self.request.progress.task(f"{pattern} {self.version}"):
                 return self.download(pattern, folder)
 
-        return Asset(pattern, save, self._identity(pattern), checked_by=(self.checked_by,))
+        return Asset(pattern, save, self._identity(pattern), is_named_on_saving=True)
 
     def has(self, pattern: str) -> bool:
         import tempfile

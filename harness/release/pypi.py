@@ -7,9 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.files import hash_file
+from harness.release import cache
 from harness.release.packages import PackageSource, Reply, require, run_tool, tool_failed, variables
-from harness.release.source import Request, missing_asset
-from harness.versions import is_prerelease, version_key
+from harness.release.source import Asset, Request, missing_asset
+from harness.versions import stable_tags, version_key
 
 _INDEX_VARIABLES = (
     "pip_index_url",
@@ -19,11 +21,11 @@ _INDEX_VARIABLES = (
     "pip_config_file",
 )
 _NOTHING_FITS = "No matching distribution"
+_HASH_MATCHES = r"against 1 hashes \([1-9][0-9]* matches"
 _UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"
 
 
 class PypiSource(PackageSource):
-    checked_by = "the index's hash"
     version_form = r"[0-9][0-9A-Za-z.!+_-]*"
 
     def __init__(self, request: Request) -> None:
@@ -33,6 +35,9 @@ class PypiSource(PackageSource):
 
     def check_asset(self, asset: str) -> None:
         require(asset, r"[a-z]\w*(\.[a-z]\w*)*", "a wheel's platform tag", "manylinux_2_28_x86_64")
+
+    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+        return ("the index's hash",) if cache.is_remembered(self._hash_fact(asset.name, sha256)) else ()
 
     def configuration(self) -> object:
         # Unlike an index, a local folder of wheels can get new bytes under an old version.
@@ -52,10 +57,10 @@ class PypiSource(PackageSource):
 
     def latest(self) -> str:
         # A newest version that forgot this platform's wheel must fail, not give way to an older one.
-        stable = [version for group in self._versions() for version in group if not is_prerelease(version)]
+        stable = stable_tags(version for group in self._versions() for version in group)
         if not stable:
             raise self._not_found(f"no wheel of {self._project}")
-        return max(stable, key=version_key)
+        return stable[-1]
 
     def download(self, asset: str, folder: Path) -> Path:
         spec = f"{self._project}=={self.version}"
@@ -63,6 +68,9 @@ class PypiSource(PackageSource):
         wheels = list(folder.glob("*.whl"))
         # pip settles for an older platform tag, or for `any`.
         if reply.ok and len(wheels) == 1 and is_wheel_of(wheels[0].name, self._project, tag=asset):
+            sha256 = hash_file(wheels[0])
+            if self._index_states(sha256, wheels[0], asset, log):
+                cache.remember(self._hash_fact(asset, sha256))
             return wheels[0]
         if "DO NOT MATCH THE HASHES" in reply.stderr:
             raise BrokenRelease(
@@ -85,6 +93,19 @@ class PypiSource(PackageSource):
             raise missing_asset(f"for {asset}", self, present)
         raise self._not_found(f"no wheel of {spec}")
 
+    def _index_states(self, sha256: str, wheel: Path, asset: str, log: str) -> bool:
+        """pip checks a hash only if the index states one, and does not say whether it did."""
+        if re.search(rf"/{re.escape(wheel.name)}#(md5|sha[0-9]+)=", unquote(log)):
+            return True
+        # A JSON index has no hash in its links. Given one, pip logs how many files the index lists with it.
+        pinned = wheel.with_name("pinned.txt")
+        pinned.write_text(f"{self._project}=={self.version} --hash=sha256:{sha256}\n", "ascii")
+        verb = ["download", "--no-deps", f"--dest={wheel.parent}", f"--requirement={pinned}"]
+        return bool(re.search(_HASH_MATCHES, self._pip(verb, asset)[1]))
+
+    def _hash_fact(self, asset: str, sha256: str) -> str:
+        return f"hashed {self._identity(asset)} {sha256}"
+
     def _versions(self) -> tuple[list[str], list[str]]:
         """Those with a wheel for the first platform, and those with a wheel for another."""
         if not self.request.platforms:
@@ -101,7 +122,7 @@ class PypiSource(PackageSource):
             raise self._not_found(f"no wheel of {self._project}")
         return listed[1].strip().split(", ") if listed else [], others
 
-    def _pip(self, verb: list[str], asset: str, subject: str) -> tuple[Reply, str]:
+    def _pip(self, verb: list[str], asset: str, *subjects: str) -> tuple[Reply, str]:
         """Also returns pip's log, which names the files that it passed over and the pages that failed."""
         import tempfile
 
@@ -110,7 +131,7 @@ class PypiSource(PackageSource):
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "pip.log")
             log.touch()
-            command = [*_pip_command(), *verb, *options, f"--log={log}", "--", subject]
+            command = [*_pip_command(), *verb, *options, f"--log={log}", "--", *subjects]
             return run_tool(command, {"PIP_RETRIES": "3"}), log.read_text("utf-8", "replace")
 
     def _not_found(self, what: str) -> NoVerdict:

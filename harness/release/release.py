@@ -31,6 +31,7 @@ class Release:
         is_the_binary = one_file and not stored.is_archive
         pattern = fill_release(platform.binary, self.tag) if platform.binary and not is_the_binary else None
         name, member = choose_program(stored, pattern, platform)
+        checked_by = self._origin.checked_by(asset, stored.hashes["sha256"])
         return Artifact(
             platform=platform.name,
             asset=stored.name,
@@ -38,7 +39,7 @@ class Release:
             root=stored.root,
             binary=stored.root / name,
             binary_sha256=member.sha256,
-            verified_by=tuple(dict.fromkeys([*asset.checked_by, *(claim.by for claim in claims)])),
+            verified_by=tuple(dict.fromkeys([*checked_by, *(claim.by for claim in claims)])),
         )
 
     def check_also(self) -> Check | None:

@@ -13,8 +13,10 @@ from harness.progress import Progress
 from harness.release.checksums import Claim
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import some
+from harness.versions import fill, placeholders
 
 LATEST = "latest"
+_SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
 
 
 class Request(NamedTuple):
@@ -31,7 +33,7 @@ class Asset(NamedTuple):
     save: Callable[[Path], Path]  # puts it into an empty folder, and returns the file
     identity: str | None  # changes whenever the bytes do; None if the source offers no such thing
     claims: tuple[Claim, ...] = ()  # hashes that the source itself states
-    checked_by: tuple[str, ...] = ()  # what `save` has a package manager verify
+    is_named_on_saving: bool = False  # a package manager names its own file
 
 
 class Source(ABC):
@@ -51,6 +53,18 @@ class Source(ABC):
     @abstractmethod
     def find(self, pattern: str) -> Asset:
         """The asset that a platform's `asset` stands for."""
+
+    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+        """In words, what `save` had a package manager verify these bytes with."""
+        return ()
+
+    def follows_the_tag(self) -> bool:
+        """False if it serves the same files whichever release is asked for."""
+        return True
+
+    def marks_as_prerelease(self, tag: str) -> bool:
+        """For one of `tags`, whatever its name says."""
+        return False
 
     def tags(self) -> list[str]:
         raise SuiteError(
@@ -84,6 +98,21 @@ def is_glob(pattern: str) -> bool:
 def matching(pattern: str, names: Collection[str]) -> list[str]:
     pattern = pattern.removeprefix("./")
     return [pattern] if pattern in names else sorted(name for name in names if fnmatchcase(name, pattern))
+
+
+def without_sidecars(pattern: str, matches: list[str], source: Source) -> list[str]:
+    """A glob for a program does not mean the checksum files and signatures that share its name."""
+    if not is_glob(pattern):
+        return matches
+    template = source.request.table.checksums or ""
+    checksum_files = matching(fill(template, placeholders(source.tag) | {"asset": "?*"}), matches)
+    return [name for name in matches if name not in checksum_files and not name.lower().endswith(_SIDECARS)]
+
+
+def names_the_release(request: Request) -> bool:
+    """Whether the source's template, or else every asset's, differs from one release to the next."""
+    has_tag = re.compile(r"\{(tag|version)\}").search
+    return bool(has_tag(request.source)) or all(has_tag(platform.asset) for platform in request.platforms)
 
 
 def only_asset(pattern: str, matches: list[str], source: Source) -> str:

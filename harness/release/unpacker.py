@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import BrokenRelease
-from harness.release.checksums import hash_file
+from harness.files import hash_file
 from harness.release.contents import Member, stamp_of
 
 MAX_UNPACKED_BYTES = 4 * 1024**3

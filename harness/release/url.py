@@ -7,7 +7,16 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 from harness.errors import NoVerdict, SuiteError
 from harness.release.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.release.http import Client, Refused
-from harness.release.source import LATEST, Asset, Request, Source, is_glob, missing_asset, without_credentials
+from harness.release.source import (
+    LATEST,
+    Asset,
+    Request,
+    Source,
+    is_glob,
+    missing_asset,
+    names_the_release,
+    without_credentials,
+)
 from harness.versions import fill, fill_release, placeholders
 
 _ABSENT = (404, 410)
@@ -27,6 +36,9 @@ class UrlSource(Source):
         fill_release(self.label, self.tag)  # refuses a template that needs a tag when none is known
         home = self._address("")
         self._client = Client(home, _basic_login(home), self.request.progress, _LOGIN_HINT)
+
+    def follows_the_tag(self) -> bool:
+        return names_the_release(self.request)
 
     def find(self, pattern: str) -> Asset:
         if is_glob(pattern):

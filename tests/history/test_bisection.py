@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.history.bisection import narrow
+from tests.release.helpers import member, tar_of
 from tests.support.command import smoke, smoke_json
 from tests.support.suites import RELEASE, write_files
 
@@ -23,7 +24,42 @@ def test_it_goes_by_version_skips_prereleases_and_ignores_known_issues(suite):
     done = smoke_json("bisect", suite, *ENDS).expect(0)
     assert done.stdout.splitlines()[-1] == "first bad release: v1.10"
     assert done.result["release"] == "v1.10"
-    assert "rc.1" not in done.text
+    assert "v1.10-rc.1  bad" not in done.text
+
+
+def test_it_says_which_tags_it_left_out(suite):
+    write_files(suite, {"releases/nightly/tool": BAD, "releases/v2.0-rc.1/tool": BAD})
+    smoke("bisect", suite, *ENDS).expect(0, "left out 2 tags", ": nightly, v1.10-rc.1\n")
+
+
+@pytest.mark.parametrize("form", ["s3sync-v1.{}.0", "2026-01-0{}"])
+def test_prefixed_and_dated_tags_are_searched(suite, form):
+    write_files(suite, {f"other/{form.format(n)}/tool": GOOD if n < 3 else BAD for n in range(1, 6)})
+    ends = ("--good", form.format(1).removeprefix("s3sync-"), "--bad", form.format(5))
+    done = smoke("bisect", suite, "--from", suite / "other/{tag}", *ends)
+    done.expect(0, f"first bad release: {form.format(3)}")
+
+
+@pytest.mark.parametrize(
+    ("check", "archive"),
+    [
+        ("exec-bit", tar_of(member("tool", GOOD.encode(), 0o644))),
+        ("archive", b"no tar"),
+        ("asset", tar_of(member("renamed", GOOD.encode()))),
+    ],
+    ids=range(3),
+)
+def test_it_finds_a_fault_in_the_packing(suite, check, archive):
+    sound = tar_of(member("tool", GOOD.encode()))
+    files = {f"releases/v1.{minor}/t.tar": sound if minor < 4 else archive for minor in range(1, 13)}
+    toml = (suite / "smoke.toml").read_text().replace('asset = "tool"', 'asset = "t.tar"\nbinary = "tool"')
+    write_files(suite, {**files, "smoke.toml": toml})
+    smoke("bisect", suite, *ENDS).expect(0, f"v1.4  bad  {check}", "first bad release: v1.4")
+
+
+def test_a_report_that_cannot_be_written_is_exit_3(suite):
+    done = smoke("bisect", suite, *ENDS, "--json", suite / "smoke.toml/result.json")
+    done.expect(3, "cannot write the result", "first bad release: v1.10")
 
 
 def test_a_release_that_cannot_be_downloaded_is_skipped(suite):

@@ -5,6 +5,7 @@ from harness.history.pin import move_pin
 from harness.pipeline.selection import Options
 from harness.progress import SILENT
 from harness.suite.load import load_suite
+from tests.release.helpers import member, zip_of
 from tests.specimen.build import build
 from tests.support.command import smoke
 from tests.support.suites import ONE_PLACE, write_files
@@ -101,6 +102,29 @@ def test_a_red_canary_on_another_platform_holds_the_pin(canary):
     canary.publish()
     assert canary.fly(platform="linux-armv7") == ("fail", False)
     assert canary.moves(3) == [False] * 3
+
+
+@pytest.mark.parametrize("source", ["releases/v0.3.1/tool", "releases/v0.3.1", "releases/v{major}.3.1"])
+def test_a_source_that_ignores_the_tag_is_refused(canary, source):
+    flags = ("--history", canary.history, "--release", "v0.4.0", "--from", canary.root / source)
+    smoke("canary", canary.root, *flags).expect(2, "the same files for every release")
+
+
+def test_a_version_in_the_files_name_ties_it_to_the_release(canary):
+    toml = TOML.replace("releases/{tag}", "flat").replace('"tool"', '"tool-{version}"')
+    write_files(canary.root, {"smoke.toml": toml, "flat/tool-0.4.0": build().read_bytes()})
+    flags = ("--history", canary.history, "--release", "v0.4.0")
+    smoke("canary", canary.root, *flags).expect(0, "green 1 of 2")
+
+
+def test_a_release_that_lacks_another_platforms_file_is_not_pinned(canary):
+    write_files(canary.root, {"smoke.toml": TOML + '[platforms.jvm]\nasset = "tool.jar"\n'})
+    canary.publish()
+    canary.fly()
+    canary.command().expect(1, "the pin stays at v0.3.1", "has no asset tool.jar")
+    jar = zip_of(member("META-INF/MANIFEST.MF", b"Main-Class: Main\n"), member("Main.class"))
+    write_files(canary.root, {"releases/v0.4.0/tool.jar": jar})
+    assert canary.moves(1) == [True]
 
 
 def test_a_suite_without_a_pin_is_refused(canary):

@@ -28,6 +28,9 @@ def server(monkeypatch):
 
 
 class _Files(SimpleHTTPRequestHandler):
+    def guess_type(self, path):
+        return self.server.page_type if path.endswith("index.html") else super().guess_type(path)
+
     def send_head(self):
         if self.server.is_down:
             return self.send_error(403)
@@ -45,6 +48,7 @@ def site(tmp_path):
     folder.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=folder)) as site:
         site.folder, site.url, site.is_down = folder, f"http://127.0.0.1:{site.server_port}", False
+        site.page_type = "text/html"
         threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
         yield site
         site.shutdown()

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 import time
 from pathlib import Path
@@ -10,7 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness.errors import NoVerdict
+from harness.tree import read_tree
 from tests.release.helpers import GITHUB, PROGRAM, fetch, member, platform, sha256, symlink, tar_of, write
+from tests.support.command import smoke
+from tests.support.suites import script_suite
 
 FETCH = """
 import sys
@@ -80,6 +84,34 @@ def test_an_altered_entry_is_made_again(damage):
     artifact = fetch("dist", wanted)
     assert (artifact.binary.read_bytes(), (artifact.root / "data").read_bytes()) == (PROGRAM, b"data")
     assert os.access(artifact.binary, os.X_OK)
+
+
+def test_a_binary_that_fails_on_first_use_fails_in_every_run():
+    script = 'test -e "$0.ready" && exit 0; touch "$0.ready"; exit 9'
+    suite = script_suite("suite", script, {"one/case.toml": ""})
+    for _ in range(2):
+        smoke("run", suite).expect(1, "exited 9")
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        lambda root: write(root, {"bin/state": b""}),
+        lambda root: write(root, {"empty/.state/deep/file": b""}),
+        lambda root: write(root.parent, {"state": b""}),
+        lambda root: (root / "lock").mkdir(),
+        lambda root: (root / "link").symlink_to(Path("mine").absolute()),
+    ],
+)
+def test_what_was_added_to_an_entry_goes_without_a_download(server, litter):
+    empty = member("empty", b"", type=tarfile.DIRTYPE)
+    server.publish("v1", {"t.tar": tar_of(member("bin/tool"), empty)})
+    write("mine", {"file": b""})
+    root = fetch(GITHUB, platform("t.tar")).root
+    shipped = read_tree(root.parent)
+    litter(root)
+    assert read_tree(fetch(GITHUB, platform("t.tar")).root.parent) == shipped
+    assert (server.downloads("t.tar"), Path("mine/file").exists()) == (1, True)
 
 
 def test_a_cache_restored_elsewhere_still_serves(server, cache, tmp_path, monkeypatch):

@@ -59,6 +59,12 @@ def test_a_file_for_one_asset(line, encoding):
     assert stated(f"{line}\r\n".encode(encoding)) == [HASH]
 
 
+@pytest.mark.parametrize("padding", ["", " "])
+def test_latin_1_spoils_no_line(padding):
+    content = f"# © Jörg{padding}\n{HASH}  tool\n{OTHER}  café\n".encode("latin-1")
+    assert (stated(content), stated(content, "café")) == ([HASH], [OTHER])
+
+
 def test_an_escaped_name():
     assert stated(f"\\{HASH}  a\\\\b\\nc\n", "a\\b\nc") == [HASH]
 

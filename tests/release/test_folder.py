@@ -58,6 +58,24 @@ def test_an_asset_matches_exactly_one_file():
         fetch("dist", platform("tool-{version}-x64"))
 
 
+@pytest.mark.parametrize(
+    ("file", "checksums"),
+    [
+        ("tool-x64.sha256", "{asset}.sha256"),
+        ("tool-x64.sha256", False),
+        ("tool_1_sums", "tool_{version}_sums"),
+    ],
+)
+def test_a_glob_passes_over_checksum_files(server, file, checksums):
+    files = {"tool-x64": PROGRAM, file: sha256(PROGRAM).encode()}
+    server.publish("v1", files)
+    for source in (write("dist", files), GITHUB):
+        assert fetch(source, platform("tool*"), checksums=checksums, tag="v1").asset == "tool-x64"
+    Path("dist/tool-x64").unlink()
+    with broken("asset", "has no asset"):
+        fetch("dist", platform("tool*"), checksums=checksums, tag="v1")
+
+
 def test_checksums_apply_once_they_are_there_even_to_a_warm_cache():
     write("dist", {"tool": PROGRAM})
     assert fetch("dist", checksums="{asset}.sha256").verified_by == ()
@@ -79,11 +97,17 @@ def test_folders_by_tag_are_listed_in_version_order():
     tags = ["v1.10.0", "v1.9.0", "v2.0.0-rc.1", "nightly"]
     write("releases", {f"{tag}/bin/tool": tag.encode() for tag in tags} | {"v3.0.0/notes": b""})
     source = "releases/{tag}/bin"
-    assert list_releases(ReleaseTable(source=source), [], folder=Path()) == ["v1.9.0", "v1.10.0"]
+    assert list_releases(ReleaseTable(source=source), [], folder=Path()).stable == ["v1.9.0", "v1.10.0"]
     assert release(source).tag == "v1.10.0"
     assert fetch(source, tag="nightly").binary.read_bytes() == b"nightly"
     with pytest.raises(SuiteError, match="cannot be listed"):
         list_releases(ReleaseTable(source="releases"), [], folder=Path())
+
+
+@pytest.mark.parametrize("tags", [("s3sync-v1.9.0", "s3sync-v1.10.0"), ("2025-12-31", "2026-01-05")])
+def test_the_latest_of_prefixed_and_dated_folders(tags):
+    write("releases", {f"{tag}/tool": PROGRAM for tag in tags})
+    assert release("releases/{tag}").tag == tags[-1]
 
 
 @pytest.mark.parametrize("source", ["absent", "absent/{tag}", "{tag}"])

@@ -1,3 +1,4 @@
+import json
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,7 +60,7 @@ def test_releases_are_listed_across_pages(server, monkeypatch):
         server.publish(tag, {})
     server.publish("v3.0.0", {}, draft=True)
     server.publish("v4.0.0", {}, prerelease=True)
-    assert listed() == ["v1.0.0", "v1.2.0", "v1.10.0"]
+    assert listed() == (["v1.0.0", "v1.2.0", "v1.10.0"], ["nightly", "v2.0.0-beta", "v4.0.0"])
 
 
 def test_assets_are_listed_across_pages(server):
@@ -88,7 +89,7 @@ def test_a_link_or_an_asset_on_another_host_gets_no_token(server, monkeypatch):
         other.publish("v0.1.0", {"tool": PROGRAM})
         server.releases[0].uploads["tool"].url = f"{other.storage_url}/download/v0.1.0/tool"
         server.inject("per_page", headers={"Link": f'<{other.api_url}/repos/acme/tool/releases>; rel="next"'})
-        assert listed() == ["v0.1.0", "v1.0.0"]
+        assert listed().stable == ["v0.1.0", "v1.0.0"]
         assert fetch(GITHUB).sha256 == sha256(PROGRAM)
     assert [seen.headers.get("authorization") for seen in other.requests] == [None, None]
 
@@ -121,6 +122,23 @@ def test_an_asset_uploaded_again_is_never_served_from_the_cache(server, digests)
     with broken("checksum", f"differs from {SUMS}"):
         fetch(GITHUB, checksums=SUMS)
     assert fetch(GITHUB, checksums=False).binary.read_bytes() == b"new"
+
+
+def test_an_asset_that_nothing_identifies_is_fetched_every_time(server):
+    asset = {"name": "tool", "size": 3, "url": f"{server.storage_url}/download/v1.0.0/tool"}
+    server.inject("latest", times=2, body=json.dumps({"tag_name": "v1.0.0", "assets": [asset]}).encode())
+    for content in (b"old", b"new"):
+        server.upload("v1.0.0", "tool", content)
+        assert fetch(GITHUB, checksums=False).binary.read_bytes() == content
+
+
+def test_a_server_without_the_assets_route_is_taken_at_its_embedded_list(server):
+    server.publish("v2.0.0", {"tool": b"first"} | {f"file-{number}": b"" for number in range(30)})
+    server.inject("/assets?", status=404)
+    assert fetch(GITHUB).binary.read_bytes() == b"first"
+    server.inject("/assets?", status=403)
+    with pytest.raises(NoVerdict, match="403"):
+        fetch(GITHUB)
 
 
 def test_every_means_of_verifying_is_applied(server):

@@ -76,7 +76,7 @@ def publish_wheels(site, *builds):
 
 
 def listed(source, asset):
-    return list_releases(ReleaseTable(source=source), [platform(asset)], folder=Path())
+    return list_releases(ReleaseTable(source=source), [platform(asset)], folder=Path()).stable
 
 
 @needs_npm
@@ -124,6 +124,27 @@ def test_a_wheel_and_a_warm_cache_without_the_index(registries, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", f"{registries.url}/other")
     with pytest.raises(NoVerdict, match=r"pip could not fetch.*\n.*403"):
         fetch("pypi:tool", platform(LINUX), tag="1.0")
+
+
+@pytest.mark.parametrize("has_hash", [True, False])
+@pytest.mark.parametrize("page_type", ["text/html", "application/vnd.pypi.simple.v1+json"])
+def test_only_an_index_that_states_a_hash_verifies_a_wheel(registries, page_type, has_hash):
+    publish_wheels(registries, ("1.0", LINUX))
+    wheel = next(registries.folder.glob("*.whl"))
+    digest = sha256(wheel.read_bytes())
+    if page_type == "text/html":
+        page = f'<!DOCTYPE html><a href="/{wheel.name}{f"#sha256={digest}" * has_hash}">wheel</a>'
+    else:
+        file = {
+            "filename": wheel.name,
+            "url": f"/{wheel.name}",
+            "hashes": {"sha256": digest} if has_hash else {},
+        }
+        page = json.dumps({"meta": {"api-version": "1.0"}, "name": "tool", "files": [file]})
+    registries.page_type = page_type
+    write(registries.folder, {"simple/tool/index.html": page.encode()})
+    for registries.is_down in (False, True):
+        assert fetch("pypi:tool", platform(LINUX), tag="1.0").verified_by == ("the index's hash",) * has_hash
 
 
 def test_the_latest_version_without_this_platforms_wheel_is_broken(registries):
