@@ -18,6 +18,7 @@ from harness.progress import SILENT, Progress
 from harness.result import CaseResult, Check, Result
 from harness.suite.case import Case
 from harness.suite.load import Suite
+from harness.suite.tripwire import check_tripwire_on
 
 # Sees each passing case with its output, which is not kept. It may return further results.
 Probe = Callable[[Station, Case, Attempt], Sequence[CaseResult]]
@@ -65,6 +66,8 @@ def prepare(suite: Suite, options: Options, result: Result, progress: Progress) 
     candidates = candidate_platforms(suite, options)
     release = find_release(suite, options, candidates, result, progress)
     platform = choose_platform(suite, candidates, release.tag)
+    if options.tripwire:
+        check_tripwire_on(suite, platform, release.tag)
     expected_version(suite, release.tag)  # if it cannot be known, say so before the download
     check_other_assets(release, result)
     return obtain(suite, options, release, platform, result)

@@ -15,6 +15,7 @@ from harness.release import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, verdict_of
 from harness.suite.load import Suite
 from harness.suite.model import Platform
+from harness.suite.tripwire import check_tripwire_on
 from harness.text import some
 from harness.versions import version_of
 
@@ -35,6 +36,7 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         platforms = suite.platforms_of(release.tag)
         check_other_assets(release, result)
         for platform in platforms:
+            check_tripwire_on(suite, platform, release.tag)
             _compare_bytes(release, platform, jobs, result)
         result.checks += _other_releases(jobs, release.tag)
         _require_every_case(rows_of(suite, release.tag), platforms, result)
@@ -77,6 +79,8 @@ def _merge(jobs: Jobs, result: Result) -> None:
     for path, job in jobs.items():
         if job.command == "run":
             result.cases += [case for case in job.cases if case.verdict != "skipped"]
+        else:  # its green counts for no case, but its red is red
+            result.cases += [case for case in job.cases if case.is_red or case.verdict == "error"]
         result.checks += [
             structs.replace(check, message=f"{path}: {check.message}")
             for check in job.checks

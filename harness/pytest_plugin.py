@@ -28,16 +28,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    """Green means checked: a run in which every case was skipped has no verdict."""
+    """Green means checked: a suite in which every case was skipped has no verdict."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if exitstatus or reporter is None or hasattr(session.config, "workerinput"):
         return
-    outcomes = {
-        outcome
-        for outcome in ("passed", "xfailed", "skipped")
-        for report in reporter.stats.get(outcome, ())
-        if "smoke.toml::" in report.nodeid
-    }
-    if outcomes == {"skipped"}:
-        reporter.write_line("native-smoke: no case ran")
+
+    def suites_with(*outcomes: str) -> set[str]:
+        reports = (report for outcome in outcomes for report in reporter.stats.get(outcome, ()))
+        properties = (pair for report in reports for pair in getattr(report, "user_properties", ()))
+        return {suite for name, suite in properties if name == "smoke_suite"}
+
+    for suite in sorted(suites_with("skipped") - suites_with("passed", "xfailed")):
+        reporter.write_line(f"native-smoke: no case ran in {suite}")
         session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

@@ -1,5 +1,6 @@
 """A suite as pytest sees it: one test a case, one subtest a check, all judged by the engine."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -31,6 +32,7 @@ class SuiteCollector(pytest.File):
             source=flag("smoke_from"),
             platform=flag("smoke_platform"),
             environment=flag("smoke_env") or HOST,
+            tripwire=True,
         )
         try:
             if "" in (self.options.release, self.options.source, self.options.platform):
@@ -46,7 +48,9 @@ class SuiteCollector(pytest.File):
         for environment in environments:
             for case in self.suite.cases:
                 name = case.name if environment == HOST else f"{case.name}[{environment}]"
-                yield pytest.Function.from_parent(self, name=name, callobj=self._test_of(case, environment))
+                test = pytest.Function.from_parent(self, name=name, callobj=self._test_of(case, environment))
+                test.user_properties.append(("smoke_suite", os.path.relpath(self.path)))
+                yield test
 
     def _environment_names(self) -> list[str]:
         platforms = candidate_platforms(self.suite, self.options)

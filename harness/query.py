@@ -76,6 +76,13 @@ def query(text: str) -> Query:
     return Query(text)
 
 
+def selectors_of(segment: str) -> list[str]:
+    """`['a', 'b']` is `['a']` and `['b']`."""
+    if "," not in segment or segment.startswith(".."):
+        return [segment]
+    return [f"[{selector}]" for selector in _compile(f"${segment}").segments[0].selectors]
+
+
 def members(value: Any) -> list[tuple[str | int, Any]]:
     """The keys or indexes of a JSON value, each with its child."""
     if isinstance(value, dict):
@@ -136,5 +143,5 @@ def _compile(text: str) -> "JSONPathQuery":
     environment.max_recursion_depth = MAX_DEPTH + 2
     try:
         return environment.compile(text)
-    except JSONPathError as error:
+    except (JSONPathError, OverflowError) as error:
         raise ValueError(f"{text!r} is not a JSONPath query: {error}") from error

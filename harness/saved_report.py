@@ -18,6 +18,10 @@ from harness.suite.report import ReportSpec
 from harness.text import count, nearest, saved_text
 from harness.tree import FOLDER, Entry
 
+_WRONG_TREE = (
+    "--repo must be the folder that was scanned, as it was then. Without it, no citation is checked."
+)
+
 
 def usable_spec(suite: Suite, fail_on: str | None) -> ReportSpec:
     spec = suite.report
@@ -59,7 +63,8 @@ def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
         for check in report_checks(report, None)
     ]
     if failure := next((check for check in checks if check.verdict == "fail"), None):
-        return [structs.replace(failure, verdict="error")]
+        hint = _WRONG_TREE if failure.check == "evidence" else failure.hint  # here no case can skip it
+        return [structs.replace(failure, verdict="error", hint=hint)]
     return [*checks, _count_findings(report, fail_on)]
 
 

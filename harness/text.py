@@ -55,6 +55,6 @@ def inert(text: str) -> str:
     return re.sub(r"##(?=(?:vso)?\[)", "## ", text)
 
 
-def saved_text(content: bytes) -> str:
+def saved_text(content: bytes, errors: str = "strict") -> str:
     """A file as editors and PowerShell save it: UTF-8, or whatever its byte order mark says."""
-    return content.decode(json.detect_encoding(content))
+    return content.decode(json.detect_encoding(content), errors)

@@ -75,6 +75,13 @@ def test_a_run_in_which_every_case_is_skipped_is_not_green(tmp_path):
     run_pytest(tmp_path, "smoke.toml", "-k", "later").expect(5, "no case ran")
 
 
+def test_one_suites_green_does_not_cover_another_in_which_nothing_ran(tmp_path):
+    specimen_suite(tmp_path / "first")
+    specimen_suite(tmp_path / "second", files={"one/case.toml": 'releases = ">=9"'})
+    suites = ["first/smoke.toml", "second/smoke.toml", "--rootdir", tmp_path / "first"]
+    run_pytest(tmp_path, *suites, "-n", 2).expect(5, "no case ran in second")
+
+
 def test_a_known_issue_is_an_expected_failure(tmp_path):
     case = ONE_PLACE["one/case.toml"] + '[known_issue]\nreason = "x"\ncheck = "crash"'
     run_pytest(specimen_suite(tmp_path, "segfault", {"one/case.toml": case}), "smoke.toml").expect(

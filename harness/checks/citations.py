@@ -8,16 +8,20 @@ from harness.result import Check
 from harness.text import clip, count, decoded
 
 _SKIP = 'skip = { evidence = "why" }'
+_ODD_TEXT = f"For a file that is not UTF-8, or whose lines end in CR alone, set {_SKIP}."
 NO_FILE = Fault(
     "location", "in a file that is not in the fixture", f"If it rightly cites other files, set {_SKIP}."
 )
 NO_SUCH_LINE = Fault(
-    "location", "on a line that the file does not have", "If it counts from zero, set first_line = 0."
+    "location",
+    "on a line that the file does not have",
+    f"If it counts from zero, set first_line = 0. {_ODD_TEXT}",
 )
 WRONG_SNIPPET = Fault(
     "location",
     "with a snippet that is not on the cited line",
-    "Check first_line. If snippets may begin above the line, set snippet_context = true under [report].",
+    "Check first_line. If snippets may begin above the line, set snippet_context = true under [report].\n"
+    + _ODD_TEXT,
 )
 
 

@@ -32,9 +32,12 @@ def check_ending(seen: Observation) -> Check | None:
         problem, hint = f"it exited {seen.exit_code}", ""
     else:
         return None
+    errors = decoded(seen.stderr[-1_000_000:])
     if seen.in_setup:
         problem = f"in the setup command {shlex.join(seen.command)}, {problem}"
-    errors = decoded(seen.stderr[-1_000_000:])
+        if not any(seen.binary in word for word in seen.command):
+            hint = "That is not the binary's doing. A setup command also gets a new home, with no settings."
+            return Check("crash", "error", problem + first_lines(errors), hint)
     if diagnosis := find_crash(errors):
         return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)

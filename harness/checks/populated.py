@@ -1,12 +1,13 @@
 """`populated`: the findings can be found, and nothing in the report is hollow."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from harness.checks.faults import Fault, Faults, and_more
 from harness.checks.report import Finding, Report, is_blank
 from harness.diagnose import explain_hollow
-from harness.query import Location, Query, members, path_text, query
+from harness.query import Location, Query, members, path_text, query, selectors_of
 from harness.result import Check
 from harness.suite.report import PRESETS
 from harness.text import brief, count
@@ -20,6 +21,7 @@ NOT_AN_OBJECT = Fault("finding", "not given as an object", "A query for a list's
 NO_SEVERITY = Fault("finding", "without a severity", _optional("severity"))
 ODD_SEVERITY = Fault("finding", "with an unknown severity", "If it is a real one, add it to severities.")
 NO_LOCATION = Fault("finding", "without a location", _optional("location"))
+NULL_LOCATION = Fault("finding", "with null for a location", _optional("location"))
 NO_PATH = Fault("location", "without a path", _optional("location"))
 NO_LINE = Fault("location", "without a line number", _optional("line"))
 NO_SNIPPET = Fault("location", "without a snippet", _optional("snippet"))
@@ -79,6 +81,8 @@ def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
         yield ODD_SEVERITY
     if spec.evidence and not finding.locations and "location" not in optional:
         yield NO_LOCATION
+    elif finding.has_null_location and "location" not in optional:
+        yield NULL_LOCATION
     for location in finding.locations:
         path, line, snippet = location.path, location.line, location.snippet
         if spec.path and not _is_text(path) and not ("path" in optional and is_blank(path)):
@@ -97,17 +101,26 @@ def _absent_list(findings: Query, document: Any, may_be_absent: bool) -> str | N
     """Walk the query a segment at a time: matching nothing must mean an empty list, not a missing one."""
     prefix, parents = "$", [document]
     for segment in findings.segments:
-        children = query(prefix + segment).values(document)
-        if segment.startswith(("[*", "[?")):
+        if re.match(r"\[(\*|\?|-?\d*:)", segment):  # every item, a filter or a slice
             kinds = (list, dict) if ".*" in findings.text else (list,)
             for parent in parents:
                 if type(parent) not in kinds and not (may_be_absent and parent is None):
                     return f"{_short(prefix)} is {brief(parent, 40)}, not a list"
-        elif len(children) < (1 if segment.startswith("..") else len(parents)) and not may_be_absent:
-            return f"there is no {_short(prefix + segment)}"
-        prefix, parents = prefix + segment, children
-    if findings.text == PRESETS["sarif"]["findings"] and not query("$.runs[*]").values(document):
+        elif not may_be_absent:
+            wanted = 1 if segment.startswith("..") else len(parents)
+            for selector in selectors_of(segment):
+                if len(query(prefix + selector).values(document)) < wanted:
+                    return f"there is no {_short(prefix + selector)}"
+        prefix += segment
+        parents = query(prefix).values(document)
+    return _no_sarif_scan(document) if findings.text == PRESETS["sarif"]["findings"] and not parents else None
+
+
+def _no_sarif_scan(document: Any) -> str | None:
+    if not query("$.runs[*]").values(document):
         return "there is no run, so nothing was scanned"
+    if False in query("$.runs[*].invocations[*].executionSuccessful").values(document):
+        return "there are none, and the run says that it did not succeed"
     return None
 
 

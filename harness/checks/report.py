@@ -62,6 +62,7 @@ class Finding(Struct, gc=False):
     value: Any
     severity: Any
     locations: list[Location]
+    has_null_location: bool = False
 
 
 class Report:
@@ -95,14 +96,19 @@ class Report:
 
     def _finding(self, value: Any) -> Finding:
         spec = self.spec
+        given = spec.evidence.values(value) if spec.evidence else []
         locations = [
             Location(_read(spec.path, at, value), _read(spec.line, at, value), _read(spec.snippet, at, value))
-            for at in (spec.evidence.values(value) if spec.evidence else ())
+            for at in given
             if at is not None
         ]
+        # A null in a list of locations is one that was lost. A single field may rightly be null.
+        has_null = len(locations) < len(given) and bool(
+            spec.evidence and "[*]" in spec.evidence.segments[-1:]
+        )
         if "location" in spec.optional and spec.path:
             locations = [location for location in locations if not is_blank(location.path)]
-        return Finding(value, spec.severity.first(value) if spec.severity else None, locations)
+        return Finding(value, spec.severity.first(value) if spec.severity else None, locations, has_null)
 
 
 def is_blank(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """`schema`: the report validates, formats included."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -21,10 +22,7 @@ def check_schema(report: Report) -> Check:
     if schema is None:
         return Check("schema", "skipped", "no schema")
     try:
-        if schema.fast.is_valid(report.document):
-            return Check("schema", "pass")
-        # The two differ on a few patterns, such as $ before a final newline. Either one's no stands.
-        lines = _explain(schema, report.document) or _first_fast_error(schema, report.document)
+        lines = [] if schema.fast.is_valid(report.document) else _explain_refusal(schema, report.document)
     except ValueError:  # a lone surrogate is valid JSON, but Rust cannot hold it
         lines = _explain(schema, report.document)
     if not lines:
@@ -55,6 +53,10 @@ def _explain(schema: "ReportSchema", document: Any) -> list[str]:
     return lines
 
 
-def _first_fast_error(schema: "ReportSchema", document: Any) -> list[str]:
+def _explain_refusal(schema: "ReportSchema", document: Any) -> list[str]:
+    """The refusal stands even where jsonschema disagrees, or cannot read a pattern such as \\p{L}."""
+    with suppress(Exception):
+        if lines := _explain(schema, document):
+            return lines
     error = next(schema.fast.iter_errors(document))
     return [f"{path_text(tuple(error.instance_path))}  {clip(error.message, 200)}"]

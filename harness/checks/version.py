@@ -1,5 +1,6 @@
 """`version`: the binary says that it is the release it was shipped as."""
 
+import ntpath
 import re
 
 from harness.checks.crash import check_ending, check_error_text
@@ -13,8 +14,11 @@ def check_version(expected: str, exit_code: int, seen: Observation) -> Check:
     crash = check_ending(seen) or check_error_text(seen, [("stderr", stderr), ("stdout", stdout)])
     if crash.verdict != "pass":
         return Check("version", crash.verdict, f"asked for its version, {crash.message}", crash.hint)
-    # A usage message may hold the binary's path, and that path the version.
+    # A usage message may hold the binary's path or file name, and either of those the version.
     output = f"{stdout}\n{stderr}".replace(seen.binary or "{binary}", "{binary}")
+    name = ntpath.basename(seen.binary).removesuffix(".exe")
+    if expected in name and name not in expected:
+        output = output.replace(name, "{its file name}")
     if seen.exit_code != exit_code:
         message = f"asked for its version, it exited {seen.exit_code}, not {exit_code}{first_lines(output)}"
         return Check("version", "fail", message, "Check args and exit_code under [version].")

@@ -1,6 +1,5 @@
 """`baseline`, `history`, `bisect` and `canary`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,7 @@ def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
     """Run the suite three times and, if it is green, pin the result."""
     outputs = Outputs.take(flags)
     suite = _trusted_suite(suite_path)
-    result = pin_baseline(suite, folder, Options(**flags), TerminalProgress())
+    result = pin_baseline(suite, folder, Options(**flags, tripwire=True), TerminalProgress())
     show_result(result)
     return outputs.write(result, suite.cases_folder)
 
@@ -106,9 +105,7 @@ def bisect(suite_path: Path, good: str, bad: str, **flags: Any) -> int:
     first_bad = answer.first_bad
     say()
     show_cases([case for case in first_bad.result.cases if case.is_red][:1])
-    outputs.write(first_bad.result, suite.cases_folder)
-    # For a red result, `write` returns 1 whether or not a file was lost.
-    is_written = all(os.path.exists(path) for path in outputs if path)  # noqa: PTH110 - never raises
+    is_written = outputs.write_all(first_bad.result, suite.cases_folder)
     if answer.left_out:
         tags = count(len(answer.left_out), "tag")
         say(f"left out {tags} (pre-release, or no version): {some(answer.left_out, 12)}")
@@ -132,7 +129,7 @@ def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
     """Try the newest release, and move the pin after its second green."""
     outputs = Outputs.take(flags)
     suite = _trusted_suite(suite_path)
-    asked, progress = Options(**flags), TerminalProgress()
+    asked, progress = Options(**flags, tripwire=True), TerminalProgress()
     tag = newer_release(suite, asked, progress)
     if tag is None:
         say(f"nothing was tested: no release is newer than the pin, {suite.table.release.tag}")

@@ -31,7 +31,12 @@ class Outputs(NamedTuple):
     def write(
         self, result: Result, cases_folder: Path | None = None, sections: Sequence["Markup"] = ()
     ) -> int:
-        """Write all that can be written. Returns the result's exit code, or 3 for green with a file lost."""
+        """Returns the result's exit code, or 3 for green with a file lost."""
+        is_whole = self.write_all(result, cases_folder, sections)
+        return result.exit_code or (0 if is_whole else NoVerdict.exit_code)
+
+    def write_all(self, result: Result, cases_folder: Path | None, sections: Sequence["Markup"] = ()) -> bool:
+        """Write all that can be written, and say whether that was everything."""
         in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
         summary_file = os.environ.get("GITHUB_STEP_SUMMARY") if in_actions else None
         written = [
@@ -42,7 +47,7 @@ class Outputs(NamedTuple):
         ]
         if in_actions:
             _annotate(result, cases_folder)
-        return result.exit_code or (0 if all(written) else NoVerdict.exit_code)
+        return all(written)
 
     def write_with_history(self, result: Result, suite: Suite, history: Path | None) -> int:
         """The same, with the history's plots in the HTML page."""

@@ -33,7 +33,7 @@ from harness.suite.tripwire import check_tripwire
 def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
     """Fetch this platform's binary, run the cases and judge their reports."""
     outputs = Outputs.take(flags)
-    suite, chosen = load_suite(suite_path), Options(**flags)
+    suite, chosen = load_suite(suite_path), Options(**flags, tripwire=True)
     check_tripwire(suite)
     probe = _variants_probe(save_variants) if variants or save_variants else None
     result = engine.run(suite, chosen, TerminalProgress(), probe)

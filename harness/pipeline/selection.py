@@ -26,6 +26,7 @@ class Options(Struct, frozen=True, kw_only=True):
     runs: int = 1
     jobs: int | None = None
     keep_temp: bool = False
+    tripwire: bool = False  # a green will vouch for the release, so the cases that apply to it must be enough
 
     @property
     def from_one_file(self) -> bool:

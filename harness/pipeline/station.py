@@ -61,12 +61,13 @@ class Station:
 
     def invocation(self, case: Case) -> Invocation:
         surroundings = case.table.surroundings
+        passed = {name: value for name, value in self._passed_env.items() if name not in case.table.env}
         return Invocation(
             command=self._command + self._filled(case.args),
             setup=tuple(map(self._filled, case.table.setup)),
             files=case.files(),
             stdin=case.table.stdin,
-            env={**case.env, **self._passed_env, **dict.fromkeys(surroundings.unset_env)},
+            env={**case.env, **passed, **dict.fromkeys(surroundings.unset_env)},
             timeout=case.timeout,
             max_output=self._max_output,
             parent_folder=surroundings.parent_folder,
@@ -84,7 +85,8 @@ class Station:
     def excused(self, case: Case, attempt: Attempt, variant: str | None = None) -> Attempt:
         issue, subject = case.table.known_issue, self.subject
         if issue and issue_applies(issue, subject.platform.name, self.environment.name, subject.tag, variant):
-            return attempt._replace(checks=excuse(issue, attempt.checks))
+            has_after = case.files_after() is not None
+            return attempt._replace(checks=excuse(issue, attempt.checks, has_after=has_after))
         return attempt
 
     def run_case(self, case: Case) -> tuple[CaseResult, Attempt]:

@@ -1,13 +1,12 @@
 """Checksum files, and holding a file to the hashes stated for it."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
-from harness.text import some
+from harness.text import saved_text, some
 
 MAX_CHECKSUM_FILE_BYTES = 4 * 1024**2
 ALGORITHMS = {64: "sha256", 128: "sha512"}  # by the length in hex digits
@@ -60,7 +59,7 @@ def claims_in(file: str, content: bytes, asset: str) -> list[Claim]:
     again = f"Write {file} again from the final files, with sha256sum, and upload it."
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
         raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
-    listed = parse_checksums(_decode(content))
+    listed = parse_checksums(saved_text(content, errors="replace"))
     if not listed:
         raise BrokenRelease("checksum", f"the checksum file {file} holds no SHA-256 or SHA-512 line", again)
     hashes = _hashes_for(asset, listed)
@@ -84,17 +83,3 @@ def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
         return listed[UNNAMED]
     base = posixpath.basename(asset)
     return {value for name in listed if re.split(r"[/\\]", name)[-1] == base for value in listed[name]}
-
-
-def _decode(content: bytes) -> str:
-    encoding = json.detect_encoding(content)  # by a byte order mark, or by where the zeros are
-    if not encoding.startswith("utf-8"):
-        return content.decode(encoding, "replace")
-    return "".join(map(_decode_line, content.splitlines(keepends=True)))
-
-
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("latin-1")

@@ -214,7 +214,7 @@ class Surroundings(Table, frozen=True, kw_only=True):
     """How a case differs from an ordinary run. A saved variant uses it."""
 
     unset_env: Annotated[list[str], _doc("Variables to take away, such as HOME")] = []
-    parent_folder: Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\\]*$", description="Holds the copy")] = ""
+    parent_folder: Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\\\x00]*$"), _doc("Holds the copy")] = ""
     slow_reader: Annotated[bool, _doc("Read the output slowly, so that the pipe fills")] = False
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import jsonschema_rs
 
 from harness.errors import SuiteError
-from harness.suite.schema_keywords import DEFAULT_DRAFT, KEYWORDS, draft_of, subschemas
+from harness.suite.schema_keywords import DEFAULT_DRAFT, KEYWORDS, draft_of, ignored_keyword, subschemas
 from harness.suite.toml_file import read_text
 from harness.text import clip, nearest
 
@@ -94,6 +94,9 @@ class ReportSchema:
                     f"{path}: {pointer}: {keyword!r} is no keyword of {draft}, so it would check nothing",
                     f"{nearest(keyword, KEYWORDS[draft])} Keywords of your own must start with x-.",
                 )
+        if ignored := ignored_keyword(schema, draft):
+            hint = "Remove it, or give it what it needs: an if, or a place of its own under allOf."
+            raise SuiteError(f"{path}: {pointer}: {ignored} would check nothing", hint)
         if isinstance(name := schema.get("format"), str) and name not in self._formats:
             self._vet_format(name, f"{path}: {pointer}", draft)
         base = _own_uri(schema, base)

@@ -51,6 +51,18 @@ def draft_of(uri: str) -> str:
     return uri.removeprefix("https://").removeprefix("http://").removesuffix("#")
 
 
+def ignored_keyword(schema: dict[str, Any], draft: str) -> str | None:
+    """Says which keyword a validator would pass over, because of what stands beside it."""
+    if "if" not in schema and (branches := schema.keys() & {"then", "else"}):
+        return f"{min(branches)!r} without 'if'"
+    if "$ref" in schema and "$anchor" not in KEYWORDS[draft]:  # drafts 4 to 7
+        # Generators often repeat the target's type beside a $ref.
+        harmless = {*_ANNOTATIONS.split(), "$ref", "$id", "id", "type"}
+        if beside := (schema.keys() & KEYWORDS[draft]) - harmless:
+            return f"{min(beside)!r} beside '$ref' in {draft}"
+    return None
+
+
 def subschemas(schema: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The schemas directly inside one, each with its relative pointer."""
     for keyword, value in schema.items():

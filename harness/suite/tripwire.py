@@ -1,29 +1,47 @@
 """Refuses a suite that would pass a binary with hollow findings, or one that dies on a second location."""
 
+from collections.abc import Sequence
+
 from harness.errors import SuiteError
-from harness.suite.case import ExpectedFinding
+from harness.suite.case import Case, ExpectedFinding
 from harness.suite.load import Suite
+from harness.suite.model import Platform
 
 _WAIVER = "Or waive this with tripwire = false under [report]."
 
 
 def check_tripwire(suite: Suite) -> None:
+    _require_findings(suite, suite.cases, "case")
+
+
+def check_tripwire_on(suite: Suite, platform: Platform, tag: str | None) -> None:
+    """A case guards only the platforms and releases that it runs on."""
+    environments = [environment.name for environment in suite.environments_of(platform)]
+    cases = [
+        case
+        for case in suite.cases
+        if any(case.applies_to(platform.name, name, tag) for name in environments)
+    ]
+    if cases:  # otherwise no case runs, which is no verdict
+        _require_findings(suite, cases, f"case that runs on {platform.name}{f' {tag}' if tag else ''}")
+
+
+def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
     if suite.report and not suite.report.tripwire:
         return
-    specs = [spec for spec in (suite.report, *(case.report for case in suite.cases)) if spec]
-    expected = [
-        finding for case in suite.cases if "findings" not in case.table.skip for finding in case.findings
-    ]
+    specs = [spec for spec in (suite.report, *(case.report for case in cases)) if spec]
+    expected = [finding for case in cases if "findings" not in case.table.skip for finding in case.findings]
     if any(spec.findings for spec in specs) and not expected:
         raise SuiteError(
-            f"{suite.path}: tripwire: no case expects a finding, so a binary that finds nothing would pass",
+            f"{suite.path}: tripwire: no {which} expects a finding, "
+            "so a binary that finds nothing would pass",
             f"Add a case with a [[finding]]. {_WAIVER}",
         )
     if any(spec.evidence and spec.evidence.text != "$" for spec in specs) and not any(
         map(spans_two_lines, expected)
     ):
         raise SuiteError(
-            f"{suite.path}: tripwire: no case expects a finding on two different lines, "
+            f"{suite.path}: tripwire: no {which} expects a finding on two different lines, "
             "so a binary that crashes on a second location would pass",
             f'Add a [[finding]] with at = ["a.py:1", "b.py:2"] or min_locations = 2. {_WAIVER}',
         )

@@ -85,3 +85,30 @@ def test_an_optional_list_may_be_absent(tmp_path):
 def test_a_location_falls_back_on_its_finding(tmp_path):
     report = [{"severity": "info", "path": "app.py", "evidence": [{"line": 2, "snippet": "MODEL"}]}]
     assert judged(tmp_path, report)["evidence"].verdict == "pass"
+
+
+def test_null_in_a_list_of_locations_is_a_lost_location(tmp_path):
+    report = [finding(evidence=[location(), None])]
+    assert "with null for a location" in judged(tmp_path, report)["populated"].message
+    assert failed(judged(tmp_path, report, report=REPORT + 'optional = ["location"]')) == []
+
+
+@pytest.mark.parametrize(
+    ("findings", "report", "verdict"),
+    [
+        ("$['errors','warnings'][*]", {"warnings": []}, "fail"),
+        ("$['errors','warnings'][*]", {"errors": [], "warnings": []}, "pass"),
+        ("$['a,b'][*]", {"a,b": []}, "pass"),
+        ("$.found[0:]", {"found": []}, "pass"),
+        ("$.found[0:]", {"found": None}, "fail"),
+    ],
+)
+def test_every_list_that_the_query_names_must_be_there(tmp_path, findings, report, verdict):
+    checks = judged(tmp_path, report, report=f'[report]\nfindings = "{findings}"')
+    assert checks["populated"].verdict == verdict
+
+
+@pytest.mark.parametrize(("succeeded", "verdict"), [(True, "pass"), (False, "fail")])
+def test_sarif_with_no_results_is_clean_only_if_the_run_succeeded(tmp_path, succeeded, verdict):
+    report = {"runs": [{"results": [], "invocations": [{"executionSuccessful": succeeded}]}]}
+    assert judged(tmp_path, report, report='[report]\npreset = "sarif"')["populated"].verdict == verdict

@@ -136,3 +136,23 @@ def test_the_fast_validator_agrees_with_jsonschema(schema, reports):
     assert [loaded.fast.is_valid(report) for report in reports] == [
         loaded.explainer.is_valid(r) for r in reports
     ]
+
+
+def with_schema(folder, schema, report):
+    files = {"s.json": json.dumps(schema)}
+    return judged(folder, report, case="", report='[report]\nschema = "s.json"', files=files)["schema"]
+
+
+def test_a_pattern_that_python_cannot_read_still_gives_a_verdict(tmp_path):
+    schema = {"properties": {"name": {"pattern": r"^\p{L}+$"}}, "required": ["line"]}
+    assert with_schema(tmp_path, schema, {"name": "é", "line": 1}).verdict == "pass"
+    assert '"line" is a required property' in with_schema(tmp_path, schema, {"name": "é"}).message
+
+
+@pytest.mark.parametrize(
+    "part", [{"then": {"required": ["a"]}}, {"$ref": "#/definitions/any", "required": ["a"]}]
+)
+def test_a_rule_that_a_validator_would_pass_over_is_refused(tmp_path, part):
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "definitions": {"any": {}}, **part}
+    with pytest.raises(SuiteError, match="would check nothing"):
+        with_schema(tmp_path, schema, {"b": 1})

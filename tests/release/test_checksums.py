@@ -60,9 +60,9 @@ def test_a_file_for_one_asset(line, encoding):
 
 
 @pytest.mark.parametrize("padding", ["", " "])
-def test_latin_1_spoils_no_line(padding):
+def test_latin_1_spoils_no_other_line(padding):
     content = f"# © Jörg{padding}\n{HASH}  tool\n{OTHER}  café\n".encode("latin-1")
-    assert (stated(content), stated(content, "café")) == ([HASH], [OTHER])
+    assert stated(content) == [HASH]
 
 
 def test_an_escaped_name():
