@@ -52,7 +52,8 @@ def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
 @options.outputs
 def sabotage(suite_path: Path, **flags: Any) -> int:
     """Prove that the suite can fail, by corrupting a green run's output."""
-    return _probe_green_run("sabotage", load_suite(suite_path), Saboteur(), flags)
+    suite = load_suite(suite_path)
+    return _probe_green_run("sabotage", suite, Saboteur(suite), flags)
 
 
 def _probe_green_run(

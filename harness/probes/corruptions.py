@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from harness.checks.report import Finding, Report, sorted_places
-from harness.query import Location, Query, members, path_text
+from harness.probes.other_severity import other_severities
+from harness.query import Location, Query, members, path_text, query
 
 MAX_FIELDS = 200
+_INVENTED = "a finding invented"
+_LIST_THEM = "other_findings = false  # and list every finding"
 
 
 class Corruption(NamedTuple):
@@ -23,9 +26,27 @@ def corruptions(report: Report) -> Iterator[Corruption]:
     findings = [at for at, _ in spec.findings.nodes(report.document)] if spec.findings else []
     if findings and all(findings):
         yield from _of_findings(report, findings)
+    if findings:
         yield from _of_severity(report, findings)
         yield from _of_evidence(report, findings)
     yield from _of_fields(report, findings)
+
+
+def invention(report: Report, finding: Any) -> Corruption | None:
+    """Another case's finding, put where this report's own would be."""
+    wanted = report.spec.findings
+    assert wanted
+    for at, holder in query("$" + "".join(wanted.segments[:-1])).nodes(report.document):
+        change = partial(_append, at, finding)
+        if isinstance(holder, list) and wanted.values(changed(report.document, change)):
+            return Corruption(_INVENTED, change, _LIST_THEM)
+    return None
+
+
+def changed(document: Any, change: Callable[[Any], None]) -> Any:
+    copy = json.loads(json.dumps(document))
+    change(copy)
+    return copy
 
 
 def _of_findings(report: Report, findings: list[Location]) -> Iterator[Corruption]:
@@ -34,22 +55,38 @@ def _of_findings(report: Report, findings: list[Location]) -> Iterator[Corruptio
     yield Corruption("a finding lost", partial(_drop, findings[-1:]), last)
     yield Corruption("every finding lost", partial(_drop, findings), last)
     if isinstance(findings[-1][-1], int):
-        remedy = "other_findings = false  # and list every finding"
-        yield Corruption("a finding invented", partial(_repeat, findings[-1]), remedy)
+        yield Corruption(_INVENTED, partial(_repeat, findings[-1]), _LIST_THEM)
 
 
 def _of_severity(report: Report, findings: list[Location]) -> Iterator[Corruption]:
-    ladder = report.spec.severities
+    places = [at for at in _inside(findings, report, report.spec.severity) if at]
 
-    def another(severity: Any) -> Any:
-        other = next((name for name in ladder if name != str(severity)), f"{severity}0")
-        return int(other) if type(severity) is int and other.isdigit() else other
+    @cache
+    def another(severity: str) -> Any:
+        """Severities are keyed by their JSON, since a faulty one may be a list."""
+        alike = [at for at in places if json.dumps(_get(report.document, at)) == severity]
+        for other in other_severities(report.spec, json.loads(severity)):
+            if _schema_allows(report, partial(_set, alike, partial(_constant, other))):
+                return other
+        return json.loads(severity)
 
-    places = _inside(findings, report, report.spec.severity)
     remedy = _expectation(report, report.findings[0])
-    yield Corruption("a severity changed", partial(_set, places, another), remedy)
+    yield Corruption(
+        "a severity changed", partial(_set, places, lambda old: another(json.dumps(old))), remedy
+    )
     yield Corruption("severity dropped", partial(_drop, places), remedy)
     yield Corruption("severity nulled", partial(_set, places, lambda _: None), remedy)
+
+
+def _schema_allows(report: Report, change: Callable[[Any], None]) -> bool:
+    """Also true where the schema refuses the report as it is: the case then skips that check."""
+    schema = report.spec.schema
+    try:
+        return not (schema and schema.fast.is_valid(report.document)) or schema.fast.is_valid(
+            changed(report.document, change)
+        )
+    except ValueError:  # a lone surrogate, which Rust cannot hold
+        return True
 
 
 def _of_evidence(report: Report, findings: list[Location]) -> Iterator[Corruption]:
@@ -138,6 +175,14 @@ def _set(places: list[Location], new_value: Callable[[Any], Any], document: Any)
 def _drop(places: list[Location], document: Any) -> None:
     for at in reversed(dict.fromkeys(places)):  # from the end, so that earlier indexes stay true
         del _get(document, at[:-1])[at[-1]]
+
+
+def _constant(value: Any, _: Any) -> Any:
+    return value
+
+
+def _append(at: Location, value: Any, document: Any) -> None:
+    _get(document, at).append(value)
 
 
 def _repeat(at: Location, document: Any) -> None:

@@ -1,26 +1,30 @@
 """`sabotage`: corrupts what a green run recorded and judges it again, to prove that the suite can fail."""
 
-import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from textwrap import indent
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
 from harness.checks.judge import judge, report_bytes
 from harness.checks.report import Report
 from harness.pipeline.station import Attempt, Station
-from harness.probes.corruptions import corruptions
+from harness.probes.corruptions import Corruption, changed, corruptions, invention
 from harness.probes.presumed import presume_report
+from harness.probes.rewriting import rewrite
 from harness.query import same_value
 from harness.result import CaseResult, Check
 from harness.runners.base import Observation
 from harness.suite.case import Case
+from harness.suite.load import Suite
+from harness.suite.model import CASE_CHECKS
 from harness.text import count, some
 
 NOISE = b"INFO loading configuration\n"
 _FIELDS = {"stdout": "stdout", "stderr": "stderr", "file": "report_file"}
-_LAYOUTS: tuple[dict[str, Any], ...] = ({"indent": 2}, {"separators": (",", ":")}, {}, {"indent": 4})
+# A borrowed finding cites another case's files. That it is caught for this says nothing of the case.
+_EXPECTATIONS = ("findings", "expect", "output")
 
 
 class Sabotaged(NamedTuple):
@@ -37,10 +41,21 @@ class Outcome(NamedTuple):
     remedy: str
 
 
+class Recorded(NamedTuple):
+    case: Case
+    seen: Observation
+    report: Report
+
+
 class Saboteur:
     """A probe for the engine. Afterwards, `checks` says what survived."""
 
-    def __init__(self) -> None:
+    def __init__(self, suite: Suite) -> None:
+        self._has_findings = any(
+            spec and spec.findings for spec in (suite.report, *(case.report for case in suite.cases))
+        )
+        self._clean: list[Recorded] = []
+        self._with_findings: list[Report] = []
         self._outcomes: list[tuple[str, Outcome]] = []
         self._idle_passes: list[str] = []
 
@@ -48,9 +63,13 @@ class Saboteur:
         seen = attempt.seen
         report, missing_keys = presume_report(station.suite, case, seen)
         has_reports = any(other.report for other in station.suite.cases)
-        sabotages = [*_of_process(case, seen, report, has_reports)]
+        sabotages = _of_process(case, seen, report, has_reports)
         if report:
-            sabotages += _of_report(case, seen, report, missing_keys)
+            sabotages = chain(sabotages, _of_report(seen, report, corruptions(report), missing_keys))
+            if report.findings:
+                self._with_findings.append(report)
+            elif report.spec.findings:
+                self._clean.append(Recorded(case, seen, report))
         for name, corrupted, remedy, vital in sabotages:
             if corrupted != seen:
                 self._outcomes.append((name, Outcome(case.name, _fails(case, corrupted), vital, remedy)))
@@ -60,8 +79,9 @@ class Saboteur:
         return []
 
     def checks(self) -> list[Check]:
+        outcomes = [*self._outcomes, *self._inventions()]
         by_name: dict[str, list[Outcome]] = {}
-        for name, outcome in sorted(self._outcomes, key=lambda pair: pair[1].case):
+        for name, outcome in sorted(outcomes, key=lambda pair: pair[1].case):
             by_name.setdefault(name, []).append(outcome)
         if not by_name:
             return [Check("sabotage", "error", "no case passed, so there was nothing to corrupt")]
@@ -77,11 +97,22 @@ class Saboteur:
             checks.append(
                 Check("idle", "warn", message, "Give each a report, a stdout_matches or an after/ folder.")
             )
+        if self._has_findings and not self._with_findings:
+            message = "no passing case has a finding, so no fault in findings, severity or evidence was tried"
+            return [*checks, Check("sabotage", "error", message, "Add or select a case with a [[finding]].")]
         caught = f"{len(by_name) - len(survivors):,} of {count(len(by_name), 'fault')} caught"
-        return [
-            *checks,
-            Check("sabotage", "pass", f"{caught}, in {count(len(self._outcomes), 'corrupted run')}"),
-        ]
+        return [*checks, Check("sabotage", "pass", f"{caught}, in {count(len(outcomes), 'corrupted run')}")]
+
+    def _inventions(self) -> Iterator[tuple[str, Outcome]]:
+        """A clean report has no finding to repeat, so it borrows one from a report of the same shape."""
+        for case, seen, report in self._clean:
+            lent = [
+                o.findings[0].value for o in self._with_findings if o.spec.findings is report.spec.findings
+            ]
+            # Cases end in any order, and the choice must not depend on it.
+            if lent and (corruption := invention(report, min(lent, key=repr))):
+                for name, corrupted, remedy, vital in _of_report(seen, report, [corruption]):
+                    yield name, Outcome(case.name, _fails(case, corrupted, _EXPECTATIONS), vital, remedy)
 
 
 def _is_within(name: str, survivors: Collection[str]) -> bool:
@@ -97,8 +128,8 @@ def _survivor(name: str, outcomes: list[Outcome]) -> Check:
     return Check("survivor", "fail" if shown.vital else "warn", message, hint)
 
 
-def _fails(case: Case, seen: Observation) -> bool:
-    return any(check.verdict == "fail" for check in judge(case, seen).checks)
+def _fails(case: Case, seen: Observation, only: Collection[str] = CASE_CHECKS) -> bool:
+    return any(check.verdict == "fail" for check in judge(case, seen, only=only).checks)
 
 
 def _of_process(
@@ -123,34 +154,16 @@ def _of_process(
         yield Sabotaged(name, _with_stream(seen, origin, corrupted), remedy, is_the_product and not corrupted)
 
 
-def _of_report(case: Case, seen: Observation, report: Report, missing_keys: str) -> Iterator[Sabotaged]:
-    write = _writer(case, seen, report)
-    original = json.dumps(report.document)
-    for name, change, remedy, vital in corruptions(report):
-        document = json.loads(original)
-        change(document)
+def _of_report(
+    seen: Observation, report: Report, faults: Iterable[Corruption], missing_keys: str = ""
+) -> Iterator[Sabotaged]:
+    text = (report_bytes(report.spec, seen) or b"").decode()
+    for name, change, remedy, vital in faults:
+        document = changed(report.document, change)
         if not same_value(document, report.document):
+            data = rewrite(text, report.spec.format, report.document, document).encode()
             prelude = f"[report]\n{missing_keys}\n" * bool(missing_keys and vital)
-            yield Sabotaged(name, write(document), prelude + remedy, vital)
-
-
-def _writer(case: Case, seen: Observation, report: Report) -> Callable[[Any], Observation]:
-    """Writes a report in a layout that the case passes with, so that only the corruption can fail it."""
-
-    def in_layout(layout: dict[str, Any]) -> Callable[[Any], Observation]:
-        def write(document: Any) -> Observation:
-            if report.spec.format == "jsonl":
-                text = "".join(json.dumps(line, **layout).replace("\n", "") + "\n" for line in document)
-            else:
-                text = json.dumps(document, **layout) + "\n"
-            return _with_stream(seen, report.spec.origin, text.encode(errors="replace"))
-
-        return write
-
-    writers = [
-        in_layout(layout | {"ensure_ascii": escaped}) for layout in _LAYOUTS for escaped in (False, True)
-    ]
-    return next((write for write in writers if not _fails(case, write(report.document))), writers[0])
+            yield Sabotaged(name, _with_stream(seen, report.spec.origin, data), prelude + remedy, vital)
 
 
 def _with_stream(seen: Observation, origin: str, data: bytes) -> Observation:
