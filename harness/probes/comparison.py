@@ -14,8 +14,10 @@ from harness.result import Check
 from harness.runners.base import Observation
 from harness.suite.case import Case
 from harness.text import brief, count, decoded, some
+from harness.tree import Tree
 
 GROUPS_SHOWN = 8
+_RAW = "surrogateescape"
 _VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
 
 Scrub = Callable[[str], str]
@@ -34,15 +36,36 @@ def compare(case: Case, ours: Attempt, theirs: Attempt, versions: Sequence[str])
         yield _compare_reports(ours.report, theirs.report, scrubs)
     for name in ("stdout", "stderr"):
         streams = getattr(ours.seen, name), getattr(theirs.seen, name)
-        if not case.report or (
-            name != case.report.origin and streams != (ours.seen.report_file, theirs.seen.report_file)
+        if not (ours.report and theirs.report) or (
+            name != ours.report.spec.origin and streams != (ours.seen.report_file, theirs.seen.report_file)
         ):
             yield _compare_text(
                 name, *(scrub(decoded(data)) for scrub, data in zip(scrubs, streams, strict=True))
             )
-    if changes := changed_paths(theirs.seen.after, ours.seen.after, case.table.may_write):
+    yield from _compare_files(case, ours.seen, theirs.seen, versions)
+
+
+def _compare_files(
+    case: Case, ours: Observation, theirs: Observation, versions: Sequence[str]
+) -> Iterator[Check]:
+    """Only what a side changed: setup, such as `git add`, need not leave the same bytes twice."""
+    touched = {path for seen in (ours, theirs) for path in changed_paths(seen.before, seen.after, ())}
+
+    def left_by(seen: Observation) -> Tree:
+        scrub = _path_scrubber(seen, versions)
+        return {
+            path: entry._replace(data=scrub(entry.data.decode(errors=_RAW)).encode(errors=_RAW))
+            for path, entry in seen.after.items()
+            if path in touched
+        }
+
+    if changes := list(changed_paths(left_by(theirs), left_by(ours), case.table.may_write)):
         yield Check(
-            "side-effects", "fail", f"it leaves other files than the reference: {some(list(changes))}"
+            "side-effects",
+            "fail",
+            f"it leaves other files than the reference: {some(changes)}",
+            f"If they may differ, set may_write = [{brief(changes[0])}] in case.toml. "
+            "A --repo tree gets one from: native-smoke add",
         )
 
 
@@ -120,14 +143,19 @@ def _comparable(report: Report, scrub: Scrub) -> Any:
 
 
 def _scrubber(seen: Observation, versions: Sequence[str]) -> Scrub:
+    scrub = _path_scrubber(seen, versions)
+    return lambda text: scrub(text).replace("\r\n", "\n")
+
+
+def _path_scrubber(seen: Observation, versions: Sequence[str]) -> Scrub:
     names = {seen.binary: "{binary}", seen.repo: "{repo}", seen.scratch: "{scratch}"}
-    names |= {path.replace("\\", "/"): name for path, name in names.items()}
+    names |= {path.replace("\\", slash): name for slash in ("/", "\\\\") for path, name in names.items()}
     names |= dict.fromkeys(sorted(versions, key=len, reverse=True), "{version}")
     names.pop("", None)
 
     def scrub(text: str) -> str:
         for spelling, name in names.items():
             text = text.replace(spelling, name)
-        return text.replace("\r\n", "\n")
+        return text
 
     return scrub

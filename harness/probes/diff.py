@@ -34,18 +34,20 @@ def differences(subject: Any, reference: Any, at: Location = ()) -> Iterator[Dif
 def _list_differences(subject: list[Any], reference: list[Any], at: Location) -> Iterator[Difference]:
     """Equal objects pair off first, so that one lost finding does not make all later ones differ."""
     ours, theirs = list(range(len(subject))), list(range(len(reference)))
-    if all(isinstance(item, dict) for item in subject + reference):  # in [line, column], order is meaning
-        waiting: defaultdict[str, deque[int]] = defaultdict(deque)
-        for index, item in enumerate(reference):
-            waiting[json.dumps(item, sort_keys=True)].append(index)
-        ours, paired = [], []
-        for index, item in enumerate(subject):
-            if twins := waiting[json.dumps(item, sort_keys=True)]:
-                paired.append(twins.popleft())
-            else:
-                ours.append(index)
-        theirs = sorted(set(theirs) - set(paired))
-        if not ours and not theirs and paired != sorted(paired):
+    if _holds_objects(subject + reference):
+        pairs: dict[int, int] = {}
+        for key in (_exactly, _in_any_order):
+            waiting: defaultdict[str, deque[int]] = defaultdict(deque)
+            for index in theirs:
+                waiting[key(reference[index])].append(index)
+            for index in ours:
+                if twins := waiting[key(subject[index])]:
+                    pairs[index] = other = twins.popleft()
+                    if key is _in_any_order:
+                        yield from differences(subject[index], reference[other], (*at, other))
+            ours = [index for index in ours if index not in pairs]
+            theirs = sorted(set(theirs) - set(pairs.values()))
+        if not ours and not theirs and any(mine != other for mine, other in pairs.items()):
             yield Difference(at, "reordered")
     for mine, other in zip(ours, theirs, strict=False):
         yield from differences(subject[mine], reference[other], (*at, other))
@@ -53,3 +55,21 @@ def _list_differences(subject: list[Any], reference: list[Any], at: Location) ->
         Difference((*at, index), "missing", reference=reference[index]) for index in theirs[len(ours) :]
     )
     yield from (Difference((*at, index), "added", subject[index]) for index in ours[len(theirs) :])
+
+
+def _holds_objects(items: list[Any]) -> bool:
+    """Only these may come in another order: in [line, column], order is meaning."""
+    return all(isinstance(item, dict) for item in items)
+
+
+def _exactly(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _in_any_order(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key!r}:{_in_any_order(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        items = map(_in_any_order, value)
+        return "[" + ",".join(sorted(items) if _holds_objects(value) else items) + "]"
+    return json.dumps(value)

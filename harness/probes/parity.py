@@ -5,12 +5,13 @@ from pathlib import Path
 from msgspec import structs
 
 from harness import engine
-from harness.errors import NoVerdict, SuiteError
+from harness.checks.populated import check_hollow
+from harness.errors import SuiteError
 from harness.pipeline.recording import recorded_in, recording
 from harness.pipeline.selection import ALL, Options, choose_cases
 from harness.pipeline.station import Attempt, Station, open_station
-from harness.pipeline.subject import Subject
 from harness.probes.comparison import compare
+from harness.probes.reference import reference_of, require_working
 from harness.progress import SILENT, Progress
 from harness.result import CaseResult, Check, Result
 from harness.suite.case import Case, default_case
@@ -26,6 +27,10 @@ _SOUNDNESS = ("crash", "json", "populated")
 def parity(
     suite: Suite, options: Options, against: str | None, repo: Path | None, progress: Progress = SILENT
 ) -> Result:
+    if against is not None and not against.strip():
+        raise SuiteError(
+            "--against is empty", "Name a release, or leave it out to use the reference platform."
+        )
     if not against and not suite.table.reference:
         raise SuiteError(f"{suite.path}: reference: parity needs this key, or --against RELEASE")
     if options.environment == ALL or (repo and options.cases):
@@ -36,46 +41,21 @@ def parity(
         subject = engine.prepare(suite, options, result, progress)
         if subject is None:
             return result
-        reference = _reference_of(subject, against, result, progress)
+        reference = reference_of(subject, against, result, progress)
         environment = suite.environments[options.environment]
         with (
             open_station(subject, environment, progress) as ours,
             open_station(reference, environment if against else suite.environments[HOST], progress) as theirs,
         ):
             pair = Pair(ours, theirs, files)
-            cases = [case for case in cases if pair.takes(case)]
             try:
                 result.cases = ours.each(cases, pair.compare)
             except KeyboardInterrupt:
                 theirs.runner.abort()
                 raise
         engine.require_a_case(result)
-        result.checks.append(pair.conclusion(cases, result))
+        result.checks.append(pair.conclusion([case for case in cases if pair.takes(case)], result))
     return result
-
-
-def _reference_of(subject: Subject, against: str | None, result: Result, progress: Progress) -> Subject:
-    suite = subject.suite
-    if against:  # --from names the new build; the old one comes from the suite's source
-        source = subject.options.source if "{tag}" in (subject.options.source or "") else None
-        options = Options(release=against, source=source, platform=subject.platform.name)
-    else:
-        source = None if subject.options.from_one_file else subject.options.source
-        options = Options(release=subject.tag, source=source, platform=suite.table.reference)
-    with recording("parity", suite, options) as fetched:
-        reference = engine.prepare(suite, options, fetched, progress)
-    checks = [*fetched.checks, *(check for artifact in fetched.artifacts for check in artifact.checks)]
-    if reference is None:
-        problem = next(check for check in checks if check.verdict in ("fail", "error"))
-        raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
-    if reference.artifact.binary_sha256 == subject.artifact.binary_sha256:
-        raise NoVerdict(
-            f"the reference, {reference.artifact.asset} {reference.tag or ''}, is the very same file"
-        )
-    result.checks.append(
-        Check("reference", "pass", f"{reference.artifact.asset} {reference.tag or ''}".strip())
-    )
-    return reference
 
 
 class Pair:
@@ -93,14 +73,14 @@ class Pair:
         )
 
     def compare(self, case: Case) -> CaseResult:
+        if not self.takes(case):
+            whose = "the reference's" if self.ours.takes(case) else "this"
+            reason = Check("selection", "skipped", f"not for {whose} platform, environment or release")
+            return self.ours.result_without_run(case, [reason])
         errors: list[Check] = []
         with recorded_in(errors, "reference"):
-            theirs = self._attempt(self.theirs, case)
-            if broken := [
-                c for c in theirs.checks if c.verdict in ("fail", "error") and c.check != "populated"
-            ]:
-                raise NoVerdict(f"the reference does not run: {broken[0].message}", broken[0].hint)
-            ours = self._attempt(self.ours, case)
+            theirs, ours = self._attempt(self.theirs, case), self._attempt(self.ours, case)
+            require_working(case, theirs, ours, self._exit_codes(case))
             # A crash is no difference of detail, and two hollow reports do not agree.
             if ours.verdict != "fail":
                 ours.checks.extend(compare(case, ours, theirs, self.versions))
@@ -123,8 +103,19 @@ class Pair:
             )
         return Check("parity", "pass", message)
 
+    def _exit_codes(self, case: Case) -> set[int]:
+        if self.files is None:
+            return {case.table.exit_code}
+        cases = self.ours.suite.cases
+        return {other.table.exit_code for other in cases if other.args == case.args and other.files()}
+
     def _attempt(self, station: Station, case: Case) -> Attempt:
         invocation = station.invocation(case)
         if self.files is not None:
             invocation = structs.replace(invocation, files=self.files)
-        return station.attempt(case, invocation, _SOUNDNESS)
+        attempt = station.attempt(case, invocation, _SOUNDNESS)
+        # Whatever a case skips `populated` for, agreement on hollow reports is none.
+        if attempt.report and "populated" in case.table.skip:
+            hollow = check_hollow(attempt.report, station.subject.is_graalvm)
+            attempt.checks.extend([hollow] if hollow else [])
+        return attempt

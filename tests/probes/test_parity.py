@@ -20,8 +20,12 @@ def specimens(folder, ours, theirs):
     return specimen_suite(folder, ours, files)
 
 
-def scripts(folder, ours, theirs, report=""):
-    files = {"smoke.toml": WITH_REFERENCE.format(RELEASE + report), "one/case.toml": ""}
+def scripts(folder, ours, theirs, report="", case=""):
+    files = {
+        "smoke.toml": WITH_REFERENCE.format(RELEASE + report),
+        "one/case.toml": case,
+        "one/repo/a.py": "a",
+    }
     return script_suite(folder, ours, files | {"dist/reference": f"#!/bin/sh\n{theirs}\n# the reference\n"})
 
 
@@ -40,6 +44,65 @@ def test_a_dropped_optional_field_is_found_on_any_tree_and_grouped_by_path(tmp_p
 
 def test_two_hollow_reports_do_not_agree(tmp_path):
     smoke("parity", specimens(tmp_path, "hollow-findings", "hollow-findings")).expect(1, "empty object")
+
+
+def test_two_hollow_reports_do_not_agree_where_populated_is_skipped(tmp_path):
+    script, case = "echo '[{}, {}]'", 'skip = { populated = "no lines" }'
+    smoke("parity", scripts(tmp_path, script, script, '[report]\nfindings = "$[*]"', case)).expect(
+        1, "empty object"
+    )
+
+
+@pytest.mark.parametrize("case", ["", "exit_code = 1"])
+def test_a_reference_that_cannot_start_is_no_verdict_without_a_report_too(tmp_path, case):
+    folder = scripts(tmp_path, "echo ok", "echo 'Error: Invalid or corrupt jarfile' >&2; exit 1", case=case)
+    smoke("parity", folder).expect(3, "the reference does not run", "corrupt jarfile")
+
+
+@pytest.mark.parametrize(
+    ("output", "case", "code"),
+    [
+        ("usage: tool a.py", 'args = ["--bad"]\nexit_code = 2', 3),
+        ("2 problems", "exit_code = 2", 0),
+        ("a.py:1: bad", "", 0),
+    ],
+)
+def test_the_same_failure_on_a_tree_agrees_only_if_the_tool_worked(tmp_path, output, case, code):
+    script = f"echo '{output}'; exit 2"
+    folder = scripts(tmp_path, script, script, case=case)
+    smoke("parity", folder, "--repo", folder / "one/repo").expect(code)
+    smoke("parity", folder).expect(0)
+
+
+def test_a_case_that_is_not_for_the_reference_is_shown_as_skipped(tmp_path):
+    folder = scripts(tmp_path, "echo a", "echo a", case=f'platforms = ["{HERE}"]')
+    smoke("parity", folder).expect(3, "no case ran")
+    write_files(folder, {"two/case.toml": ""})
+    done = smoke_json("parity", folder).expect(0, "not for the reference's platform", "in 1 case")
+    assert done.verdicts() == {"one": "skipped", "two": "pass"}
+
+
+def test_an_empty_release_to_compare_with_is_a_wrong_call(tmp_path):
+    smoke("parity", scripts(tmp_path, "echo a", "echo a"), "--against", "").expect(2, "--against is empty")
+
+
+def test_files_are_compared_only_where_a_side_changed_them_and_without_scratch_paths(tmp_path):
+    case = 'setup = [["sh", "-c", "echo $$ > index"]]'
+    smoke("parity", scripts(tmp_path, "pwd > log", "pwd > log", case=case)).expect(0)
+    for ours in ("echo x > log", "pwd > log; rm index", "true"):
+        smoke("parity", scripts(tmp_path, ours, "pwd > log", case=case)).expect(1, "other files", "may_write")
+
+
+def test_another_order_at_two_depths_is_only_another_order():
+    def report(order):
+        return [{"id": name, "at": [{"line": 1}, {"line": 2}][::order]} for name in "ab"][::order]
+
+    assert {(one.at, one.kind) for one in differences(report(-1), report(1))} == {
+        ((), "reordered"),
+        ((0, "at"), "reordered"),
+        ((1, "at"), "reordered"),
+    }
+    assert {one.kind for one in differences([{"at": [1, 2]}], [{"at": [2, 1]}])} == {"differs"}
 
 
 @pytest.mark.parametrize("ours", [None, "segfault"])
