@@ -1,5 +1,6 @@
 """`parity`, `coverage` and `sabotage`."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ def parity(suite_path: Path, against: str | None, repo: Path | None, **flags: An
 @options.outputs
 def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
     """List what the schema allows and no case has shown."""
+    if minimum is not None and math.isnan(minimum):  # no comparison is true of it, so it is in any range
+        raise click.BadParameter("nan is not in the range 0<=x<=100.", param_hint="'--min'")
     suite = load_suite(suite_path)
     return _probe_green_run("coverage", suite, CoverageProbe(suite, minimum), flags)
 

@@ -1,12 +1,12 @@
 """The things that a schema allows a report to show, and which of them reports have shown."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from referencing.jsonschema import DRAFT202012
 
+from harness.probes.subschemas import Subschemas, pattern_matches
 from harness.query import Step, same_value
 from harness.suite.schema import ReportSchema
 from harness.text import brief
@@ -48,7 +48,7 @@ Key = tuple[int, int, str, str]
 
 class SchemaPoints:
     def __init__(self, schema: ReportSchema) -> None:
-        self.schema = schema
+        self._accepts = Subschemas(schema).accepts
         resolved = schema.registry.resolver().lookup(schema.base)
         self._root = Part(
             resolved.contents if isinstance(resolved.contents, dict) else _ANYTHING, resolved.resolver
@@ -103,17 +103,16 @@ class SchemaPoints:
             stack += [(part.inner(child), "") for child in schema.get("allOf", ())]
             for keyword in ("anyOf", "oneOf"):
                 for index, child in reversed(list(enumerate(schema.get(keyword, ())))):
-                    if value is _EVERY_BRANCH or self._accepts(part.inner(child), value):
+                    if value is _EVERY_BRANCH or self._accepts(part.inner(child).schema, value):
                         stack.append((part.inner(child), _branch_name(child, f"{keyword}[{index}]")))
             for keyword, condition in (("else", False), ("then", True)):
                 if keyword not in schema or "if" not in schema:
                     continue
-                if value is _EVERY_BRANCH or self._accepts(part.inner(schema["if"]), value) == condition:
+                if (
+                    value is _EVERY_BRANCH
+                    or self._accepts(part.inner(schema["if"]).schema, value) == condition
+                ):
                     stack.append((part.inner(schema[keyword]), _branch_name(schema[keyword], keyword)))
-
-    def _accepts(self, part: Part, value: Any) -> bool:
-        explainer: Any = self.schema.explainer
-        return next(explainer.descend(value, part.schema, resolver=part.resolver), None) is None
 
 
 _EVERY_BRANCH = object()
@@ -204,7 +203,7 @@ def _child_values(schema: dict[str, Any], value: Any) -> Iterator[tuple[Any, Any
             named = [
                 child
                 for pattern, child in schema.get("patternProperties", {}).items()
-                if re.search(pattern, name)
+                if pattern_matches(pattern, name)
             ]
             named += [schema["properties"][name]] if name in schema.get("properties", ()) else []
             yield from ((child, item) for child in named or [schema.get("additionalProperties")] if child)

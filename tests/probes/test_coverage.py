@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from harness.probes.schema_points import SchemaPoints
 from harness.query import path_text
 from harness.suite.schema import ReportSchema
@@ -51,6 +53,25 @@ def test_only_the_branch_taken_counts(tmp_path):
     assert gaps(tmp_path, conditional, "a") == {"$ never takes the branch else"}
 
 
+def test_patterns_that_python_cannot_read(tmp_path):
+    named = {"patternProperties": {"^(?<x>i)d$": {"enum": [1, 2]}}}
+    assert gaps(tmp_path, named, {"id": 1, "other": 2}) == {"$[*] never 2"}
+    branches = {"anyOf": [{"pattern": "^\\p{L}+$"}, {"pattern": "^\\p{N}+$"}]}
+    assert gaps(tmp_path, branches, "é") == {"$ never takes the branch anyOf[1]"}
+
+
+@pytest.mark.parametrize(
+    "draft", ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"]
+)
+def test_a_branch_follows_refs_from_under_an_id(tmp_path, draft):
+    branches = {"oneOf": [{"$ref": "t.json"}, {"$ref": "#/definitions/n"}]}
+    schema = {"$schema": draft, "$id": "https://example.org/s.json", "definitions": {"n": {"type": "null"}}}
+    schema["properties"] = {"a/b c": branches}
+    assert gaps(tmp_path, schema, {"a/b c": "x"}, t={"type": "string"}) == {
+        "$['a/b c'] never takes the branch oneOf[1] (n)"
+    }
+
+
 def test_a_recursive_schema_can_be_covered(tmp_path):
     schema = {"properties": {"next": {"$ref": "#"}}, "additionalProperties": {"enum": ["x", "y"]}}
     assert gaps(tmp_path, schema, {"next": {"k": "x"}}) == {"$.next.next never populated", '$[*] never "y"'}
@@ -64,6 +85,7 @@ def test_the_gap_that_let_the_multi_location_crash_through_is_listed_and_can_gat
     )
     smoke("coverage", folder, "--min", 90).expect(1, "--min is 90%")
     smoke("coverage", folder, "--min", 10).expect(0)
+    smoke("coverage", folder, "--min", "nan").expect(2, "--min")
     assert "$[*].evidence  " not in smoke("coverage", DOCSWATCHER, "--from", build()).expect(0).text
 
 
