@@ -11,7 +11,7 @@ from harness.checks.judge import UNIVERSAL_CHECKS, report_bytes
 from harness.checks.parsing import PIPE_BUFFER
 from harness.pipeline.station import Attempt, Station
 from harness.probes import fixture_changes as change
-from harness.probes.variant_checks import all_places, check_nothing_lost, names_any, noticed
+from harness.probes.variant_checks import all_places, check_nothing_lost, cites_any, mentions, outcome
 from harness.result import CaseResult, Check
 from harness.runners.base import Invocation
 from harness.suite.case import Case
@@ -132,8 +132,7 @@ class Variants:
         if not changed:
             return Trial(idle="no file has line ends to change")
         trial = self._run(files={**self.files, **changed})
-        assert trial.attempt
-        read = names_any(self.base, changed) or noticed(self.base, trial.attempt, changed)
+        read = cites_any(self.base, changed) or self._has_read(trial, changed)
         return trial if read else trial._replace(idle=UNREAD)
 
     def no_home(self) -> Trial:
@@ -168,8 +167,21 @@ class Variants:
 
     def _adding(self, added: Tree, **changes: object) -> Trial:
         trial = self._run(files=change.with_files(self.files, added), **changes)
+        return trial if self._has_read(trial, added) else trial._replace(idle=UNREAD)
+
+    def _has_read(self, trial: Trial, changed: Tree) -> bool:
         assert trial.attempt
-        return trial if noticed(self.base, trial.attempt, added) else trial._replace(idle=UNREAD)
+        assert trial.invocation
+        if cites_any(trial.attempt, changed) or outcome(trial.attempt) != outcome(self.base):
+            return True
+        if not (named := mentions(trial.attempt, changed)):
+            return False
+        # "skipping a_2.py" names a file too. Only what depends on the content proves that it was read.
+        emptied = {path: entry._replace(data=b"") for path, entry in changed.items()}
+        control = structs.replace(
+            trial.invocation, files={**trial.invocation.files, **emptied}, keep_temp=False
+        )
+        return mentions(self.station.attempt(self.case, control, ()), changed) != named
 
     def _run(self, **changes: object) -> Trial:
         invocation = structs.replace(self.original, **changes)

@@ -66,12 +66,24 @@ def test_parity_with_the_jar_finds_the_conformance_crash_and_nothing_else():
     }
 
 
-@pytest.mark.parametrize(
-    ("suite", "case"), [(ZIZMOR, "three-lines"), (ZIZMOR, "sarif"), (CLOSURE, "two-errors")]
-)
-def test_variants_raise_no_false_alarm(suite, case):
-    verdicts = smoke_json("run", suite, "--case", case, "--variants").expect(0).verdicts()
+@pytest.mark.parametrize("case", ["three-lines", "sarif"])
+def test_variants_raise_no_false_alarm(case):
+    verdicts = smoke_json("run", ZIZMOR, "--case", case, "--variants").expect(0).verdicts()
     assert verdicts[f"{case}/large-report"] == verdicts[f"{case}/three-copies"] == "pass"
+
+
+def test_variants_only_warn_where_closure_compilers_new_errors_hide_the_old():
+    """A copy of lib/ship.js declares `rate` again, and the compiler stops at that error."""
+    done = smoke_json("run", CLOSURE, "--case", "two-errors", "--variants").expect(0)
+    warned = {case["variant"]: case for case in done.result["cases"] if case["verdict"] == "warn"}
+    copies = ["two-copies", "three-copies", "many-copies", "large-report"]
+    causes = dict.fromkeys(copies, "JSC_VAR_MULTIPLY_DECLARED_ERROR") | {"malformed-file": "JSC_PARSE_ERROR"}
+    assert warned.keys() == causes.keys()
+    for variant, case in warned.items():
+        assert causes[variant] in case["evidence"]["stderr"]
+        assert [check["message"] for check in case["checks"] if check["verdict"] == "warn"] == [
+            "2 original locations lost: cart.js:1, lib/ship.js:2"
+        ]
 
 
 @pytest.mark.parametrize("suite", [ZIZMOR, CLOSURE], ids=lambda path: path.name)

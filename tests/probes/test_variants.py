@@ -62,6 +62,18 @@ def test_files_that_the_tool_never_read_are_not_exercised(tmp_path):
         assert done.verdicts()[f"one/{name}"] == "skipped"
 
 
+@pytest.mark.parametrize(
+    ("log", "verdict"),
+    [('echo "skipping $f"', "skipped"), ('grep -l todo "$f"', "pass")],
+    ids=["listed", "read"],
+)
+def test_a_name_in_the_log_counts_only_if_it_depends_on_the_content(tmp_path, log, verdict):
+    folder = linter(tmp_path, f"for f in *; do {log} >&2; done; say todo a.txt")
+    verdicts = smoke_json("run", folder, "--variants").expect(0).verdicts()
+    for name in ("two-copies", "many-copies", "empty-file", "malformed-file"):
+        assert verdicts[f"one/{name}"] == verdict
+
+
 def test_a_tool_that_looks_for_a_fixed_name_gets_copies_in_folders(tmp_path):
     folder = linter(tmp_path, 'find . -name a.txt | while read -r f; do say todo "$f"; done')
     assert smoke_json("run", folder, "--variants").expect(0).verdicts()["one/large-report"] == "pass"
@@ -85,6 +97,16 @@ def test_a_lost_location_fails_unless_a_new_kind_of_finding_may_hide_it(tmp_path
     done = smoke_json("run", folder, "--variants").expect(
         verdict == "fail", "original location lost: a.txt:1"
     )
+    assert done.verdicts()["one/two-copies"] == verdict
+
+
+@pytest.mark.parametrize(("message", "verdict"), [("left to do", "fail"), ("declared twice", "warn")])
+def test_a_serial_id_makes_no_new_kind_of_finding(tmp_path, message, verdict):
+    script = f"""
+        tell() {{ printf '{{"id": "%s", "text": "%s: %s", "file": "%s", "line": 1}}\\n' $1 $2 "$3" $2; }}
+        if [ -e a_2.txt ]; then tell F2 a_2.txt "{message}"; else tell F1 a.txt "left to do"; fi
+    """
+    done = smoke_json("run", linter(tmp_path, script), "--variants").expect(verdict == "fail")
     assert done.verdicts()["one/two-copies"] == verdict
 
 
