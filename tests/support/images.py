@@ -84,7 +84,9 @@ def _old_glibc(version):
     def install(folder):
         conda.install(folder, "linux-64", "--no-deps", f"sysroot_linux-64={version}")
 
-    return _glibc(conda.cached(f"glibc-{version}", install) / "x86_64-conda-linux-gnu/sysroot/lib64")
+    sysroot = conda.cached(f"glibc-{version}", install) / "x86_64-conda-linux-gnu/sysroot"
+    # Every distribution has zlib, and without it the loader stops before it compares glibc's versions.
+    return _glibc(sysroot / "lib64") | {"lib64/libz.so.1": Path("/lib/x86_64-linux-gnu/libz.so.1")}
 
 
 CONTENTS = {
