@@ -24,6 +24,13 @@ SIGNATURES = (
         blames_machine=True,
     ),
     Signature(
+        name="bad-jar",
+        needles=("Invalid or corrupt jarfile ", "no main manifest attribute, in "),
+        pattern=r"^(?:Error: Invalid or corrupt jarfile|no main manifest attribute, in) \S",
+        cause="`java -jar` cannot start this file: it is damaged, or its manifest names no main class.",
+        fix="publish the runnable jar, with its dependencies and a Main-Class, or set the platform's command.",
+    ),
+    Signature(
         name="array",
         needles=("instantiate the array class",),
         pattern=rf"{_VERB}instantiate the array class{_GAP}'?{_TYPE}",
