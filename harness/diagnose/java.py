@@ -28,7 +28,7 @@ SIGNATURES = (
         needles=("Invalid or corrupt jarfile ", "no main manifest attribute, in "),
         pattern=r"^(?:Error: Invalid or corrupt jarfile|no main manifest attribute, in) \S",
         cause="`java -jar` cannot start this file: it is damaged, or its manifest names no main class.",
-        fix="publish the runnable jar, with its dependencies and a Main-Class, or set the platform's command.",
+        fix="publish the runnable jar, with its dependencies and a Main-Class, or set `command` for it.",
     ),
     Signature(
         name="array",
