@@ -71,7 +71,7 @@ class EmulatorRunner(HostRunner):
     def _no_libraries(self, reason: str) -> NoVerdict:
         return NoVerdict(
             f"this machine lacks the libraries to emulate {self._target}: {reason}",
-            f"Install libc6-{GUESTS[self._target.arch].debian}-cross for glibc alone, "
+            f"Install libstdc++6-{GUESTS[self._target.arch].debian}-cross, which brings glibc and libgcc, "
             "or set QEMU_LD_PREFIX to a folder that holds all that the binary needs.",
         )
 

@@ -1,6 +1,7 @@
 """Real binaries with real defects, from npm and PyPI."""
 
 import os
+from pathlib import Path
 from shutil import which
 
 import pytest
@@ -49,11 +50,13 @@ def test_inspect_reads_every_platform_on_any_host():
 
 @pytest.mark.qemu
 @pytest.mark.usefixtures("on_linux_x64")
-def test_the_arm64_image_passes_a_case_under_emulation():
+@pytest.mark.parametrize(
+    ("suite", "case"), [(CLOSURE, "parse-error"), (ZIZMOR, "three-lines")], ids=["graalvm", "rust"]
+)
+def test_the_arm64_binary_passes_a_case_under_emulation(suite, case):
     need(which("qemu-aarch64"), "needs qemu-user")
-    done = smoke_json("run", CLOSURE, "--platform", "linux-arm64", "--case", "parse-error").expect(
-        0, "(emulated)"
-    )
+    need(Path("/usr/aarch64-linux-gnu/lib/libgcc_s.so.1").exists(), "needs libstdc++6-arm64-cross")
+    done = smoke_json("run", suite, "--platform", "linux-arm64", "--case", case).expect(0, "(emulated)")
     assert done.result["cases"][0]["emulated"] is True
 
 
