@@ -23,7 +23,8 @@ def go(fault="", *, cgo=True, time_zones=True):
         "GOCACHE": str(conda.CACHE / "go-build"),
         "GOTOOLCHAIN": "local",
     }
-    linker = f"-s -X main.fault={fault} -X 'main.builderHome={conda.CACHE / 'builders-home'}'"
+    # Not a folder of the checkout: under /tmp, any user in a container could make it.
+    linker = f"-s -X main.fault={fault} -X 'main.builderHome={Path.home()}'"
     tags = "netgo,timetzdata" if time_zones else "netgo"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "tool")
