@@ -27,6 +27,8 @@ class ReportSchema:
         self.uri = path.absolute().as_uri()
         self.texts: list[str] = []  # of every file that it is made of
         self._documents: dict[str, Any] = {}
+        self._paths: dict[int, Path] = {}  # of each document, by its identity
+        self._vetted: set[int] = set()
         self._formats: set[str] = set()
         self.root = self._read(path, self.uri, DEFAULT_DRAFT)
         try:
@@ -80,11 +82,13 @@ class ReportSchema:
         if not isinstance(document, dict | bool):
             raise SuiteError(f"{path} is not a JSON Schema: it must hold an object")
         self._documents[uri] = self._documents[_own_uri(document, uri)] = document
+        self._paths[id(document)] = path
         if isinstance(document, dict):
             self._vet(document, path, "#", uri, draft)
         return document
 
     def _vet(self, schema: dict[str, Any], path: Path, pointer: str, base: str, draft: str) -> None:
+        self._vetted.add(id(schema))
         draft = draft_of(str(schema.get("$schema", draft)))
         if draft not in KEYWORDS:
             raise SuiteError(f"{path}: {pointer}: unknown $schema", "Use draft 4, 6, 7, 2019-09 or 2020-12.")
@@ -102,8 +106,20 @@ class ReportSchema:
         base = _own_uri(schema, base)
         if isinstance(reference := schema.get("$ref"), str):
             self._follow(urldefrag(reference).url, path, base, draft)
+            self._vet_under_own_keyword(reference, base, draft)
         for step, child in subschemas(schema):
             self._vet(child, path, f"{pointer}/{step}", base, draft)
+
+    def _vet_under_own_keyword(self, reference: str, base: str, draft: str) -> None:
+        """What stands under an x- keyword is free, until a $ref makes a schema of it."""
+        relative, pointer = urldefrag(reference)
+        uri = urljoin(base, relative)
+        if "/x-" not in pointer or uri not in self._documents:
+            return
+        document = self._documents[uri]
+        target = _at_pointer(document, pointer)
+        if isinstance(target, dict) and id(target) not in self._vetted:
+            self._vet(target, self._paths[id(document)], f"#{pointer}", uri, document.get("$schema", draft))
 
     def _vet_format(self, name: str, place: str, draft: str) -> None:
         try:
@@ -132,6 +148,18 @@ class ReportSchema:
 def _own_uri(schema: Any, base: str) -> str:
     identifier = schema.get("$id", schema.get("id")) if isinstance(schema, dict) else None
     return urldefrag(urljoin(base, identifier)).url if isinstance(identifier, str) else base
+
+
+def _at_pointer(value: Any, pointer: str) -> Any:
+    """None if nothing is there, which the validator then reports."""
+    try:
+        for step in unquote(pointer).split("/")[1:]:
+            value = value[
+                int(step) if isinstance(value, list) else step.replace("~1", "/").replace("~0", "~")
+            ]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -62,6 +62,8 @@ def test_a_ref_never_reaches_the_network(tmp_path):
     ("schema", "problem"),
     [
         ({"items": {"requried": ["a"]}}, "#/items: 'requried' is no keyword"),
+        ({"$ref": "#/x-parts/a~1b/0", "x-parts": {"a/b": [{"requried": []}]}}, "a~1b/0: 'requried' is no"),
+        ({"$ref": "#/x-parts/absent", "x-parts": {}}, "absent"),
         ({"$schema": DRAFT_7, "prefixItems": []}, "'prefixItems' is no keyword"),
         ({"$defs": {"unused": {"format": "dat"}}}, "the format 'dat' cannot be checked"),
         ({"type": "strnig"}, "strnig"),
@@ -141,6 +143,13 @@ def test_the_fast_validator_agrees_with_jsonschema(schema, reports):
 def with_schema(folder, schema, report):
     files = {"s.json": json.dumps(schema)}
     return judged(folder, report, case="", report='[report]\nschema = "s.json"', files=files)["schema"]
+
+
+def test_a_recursive_part_under_an_own_keyword_checks_what_it_says(tmp_path):
+    node = {"properties": {"next": {"$ref": "#/x-parts/node"}, "day": {"format": "date"}}}
+    schema = {"$ref": "#/x-parts/node", "x-parts": {"node": node, "unused": {"free": "text"}}}
+    assert with_schema(tmp_path, schema, {"next": {"day": "2026-01-31"}}).verdict == "pass"
+    assert "day" in with_schema(tmp_path, schema, {"next": {"day": "soon"}}).message
 
 
 def test_a_pattern_that_python_cannot_read_still_gives_a_verdict(tmp_path):
