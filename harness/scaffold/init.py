@@ -73,7 +73,7 @@ def init_suite(
 
 def _cases_folder() -> str:
     """A folder of their own, if a neighbour would be taken for a case."""
-    crowded = any(any(Path().glob(pattern)) for pattern in ("*/repo", "*/case.toml"))
+    crowded = any(any(Path().glob(pattern)) for pattern in ("*/repo", "*/case.toml", "*/*/case.toml"))
     return "smoke-cases" if crowded else "."
 
 

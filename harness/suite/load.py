@@ -100,4 +100,9 @@ def _case_folders(parent: Path) -> list[Path]:
                 f"{folder} has repo/ but no case.toml, so it would never run",
                 "Add case.toml, or move it away.",
             )
+        elif not os.path.lexists(folder / "smoke.toml") and (nested := sorted(folder.glob("*/case.toml"))):
+            raise SuiteError(
+                f"the case {nested[0].parent} lies too deep, so it would never run",
+                f"Move it up into {parent}, or point `cases` at a folder that holds only this suite's cases.",
+            )
     return folders

@@ -97,6 +97,13 @@ def test_a_command_that_never_starts_the_binary_is_refused(tmp_path):
     assert "would not run" in refusal(tmp_path, files)
 
 
+def test_a_case_inside_a_group_is_refused_unless_another_suite_has_it(tmp_path):
+    files = {"smoke.toml": SUITE, "one/case.toml": "", "group/inner/case.toml": ""}
+    assert "too deep, so it would never run" in refusal(tmp_path, files)
+    write_files(tmp_path, {"group/smoke.toml": SUITE})
+    assert [case.name for case in load_suite(tmp_path).cases] == ["one"]
+
+
 def test_a_repo_without_a_case_file_is_refused(tmp_path):
     assert "has repo/ but no case.toml" in refusal(tmp_path, {"smoke.toml": SUITE, "one/repo/a.py": ""})
 
