@@ -91,7 +91,7 @@ class SuiteCollector(pytest.File):
         with recorded_in(checks, "environment"):
             if subject:
                 (result,) = engine.run_case(self._station(subject, environment), case)
-        checks += [check for artifact in prepared.artifacts for check in artifact.checks]
+        checks += prepared.file_checks
         return [check for check in checks if check.verdict not in ("pass", "skipped")], result
 
     def _station(self, subject: Subject, name: str) -> Station:

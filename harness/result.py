@@ -133,14 +133,17 @@ class Result(Struct, kw_only=True):
         return self
 
     def derived_verdict(self) -> Literal["pass", "warn", "fail", "error"]:
-        verdicts = {check.verdict for check in self.checks}
-        verdicts |= {check.verdict for artifact in self.artifacts for check in artifact.checks}
+        verdicts = {check.verdict for check in [*self.checks, *self.file_checks]}
         verdicts |= {"fail" if case.is_red else case.verdict for case in self.cases}
         if "fail" in verdicts:
             return "fail"
         if "error" in verdicts or verdicts <= {"skipped"}:
             return "error"
         return "warn" if verdicts & {"warn", "flaky", "known"} else "pass"
+
+    @property
+    def file_checks(self) -> list[Check]:
+        return [check for artifact in self.artifacts for check in artifact.checks]
 
     @property
     def exit_code(self) -> int:

@@ -47,7 +47,7 @@ def bisect_releases(
     def test(tag: str) -> Outcome:
         result = engine.run(suite, structs.replace(options, release=tag), progress)
         if tag == tags[-1]:  # if the bad end lacks its file, that is the fault to trace
-            sought.update(check.check for check in _file_checks(result) if check.verdict == "fail")
+            sought.update(check.check for check in result.file_checks if check.verdict == "fail")
         trials[tag] = _judge(tag, result, sought, only_cases=bool(options.cases))
         tell(trials[tag])
         return trials[tag].outcome
@@ -106,7 +106,7 @@ def _for_any_release(suite: Suite) -> Suite:
 
 def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) -> Trial:
     """With --case the question is about those cases, whatever else is wrong with a release."""
-    others = [*_file_checks(result), *result.checks]
+    others = [*result.file_checks, *result.checks]
     was_fetched = any(artifact.sha256 for artifact in result.artifacts)
     if not was_fetched and not any(check.check in sought and check.verdict == "fail" for check in others):
         return Trial(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
@@ -120,10 +120,6 @@ def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) 
     if not any(case.runs for case in result.cases):
         return Trial(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
     return Trial(tag, "good", result)
-
-
-def _file_checks(result: Result) -> list[Check]:
-    return [check for artifact in result.artifacts for check in artifact.checks]
 
 
 def _first(checks: Sequence[Check], *verdicts: str) -> str:

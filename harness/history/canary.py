@@ -108,8 +108,7 @@ def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: 
             inspected = engine.inspect(without_cpu_promise(suite), asked, progress)
             checks += [
                 structs.replace(check, message=f"{platform.name}: {check.message}")
-                for owner in (inspected.checks, *(artifact.checks for artifact in inspected.artifacts))
-                for check in owner
+                for check in [*inspected.checks, *inspected.file_checks]
                 if check.verdict in ("fail", "error")
             ]
     return checks
@@ -117,7 +116,7 @@ def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: 
 
 def _is_drifting(result: Result, suite: Suite) -> bool:
     checks = [check for case in result.cases for check in case.checks]
-    checks += [check for artifact in result.artifacts for check in artifact.checks]
+    checks += result.file_checks
     return any(check.verdict == "warn" and check.check in suite.table.history.fail_on for check in checks)
 
 

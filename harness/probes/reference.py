@@ -30,7 +30,7 @@ def reference_of(subject: Subject, against: str | None, result: Result, progress
         options = Options(release=subject.tag, source=source, platform=suite.table.reference)
     with recording("parity", suite, options) as fetched:
         reference = engine.prepare(suite, options, fetched, progress)
-    checks = [*fetched.checks, *(check for artifact in fetched.artifacts for check in artifact.checks)]
+    checks = [*fetched.checks, *fetched.file_checks]
     if reference is None:
         problem = next(check for check in checks if check.verdict in ("fail", "error"))
         raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)

@@ -61,7 +61,7 @@ def find_problems(result: Result) -> list[Problem]:
 
 def run_checks(result: Result) -> list[Check]:
     """The run's own checks, and one for its verdict if no part accounts for it, as when all was skipped."""
-    checks = [*result.checks, *(check for artifact in result.artifacts for check in artifact.checks)]
+    checks = [*result.checks, *result.file_checks]
     if result.exit_code == 0 or any(map(_check_blocks, checks)) or any(map(_case_blocks, result.cases)):
         return result.checks
     return [*result.checks, Check("verdict", result.verdict, f"not green: {headline(result)}")]

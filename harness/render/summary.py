@@ -73,7 +73,7 @@ def tally(cases: Sequence[CaseResult]) -> list[str]:
 def headline(result: Result) -> str:
     """The suite, the release and how its cases came out."""
     parts = tally(result.cases)
-    others = [*result.checks, *(check for artifact in result.artifacts for check in artifact.checks)]
+    others = [*result.checks, *result.file_checks]
     for verdict, word in (("fail", "failed"), ("error", "has no verdict")):
         names = dict.fromkeys(check.check for check in others if check.verdict == verdict)
         parts += [f"the {name} check {word}" for name in names]

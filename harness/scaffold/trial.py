@@ -31,7 +31,7 @@ def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[St
     result = Result.begin("run", suite.name, suite.sha256, options.source or suite.table.release.source)
     subject = engine.prepare(suite, options, result, progress)
     if subject is None:
-        checks = [check for artifact in result.artifacts for check in artifact.checks]
+        checks = result.file_checks
         refuse_failures(checks, {check.check for check in checks})
         raise NoVerdict("there is no binary to run")
     with open_station(subject, suite.environments[HOST], progress) as station:
