@@ -10,12 +10,12 @@ import pytest
 
 from harness import engine
 from harness.errors import SmokeError, SuiteError
+from harness.output.summary import explain_case, explain_check
 from harness.pipeline.recording import recorded_in, recording
 from harness.pipeline.selection import ALL, Options, candidate_platforms
 from harness.pipeline.station import Station, open_station
 from harness.pipeline.subject import Subject
 from harness.progress import SILENT
-from harness.render.summary import explain_case, explain_check
 from harness.result import CaseResult, Check, Result
 from harness.suite.case import Case
 from harness.suite.load import load_suite

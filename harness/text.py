@@ -1,4 +1,4 @@
-"""Small helpers for the wording of messages."""
+"""Text and sizes as people read and write them."""
 
 import json
 import re
@@ -58,3 +58,23 @@ def inert(text: str) -> str:
 def saved_text(content: bytes, errors: str = "strict") -> str:
     """A file as editors and PowerShell save it: UTF-8, or whatever its byte order mark says."""
     return content.decode(json.detect_encoding(content), errors)
+
+
+_PREFIXES = ["", "k", "m", "g", "t"]
+
+
+def parse_size(size: str | int) -> int:
+    """Bytes. Raises ValueError for anything but a positive size."""
+    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    if not found or float(found[1]) == 0:
+        raise ValueError(f'{size!r} is not a size such as "80 MB" or "256 MiB"')
+    base = 1024 if found[3] else 1000
+    return int(float(found[1]) * base ** _PREFIXES.index(found[2] or ""))
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if abs(size) < 1000:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harness.errors import SuiteError
-from harness.sizes import format_size
+from harness.text import format_size
 
 MAX_TREE_BYTES = 1024**3
 MAX_LINK_HOPS = 16

@@ -1,11 +1,10 @@
 """Facts read from ELF, Mach-O and PE files on any host, and the checks of them."""
 
 from harness.artifact import Artifact
-from harness.binary import always, promises
-from harness.binary.describing import describe_facts
-from harness.binary.facts import Facts
+from harness.binary import format_checks, promises
+from harness.binary.bundled_libraries import with_shipped_libraries
+from harness.binary.facts import Facts, describe_facts
 from harness.binary.reading import file_facts
-from harness.binary.shipped import with_shipped_libraries
 from harness.errors import NoVerdict
 from harness.result import Check
 from harness.suite.model import Platform
@@ -24,11 +23,11 @@ def read_facts(artifact: Artifact) -> Facts:
 
 
 def check_binary(platform: Platform, artifact: Artifact, facts: Facts) -> list[Check]:
-    format_check = always.check_format(platform.target, artifact, facts)
+    format_check = format_checks.check_format(platform.target, artifact, facts)
     checks = [format_check]
     keys = promises.promised(platform)
     if _is_systems_program(platform, facts):
-        checks += always.check_signature(artifact, facts) + always.warn_of_graalvm_traps(facts)
+        checks += format_checks.check_signature(artifact, facts) + format_checks.warn_of_graalvm_traps(facts)
         if needs_emulated_run(platform, facts):
             keys.remove("min_cpu")
         checks += [promises.check_promise(key, platform, facts) for key in keys]
@@ -47,4 +46,6 @@ def needs_emulated_run(platform: Platform, facts: Facts) -> bool:
 
 
 def _is_systems_program(platform: Platform, facts: Facts) -> bool:
-    return facts.format == always.FORMATS.get(platform.target.os) and not (facts.problem or facts.is_library)
+    return facts.format == format_checks.FORMATS.get(platform.target.os) and not (
+        facts.problem or facts.is_library
+    )

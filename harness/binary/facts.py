@@ -1,8 +1,13 @@
-"""What a file says about itself."""
+"""What a file says about itself, as values and as rows for people to read."""
 
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
+
+from harness.binary.cpu import level_of
+from harness.text import format_size
+from harness.versions import version_key
 
 FACTS_VERSION = 1  # raise it when a reader changes, so that cached facts are read again
 
@@ -54,3 +59,62 @@ def require_length(needed: int, size: int) -> None:
 def as_text(name: str | bytes) -> str:
     """lief gives bytes for a name that is not UTF-8."""
     return name if isinstance(name, str) else name.decode("utf-8", "replace")
+
+
+_FIRST_MACOS_ON_ARM64 = "11.0"
+
+
+def union(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(item for items in lists for item in items))
+
+
+def is_newer(version: str, than: str) -> bool:
+    return version_key(version) > version_key(than)
+
+
+def shuts_out_macs(architecture: str, floor: str) -> bool:
+    """No arm64 Mac runs anything older than macOS 11, so arm64 code that needs 11 shuts none out."""
+    return architecture != "arm64" or is_newer(floor, _FIRST_MACOS_ON_ARM64)
+
+
+def macos_floor(floors: Mapping[str, str]) -> str | None:
+    telling = [floor for architecture, floor in floors.items() if shuts_out_macs(architecture, floor)]
+    return max(telling or floors.values(), key=version_key, default=None)
+
+
+def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Labels and texts, from facts as a result stores them. What is not known gets no row."""
+    get = facts.get
+    rows = {
+        "Format": " ".join([get("format") or "", " + ".join(get("architectures") or [])]).strip(),
+        "Problem": get("problem"),
+        "Size": format_size(facts["size"]) if get("size") else None,
+        "Packed": get("packed") and f"with {get('packer') or 'a packer'}, which hides what it needs",
+        "Linking": _linking(facts),
+        "glibc": get("min_glibc"),
+        "macOS": get("min_macos"),
+        "Libraries": _libraries(facts),
+        "Shipped": ", ".join(get("shipped_libraries") or []),
+        "Processor": _processor(facts),
+        "GraalVM": get("graalvm") and facts["graalvm"] + (" (fallback image)" if get("fallback") else ""),
+    }
+    return [(label, str(text)) for label, text in rows.items() if text]
+
+
+def _linking(facts: Mapping[str, Any]) -> str | None:
+    if facts.get("static") is None:
+        return None
+    return "static" if facts["static"] else ", ".join(filter(None, ["dynamic", facts.get("libc")]))
+
+
+def _libraries(facts: Mapping[str, Any]) -> str | None:
+    if libraries := facts.get("libraries"):
+        return ", ".join(libraries)
+    return "only the system's own" if facts.get("system_libraries") and not facts.get("packed") else None
+
+
+def _processor(facts: Mapping[str, Any]) -> str | None:
+    stated = (facts.get("cpu_features") or {}).items()
+    if levels := [level_of(architecture, names) or " ".join(names) for architecture, names in stated]:
+        return ", ".join(levels)
+    return f"{facts['isa_level']} at least" if facts.get("isa_level") else None

@@ -1,5 +1,6 @@
 """Facts of a macOS file, which may hold several architectures."""
 
+import hashlib
 import posixpath
 import struct
 from mmap import mmap
@@ -8,10 +9,8 @@ from pathlib import Path
 from lief import MachO
 from msgspec.structs import replace
 
-from harness.binary.codesign import signature_problem
-from harness.binary.facts import Damaged, Facts, as_text, require_length
+from harness.binary.facts import Damaged, Facts, as_text, macos_floor, require_length, union
 from harness.binary.graalvm import add_graalvm
-from harness.binary.merging import macos_floor, union
 
 _ARCHITECTURES = {"X86_64": "x64", "ARM64": "arm64", "X86": "x86"}
 _Command = MachO.LoadCommand.TYPE
@@ -112,3 +111,38 @@ def _signature_problem(binary: MachO.Binary, data: mmap) -> str | None:
         return "it is not signed"
     at = binary.fat_offset + signature.data_offset
     return signature_problem(data[binary.fat_offset : at], data[at : at + signature.data_size])
+
+
+_SUPERBLOB = 0xFADE0CC0
+_CODE_DIRECTORY = 0xFADE0C02
+_HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}  # 3 is cut to 20 bytes
+_DAMAGED = "its signature is damaged"
+
+
+def signature_problem(code: bytes, signature: bytes) -> str | None:
+    """`code` is all of one architecture's bytes that precede its signature."""
+    try:
+        magic, _, blobs = struct.unpack_from(">3I", signature)
+        if magic != _SUPERBLOB:
+            return _DAMAGED
+        offsets = {offset for _, offset in struct.iter_unpack(">2I", signature[12 : 12 + 8 * min(blobs, 64)])}
+        directories = [at for at in offsets if struct.unpack_from(">I", signature, at)[0] == _CODE_DIRECTORY]
+        problems = [_check_directory(memoryview(code), signature[at:]) for at in sorted(directories)]
+    except struct.error:
+        return _DAMAGED
+    return next(filter(None, problems), None) if problems else _DAMAGED
+
+
+def _check_directory(code: memoryview, directory: bytes) -> str | None:
+    hashes_at, _, _, pages, limit, width, kind, _, page_bits = struct.unpack_from(">5I4B", directory, 16)
+    page = 1 << page_bits if page_bits else max(limit, 1)
+    if kind not in _HASHES or width < 20 or pages != -(-limit // page):
+        return _DAMAGED
+    if limit != len(code):
+        return f"its signature covers {limit:,} bytes of code, and there are {len(code):,}"
+    for number in range(pages):
+        digest = hashlib.new(_HASHES[kind], code[number * page : (number + 1) * page], usedforsecurity=False)
+        stored = hashes_at + number * width
+        if digest.digest()[:width] != directory[stored : stored + width]:
+            return f"it was changed after signing: the page at byte {number * page:,} does not match its hash"
+    return None

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from harness.binary import cpu
-from harness.binary.facts import Facts
-from harness.binary.merging import is_newer, shuts_out_macs
+from harness.binary.facts import Facts, is_newer, shuts_out_macs
 from harness.platforms import cpu_arch
 from harness.result import Check
-from harness.sizes import format_size, parse_size
 from harness.suite.model import Platform
-from harness.text import some
+from harness.text import format_size, parse_size, some
 from harness.versions import version_key
 
 _OLDER_CPU = "Build with an older -march (for GraalVM, -march=compatibility), or raise min_cpu."

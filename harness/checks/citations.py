@@ -2,8 +2,7 @@
 
 from functools import cache
 
-from harness.checks.faults import Fault, Faults
-from harness.checks.report import Report
+from harness.checks.report import Fault, Faults, Report
 from harness.result import Check
 from harness.text import clip, count, decoded
 

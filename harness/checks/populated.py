@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.faults import Fault, Faults, and_more
-from harness.checks.report import Finding, Report, is_blank
+from harness.checks.report import Fault, Faults, Finding, Report, and_more, is_blank
 from harness.diagnose import explain_hollow
 from harness.query import Location, Query, members, path_text, query, selectors_of
 from harness.result import Check

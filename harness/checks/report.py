@@ -2,16 +2,19 @@
 
 import ntpath
 import posixpath
+from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct
 
 from harness.checks.parsing import Parsed
 from harness.query import Query, path_text
+from harness.result import Check
 from harness.suite.case import Place
 from harness.suite.report import ReportSpec
+from harness.text import count
 from harness.tree import Entry
 
 
@@ -124,3 +127,36 @@ def _read(query: Query | None, location: Any, finding: Any) -> Any:
         return None
     value = query.first(location)
     return query.first(finding) if value is None else value
+
+
+KINDS_SHOWN = 3
+
+
+class Fault(NamedTuple):
+    noun: str  # what is counted
+    problem: str  # follows the count: "without a severity"
+    hint: str = ""
+
+
+class Faults:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._counts: Counter[Fault] = Counter()
+        self._first: dict[Fault, tuple[int, str]] = {}
+
+    def add(self, fault: Fault, finding_index: int, describe: Callable[..., str], *seen: object) -> None:
+        """Only the first of a kind is described, by `describe(*seen)`."""
+        self._counts[fault] += 1
+        if fault not in self._first:
+            self._first[fault] = finding_index, describe(*seen)
+
+    def failure(self, check: str) -> Check | None:
+        lines = []
+        for fault, (index, example) in list(self._first.items())[:KINDS_SHOWN]:
+            lines.append(f"{count(self._counts[fault], fault.noun)} {fault.problem}")
+            lines.append(f"  {self._report.address(index)}  {example}{and_more(self._counts[fault])}")
+        return Check(check, "fail", "\n".join(lines), next(iter(self._first)).hint) if lines else None
+
+
+def and_more(total: int) -> str:
+    return f"   (and {total - 1:,} more)" if total > 1 else ""

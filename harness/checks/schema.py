@@ -5,8 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from harness.checks.faults import KINDS_SHOWN, and_more
-from harness.checks.report import Report
+from harness.checks.report import KINDS_SHOWN, Report, and_more
 from harness.query import path_text
 from harness.result import Check
 from harness.text import brief, clip

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from harness import __version__
-from harness.render.console import say
+from harness.output.console import say
 
 INTERRUPTED = 130
 # Each command's module is imported only when it is called, to keep start-up short.

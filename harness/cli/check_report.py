@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from harness.ci.saved_report import judge_saved, read_saved, usable_spec
 from harness.cli import options
 from harness.cli.outputs import Outputs
+from harness.output.console import say
+from harness.output.terminal import show_checks
 from harness.pipeline.recording import recording
 from harness.pipeline.selection import Options
-from harness.render.console import say
-from harness.render.terminal import show_checks
-from harness.saved_report import judge_saved, read_saved, usable_spec
 from harness.suite.load import load_suite
 
 

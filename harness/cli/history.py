@@ -9,15 +9,15 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
-from harness.history.baseline import pin_baseline
 from harness.history.bisection import bisect_releases
 from harness.history.canary import newer_release, try_release
 from harness.history.drift import RUNS_TO_BE_SURE
 from harness.history.timeline import SHOWN, load_timelines
+from harness.history.tracking import pin_baseline
+from harness.output.console import TerminalProgress, say
+from harness.output.history import show_timeline, show_trial
+from harness.output.terminal import show_cases, show_checks, show_result
 from harness.pipeline.selection import ALL, Options, candidate_platforms
-from harness.render.console import TerminalProgress, say
-from harness.render.history import show_timeline, show_trial
-from harness.render.terminal import show_cases, show_checks, show_result
 from harness.result import verdict_of
 from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import check_tripwire
@@ -84,7 +84,7 @@ def history(suite_path: Path, folder: Path, html_file: Path | None, **flags: Any
             "Record one with: native-smoke run --history DIR",
         )
     if html_file:
-        from harness.render.history_html import history_page
+        from harness.output.history_html import history_page
 
         write_whole(html_file, history_page(timelines, problems).encode())
     return NoVerdict.exit_code if verdict_of(problems) == "error" else 0

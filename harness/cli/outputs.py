@@ -9,8 +9,8 @@ import click
 
 from harness.errors import NoVerdict
 from harness.files import write_whole
+from harness.output.console import say
 from harness.pipeline.recording import as_smoke_error
-from harness.render.console import say
 from harness.result import Result
 from harness.suite.load import Suite
 
@@ -53,7 +53,7 @@ class Outputs(NamedTuple):
         """The same, with the history's plots in the HTML page."""
         if not (history and self.html_file):
             return self.write(result, suite.cases_folder)
-        from harness.render.history_html import history_sections
+        from harness.output.history_html import history_sections
 
         return self.write(result, suite.cases_folder, history_sections(suite, history, result))
 
@@ -70,25 +70,25 @@ def _attempt(what: str, path: Path | str | None, write: Callable[[Path], None]) 
 
 
 def _write_junit(result: Result, path: Path) -> None:
-    from harness.render.junit import render_junit
+    from harness.output.junit import render_junit
 
     write_whole(path, render_junit(result))
 
 
 def _write_html(result: Result, sections: Sequence["Markup"], path: Path) -> None:
-    from harness.render.html import render_html
+    from harness.output.html import render_html
 
     write_whole(path, render_html(result, sections).encode())
 
 
 def _write_summary(result: Result, path: Path) -> None:
-    from harness.render.github import append_summary
+    from harness.output.github import append_summary
 
     append_summary(result, path)
 
 
 def _annotate(result: Result, cases_folder: Path | None) -> None:
-    from harness.render.github import annotations
+    from harness.output.github import annotations
 
     for command in annotations(result, cases_folder):
         click.echo(command.encode())  # the runner reads UTF-8, whatever the code page

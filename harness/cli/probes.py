@@ -9,12 +9,12 @@ import click
 from harness import engine
 from harness.cli import options
 from harness.cli.outputs import Outputs
+from harness.output.console import TerminalProgress
+from harness.output.terminal import show_result
 from harness.pipeline.selection import Options
 from harness.probes import parity as comparing
 from harness.probes.coverage import CoverageProbe
 from harness.probes.sabotage import Saboteur
-from harness.render.console import TerminalProgress
-from harness.render.terminal import show_result
 from harness.result import Check
 from harness.suite.load import Suite, load_suite
 

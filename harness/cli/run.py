@@ -9,9 +9,9 @@ import click
 from harness import engine
 from harness.cli import options
 from harness.cli.outputs import Outputs
+from harness.output.console import TerminalProgress
+from harness.output.terminal import show_result
 from harness.pipeline.selection import Options
-from harness.render.console import TerminalProgress
-from harness.render.terminal import show_result
 from harness.suite.load import load_suite
 from harness.suite.tripwire import check_tripwire
 

@@ -7,14 +7,22 @@ from msgspec import structs
 
 from harness import engine
 from harness.errors import NoVerdict, SuiteError
-from harness.history.releases import published_releases
-from harness.history.rerun import without_cpu_promise
-from harness.pipeline.selection import Options, choose_cases
+from harness.history.tracking import without_cpu_promise
+from harness.pipeline.selection import Options, candidate_platforms, choose_cases
 from harness.progress import Progress
-from harness.release.source import LATEST
 from harness.result import Check, Result
+from harness.sources import Listing, list_releases
+from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.versions import version_key, version_of
+
+
+def published_releases(suite: Suite, options: Options, progress: Progress) -> Listing:
+    platforms = candidate_platforms(suite, options) or list(suite.platforms.values())
+    return list_releases(
+        suite.table.release, platforms, folder=suite.folder, source=options.source, progress=progress
+    )
+
 
 Outcome = Literal["good", "bad", "skipped"]
 _PACKING_CHECKS = ("exec-bit", "archive")

@@ -1,22 +1,23 @@
 """Tries the newest release, and moves the suite's pin to it after two green results in a row."""
 
+import json
 from pathlib import Path
 
+import tomlkit
 from msgspec import structs
 
 from harness import engine
 from harness.errors import NoVerdict, SuiteError
-from harness.history.pin import move_pin
-from harness.history.releases import published_releases
-from harness.history.rerun import without_cpu_promise
+from harness.files import write_whole
+from harness.history.bisection import published_releases
 from harness.history.store import Series, Store
-from harness.history.tracking import series_of, track
+from harness.history.tracking import series_of, track, without_cpu_promise
 from harness.pipeline.recording import recorded_in
 from harness.pipeline.selection import ALL, Options
 from harness.progress import Progress
-from harness.release import follows_the_tag, without_credentials
-from harness.release.source import LATEST
 from harness.result import Check, Result
+from harness.sources import follows_the_tag, without_credentials
+from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.versions import version_key, version_of
@@ -154,3 +155,11 @@ def _last_canary_objects(store: Store, series: Series, newest: Result, suite: Su
 
 def _bytes_of(result: Result) -> tuple[str | None, ...]:
     return result.release, *(artifact.sha256 for artifact in result.artifacts)
+
+
+def move_pin(path: Path, tag: str) -> None:
+    content = path.read_bytes()
+    encoding = json.detect_encoding(content)  # these codecs write back the byte order mark that they read
+    document = tomlkit.parse(content.decode(encoding))
+    document["release"]["tag"] = tag
+    write_whole(path, tomlkit.dumps(document).encode(encoding))

@@ -5,10 +5,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.history.bands import Band
-from harness.history.past import WINDOW, Past, Snapshot, load_past
-from harness.history.readings import Gauge
-from harness.history.store import Series, Store
+from harness.history.gauges import Band, Gauge
+from harness.history.store import WINDOW, Past, Series, Snapshot, Store, load_past
 from harness.history.tracking import damage_in
 from harness.pipeline.recording import recorded_in
 from harness.pipeline.selection import ALL

@@ -1,18 +1,18 @@
-"""Compares a new result with its history, and records it."""
+"""Compares a new result with its history and records it, or pins it as the baseline."""
 
 from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
-from harness.history.changes import fail_lasting_flakes, new_needs, vanished_cases
-from harness.history.drift import judge_drift
-from harness.history.past import Past, Snapshot, load_past
-from harness.history.rerun import run_again
-from harness.history.store import Kind, Series, Store
+from harness import engine
+from harness.history.drift import fail_lasting_flakes, judge_drift, new_needs, vanished_cases, was_flaky
+from harness.history.store import Kind, Past, Series, Snapshot, Store, load_past
 from harness.pipeline.recording import recorded_in
 from harness.pipeline.selection import Options, choose_environments
-from harness.result import Check, Result, verdict_of
+from harness.pipeline.station import flaky_check
+from harness.progress import Progress
+from harness.result import CaseResult, Check, Result, verdict_of
 from harness.suite.load import Suite
 
 
@@ -76,3 +76,54 @@ def _keep_worst(checks: list[Check], new: Check) -> None:
         checks.append(new)
     elif verdict_of([old, new]) != old.verdict:
         checks[checks.index(old)] = new
+
+
+def run_again(result: Result, suite: Suite, options: Options, cases: list[CaseResult], runs: int) -> None:
+    """Adds the runs to the cases, which share a platform and an environment."""
+    narrowed = structs.replace(
+        options,
+        release=result.release,
+        platform=cases[0].platform,
+        environment=cases[0].env,
+        cases=tuple(case.case for case in cases),
+        runs=runs,
+        keep_temp=False,
+    )
+    again = engine.run(without_cpu_promise(suite), narrowed)
+    if [item.sha256 for item in again.artifacts] != [item.sha256 for item in result.artifacts]:
+        return
+    repeats = {case.case: case for case in again.cases}
+    for case in cases:
+        if (repeat := repeats.get(case.case)) and repeat.verdict != "error":
+            _merge(case, repeat)
+
+
+def without_cpu_promise(suite: Suite) -> Suite:
+    """Proving it runs every case under an emulator."""
+    platforms = {name: structs.replace(item, min_cpu=None) for name, item in suite.platforms.items()}
+    return structs.replace(suite, platforms=platforms)
+
+
+def _merge(case: CaseResult, repeat: CaseResult) -> None:
+    case.runs = [*case.runs, *repeat.runs]
+    if repeat.verdict == "fail" or was_flaky(repeat):
+        case.checks = [check for check in repeat.checks if check.check != "flaky"]
+        case.checks.append(flaky_check(case, case.runs))
+        case.verdict, case.evidence, case.rerun = "flaky", repeat.evidence, repeat.rerun
+
+
+def pin_baseline(suite: Suite, folder: Path, options: Options, progress: Progress) -> Result:
+    store = Store(folder)
+    result = engine.run(suite, options, progress)
+    result.command = "baseline"
+    if result.exit_code:
+        message = "not pinned, because the result is not green. An earlier baseline stays as it is"
+        result.checks.append(Check("baseline", "skipped", message))
+        return result
+    notes: list[Check] = []
+    with recorded_in(notes, "baseline"):
+        for series in series_of(result, suite, options):
+            path = store.record(series, "baseline", result)
+            notes.append(Check("baseline", "pass", f"pinned for {series}: {path}"))
+    result.checks += notes
+    return result.settle()

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from harness.errors import NoVerdict, SmokeError, SuiteError
 from harness.pipeline.selection import Options
-from harness.release import without_credentials
 from harness.result import Check, Result
+from harness.sources import without_credentials
 from harness.suite.load import Suite
 
 

@@ -17,9 +17,9 @@ from harness.progress import Progress
 from harness.result import CaseResult, Check, Run, Verdict, verdict_of
 from harness.runners import open_runner
 from harness.runners.base import Invocation, Observation, Runner
-from harness.sizes import parse_size
 from harness.suite.case import Case
 from harness.suite.model import CASE_CHECKS, HOST, Environment
+from harness.text import parse_size
 from harness.versions import fill_release
 
 Item = TypeVar("Item")

@@ -11,8 +11,8 @@ from harness.errors import SuiteError
 from harness.pipeline.recording import recorded_in
 from harness.pipeline.selection import Options
 from harness.progress import Progress
-from harness.release import Release, open_release
 from harness.result import ArtifactResult, Check, Result
+from harness.sources import Release, open_release
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.versions import fill_release

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from harness.authoring.case_file import write_case
 from harness.checks.report import Report, sorted_places
 from harness.pipeline.station import Attempt, Station
 from harness.runners.base import Invocation
-from harness.scaffold.case_writer import write_case
 from harness.suite.case import Case
 from harness.suite.toml_file import read_toml
 

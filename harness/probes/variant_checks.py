@@ -1,11 +1,13 @@
 """What must hold between a case's own run and a variant of it."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterator
+from typing import Any
 
-from harness.checks.report import Report, sorted_places
+from harness.checks.report import Finding, Report, sorted_places
 from harness.pipeline.station import Attempt
-from harness.probes.finding_kinds import has_new_kind
+from harness.probes.fixture_changes import NON_ASCII
+from harness.query import Query, members
 from harness.result import Check
 from harness.suite.case import Case, Place
 from harness.text import count, some
@@ -56,3 +58,53 @@ def outcome(attempt: Attempt) -> tuple[int | None, int]:
 
 def _telling_part(path: str) -> str:
     return path if path.startswith("copy_") else posixpath.basename(path)
+
+
+def has_new_kind(case: Case, base: Report, varied: Report) -> bool:
+    fields = list(
+        {field: None for wanted in case.findings for field, value in wanted.where if isinstance(value, str)}
+    )
+    kinds = {_kind(fields, finding) for finding in base.findings}
+    originals = {_substance(base, finding) for finding in base.findings}
+    unlike = {
+        _substance(varied, finding) for finding in varied.findings if _kind(fields, finding) not in kinds
+    }
+    # A serial id gives every finding its own label, so one that only repeats an original is not new.
+    return any(not any(substance <= original for original in originals) for substance in unlike)
+
+
+def _kind(fields: list[Query], finding: Finding) -> Hashable:
+    """Its severity, and the fields by which the case tells findings apart."""
+    return str(finding.severity), *([str(field.first(finding.value)) for field in fields] or _labels(finding))
+
+
+def _labels(finding: Finding) -> list[str]:
+    """Failing those, its one-word fields, such as a rule's id, that do not depend on the place."""
+    values = finding.value.values() if isinstance(finding.value, dict) else ()
+    paths = [location.path for location in finding.locations if isinstance(location.path, str)]
+    snippets = [location.snippet for location in finding.locations]
+    return [
+        value
+        for value in values
+        if isinstance(value, str)
+        and len(value.split()) == 1
+        and value not in snippets
+        and not any(path in value for path in paths)
+        and not (len(value) >= 16 and not value.lower().strip("0123456789abcdef-"))  # a fingerprint
+    ]
+
+
+def _substance(report: Report, finding: Finding) -> frozenset[Hashable]:
+    """What it shares with its like in a copied file: severity, cited content, words with no digit."""
+    cited = {(report.repo.look_up(place.path), place.line) for place in report.places(finding)}
+    # Every copy's name then has a digit, like a serial id.
+    words = (word for text in _texts(finding.value) for word in text.replace(NON_ASCII, "0").split())
+    plain = (word for word in words if not any(map(str.isdigit, word)))
+    return frozenset([("severity", str(finding.severity)), *cited, *plain])
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for _, child in members(value):
+        yield from _texts(child)

@@ -40,7 +40,7 @@ def why_not_runnable(target: Target, environment: Environment) -> str | None:
     if environment.image:
         return None
     if _needs_qemu(target, environment):
-        from harness.runners.qemu import why_no_qemu
+        from harness.runners.emulator import why_no_qemu
 
         return why_no_qemu(target, environment.cpu)
     if target == JVM or is_native(target) or _runs_through_rosetta(target):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from harness.errors import SuiteError
 from harness.suite.case import Case, ExpectedFinding
 from harness.suite.load import Suite
@@ -52,3 +54,16 @@ def spans_two_lines(finding: ExpectedFinding) -> bool:
     paths = {place.path for place in places}
     lines = {place for place in places if place.line}
     return max(len(paths), len(lines), finding.min_locations or 0) >= 2
+
+
+def is_waived(suite: Suite) -> bool:
+    return suite.report is not None and not suite.report.tripwire
+
+
+def meets_tripwire(suite: Suite, cases: Sequence[Case]) -> bool:
+    report = suite.report and replace(suite.report, tripwire=True)
+    try:
+        check_tripwire(replace(suite, report=report, cases=tuple(cases)))
+    except SuiteError:
+        return False
+    return True

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.release import open_release
+from harness.sources import open_release
 from harness.suite.model import Platform, ReleaseTable
 from tests.binary.inspecting import inspect, verdicts
 

@@ -4,8 +4,7 @@ import random
 from typing import NamedTuple
 
 from harness.history.drift import judge_drift
-from harness.history.past import Past, Snapshot
-from harness.history.store import Series
+from harness.history.store import Past, Series, Snapshot
 from harness.result import Run
 from tests.history import made_up
 from tests.support.suites import HERE

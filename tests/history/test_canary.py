@@ -1,11 +1,10 @@
 import pytest
 
-from harness.history.canary import try_release
-from harness.history.pin import move_pin
+from harness.history.canary import move_pin, try_release
 from harness.pipeline.selection import Options
 from harness.progress import SILENT
 from harness.suite.load import load_suite
-from tests.release.helpers import member, zip_of
+from tests.sources.helpers import member, zip_of
 from tests.specimen.build import build
 from tests.support.command import smoke
 from tests.support.suites import ONE_PLACE, write_files

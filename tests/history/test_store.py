@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.history import store as store_module
-from harness.history.past import WINDOW, load_past
-from harness.history.store import Series, Store
+from harness.history.store import WINDOW, Series, Store, load_past
 from harness.result import load_result
 from tests.history.made_up import case, result
 from tests.support.suites import HERE

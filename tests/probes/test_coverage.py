@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness.probes.schema_points import SchemaPoints
+from harness.probes.coverage import SchemaPoints
 from harness.query import path_text
 from harness.suite.schema import ReportSchema
 from tests.specimen.build import build

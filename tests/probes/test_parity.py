@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.probes.diff import differences
+from harness.checks.json_diff import differences
 from harness.query import same_value
 from tests.specimen.build import build
 from tests.support.command import smoke, smoke_json

@@ -8,8 +8,8 @@ from docker import APIClient
 
 from harness.runners.container.engine import ENGINE_ERRORS
 from harness.runners.launch import Launch
-from harness.sizes import parse_size
 from harness.suite.model import Environment
+from harness.text import parse_size
 
 _LABELS = {"native-smoke": ""}
 

@@ -1,0 +1,94 @@
+"""`accept`: takes over the changed findings and exit codes of a healthy binary."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.authoring.case_file import revised_file
+from harness.authoring.record import (
+    open_host,
+    refusal,
+    refuse_failures,
+    refuse_giving_up,
+    refuse_signal_exit,
+    refuse_silent_failure,
+)
+from harness.authoring.revision import Revision, revise
+from harness.checks.judge import UNIVERSAL_CHECKS
+from harness.checks.known_issue import issue_applies
+from harness.errors import NoVerdict
+from harness.files import write_whole
+from harness.pipeline.selection import Options, choose_cases
+from harness.pipeline.station import Station
+from harness.progress import Progress
+from harness.result import Check
+from harness.suite.case import Case
+from harness.suite.load import Suite
+from harness.suite.model import HOST
+from harness.suite.tripwire import is_waived, meets_tripwire
+
+_NOT_TAKEN_OVER = ("expect", "output", "side-effects")
+
+
+class Review(NamedTuple):
+    revisions: list[Revision]  # of the cases that change
+    unchanged: int
+    left_alone: dict[str, str]  # a case's name, and why
+    still_failing: list[tuple[str, Check]]  # what only the suite's author can settle
+
+
+def review(suite: Suite, options: Options, progress: Progress) -> Review:
+    """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
+    chosen = choose_cases(suite, options.cases)
+    with open_host(suite, options, progress) as station:
+        left_alone = {case.name: why for case in chosen if (why := _why_left_alone(station, case))}
+        cases = [case for case in chosen if case.name not in left_alone]
+        if not cases and not any(map(station.takes, chosen)):
+            raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
+        outcomes = station.each(cases, lambda case: _review_case(station, case))
+    revisions = [revision for revision, _ in outcomes if not revision.is_empty]
+    failing = [(revision.case.name, check) for revision, checks in outcomes for check in checks]
+    return Review(revisions, len(cases) - len(revisions), left_alone, failing)
+
+
+def take_over(suite: Suite, revisions: Sequence[Revision], *, dry_run: bool) -> None:
+    """No file is touched until all of them are ready."""
+    _refuse_disarming(suite, revisions)
+    paths = [revision.case.folder / "case.toml" for revision in revisions]
+    contents = list(map(revised_file, paths, revisions))
+    if not dry_run:
+        for path, content in zip(paths, contents, strict=True):
+            write_whole(path, content)
+
+
+def _why_left_alone(station: Station, case: Case) -> str | None:
+    if not station.takes(case):
+        return "not for this platform, environment or release"
+    issue, subject = case.table.known_issue, station.subject
+    if issue and issue_applies(issue, subject.platform.name, HOST, subject.tag, None):
+        return "a known issue"
+    return None
+
+
+def _review_case(station: Station, case: Case) -> tuple[Revision, list[Check]]:
+    seen, checks, report = station.attempt(case)
+    refuse_failures(checks, UNIVERSAL_CHECKS, case.name)
+    revision = revise(case, seen, report, station.suite.cases)
+    if revision.exit_code != case.table.exit_code:
+        refuse_signal_exit(seen, case.name)
+    if not revision.is_empty:
+        if report is None:
+            refuse_silent_failure(seen, case.name)
+        else:
+            refuse_giving_up(seen, report, case.name)
+    return revision, [check for check in checks if check.check in _NOT_TAKEN_OVER and check.verdict == "fail"]
+
+
+def _refuse_disarming(suite: Suite, revisions: Sequence[Revision]) -> None:
+    revised = {revision.case.name: revision.revised_case for revision in revisions}
+    after = [revised.get(case.name, case) for case in suite.cases]
+    hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
+    if any(case.findings for case in suite.cases) and not any(case.findings for case in after):
+        raise refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))
+    if not is_waived(suite) and meets_tripwire(suite, suite.cases) and not meets_tripwire(suite, after):
+        message = "no case would be left with a finding on two different lines"
+        raise refusal("tripwire", message, hint.format("such a finding"))

@@ -1,0 +1,1 @@
+"""Guesses a report's shape from samples of it."""

@@ -1,0 +1,93 @@
+"""`check-report`: judges a report that some other job saved, before a pipeline acts on it."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from msgspec import structs
+
+from harness.checks.judge import report_checks
+from harness.checks.parsing import Malformed, parse_report
+from harness.checks.report import NO_REPO, Repo, Report, is_blank
+from harness.errors import NoVerdict, SuiteError
+from harness.result import Check
+from harness.suite.load import Suite
+from harness.suite.report import ReportSpec
+from harness.text import count, format_size, nearest, parse_size, saved_text
+from harness.tree import FOLDER, Entry
+
+_WRONG_TREE = (
+    "--repo must be the folder that was scanned, as it was then. Without it, no citation is checked."
+)
+
+
+def usable_spec(suite: Suite, fail_on: str | None) -> ReportSpec:
+    spec = suite.report
+    if spec is None or spec.findings is None:
+        raise SuiteError(f"{suite.path}: report.findings: without this query, no report can be counted")
+    if fail_on is not None and not spec.severities:
+        raise SuiteError(f"{suite.path}: report.severities: --fail-on needs this list, lowest first")
+    if fail_on is not None and fail_on not in spec.severities:
+        hint = nearest(fail_on, spec.severities)
+        raise SuiteError(f"--fail-on {fail_on!r} is none of {', '.join(spec.severities)}", hint)
+    return spec
+
+
+def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo: Path | None) -> Report:
+    limit = parse_size(suite.table.run.max_output)
+    content = file.read(limit + 1)
+    if len(content) > limit:
+        raise NoVerdict(f"{name} is larger than {format_size(limit)}", "Raise max_output under [run].")
+    try:
+        parsed = parse_report(saved_text(content).encode(errors="surrogatepass"), spec.format)
+    except UnicodeDecodeError as error:
+        raise NoVerdict(
+            f"{name} is not {error.encoding} text: {error.reason} at byte {error.start}"
+        ) from None
+    except Malformed as fault:
+        raise NoVerdict(f"{name} {fault.problem}", fault.hint) from None
+    if repo is None:
+        return Report(spec, parsed, NO_REPO)
+    root = repo.resolve()
+    return Report(spec, parsed, Repo(str(root), partial(_read_below, root), windows=bool(root.drive)))
+
+
+def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
+    """A report that fails a check has no verdict: its count of findings means nothing."""
+    checks = [
+        Check("evidence", "skipped", "needs --repo")
+        if check.check == "evidence" and report.repo is NO_REPO
+        else check
+        for check in report_checks(report, None)
+    ]
+    if failure := next((check for check in checks if check.verdict == "fail"), None):
+        hint = _WRONG_TREE if failure.check == "evidence" else failure.hint  # here no case can skip it
+        return [structs.replace(failure, verdict="error", hint=hint)]
+    return [*checks, _count_findings(report, fail_on)]
+
+
+def _count_findings(report: Report, fail_on: str | None) -> Check:
+    spec = report.spec
+    counts = Counter(str(finding.severity) for finding in report.findings if not is_blank(finding.severity))
+    tally = [f"{counts[severity]:,} {severity}" for severity in spec.severities[::-1] or sorted(counts)]
+    unrated = len(report.findings) - counts.total() if spec.severity else 0
+    tally += [f"{unrated:,} without a severity"] * bool(unrated)
+    message = count(len(report.findings), "finding") + (f": {', '.join(tally)}" if tally else "")
+    if fail_on is None:
+        return Check("findings", "pass", message)
+    if severe := sum(counts[severity] for severity in spec.severities[spec.severities.index(fail_on) :]):
+        return Check("findings", "fail", f"{message}\n{severe:,} at or above {fail_on}")
+    if unrated:
+        return Check("findings", "error", f"{message}\n--fail-on cannot rank a finding without a severity")
+    return Check("findings", "pass", f"{message}; none at or above {fail_on}")
+
+
+def _read_below(root: Path, cited: str) -> Entry | None:
+    try:
+        path = (root / cited).resolve()
+        if not path.is_relative_to(root):
+            return None
+        return FOLDER if path.is_dir() else Entry(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RuntimeError):  # no file can have that name, or its links loop
+        return None

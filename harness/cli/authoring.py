@@ -1,0 +1,90 @@
+"""`init`, `add` and `accept`."""
+
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import click
+
+from harness.authoring.accept import Review, review, take_over
+from harness.authoring.add import add_case
+from harness.authoring.init import init_suite
+from harness.cli import options
+from harness.output.console import TerminalProgress, say
+from harness.output.summary import explain_check
+from harness.pipeline.selection import Options
+from harness.suite.load import load_suite
+from harness.text import count
+
+_repo = click.option(
+    "--repo", type=options.FOLDER, metavar="DIR", required=True, help="The files to scan. They are copied."
+)
+_args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
+
+
+@click.command()
+@click.argument("binary")
+@_repo
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    default=30,
+    metavar="SECONDS",
+    help="How long one run may take. Default: 30.",
+)
+@click.option(
+    "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
+)
+@_args
+def init(binary: str, repo: Path, timeout: int, allow_empty: tuple[str, ...], args: tuple[str, ...]) -> int:
+    """Write a first suite into the current folder.
+
+    Runs BINARY with ARGS in a copy of DIR. In ARGS, {repo} is that copy and {report} a file for the report.
+    """
+    say("\n".join(init_suite(binary, repo, args, timeout, allow_empty, TerminalProgress())))
+    return 0
+
+
+@click.command()
+@click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
+@click.argument("name")
+@_repo
+@options.subject
+@_args
+def add(suite_path: Path, name: str, repo: Path, args: tuple[str, ...], **flags: Any) -> int:
+    """Write a case from a folder, with what the binary finds there.
+
+    ARGS replace the suite's arguments in this case.
+    """
+    say("\n".join(add_case(load_suite(suite_path), name, repo, args, Options(**flags), TerminalProgress())))
+    return 0
+
+
+@click.command()
+@options.suite
+@options.subject
+@options.cases
+@click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
+def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
+    """Show changed findings and exit codes, and take them over."""
+    suite = load_suite(suite_path)
+    found = review(suite, Options(**flags), TerminalProgress())
+    _show_review(found)
+    take_over(suite, found.revisions, dry_run=dry_run)
+    changed = f"{'Would update' if dry_run else 'Updated'} {count(len(found.revisions), 'case')}"
+    say(f"{changed if found.revisions else 'Nothing to take over'}; {found.unchanged:,} unchanged.")
+    return 1 if found.still_failing else 0
+
+
+def _show_review(found: Review) -> None:
+    for name, why in found.left_alone.items():
+        say(f"{name}  left alone: {why}", verdict="skipped")
+    for revision in found.revisions:
+        say("\n  ".join([revision.case.name, *revision.describe()]))
+    for name, check in found.still_failing:
+        explanation = indent(explain_check(check), "  ")
+        say(f"{name}  still fails; accept does not change this\n{explanation}", verdict="fail")
+    if lost := sum(len(revision.lost) for revision in found.revisions):
+        say(f"{count(lost, 'finding')} LOST. Make sure that the binary should miss them.", verdict="warn")
+    if shrunk := sum(revision.shrunk for revision in found.revisions):
+        say(f"{count(shrunk, 'finding')} LOST places. Make sure that this is meant.", verdict="warn")

@@ -1,0 +1,59 @@
+"""`matrix` and `gate`, the two ends of a release pipeline."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.ci import gate as gating
+from harness.ci.matrix import depends_on_release, rows_of
+from harness.cli import options
+from harness.cli.outputs import Outputs
+from harness.errors import NoVerdict
+from harness.output.console import TerminalProgress
+from harness.output.terminal import show_gate
+from harness.pipeline.selection import Options
+from harness.sources import open_release
+from harness.suite.load import load_suite
+from harness.suite.tripwire import check_tripwire
+
+
+@click.command()
+@options.suite
+@options.release
+@options.source
+def matrix(suite_path: Path, release: str | None, source: str | None) -> int:
+    """Print every platform and environment with its CI runner, as JSON."""
+    suite = load_suite(suite_path)
+    tag: str | None = release or suite.table.release.tag
+    if tag == "latest" and depends_on_release(suite):
+        platforms = list(suite.platforms.values())
+        tag = open_release(suite.table.release, platforms, folder=suite.folder, source=source, tag=tag).tag
+    rows = rows_of(suite, tag)
+    if not rows:
+        raise NoVerdict(f"no case of {suite.path} applies to any platform of the release {tag}")
+    include = [
+        {"platform": row.platform.name, "env": row.environment.name, "runner": row.runner} for row in rows
+    ]
+    click.echo(json.dumps({"include": include}))
+    return 0
+
+
+@click.command()
+@options.required_suite
+@click.argument("results", metavar="RESULT...", nargs=-1, type=click.Path(path_type=Path))
+@options.release
+@options.source
+@options.outputs
+def gate(suite_path: Path, results: tuple[Path, ...], **flags: Any) -> int:
+    """Give one verdict from all jobs' results, tied by hash to the release.
+
+    A RESULT is a --json file of `run`, or a folder of them. Needs --release or --from.
+    """
+    outputs = Outputs.take(flags)
+    suite = load_suite(suite_path)
+    check_tripwire(suite)
+    result = gating.gate(suite, Options(**flags), results, TerminalProgress())
+    show_gate(result)
+    return outputs.write(result, suite.cases_folder)

@@ -1,0 +1,145 @@
+"""A result in GitHub Actions: annotations, and the step summary."""
+
+import os
+from collections.abc import Iterable, Iterator
+from html import escape
+from pathlib import Path
+
+from harness.output.summary import Grid, Problem, build_grid, find_problems, headline, verdict_label
+from harness.result import Result, verdict_of
+from harness.text import clip, count, inert, some
+
+# GitHub's limits. It drops further annotations, and the whole of a summary that is too large.
+MOST_ANNOTATIONS = 10  # of each level, in a step
+MESSAGE_UNITS = 4096  # UTF-16 code units
+SUMMARY_BYTES = 1024 * 1024
+
+MOST_PROBLEMS = 50
+MOST_ROWS = 50
+_CUT_NOTICE = b"<p>More is left out. The log and the JSON result have it all.</p>\n\n"
+
+
+def annotations(result: Result, cases_folder: Path | None = None) -> list[str]:
+    """Workflow commands, one a line. Print them as they are: `say` would disarm them."""
+    problems = find_problems(result)
+    commands = []
+    for level, blocks in (("error", True), ("warning", False)):
+        chosen = [problem for problem in problems if problem.blocks == blocks]
+        shown = chosen if len(chosen) <= MOST_ANNOTATIONS else chosen[: MOST_ANNOTATIONS - 1]
+        for problem in shown:
+            file = _case_file(problem, cases_folder)
+            commands.append(_command(level, problem.heading, problem.explanation, file))
+        if rest := [problem.heading for problem in chosen[len(shown) :]]:
+            commands.append(_command(level, count(len(rest), "more problem"), some(rest, 30)))
+    return commands
+
+
+def append_summary(result: Result, path: Path) -> None:
+    with path.open("ab") as file:
+        file.write(render_summary(result, SUMMARY_BYTES - os.fstat(file.fileno()).st_size))
+
+
+def render_summary(result: Result, room: int = SUMMARY_BYTES) -> bytes:
+    """At most `room` bytes. Each block is one line of HTML, inside which Markdown is not read."""
+    summary = (
+        f"\n\n<h2>{verdict_label(result.verdict)}: {_code(clip(headline(result), 500))}</h2>\n\n".encode()
+    )
+    room -= len(summary) + len(_CUT_NOTICE)
+    if room < 0:
+        return b""
+    problems = find_problems(result)
+    is_cut = len(problems) > MOST_PROBLEMS
+    for text in _blocks(result, problems[:MOST_PROBLEMS]):
+        block = f"{text}\n\n".encode()
+        if len(block) > room:
+            is_cut = True
+        else:
+            summary += block
+            room -= len(block)
+    return summary + _CUT_NOTICE if is_cut else summary
+
+
+def _case_file(problem: Problem, cases_folder: Path | None) -> str:
+    """GitHub wants it relative to the checkout."""
+    if cases_folder is None or len(problem.cases) != 1:
+        return ""
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    file = (cases_folder / problem.cases[0].case / "case.toml").resolve()
+    return file.relative_to(workspace).as_posix() if file.is_relative_to(workspace) else ""
+
+
+def _command(level: str, title: str, message: str, file: str = "") -> str:
+    properties = {"file": file, "title": clip(title, 200)}
+    listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items() if value)
+    return f"::{level} {listed}::{_percent_encoded(_shortened(inert(message)))}"
+
+
+def _shortened(message: str) -> str:
+    """Cut from the middle, since the fix and the rerun command come last."""
+    units = message.encode("utf-16-le")
+    if len(units) <= 2 * MESSAGE_UNITS:
+        return message
+    half = MESSAGE_UNITS - 16  # in bytes, of which a unit has two
+    return " […] ".join(part.decode("utf-16-le", "ignore") for part in (units[:half], units[-half:]))
+
+
+def _percent_encoded(text: str) -> str:
+    return text.replace("%", "%25").replace("\n", "%0A")  # `inert` has spelt out any carriage return
+
+
+def _property(text: str) -> str:
+    return _percent_encoded(inert(text)).replace(":", "%3A").replace(",", "%2C")
+
+
+def _blocks(result: Result, problems: list[Problem]) -> Iterator[str]:
+    if result.cases:
+        yield _grid_table(build_grid(result))
+    for index, problem in enumerate(problems):
+        yield (
+            f"<details{' open' if index < 3 else ''}>"
+            f"<summary><b>{verdict_label(problem.verdict)}</b> {_code(problem.heading)}</summary>"
+            f"<pre>{_code(_shortened(inert(problem.explanation)))}</pre></details>"
+        )
+    if result.artifacts:
+        rows = (
+            [
+                _code(artifact.asset),
+                _code(artifact.platform),
+                verdict_label(verdict_of(artifact.checks)),
+                _code(artifact.sha256 or "unknown"),
+            ]
+            for artifact in result.artifacts
+        )
+        yield _table(["File", "Platform", "Checks", "sha256"], rows)
+    if notes := [check for check in result.checks if check.verdict in ("pass", "skipped")]:
+        rows = ([_code(note.check), verdict_label(note.verdict), _code(note.message)] for note in notes)
+        yield _table(["Check", "Verdict", "Note"], rows)
+
+
+def _grid_table(grid: Grid) -> str:
+    heads = [
+        f"{_code(column.platform)}<br>{_code(column.env)}{' emulated' if column.emulated else ''}"
+        for column in grid.columns
+    ]
+    rows = (
+        [_code(row.title), *(_cell(case.verdict) if case else "not run" for case in row.cells)]
+        for row in grid.rows[:MOST_ROWS]
+    )
+    rest = len(grid.rows) - MOST_ROWS
+    note = f"<p>The worst come first. Not shown: {count(rest, 'case')}.</p>" if rest > 0 else ""
+    return _table(["Case", *heads], rows) + note
+
+
+def _cell(verdict: str) -> str:
+    label = verdict_label(verdict)
+    return label if verdict in ("pass", "skipped") else f"<b>{label}</b>"
+
+
+def _table(heads: Iterable[str], rows: Iterable[list[str]]) -> str:
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return "<table><tr>" + "".join(f"<th>{head}</th>" for head in heads) + f"</tr>{body}</table>"
+
+
+def _code(text: str) -> str:
+    """Untrusted text. A blank line would end the HTML block, and outside <code> GitHub makes links."""
+    return "<code>" + escape(inert(text)).replace("\n", "&#10;") + "</code>"

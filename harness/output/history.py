@@ -1,0 +1,62 @@
+"""A history, and the steps of a bisection, on the terminal."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from harness.history.bisection import Trial
+from harness.history.gauges import MEMORY, SIZE, TIME, Gauge
+from harness.history.timeline import Moment, Timeline
+from harness.output.console import say, table
+from harness.text import clip, count
+
+_VERDICTS = {"good": "pass", "bad": "fail", "skipped": "skipped"}
+
+
+def show_trial(trial: Trial) -> None:
+    why = clip(trial.why.partition("\n")[0], 140)
+    say(f"{trial.tag}  {trial.outcome}  {why}".rstrip(), verdict=_VERDICTS[trial.outcome])
+
+
+def show_timeline(timeline: Timeline) -> None:
+    say(f"{timeline.series.suite}  {timeline.series}  {extent(timeline)}\n")
+    files = [["release", "date", "verdict", "size"]]
+    for group in _by_release(timeline.moments):
+        newest = group[-1]
+        verdicts = [moment.snapshot.result.verdict for moment in group]
+        date = newest.snapshot.result.started[:10]
+        files.append([_label(newest), date, _tally(verdicts), _reading(newest, Gauge(SIZE))])
+    cases = [["case", "release", "verdict", "time", "memory"]]
+    for name in timeline.cases:
+        ran = [moment for moment in timeline.moments if name in moment.snapshot.cases]
+        for place, group in enumerate(_by_release(ran)):
+            tally = _tally([moment.snapshot.cases[name].verdict for moment in group])
+            readings = [_reading(group[-1], Gauge(measure, name)) for measure in (TIME, MEMORY)]
+            cases.append(["" if place else name, _label(group[-1]), tally, *readings])
+    say(f"{table(files)}\n\n{table(cases)}\n")
+
+
+def extent(timeline: Timeline) -> str:
+    shown = len(timeline.moments)
+    return count(shown, "result") if shown == timeline.total else f"{shown:,} of {timeline.total:,} results"
+
+
+def _by_release(moments: Sequence[Moment]) -> list[list[Moment]]:
+    return [list(group) for _, group in groupby(moments, key=_label)]
+
+
+def _label(moment: Moment) -> str:
+    return f"{moment.release} (baseline)" if moment.is_baseline else moment.release
+
+
+def _tally(verdicts: Sequence[str]) -> str:
+    rows = [(verdict, len(list(same))) for verdict, same in groupby(verdicts)]
+    return ", ".join(f"{verdict} x{times}" if times > 1 else verdict for verdict, times in rows)
+
+
+def _reading(moment: Moment, gauge: Gauge) -> str:
+    value, band, show = moment.value(gauge), moment.band(gauge), gauge.measure.format
+    if value is None:
+        return "-"
+    if band is None:
+        return show(value)
+    return f"{show(value)} ({'OVER' if value > band.limit else 'band'} {show(band.limit)})"

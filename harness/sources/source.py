@@ -1,0 +1,162 @@
+"""What every source provides, and the little that they share."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.progress import Progress
+from harness.sources.checksums import Claim
+from harness.suite.model import Platform, ReleaseTable
+from harness.text import some
+from harness.versions import fill, placeholders
+
+LATEST = "latest"
+_SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
+
+
+class Request(NamedTuple):
+    source: str  # the table's, or the one that overrides it
+    table: ReleaseTable
+    platforms: Sequence[Platform]
+    progress: Progress
+
+
+class Asset(NamedTuple):
+    """A file of a release that has been found, and not yet fetched."""
+
+    name: str
+    save: Callable[[Path], Path]  # puts it into an empty folder, and returns the file
+    identity: str | None  # changes whenever the bytes do; None if the source offers no such thing
+    claims: tuple[Claim, ...] = ()  # hashes that the source itself states
+    is_named_on_saving: bool = False  # a package manager names its own file
+
+
+class Source(ABC):
+    needs_verifying = True  # a download that nothing vouches for is refused
+    checksums_may_be_absent = False
+    is_one_file = False
+    tag: str | None = None
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.label = without_credentials(request.source)
+
+    @abstractmethod
+    def open(self, tag: str) -> None:
+        """Settle on one release, and set `self.tag`."""
+
+    @abstractmethod
+    def find(self, pattern: str) -> Asset:
+        """The asset that a platform's `asset` stands for."""
+
+    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+        """In words, what `save` had a package manager verify these bytes with."""
+        return ()
+
+    def follows_the_tag(self) -> bool:
+        """False if it serves the same files whichever release is asked for."""
+        return True
+
+    def marks_as_prerelease(self, tag: str) -> bool:
+        """For one of `tags`, whatever its name says."""
+        return False
+
+    def tags(self) -> list[str]:
+        raise SuiteError(
+            f"the releases of {self.label} cannot be listed",
+            "Use github:OWNER/REPO, npm, pypi:NAME, or a folder with {tag}, such as releases/{tag}.",
+        )
+
+    def names(self) -> list[str] | None:
+        """Every file of the release, if the source can list them."""
+        return None
+
+    def has(self, pattern: str) -> bool:
+        names = self.names()
+        if names is None:
+            raise NoVerdict(f"cannot look for {pattern}: {self.label} lists no files", "Remove `also`.")
+        return bool(matching(pattern, names))
+
+    def read(self, name: str) -> bytes | None:
+        """A small file such as the checksums; None if the release has none of that name."""
+        raise SuiteError(f"{self.label} has no checksum files", "Remove `checksums` from [release].")
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} {self.tag}" if self.tag else self.label
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    pattern = pattern.removeprefix("./")
+    return [pattern] if pattern in names else sorted(name for name in names if fnmatchcase(name, pattern))
+
+
+def without_sidecars(pattern: str, matches: list[str], source: Source) -> list[str]:
+    """A glob for a program does not mean the checksum files and signatures that share its name."""
+    if not is_glob(pattern):
+        return matches
+    template = source.request.table.checksums or ""
+    checksum_files = matching(fill(template, placeholders(source.tag) | {"asset": "?*"}), matches)
+    return [name for name in matches if name not in checksum_files and not name.lower().endswith(_SIDECARS)]
+
+
+def names_the_release(request: Request) -> bool:
+    """Whether the source's template, or else every asset's, differs from one release to the next."""
+    has_tag = re.compile(r"\{(tag|version)\}").search
+    return bool(has_tag(request.source)) or all(has_tag(platform.asset) for platform in request.platforms)
+
+
+def only_asset(pattern: str, matches: list[str], source: Source) -> str:
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise BrokenRelease(
+            "asset",
+            f"{len(matches)} assets of {source.title} match {pattern}: {some(matches, 12)}",
+            "Remove the surplus files from the release, or narrow `asset`.",
+        )
+    raise missing_asset(pattern, source, source.names())
+
+
+def missing_asset(pattern: str, source: Source, present: list[str] | None) -> BrokenRelease:
+    listing = "" if present is None else f"\n  It has: {some(sorted(present), 12) or 'no files'}"
+    return BrokenRelease(
+        "asset",
+        f"{source.title} has no asset {pattern}{listing}",
+        "Publish the missing file, or correct `asset`. If this release never had the platform, "
+        "say so with `releases`.",
+    )
+
+
+def without_credentials(source: str) -> str:
+    """A source that is fit to show: a URL loses its user, password and fixed query values."""
+    if "://" not in source:
+        return source
+    address, _, query = re.sub(r"(?<=://)[^/]*@", "", source).partition("?")
+    templated = "&".join(pair for pair in query.split("&") if "{" in pair)
+    return f"{address}?{templated}" if templated else address
+
+
+@contextmanager
+def local_errors() -> Iterator[None]:
+    """A file that cannot be read or written here says nothing about the release."""
+    try:
+        yield
+    except OSError as error:
+        from harness.files import cache_folder
+
+        place = f" ({error.filename})" if error.filename else ""
+        raise NoVerdict(
+            f"cannot read the release or store it in the cache: {error.strerror or error}{place}",
+            f"Check the permissions and the free space. NATIVE_SMOKE_CACHE moves the cache "
+            f"from {cache_folder()}.",
+        ) from error

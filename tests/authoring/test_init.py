@@ -1,0 +1,231 @@
+"""What init makes of the many shapes that a report can have."""
+
+import json
+import os
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from harness import engine
+from harness.authoring.init import init_suite
+from harness.pipeline.selection import Options
+from harness.progress import SILENT
+from harness.suite.load import load_suite
+from harness.suite.tripwire import check_tripwire
+from tests.authoring.scaffolding import MATCH, THREE_PLACES, init_here, printing, refused, toml_at
+from tests.specimen.build import build
+from tests.support.suites import write_files
+
+pytestmark = pytest.mark.usefixtures("here")
+
+EVAL = {"rule": "no-eval", "level": "warning", "file": "a.py", "line": 2}
+OTHER = EVAL | {"file": "b.py", "line": 1}
+UNPLACED = {"rule": "no-eval", "level": "warning", "line": 2}
+
+
+def assert_green():
+    suite = load_suite(".")
+    check_tripwire(suite)
+    result = engine.run(suite, Options())
+    assert [case.verdict for case in result.cases] == ["pass"], result.cases
+
+
+def fits_schema(report):
+    schema = json.loads(Path("report.schema.json").read_text())
+    return jsonschema.Draft202012Validator(schema).is_valid(report)
+
+
+SHAPES = {
+    "among-other-lists": (
+        printing({"rules": [{"id": "x", "level": "error"}], "files": [{"path": "a.py"}], "results": [EVAL]}),
+        {"findings": "$.results[*]", "severity": "$.level", "path": "$.file", "line": "$.line"},
+    ),
+    "stderr": (f"echo scanning; {printing([EVAL], '>&2')}", {"from": "stderr"}),
+    "lines": (f"{printing(EVAL)}; {printing(OTHER)}", {"format": "jsonl", "findings": "$[*]"}),
+    "one-line-of-lines": (printing(EVAL), {"format": "jsonl", "path": "$.file"}),
+    "from-zero": (
+        printing([EVAL | {"line": 1, "text": "value = eval(text)"}]),
+        {"first_line": 0, "snippet": "$.text"},
+    ),
+    "context": (
+        printing([EVAL | {"snippet": "import os\nvalue = eval(text)"}]),
+        {"first_line": 1, "snippet_context": True},
+    ),
+    "word-by-chance": (printing([EVAL | {"variable": "value"}]), {"snippet": None}),
+    "other-lines": (printing([{"end_line": 3, "ignore_line": 1} | EVAL]), {"line": "$.line"}),
+    "summary": (
+        printing([EVAL, {"level": "info", "text": "1 warning"}]),
+        {"findings": "$[?@.file || @.level != 'info']", "optional": None},
+    ),
+    "only-a-summary": (printing([{"level": "info", "text": "0 warnings"}]), {"findings": None}),
+    "finding-without-a-place": (
+        printing([EVAL, {"rule": "no-licence", "level": "error"}]),
+        {"findings": "$[*]", "optional": ["location"]},
+    ),
+    "grouped-by-file": (
+        printing([{"filePath": "a.py", "messages": [UNPLACED]}, {"filePath": "b.py", "messages": []}]),
+        {"findings": "$[*].messages[*]", "severity": "$.level"},
+    ),
+    "own-severities": (printing([EVAL | {"level": "P1"}]), {"severity": "$.level", "severities": None}),
+    "ambiguous-severity": (printing([EVAL | {"level": "critical"}]), {"severities": None}),
+    "empty-map": (printing([EVAL | {"extras": {}}]), {"allow_empty": ["$[*].extras"]}),
+    "harmless-nulls": (
+        printing([EVAL | {"priority": None, "fix": {"path": None}}, EVAL | {"file": None, "line": None}]),
+        {"severity": "$.level", "optional": ["location"]},
+    ),
+    "a-verdict-without-a-list": (
+        f"if test -s a.py; then {printing({'valid': False})}; exit 1; else {printing({'valid': True})}; fi",
+        {"findings": None},
+    ),
+    "nothing-found": (printing({"results": []}), {"findings": "$.results[*]", "tripwire": False}),
+    "null-when-clean": (
+        f"if test -s a.py; then {printing({'issues': [EVAL]})}; else {printing({'issues': None})}; fi",
+        {"optional": ["findings"]},
+    ),
+}
+
+
+@pytest.mark.parametrize(("script", "wanted"), SHAPES.values(), ids=SHAPES)
+def test_shapes(script, wanted):
+    _, suite = init_here(script)
+    assert {key: suite["report"].get(key) for key in wanted} == wanted
+    assert_green()
+
+
+@pytest.mark.parametrize("word", ["{report}", "out.json"])
+def test_a_report_in_a_file(word):
+    _, suite = init_here(printing([EVAL], '> "$2"'), ["--json", word])
+    assert (suite["report"]["from"], suite["run"]["args"]) == ("file", ["--json", "{report}"])
+    assert_green()
+
+
+def test_without_arguments_it_tries_the_folder():
+    _, suite = init_here(f'test -d "$1" || exit 2; {printing([EVAL])}')
+    assert suite["run"]["args"] == ["{repo}"]
+
+
+def test_a_ladder_is_whole_and_in_order():
+    ladder = init_here(printing([EVAL | {"level": "MEDIUM"}]))[1]["report"]["severities"]
+    assert ladder.index("LOW") < ladder.index("MEDIUM") < ladder.index("HIGH") < ladder.index("CRITICAL")
+
+
+def test_the_schema_requires_fields_and_fixes_no_value():
+    init_here(printing({"results": [EVAL | {"fix": None}], "sizes": {"a.py": 3}, "tally": {"no-eval": 1}}))
+    other = {"rule": "b", "level": "error", "file": "c.py", "line": 1, "fix": {"to": ""}, "new": 1}
+    assert fits_schema({"results": [other], "sizes": {"c.py": 1}, "tally": {"b": 1}})
+    assert fits_schema({"results": [], "sizes": {}, "tally": {}})
+    assert not fits_schema({"results": [EVAL], "sizes": {}, "tally": {}})
+    assert not fits_schema({"results": [other | {"line": "1"}], "sizes": {}, "tally": {}})
+
+
+def test_what_varies_is_volatile_and_never_expected():
+    finding = '{"id": "run%s", "title": "Eval", "file": "%s/a.py", "line": 2}'
+    _, suite = init_here(f"printf '[{finding}]' $$ $PWD; mkdir .cache; touch .cache/$$ scan-$$.log")
+    assert suite["report"]["volatile"] == ["$[*].id"]
+    case = toml_at("first/case.toml")
+    assert case["finding"] == [{"where": {"title": "Eval"}, "at": ["a.py:2"]}]
+    assert case["may_write"] == [".cache", "scan-*.log"]
+    assert_green()
+
+
+def test_awkward_text_stays_text():
+    name, rule = 'a "b" \'\n[x]\x1b#é.py', 'x"""\\e\x1b\x7f # [run]'
+    init_here(printing([EVAL | {"file": name, "line": 1, "rule": rule}]), ["\n[release]"], {name: "x\n"})
+    assert toml_at("first/case.toml")["finding"][0]["where"] == {"rule": rule}
+    assert_green()
+
+
+def test_plain_text_gets_no_report_and_is_told_so():
+    said, suite = init_here('echo "$PWD/a.py:2: eval"; exit 1')
+    assert "report" not in suite
+    assert "printed no JSON" in said
+    assert Path("first/expected.txt").read_text() == "{repo}/a.py:2: eval\n"
+    assert_green()
+
+
+def test_false_snippets_are_pointed_out():
+    assert "WARNING" in init_here(printing([EVAL | {"snippet": "not in the file"}]))[0]
+
+
+UNSOUND = {
+    "cut-off": (printing('[{"rule": "no-'), "cut off"),
+    "text-after": (f"{printing([EVAL])}; echo done", "text after"),
+    "log-then-clean": ("echo starting; echo []", "text before"),
+    "silent-failure": ("exit 3", "exited 3"),
+    "usage": ("echo 'Usage: tool DIR'; exit 2", "Usage"),
+    "error-in-json": (printing({"error": "no licence"}, "; exit 1"), "no licence"),
+    "hollow-root": (printing({}), "empty object"),
+    "hollow-part": (printing([EVAL | {"position": {}}]), "--allow-empty"),
+    "hollow-location": (printing([{"rule": "a", "evidence": [{}]}]), "empty object"),
+    "all-null": (printing([{"rule": None, "line": 0, "evidence": []}]), "no value in any field"),
+    "null-findings": (printing([None, None]), "null"),
+    "null-among-findings": (printing({"results": [EVAL, None]}), "$.results[*]"),
+    "null-evidence": (printing([{"rule": "a", "evidence": None}]), "$[*].evidence"),
+    "null-location": (printing([{"rule": "a", "evidence": [None]}]), "$[*].evidence[*]"),
+    "all-null-location": (printing([{"rule": "a", "evidence": [{"path": None, "line": None}]}]), "null"),
+    "null-path": (printing([EVAL | {"file": None, "line": None}]), "$[*].file"),
+    "null-severity": (printing([EVAL | {"level": None}]), "$[*].level"),
+    "one-null-severity": (printing([EVAL, OTHER | {"level": None}]), "$[*].level"),
+    "gave-up": (printing({"results": []}, "; exit 2"), "holds no finding"),
+    "gave-up-in-its-own-words": (printing({"status": "no licence"}, "; exit 2"), "no licence"),
+    "wrapped-crash": (printing([EVAL], "; exit 139"), "exited 139"),
+    "wrapped-crash-in-text": ("echo scanning; exit 134", "exited 134"),
+    "false-citation": (printing([EVAL, EVAL | {"file": "c.py"}]), "not in the fixture"),
+}
+
+
+@pytest.mark.parametrize(("script", "phrase"), UNSOUND.values(), ids=UNSOUND)
+def test_refusals(script, phrase):
+    error = refused(lambda: init_here(script))
+    assert error.exit_code == 1
+    assert phrase in error.message + error.hint
+
+
+@pytest.mark.parametrize("args", [["--format=json"], ["-o", "{report}"]])
+def test_a_report_that_was_asked_for_must_come(args):
+    assert refused(lambda: init_here("echo fine", args)).exit_code == 1
+
+
+def test_runs_that_disagree_are_refused(tmp_path):
+    script = f'{printing([EVAL])}; test -e "{tmp_path}/ran" && exit 1; touch "{tmp_path}/ran"'
+    assert "two runs" in refused(lambda: init_here(script)).message
+
+
+def test_allow_empty_lets_a_named_place_through():
+    init_here(printing([EVAL | {"position": {}}]), allow_empty=["$[*].position"])
+    assert_green()
+
+
+def test_allow_empty_lets_a_named_null_through():
+    init_here(printing([EVAL | {"level": None}]), allow_empty=["$[*].level"])
+    assert_green()
+
+
+@pytest.mark.parametrize("name", ["smoke.toml", "report.schema.json", "first/notes"])
+def test_nothing_is_overwritten(name):
+    write_files(".", {name: "mine"})
+    error = refused(lambda: init_here(printing([EVAL])))
+    assert error.exit_code == 2
+    assert name.partition("/")[0] in error.message
+
+
+def test_existing_companions_are_left_alone():
+    write_files(".", {"noxfile.py": "mine", ".gitattributes": "mine"})
+    said, _ = init_here(printing([EVAL]))
+    assert Path("noxfile.py").read_text() == Path(".gitattributes").read_text() == "mine"
+    assert "def smoke(" in said
+    assert "*/repo/** -text" in said
+
+
+def test_in_a_project_root_with_a_link_on_path(here, monkeypatch):
+    write_files(
+        ".", THREE_PLACES | {".git/HEAD": "x", "vendor/repo/a": "x", "out/tool-1": build().read_bytes()}
+    )
+    Path("out/tool-1").chmod(0o755)
+    Path("out/tool").symlink_to("tool-1")
+    monkeypatch.setenv("PATH", f"{here / 'out'}{os.pathsep}{os.defpath}")
+    init_suite("tool", Path(), MATCH, 30, (), SILENT)
+    assert toml_at("smoke.toml")["release"]["source"] == "out"
+    assert not {".git/HEAD", "out/tool-1"} & load_suite(".").cases[0].files().keys()
+    assert_green()
