@@ -14,12 +14,12 @@ INTERRUPTED = 130
 # Each command's module is imported only when it is called, to keep start-up short.
 _COMMANDS = {
     "run": "run",
-    "inspect": "run",
-    "init": "scaffold",
-    "add": "scaffold",
-    "accept": "scaffold",
-    "matrix": "pipeline",
-    "gate": "pipeline",
+    "inspect": "inspect",
+    "init": "init",
+    "add": "authoring",
+    "accept": "authoring",
+    "matrix": "ci",
+    "gate": "ci",
     "check-report": "check_report",
     "parity": "probes",
     "coverage": "probes",

@@ -1,4 +1,4 @@
-"""`run` and `inspect`."""
+"""`run`."""
 
 from functools import partial
 from pathlib import Path
@@ -53,15 +53,3 @@ def _variants_probe(save: bool) -> engine.Probe:
     from harness.probes.saved_variant import save_variant
 
     return partial(run_variants, save=save_variant)
-
-
-@click.command()
-@options.suite
-@options.subject
-@options.outputs
-def inspect(suite_path: Path, **flags: Any) -> int:
-    """Fetch every platform's file, and check its header and promises."""
-    outputs = Outputs.take(flags)
-    result = engine.inspect(load_suite(suite_path), Options(**flags), TerminalProgress())
-    show_result(result, facts=True)
-    return outputs.write(result)

@@ -10,10 +10,18 @@ import msgspec
 from msgspec import Struct
 
 from harness.query import Query, path_text, query
-from harness.suite.load import check_releases, check_variables
 from harness.suite.model import CASE_CHECKS, HOST, VARIANTS, CaseFile, FindingTable, ReportTable, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
-from harness.suite.toml_file import BadKey, at_key, in_file, read_table, read_text, require_known
+from harness.suite.toml_file import (
+    BadKey,
+    at_key,
+    check_releases,
+    check_variables,
+    in_file,
+    read_table,
+    read_text,
+    require_known,
+)
 from harness.tree import Tree, read_tree
 from harness.versions import in_releases
 

@@ -13,7 +13,16 @@ from harness.platforms import CPU_LEVELS, parse_platform
 from harness.suite.case import Case, load_case
 from harness.suite.model import HOST, VARIANTS, Environment, Platform, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
-from harness.suite.toml_file import BadKey, at_key, in_file, read_table, read_text, require_known
+from harness.suite.toml_file import (
+    BadKey,
+    at_key,
+    check_releases,
+    check_variables,
+    in_file,
+    read_table,
+    read_text,
+    require_known,
+)
 from harness.text import parse_size
 from harness.tree import Entry, read_tree
 from harness.versions import in_releases
@@ -69,23 +78,6 @@ def check_environment(environment: Environment, platforms: dict[str, Platform]) 
             raise BadKey(f"{key}.platforms", f"{name} cannot run in this environment")
     if not any(environment.applies_to(platform) for platform in platforms.values()):
         raise BadKey(key, "applies to none of the suite's platforms")
-
-
-def check_releases(key: str, releases: str | None) -> None:
-    if releases is None:
-        return
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    try:
-        SpecifierSet(releases)
-    except InvalidSpecifier:
-        raise BadKey(key, f'{releases!r} is not a filter such as ">=0.3.1,<2"') from None
-
-
-def check_variables(key: str, names: Iterable[str]) -> None:
-    for name in names:
-        if not name or "=" in name or "\0" in name:
-            raise BadKey(key, f"{name!r} is not a variable's name")
 
 
 def _check_size(key: str, size: str | int | None) -> None:
