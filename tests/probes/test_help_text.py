@@ -1,0 +1,174 @@
+"""The samples describe a made-up tool in each library's layout. argparse and click write their own."""
+
+import argparse
+
+import click
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.probes.help_text import read_options
+
+CLAP_LONG = """
+Usage: weigh check [OPTIONS] [FILES]...
+
+Options:
+  -q, --quiet...
+          Say less. Unlike
+          --silent
+          this keeps errors
+
+      --style <STYLE>
+          How to print
+
+          [default: plain]
+          [possible values: plain, json,
+          json-lines]
+
+      --tint [<WHEN>]
+          When to use colour
+
+          Possible values:
+          - auto:  If it is a terminal
+          - never: Not at all
+
+  -o, --out <FILE>
+          Where to write (a.txt, b.txt)
+"""
+CLAP_SHORT = """
+Options:
+  -q, --quiet          Say less
+      --style <STYLE>  How to print [env: STYLE=] [aliases: look, form] [possible values:
+                       plain, json]
+  -j <N>               Threads [default: 0]
+"""
+COBRA = """
+Examples:
+  weigh check --style json .
+
+Flags:
+      --cache                  keep results (default true)
+  -s, --style string           how to print: plain, json or csv (default "plain")
+      --tint string[="auto"]   when to use colour (auto|never)
+      --depth int              how far to go
+
+Global Flags:
+  -q, --quiet   say less
+"""
+PICOCLI = """
+Usage: weigh [-q] [--[no-]cache] [-s=<style>]
+             [--tint[=<when>]] <file>
+      --[no-]cache      Keep results
+  -q                    Say less, as
+                          -x once did
+  -s, --style=<style>   How to print. Valid values: PLAIN,
+                          JSON. Default: PLAIN
+      --tint[=<when>]
+                        One of: auto, never
+"""
+ARGS4J = """
+\x1b[1mOutput:
+\x1b[0m --level (-l) VAL        : How hard to try. Options:
+                           LOW (default), MID,HIGH
+                           (default: LOW)
+ --style [PLAIN |        : How to print (default: PLAIN)
+ JSON_WITH_A_VERY_LONG_N
+ AME]
+ --keep_all_the_comments : Whether to (default: true)
+ _too
+ -q                      : Say less (default: false)
+"""
+BPAF = """
+Usage: weigh [--quiet] [
+--style=ARG] [PATH]...
+
+Available options:
+    -s, --style=ARG  How to print. Possible values: `plain`,
+                     `json`
+        --a-long-switch  Say less
+        --tint=
+    <auto|never>  When to use colour
+"""
+GO_FLAG = (
+    "Usage of weigh:\n  -q\tsay less\n  -style string\n    \thow to print [plain|json]\n  -x-y\n    \tplot\n"
+)
+COMMANDER = """
+Options:
+  -q, --quiet            say less
+  --style <name>         how to print (choices: "plain", "json", default: "plain")
+  --only <checks...>     which (choices: "size", "age")
+"""
+
+
+def ways(help_text):
+    """Every way to write an option that needs nothing from the user."""
+    written = []
+    for option in read_options(help_text):
+        if option.takes != "a value":
+            written.append(option.names[0])
+        written += [" ".join(option.words(value)) for value in option.values]
+    return "; ".join(written)
+
+
+@pytest.mark.parametrize(
+    ("help_text", "expected"),
+    [
+        (
+            CLAP_LONG,
+            "--quiet; --style plain; --style json; --style json-lines; --tint; --tint=auto; --tint=never",
+        ),
+        (CLAP_SHORT, "--quiet; --style plain; --style json"),
+        (
+            COBRA,
+            "--cache; --cache=false; --style plain; --style json; --style csv; "
+            "--tint; --tint=auto; --tint=never; --quiet",
+        ),
+        (PICOCLI, "--cache; --no-cache; -q; --style=PLAIN; --style=JSON; --tint; --tint=auto; --tint=never"),
+        (
+            ARGS4J,
+            "--level LOW; --level MID; --level HIGH; --style PLAIN; --style JSON_WITH_A_VERY_LONG_NAME; "
+            "--keep_all_the_comments_too; --keep_all_the_comments_too=false; -q",
+        ),
+        (BPAF, "--style=plain; --style=json; --a-long-switch; --tint=auto; --tint=never"),
+        (GO_FLAG, "-q; -style plain; -style json; -x-y"),
+        (COMMANDER, "--quiet; --style plain; --style json; --only=size; --only=age"),
+    ],
+    ids=["clap-long", "clap-short", "cobra", "picocli", "args4j", "bpaf", "go-flag", "commander"],
+)
+def test_each_layout(help_text, expected):
+    assert ways(help_text) == expected
+    assert ways(help_text.replace("\n", "\r\n")) == expected
+
+
+def test_argparse():
+    parser = argparse.ArgumentParser("weigh", add_help=False)
+    parser.add_argument(
+        "-s", "--style", choices=["plain", "json"], help="how to print, " * 9 + "as --old did"
+    )
+    parser.add_argument("--cache", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--tint", nargs="?", choices=["auto", "never"])
+    parser.add_argument("--only", nargs="+", choices=["size"])
+    parser.add_argument("--depth", type=int)
+    assert ways(parser.format_help()) == (
+        "--style plain; --style json; --cache; --no-cache; --tint; --tint=auto; --tint=never; --only=size"
+    )
+
+
+def test_click():
+    @click.command(add_help_option=False)
+    @click.option("-s", "--style", type=click.Choice(["plain", "json"]), help="How to print.")
+    @click.option("--upper/--lower", "-u/-l", help="Which case.")
+    @click.option("--depth", type=click.IntRange(1, 5), default=2, show_default=True)
+    @click.option("--cache", type=bool)
+    def weigh(**flags):
+        pass
+
+    assert ways(weigh.get_help(click.Context(weigh))) == (
+        "--style plain; --style json; --upper; --lower; --cache true; --cache false"
+    )
+
+
+@given(st.text("- \n=[]<>{}|,:./()abV", max_size=60))
+def test_any_text_gives_only_names_that_are_options(text):
+    for option in read_options(f" --a{text}"):
+        assert all(name.startswith("-") and " " not in name for name in option.names)
