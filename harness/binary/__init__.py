@@ -2,9 +2,8 @@
 
 from harness.artifact import Artifact
 from harness.binary import format_checks, promises
-from harness.binary.bundled_libraries import with_shipped_libraries
 from harness.binary.facts import Facts, describe_facts
-from harness.binary.reading import file_facts
+from harness.binary.reading import file_facts, with_shipped_libraries
 from harness.errors import NoVerdict
 from harness.result import Check
 from harness.suite.model import Platform

@@ -7,8 +7,7 @@ from typing import Literal
 
 from lief import ELF
 
-from harness.binary.facts import Damaged, Facts, as_text, require_length
-from harness.binary.graalvm import add_graalvm
+from harness.binary.facts import Damaged, Facts, add_graalvm, as_text, require_length
 from harness.versions import version_key
 
 _ARCHITECTURES = {

@@ -1,11 +1,14 @@
 """What a file says about itself, as values and as rows for people to read."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from mmap import mmap
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.binary.cpu import level_of
+from harness.platforms import CPU_LEVELS
 from harness.text import format_size
 from harness.versions import version_key
 
@@ -118,3 +121,48 @@ def _processor(facts: Mapping[str, Any]) -> str | None:
     if levels := [level_of(architecture, names) or " ".join(names) for architecture, names in stated]:
         return ", ".join(levels)
     return f"{facts['isa_level']} at least" if facts.get("isa_level") else None
+
+
+_ADDED_BY_LEVEL = {
+    "x86-64": "CX8 CMOV FXSR MMX SSE SSE2 TSC",
+    "x86-64-v2": "SSE3 SSSE3 SSE4_1 SSE4_2 POPCNT",
+    "x86-64-v3": "AVX AVX2 BMI1 BMI2 F16C FMA LZCNT VZEROUPPER",
+    "x86-64-v4": "AVX512F AVX512BW AVX512CD AVX512DQ AVX512VL",
+    "armv8-a": "FP ASIMD",
+    "armv8.1-a": "CRC32 LSE",
+    "armv8.2-a": "DCPOP",
+}
+
+
+def beyond(level: str, architecture: str, features: Sequence[str]) -> list[str]:
+    """The features that a processor of this level may lack."""
+    levels = CPU_LEVELS[architecture]
+    present = {name for older in levels[: levels.index(level) + 1] for name in _ADDED_BY_LEVEL[older].split()}
+    return [name for name in features if name not in present]
+
+
+def level_of(architecture: str, features: Sequence[str]) -> str | None:
+    """The oldest level that has them all. After -march=native there may be none."""
+    levels = CPU_LEVELS.get(architecture, ())
+    return next((level for level in levels if not beyond(level, architecture, features)), None)
+
+
+_VERSION = rb"com\.oracle\.svm\.core\.VM=([ -~]{1,100})"
+_FEATURES = rb"CPU features that are required by the image: \[([A-Z0-9_, ]{1,2000})\]"
+# Every image names the class FallbackExecutor. Only a fallback image holds its code, with this string.
+_FALLBACK = b"FALLBACK_EXECUTOR_VERBOSE"
+
+
+def add_graalvm(facts: Facts, data: mmap, start: int, end: int, *, has_heap: bool) -> Facts:
+    """`facts` are those of the one architecture that lies between `start` and `end`."""
+    version = re.compile(_VERSION).search(data, start, end)
+    if not version and not has_heap:
+        return facts
+    lists = re.compile(_FEATURES).findall(data, start, end)
+    features = dict.fromkeys(name for found in lists for name in found.decode().replace(",", " ").split())
+    return replace(
+        facts,
+        graalvm=version[1].decode() if version else "unknown version",
+        cpu_features={facts.architectures[0]: list(features)} if features else {},
+        fallback=data.find(_FALLBACK, start, end) >= 0,
+    )

@@ -9,8 +9,7 @@ from pathlib import Path
 from lief import MachO
 from msgspec.structs import replace
 
-from harness.binary.facts import Damaged, Facts, as_text, macos_floor, require_length, union
-from harness.binary.graalvm import add_graalvm
+from harness.binary.facts import Damaged, Facts, add_graalvm, as_text, macos_floor, require_length, union
 
 _ARCHITECTURES = {"X86_64": "x64", "ARM64": "arm64", "X86": "x86"}
 _Command = MachO.LoadCommand.TYPE

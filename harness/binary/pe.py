@@ -5,8 +5,7 @@ from pathlib import Path
 
 from lief import PE
 
-from harness.binary.facts import Damaged, Facts, as_text, require_length
-from harness.binary.graalvm import add_graalvm
+from harness.binary.facts import Damaged, Facts, add_graalvm, as_text, require_length
 
 _ARCHITECTURES = {"AMD64": "x64", "ARM64": "arm64", "I386": "x86", "ARMNT": "armv7"}
 # Part of every Windows 10 and 11. The Visual C++ runtime (VCRUNTIME, MSVCP) is not.

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from harness.binary import cpu
-from harness.binary.facts import Facts, is_newer, shuts_out_macs
+from harness.binary.facts import Facts, beyond, is_newer, level_of, shuts_out_macs
 from harness.platforms import cpu_arch
 from harness.result import Check
 from harness.suite.model import Platform
@@ -132,8 +131,8 @@ def _min_cpu(platform: Platform, facts: Facts) -> Check:
         message = f"its ISA note asks for {facts.isa_level}, and {promise} is promised"
         return Check("min_cpu", "fail", message, _OLDER_CPU)
     features = facts.cpu_features[architecture]
-    level = cpu.level_of(architecture, features)
-    if extra := cpu.beyond(promise, architecture, features):
+    level = level_of(architecture, features)
+    if extra := beyond(promise, architecture, features):
         message = (
             f"it needs {level or 'a particular processor'} ({some(extra, 10)}), and {promise} is promised"
         )

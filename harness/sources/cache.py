@@ -11,11 +11,44 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from harness.files import cache_folder, hash_file, write_whole
-from harness.sources.checksums import ALGORITHMS, Claim, verify
-from harness.sources.contents import Contents, entry_folder, stamp_of
+from harness.sources.checksums import ALGORITHMS, StatedHash, verify
 from harness.sources.source import Asset
+
+Stamp = tuple[int, int, int, int]
+
+
+class Member(Struct):
+    sha256: str
+    executable: bool  # as stored in the archive
+    is_program: bool  # by its first bytes
+    stamp: Stamp
+
+
+class Contents(Struct, kw_only=True):
+    key: str  # its folder in the cache
+    name: str
+    hashes: dict[str, str]  # of the asset, by algorithm
+    is_archive: bool
+    files: dict[str, Member]
+    links: dict[str, str]  # each symbolic link, and the path where it ends
+    paths: set[str]  # all that `root` held, folders too, as the file system spells it
+
+    @property
+    def root(self) -> Path:
+        return entry_folder(self.key) / "files"
+
+
+def entry_folder(key: str) -> Path:
+    return cache_folder() / "releases" / key
+
+
+def stamp_of(path: Path | str) -> Stamp:
+    """Differs once the file is written to or replaced."""
+    status = os.lstat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
 
 
 def paths_in(root: Path) -> set[str]:
@@ -65,7 +98,7 @@ _FORMAT = "1"
 _RECORD = "contents.json"
 
 
-def obtain(asset: Asset, claims: Sequence[Claim], *, may_be_archive: bool) -> Contents:
+def obtain(asset: Asset, claims: Sequence[StatedHash], *, may_be_archive: bool) -> Contents:
     """The asset, verified against every claim and unpacked. Nothing is unpacked before it is verified."""
     note = _key(asset.identity or "", asset.name, str(may_be_archive))
     if asset.identity and (stored := _recall(note, claims)):
@@ -91,7 +124,7 @@ def remember(fact: str) -> None:
     write_whole(_note_file(_key(fact)), b"")
 
 
-def _recall(note: str, claims: Sequence[Claim]) -> Contents | None:
+def _recall(note: str, claims: Sequence[StatedHash]) -> Contents | None:
     try:
         stored = _load(_note_file(note).read_text("ascii"))
     except (OSError, ValueError):

@@ -17,7 +17,7 @@ _COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
 _TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
 
 
-class Claim(NamedTuple):
+class StatedHash(NamedTuple):
     """A hash that somebody states for a file."""
 
     by: str  # in words
@@ -26,7 +26,7 @@ class Claim(NamedTuple):
     hint: str = ""
 
 
-def verify(asset: str, hashes: Mapping[str, str], claims: Iterable[Claim]) -> None:
+def verify(asset: str, hashes: Mapping[str, str], claims: Iterable[StatedHash]) -> None:
     for claim in claims:
         if hashes[claim.algorithm] != claim.value:
             raise BrokenRelease(
@@ -54,7 +54,7 @@ def parse_checksums(text: str) -> dict[str, set[str]]:
     return listed
 
 
-def claims_in(file: str, content: bytes, asset: str) -> list[Claim]:
+def claims_in(file: str, content: bytes, asset: str) -> list[StatedHash]:
     """What a checksum file states for the asset. Stating nothing, or two things, is a failure."""
     again = f"Write {file} again from the final files, with sha256sum, and upload it."
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
@@ -73,7 +73,7 @@ def claims_in(file: str, content: bytes, asset: str) -> list[Claim]:
             "checksum", f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}", again
         )
     hint = f"Likely cause: the file was rebuilt, signed or replaced after it was hashed. {again}"
-    return [Claim(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
+    return [StatedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
 
 
 def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
-from harness.sources.checksums import ALGORITHMS, MAX_CHECKSUM_FILE_BYTES, Claim
+from harness.sources.checksums import ALGORITHMS, MAX_CHECKSUM_FILE_BYTES, StatedHash
 from harness.sources.http import Client, Refused
 from harness.sources.source import (
     LATEST,
@@ -191,9 +191,9 @@ def _authorization() -> str | None:
     return None
 
 
-def _digest(upload: _Upload) -> tuple[Claim, ...]:
+def _digest(upload: _Upload) -> tuple[StatedHash, ...]:
     algorithm, _, value = (upload.digest or "").lower().partition(":")
     if algorithm not in ALGORITHMS.values():
         return ()
     hint = "The bytes served are not those that were uploaded. Check any proxy, then upload the file again."
-    return (Claim("GitHub's digest", algorithm, value, hint),)
+    return (StatedHash("GitHub's digest", algorithm, value, hint),)

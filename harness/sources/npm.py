@@ -6,8 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
-from harness.sources.packages import PackageSource, Reply, require, run_tool, tool_failed, variables
-from harness.sources.source import Asset, missing_asset
+from harness.sources.source import (
+    Asset,
+    PackageSource,
+    Reply,
+    missing_asset,
+    require,
+    run_tool,
+    tool_failed,
+    variables,
+)
 from harness.versions import fill_release
 
 _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"

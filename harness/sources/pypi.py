@@ -9,8 +9,17 @@ from urllib.parse import unquote
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.files import hash_file
 from harness.sources import cache
-from harness.sources.packages import PackageSource, Reply, require, run_tool, tool_failed, variables
-from harness.sources.source import Asset, Request, missing_asset
+from harness.sources.source import (
+    Asset,
+    PackageSource,
+    Reply,
+    Request,
+    missing_asset,
+    require,
+    run_tool,
+    tool_failed,
+    variables,
+)
 from harness.versions import stable_tags, version_key
 
 _INDEX_VARIABLES = (

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from harness.errors import SuiteError
-from harness.sources import unpacker
+from harness.sources import archive as unpacker
 from tests.sources.helpers import (
     PROGRAM,
     broken,
