@@ -1,0 +1,362 @@
+"""Finds what differs between healthy runs, and masks no more than that.
+
+Some of it shows when runs are compared. The rest is equal on quick runs of one machine and differs tomorrow:
+a rounded timing, the date, the number of threads. That is known by its value.
+"""
+
+import json
+import os
+import re
+import socket
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from harness.checks.masks import (
+    A_MASK,
+    ANY,
+    ANY_ORDER,
+    END,
+    GAP,
+    MASKS,
+    MONTH,
+    NUMBER,
+    PATTERNS,
+    TEXT,
+    line_matches,
+    matches,
+    named_files,
+)
+from harness.query import same_value
+
+_SECONDS_IN = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "mic": 1e-6, "m": 1e-3, "s": 1}
+_TIMING = r"(?:elapsed|duration|took|(?<![a-z])(?:run|wall|cpu|user|sys|real)?time(?![a-z])|latency)"
+_WORKERS = r"(?:threads?|cores?|cpus?|jobs?|workers?|processes|processors?|parallelism|concurrency)"
+_MACHINE_KEY = re.compile(rf"(?i){_TIMING}|(?-i:[a-z]Time(?![a-z]))|timing")
+_DATE_FORMS = (
+    "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y%m%d|%m/%d/%Y|%d/%m/%Y|%d.%m.%Y|%d-%m-%Y|%m-%d-%Y|%m/%d/%y|%d/%m/%y"
+)
+_VALUE = re.compile(
+    rf"""{A_MASK}|(?<![^\W_])(?<!\d[.,:])(?=[\dA-Z])(?:
+        (?P<stamp>\d{{8}}[T_-]?\d{{4}}(?:\d\d)?+|\d{{10}}(?:\d{{3}}){{0,3}}+(?:\.\d++)?)
+      | (?P<date>(?-x:{PATTERNS["{~date}"]}))(?P<clock>[T_-]\d\d[:.-]?\d\d(?:[:.-]?\d\d(?:\.\d++)?)?Z?)?
+      | (?P<time>(?-x:{PATTERNS["{~time}"]}))
+      | (?P<duration>(?-x:{PATTERNS["{~duration}"]}))
+      | (?P<number>\d++(?:\.\d++)*+)
+    )(?![^\W_])""",
+    re.VERBOSE,
+)
+# A line falls into words, and a word into its parts.
+_LEVELS = (
+    re.compile(rf"(?:{A_MASK}|\S)++|\s++"),
+    re.compile(
+        rf"{A_MASK}|[0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4,12}}){{4}}|\d++(?:\.\d++)++[^\W_]*+|[^\W_]++|."
+    ),
+)
+
+
+class Clues:
+    """What tells a value of the moment or the machine from a result."""
+
+    def __init__(self, inputs: Callable[[], str], seconds: float, version: str | None) -> None:
+        self._read_inputs = inputs
+        self.seconds = seconds  # of the slowest run
+        self.now = datetime.now(UTC)
+        self._names = {}
+        if version and MASKS["{~version}"].fullmatch(version):
+            self._names[rf"(?<![\d.]){re.escape(version)}(?![\w]|\.\d)"] = "{~version}"
+        if len(host := socket.gethostname()) > 7 and host != "localhost":
+            self._names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
+
+    def mask(self, text: str, keep: Collection[str] = ()) -> str:
+        """`keep` holds lines that somebody has settled already."""
+        return "\n".join(line if line in keep else self._mask_line(line) for line in text.split("\n"))
+
+    def _mask_line(self, line: str) -> str:
+        for pattern, mask in self._names.items():
+            if (found := re.search(pattern, line)) and found[0] not in self._inputs:
+                line = re.sub(pattern, mask, line)
+        return _VALUE.sub(self._mask_value, line)
+
+    @cached_property
+    def _inputs(self) -> str:
+        return self._read_inputs()
+
+    @cached_property
+    def _given(self) -> set[str]:
+        return {found[0] for found in _VALUE.finditer(self._inputs)}
+
+    def _mask_value(self, found: re.Match[str]) -> str:
+        before = found.string[max(0, found.start() - 30) : found.start()]
+        after = found.string[found.end() : found.end() + 30]
+        mask = None
+        if found["stamp"] and self._is_now(found["stamp"]):
+            mask = NUMBER if MASKS[NUMBER].fullmatch(found[0]) else "{~id}"
+        elif found["date"] and self._is_today(found["date"]):
+            mask = "{~date}" + _clock_mask(found["clock"] or "")
+        elif found["time"] and self._is_time_now(found["time"]):
+            mask = "{~time}"
+        elif found["duration"] and self._is_timing(found["duration"]):
+            mask = "{~duration}"
+        elif found["number"] == str(self.now.year):
+            mask = "{~year}"
+        elif found["number"] and self._is_of_machine(found["number"], before, after):
+            return NUMBER
+        return mask if mask and found[0] not in self._given else found[0]
+
+    @cached_property
+    def _days(self) -> list[datetime]:
+        """Today in any time zone."""
+        return [self.now + timedelta(hours=hours) for hours in (-13, 0, 14)]
+
+    def _is_now(self, stamp: str) -> bool:
+        is_epoch = stamp[:10].isdigit() and abs(int(stamp[:10]) - self.now.timestamp()) < 86_400
+        return is_epoch or self._is_today(stamp[:8])
+
+    def _is_today(self, date: str) -> bool:
+        month, numbers = re.search(MONTH, date), {int(number) for number in re.findall(r"\d+", date)}
+        for day in self._days:
+            if month and month[0][:3] == day.ctime()[4:7] and numbers - {day.year} == {day.day}:
+                return True
+            if date.split()[-1] in day.strftime(_DATE_FORMS).split("|"):
+                return True
+            if not month and numbers == {day.year, day.month, day.day}:
+                return True
+        return False
+
+    def _is_time_now(self, time: str) -> bool:
+        """Or a stopwatch. `6:30` is more likely a line and a column."""
+        parts = re.match(r"(\d+):(\d+)(?::(\d+))?", time)
+        if parts is None or (not parts[3] and len(time) < len("01:23")):
+            return False
+        hours, minutes, seconds = (int(part or 0) for part in parts.groups())
+        if parts[3] and hours == minutes == 0 and seconds <= self.seconds + 1:
+            return True
+        ago = (self.now.hour * 60 + self.now.minute - hours * 60 - minutes) % (12 * 60)
+        return ago <= 2 + self.seconds * 20 / 60
+
+    def _is_timing(self, duration: str) -> bool:
+        """No longer than the run took, so that `timeout: 30s` stays."""
+        parts = re.fullmatch(
+            r"(?:0 ?m[a-z]* ?)?(\d+(?:[.,]\d+)?) ?(mic|[nuµμms])(?:\w*s|\w*econd|\w*ec|(?<=s))", duration
+        )
+        if parts is None:
+            return False
+        return float(parts[1].replace(",", ".")) * _SECONDS_IN[parts[2]] <= self.seconds * 1.5 + 0.01
+
+    def _is_of_machine(self, number: str, before: str, after: str) -> bool:
+        if number.count(".") > 1:
+            return False
+        if re.search(rf"(?i){_TIMING}(?:[ _-]?\(?(?:[mnu]?s|secs?|seconds|millis)\)?)?[\"']?[ :=]+$", before):
+            return number not in self._given or float(number) < 10
+        is_labelled = re.search(rf"(?i){_WORKERS}[\"']?[ :=]+$", before) or re.match(
+            rf"(?i) (?:parallel |worker |logical )?{_WORKERS}\b", after
+        )
+        return bool(is_labelled) and number in _worker_counts()
+
+    def mask_json(self, value: Any, key: str = "", is_timing: bool = False) -> Any:
+        is_timing = is_timing or bool(_MACHINE_KEY.search(key))
+        if isinstance(value, dict):
+            # Below a timing, only its units are timings: {"elapsed": {"secs": 0, "nanos": 12}}.
+            return {
+                name: self.mask_json(
+                    child, name, is_timing and bool(re.search("(?i)sec|nano|milli|micro|^ms$", name))
+                )
+                for name, child in value.items()
+            }
+        if isinstance(value, list):
+            return [self.mask_json(child) for child in value]
+        if isinstance(value, str):
+            return self.mask(value)
+        if type(value) in (int, float):
+            is_workers = re.search(f"(?i){_WORKERS}", key) and str(value) in _worker_counts()
+            is_measured = is_timing and (value < 10 or str(value) not in self._given)
+            if is_measured or is_workers or self._mask_line(f"{key}: {value}").endswith("}"):
+                return NUMBER
+        return value
+
+
+def _clock_mask(clock: str) -> str:
+    if not clock:
+        return ""
+    return clock[0] + next(mask for mask in ("{~time}", "{~id}", TEXT) if MASKS[mask].fullmatch(clock[1:]))
+
+
+def _worker_counts() -> set[str]:
+    counts = {os.cpu_count() or 1}
+    if affinity := getattr(os, "sched_getaffinity", None):
+        counts.add(len(affinity(0)))
+    return {str(number) for cores in counts for number in (cores, cores * 2, cores + 1, max(cores - 1, 1))}
+
+
+def merge_texts(texts: Sequence[str], *, any_order: bool = False) -> str:
+    """The narrowest snapshot that all of them match. They may hold masks already."""
+    texts = list(dict.fromkeys(texts))
+    if len(texts) == 1 and (not any_order or ANY_ORDER in texts[0]):
+        return texts[0]
+    ends_line = all(text.endswith("\n") for text in texts)
+    runs = [text.split("\n")[: -1 if ends_line else None] for text in texts]
+    if len(set(map(len, runs))) == 1:
+        columns, is_ordered = line_up(runs)
+        lines = [
+            merge_line([run[index] for run, index in zip(runs, column, strict=True)]) for column in columns
+        ]
+    else:
+        lines, is_ordered = _with_gaps(runs)
+    if any_order or not is_ordered:
+        members = sorted(line for line in lines if line not in (ANY_ORDER, END, GAP))
+        lines = [ANY_ORDER, *members, *[GAP] * (GAP in lines), END]
+    return "\n".join(lines) + "\n" * ends_line
+
+
+def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]:
+    """Which items of equally long runs belong together, and whether they always came in one order."""
+    rests = _without_shared(runs)
+    in_place = [(index,) * len(runs) for index in range(len(runs[0]))]
+    shapes = [[_shape(line) for line in run] for run in runs]
+    moving = {index for index in range(len(runs[0])) if any(run[index] != runs[0][index] for run in runs)}
+    is_reshaped = any(shape != shapes[0] for shape in shapes)
+    same_shapes = all(sorted(shape) == sorted(shapes[0]) for shape in shapes)
+    if len(moving) == len(rests[0]) and not (is_reshaped and same_shapes):
+        return in_place, True
+    orders = []
+    for run, rest, shape in zip(runs, rests, shapes, strict=True):
+        own = set(rest)
+        orders.append(sorted(range(len(run)), key=lambda n: (n in own, shape[n], run[n])))  # noqa: B023
+    return list(zip(*orders, strict=True)), False
+
+
+def _shape(line: str) -> str:
+    """The line without the words that have a digit in them."""
+    words = re.findall(r"[\w.]+|\S", re.sub(A_MASK, "0", line))
+    return " ".join("0" if re.search(r"\d", word) else word for word in words)
+
+
+def _without_shared(runs: Sequence[Sequence[str]]) -> list[list[int]]:
+    """For each run, the indexes of the lines that some other run lacks."""
+    shared = Counter(runs[0])
+    for run in runs[1:]:
+        shared &= Counter(run)
+    rests = []
+    for run in runs:
+        left, rest = shared.copy(), []
+        for index, line in enumerate(run):
+            left[line] -= 1
+            if left[line] < 0:
+                rest.append(index)
+        rests.append(rest)
+    return rests
+
+
+def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
+    """Lines come and go. Those that stay are kept, also where a value in them varies."""
+    shapes = [[_shape(line) for line in run] for run in runs]
+    tallies = [Counter(shape) for shape in shapes]
+    steady = {shape for shape, uses in tallies[0].items() if all(tally[shape] == uses for tally in tallies)}
+    rests = [set(rest) for rest in _without_shared(runs)]
+    kept, gaps = [], set()
+    for run, shape, rest in zip(runs, shapes, rests, strict=True):
+        own: list[str] = []
+        for index, line in enumerate(run):
+            if shape[index] in steady or index not in rest:
+                own.append(line)
+            else:
+                gaps.add(len(own))
+        kept.append(own)
+    columns, is_ordered = line_up(kept)
+    lines = []
+    for place, column in enumerate(columns):
+        lines += [GAP] * (place in gaps)
+        lines.append(merge_line([run[index] for run, index in zip(kept, column, strict=True)]))
+    lines += [GAP] * (len(columns) in gaps)
+    return lines, is_ordered and all(matches("\n".join(lines), "\n".join(run)) for run in runs)
+
+
+def merge_line(lines: Sequence[str]) -> str:
+    merged = _merge(lines, 0)
+    if all(line_matches(merged, _with_values(line, merged)) for line in lines):
+        return merged
+    return TEXT if all(lines) else GAP
+
+
+def _with_values(line: str, merged: str) -> str:
+    """A line that holds masks itself cannot be tried, and is taken on trust."""
+    return merged if re.search(A_MASK, line) else line
+
+
+def _merge(texts: Sequence[str], level: int) -> str:
+    if len(set(texts)) == 1:
+        return texts[0]
+    if all(text.isspace() for text in texts):
+        return texts[0]
+    if level == len(_LEVELS):
+        return _narrowest(texts)
+    # A value that fills its column has no padding before it.
+    indent = max((text[: len(text) - len(text.lstrip(" "))] for text in texts), key=len)
+    rows = [_LEVELS[level].findall(text.lstrip(" ")) for text in texts]
+    if len(set(map(len, rows))) == 1:
+        return indent + _joined([_merge(column, level + 1) for column in zip(*rows, strict=True)])
+    most = min(map(len, rows)) - 1  # something must be left for the mask
+    head = _agreeing_start(rows, most, level)
+    tail = _agreeing_start([row[::-1] for row in rows], most - len(head), level)[::-1]
+    middles = ["".join(row[len(head) : len(row) - len(tail)]) for row in rows]
+    middle = _merge(middles, 1) if level == 0 else _narrowest(middles)
+    return indent + _joined([*head, middle, *tail])
+
+
+def _agreeing_start(rows: Sequence[Sequence[str]], most: int, level: int) -> list[str]:
+    parts: list[str] = []
+    for column in zip(*rows, strict=False):
+        is_alike = len(set(map(_shape, column))) == 1 if level == 0 else len(set(column)) == 1
+        if len(parts) >= most or not is_alike:
+            break
+        parts.append(_merge(column, level + 1))
+    return parts
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """Two masks side by side could not be told apart."""
+    return re.sub(f"(?:{A_MASK}){{2,}}", TEXT, "".join(parts))
+
+
+def _narrowest(values: Sequence[str]) -> str:
+    masks = {value for value in values if value in MASKS}
+    texts = [value for value in values if value not in MASKS]
+    # Eight digits that vary are no date, and a short word of a to f is no hash.
+    choices = [*masks, NUMBER, "{~duration}", "{~size}", "{~time}"]
+    choices += ["{~hex}"] * all(len(text) > 6 for text in texts) + ["{~id}"]
+    for mask in choices:
+        if masks <= {mask} and all(MASKS[mask].fullmatch(text) for text in texts):
+            return mask
+    return TEXT
+
+
+def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
+    """`shuffled` holds files that the tool takes in no fixed order. A list that names several has none."""
+    first = values[0]
+    if all(isinstance(value, dict) and value.keys() == first.keys() for value in values):
+        return {key: merge_json([value[key] for value in values], shuffled) for key in first}
+    if all(isinstance(value, list) and len(value) == len(first) for value in values):
+        return _merge_lists(values, shuffled)
+    if all(same_value(value, first) for value in values):
+        return first
+    if all(isinstance(value, str) for value in values):
+        return merge_texts(values) if all(values) else ANY
+    if all(value == NUMBER or type(value) in (int, float) for value in values):
+        return NUMBER
+    return ANY
+
+
+def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[Any]:
+    is_marked = all(items[:1] == [ANY_ORDER] for items in lists)
+    lists = [items[is_marked:] for items in lists]
+    runs = [[json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items] for items in lists]
+    columns, is_ordered = line_up(runs)
+    merged = [
+        merge_json([items[index] for items, index in zip(lists, column, strict=True)], shuffled)
+        for column in columns
+    ]
+    names = {next(named_files(line, shuffled), None) for line in runs[0]} - {None} if shuffled else set()
+    return merged if is_ordered and len(names) < 2 and not is_marked else [ANY_ORDER, *merged]
