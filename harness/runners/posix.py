@@ -13,14 +13,15 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from harness.errors import NoVerdict
 from harness.runners.base import Observation
-from harness.runners.launch import CHUNK, LINGER, Launch, Output, aborted
+from harness.runners.launch import CHUNK, LINGER, Launch, Output, aborted, missing_program
 from harness.runners.layout import Layout
-from harness.runners.memory import MemoryGauge
-from harness.runners.process_tree import kill_tree
-from harness.runners.start_errors import explain_start_error
+from harness.runners.loader import NOT_EXECUTABLE, WRONG_FORMAT, missing_interpreter
 
 _BUSY_PAUSES = (0.001, 0.01, 0.1, 1)
 _EXIT_POLL = 0.002  # seconds between looks for the exit, where no descriptor announces it
@@ -47,7 +48,7 @@ class Launcher:
         try:
             process = _Process(launch)
         except OSError as error:
-            return launch.not_started(explain_start_error(error, launch))
+            return launch.not_started(_explain_start_error(error, launch))
         try:
             with self._lock:
                 self._running.add(process)
@@ -68,21 +69,22 @@ class Launcher:
                 process.kill()
 
 
-def _spawn(launch: Launch) -> "subprocess.Popen[bytes]":
+def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
     pauses = iter(_BUSY_PAUSES)
     while True:
         try:
             # No preexec_fn: without one, Python uses vfork and need not copy the harness's memory.
-            return subprocess.Popen(
-                launch.command,
-                bufsize=0,
-                stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=launch.layout.repo,
-                env=launch.env,
-                start_new_session=True,
-            )
+            with _marking_children(mark):
+                return subprocess.Popen(
+                    launch.command,
+                    bufsize=0,
+                    stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    cwd=launch.layout.repo,
+                    env=launch.env,
+                    start_new_session=True,
+                )
         except OSError as error:
             # Until its exec, another thread's child holds open any program that was just written.
             if error.errno != errno.ETXTBSY or (pause := next(pauses, None)) is None:
@@ -101,7 +103,8 @@ class _Process:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._started = time.perf_counter()
-        self._popen = popen = _spawn(launch)
+        self._mark = _new_mark()
+        self._popen = popen = _spawn(launch, self._mark)
         assert popen.stdout
         assert popen.stderr
         self._open_streams = {popen.stdout.fileno(): "stdout", popen.stderr.fileno(): "stderr"}
@@ -109,7 +112,7 @@ class _Process:
         self._poll = select.poll()
         self._unsent = memoryview(launch.stdin)
         self._output = Output(launch.max_output)
-        self._memory = MemoryGauge(popen.pid)
+        self._memory = _MemoryGauge(popen.pid)
         self._seconds: float | None = None  # set once it has ended by itself
         self._watched = 0.0
 
@@ -130,7 +133,7 @@ class _Process:
             self._read_the_rest()
 
     def kill(self) -> None:
-        kill_tree(self._popen.pid, self._launch.layout, list(self._open_streams))
+        _kill_all(self._popen.pid, self._mark)
 
     def finish(self) -> None:
         self.kill()
@@ -222,3 +225,136 @@ def _signal_name(number: int) -> str:
         return signal.Signals(number).name
     except ValueError:
         return f"signal {number}"
+
+
+# A child can leave its parent, its session, its variables and its pipes, but it keeps its resource limits.
+# So on Linux each run gets a value of its own for a limit that the kernel has long ceased to apply.
+_RLIMIT_LOCKS = 10
+_FEW_PIDS = 64  # up to here, trying each number is quicker than listing /proc
+_MOST_SWEEPS = 20
+_MARKING = threading.Lock()
+
+
+def _new_mark() -> int:
+    return 2**30 + int.from_bytes(os.urandom(4)) % 2**30
+
+
+@contextmanager
+def _marking_children(mark: int) -> Iterator[None]:
+    if sys.platform != "linux":
+        yield
+        return
+    with _MARKING:
+        usual = resource.getrlimit(_RLIMIT_LOCKS)
+        try:
+            with suppress(ValueError, OSError):  # a lower hard limit; the process group still dies
+                resource.setrlimit(_RLIMIT_LOCKS, (mark, usual[1]))
+            yield
+        finally:
+            resource.setrlimit(_RLIMIT_LOCKS, usual)
+
+
+def _kill_all(leader: int, mark: int) -> None:
+    """Kill the leader's process group, and whatever else bears the mark."""
+    killed: set[int] = set()
+    found = {-leader}
+    for _ in range(_MOST_SWEEPS):  # a process may fork between being found and being killed
+        for pid in found:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= found
+        found = _marked(leader, mark) - killed
+        if not found:
+            return
+
+
+def _marked(leader: int, mark: int) -> set[int]:
+    found: set[int] = set()
+    if sys.platform == "linux":
+        for pid in _started_since(leader):
+            with suppress(OSError):  # it is gone, or is somebody else's
+                if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark:
+                    found.add(pid)
+    return found
+
+
+def _started_since(leader: int) -> Iterable[int]:
+    """Linux hands out process ids in order, and /proc/loadavg ends with the newest."""
+    newest = int(_read_proc("loadavg").rpartition(b" ")[2] or 0)
+    if 0 <= newest - leader <= _FEW_PIDS:
+        return range(leader + 1, newest + 1)
+    with suppress(OSError):
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
+    return ()
+
+
+def _read_proc(name: str) -> bytes:
+    """Empty if the process is gone, or is somebody else's."""
+    with suppress(OSError):
+        descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
+        try:
+            return os.read(descriptor, CHUNK)
+        finally:
+            os.close(descriptor)
+    return b""
+
+
+_FIRST_SAMPLE = 0.005  # seconds; anything earlier would measure the loader
+_LONGEST_PAUSE = 0.05
+_COUNTER_SLACK_KIB = 2048  # the kernel's page counts lag a little
+
+
+class _MemoryGauge:
+    """On Linux a child's ru_maxrss starts at its parent's peak, so a smaller child has to be sampled."""
+
+    def __init__(self, pid: int) -> None:
+        self.peak: int | None = None
+        self._pid = pid
+
+    def pause(self, elapsed: float) -> float:
+        """Seconds until the next sample is due."""
+        return min(max(3 * elapsed, _FIRST_SAMPLE), _LONGEST_PAUSE)
+
+    def sample(self, elapsed: float) -> None:
+        if sys.platform == "linux" and elapsed >= _FIRST_SAMPLE:
+            _, found, rest = _read_proc(f"{self._pid}/status").partition(b"\nVmHWM:")
+            if found:
+                self.peak = max(self.peak or 0, int(rest.split(None, 1)[0]) * 1024)
+
+    def record_exit(self, ru_maxrss: int) -> None:
+        if sys.platform == "darwin":
+            self.peak = ru_maxrss  # in bytes there
+        elif ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + _COUNTER_SLACK_KIB:
+            self.peak = ru_maxrss * 1024
+
+
+_MACHINE_FAULTS = {errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ETXTBSY, errno.E2BIG}
+
+
+def _explain_start_error(error: OSError, launch: Launch) -> str:
+    """The binary's fault in words. Raises NoVerdict where the machine is at fault."""
+    program = launch.command[0]
+    if error.filename == launch.layout.repo:
+        return f"a setup command left the copy unusable: {error.strerror}"
+    if not launch.is_binary and error.errno == errno.ENOENT:
+        raise missing_program(program) from error
+    if not launch.is_binary or error.errno in _MACHINE_FAULTS:
+        raise NoVerdict(f"this machine could not start {program}: {error.strerror}") from error
+    if not Path(program).exists():
+        raise NoVerdict(f"{program} vanished during the run", "Run again.") from error
+    if error.errno == errno.ENOENT and (reason := missing_interpreter(program, "this machine")):
+        return reason
+    if error.errno == errno.ENOEXEC:
+        return WRONG_FORMAT
+    if error.errno == errno.EACCES and _is_on_noexec_mount(program):
+        raise NoVerdict(
+            f"{program} is on a file system that is mounted noexec",
+            "Set NATIVE_SMOKE_CACHE to a folder from which programs may run.",
+        ) from error
+    if error.errno == errno.EACCES and not os.access(program, os.X_OK):
+        return NOT_EXECUTABLE
+    return f"the system refused to start it: {error.strerror}"
+
+
+def _is_on_noexec_mount(path: str) -> bool:
+    return bool(os.statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0))

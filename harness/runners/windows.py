@@ -5,12 +5,14 @@ import sys
 
 assert sys.platform == "win32"  # first, so that a type checker for another system stops here
 
+import ctypes
 import os
 import subprocess
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from ctypes import wintypes
 from pathlib import Path
 from typing import IO
 
@@ -21,8 +23,6 @@ from harness.runners.base import Observation
 from harness.runners.launch import CHUNK, LINGER, Launch, Output, aborted, missing_program
 from harness.runners.layout import Layout
 from harness.runners.loader import WRONG_FORMAT
-from harness.runners.windows_job import Job, silence_error_dialogs
-from harness.runners.windows_status import ended_with
 
 _SYSTEM_VARIABLES = (
     "PATH",
@@ -192,3 +192,121 @@ def _write(pipe: IO[bytes], data: bytes) -> None:
     with suppress(OSError), pipe:  # a program need not read its input
         while unsent:
             unsent = unsent[pipe.write(unsent[:CHUNK]) :]
+
+
+_EXTENDED_LIMITS = 9
+_DIE_ON_UNHANDLED_EXCEPTION = 0x400
+_KILL_ON_JOB_CLOSE = 0x2000
+_TERMINATE_SET_QUOTA_AND_RESUME = 0x0001 | 0x0100 | 0x0800
+_NO_ERROR_DIALOGS = 0x0001 | 0x0002 | 0x8000
+
+_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+_kernel.CreateJobObjectW.restype = wintypes.HANDLE
+_kernel.OpenProcess.restype = wintypes.HANDLE
+_ntdll = ctypes.WinDLL("ntdll")
+
+
+class _BasicLimits(ctypes.Structure):
+    _fields_ = (
+        ("time_limits", ctypes.c_int64 * 2),
+        ("flags", wintypes.DWORD),
+        ("working_set", ctypes.c_size_t * 2),
+        ("active_processes", wintypes.DWORD),
+        ("affinity", ctypes.c_size_t),
+        ("scheduling", wintypes.DWORD * 2),
+    )
+
+
+class _ExtendedLimits(ctypes.Structure):
+    _fields_ = (
+        ("basic", _BasicLimits),
+        ("io_counters", ctypes.c_uint64 * 6),
+        ("memory_limits", ctypes.c_size_t * 2),
+        ("peak_process_memory", ctypes.c_size_t),
+        ("peak_job_memory", ctypes.c_size_t),
+    )
+
+
+def silence_error_dialogs() -> None:
+    """Children inherit this. A missing DLL would otherwise wait for a click."""
+    _kernel.SetErrorMode(_kernel.GetErrorMode() | _NO_ERROR_DIALOGS)
+
+
+def _checked(result: int | None) -> int:
+    if not result:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return result
+
+
+class Job:
+    """A Job Object: it holds a process with all that it starts, and kills them together."""
+
+    def __init__(self) -> None:
+        self._handle = wintypes.HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
+        limits = _ExtendedLimits()
+        limits.basic.flags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
+        size = ctypes.sizeof(limits)
+        _checked(_kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size))
+
+    def adopt_and_resume(self, pid: int) -> None:
+        """The process was created suspended, so that no child of it can start outside the job."""
+        process = wintypes.HANDLE(_checked(_kernel.OpenProcess(_TERMINATE_SET_QUOTA_AND_RESUME, False, pid)))
+        try:
+            _checked(_kernel.AssignProcessToJobObject(self._handle, process))
+            if status := _ntdll.NtResumeProcess(process):
+                raise ctypes.WinError(_ntdll.RtlNtStatusToDosError(status))
+        finally:
+            _kernel.CloseHandle(process)
+
+    def peak_memory(self) -> int | None:
+        """The most memory that any one of its processes committed."""
+        limits = _ExtendedLimits()
+        size = ctypes.sizeof(limits)
+        _kernel.QueryInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size, None)
+        return int(limits.peak_process_memory) or None
+
+    def kill(self) -> None:
+        _kernel.TerminateJobObject(self._handle, 1)
+
+    def close(self) -> None:
+        _kernel.CloseHandle(self._handle)
+
+
+_CRASHES = {
+    0x40000015: "STATUS_FATAL_APP_EXIT",
+    0x80000002: "STATUS_DATATYPE_MISALIGNMENT",
+    0x80000003: "STATUS_BREAKPOINT",
+    0xC0000005: "STATUS_ACCESS_VIOLATION",
+    0xC0000006: "STATUS_IN_PAGE_ERROR",
+    0xC0000017: "STATUS_NO_MEMORY",
+    0xC000001D: "STATUS_ILLEGAL_INSTRUCTION",
+    0xC000008E: "STATUS_FLOAT_DIVIDE_BY_ZERO",
+    0xC0000094: "STATUS_INTEGER_DIVIDE_BY_ZERO",
+    0xC0000095: "STATUS_INTEGER_OVERFLOW",
+    0xC0000096: "STATUS_PRIVILEGED_INSTRUCTION",
+    0xC00000FD: "STATUS_STACK_OVERFLOW",
+    0xC000013A: "STATUS_CONTROL_C_EXIT",
+    0xC0000374: "STATUS_HEAP_CORRUPTION",
+    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
+    0xC0000602: "STATUS_FAIL_FAST_EXCEPTION",
+    0xE0434352: "an unhandled .NET exception",
+    0xE06D7363: "an unhandled C++ exception",
+}
+_START_ERRORS = {
+    0xC000007B: "it, or a DLL that it needs, is in the wrong format: STATUS_INVALID_IMAGE_FORMAT",
+    0xC0000135: "a DLL that it needs was not found: STATUS_DLL_NOT_FOUND",
+    0xC0000138: "a DLL lacks a function that it needs: STATUS_ORDINAL_NOT_FOUND",
+    0xC0000139: "a DLL lacks a function that it needs: STATUS_ENTRYPOINT_NOT_FOUND",
+    0xC0000142: "a DLL that it needs failed to start: STATUS_DLL_INIT_FAILED",
+}
+
+
+def ended_with(command: tuple[str, ...], status: int) -> Observation:
+    """What an exit status means: a crash, a start that failed, or an ordinary exit code."""
+    code = f"(0x{status:08X})"
+    if status in _START_ERRORS:
+        return Observation(command=command, exit_code=None, start_error=f"{_START_ERRORS[status]} {code}")
+    if status in _CRASHES or status >> 28 == 0xC:
+        name = _CRASHES.get(status, "an error status")
+        return Observation(command=command, exit_code=None, signal=f"{name} {code}")
+    return Observation(command=command, exit_code=status - 2**32 if status >= 2**31 else status)

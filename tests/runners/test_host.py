@@ -78,9 +78,9 @@ def test_output_of_a_child_just_after_the_exit_is_kept(shell, monkeypatch):
 @pytest.mark.parametrize(
     ("start", "redirect", "then"),
     [
-        pytest.param("setsid", "> /dev/null 2>&1", "", id="known by its variables"),
-        pytest.param("env -i setsid", "", "", id="known by its pipe"),
-        pytest.param("env -i setsid", "> /dev/null 2>&1", "yes >&2", id="known by its parent"),
+        pytest.param("env -i setsid", "> /dev/null 2>&1", "", id="a daemon that kept nothing of the run"),
+        pytest.param("setsid", "", "", id="one that holds the pipes"),
+        pytest.param("setsid", "> /dev/null 2>&1", "yes >&2", id="one whose parent is killed"),
     ],
 )
 def test_a_child_that_left_the_group_dies_too(shell, start, redirect, then):

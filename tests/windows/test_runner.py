@@ -106,6 +106,12 @@ def test_a_real_crash_is_named(python):
     assert (seen.signal, seen.exit_code) == ("STATUS_ACCESS_VIOLATION (0xC0000005)", None)
 
 
+def test_a_status_is_an_exit_code_or_a_crash(python):
+    ending = "import ctypes; ctypes.windll.kernel32.ExitProcess({})"
+    assert python.run(code(ending.format(-1))).exit_code == -1
+    assert python.run(code(ending.format(0xC0001234))).signal == "an error status (0xC0001234)"
+
+
 def test_a_missing_dll_is_a_failed_start(tmp_path):
     lonely = program(tmp_path, Path(sys.executable).read_bytes().replace(b"python3", b"absent3"))
     assert "STATUS_DLL_NOT_FOUND" in run_once(lonely.rename(lonely.with_suffix(".exe"))).start_error
