@@ -95,7 +95,7 @@ class Launcher:
             for job in self._running:
                 job.kill()
 
-    def _watch(self, process: "subprocess.Popen[bytes]", job: Job, launch: Launch) -> Observation:
+    def _watch(self, process: "subprocess.Popen[bytes]", job: "Job", launch: Launch) -> Observation:
         started = time.perf_counter()
         output = Output(launch.max_output)
         readers = [
