@@ -1,6 +1,7 @@
 """What users stored opens whole in every later release. The files in tests/formats/ never change."""
 
 import json
+import shutil
 
 import msgspec
 import pytest
@@ -31,8 +32,11 @@ def test_a_stored_suite_keeps_its_hash_so_that_its_results_do_not_go_stale():
     assert load_suite(STORED / "suite").sha256 == load_result(STORED / "green.json").suite_sha256
 
 
-def test_a_stored_history_opens():
-    assert (
-        "damaged"
-        not in smoke("history", STORED / "suite", "--history", STORED / "history").expect(0, "v0.3.1").text
-    )
+def test_a_stored_history_opens_whole(tmp_path):
+    history = shutil.copytree(STORED / "history", tmp_path / "history")
+    whole = smoke("history", STORED / "suite", "--history", history).expect(0, "v0.3.1")
+    (run,) = history.glob("*.run.*")
+    run.write_text("{")
+    damaged = smoke("history", STORED / "suite", "--history", history).expect(0, "skipped a file")
+    assert "skipped a file" not in whole.text
+    assert whole.text.count("v0.3.1") > damaged.text.count("v0.3.1")

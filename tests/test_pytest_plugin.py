@@ -91,7 +91,8 @@ def test_a_known_issue_is_an_expected_failure(tmp_path):
 
 def test_a_wrong_suite_is_a_collection_error(tmp_path):
     specimen_suite(tmp_path, files={"smoke.toml": RELEASE + RUN + REPORT})
-    assert "Traceback" not in run_pytest(tmp_path, "smoke.toml").expect(2, "tripwire").text
+    # pytest shows a traceback's frames as FILE:LINE: in FUNCTION.
+    assert ": in " not in run_pytest(tmp_path, "smoke.toml").expect(2, "tripwire").text
 
 
 def test_other_runs_neither_collect_a_suite_nor_import_the_engine(tmp_path):

@@ -61,7 +61,9 @@ def test_a_wrong_call_is_exit_2_before_any_download(arguments, problem):
 
 
 def test_the_tripwire_is_exit_2(tmp_path):
-    smoke("run", specimen_suite(tmp_path, files={"smoke.toml": RELEASE + RUN + REPORT})).expect(2, "tripwire")
+    smoke("run", specimen_suite(tmp_path, files={"smoke.toml": RELEASE + RUN + REPORT})).expect(
+        2, "tripwire: no"
+    )
 
 
 def test_a_release_that_is_not_there_is_exit_3_with_a_result():
@@ -297,8 +299,8 @@ def test_min_cpu_is_proven_by_running_where_the_file_does_not_state_it(tmp_path,
     need(HERE == "linux-x64" and which("qemu-x86_64"), "needs qemu-user on x64")
     files = {"smoke.toml": RELEASE + 'min_cpu = "x86-64-v2"\n' + RUN + REPORT + "tripwire = false"}
     folder = specimen_suite(tmp_path, files=files)
-    smoke(command, folder).expect(0, "min_cpu")
+    smoke(command, folder).expect(0, "1 case ran on an emulated")
     smoke(command, folder, "--from", build(flags=["-mcpu=x86_64_v3"])).expect(
         1, "emulated x86-64-v2", "SIGILL"
     )
-    smoke(command, folder, env={"PATH": tmp_path}).expect(3, "min_cpu", "qemu")
+    smoke(command, folder, env={"PATH": tmp_path}).expect(3, "does not state its needs", "qemu")

@@ -24,7 +24,8 @@ def test_it_goes_by_version_skips_prereleases_and_ignores_known_issues(suite):
     done = smoke_json("bisect", suite, *ENDS).expect(0)
     assert done.stdout.splitlines()[-1] == "first bad release: v1.10"
     assert done.result["release"] == "v1.10"
-    assert "v1.10-rc.1  bad" not in done.text
+    assert "left out 1 tag (pre-release, or no version): v1.10-rc.1" in done.text
+    assert done.text.count("v1.10-rc.1") == 1
 
 
 def test_it_says_which_tags_it_left_out(suite):

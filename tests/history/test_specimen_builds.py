@@ -94,4 +94,4 @@ def test_the_tripwire_applies(tmp_path, call):
     script_suite(
         tmp_path, "echo []", {"smoke.toml": RELEASE + '[report]\nfindings = "$[*]"\n', "a/case.toml": ""}
     )
-    smoke(*call, cwd=tmp_path).expect(2, "tripwire")
+    smoke(*call, cwd=tmp_path).expect(2, "tripwire: no")

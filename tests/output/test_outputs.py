@@ -30,7 +30,10 @@ def test_github_gets_its_reports_only_in_actions(tmp_path, in_actions):
 
 
 def test_no_renderer_is_imported_unasked(tmp_path):
-    imports = smoke("run", specimen_suite(tmp_path), env={"PYTHONPROFILEIMPORTTIME": 1}).expect(0).stderr
-    assert "harness.output.terminal" in imports
+    run, profile = ["run", specimen_suite(tmp_path / "suite")], {"PYTHONPROFILEIMPORTTIME": 1}
+    plain = smoke(*run, env=profile).expect(0).stderr
+    outputs = ["--html", tmp_path / "page.html", "--junit", tmp_path / "junit.xml"]
+    asked = smoke(*run, *outputs, env=profile | {"GITHUB_ACTIONS": "true"}).expect(0).stderr
     for module in ("jinja2", "markupsafe", "harness.output.junit", "harness.output.github"):
-        assert module not in imports
+        assert module in asked
+        assert module not in plain

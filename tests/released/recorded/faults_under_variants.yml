@@ -1,0 +1,49 @@
+# Recorded from 4f6a034.
+'native-smoke run --case breaking --variants  # non-ascii-path':
+  exit: 1
+  result:
+    verdict: fail
+    command: run
+    release: v0.3.1
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
+    case breaking: {verdict: pass, exits: '1'}
+    case breaking [non-ascii-path]: {verdict: fail, exits: '1', crash: 'fail: it printed an error on stderr and
+        exited 1', json: 'fail: stdout is empty, and stderr has'}
+  junit:
+    released.linux-x64.host: {'breaking [non-ascii-path]': failure crash}
+'native-smoke run --case breaking --variants  # needs-home':
+  exit: 1
+  result:
+    verdict: fail
+    command: run
+    release: v0.3.1
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
+    case breaking: {verdict: pass, exits: '1'}
+    case breaking [no-home]: {verdict: fail, exits: None, crash: 'fail: it died of SIGSEGV'}
+  junit:
+    released.linux-x64.host: {'breaking [no-home]': failure crash}
+'native-smoke run --case breaking --variants  # cut-at-64k':
+  exit: 1
+  result:
+    verdict: fail
+    command: run
+    release: v0.3.1
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
+    case breaking: {verdict: pass, exits: '1'}
+    case breaking [large-report]: {verdict: fail, exits: '1', json: "fail: stdout is cut off after 65,536 bytes:\
+        \ \u2026'\\n        \"layer\": \"literal\"\\n      },\\n   '"}
+  junit:
+    released.linux-x64.host: {'breaking [large-report]': failure json}
+native-smoke run --case breaking --save-variants:
+  exit: 1
+  files: {breaking-no-home/case.toml: 1, breaking/case.toml: 1}
+native-smoke run --case 'breaking?*':
+  exit: 1
+  result:
+    verdict: fail
+    command: run
+    release: v0.3.1
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
+    case breaking-no-home: {verdict: fail, exits: None, crash: 'fail: it died of SIGSEGV'}
+  junit:
+    released.linux-x64.host: {breaking-no-home: failure crash}

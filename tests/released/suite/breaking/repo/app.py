@@ -1,0 +1,1 @@
+MODEL = "dall-e-2"

@@ -1,0 +1,3 @@
+SMALL = "dall-e-2"
+SIZE = 256
+LARGE = "dall-e-2"

@@ -1,0 +1,1 @@
+export const open = (api) => api.sources.create({});
