@@ -30,3 +30,10 @@ class NoVerdict(SmokeError):
     """This machine or the network kept a check from running."""
 
     exit_code = 3
+
+
+def root_cause(error: BaseException) -> str:
+    """What went wrong at the bottom of a chain of exceptions."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

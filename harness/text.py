@@ -17,6 +17,13 @@ def decoded(output: bytes) -> str:
     return output.decode("utf-8", "replace")
 
 
+def without_colour(text: str) -> str:
+    """The text without a terminal's codes: colours, cursor movements and links."""
+    if "\x1b" not in text:
+        return text
+    return re.sub(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)", "", text)
+
+
 def clip(text: str, width: int = 160) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 

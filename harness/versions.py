@@ -21,6 +21,7 @@ _CHANNEL = r"(?:^|[^0-9a-z])(nightly|snapshot|canary|preview|alpha|beta|rc)[^0-9
 _LABEL_RANKS = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "c": 4, "rc": 4}
 _OTHER_LABEL_RANK = 3
 
+PLACEHOLDERS = ("tag", "version", "major", "minor", "patch")
 VersionKey = tuple[tuple[int, ...], int, tuple[tuple[int, int, str], ...]]
 
 
@@ -31,10 +32,12 @@ def version_of(tag: str | None) -> str | None:
 
 
 def placeholders(tag: str | None) -> dict[str, str]:
-    """The values of {tag}, {version} and {major}, as far as they are known."""
+    """The values of the PLACEHOLDERS, as far as the tag has them."""
     values = {"tag": tag} if tag else {}
     if version := version_of(tag):
-        values |= {"version": version, "major": re.split(r"[^0-9]", version)[0]}
+        numbers = re.split(r"[^0-9.]", version)[0].split(".")
+        values["version"] = version
+        values.update(zip(("major", "minor", "patch"), filter(None, numbers), strict=False))
     return values
 
 
@@ -44,9 +47,9 @@ def fill(template: str, values: dict[str, str]) -> str:
 
 
 def fill_release(template: str, tag: str | None) -> str:
-    """Replace {tag}, {version} and {major}, or say that the release is not known."""
+    """Replace the PLACEHOLDERS, or say that the release is not known."""
     values = placeholders(tag)
-    for name in ("tag", "version", "major"):
+    for name in PLACEHOLDERS:
         if f"{{{name}}}" in template and name not in values:
             raise _no_version(f"{template!r} needs the release's {name}", tag)
     return fill(template, values)

@@ -78,3 +78,9 @@ def test_an_unknown_version_is_the_calls_fault(tag):
 
 def test_only_known_placeholders_are_replaced():
     assert fill_release('{tag} {version} {major} {"a": {b}} {}', "cli-v2.1") == 'cli-v2.1 2.1 2 {"a": {b}} {}'
+
+
+def test_minor_and_patch_are_the_tags_own():
+    assert fill_release("{major} {minor} {patch}", "v1.11.2-rc.3") == "1 11 2"
+    with pytest.raises(SuiteError, match="needs the release's patch"):
+        fill_release("{patch}", "v1.11-rc.3")

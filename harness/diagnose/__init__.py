@@ -6,32 +6,35 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from harness.diagnose import graalvm, java, quoting, runtimes, silent, system, traces
-from harness.diagnose.signature import Signature
-from harness.text import clip
+from harness.diagnose import java, system
+from harness.diagnose.signature import NEAR, Found, Signature
+from harness.diagnose.traces import TRACES
+from harness.text import clip, without_colour
 
 # The first row that matches wins, so the most specific come first.
 MESSAGES = (
+    *system.PAGE_SIZE,
     *system.LOADERS,
-    *java.SIGNATURES,
-    *graalvm.SIGNATURES,
-    *runtimes.SIGNATURES,
+    *java.LEFT_OUT,
+    *java.IMAGE_BUILD,
+    *system.RUNTIMES,
     *system.SURROUNDINGS,
 )
-TRACES = traces.SIGNATURES
 
+_MAX_LINES = 4
+_MAX_CHARACTERS = 600
 _PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
 _ERROR_LEAD = r"(?i)^\s*$|error|fatal|exception|caused by|fail|panic"
 _LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w*:\d+:"
 
 Quoted = Callable[[str], bool]
-_Found = tuple[Signature, re.Match[str]]
 
 
 class Diagnosis(Struct, frozen=True):
     quote: str  # the binary's own error
     hint: str
     blames_machine: bool = False  # the test machine is at fault, not the release
+    page_size: bool = False  # the message says that the binary cannot run with pages of this size
 
 
 def find_crash(text: str, quoted: Quoted = lambda line: False) -> Diagnosis | None:
@@ -41,8 +44,9 @@ def find_crash(text: str, quoted: Quoted = lambda line: False) -> Diagnosis | No
     """
     if not text:
         return None
+    text = without_colour(text)
     if fatal := _first((row for row in MESSAGES if row.fatal != "never"), text, quoted, as_crash=True):
-        return _diagnosis(fatal, quoting.matched_lines(fatal[1]))
+        return _diagnosis(fatal, fatal.lines())
     if trace := _first(TRACES, text, quoted, as_crash=True):
         return _diagnose_trace(trace, quoted)
     return None
@@ -52,59 +56,86 @@ def explain(text: str) -> str:
     """The hint for a run that has already failed. It heeds messages that a healthy tool may print too."""
     if crash := find_crash(text):
         return crash.hint
-    found = _first(MESSAGES, text, lambda line: False)
+    found = _first(MESSAGES, without_colour(text), lambda line: False)
     return _hint(found) if found else ""
 
 
 def explain_signal(name: str) -> str:
     """`name` is a signal, or a Windows status with or without its number."""
-    known = silent.SIGNALS.get(name.partition(" ")[0])
+    known = system.SIGNALS.get(name.partition(" ")[0])
     return _cause_and_fix(*known) if known else ""
 
 
 def explain_hollow(graalvm: bool | None) -> str:
-    """Why findings come out as `{}`. `graalvm` is true for a file that is known to be such an image."""
-    return _cause_and_fix(*(silent.HOLLOW_IN_GRAALVM if graalvm else silent.HOLLOW))
+    """Why a report holds `{}`. `graalvm` says whether the file is such an image, and is None if unknown."""
+    if graalvm:
+        return _cause_and_fix(
+            "the finding's class is not registered for reflection in this GraalVM image.",
+            "add the class and its accessors to reachability-metadata.json.",
+        )
+    if graalvm is None:
+        return _cause_and_fix(
+            "the serialiser sees no fields: a class not registered for reflection in a GraalVM image, "
+            "properties trimmed from a .NET build, or unexported fields in Go.",
+            "add the class and its accessors to reachability-metadata.json; "
+            "in .NET use a JsonSerializerContext; in Go export the fields.",
+        )
+    return _cause_and_fix(
+        "the tool has nothing to put there, or its serialiser sees no fields, "
+        "as with properties trimmed from a .NET build or unexported fields in Go.",
+        "if fields are missing, in .NET use a JsonSerializerContext, and in Go export them.",
+    )
 
 
-def _first(rows: Iterable[Signature], text: str, quoted: Quoted, *, as_crash: bool = False) -> _Found | None:
+def _first(rows: Iterable[Signature], text: str, quoted: Quoted, *, as_crash: bool = False) -> Found | None:
     for row in rows:
-        for found in row.matches(text):
+        for found in row.search(text):
             if as_crash and row.fatal == "as-error" and not _is_shown_as_error(found):
                 continue
-            if not quoted(quoting.rest_of_line(text, found.start()).strip()):
-                return row, found
+            if not quoted(found.to_end_of_line()):
+                return found
     return None
 
 
-def _is_shown_as_error(found: re.Match[str]) -> bool:
+def _is_shown_as_error(found: Found) -> bool:
     """Not in a log line of a lower level, a remark on FILE:LINE:, or the middle of a sentence."""
-    lead = quoting.before_on_line(found).rstrip(_PACKAGE_NAME)
+    if found.prefix:
+        return not re.search(_LOG_LEAD, found.prefix)
+    lead = found.before_on_line().rstrip(_PACKAGE_NAME)
     if lead.endswith(("]", "}")):  # straight after a report
         return True
     return bool(re.search(_ERROR_LEAD, lead)) and not re.search(_LOG_LEAD, lead)
 
 
-def _diagnose_trace(trace: _Found, quoted: Quoted) -> Diagnosis:
+def _diagnose_trace(trace: Found, quoted: Quoted) -> Diagnosis:
     """A message that is harmless by itself may still name the cause of the trace that it is part of."""
-    lines = quoting.trace_lines(*trace)
-    text, frame = trace[1].string, trace[1].start()
-    message = text.rfind(lines[0], max(0, frame - quoting.NEAR), frame + len(lines[0]))
-    start = frame if message < 0 else message
-    cause = _first(MESSAGES, text[start : frame + quoting.NEAR], quoted)
+    lines = trace.trace_lines()
+    text, frame = trace.match.string, trace.match.start()
+    start = text.rfind(lines[0], max(0, frame - NEAR), frame + len(lines[0]))
+    if start < 0:
+        start = frame
+    cause = _first(MESSAGES, text[start : frame + NEAR], quoted)
     if not cause:
         return _diagnosis(trace, lines)
-    telling = quoting.matched_lines(cause[1])
-    if not any(cause[1][0] in line for line in lines[: quoting.MAX_LINES]):
-        lines = [*lines[:2], *telling]
+    if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
+        lines = [*lines[:2], *cause.lines()]
     return _diagnosis(cause, lines)
 
 
-def _diagnosis(found: _Found, lines: list[str]) -> Diagnosis:
-    return Diagnosis(quoting.fit(lines), _hint(found), found[0].blames_machine)
+def _diagnosis(found: Found, lines: list[str]) -> Diagnosis:
+    return Diagnosis(_fit(lines), _hint(found), found.row.blames_machine, found.row.page_size)
 
 
-def _hint(found: _Found) -> str:
+def _fit(lines: list[str]) -> str:
+    """Cut the longest lines first, so that every line keeps its start."""
+    lines = lines[:_MAX_LINES]
+    width = _MAX_CHARACTERS
+    while sum(min(len(line), width) + 1 for line in lines) > _MAX_CHARACTERS:
+        width -= 1
+    return "\n".join(clip(line, width) for line in lines)
+
+
+def _hint(found: Found) -> str:
     row, match = found
     names = {group: clip(value, 200) for group, value in match.groupdict("").items()}
     hint = _cause_and_fix(row.cause.format_map(names), row.fix.format_map(names))

@@ -1,7 +1,94 @@
-"""Known messages of GraalVM 22 to 25, the JVM and Java libraries about classes and resources."""
+"""Known messages of GraalVM 22 to 25, the JVM and Java libraries, and the metadata that each asks for."""
 
-from harness.diagnose import metadata
-from harness.diagnose.signature import Signature
+import re
+from typing import Any
+
+from harness.diagnose.signature import Entry, Signature
+
+_MODIFIERS = {"public", "protected", "private", "static", "final", "abstract", "default"}
+_MODIFIERS |= {"native", "synchronized", "transient", "volatile", "strictfp"}
+_PRIMITIVES = {"Z": "boolean", "B": "byte", "C": "char", "S": "short"}
+_PRIMITIVES |= {"I": "int", "J": "long", "F": "float", "D": "double"}
+_ALL_MEMBERS = {"allDeclaredConstructors": True, "allDeclaredMethods": True, "allDeclaredFields": True}
+
+
+# From what a message names to the entry that reachability-metadata.json lacks.
+
+
+def _whole_type(found: re.Match[str]) -> Entry:
+    return _reflection(found["name"], **_ALL_MEMBERS)
+
+
+def _bare_type(found: re.Match[str]) -> Entry:
+    return _reflection(found["name"])
+
+
+def _allocated_type(found: re.Match[str]) -> Entry:
+    return _reflection(found["name"], unsafeAllocated=True)
+
+
+def _serializable_type(found: re.Match[str]) -> Entry:
+    return _reflection(found["name"], serializable=True)
+
+
+def _proxy(found: re.Match[str]) -> Entry:
+    interfaces = re.findall(r"[\w$.]+", found["name"].replace("interface ", ""))
+    return {"reflection": [{"type": {"proxy": interfaces}}]}
+
+
+def _resource(found: re.Match[str]) -> Entry | None:
+    if not found["name"]:
+        return None
+    module = found.groupdict().get("module")
+    glob = {"glob": found["name"].lstrip("/")}
+    return {"resources": [{"module": module, **glob} if module else glob]}
+
+
+def _bundle(found: re.Match[str]) -> Entry:
+    return {"resources": [{"bundle": found["name"]}]}
+
+
+def _member(found: re.Match[str]) -> Entry | None:
+    """Reads `a.B#m(int)`, `public void a.B.m(int)`, `public a.B(int)`, `private int a.B.f` and `a.B`."""
+    head, is_call, rest = found["name"].partition("(")
+    words = [word for word in head.split() if word not in _MODIFIERS]
+    if not words:
+        return None
+    owner, _, name = words[-1].replace("#", ".").rpartition(".")
+    names_a_member = "#" in head or len(words) > 1 or (is_call and not name[:1].isupper())
+    if not names_a_member:
+        owner, name = words[-1], "<init>" if is_call else ""
+    if not name or re.fullmatch(r"get(Declared)?(Methods|Fields|Constructors)|getRecordComponents", name):
+        return _reflection(owner, **_ALL_MEMBERS)
+    if not is_call:
+        return _reflection(owner, fields=[{"name": name}])
+    return _reflection(owner, methods=[{"name": name, "parameterTypes": _parameters(rest)}])
+
+
+def _jni_member(found: re.Match[str]) -> Entry | None:
+    """JNI gives a method's parameters as a descriptor, so the whole class is registered."""
+    name = found["name"].partition("(")[0].partition("#")[0]
+    owner = name if "#" in found["name"] or found["kind"] == "class" else name.rpartition(".")[0]
+    return _reflection(owner, jniAccessible=True, **_ALL_MEMBERS)
+
+
+def _parameters(text: str) -> list[str]:
+    return [_type_name(name) for name in text.partition(")")[0].replace(",", " ").split()]
+
+
+def _reflection(name: str, **details: Any) -> Entry:
+    return {"reflection": [{"type": _type_name(name), **details}]}
+
+
+def _type_name(name: str) -> str:
+    """`[La/B;` and `a.B[]` are both `a.B[]`."""
+    element = name.lstrip("[")
+    if depth := len(name) - len(element):
+        element = _PRIMITIVES.get(element) or element.removeprefix("L").removesuffix(";")
+    return element.replace("/", ".") + "[]" * depth
+
+
+# Classes and resources that the binary lacks.
 
 _TYPE = r"(?P<name>[\w$]{1,200}+(?:[./][\w$]{1,200}+){0,30}+(?:\[\]){0,9}+)"
 _DOTTED_TYPE = r"(?P<name>[\w$]{1,200}+(?:[./][\w$]{1,200}+){1,30}+)"
@@ -14,7 +101,7 @@ _VERB = f"(?:{'|'.join(_REFLECTIVELY)})"
 _REGISTER = "register it, and rebuild the image."
 _INCLUDE = "include it in the build; in a GraalVM image, under resources in reachability-metadata.json."
 
-SIGNATURES = (
+LEFT_OUT = (
     Signature(
         name="old-java",
         needles=("UnsupportedClassVersionError: ",),
@@ -26,7 +113,7 @@ SIGNATURES = (
     Signature(
         name="bad-jar",
         needles=("Invalid or corrupt jarfile ", "no main manifest attribute, in "),
-        pattern=r"^(?:Error: Invalid or corrupt jarfile|no main manifest attribute, in) \S",
+        line=r"(?:Error: Invalid or corrupt jarfile|no main manifest attribute, in) \S",
         cause="`java -jar` cannot start this file: it is damaged, or its manifest names no main class.",
         fix="publish the runnable jar, with its dependencies and a Main-Class, or set `command` for it.",
     ),
@@ -36,7 +123,7 @@ SIGNATURES = (
         pattern=rf"{_VERB}instantiate the array class{_GAP}'?{_TYPE}",
         cause="the array type {name} is created by reflection, and is not in this GraalVM image.",
         fix="register the array type itself; registering its element is not enough.",
-        entry=metadata.bare_type,
+        entry=_bare_type,
     ),
     Signature(
         name="array-before-24",
@@ -44,7 +131,7 @@ SIGNATURES = (
         pattern=rf"Class {_TYPE} is instantiated reflectively but was never registered",
         cause="the array type {name} is created by reflection, and is not in this GraalVM image.",
         fix="register the array type itself; registering its element is not enough.",
-        entry=metadata.allocated_type,
+        entry=_allocated_type,
     ),
     Signature(
         name="unsafe-allocation",
@@ -52,7 +139,7 @@ SIGNATURES = (
         pattern=rf"(?:Type|Class) {_TYPE} is instantiated reflectively but was never registered",
         cause="{name} is created without a constructor, which this GraalVM image was not told of.",
         fix=_REGISTER,
-        entry=metadata.allocated_type,
+        entry=_allocated_type,
     ),
     Signature(
         name="unsafe-instantiation",
@@ -60,7 +147,7 @@ SIGNATURES = (
         pattern=rf"{_VERB}unsafe instantiate(?: class)?{_GAP}'?{_TYPE}",
         cause="{name} is created without a constructor, which this GraalVM image was not told of.",
         fix=_REGISTER,
-        entry=metadata.allocated_type,
+        entry=_allocated_type,
     ),
     Signature(
         name="proxy",
@@ -69,7 +156,7 @@ SIGNATURES = (
         rf"{_GAP}{_INTERFACES}",
         cause="a dynamic proxy is not in this GraalVM image, which cannot make one while it runs.",
         fix="register its interfaces, in this order.",
-        entry=metadata.proxy,
+        entry=_proxy,
     ),
     Signature(
         name="jni",
@@ -78,7 +165,7 @@ SIGNATURES = (
         rf"(?:{_GAP}without it being registered for runtime JNI access|\. To allow this operation)",
         cause="native code looks up {name}, which is not registered for JNI in this GraalVM image.",
         fix=_REGISTER,
-        entry=metadata.jni_member,
+        entry=_jni_member,
     ),
     Signature(
         name="reflection",
@@ -87,7 +174,7 @@ SIGNATURES = (
         rf"{_GAP}'?{_MEMBER}(?:'|{_GAP}without it being registered)",
         cause="{name} is not registered for reflection in this GraalVM image.",
         fix=_REGISTER,
-        entry=metadata.member,
+        entry=_member,
     ),
     Signature(
         name="reflection-22",
@@ -95,7 +182,7 @@ SIGNATURES = (
         pattern=rf"Runtime reflection is not supported for {_MEMBER}\r?$",
         cause="{name} is not registered for reflection in this GraalVM image.",
         fix=_REGISTER,
-        entry=metadata.member,
+        entry=_member,
     ),
     Signature(
         name="record",
@@ -103,7 +190,7 @@ SIGNATURES = (
         pattern=rf"Record components not available for record class {_TYPE}",
         cause="the accessors of the record {name} are not registered for reflection in this GraalVM image.",
         fix="register the record with all its methods, and rebuild the image.",
-        entry=metadata.whole_type,
+        entry=_whole_type,
     ),
     Signature(
         name="serialization",
@@ -112,7 +199,7 @@ SIGNATURES = (
         rf"|SerializationConstructorAccessor class not found for declaringClass: ){_TYPE}",
         cause="{name} is not registered for Java serialization in this GraalVM image.",
         fix=_REGISTER,
-        entry=metadata.serializable_type,
+        entry=_serializable_type,
     ),
     Signature(
         name="bundle",
@@ -121,7 +208,7 @@ SIGNATURES = (
         rf"|MissingResourceException: Can't find bundle for base name){_GAP}'?{_TYPE}",
         cause="the resource bundle {name} was left out of the binary.",
         fix=_REGISTER,
-        entry=metadata.bundle,
+        entry=_bundle,
     ),
     Signature(
         name="resource",
@@ -131,7 +218,7 @@ SIGNATURES = (
         rf"(?:'\. To allow|{_GAP}without it being registered)",
         cause="the resource {name} was left out of this GraalVM image.",
         fix=_REGISTER,
-        entry=metadata.resource,
+        entry=_resource,
     ),
     Signature(
         name="resource-file-system",
@@ -147,7 +234,7 @@ SIGNATURES = (
         pattern=rf"No serializer found for class {_TYPE}(?: and no properties|\.?\r?$)",
         cause="Jackson sees no properties in {name}: it is not registered for reflection in this image.",
         fix="register the class and its accessors. Turning FAIL_ON_EMPTY_BEANS off only prints {{}} instead.",
-        entry=metadata.whole_type,
+        entry=_whole_type,
     ),
     Signature(
         name="jackson-creator",
@@ -155,7 +242,7 @@ SIGNATURES = (
         pattern=rf"Cannot construct instance of `{_TYPE}`[^\n]{{0,300}}?(?:no Creators|a native image)",
         cause="Jackson sees no constructor of {name}: it is not registered for reflection in this image.",
         fix="register the class and its constructors, and rebuild the image.",
-        entry=metadata.whole_type,
+        entry=_whole_type,
     ),
     Signature(
         name="protobuf",
@@ -163,7 +250,7 @@ SIGNATURES = (
         pattern=rf'Generated message class "{_TYPE}" missing method "(?P<method>\w{{1,200}}+)"',
         cause="protobuf looks up {method} by reflection, and its class is not registered in this image.",
         fix="register the class, and likewise every generated message, Builder and enum.",
-        entry=metadata.whole_type,
+        entry=_whole_type,
     ),
     Signature(
         name="missing-registration",
@@ -180,7 +267,7 @@ SIGNATURES = (
         cause="{name} is looked up by reflection. A GraalVM image hides what is not registered.",
         fix=_REGISTER,
         fatal="as-error",
-        entry=metadata.member,
+        entry=_member,
     ),
     Signature(
         name="no-such-member",
@@ -206,7 +293,7 @@ SIGNATURES = (
         cause="{name} is loaded by name, and was left out of the binary.",
         fix="put it on the build's class path and, for a GraalVM image, register it.",
         fatal="as-error",
-        entry=metadata.whole_type,
+        entry=_whole_type,
     ),
     Signature(
         name="bundled-library",
@@ -215,7 +302,7 @@ SIGNATURES = (
         cause="the native library {name} was left out of the binary's resources.",
         fix="include it, and write resource patterns with forward slashes, on Windows too.",
         fatal="as-error",
-        entry=metadata.resource,
+        entry=_resource,
     ),
     Signature(
         name="bundled-resource",
@@ -234,6 +321,111 @@ SIGNATURES = (
         cause="the resource {name} was left out of the binary.",
         fix=_INCLUDE,
         fatal="never",
-        entry=metadata.resource,
+        entry=_resource,
+    ),
+)
+
+# How an image was built: start-up, charsets, protocols.
+
+_ISOLATE = ("Failed to create the main Isolate",)
+_ISOLATE_CODE = r"Failed to create the main Isolate\. \(code (?:%s)\)"
+_OLD_CPU = "the image was built for a newer processor. GraalVM's default is x86-64-v3, or armv8.1-a."
+_MARCH = "build with -march=compatibility, or with the oldest level that you support."
+
+IMAGE_BUILD = (
+    Signature(
+        name="cpu-features",
+        needles=("CPU features that are required by the image",),
+        pattern=r"does not support (?:all of )?the following CPU features that are required by the image",
+        cause=_OLD_CPU,
+        fix=_MARCH,
+    ),
+    Signature(name="isolate-cpu", needles=_ISOLATE, pattern=_ISOLATE_CODE % "23", cause=_OLD_CPU, fix=_MARCH),
+    Signature(
+        name="isolate-page-size",
+        needles=_ISOLATE,
+        pattern=_ISOLATE_CODE % "8|24",
+        cause="the image's heap cannot be mapped, mostly as it was built for a smaller page size than this.",
+        fix="build with -H:PageSize=65536, the default from GraalVM for JDK 23 on.",
+        page_size=True,
+    ),
+    Signature(
+        name="isolate-address-space",
+        needles=_ISOLATE,
+        pattern=_ISOLATE_CODE % "801|802",
+        cause="the image cannot reserve address space for its heap.",
+        fix="lift any limit on virtual memory (ulimit -v), or build with -H:ReservedAddressSpaceSize.",
+    ),
+    Signature(
+        name="isolate-stack",
+        needles=_ISOLATE,
+        pattern=_ISOLATE_CODE % "32",
+        cause="the image cannot find the bounds of its stack, which glibc reads from /proc.",
+        fix="check that /proc is mounted where it runs.",
+    ),
+    Signature(
+        name="isolate",
+        needles=_ISOLATE,
+        pattern=_ISOLATE_CODE % r"-?\d{1,9}",
+        cause="the GraalVM runtime could not start.",
+        fix="look the code up in GraalVM's CEntryPointErrors.",
+    ),
+    Signature(
+        name="fallback",
+        needles=("No bin/java", "No bin\\java"),
+        pattern=r"No bin[/\\]java(?:\.exe)? and (?:no environment variable|invalid) JAVA_HOME",
+        cause="this is a GraalVM fallback image: a launcher that needs a JDK and the build's class path.",
+        fix="build with --no-fallback, and add the metadata that the build then asks for.",
+    ),
+    Signature(
+        name="unknown-option",
+        needles=("Use -XX:PrintFlags=",),
+        pattern=r"Could not find option '(?P<name>[^'\n]{1,200}+)'[^\n]{0,300}?Use -XX:PrintFlags=",
+        cause="this GraalVM image has no run-time option {name}.",
+        fix="take it out of the arguments. MissingRegistrationReportingMode needs GraalVM for JDK 23.",
+    ),
+    Signature(
+        name="registration-warning",
+        needles=("this run will print partial stack traces",),
+        pattern=r"Note: this run will print partial stack traces of the locations where",
+        cause="MissingRegistrationReportingMode is Warn, and the image met something unregistered.",
+        fix="register what the traces name, and do not ship that mode: it writes to stdout.",
+    ),
+    Signature(
+        name="url-protocol",
+        needles=("URL protocol that was not enabled",),
+        pattern=r"Accessing an? URL protocol that was not enabled",
+        cause="the URL protocol was left out of this GraalVM image.",
+        fix="build with --enable-url-protocols=http,https, or whichever the message names.",
+    ),
+    Signature(
+        name="charset",
+        needles=("UnsupportedCharsetException: ", "UnsupportedEncodingException: "),
+        pattern=r"java\.(?:nio\.charset\.UnsupportedCharset|io\.UnsupportedEncoding)Exception: "
+        r"(?P<name>[\w.:+-]{1,60}+)\r?$",
+        cause="the charset {name} was left out. A GraalVM image holds only a few by default.",
+        fix="build with -H:+AddAllCharsets.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="path-encoding",
+        needles=("input contains unmappable characters",),
+        pattern=r"Malformed input or input contains unmappable characters: ",
+        cause="file names are not read as UTF-8. A GraalVM image keeps the encoding of its build's locale.",
+        fix="build under LC_ALL=C.UTF-8, with -J-Dsun.jnu.encoding=UTF-8. A jar needs that locale to run in.",
+    ),
+    Signature(
+        name="unsupported-feature",
+        needles=("UnsupportedFeatureError: ",),
+        pattern=r"com\.oracle\.svm\.core\.jdk\.UnsupportedFeatureError: \S",
+        cause="the program does something that a GraalVM image cannot, such as defining a class as it runs.",
+        fix="avoid that code in the image, or do the work while the image is built.",
+    ),
+    Signature(
+        name="segfault-dump",
+        needles=("SegfaultHandler caught a segfault",),
+        pattern=r"\[ \[ \w{0,20}SegfaultHandler caught a segfault(?:[^\n]{0,100}\nsiginfo)?",
+        cause="the GraalVM image touched invalid memory, mostly in JNI or Unsafe code.",
+        fix="read the top frames of the dump, and check the native libraries and their JNI metadata.",
     ),
 )

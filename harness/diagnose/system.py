@@ -1,8 +1,39 @@
-"""Known messages of the loaders, and of a system that lacks what the build machine had."""
+"""Known messages of loaders and runtimes, of a system unlike the build machine, and signals."""
 
 from harness.diagnose.signature import Signature
 
 _SHIP_IT = "link it statically, or ship it in the archive."
+
+PAGE_SIZE = (
+    Signature(
+        name="jemalloc-page-size",
+        needles=("Unsupported system page size",),
+        pattern=r"<jemalloc>: Unsupported system page size",
+        cause="jemalloc was built for smaller memory pages than this system has. "
+        "Many arm64 systems have pages of 16 or 64 KiB.",
+        fix="build with JEMALLOC_SYS_WITH_LG_PAGE=16 in Rust, or configure jemalloc --with-lg-page=16.",
+        page_size=True,
+    ),
+    Signature(
+        name="segment-alignment",
+        needles=("ELF load command ",),
+        pattern=r"ELF load command (?:alignment|address/offset) not (?:page-|properly )aligned",
+        cause="a file was linked for smaller memory pages than this system has, or patchelf or strip "
+        "moved its segments.",
+        fix="link with -Wl,-z,max-page-size=65536. Strip before patchelf, and give it --page-size 65536.",
+        fatal="as-error",
+        page_size=True,
+    ),
+    Signature(
+        name="runtime-page-size",
+        needles=("system page size",),
+        pattern=r"fatal error: bad system page size|\b(?i:unsupported|incompatible) system page size",
+        cause="its runtime or allocator was built for another size of memory page than this system has.",
+        fix="build it for pages of 64 KiB, or have it ask the system for their size.",
+        fatal="as-error",
+        page_size=True,
+    ),
+)
 
 LOADERS = (
     Signature(
@@ -111,6 +142,136 @@ LOADERS = (
     ),
 )
 
+_SOURCE_GENERATION = "serialise through a source-generated JsonSerializerContext that lists the type."
+
+RUNTIMES = (
+    Signature(
+        name="dotnet-json-reflection",
+        needles=("Reflection-based serialization has been disabled",),
+        pattern=r"Reflection-based serialization has been disabled(?: for this application|\.?\r?$)",
+        cause="trimming or Native AOT turned System.Text.Json's reflection off.",
+        fix=_SOURCE_GENERATION,
+    ),
+    Signature(
+        name="dotnet-json-type",
+        needles=("JsonTypeInfo metadata for type '",),
+        pattern=r"JsonTypeInfo metadata for type '(?P<name>[^'\n]{1,500}+)' was not provided",
+        cause="{name} is missing from the source-generated JsonSerializerContext.",
+        fix="add a [JsonSerializable] attribute for it to the context.",
+    ),
+    Signature(
+        name="dotnet-aot",
+        needles=("' is missing native code or metadata",),
+        pattern=r"' is missing native code or metadata",
+        cause="Native AOT compiled no code for a type that is made by reflection.",
+        fix="mend the IL2xxx and IL3xxx warnings of `dotnet publish`, or name the type in code.",
+    ),
+    Signature(
+        name="dotnet-trimmed",
+        needles=("System.Missing",),
+        pattern=r"System\.Missing(?:Method|Field|Member)Exception: \S",
+        cause="trimming removed a member that is only reached by reflection.",
+        fix="keep it with [DynamicDependency] or [DynamicallyAccessedMembers], or a TrimmerRootAssembly.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="dotnet-icu",
+        needles=("Couldn't find a valid ICU package",),
+        pattern=r"Couldn't find a valid ICU package installed on the system",
+        cause="the .NET binary needs libicu, which slim systems lack.",
+        fix="publish with InvariantGlobalization set to true, or ship ICU with it.",
+    ),
+    Signature(
+        name="dotnet-runtime",
+        needles=("You must install",),
+        pattern=r"You must install (?:or update )?\.NET to run this application",
+        cause="the binary is only a launcher for an installed .NET runtime.",
+        fix="publish with --self-contained, or with Native AOT.",
+    ),
+    Signature(
+        name="go-cgo",
+        needles=("CGO_ENABLED=0",),
+        pattern=r"(?:compiled|built) with '?CGO_ENABLED=0",
+        cause="a feature that needs cgo was compiled out, as happens by default when cross-compiling.",
+        fix="build with CGO_ENABLED=1 and a C cross-compiler, or use a pure Go library.",
+        fatal="never",
+    ),
+    Signature(
+        name="go-cpu",
+        needles=("This program can only be run on ",),
+        pattern=r"This program can only be run on (?:AMD64 |ARM64 )?processors with",
+        cause="the binary was built for a newer processor.",
+        fix="build with GOAMD64=v1, or the oldest level that you support.",
+    ),
+    Signature(
+        name="python-module",
+        needles=("ModuleNotFoundError: ",),
+        pattern=r"ModuleNotFoundError: No module named '(?P<name>[\w.]{1,200}+)'",
+        cause="the module {name} was left out: a bundler misses what is imported by name.",
+        fix="for PyInstaller, build with --hidden-import {name} or --collect-submodules.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="python-metadata",
+        needles=("No package metadata was found for ",),
+        pattern=r"PackageNotFoundError: No package metadata was found for (?P<name>[\w.-]{1,200}+)",
+        cause="the package metadata of {name} was left out of the bundle.",
+        fix="for PyInstaller, build with --copy-metadata {name}.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="pyinstaller-data",
+        needles=("_MEI",),
+        pattern=r"No such file or directory: '[^'\n]{0,300}_MEI\w",
+        cause="a data file was left out of the PyInstaller bundle.",
+        fix="build with --add-data or --collect-data.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="pyinstaller-unpacking",
+        needles=("create temporary directory", "Failed to extract "),
+        pattern=r"\[(?:PYI-)?\d{1,10}(?::ERROR)?\] (?:INTERNAL ERROR: cannot create temporary directory"
+        r"|Could not create temporary directory|Failed to extract )",
+        cause="a one-file PyInstaller binary could not unpack itself into the temp folder.",
+        fix="build with --onedir, or tell users to point TMPDIR at a writable folder.",
+    ),
+    Signature(
+        name="node-addon",
+        needles=("Cannot find native binding", "NODE_MODULE_VERSION"),
+        pattern=r"Error: Cannot find native binding|compiled against a different Node\.js version using",
+        cause="the addon for this platform was not installed, or was built for another Node.js.",
+        fix="publish its package, list it under optionalDependencies, and build it on Node-API.",
+        fatal="never",
+    ),
+    Signature(
+        name="perl-module",
+        needles=(" in @INC ",),
+        line=r"Can't locate (?P<name>[\w/]{1,200}+\.pm) in @INC ",
+        cause="the module {name} was left out of the bundle.",
+        fix="for PAR::Packer, name it with -M.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="native-library",
+        needles=("UnsatisfiedLinkError: ",),
+        pattern=r"java\.lang\.UnsatisfiedLinkError: (?:[Nn]o \S{1,200}+ in |Can't load|Unable to load"
+        r"|Native [Ll]ibrary|[/']|[A-Z]:\\|[\w$]{1,200}+\.\w)",
+        cause="a native library was not shipped, or cannot be loaded here.",
+        fix="ship it beside the binary or as a resource, for this platform, with its JNI metadata.",
+        fatal="as-error",
+    ),
+    Signature(
+        name="out-of-memory",
+        needles=("OutOfMemoryError: ", "out of memory", "memory allocation of "),
+        pattern=r"java\.lang\.OutOfMemoryError: (?:Java heap|Garbage-collected|GC overhead|Metaspace|Could)"
+        r"|JavaScript heap out of memory",
+        line=r"fatal error: (?:runtime: )?out of memory\r?$|memory allocation of \d{1,20} bytes failed",
+        cause="the program ran out of memory.",
+        fix="compare its peak memory with an earlier release's, and with the environment's `memory`.",
+        fatal="as-error",
+    ),
+)
+
 SURROUNDINGS = (
     Signature(
         name="read-only",
@@ -163,3 +324,59 @@ SURROUNDINGS = (
         fatal="never",
     ),
 )
+
+# Symptoms that come with no message, each as a cause and a fix.
+
+_MEMORY = (
+    "the program touched invalid memory, or overflowed its stack.",
+    "run this case in a debugger. If only the released file does this, check stripping and packing.",
+)
+_INSTRUCTION = (
+    "the binary uses an instruction that this processor lacks, or it ran into a compiler's trap.",
+    "build for the oldest processor that you support (-march=x86-64-v2; for GraalVM -march=compatibility), "
+    "never with -march=native.",
+)
+_ABORT = (
+    "the program stopped itself: a failed assertion, a panic or corrupted memory.",
+    "read the end of its stderr, or run this case in a debugger.",
+)
+_DIVISION = ("an integer division by zero.", "run this case in a debugger.")
+
+SIGNALS = {
+    "SIGILL": _INSTRUCTION,
+    "SIGSEGV": _MEMORY,
+    "SIGABRT": _ABORT,
+    "SIGTRAP": _ABORT,
+    "SIGFPE": _DIVISION,
+    "SIGKILL": (
+        "the system killed it: for lack of memory or, on macOS, for an invalid signature.",
+        "check its peak memory against the environment's `memory`; on macOS, sign it after the last change.",
+    ),
+    "SIGBUS": (
+        "a misaligned access, or a mapped file that is cut short or on a full disk.",
+        "check that the binary and its data files are whole, and the space in the temp folder.",
+    ),
+    "SIGPIPE": ("it wrote to a pipe that nothing reads any more.", "check the programs that it starts."),
+    "SIGSYS": ("it made a system call that this sandbox forbids.", "find the call with strace."),
+    "STATUS_ACCESS_VIOLATION": _MEMORY,
+    "STATUS_STACK_OVERFLOW": (
+        "the stack overflowed. The main thread gets 1 MB on Windows, and mostly 8 MB elsewhere.",
+        "recurse less, or link with a larger /STACK.",
+    ),
+    "STATUS_ILLEGAL_INSTRUCTION": _INSTRUCTION,
+    "STATUS_INTEGER_DIVIDE_BY_ZERO": _DIVISION,
+    "STATUS_STACK_BUFFER_OVERRUN": _ABORT,
+    "STATUS_HEAP_CORRUPTION": _ABORT,
+    "STATUS_DLL_NOT_FOUND": (
+        "the binary needs a DLL that this machine lacks, often VCRUNTIME140.dll.",
+        "`native-smoke inspect` lists its libraries. Link them statically, or ship them beside the .exe.",
+    ),
+    "STATUS_ENTRYPOINT_NOT_FOUND": (
+        "a DLL on this machine is older than the one that the binary was linked with.",
+        "build for an older Windows, or ship the DLL beside the .exe.",
+    ),
+    "STATUS_INVALID_IMAGE_FORMAT": (
+        "the binary, or a DLL that it loads, is for another architecture.",
+        "check the files with `native-smoke inspect`.",
+    ),
+}

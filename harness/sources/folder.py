@@ -20,7 +20,7 @@ from harness.sources.source import (
 )
 from harness.versions import fill, fill_release, placeholders, stable_tags, version_of
 
-_PLACEHOLDER = r"\{(tag|version|major)\}"
+_PLACEHOLDER = r"\{(tag|version|major|minor|patch)\}"
 
 
 class FileSource(Source):

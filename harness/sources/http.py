@@ -16,8 +16,7 @@ import requests
 import urllib3
 
 from harness import __version__
-from harness.diagnose.root_cause import root_cause
-from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.errors import BrokenRelease, NoVerdict, SuiteError, root_cause
 from harness.progress import SILENT, Progress
 from harness.sources.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.sources.source import (

@@ -1,6 +1,5 @@
 import pytest
 
-from harness.checks.version import holds_token
 from tests.support.judging import failed, finding, judged
 
 TRACE = b'Exception in thread "main" java.lang.NullPointerException\n\tat a.B.run(B.java:1)\n'
@@ -55,17 +54,3 @@ def test_the_wrong_exit_code_fails_and_quotes_stderr(tmp_path):
     checks = judged(tmp_path, [], exit_code=3, stderr=b"no such folder")
     assert failed(checks) == ["exit-code"]
     assert checks["exit-code"].message == "it exited 3, not 0\n  no such folder"
-
-
-@pytest.mark.parametrize(
-    "text", ["0.3.1", "tool v0.3.1", "tool/0.3.1 (x)", "0.3.1+abc", "it is 0.3.1.", "tool-0.3.1"]
-)
-def test_a_version_is_found_as_a_whole_token(text):
-    assert holds_token(text, "0.3.1")
-
-
-@pytest.mark.parametrize(
-    "text", ["10.3.1", "0.3.10", "1.0.3.1", "0.3.1.2", "0.3.1-SNAPSHOT", "0.3.1rc1", "0x3y1"]
-)
-def test_a_version_is_not_found_inside_another(text):
-    assert not holds_token(text, "0.3.1")

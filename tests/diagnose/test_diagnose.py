@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.diagnose import MESSAGES, TRACES, explain, explain_hollow, explain_signal, find_crash
+from tests.support.command import smoke
+from tests.support.suites import script_suite
 
 ROWS = {row.name: row for row in MESSAGES + TRACES}
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text())
@@ -27,6 +29,18 @@ HEALTHY = [
     "Error: eval is banned\n    at src/a.js:3:5\n    at handler (src/b.js:1:1)",
     "main.go:4: avoid panic: return an error; goroutine 1 may leak",
     "warning: cache not saved: Read-only file system",
+    "[ERROR] a.yml:3: no such key\n[ERROR]   at line 3, column 1\n[ERROR] 1 error",
+    "\x1b[31merror\x1b[0m: cannot read a.toml\n\nCaused by:\n    No such file or directory",
+    "Error: \n   0: no such config\n\nLocation:\n   src/main.rs:5\n\nBacktrace omitted.",  # eyre, no panic
+    "warning: the stream that is opened at a.B.c(B.java:3) is never closed",
+    "a.swift:3:1: error: Force Unwrapping Violation: this may end in a Fatal error: nil",
+    "a.zig:2:5: error: expected ';'\na.rb:3:1: C: Style/Raise: prefer raise (RuntimeError)",
+    "a.s:3: Error: Illegal instruction\nerror: Illegal instruction",
+    "a.c:9: warning: this may cause a Segmentation fault\nSegmentation faults found: 0",
+    "Aborted\nAborted!\nKilled\nTerminated\nhelper stopped: signal: 15 (SIGTERM)",
+    "error: invalid page size: 0\n<jemalloc>: MADV_DONTNEED does not work (memset will be used instead)",
+    "Fatal error: exception list is empty\nFatal error: no input files",
+    "[DEBUG] memory allocation of 64 bytes failed, so the cache is off",
     "WARN libfast.so: cannot open shared object file: using the slow path",
 ]
 
@@ -51,6 +65,7 @@ def test_a_sample_gets_its_rows_diagnosis(name):
         if crash:
             assert ("boom" in crash.quote) == ("boom" in sample)
             assert "INFO" not in crash.quote
+            assert crash.page_size == (name.endswith("page-size") or name == "segment-alignment")
             assert crash.blames_machine == (name == "old-java")
 
 
@@ -75,6 +90,46 @@ def test_healthy_output_is_no_crash(text):
     assert find_crash(text) is None
 
 
+@pytest.mark.parametrize(
+    "dress",
+    [
+        "[ERROR] {}",
+        "\x1b[31m{}\x1b[0m",
+        "2026-01-05 10:00:00,123 [main] \x1b[1;31mERROR\x1b[m a.b.Main - {}",
+        "2026-01-05T10:00:00.123Z  WARN tool::child: {}",
+        "E0105 10:00:00.123456    71 main.go:12] {}",
+        "worker-1  | {}",
+        "tool[71]: {}",
+    ],
+)
+def test_a_trace_is_found_behind_a_loggers_prefix_and_colours(dress):
+    def dressed(text):
+        return "".join(dress.format(line) + "\n" for line in text.splitlines())
+
+    for row in TRACES:
+        for sample in SAMPLES[row.name]:
+            crash = find_crash(dressed(sample))
+            assert crash, sample
+            assert crash.hint == find_crash(sample).hint
+            assert ("boom" in crash.quote) == ("boom" in sample), sample
+    for text in HEALTHY:
+        assert find_crash(dressed(text)) is None, text
+
+
+@pytest.mark.parametrize(
+    ("script", "phrase"),
+    [
+        ("sh -c 'kill -SEGV $$'", "Segmentation fault"),
+        ("""bash -c 'sh -c "kill -ABRT \\$\\$"; true'""", "Aborted"),
+        (f"'{sys.executable}' -c '1/0' 2>&1 | sed 's/^/[ERROR] /' >&2", "ZeroDivisionError"),
+    ],
+    ids=["sh", "bash", "logger"],
+)
+def test_a_launcher_that_hides_its_childs_crash_fails(tmp_path, script, phrase):
+    suite = script_suite(tmp_path, f"{script}\necho done", {"one/case.toml": 'stdout_matches = "done"'})
+    smoke("run", suite).expect(1, "crash: ", phrase)
+
+
 def test_a_real_python_traceback_is_quoted_with_its_message():
     done = subprocess.run([sys.executable, "-c", "{}['absent']"], capture_output=True, text=True)
     assert "KeyError: 'absent'" in find_crash(done.stderr).quote
@@ -95,8 +150,8 @@ def test_an_earlier_warning_is_not_taken_for_the_cause():
 
 def test_a_quoted_fixture_is_passed_over_and_a_crash_after_it_is_not():
     line = "thread 'main' panicked at src/a.rs:1:1:"
-    assert find_crash(f"log.txt {line}\n", quoted=line.__eq__) is None
-    crash = find_crash(f"log.txt {line}\nthread 'main' panicked at b.rs:2:2:\nboom", quoted=line.__eq__)
+    assert find_crash(f"log.txt {line}\n", quoted=line.__contains__) is None
+    crash = find_crash(f"log.txt {line}\nthread 'main' panicked at b.rs:2:2:\nboom", quoted=line.__contains__)
     assert "boom" in crash.quote
 
 
@@ -115,3 +170,4 @@ def test_symptoms_without_a_message():
     assert explain_signal("SIGUSR1") == explain("nothing known") == ""
     assert ".NET" in explain_hollow(None)
     assert ".NET" not in explain_hollow(True)
+    assert "GraalVM" not in explain_hollow(False)

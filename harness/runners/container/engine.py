@@ -10,8 +10,7 @@ import urllib3
 from docker import APIClient
 from docker.errors import APIError, DockerException, NotFound
 
-from harness.diagnose.root_cause import root_cause
-from harness.errors import NoVerdict
+from harness.errors import NoVerdict, root_cause
 from harness.progress import Progress
 
 # Errors of requests are OSErrors. A response that is read raw raises urllib3's own.
