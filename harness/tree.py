@@ -81,6 +81,37 @@ def write_tree(tree: Tree, root: Path | str) -> None:
                 os.chmod(path, 0o755)
 
 
+def as_stored(tree: Tree) -> dict[str, Entry]:
+    """As a suite keeps it. git cannot commit a nested `.git`, so that is named `dot-git`."""
+    return _with_repositories_renamed(tree, ".git", "dot-git")
+
+
+def as_used(tree: Tree) -> dict[str, Entry]:
+    """The reverse of `as_stored`."""
+    used = _with_repositories_renamed(tree, "dot-git", ".git")
+    for repository in _repositories(used, ".git"):  # git needs these, and commits no empty folder
+        used.setdefault(f"{repository}/objects", FOLDER)
+        used.setdefault(f"{repository}/refs", FOLDER)
+    return used
+
+
+def _repositories(tree: Tree, name: str) -> list[str]:
+    heads = [path for path in tree if path.endswith(f"{name}/HEAD")]
+    return [folder for folder in map(posixpath.dirname, heads) if posixpath.basename(folder) == name]
+
+
+def _with_repositories_renamed(tree: Tree, old: str, new: str) -> dict[str, Entry]:
+    repositories = set(_repositories(tree, old))
+    if not repositories:
+        return dict(tree)
+    renamed = {}
+    for path, entry in tree.items():
+        before, found, after = f"/{path}/".partition(f"/{old}/")
+        is_inside = found and f"{before}/{old}"[1:] in repositories
+        renamed[f"{before}/{new}/{after}"[1:-1] if is_inside else path] = entry
+    return renamed
+
+
 def look_up(tree: Tree, path: str) -> Entry | None:
     """The entry at a normalised path, following links that stay inside the tree."""
     for _ in range(MAX_LINK_HOPS):

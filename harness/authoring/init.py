@@ -12,7 +12,14 @@ from msgspec.structs import replace
 from harness.authoring.case_file import refuse_to_overwrite
 from harness.authoring.discover import Survey, survey
 from harness.authoring.infer.locations import has_snippet_field
-from harness.authoring.inputs import files_outside, find_binary, point_into_copy, read_fixture, source_of
+from harness.authoring.inputs import (
+    files_outside,
+    find_binary,
+    keeps_history,
+    point_into_copy,
+    read_fixture,
+    source_of,
+)
 from harness.authoring.new_case import NewCase, describe_runs, load_draft
 from harness.authoring.project_files import gitattributes_text, noxfile_text
 from harness.authoring.record import open_host
@@ -136,8 +143,8 @@ def _write_all(texts: dict[str, str], first: NewCase, folder: Path, files: Tree)
 
 def _caveats(found: Survey, keys: dict[str, Any] | None, repo: Path) -> Iterator[str]:
     """What the suite does not check, said plainly."""
-    if (repo / ".git").exists():
-        yield 'The copy has no .git. If the binary needs one, set setup = [["git", "init"]] in case.toml.'
+    if (repo / ".git").exists() and not keeps_history(repo):
+        yield "The sample's .git is large, or points elsewhere. The copy has an empty repository instead."
     if outside := files_outside(found.args):
         yield f"The arguments name files outside the fixture, which other machines may lack: {some(outside)}"
     if keys is None or found.report is None:

@@ -1,15 +1,23 @@
-"""What the user typed, made to work in a fresh copy: the binary, the folder to scan and the arguments."""
+"""What the user gave, made to work in a fresh copy: the binary, the sample, the arguments and stdin."""
 
 import os
+import queue
 import re
 import shutil
+import threading
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import SuiteError
-from harness.tree import Tree, read_tree
+from harness.text import format_size
+from harness.tree import FOLDER, Entry, Tree, read_tree
 
+MAX_GIT_BYTES = 5_000_000
+MAX_STDIN_BYTES = 1_000_000
+_STDIN_PATIENCE = 2  # seconds for the first byte: a CI job's stdin may be a pipe that nobody writes to
 _NO_FIXTURE = (".git", ".hg", ".svn", ".nox")
+_NO_HISTORY = ("hooks", "logs", "FETCH_HEAD")
 
 
 def find_binary(typed: str) -> Path:
@@ -33,16 +41,76 @@ def source_of(binary: Path) -> str:
 
 
 def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -> Tree:
-    """The folder without version control, the binary under test and the paths in `leave_out`."""
+    """The folder without the binary under test and the paths in `leave_out`. Its own `.git` is kept."""
     root = folder.resolve()
     inside = [path.resolve() for path in leave_out if root in path.resolve().parents]
     prefixes = tuple(f"{path.relative_to(root).as_posix()}/" for path in inside)
     program = binary.read_bytes()
-    return {
+    files = {
         name: entry
         for name, entry in read_tree(folder, leave_out=_NO_FIXTURE).items()
         if entry.kind != "special" and entry.data != program and not f"{name}/".startswith(prefixes)
     }
+    if (folder / ".git").exists():
+        files[".git"] = FOLDER
+        files |= {f".git/{name}": entry for name, entry in _read_git(folder / ".git").items()}
+    return files
+
+
+def keeps_history(folder: Path) -> bool:
+    """False for a `.git` that is large, or that points elsewhere as a worktree's does."""
+    size = 0
+    for path in (folder / ".git").rglob("*"):
+        size += path.lstat().st_size
+        if size > MAX_GIT_BYTES:
+            return False
+    return not (folder / ".git").is_file()
+
+
+def _read_git(git: Path) -> Tree:
+    """An empty repository stands in for one that cannot be kept. Many tools only look for the root."""
+    tree = {"HEAD": Entry(b"ref: refs/heads/main\n"), "objects": FOLDER, "refs": FOLDER}
+    if keeps_history(git.parent):
+        tree |= read_tree(git)
+    kept = {name: entry for name, entry in tree.items() if name.partition("/")[0] not in _NO_HISTORY}
+    for name, entry in kept.items():
+        if name.rpartition("/")[2] == "config" and entry.kind == "file":
+            kept[name] = Entry(_without_credentials(entry.data))
+    return {name: entry for name, entry in kept.items() if entry.kind != "special"}
+
+
+def _without_credentials(config: bytes) -> bytes:
+    """The suite gets committed, and a checkout's settings may hold a token."""
+    config = re.sub(rb"(?ims)^\s*\[(?:http|credential|include|sendemail).*?(?=^\s*\[|\Z)", b"", config)
+    return re.sub(rb"(?<=://)[^/@\s]*@", b"", config)
+
+
+def read_stdin() -> str:
+    """What is piped in. Empty for a terminal, and for a pipe that stays silent."""
+    if os.isatty(0):
+        return ""
+    chunks: queue.Queue[bytes] = queue.Queue(maxsize=1)
+    threading.Thread(target=_pump_stdin, args=(chunks,), daemon=True).start()
+    data = bytearray()
+    with suppress(queue.Empty):
+        while chunk := chunks.get(timeout=None if data else _STDIN_PATIENCE):
+            data += chunk
+            if len(data) > MAX_STDIN_BYTES:
+                raise SuiteError(f"stdin holds more than {format_size(MAX_STDIN_BYTES)}", "Pipe in less.")
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise SuiteError(
+            f"stdin is not UTF-8 at byte {error.start}, and a case holds it as text",
+            "Put the bytes in a file of the sample, and name that file in the arguments.",
+        ) from None
+
+
+def _pump_stdin(chunks: "queue.Queue[bytes]") -> None:
+    with suppress(OSError):  # it is closed
+        while chunk := os.read(0, 65_536):
+            chunks.put(chunk)
+    chunks.put(b"")
 
 
 def point_into_copy(args: Sequence[str], folder: Path, files: Tree) -> list[str]:

@@ -1,7 +1,6 @@
 """The files that go with a first suite: `.gitattributes` and `noxfile.py`."""
 
 import json
-import sys
 from importlib import metadata
 from urllib.parse import urlsplit
 
@@ -18,6 +17,7 @@ def smoke(session):
 '''
 _AS_INSTALLED = '''\
 import shutil
+import sys
 
 import nox
 
@@ -26,9 +26,9 @@ import nox
 def smoke(session):
     """Run the smoke suite. Arguments after -- go to `native-smoke run`."""
     # Install native-smoke from its source: a package of the same name in an index may be anyone's.
-    # Where it is not on PATH, this uses the installation that wrote the suite.
+    # Where it is not on PATH, this uses the one that is installed beside nox.
     installed = shutil.which("native-smoke")
-    command = [installed] if installed else [{python!r}, "-P", "-m", "harness"]
+    command = [installed] if installed else [sys.executable, "-P", "-m", "harness"]
     session.run(*command, "run", *session.posargs, external=True)
 '''
 
@@ -46,7 +46,7 @@ def noxfile_text() -> str:
         recorded = None
     if requirement := remote_origin(recorded):
         return _FROM_ORIGIN.format(requirement=requirement)
-    return _AS_INSTALLED.format(python=sys.executable)
+    return _AS_INSTALLED
 
 
 def remote_origin(direct_url: str | None) -> str | None:

@@ -227,5 +227,5 @@ def test_in_a_project_root_with_a_link_on_path(here, monkeypatch):
     monkeypatch.setenv("PATH", f"{here / 'out'}{os.pathsep}{os.defpath}")
     init_suite("tool", Path(), MATCH, 30, (), SILENT)
     assert toml_at("smoke.toml")["release"]["source"] == "out"
-    assert not {".git/HEAD", "out/tool-1"} & load_suite(".").cases[0].files().keys()
+    assert "out/tool-1" not in load_suite(".").cases[0].files()
     assert_green()
