@@ -1,4 +1,4 @@
-"""What `release` hands to the later stages."""
+"""What a source hands to the later stages."""
 
 from pathlib import Path
 

@@ -1,5 +1,7 @@
 """Every expected failure, with its exit code. A message says what happened, then what to do."""
 
+import os
+
 
 class SmokeError(Exception):
     exit_code = 3
@@ -37,3 +39,16 @@ def root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def as_smoke_error(error: Exception) -> SmokeError:
+    if isinstance(error, SmokeError):
+        return error
+    if isinstance(error, OSError):
+        return NoVerdict(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    if os.environ.get("NATIVE_SMOKE_DEBUG"):
+        raise error
+    return NoVerdict(
+        f"a bug in native-smoke: {type(error).__name__}: {error}",
+        "Please report it, with the traceback that NATIVE_SMOKE_DEBUG=1 shows.",
+    )

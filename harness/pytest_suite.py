@@ -1,4 +1,4 @@
-"""A suite as pytest sees it: one test a case, one subtest a check, all judged by the engine."""
+"""A suite as pytest sees it: one test a case, one subtest a check, all judged by the pipeline."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,17 +8,12 @@ from typing import Any
 
 import pytest
 
-from harness import engine
 from harness.errors import SmokeError, SuiteError
 from harness.output.summary import explain_case, explain_check
-from harness.pipeline.recording import recorded_in, recording
-from harness.pipeline.selection import ALL, Options, candidate_platforms
-from harness.pipeline.station import Station, open_station
-from harness.pipeline.subject import Subject
-from harness.progress import SILENT
-from harness.result import CaseResult, Check, Result
+from harness.pipeline import Pipeline
+from harness.result import CaseResult, Check
+from harness.selection import ALL, Options, candidate_platforms, read_suite
 from harness.suite.case import Case
-from harness.suite.load import load_suite
 from harness.suite.model import HOST
 from harness.suite.tripwire import check_tripwire
 from harness.text import inert
@@ -37,12 +32,11 @@ class SuiteCollector(pytest.File):
         try:
             if "" in (self.options.release, self.options.source, self.options.platform):
                 raise SuiteError("a --smoke-* option is empty")
-            self.suite = load_suite(self.path)
+            self.suite = read_suite(self.path)
             check_tripwire(self.suite)
             environments = self._environment_names()
         except SmokeError as error:
             raise self.CollectError(inert(f"{error.message}\n{error.hint}")) from None
-        self._stations: dict[str, Station] = {}
         self._open = ExitStack()
         self.config.add_cleanup(self._open.close)
         for environment in environments:
@@ -76,39 +70,31 @@ class SuiteCollector(pytest.File):
         return test
 
     @cached_property
-    def _prepared(self) -> tuple[Subject | None, Result]:
-        subject = None
-        with recording("run", self.suite, self.options) as result:
-            if subject := engine.prepare(self.suite, self.options, result, SILENT):
-                engine.check_cpu(subject, self.suite.cases, SILENT)
-        return subject, result
+    def _pipeline(self) -> Pipeline:
+        pipeline = self._open.enter_context(Pipeline(self.suite, self.options))
+        pipeline.check_cpu()
+        return pipeline
 
     def _run(self, case: Case, environment: str) -> tuple[list[Check], CaseResult | None]:
         """What is wrong with the release counts in every test, so that -k cannot leave it out."""
-        subject, prepared = self._prepared
-        checks = list(prepared.checks)
-        result = None
-        with recorded_in(checks, "environment"):
-            if subject:
-                (result,) = engine.run_case(self._station(subject, environment), case)
-        checks += prepared.file_checks
-        return [check for check in checks if check.verdict not in ("pass", "skipped")], result
-
-    def _station(self, subject: Subject, name: str) -> Station:
-        if name not in self._stations:
-            station = self._open.enter_context(open_station(subject, self.suite.environments[name], SILENT))
-            engine.check_version_once(station)
-            self._stations[name] = station
-        return self._stations[name]
+        pipeline = self._pipeline
+        results: list[CaseResult] = []
+        errors: list[Check] = []
+        if pipeline.binary:
+            results, errors = pipeline.run_cases(self.suite.environments[environment], [case])
+        checks = [*pipeline.result.checks, *errors, *pipeline.result.file_checks]
+        return [check for check in checks if check.verdict not in ("pass", "skipped")], next(
+            iter(results), None
+        )
 
 
 def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None) -> None:
     __tracebackhide__ = True
-    problems = [explain_check(check) for check in release_checks if check.verdict in ("fail", "error")]
+    problems = [explain_check(check) for check in release_checks if check.blocks]
     if case and case.verdict == "skipped" and not problems:
         pytest.skip(case.checks[0].message)
     for check in [*release_checks, *(case.checks if case else ())]:
-        with subtests.test(check.check):
+        with subtests.test(check.title):
             _act_on(check)
     if case and (case.is_red or case.verdict == "error"):
         problems.append(explain_case(case))
@@ -120,7 +106,7 @@ def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None)
 
 
 def _act_on(check: Check) -> None:
-    if check.verdict in ("fail", "error"):
+    if check.blocks:
         pytest.fail(inert(explain_check(check)), pytrace=False)
     if check.verdict == "known":
         pytest.xfail(inert(check.hint))

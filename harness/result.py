@@ -3,15 +3,16 @@
 import os
 import platform
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from harness import __version__
-from harness.errors import BrokenRelease, NoVerdict, SmokeError
+from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError, as_smoke_error
 from harness.files import write_whole
 from harness.platforms import this_machine
 from harness.text import printable
@@ -26,6 +27,16 @@ class Check(Struct, frozen=True):
     verdict: Verdict
     message: str = ""  # what was seen, and where
     hint: str = ""  # the likely cause and the next step
+    step: int | None = None  # from 1, in a case of several steps
+
+    @property
+    def blocks(self) -> bool:
+        """It keeps a run from being green."""
+        return self.verdict in ("fail", "error")
+
+    @property
+    def title(self) -> str:
+        return f"step {self.step} {self.check}" if self.step else self.check
 
     @classmethod
     def from_error(cls, error: SmokeError, name: str) -> "Check":
@@ -60,15 +71,15 @@ class Evidence(Struct, frozen=True):
     sources: list[SourceFile] = []
 
 
-class CaseResult(Struct, kw_only=True):
+class CaseResult(Struct, frozen=True, kw_only=True):
     case: str
     platform: str
     env: str
     variant: str | None = None
     emulated: bool = False
     verdict: Verdict
-    runs: list[Run] = []
-    checks: list[Check]
+    runs: tuple[Run, ...] = ()
+    checks: tuple[Check, ...]
     description: str = ""
     case_sha256: str = ""
     allow_flaky: bool = False
@@ -85,16 +96,20 @@ class CaseResult(Struct, kw_only=True):
         return f"{self.case} [{self.variant}]" if self.variant else self.case
 
 
-class ArtifactResult(Struct, kw_only=True):
+class ArtifactResult(Struct, frozen=True, kw_only=True):
     platform: str
     asset: str
     sha256: str | None = None  # of the asset; None if it could not be fetched
-    checks: list[Check]
+    checks: tuple[Check, ...]
     size: int | None = None  # of the binary, unpacked
     facts: dict[str, Any] = {}  # read from the binary's header
+    installed: dict[str, str] = {}  # the sha256 of each package that was installed to run it, by file name
+
+    def plus(self, *checks: Check) -> Self:
+        return structs.replace(self, checks=(*self.checks, *checks))
 
 
-class Result(Struct, kw_only=True):
+class Result(Struct, frozen=True, kw_only=True):
     format: int
     harness: str
     started: str
@@ -105,13 +120,13 @@ class Result(Struct, kw_only=True):
     suite_sha256: str
     source: str
     release: str | None
-    artifacts: list[ArtifactResult]
-    cases: list[CaseResult]
-    checks: list[Check] = []  # about the run as a whole
+    artifacts: tuple[ArtifactResult, ...]
+    cases: tuple[CaseResult, ...]
+    checks: tuple[Check, ...] = ()  # about the run as a whole
 
     @classmethod
     def begin(cls, command: str, suite: str, suite_sha256: str, source: str) -> "Result":
-        """An empty result. It has no verdict until `settle` gives it one."""
+        """An empty result, which has no verdict."""
         return cls(
             format=FORMAT,
             harness=__version__,
@@ -123,14 +138,17 @@ class Result(Struct, kw_only=True):
             suite_sha256=suite_sha256,
             source=source,
             release=None,
-            artifacts=[],
-            cases=[],
+            artifacts=(),
+            cases=(),
         )
 
-    def settle(self) -> "Result":
-        """Derive the run's verdict from its parts. Call it again after changing them."""
-        self.verdict = self.derived_verdict()
-        return self
+    def changed(self, **parts: Any) -> Self:
+        """A copy with these parts, and the verdict that follows from them."""
+        copy = structs.replace(self, **parts)
+        return structs.replace(copy, verdict=copy.derived_verdict())
+
+    def plus(self, *checks: Check) -> Self:
+        return self.changed(checks=(*self.checks, *checks))
 
     def derived_verdict(self) -> Literal["pass", "warn", "fail", "error"]:
         verdicts = {check.verdict for check in [*self.checks, *self.file_checks]}
@@ -159,6 +177,17 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
     found = {check.verdict for check in checks}
     worst_first: tuple[Verdict, ...] = ("fail", "error", "flaky", "known", "warn", "pass")
     return next((verdict for verdict in worst_first if verdict in found), "skipped")
+
+
+@contextmanager
+def recorded_in(checks: list[Check], name: str) -> Iterator[None]:
+    """What goes wrong becomes a check, so that exits 1 and 3 leave a result too. SuiteError gets out."""
+    try:
+        yield
+    except SuiteError:
+        raise
+    except Exception as error:
+        checks.append(Check.from_error(as_smoke_error(error), name))
 
 
 def load_result(path: Path) -> Result:

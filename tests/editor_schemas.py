@@ -4,8 +4,9 @@ import json
 
 import msgspec
 
+from harness.checks.registry import RULE_OF
 from harness.result import FORMAT, Result
-from harness.suite.model import CASE_CHECKS, VARIANTS, CaseFile, SuiteFile
+from harness.suite.model import VARIANTS, CaseFile, SuiteFile
 from tests.support.command import ROOT
 
 
@@ -14,7 +15,8 @@ def generate():
     suite, case = schemas["smoke"]["$defs"], schemas["case"]["$defs"]
     for table in (suite["RunTable"], case["CaseFile"], case["KnownIssue"]):
         table["properties"]["variants"]["anyOf"][0]["items"] = {"enum": list(VARIANTS)}
-    case["CaseFile"]["properties"]["skip"]["propertyNames"] = {"enum": list(CASE_CHECKS)}
+    for table in (case["CaseFile"], case["StepTable"]):
+        table["properties"]["skip"]["propertyNames"] = {"enum": list(RULE_OF)}
     schemas["result"]["$defs"]["Result"]["properties"]["format"] = {"const": FORMAT}
     return {
         ROOT / "schemas" / f"{name}.schema.json": json.dumps(schema, indent=2) + "\n"

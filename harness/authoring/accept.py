@@ -13,17 +13,15 @@ from harness.authoring.record import (
     refuse_silent_failure,
 )
 from harness.authoring.revision import Revision, revise
-from harness.checks.judge import UNIVERSAL_CHECKS
-from harness.checks.known_issue import issue_applies
+from harness.checks.registry import UNIVERSAL_CHECKS
 from harness.errors import NoVerdict
 from harness.files import write_whole
-from harness.pipeline.selection import Options, choose_cases
-from harness.pipeline.station import Station
 from harness.progress import Progress
 from harness.result import Check
+from harness.selection import Options, choose_cases
+from harness.session import Session
 from harness.suite.case import Case
 from harness.suite.load import Suite
-from harness.suite.model import HOST
 from harness.suite.tripwire import is_waived, meets_tripwire
 
 _NOT_TAKEN_OVER = ("expect", "output", "side-effects")
@@ -39,12 +37,12 @@ class Review(NamedTuple):
 def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
     chosen = choose_cases(suite, options.cases)
-    with open_host(suite, options, progress) as station:
-        left_alone = {case.name: why for case in chosen if (why := _why_left_alone(station, case))}
+    with open_host(suite, options, progress) as session:
+        left_alone = {case.name: why for case in chosen if (why := _why_left_alone(session, case))}
         cases = [case for case in chosen if case.name not in left_alone]
-        if not cases and not any(map(station.takes, chosen)):
+        if not cases and not any(map(session.takes, chosen)):
             raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
-        outcomes = station.each(cases, lambda case: _review_case(station, case))
+        outcomes = session.each(cases, lambda case: _review_case(session, case))
     revisions = [revision for revision, _ in outcomes if not revision.is_empty]
     failing = [(revision.case.name, check) for revision, checks in outcomes for check in checks]
     return Review(revisions, len(cases) - len(revisions), left_alone, failing)
@@ -60,19 +58,21 @@ def take_over(suite: Suite, revisions: Sequence[Revision], *, dry_run: bool) -> 
             write_whole(path, content)
 
 
-def _why_left_alone(station: Station, case: Case) -> str | None:
-    if not station.takes(case):
+def _why_left_alone(session: Session, case: Case) -> str | None:
+    if not session.takes(case):
         return "not for this platform, environment or release"
-    issue, subject = case.table.known_issue, station.subject
-    if issue and issue_applies(issue, subject.platform.name, HOST, subject.tag, None):
+    if session.known_issue(case):
         return "a known issue"
+    if case.table.step:
+        return "it has several steps"
     return None
 
 
-def _review_case(station: Station, case: Case) -> tuple[Revision, list[Check]]:
-    seen, checks, report = station.attempt(case)
+def _review_case(session: Session, case: Case) -> tuple[Revision, list[Check]]:
+    attempt = session.attempt(case)
+    seen, checks, report = attempt.seen, attempt.checks, attempt.report
     refuse_failures(checks, UNIVERSAL_CHECKS, case.name)
-    revision = revise(case, seen, report, station.suite.cases)
+    revision = revise(case, seen, report, session.suite.cases)
     if revision.exit_code != case.table.exit_code:
         refuse_signal_exit(seen, case.name)
     if not revision.is_empty:

@@ -9,8 +9,8 @@ from harness.authoring.case_file import check_case_name, refuse_to_overwrite
 from harness.authoring.inputs import point_into_copy, read_fixture
 from harness.authoring.new_case import describe_runs, load_draft
 from harness.authoring.record import open_host
-from harness.pipeline.selection import Options
 from harness.progress import Progress
+from harness.selection import Options
 from harness.suite.load import Suite
 from harness.suite.tripwire import is_waived, meets_tripwire
 
@@ -22,12 +22,12 @@ def add_case(
     check_case_name(name)
     folder = suite.cases_folder / name
     refuse_to_overwrite(folder)
-    with open_host(suite, options, progress) as station, progress.task(f"running {name}"):
-        files = read_fixture(repo, station.subject.artifact.binary, _own_paths(suite))
+    with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        files = read_fixture(repo, session.binary.artifact.binary, _own_paths(suite))
         given = {"args": point_into_copy(args, repo, files)} if args else {}
-        invocation = replace(station.invocation(load_draft(suite, given)), files=files)
-        runs = [station.runner.run(invocation) for _ in range(2)]  # the second shows what varies
-        new = describe_runs(suite, given, runs, station.subject.is_graalvm)
+        draft = replace(load_draft(suite, given), fixture=files)
+        runs = [session.attempt(draft, ()).seen for _ in range(2)]  # the second shows what varies
+        new = describe_runs(suite, given, runs, session.binary.is_graalvm)
     new.write(folder, files)
 
     lines = [f"Wrote {folder}. It expects: {new.summary}.", f"Check {folder / 'case.toml'}."]

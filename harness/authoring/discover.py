@@ -12,8 +12,9 @@ from harness.authoring.infer.sample import find_stream, is_json, sample_of
 from harness.authoring.inputs import split_flag
 from harness.authoring.record import refusal, refuse_failures, refuse_giving_up, refuse_silent_failure
 from harness.checks.crash import check_ending
-from harness.checks.judge import judge, report_bytes
+from harness.checks.judge import judge
 from harness.checks.report import Report
+from harness.checks.step_run import report_bytes
 from harness.runners.base import Observation
 from harness.suite.case import Case
 from harness.suite.report import ReportSpec
@@ -77,7 +78,7 @@ def _other_args(args: list[str], seen: Observation) -> list[str] | None:
 
 
 def _refuse_unsound(plain: Case, stream: ReportSpec | None, seen: Observation) -> None:
-    checks = judge(replace(plain, report=stream), seen, only=("crash", "json")).checks
+    checks = judge(plain.with_steps(report=stream), [seen], only=("crash", "json")).checks
     refuse_failures(checks, ["crash"])
     if stream is None or not (report_bytes(stream, seen) or b"").strip():
         refuse_silent_failure(seen)

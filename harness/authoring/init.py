@@ -25,11 +25,11 @@ from harness.authoring.project_files import gitattributes_text, noxfile_text
 from harness.authoring.record import open_host
 from harness.authoring.suite_text import Outline, suite_text
 from harness.errors import BrokenRelease, SuiteError
-from harness.pipeline.selection import Options
 from harness.platforms import this_machine
 from harness.progress import Progress
 from harness.query import query
 from harness.runners.base import Observation
+from harness.selection import Options
 from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import meets_tripwire
 from harness.text import some
@@ -108,13 +108,12 @@ def _survey(
     """Also says whether the binary is a GraalVM image."""
     suite = _load_draft(outline, None, args, {})
     plain = load_draft(suite, {})
-    with open_host(suite, Options(), progress) as station, progress.task(f"running {outline.asset}"):
+    with open_host(suite, Options(), progress) as session, progress.task(f"running {outline.asset}"):
 
         def run(words: Sequence[str], tree: Tree) -> Observation:
-            invocation = station.invocation(replace(plain, args=tuple(words)))
-            return station.runner.run(replace(invocation, files=tree))
+            return session.attempt(replace(plain.with_steps(args=tuple(words)), fixture=tree), ()).seen
 
-        graalvm = station.subject.is_graalvm
+        graalvm = session.binary.is_graalvm
         return survey(run, plain, args, files, graalvm, allow_empty), graalvm
 
 

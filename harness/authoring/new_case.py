@@ -15,7 +15,8 @@ from harness.authoring.record import (
     refuse_silent_failure,
     written_paths,
 )
-from harness.checks.judge import UNIVERSAL_CHECKS, judge
+from harness.checks.judge import judge
+from harness.checks.registry import UNIVERSAL_CHECKS
 from harness.runners.base import Observation
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
@@ -42,7 +43,7 @@ class NewCase(NamedTuple):
     def summary(self) -> str:
         places = {place for finding in self.case.findings for place in finding.at or ()}
         parts = [f"exit code {self.case.table.exit_code}"]
-        if self.case.report and self.case.report.findings:
+        if any(spec.findings for spec in self.case.reports):
             found = count(len(self.case.findings), "finding")
             parts.append(f"{found} in {count(len(places), 'place')}" if places else found)
         parts += ["the text on stdout"] * bool(self.beside)
@@ -60,7 +61,7 @@ def load_draft(suite: Suite, table: dict[str, Any], beside: Tree | None = None) 
 def describe_runs(suite: Suite, given: dict[str, Any], runs: Sequence[Observation], graalvm: bool) -> NewCase:
     """`given` holds the keys that are known beforehand. Raises BrokenRelease unless the runs are healthy."""
     draft = load_draft(suite, given)
-    judged = [judge(draft, seen, graalvm, UNIVERSAL_CHECKS) for seen in runs]
+    judged = [judge(draft, [seen], graalvm, only=UNIVERSAL_CHECKS) for seen in runs]
     for judgement in judged:
         refuse_failures(judgement.checks)
     refuse_signal_exit(runs[0])
@@ -78,7 +79,7 @@ def describe_runs(suite: Suite, given: dict[str, Any], runs: Sequence[Observatio
             table["stdout_file"], beside[_STDOUT_FILE] = _STDOUT_FILE, Entry(text.encode())
     case = load_draft(suite, table, beside)
     for seen in runs:
-        for check in judge(case, seen, graalvm).checks:
+        for check in judge(case, [seen], graalvm).checks:
             if check.verdict == "fail":
                 message = f"two runs on the same files differ\n{check.check}: {check.message}"
                 raise refusal("flaky", message, "A case needs arguments and files that give one result.")

@@ -7,18 +7,19 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
-from harness import engine
+from harness.checks.registry import ALL_CHECKS
 from harness.checks.report import Report
 from harness.checks.side_effects import changed_paths
 from harness.diagnose import explain
 from harness.errors import BrokenRelease, NoVerdict
-from harness.pipeline.selection import Options
-from harness.pipeline.station import Station, open_station
+from harness.pipeline import Pipeline
 from harness.progress import Progress
-from harness.result import Check, Result
+from harness.result import Check
 from harness.runners.base import Observation
+from harness.selection import Options
+from harness.session import Session
 from harness.suite.load import Suite
-from harness.suite.model import CASE_CHECKS, HOST
+from harness.suite.model import HOST
 from harness.text import brief, decoded, first_lines
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
@@ -27,18 +28,16 @@ _BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
 
 
 @contextmanager
-def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Station]:
-    result = Result.begin("run", suite.name, suite.sha256, options.source or suite.table.release.source)
-    subject = engine.prepare(suite, options, result, progress)
-    if subject is None:
-        checks = result.file_checks
-        refuse_failures(checks, {check.check for check in checks})
-        raise NoVerdict("there is no binary to run")
-    with open_station(subject, suite.environments[HOST], progress) as station:
-        yield station
+def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Session]:
+    with Pipeline(suite, options, progress) as pipeline:
+        if pipeline.binary is None:
+            checks = [*pipeline.result.file_checks, *pipeline.result.checks]
+            refuse_failures(checks, {check.check for check in checks})
+            raise NoVerdict("there is no binary to run")
+        yield pipeline.open(suite.environments[HOST])
 
 
-def refuse_failures(checks: Sequence[Check], names: Collection[str] = CASE_CHECKS, case: str = "") -> None:
+def refuse_failures(checks: Sequence[Check], names: Collection[str] = ALL_CHECKS, case: str = "") -> None:
     for check in checks:
         if check.check not in names:
             continue

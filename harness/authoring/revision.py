@@ -29,7 +29,7 @@ class Revision(NamedTuple):
     def revised_case(self) -> Case:
         lost = set(self.lost)
         kept = [self.changed.get(i, old) for i, old in enumerate(self.case.findings) if i not in lost]
-        return replace(self.case, findings=(*kept, *self.added))
+        return self.case.with_steps(findings=(*kept, *self.added))
 
     @property
     def shrunk(self) -> int:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from harness.checks.step_run import StepRun, report_bytes
 from harness.diagnose import explain, explain_signal, find_crash
 from harness.result import Check
 from harness.runners.base import Observation
@@ -28,19 +29,43 @@ def check_ending(seen: Observation) -> Check | None:
         )
     elif seen.signal or seen.exit_code is None:
         problem, hint = f"it died of {seen.signal}", explain_signal(seen.signal or "")
-    elif seen.in_setup:
-        problem, hint = f"it exited {seen.exit_code}", ""
     else:
         return None
+    return _bad_ending(seen, problem, hint)
+
+
+def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
     errors = decoded(seen.stderr[-1_000_000:])
-    if seen.in_setup:
-        problem = f"in the setup command {shlex.join(seen.command)}, {problem}"
-        if not any(seen.binary in word for word in seen.command):
-            hint = "That is not the binary's doing. A setup command also gets a new home, with no settings."
-            return Check("crash", "error", problem + first_lines(errors), hint)
     if diagnosis := find_crash(errors):
         return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
+
+
+def check_setup(seen: Observation) -> Check | None:
+    """What is wrong with a setup command, if anything. One that runs the binary gets the crash check."""
+    runs_binary = any(seen.binary in word for word in seen.command)
+    check = check_ending(seen)
+    if check is None and seen.exit_code:
+        check = _bad_ending(seen, f"it exited {seen.exit_code}")
+    if check is None and runs_binary:
+        check = check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
+    if check is None or not check.blocks:
+        return None
+    message = f"in the setup command {shlex.join(seen.command)}, {check.message}"
+    if runs_binary:
+        return Check("crash", check.verdict, message, check.hint)
+    hint = "That is not the binary's doing. A setup command also gets a new home, with no settings."
+    return Check("crash", "error", message, hint)
+
+
+def check_crash(run: StepRun) -> Check:
+    """The report's own text may quote anything, so only what lies outside it is searched."""
+    seen, spec = run.seen, run.step.report
+    texts = []
+    for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
+        is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
+        texts.append((name, run.reading.stray if is_report else decoded(data)))
+    return check_error_text(seen, texts)
 
 
 def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Check:
@@ -59,7 +84,8 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
     return Check("crash", "pass")
 
 
-def check_exit_code(expected: int, seen: Observation) -> Check:
+def check_exit_code(run: StepRun) -> Check:
+    seen, expected = run.seen, run.step.table.exit_code
     if seen.exit_code == expected:
         return Check("exit-code", "pass", str(expected))
     errors = decoded(seen.stderr[-1_000_000:])
@@ -67,3 +93,11 @@ def check_exit_code(expected: int, seen: Observation) -> Check:
     return Check(
         "exit-code", "fail", f"it exited {seen.exit_code}, not {expected}{first_lines(errors)}", hint
     )
+
+
+def right_exit_code(checks: Sequence[Check], step: int | None) -> str | None:
+    """The step's exit code, if it was the expected one."""
+    for check in checks:
+        if (check.check, check.verdict, check.step) == ("exit-code", "pass", step):
+            return check.message
+    return None

@@ -1,34 +1,34 @@
-"""`findings`, `expect` and `output`: what the case itself asks for."""
-
-import re
+"""`findings`, `expect` and `errors`: what the case asks of its report."""
 
 import msgspec
 
 from harness.checks.matching import all_equal, pair_findings
-from harness.checks.report import Finding, Report, sorted_places
-from harness.query import Query, query, same_value
+from harness.checks.report import Finding, Report, and_more, sorted_places
+from harness.checks.step_run import StepRun
+from harness.query import Location, Node, Query, path_text, query, same_value
 from harness.result import Check
-from harness.runners.base import Observation
-from harness.suite.case import Case, ExpectedFinding
+from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
-from harness.text import brief, clip, count, decoded, first_lines, some
+from harness.text import brief, clip, count, some
 
 SHOWN = 3
 
 
-def check_findings(case: Case, report: Report) -> Check:
-    if not report.spec.findings or (case.table.other_findings and not case.findings):
+def check_findings(run: StepRun) -> Check:
+    step, report = run.step, run.report
+    assert report
+    if not report.spec.findings or (step.table.other_findings and not step.findings):
         return Check(
             "findings", "skipped", "none are listed" if report.spec.findings else "no findings query"
         )
-    pairs = pair_findings(case.findings, report)
-    missing = [wanted for index, wanted in enumerate(case.findings) if index not in pairs]
+    pairs = pair_findings(step.findings, report)
+    missing = [wanted for index, wanted in enumerate(step.findings) if index not in pairs]
     paired = set(pairs.values())
     others = [finding for index, finding in enumerate(report.findings) if index not in paired]
-    unexpected = [] if case.table.other_findings else others
+    unexpected = [] if step.table.other_findings else others
     if not missing and not unexpected:
         return Check("findings", "pass", f"{count(len(pairs), 'finding')} as expected")
-    fields = list(dict.fromkeys(field for wanted in case.findings for field, _ in wanted.where))
+    fields = list(dict.fromkeys(field for wanted in step.findings for field, _ in wanted.where))
     tally = [
         f"{len(group):,} {word}"
         for word, group in (("missing", missing), ("unexpected", unexpected))
@@ -67,10 +67,12 @@ def _field(field: Query, value: object) -> str:
     return f"{field.text.removeprefix('$.')}={brief(value, 60)}"
 
 
-def check_expect(case: Case, report: Report) -> Check:
-    if not case.table.expect:
+def check_expect(run: StepRun) -> Check:
+    step, report = run.step, run.report
+    assert report
+    if not step.table.expect:
         return Check("expect", "skipped", "not asked for")
-    problems = [problem for expect in case.table.expect if (problem := _unmet(expect, report))]
+    problems = [problem for expect in step.table.expect if (problem := _unmet(expect, report))]
     return Check("expect", "fail" if problems else "pass", "\n".join(problems[:SHOWN]))
 
 
@@ -89,41 +91,36 @@ def _unmet(expect: ExpectTable, report: Report) -> str | None:
     return f"{expect.query} is {brief(other)}, not {brief(wanted)}"
 
 
-def check_output(case: Case, seen: Observation) -> Check:
-    patterns = [
-        (name, pattern, stream)
-        for name, pattern, stream in (
-            ("stdout", case.table.stdout_matches, seen.stdout),
-            ("stderr", case.table.stderr_matches, seen.stderr),
-        )
-        if pattern is not None
-    ]
-    if not patterns and case.stdout_text is None:
-        return Check("output", "skipped", "not asked for")
-    for name, pattern, stream in patterns:
-        text = decoded(stream).replace("\r\n", "\n")
-        if not re.search(pattern, text, re.MULTILINE):
-            return Check(
-                "output", "fail", f"{name} does not match {pattern!r}{first_lines(text) or '; it is empty'}"
-            )
-    if case.stdout_text is not None:
-        text = decoded(seen.stdout).replace("\r\n", "\n")
-        for spelling in (seen.repo, seen.repo.replace("\\", "/"), seen.repo.replace("\\", "\\\\")):
-            text = text.replace(spelling, "{repo}") if spelling else text
-        if text != case.stdout_text:
-            difference = first_difference(case.stdout_text, text, ("expected", "printed "))
-            hint = "The copy's path is written {repo} in that file."
-            return Check("output", "fail", f"stdout differs from {case.table.stdout_file} {difference}", hint)
-    return Check("output", "pass")
-
-
-def first_difference(left: str, right: str, labels: tuple[str, str]) -> str:
-    """Where two different texts part, and the line of each."""
-    sides = [[*text.split("\n"), None] for text in (left, right)]
-    differing = (
-        (number, pair) for number, pair in enumerate(zip(*sides, strict=False), 1) if pair[0] != pair[1]
+def check_errors(run: StepRun) -> Check | None:
+    report, expected = run.report, run.step.table.errors
+    if report is None or report.spec.errors is None:
+        return None
+    errors = report.errors()
+    if len(errors) == expected:
+        return Check("errors", "pass", count(expected, "error"))
+    if len(errors) < expected:
+        return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
+    if not expected and not _not_asked_for(errors, run.step.table.expect, report):
+        return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
+    return Check(
+        "errors",
+        "fail",
+        describe_errors(errors),
+        "Likely cause: a part of the scan failed.\n"
+        f"If that is right, set errors = {len(errors)} in case.toml.",
     )
-    number, pair = next(differing)
-    same = next((i for i, (a, b) in enumerate(zip(pair[0] or "", pair[1] or "", strict=False)) if a != b), 0)
-    shown = ["the end" if line is None else repr(clip(line[max(0, same - 40) :], 120)) for line in pair]
-    return f"at line {number}\n  {labels[0]}  {shown[0]}\n  {labels[1]}  {shown[1]}"
+
+
+def describe_errors(errors: list[Node]) -> str:
+    at, first = errors[0]
+    example = f"{path_text(at)}  {brief(first, 200)}{and_more(len(errors))}"
+    return f"the report lists {count(len(errors), 'error')} of the tool's own\n  {example}"
+
+
+def _not_asked_for(errors: list[Node], expects: list[ExpectTable], report: Report) -> list[Node]:
+    """An [[expect]] asks for an error by matching it, or a part of it."""
+    asked: set[Location] = set()
+    for expect in expects:
+        for at, _ in query(expect.query).nodes(report.document):
+            asked.update(at[:length] for length in range(len(at) + 1))
+    return [error for error in errors if error[0] not in asked]

@@ -2,12 +2,14 @@
 
 import re
 
+from msgspec import structs
+
+from harness.checks.judge import Attempt
+from harness.checks.registry import RULE_OF
+from harness.checks.step_run import StepRun
 from harness.result import Check
 from harness.suite.model import KnownIssue
 from harness.versions import in_releases
-
-# The report that it did print is unsound. A crash or a wrong exit code does not explain that.
-_SOUNDNESS = {"schema", "populated", "evidence"}
 
 
 def issue_applies(
@@ -21,30 +23,37 @@ def issue_applies(
     )
 
 
-def excuse(issue: KnownIssue, checks: list[Check], *, has_after: bool) -> list[Check]:
-    first = next((check for check in checks if check.verdict == "fail"), None)
+def excuse(issue: KnownIssue, attempt: Attempt) -> Attempt:
+    first = next((check for check in attempt.checks if check.verdict == "fail"), None)
     if first is None:
-        if any(check.verdict == "error" for check in checks):
-            return checks
+        if attempt.failure:
+            return attempt
         message = f"the case passes, but is marked as a known issue: {issue.reason}"
-        return [
-            *checks,
-            Check("known-issue", "fail", message, "Remove [known_issue], or narrow its releases."),
-        ]
+        return attempt.plus(
+            Check("known-issue", "fail", message, "Remove [known_issue], or narrow its releases.")
+        )
     is_the_issue = issue.check in (None, first.check) and re.search(issue.matches or "", first.message)
+    checks = []
+    for check in attempt.checks:
+        if check.verdict != "fail":
+            checks.append(check)
+        elif is_the_issue and (check is first or _follows(check, first, issue, attempt.runs[-1])):
+            checks.append(structs.replace(check, verdict="known", hint=f"Known issue: {issue.reason}"))
+        else:
+            hint = f"This is not the known issue ({issue.reason})."
+            if is_the_issue:
+                hint += f'\nIf it has the same cause, add "{check.check}" to also under [known_issue].'
+            checks.append(structs.replace(check, hint=f"{hint}\n{check.hint}".strip()))
+    return attempt._replace(checks=tuple(checks))
 
-    def judged_again(check: Check) -> Check:
-        if is_the_issue and _follows(check.check, first.check, has_after):
-            return Check(check.check, "known", check.message, f"Known issue: {issue.reason}")
-        hint = f"This is not the known issue ({issue.reason}).\n{check.hint}".strip()
-        return Check(check.check, "fail", check.message, hint)
 
-    return [judged_again(check) if check.verdict == "fail" else check for check in checks]
-
-
-def _follows(name: str, first: str, has_after: bool) -> bool:
-    """Whether the cause of the first failure may well trip this check too."""
-    if name in _SOUNDNESS:
-        return first in _SOUNDNESS
-    # With after/, this check is an expectation like the others. Without it, a change is damage.
-    return name != "side-effects" or has_after or first in ("crash", name)
+def _follows(check: Check, first: Check, issue: KnownIssue, run: StepRun) -> bool:
+    """Whether the cause of the first failure explains this one too."""
+    if check.check in issue.also or (issue.matches and re.search(issue.matches, check.message)):
+        return True
+    rule, cause = RULE_OF.get(check.check), RULE_OF.get(first.check)
+    if rule is None or cause is None or cause.name not in rule.excused_by:
+        return False
+    # A flaw in what a report says does not explain why it says less.
+    has_lost_findings = run.report is not None and len(run.report.findings) < len(run.step.findings)
+    return cause.fatal or not has_lost_findings

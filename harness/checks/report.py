@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from harness.checks.parsing import Parsed
-from harness.query import Query, path_text
+from harness.query import Node, Query, path_text
 from harness.result import Check
 from harness.suite.case import Place
 from harness.suite.report import ReportSpec
@@ -77,6 +77,11 @@ class Report:
         self.findings = (
             [self._finding(value) for value in spec.findings.values(self.document)] if spec.findings else []
         )
+
+    def errors(self) -> list[Node]:
+        """The tool's own failures. A blank value, such as `"error": null`, is none."""
+        found = self.spec.errors.nodes(self.document) if self.spec.errors else []
+        return [(at, value) for at, value in found if value]
 
     def line_of(self, location: Location) -> int | None:
         """Counted from 1, or None if the report gave no whole number."""

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from harness.checks.step_run import StepRun
 from harness.result import Check
-from harness.runners.base import Observation
-from harness.suite.case import Case
 from harness.text import brief, some
 from harness.tree import Entry, Tree
 
 
-def check_side_effects(case: Case, seen: Observation) -> Check:
+def check_side_effects(run: StepRun) -> Check:
+    case, seen = run.case, run.seen
     wanted = case.files_after()
     if wanted is None:
-        changes = changed_paths(seen.before, seen.after, case.table.may_write)
+        changes = changed_paths(run.start, seen.after, case.table.may_write)
         problem = "the binary changed the copy"
     else:
         fixture = case.files()
-        from_setup = {path: entry for path, entry in seen.before.items() if path not in fixture}
+        from_setup = {path: entry for path, entry in run.start.items() if path not in fixture}
         changes = changed_paths(
             _contents({**from_setup, **wanted}), _contents(seen.after), case.table.may_write
         )

@@ -7,11 +7,10 @@ from msgspec import structs
 
 from harness.ci.matrix import Row, rows_of
 from harness.errors import NoVerdict, SuiteError
-from harness.pipeline.recording import recorded_in, recording
-from harness.pipeline.selection import Options
-from harness.pipeline.subject import check_other_assets, find_release
+from harness.fetching import check_other_assets, empty_result, resolve
 from harness.progress import SILENT, Progress
-from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, verdict_of
+from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
+from harness.selection import Options
 from harness.sources import Release
 from harness.suite.load import Suite
 from harness.suite.model import Platform
@@ -28,21 +27,25 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
             "gate must see the files that will be published",
             "Give --from FOLDER, or --release TAG for a draft.",
         )
-    with recording("gate", suite, options) as result:
-        jobs = _current_jobs(suite, paths, result.checks)
-        _merge(jobs, result)
+    result = empty_result("gate", suite, options)
+    checks: list[Check] = []
+    with recorded_in(checks, "gate"):
+        jobs = _current_jobs(suite, paths, checks)
+        checks += _job_checks(jobs)
+        result = result.changed(cases=_cases_of(jobs), artifacts=_artifacts_of(jobs))
         options = structs.replace(options, release=options.release or _agreed_release(jobs))
-        release = find_release(suite, options, [], result, progress)
+        release = resolve(suite, options, [], progress)
+        result = result.changed(source=release.source, release=release.tag)
         platforms = suite.platforms_of(release.tag)
-        check_other_assets(release, result)
+        checks += check_other_assets(release)
         for platform in platforms:
             check_tripwire_on(suite, platform, release.tag)
-            _compare_bytes(release, platform, jobs, result)
-        result.checks += _other_releases(jobs, release.tag)
-        _require_every_case(rows_of(suite, release.tag), platforms, result)
-        result.checks += _emulated_rows(result.cases)
-        result.checks += _untested_files(release, result.artifacts)
-    return result
+            result = _compare_bytes(release, platform, jobs, result)
+        checks += _other_releases(jobs, release.tag)
+        result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
+        checks += _emulated_rows(result.cases)
+        checks += _untested_files(release, result.artifacts)
+    return result.plus(*checks)
 
 
 def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> Jobs:
@@ -74,24 +77,33 @@ def _contradicts_itself(case: CaseResult) -> bool:
     )
 
 
-def _merge(jobs: Jobs, result: Result) -> None:
-    artifacts: dict[tuple[str, str | None], ArtifactResult] = {}
+def _job_checks(jobs: Jobs) -> Iterator[Check]:
     for path, job in jobs.items():
+        for check in job.checks:
+            if check.verdict not in ("pass", "skipped"):
+                yield structs.replace(check, message=f"{path}: {check.message}")
+
+
+def _cases_of(jobs: Jobs) -> tuple[CaseResult, ...]:
+    cases = []
+    for job in jobs.values():
         if job.command == "run":
-            result.cases += [case for case in job.cases if case.verdict != "skipped"]
+            cases += [case for case in job.cases if case.verdict != "skipped"]
         else:  # its green counts for no case, but its red is red
-            result.cases += [case for case in job.cases if case.is_red or case.verdict == "error"]
-        result.checks += [
-            structs.replace(check, message=f"{path}: {check.message}")
-            for check in job.checks
-            if check.verdict not in ("pass", "skipped")
-        ]
+            cases += [case for case in job.cases if case.is_red or case.verdict == "error"]
+    return tuple(cases)
+
+
+def _artifacts_of(jobs: Jobs) -> tuple[ArtifactResult, ...]:
+    merged: dict[tuple[str, str | None], ArtifactResult] = {}
+    for job in jobs.values():
         for artifact in job.artifacts:
-            merged = artifacts.setdefault(
-                (artifact.platform, artifact.sha256), structs.replace(artifact, checks=[])
+            key = artifact.platform, artifact.sha256
+            first = merged.get(key, artifact)
+            merged[key] = structs.replace(
+                first, checks=tuple(dict.fromkeys([*first.checks, *artifact.checks]))
             )
-            merged.checks = list(dict.fromkeys([*merged.checks, *artifact.checks]))
-    result.artifacts = list(artifacts.values())
+    return tuple(merged.values())
 
 
 def _agreed_release(jobs: Jobs) -> str | None:
@@ -109,15 +121,15 @@ def _other_releases(jobs: Jobs, tag: str | None) -> Iterator[Check]:
             yield Check("result", "error", message, "Give run and gate the same --release.")
 
 
-def _compare_bytes(release: Release, platform: Platform, jobs: Jobs, result: Result) -> None:
-    record = next((artifact for artifact in result.artifacts if artifact.platform == platform.name), None)
-    if record is None:
-        result.artifacts.append(
-            record := ArtifactResult(platform=platform.name, asset=platform.asset, checks=[])
-        )
-    with recorded_in(record.checks, "bytes"):
+def _compare_bytes(release: Release, platform: Platform, jobs: Jobs, result: Result) -> Result:
+    artifacts = list(result.artifacts)
+    if not any(artifact.platform == platform.name for artifact in artifacts):
+        artifacts.append(ArtifactResult(platform=platform.name, asset=platform.asset, checks=()))
+    index = [artifact.platform for artifact in artifacts].index(platform.name)
+    checks: list[Check] = []
+    with recorded_in(checks, "bytes"):
         shipped = release.fetch(platform)
-        record.asset = shipped.asset
+        artifacts[index] = structs.replace(artifacts[index], asset=shipped.asset)
         tested = {
             path: artifact.sha256
             for path, job in jobs.items()
@@ -130,14 +142,18 @@ def _compare_bytes(release: Release, platform: Platform, jobs: Jobs, result: Res
             message = "\n".join(
                 [f"{shipped.asset} is not the file that was tested", f"  it is {shipped.sha256}", *others]
             )
-            record.checks.append(
-                Check("bytes", "fail", message, "Test the very files that will be published.")
-            )
+            checks.append(Check("bytes", "fail", message, "Test the very files that will be published."))
         elif tested:
-            record.checks.append(Check("bytes", "pass", "the tested file is the release's"))
+            checks.append(Check("bytes", "pass", "the tested file is the release's"))
+    artifacts[index] = artifacts[index].plus(*checks)
+    return result.changed(artifacts=tuple(artifacts))
 
 
-def _require_every_case(rows: Sequence[Row], platforms: Sequence[Platform], result: Result) -> None:
+def _require_every_case(
+    rows: Sequence[Row], platforms: Sequence[Platform], result: Result, checks: list[Check]
+) -> Result:
+    """With a case for each that is missing. What is missing is named in `checks`."""
+    cases = list(result.cases)
     judged = {(case.platform, case.env, case.case) for case in result.cases if not case.variant}
     passed_on = {
         case.platform for case in result.cases if case.verdict in ("pass", "warn") and not case.variant
@@ -153,19 +169,20 @@ def _require_every_case(rows: Sequence[Row], platforms: Sequence[Platform], resu
             else f"is partial: no result for {some(missing)}"
         )
         hint = f"Give the gate the --json file of: native-smoke run --platform {platform} --env {environment}"
-        result.checks.append(Check("result", "error", f"{platform} {environment} {what}", hint))
+        checks.append(Check("result", "error", f"{platform} {environment} {what}", hint))
         absent = Check("result", "error", "no job reported this case")
-        result.cases += [
-            CaseResult(case=name, platform=platform, env=environment, verdict="error", checks=[absent])
+        cases += [
+            CaseResult(case=name, platform=platform, env=environment, verdict="error", checks=(absent,))
             for name in missing
         ]
-    explained = {case.platform for case in result.cases if case.is_red or case.verdict == "error"}
+    explained = {case.platform for case in cases if case.is_red or case.verdict == "error"}
     for name in (platform.name for platform in platforms if platform.name not in passed_on | explained):
-        result.checks.append(
+        checks.append(
             Check("result", "error", f"no case passed on {name}", "It needs one that applies to it.")
         )
     if not platforms:
         raise NoVerdict(f"by their releases filters, none of the platforms is in {result.release}")
+    return result.changed(cases=tuple(cases))
 
 
 def _emulated_rows(cases: Sequence[CaseResult]) -> Iterator[Check]:

@@ -7,9 +7,11 @@ from typing import IO
 
 from msgspec import structs
 
-from harness.checks.judge import report_checks
+from harness.checks.citations import check_evidence
 from harness.checks.parsing import Malformed, parse_report
+from harness.checks.populated import check_hollow, check_populated
 from harness.checks.report import NO_REPO, Repo, Report, is_blank
+from harness.checks.schema import check_schema
 from harness.errors import NoVerdict, SuiteError
 from harness.result import Check
 from harness.suite.load import Suite
@@ -55,12 +57,10 @@ def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo:
 
 def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
     """A report that fails a check has no verdict: its count of findings means nothing."""
-    checks = [
-        Check("evidence", "skipped", "needs --repo")
-        if check.check == "evidence" and report.repo is NO_REPO
-        else check
-        for check in report_checks(report, None)
-    ]
+    evidence = (
+        Check("evidence", "skipped", "needs --repo") if report.repo is NO_REPO else check_evidence(report)
+    )
+    checks = [check_hollow(report, None) or check_schema(report), check_populated(report), evidence]
     if failure := next((check for check in checks if check.verdict == "fail"), None):
         hint = _WRONG_TREE if failure.check == "evidence" else failure.hint  # here no case can skip it
         return [structs.replace(failure, verdict="error", hint=hint)]

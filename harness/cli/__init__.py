@@ -78,7 +78,7 @@ def _exit_code() -> int:
         say("Interrupted.", err=True)
         return INTERRUPTED
     except Exception as unexpected:
-        from harness.pipeline.recording import as_smoke_error
+        from harness.errors import as_smoke_error
 
         failure = as_smoke_error(unexpected)
         say(f"error: {failure.message}\n{failure.hint}".rstrip(), err=True)

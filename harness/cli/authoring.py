@@ -11,8 +11,7 @@ from harness.authoring.add import add_case
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
-from harness.pipeline.selection import Options
-from harness.suite.load import load_suite
+from harness.selection import Options, read_suite
 from harness.text import count
 
 _repo = click.option(
@@ -32,7 +31,7 @@ def add(suite_path: Path, name: str, repo: Path, args: tuple[str, ...], **flags:
 
     ARGS replace the suite's arguments in this case.
     """
-    say("\n".join(add_case(load_suite(suite_path), name, repo, args, Options(**flags), TerminalProgress())))
+    say("\n".join(add_case(read_suite(suite_path), name, repo, args, Options(**flags), TerminalProgress())))
     return 0
 
 
@@ -43,7 +42,7 @@ def add(suite_path: Path, name: str, repo: Path, args: tuple[str, ...], **flags:
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
     """Show changed findings and exit codes, and take them over."""
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     found = review(suite, Options(**flags), TerminalProgress())
     _show_review(found)
     take_over(suite, found.revisions, dry_run=dry_run)

@@ -8,11 +8,11 @@ import click
 from harness.ci.saved_report import judge_saved, read_saved, usable_spec
 from harness.cli import options
 from harness.cli.outputs import Outputs
+from harness.fetching import empty_result
 from harness.output.console import say
 from harness.output.terminal import show_checks
-from harness.pipeline.recording import recording
-from harness.pipeline.selection import Options
-from harness.suite.load import load_suite
+from harness.result import Check, recorded_in
+from harness.selection import Options, read_suite
 
 
 @click.command("check-report")
@@ -26,14 +26,14 @@ def check_report(suite_path: Path, file: str, repo: Path | None, fail_on: str | 
 
     Exit 3 means that the report cannot be trusted.
     """
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     spec = usable_spec(suite, fail_on)
     name = "standard input" if file == "-" else file
-    with (
-        recording("check-report", suite, Options(source=name)) as result,
-        click.open_file(file, "rb") as stream,
-    ):
-        result.checks += judge_saved(read_saved(suite, spec, stream, name, repo), fail_on)
+    result = empty_result("check-report", suite, Options(source=name))
+    checks: list[Check] = []
+    with recorded_in(checks, "check-report"), click.open_file(file, "rb") as stream:
+        checks += judge_saved(read_saved(suite, spec, stream, name, repo), fail_on)
+    result = result.plus(*checks)
     show_checks(result.checks)
     if result.verdict == "error":
         say("The report cannot be trusted, so it is not counted as clean.")

@@ -13,9 +13,8 @@ from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_gate
-from harness.pipeline.selection import Options
+from harness.selection import Options, read_suite
 from harness.sources import open_release
-from harness.suite.load import load_suite
 from harness.suite.tripwire import check_tripwire
 
 
@@ -25,7 +24,7 @@ from harness.suite.tripwire import check_tripwire
 @options.source
 def matrix(suite_path: Path, release: str | None, source: str | None) -> int:
     """Print every platform and environment with its CI runner, as JSON."""
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     tag: str | None = release or suite.table.release.tag
     if tag == "latest" and depends_on_release(suite):
         platforms = list(suite.platforms.values())
@@ -52,7 +51,7 @@ def gate(suite_path: Path, results: tuple[Path, ...], **flags: Any) -> int:
     A RESULT is a --json file of `run`, or a folder of them. Needs --release or --from.
     """
     outputs = Outputs.take(flags)
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     check_tripwire(suite)
     result = gating.gate(suite, Options(**flags), results, TerminalProgress())
     show_gate(result)

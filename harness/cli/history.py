@@ -17,9 +17,9 @@ from harness.history.tracking import pin_baseline
 from harness.output.console import TerminalProgress, say
 from harness.output.history import show_timeline, show_trial
 from harness.output.terminal import show_cases, show_checks, show_result
-from harness.pipeline.selection import ALL, Options, candidate_platforms
 from harness.result import verdict_of
-from harness.suite.load import Suite, load_suite
+from harness.selection import ALL, Options, candidate_platforms, read_suite
+from harness.suite.load import Suite
 from harness.suite.tripwire import check_tripwire
 from harness.text import count, some
 
@@ -70,7 +70,7 @@ def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
 @click.option("--html", "html_file", type=options.FILE, help="Write a page with plots.")
 def history(suite_path: Path, folder: Path, html_file: Path | None, **flags: Any) -> int:
     """Show each case across releases."""
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     candidate_platforms(suite, Options(platform=flags["platform"], environment=flags["environment"]))
     timelines, problems = load_timelines(suite, folder, **flags)
     if timelines and flags["cases"] and not any(timeline.cases for timeline in timelines):
@@ -140,6 +140,6 @@ def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
 
 
 def _trusted_suite(path: Path) -> Suite:
-    suite = load_suite(path)
+    suite = read_suite(path)
     check_tripwire(suite)
     return suite

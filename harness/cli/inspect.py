@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
-from harness import engine
+from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.pipeline.selection import Options
-from harness.suite.load import load_suite
+from harness.selection import Options, read_suite
 
 
 @click.command()
@@ -21,6 +20,6 @@ from harness.suite.load import load_suite
 def inspect(suite_path: Path, **flags: Any) -> int:
     """Fetch every platform's file, and check its header and promises."""
     outputs = Outputs.take(flags)
-    result = engine.inspect(load_suite(suite_path), Options(**flags), TerminalProgress())
+    result = pipeline.inspect(read_suite(suite_path), Options(**flags), TerminalProgress())
     show_result(result, facts=True)
     return outputs.write(result)

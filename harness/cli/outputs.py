@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from harness.errors import NoVerdict
+from harness.errors import NoVerdict, as_smoke_error
 from harness.files import write_whole
 from harness.output.console import say
-from harness.pipeline.recording import as_smoke_error
 from harness.result import Result
 from harness.suite.load import Suite
 

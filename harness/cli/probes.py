@@ -6,17 +6,17 @@ from typing import Any
 
 import click
 
-from harness import engine
+from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.pipeline.selection import Options
 from harness.probes import parity as comparing
 from harness.probes.coverage import CoverageProbe
 from harness.probes.sabotage import Saboteur
 from harness.result import Check
-from harness.suite.load import Suite, load_suite
+from harness.selection import Options, read_suite
+from harness.suite.load import Suite
 
 
 @click.command()
@@ -30,7 +30,7 @@ from harness.suite.load import Suite, load_suite
 def parity(suite_path: Path, against: str | None, repo: Path | None, **flags: Any) -> int:
     """Compare the binary with its reference, such as the JVM jar."""
     outputs = Outputs.take(flags)
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     result = comparing.parity(suite, Options(**flags), against, repo, TerminalProgress())
     show_result(result)
     return outputs.write(result, suite.cases_folder)
@@ -45,7 +45,7 @@ def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
     """List what the schema allows and no case has shown."""
     if minimum is not None and math.isnan(minimum):  # no comparison is true of it, so it is in any range
         raise click.BadParameter("nan is not in the range 0<=x<=100.", param_hint="'--min'")
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     return _probe_green_run("coverage", suite, CoverageProbe(suite, minimum), flags)
 
 
@@ -55,7 +55,7 @@ def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
 @options.outputs
 def sabotage(suite_path: Path, **flags: Any) -> int:
     """Prove that the suite can fail, by corrupting a green run's output."""
-    suite = load_suite(suite_path)
+    suite = read_suite(suite_path)
     return _probe_green_run("sabotage", suite, Saboteur(suite), flags)
 
 
@@ -63,11 +63,8 @@ def _probe_green_run(
     command: str, suite: Suite, probe: Saboteur | CoverageProbe, flags: dict[str, Any]
 ) -> int:
     outputs = Outputs.take(flags)
-    result = engine.run(suite, Options(**flags), TerminalProgress(), probe)
-    result.command = command
-    if result.exit_code:
-        result.checks.append(Check(command, "skipped", "it needs a green run"))
-    else:
-        result.checks += probe.checks()
-    show_result(result.settle(), passes=False)
+    result = pipeline.run(suite, Options(**flags), TerminalProgress(), probe)
+    checks = [Check(command, "skipped", "it needs a green run")] if result.exit_code else probe.checks()
+    result = result.changed(command=command).plus(*checks)
+    show_result(result, passes=False)
     return outputs.write(result, suite.cases_folder)

@@ -6,13 +6,12 @@ from typing import Any
 
 import click
 
-from harness import engine
+from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.pipeline.selection import Options
-from harness.suite.load import load_suite
+from harness.selection import Options, read_suite
 from harness.suite.tripwire import check_tripwire
 
 
@@ -33,19 +32,19 @@ from harness.suite.tripwire import check_tripwire
 def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
     """Fetch this platform's binary, run the cases and judge their reports."""
     outputs = Outputs.take(flags)
-    suite, chosen = load_suite(suite_path), Options(**flags, tripwire=True)
+    suite, chosen = read_suite(suite_path), Options(**flags, tripwire=True)
     check_tripwire(suite)
     probe = _variants_probe(save_variants) if variants or save_variants else None
-    result = engine.run(suite, chosen, TerminalProgress(), probe)
+    result = pipeline.run(suite, chosen, TerminalProgress(), probe)
     if history:
         from harness.history import track
 
-        track(result, suite, history, chosen)
+        result = track(result, suite, history, chosen)
     show_result(result)
     return outputs.write_with_history(result, suite, history)
 
 
-def _variants_probe(save: bool) -> engine.Probe:
+def _variants_probe(save: bool) -> pipeline.Probe:
     from harness.probes.variants import run_variants
 
     if not save:

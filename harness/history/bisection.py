@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from harness import engine
+from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
 from harness.history.tracking import without_cpu_promise
-from harness.pipeline.selection import Options, candidate_platforms, choose_cases
 from harness.progress import Progress
 from harness.result import Check, Result
+from harness.selection import Options, candidate_platforms, choose_cases
 from harness.sources import Listing, list_releases
 from harness.sources.source import LATEST
 from harness.suite.load import Suite
@@ -53,7 +53,7 @@ def bisect_releases(
     sought = set(_PACKING_CHECKS)
 
     def test(tag: str) -> Outcome:
-        result = engine.run(suite, structs.replace(options, release=tag), progress)
+        result = pipeline.run(suite, structs.replace(options, release=tag), progress)
         if tag == tags[-1]:  # if the bad end lacks its file, that is the fault to trace
             sought.update(check.check for check in result.file_checks if check.verdict == "fail")
         trials[tag] = _judge(tag, result, sought, only_cases=bool(options.cases))

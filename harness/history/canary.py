@@ -6,16 +6,15 @@ from pathlib import Path
 import tomlkit
 from msgspec import structs
 
-from harness import engine
+from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
 from harness.history.bisection import published_releases
 from harness.history.store import Series, Store
 from harness.history.tracking import series_of, track, without_cpu_promise
-from harness.pipeline.recording import recorded_in
-from harness.pipeline.selection import ALL, Options
 from harness.progress import Progress
-from harness.result import Check, Result
+from harness.result import Check, Result, recorded_in
+from harness.selection import ALL, Options
 from harness.sources import follows_the_tag, without_credentials
 from harness.sources.source import LATEST
 from harness.suite.load import Suite
@@ -57,22 +56,22 @@ def newer_release(suite: Suite, options: Options, progress: Progress) -> str | N
 
 def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress: Progress) -> Result:
     options = structs.replace(options, release=tag)
-    result = engine.run(suite, options, progress)
-    result.command = "canary"
+    result = pipeline.run(suite, options, progress).changed(command="canary")
     is_partial = _is_partial(suite, options)
-    track(result, suite, folder, options, "run" if is_partial else "canary")
-    with recorded_in(result.checks, "canary"):
+    result = track(result, suite, folder, options, "run" if is_partial else "canary")
+    checks: list[Check] = []
+    with recorded_in(checks, "canary"):
         reason = _reason_to_stay(result, suite, Store(folder), options, is_partial)
         if not reason and (faults := _faults_elsewhere(result, suite, options, progress)):
-            result.checks += faults
+            checks += faults
             reason = f"another platform's file in {tag} did not pass inspection"
         if reason:
             check = Check("canary", "skipped", f"the pin stays at {suite.table.release.tag}: {reason}")
         else:
             move_pin(suite.path, tag)
             check = Check("canary", "pass", f"moved the pin from {suite.table.release.tag} to {tag}")
-        result.checks.append(check)
-    return result.settle()
+        checks.append(check)
+    return result.plus(*checks)
 
 
 def _is_partial(suite: Suite, options: Options) -> bool:
@@ -106,7 +105,7 @@ def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: 
     for platform in suite.platforms_of(result.release):
         if platform.name not in ran:
             asked = Options(release=options.release, source=options.source, platform=platform.name)
-            inspected = engine.inspect(without_cpu_promise(suite), asked, progress)
+            inspected = pipeline.inspect(without_cpu_promise(suite), asked, progress)
             checks += [
                 structs.replace(check, message=f"{platform.name}: {check.message}")
                 for check in [*inspected.checks, *inspected.file_checks]

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+from msgspec import structs
+
 from harness.history.gauges import CASE_CHANGED, OTHER_MACHINE, Band, Gauge, gauges_of
 from harness.history.store import Past, Snapshot
 from harness.result import CaseResult, Check, verdict_of
@@ -14,12 +16,14 @@ WARNINGS_TO_FAIL = 3
 REPIN = "If that is intended, pin a new baseline with: native-smoke baseline"
 _NOT_ENFORCED = "So fail_on is not enforced there. Pin a new baseline with: native-smoke baseline"
 
-# Adds that many runs to each of the cases.
-RunAgain = Callable[[list[CaseResult], int], None]
+# Gives the cases with that many more runs each.
+RunAgain = Callable[[list[CaseResult], int], list[CaseResult]]
 
 
-def judge_drift(now: Snapshot, past: Past, fail_on: Collection[str], run_again: RunAgain) -> list[Check]:
-    """Adds a check to each case and file compared. Returns those that say what was compared, and what not."""
+def judge_drift(
+    now: Snapshot, past: Past, fail_on: Collection[str], run_again: RunAgain
+) -> tuple[Snapshot, list[Check]]:
+    """Each case and file compared gains a check. Those returned say what was compared, and what not."""
     assert past.baseline
     bands = {}
     left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -28,23 +32,30 @@ def judge_drift(now: Snapshot, past: Past, fail_on: Collection[str], run_again: 
             left_out[gauge.measure.name, obstacle].append(gauge.case or "the file")
         else:
             bands[gauge] = gauge.band(past)
-    _confirm(now, bands, run_again)
+    now = _confirm(now, bands, run_again)
     compared = [gauge for gauge in gauges_of(now) if gauge in bands]  # running again may find a flake
+    cases, artifact = dict(now.cases), now.artifact
     for gauge in compared:
-        gauge.checks(now).append(_judge(gauge, bands[gauge], now, past, gauge.measure.name in fail_on))
-    for name in {gauge.case for gauge in compared if gauge.case is not None}:
-        now.cases[name].verdict = verdict_of(now.cases[name].checks)
-    return [*_say_compared(compared, past.baseline), *_say_left_out(left_out, fail_on)]
+        check = _judge(gauge, bands[gauge], now, past, gauge.measure.name in fail_on)
+        if gauge.case is not None:
+            checks = (*cases[gauge.case].checks, check)
+            cases[gauge.case] = structs.replace(cases[gauge.case], checks=checks, verdict=verdict_of(checks))
+        elif artifact:
+            artifact = artifact.plus(check)
+    said = [*_say_compared(compared, past.baseline), *_say_left_out(left_out, fail_on)]
+    return now._replace(cases=cases, artifact=artifact), said
 
 
-def _confirm(now: Snapshot, bands: dict[Gauge, Band], run_again: RunAgain) -> None:
+def _confirm(now: Snapshot, bands: dict[Gauge, Band], run_again: RunAgain) -> Snapshot:
     """Among hundreds of cases, one single run is always an outlier."""
     outside = {gauge.case for gauge, band in bands.items() if min(gauge.values(now)) > band.limit}
     unsure = [
         case for name, case in now.cases.items() if name in outside and len(case.runs) < RUNS_TO_BE_SURE
     ]
-    if unsure:
-        run_again(unsure, RUNS_TO_BE_SURE - min(len(case.runs) for case in unsure))
+    if not unsure:
+        return now
+    again = run_again(unsure, RUNS_TO_BE_SURE - min(len(case.runs) for case in unsure))
+    return now._replace(cases=now.cases | {case.case: case for case in again})
 
 
 def _judge(gauge: Gauge, band: Band, now: Snapshot, past: Past, may_fail: bool) -> Check:
@@ -101,7 +112,7 @@ FLAKY_RESULTS_TO_FAIL = 3
 _FLOORS = {"min_glibc": "glibc", "min_macos": "macOS"}
 
 
-def fail_lasting_flakes(now: Snapshot, past: Past) -> None:
+def fail_lasting_flakes(now: Snapshot, past: Past) -> Snapshot:
     results = [*([past.baseline] if past.baseline else []), *past.since, now]
     for name, case in now.cases.items():
         if case.verdict != "flaky" or not case.allow_flaky:
@@ -114,8 +125,9 @@ def fail_lasting_flakes(now: Snapshot, past: Past) -> None:
             message = (
                 f"it was flaky in each of the last {len(last)} results, which allow_flaky does not cover"
             )
-            case.checks.append(Check("flaky", "flaky", message, "Fix it, or mark it as a [known_issue]."))
-            case.verdict = "fail"
+            check = Check("flaky", "flaky", message, "Fix it, or mark it as a [known_issue].")
+            now = now.with_case(structs.replace(case, checks=(*case.checks, check), verdict="fail"))
+    return now
 
 
 def was_flaky(case: CaseResult) -> bool:

@@ -68,9 +68,9 @@ class Gauge(NamedTuple):
     measure: Measure
     case: str | None = None
 
-    def checks(self, snapshot: Snapshot) -> list[Check]:
+    def checks(self, snapshot: Snapshot) -> tuple[Check, ...]:
         owner = snapshot.artifact if self.case is None else snapshot.cases.get(self.case)
-        return owner.checks if owner else []
+        return owner.checks if owner else ()
 
     def verdict(self, snapshot: Snapshot) -> Verdict | None:
         """How it compared at the time; None if it was not compared."""
@@ -80,7 +80,7 @@ class Gauge(NamedTuple):
     def values(self, snapshot: Snapshot) -> list[float]:
         if self.case is None:
             return [snapshot.artifact.size] if snapshot.artifact and snapshot.artifact.size else []
-        runs = snapshot.cases[self.case].runs if self.case in snapshot.cases else []
+        runs = snapshot.cases[self.case].runs if self.case in snapshot.cases else ()
         if self.measure is TIME:
             return [run.seconds for run in runs if run.passed]
         return [run.peak_memory for run in runs if run.passed and run.peak_memory]

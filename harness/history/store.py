@@ -92,7 +92,7 @@ class Store:
         cases = [
             structs.replace(case, evidence=None, kept=None) for case in result.cases if case.env == series.env
         ]
-        self._read[name] = part = structs.replace(result, cases=cases)
+        self._read[name] = part = structs.replace(result, cases=tuple(cases))
         part.save(self.folder / name)
         self._entries[series.stem].append(Entry(stamp, name, kind))
         return self.folder / name
@@ -137,6 +137,19 @@ class Snapshot(NamedTuple):
             if (case.platform, case.env, case.variant) == (series.platform, series.env, None)
         }
         return cls(result, artifact, cases)
+
+    def with_case(self, case: CaseResult) -> "Snapshot":
+        return self._replace(cases=self.cases | {case.case: case})
+
+    def merged(self) -> Result:
+        """The whole result, with this part as it now stands."""
+        new = {(case.case, case.platform, case.env, case.variant): case for case in self.cases.values()}
+        cases = [new.get((old.case, old.platform, old.env, old.variant), old) for old in self.result.cases]
+        artifacts = [
+            self.artifact if self.artifact and self.artifact.platform == old.platform else old
+            for old in self.result.artifacts
+        ]
+        return self.result.changed(cases=tuple(cases), artifacts=tuple(artifacts))
 
     @property
     def machine(self) -> tuple[object, ...]:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from harness.history.gauges import Band, Gauge
 from harness.history.store import WINDOW, Past, Series, Snapshot, Store, load_past
 from harness.history.tracking import damage_in
-from harness.pipeline.recording import recorded_in
-from harness.pipeline.selection import ALL
-from harness.result import Check
+from harness.result import Check, recorded_in
+from harness.selection import ALL
 from harness.suite.load import Suite
 
 SHOWN = 30  # results of each series

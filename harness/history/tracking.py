@@ -5,31 +5,30 @@ from pathlib import Path
 
 from msgspec import structs
 
-from harness import engine
+from harness import pipeline
 from harness.history.drift import fail_lasting_flakes, judge_drift, new_needs, vanished_cases, was_flaky
 from harness.history.store import Kind, Past, Series, Snapshot, Store, load_past
-from harness.pipeline.recording import recorded_in
-from harness.pipeline.selection import Options, choose_environments
-from harness.pipeline.station import flaky_check
 from harness.progress import Progress
-from harness.result import CaseResult, Check, Result, verdict_of
+from harness.result import CaseResult, Check, Result, recorded_in, verdict_of
+from harness.selection import Options, choose_environments
+from harness.session import as_flaky
 from harness.suite.load import Suite
 
 
-def track(result: Result, suite: Suite, folder: Path, options: Options, kind: Kind = "run") -> None:
-    """Adds the comparison's checks to the result, and settles it."""
-    with recorded_in(result.checks, "history"):
+def track(result: Result, suite: Suite, folder: Path, options: Options, kind: Kind = "run") -> Result:
+    """The result with the comparison's checks."""
+    errors: list[Check] = []
+    with recorded_in(errors, "history"):
         store = Store(folder)
         all_series = series_of(result, suite, options)
         for series in all_series:
-            checks = _compare(result, suite, options, store, series)
+            result, checks = _compare(result, suite, options, store, series)
             label = f"{series.env}: " if len(all_series) > 1 else ""
-            result.checks += [structs.replace(check, message=label + check.message) for check in checks]
-        result.checks += damage_in(store)
-        result.settle()
+            result = result.plus(*(structs.replace(check, message=label + check.message) for check in checks))
+        result = result.plus(*damage_in(store))
         for series in all_series:
             store.record(series, kind, result)
-    result.settle()
+    return result.plus(*errors)
 
 
 def series_of(result: Result, suite: Suite, options: Options) -> list[Series]:
@@ -44,30 +43,38 @@ def damage_in(store: Store) -> list[Check]:
     return [Check("history", "warn", f"skipped a file: {problem}") for problem in store.damaged.values()]
 
 
-def _compare(result: Result, suite: Suite, options: Options, store: Store, series: Series) -> list[Check]:
+def _compare(
+    result: Result, suite: Suite, options: Options, store: Store, series: Series
+) -> tuple[Result, list[Check]]:
     now = Snapshot.of(result, series)
     checks: list[Check] = []
     with recorded_in(checks, "baseline"):
         past = load_past(store, series)
         if past.baseline:
-            checks += _against_baseline(now, past, suite, options)
+            now, found = _against_baseline(now, past, suite, options)
+            checks += found
         else:
             message = f"nothing was compared: there is no baseline for {series} in {store.folder}"
             checks.append(Check("history", "skipped", f"{message}. Pin one with: native-smoke baseline"))
-        fail_lasting_flakes(now, past)
-    return checks
+        now = fail_lasting_flakes(now, past)
+    return now.merged(), checks
 
 
-def _against_baseline(now: Snapshot, past: Past, suite: Suite, options: Options) -> list[Check]:
+def _against_baseline(
+    now: Snapshot, past: Past, suite: Suite, options: Options
+) -> tuple[Snapshot, list[Check]]:
     assert past.baseline
     assert now.artifact
     # Each environment has its own baseline and judges the one file anew, so it gets a blank sheet.
-    sheet = structs.replace(now.artifact, checks=new_needs(now, past.baseline))
+    sheet = structs.replace(now.artifact, checks=tuple(new_needs(now, past.baseline)))
     again = partial(run_again, now.result, suite, options)
-    checks = judge_drift(now._replace(artifact=sheet), past, suite.table.history.fail_on, again)
-    for check in sheet.checks:
-        _keep_worst(now.artifact.checks, check)
-    return checks + vanished_cases(now, past.baseline, suite.case_sha256)
+    judged, checks = judge_drift(now._replace(artifact=sheet), past, suite.table.history.fail_on, again)
+    assert judged.artifact
+    file_checks = list(now.artifact.checks)
+    for check in judged.artifact.checks:
+        _keep_worst(file_checks, check)
+    now = judged._replace(artifact=structs.replace(now.artifact, checks=tuple(file_checks)))
+    return now, checks + vanished_cases(now, past.baseline, suite.case_sha256)
 
 
 def _keep_worst(checks: list[Check], new: Check) -> None:
@@ -78,8 +85,10 @@ def _keep_worst(checks: list[Check], new: Check) -> None:
         checks[checks.index(old)] = new
 
 
-def run_again(result: Result, suite: Suite, options: Options, cases: list[CaseResult], runs: int) -> None:
-    """Adds the runs to the cases, which share a platform and an environment."""
+def run_again(
+    result: Result, suite: Suite, options: Options, cases: list[CaseResult], runs: int
+) -> list[CaseResult]:
+    """The cases, which share a platform and an environment, with more runs."""
     narrowed = structs.replace(
         options,
         release=result.release,
@@ -89,13 +98,11 @@ def run_again(result: Result, suite: Suite, options: Options, cases: list[CaseRe
         runs=runs,
         keep_temp=False,
     )
-    again = engine.run(without_cpu_promise(suite), narrowed)
+    again = pipeline.run(without_cpu_promise(suite), narrowed)
     if [item.sha256 for item in again.artifacts] != [item.sha256 for item in result.artifacts]:
-        return
-    repeats = {case.case: case for case in again.cases}
-    for case in cases:
-        if (repeat := repeats.get(case.case)) and repeat.verdict != "error":
-            _merge(case, repeat)
+        return cases
+    repeats = {case.case: case for case in again.cases if case.verdict != "error"}
+    return [_merge(case, repeats[case.case]) if case.case in repeats else case for case in cases]
 
 
 def without_cpu_promise(suite: Suite) -> Suite:
@@ -104,26 +111,22 @@ def without_cpu_promise(suite: Suite) -> Suite:
     return structs.replace(suite, platforms=platforms)
 
 
-def _merge(case: CaseResult, repeat: CaseResult) -> None:
-    case.runs = [*case.runs, *repeat.runs]
+def _merge(case: CaseResult, repeat: CaseResult) -> CaseResult:
+    runs = (*case.runs, *repeat.runs)
     if repeat.verdict == "fail" or was_flaky(repeat):
-        case.checks = [check for check in repeat.checks if check.check != "flaky"]
-        case.checks.append(flaky_check(case, case.runs))
-        case.verdict, case.evidence, case.rerun = "flaky", repeat.evidence, repeat.rerun
+        return as_flaky(structs.replace(repeat, runs=runs))
+    return structs.replace(case, runs=runs)
 
 
 def pin_baseline(suite: Suite, folder: Path, options: Options, progress: Progress) -> Result:
     store = Store(folder)
-    result = engine.run(suite, options, progress)
-    result.command = "baseline"
+    result = pipeline.run(suite, options, progress).changed(command="baseline")
     if result.exit_code:
         message = "not pinned, because the result is not green. An earlier baseline stays as it is"
-        result.checks.append(Check("baseline", "skipped", message))
-        return result
+        return result.plus(Check("baseline", "skipped", message))
     notes: list[Check] = []
     with recorded_in(notes, "baseline"):
         for series in series_of(result, suite, options):
             path = store.record(series, "baseline", result)
             notes.append(Check("baseline", "pass", f"pinned for {series}: {path}"))
-    result.checks += notes
-    return result.settle()
+    return result.plus(*notes)

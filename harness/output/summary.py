@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from harness.checks.crash import right_exit_code
+from harness.checks.registry import ALL_CHECKS
 from harness.result import CaseResult, Check, Result, Verdict
-from harness.suite.model import CASE_CHECKS
 from harness.text import count, some
 
 _WORST_FIRST = ("fail", "error", "flaky", "known", "warn")
@@ -18,7 +19,6 @@ _TALLY_WORDS = {
     "warn": "with a warning",
     "skipped": "skipped",
 }
-_HIDDEN_BEHIND_EXIT_CODE = set(CASE_CHECKS) - {"exit-code"}
 
 
 def leading_check(checks: Sequence[Check]) -> Check | None:
@@ -41,16 +41,12 @@ def explain_case(case: CaseResult) -> str:
         if check.verdict == "flaky" and check is not lead
     ]
     lines.append(f"{lead.check}: {lead.message}")
-    exit_code = next((check for check in case.checks if check.check == "exit-code"), None)
     if (
         lead.verdict == "fail"
-        and lead.check in _HIDDEN_BEHIND_EXIT_CODE
-        and exit_code
-        and exit_code.verdict == "pass"
+        and lead.check in ALL_CHECKS
+        and (code := right_exit_code(case.checks, lead.step))
     ):
-        lines.append(
-            f"The exit code was right ({exit_code.message}), so a check of the exit code alone would pass."
-        )
+        lines.append(f"The exit code was right ({code}), so a check of the exit code alone would pass.")
     lines += [
         lead.hint,
         *(check.hint for check in case.checks if check.verdict == "flaky" and check is not lead),
@@ -138,8 +134,8 @@ def find_problems(result: Result) -> list[Problem]:
 def run_checks(result: Result) -> list[Check]:
     """The run's own checks, and one for its verdict if no part accounts for it, as when all was skipped."""
     checks = [*result.checks, *result.file_checks]
-    if result.exit_code == 0 or any(map(_check_blocks, checks)) or any(map(_case_blocks, result.cases)):
-        return result.checks
+    if result.exit_code == 0 or any(check.blocks for check in checks) or any(map(_case_blocks, result.cases)):
+        return list(result.checks)
     return [*result.checks, Check("verdict", result.verdict, f"not green: {headline(result)}")]
 
 
@@ -157,10 +153,10 @@ def build_grid(result: Result) -> Grid:
 
 
 def _of_check(check: Check, heading: str) -> Problem:
-    return Problem(check.verdict, heading, explain_check(check), _check_blocks(check))
+    return Problem(check.verdict, heading, explain_check(check), check.blocks)
 
 
-def _of_cases(cases: list[CaseResult]) -> Iterator[Problem]:
+def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
     """Cases that never ran for one reason, such as a missing job, are one problem."""
     groups: dict[Hashable, list[CaseResult]] = {}
     for index, case in enumerate(cases):
@@ -179,10 +175,6 @@ def _of_cases(cases: list[CaseResult]) -> Iterator[Problem]:
 
 def _rank(case: CaseResult) -> int:
     return _RANKS["fail" if case.is_red else case.verdict]
-
-
-def _check_blocks(check: Check) -> bool:
-    return check.verdict in ("fail", "error")
 
 
 def _case_blocks(case: CaseResult) -> bool:

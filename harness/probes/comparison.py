@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from harness.checks.expectations import first_difference
 from harness.checks.json_diff import Difference, differences
+from harness.checks.judge import Attempt
 from harness.checks.report import Report
 from harness.checks.side_effects import changed_paths
-from harness.pipeline.station import Attempt
+from harness.checks.snapshots import first_difference
 from harness.query import Location, path_text
 from harness.result import Check
 from harness.runners.base import Observation

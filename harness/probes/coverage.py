@@ -9,10 +9,11 @@ from urllib.parse import quote
 import jsonschema_rs
 from referencing.jsonschema import DRAFT202012
 
+from harness.checks.judge import Attempt
 from harness.errors import SuiteError
-from harness.pipeline.station import Attempt, Station
 from harness.query import Step, members, path_text, same_value
 from harness.result import CaseResult, Check
+from harness.session import Session
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.schema import ReportSchema
@@ -268,16 +269,17 @@ class CoverageProbe:
     """A probe for the engine. Afterwards, `checks` lists the gaps."""
 
     def __init__(self, suite: Suite, minimum: float | None) -> None:
-        specs = [suite.report, *(case.report for case in suite.cases)]
+        specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
         schemas = dict.fromkeys(spec.schema for spec in specs if spec and spec.schema)
         if not schemas:
             raise SuiteError(f"{suite.path}: report.schema: coverage needs a schema to measure against")
         self._points = {schema: SchemaPoints(schema) for schema in schemas}
         self._minimum = minimum
 
-    def __call__(self, station: Station, case: Case, attempt: Attempt) -> list[CaseResult]:
-        if attempt.report and attempt.report.spec.schema and "schema" not in case.table.skip:
-            self._points[attempt.report.spec.schema].observe(attempt.report.document)
+    def __call__(self, session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
+        for run in attempt.runs:
+            if run.report and run.report.spec.schema and "schema" not in run.step.skip:
+                self._points[run.report.spec.schema].observe(run.report.document)
         return []
 
     def checks(self) -> list[Check]:

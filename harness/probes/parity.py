@@ -3,54 +3,53 @@
 import posixpath
 import re
 from collections.abc import Collection
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import structs
 
-from harness import engine
-from harness.checks.expectations import check_output
+from harness.checks.judge import Attempt
 from harness.checks.populated import check_hollow
+from harness.checks.snapshots import check_output
 from harness.errors import NoVerdict, SuiteError
-from harness.pipeline.recording import recorded_in, recording
-from harness.pipeline.selection import ALL, Options, choose_cases
-from harness.pipeline.station import Attempt, Station, open_station
-from harness.pipeline.subject import Subject
+from harness.fetching import Binary
+from harness.pipeline import Pipeline
 from harness.probes.comparison import compare
 from harness.progress import SILENT, Progress
-from harness.result import CaseResult, Check, Result
+from harness.result import CaseResult, Check, Result, recorded_in
 from harness.runners.base import Observation
+from harness.selection import ALL, Options
+from harness.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.text import count, decoded, first_lines
-from harness.tree import Tree, read_tree
+from harness.tree import read_tree
 from harness.versions import version_of
 
 _CITED_NAME = re.compile(r"(?<![\w.-])([\w.-]+)[:(][0-9]")
 
 
-def reference_of(subject: Subject, against: str | None, result: Result, progress: Progress) -> Subject:
-    suite = subject.suite
+def open_reference(ours: Pipeline, against: str | None, cleanup: ExitStack) -> Session:
+    suite, asked, binary = ours.suite, ours.options, ours.binary
+    assert binary
     if against:  # --from names the new build; the old one comes from the suite's source
-        source = subject.options.source if "{tag}" in (subject.options.source or "") else None
-        options = Options(release=against, source=source, platform=subject.platform.name)
+        source = asked.source if "{tag}" in (asked.source or "") else None
+        options = Options(release=against, source=source, platform=binary.platform.name)
     else:
-        source = None if subject.options.from_one_file else subject.options.source
-        options = Options(release=subject.tag, source=source, platform=suite.table.reference)
-    with recording("parity", suite, options) as fetched:
-        reference = engine.prepare(suite, options, fetched, progress)
-    checks = [*fetched.checks, *fetched.file_checks]
-    if reference is None:
-        problem = next(check for check in checks if check.verdict in ("fail", "error"))
+        source = None if asked.from_one_file else asked.source
+        options = Options(release=binary.tag, source=source, platform=suite.table.reference)
+    theirs = cleanup.enter_context(Pipeline(suite, options, ours.progress, "parity"))
+    if theirs.binary is None:
+        problem = next(check for check in (*theirs.result.checks, *theirs.result.file_checks) if check.blocks)
         raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
-    if reference.artifact.binary_sha256 == subject.artifact.binary_sha256:
-        raise NoVerdict(
-            f"the reference, {reference.artifact.asset} {reference.tag or ''}, is the very same file"
-        )
-    result.checks.append(
-        Check("reference", "pass", f"{reference.artifact.asset} {reference.tag or ''}".strip())
-    )
-    return reference
+    if theirs.binary.artifact.binary_sha256 == binary.artifact.binary_sha256:
+        raise NoVerdict(f"the reference, {_name_of(theirs.binary)}, is the very same file")
+    return theirs.open(suite.environments[asked.environment if against else HOST])
+
+
+def _name_of(binary: Binary) -> str:
+    return f"{binary.artifact.asset} {binary.tag or ''}".strip()
 
 
 def require_working(case: Case, theirs: Attempt, ours: Attempt, codes: Collection[int]) -> None:
@@ -63,7 +62,7 @@ def require_working(case: Case, theirs: Attempt, ours: Attempt, codes: Collectio
         return
     # With no report to vouch for it, a usage error or a launcher's complaint looks like any other output.
     is_mute = bool(ours.seen.stdout) and not seen.stdout
-    if seen.exit_code not in codes or is_mute or check_output(case, seen).verdict == "fail":
+    if seen.exit_code not in codes or is_mute or check_output(theirs.runs[-1]).verdict == "fail":
         said = first_lines(decoded(seen.stderr or seen.stdout))
         raise NoVerdict(
             f"the reference does not run: it exited {seen.exit_code} with no sign of work{said}",
@@ -92,39 +91,41 @@ def parity(
         raise SuiteError(f"{suite.path}: reference: parity needs this key, or --against RELEASE")
     if options.environment == ALL or (repo and options.cases):
         raise SuiteError("parity takes one environment, and either --repo or --case")
-    cases = [default_case(suite.table, suite.report, repo)] if repo else choose_cases(suite, options.cases)
-    files = read_tree(repo, leave_out=[".git"]) if repo else None
-    with recording("parity", suite, options) as result:
-        subject = engine.prepare(suite, options, result, progress)
-        if subject is None:
-            return result
-        reference = reference_of(subject, against, result, progress)
-        environment = suite.environments[options.environment]
-        with (
-            open_station(subject, environment, progress) as ours,
-            open_station(reference, environment if against else suite.environments[HOST], progress) as theirs,
-        ):
-            pair = Pair(ours, theirs, files)
+    checks: list[Check] = []
+    results: list[CaseResult] = []
+    with Pipeline(suite, options, progress, "parity") as pipeline, ExitStack() as cleanup:
+        cases = pipeline.cases
+        if repo:
+            files = read_tree(repo, leave_out=[".git"])
+            cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
+        if pipeline.binary is None:
+            return pipeline.result
+        with recorded_in(checks, "parity"):
+            theirs = open_reference(pipeline, against, cleanup)
+            checks.append(Check("reference", "pass", _name_of(theirs.binary)))
+            pair = Pair(pipeline.open(suite.environments[options.environment]), theirs)
             try:
-                result.cases = ours.each(cases, pair.compare)
+                results = pair.ours.each(cases, pair.compare)
             except KeyboardInterrupt:
                 theirs.runner.abort()
                 raise
-        engine.require_a_case(result)
-        result.checks.append(pair.conclusion([case for case in cases if pair.takes(case)], result))
-    return result
+            if taken := [case for case in cases if pair.takes(case)]:
+                checks.append(pair.conclusion(taken))
+                if checks[-1].blocks:  # what it printed in cases without a report is its own failure to start
+                    results = [case for case in results if case.verdict == "error"]
+        return pipeline.summarise(results, checks)
 
 
 class Pair:
-    def __init__(self, ours: Station, theirs: Station, files: Tree | None) -> None:
-        self.ours, self.theirs, self.files = ours, theirs, files
-        versions = {version_of(station.subject.tag) for station in (ours, theirs)}
+    def __init__(self, ours: Session, theirs: Session) -> None:
+        self.ours, self.theirs = ours, theirs
+        versions = {version_of(session.binary.tag) for session in (ours, theirs)}
         # A version as short as "2" would blank every such digit.
         self.versions = [v for v in versions if v and len(v) > 3] if len(versions) == 2 else []
         self.findings_compared: list[int] = []
 
     def takes(self, case: Case) -> bool:
-        reference = self.theirs.subject
+        reference = self.theirs.binary
         return self.ours.takes(case) and case.applies_to(
             reference.platform.name, self.ours.environment.name, reference.tag
         )
@@ -140,39 +141,39 @@ class Pair:
             require_working(case, theirs, ours, self._exit_codes(case))
             # A crash is no difference of detail, and two hollow reports do not agree.
             if ours.verdict != "fail":
-                ours.checks.extend(compare(case, ours, theirs, self.versions))
+                ours = ours.plus(*compare(case, ours, theirs, self.versions))
             self.findings_compared += [len(theirs.report.findings)] if theirs.report else []
-            result = self.ours.result_of(case, ours)
-            result.rerun = ""
-            return result
+            return structs.replace(self.ours.result_of(case, ours), rerun="")
         return structs.replace(self.ours.result_without_run(case, errors), rerun="")
 
-    def conclusion(self, cases: list[Case], result: Result) -> Check:
-        if any(case.report for case in cases) and not self.findings_compared:
-            # Whatever it printed in the cases without a report is then its own failure to start.
-            result.cases = [case for case in result.cases if case.verdict == "error"]
+    def conclusion(self, cases: list[Case]) -> Check:
+        if any(case.reports for case in cases) and not self.findings_compared:
             return Check("parity", "error", "the reference gave no report in any case")
         total = sum(self.findings_compared)
         message = f"{count(total, 'finding')} compared in {count(len(cases), 'case')}"
-        if not total and any(case.report and case.report.findings for case in cases):
+        if not total and any(spec.findings for case in cases for spec in case.reports):
             return Check(
                 "parity", "warn", message, "Agreeing on nothing proves little. Use input that has findings."
             )
         return Check("parity", "pass", message)
 
     def _exit_codes(self, case: Case) -> set[int]:
-        if self.files is None:
-            return {case.table.exit_code}
-        cases = self.ours.suite.cases
-        return {other.table.exit_code for other in cases if other.args == case.args and other.files()}
+        step = case.steps[-1]
+        if case.fixture is None:
+            return {step.table.exit_code}
+        with_files = [other for other in self.ours.suite.cases if other.files()]
+        return {
+            known.table.exit_code for other in with_files for known in other.steps if known.args == step.args
+        }
 
-    def _attempt(self, station: Station, case: Case) -> Attempt:
-        invocation = station.invocation(case)
-        if self.files is not None:
-            invocation = structs.replace(invocation, files=self.files)
-        attempt = station.attempt(case, invocation, _SOUNDNESS)
+    def _attempt(self, session: Session, case: Case) -> Attempt:
+        attempt = session.attempt(case, _SOUNDNESS)
         # Whatever a case skips `populated` for, agreement on hollow reports is none.
-        if attempt.report and "populated" in case.table.skip:
-            hollow = check_hollow(attempt.report, station.subject.is_graalvm)
-            attempt.checks.extend([hollow] if hollow else [])
+        is_skipped = "populated" in attempt.runs[-1].step.skip
+        if (
+            is_skipped
+            and attempt.report
+            and (hollow := check_hollow(attempt.report, session.binary.is_graalvm))
+        ):
+            return attempt.plus(hollow)
         return attempt

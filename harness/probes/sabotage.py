@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from harness.checks.judge import judge, read_report, report_bytes
+from harness.checks.judge import Attempt, judge
+from harness.checks.registry import ALL_CHECKS
 from harness.checks.report import Report
-from harness.pipeline.station import Attempt, Station
+from harness.checks.step_run import read_report, report_bytes
 from harness.probes.corruptions import Corruption, changed, corruptions, invention
 from harness.probes.rewriting import rewrite
 from harness.query import Location, members, path_text, query, same_value
 from harness.result import CaseResult, Check
 from harness.runners.base import Observation
+from harness.session import Session
 from harness.suite.case import Case
 from harness.suite.load import Suite
-from harness.suite.model import CASE_CHECKS
 from harness.suite.report import ReportSpec
 from harness.text import brief, count, some
 
@@ -30,10 +31,10 @@ class Presumed(NamedTuple):
 
 
 def presume_report(suite: Suite, case: Case, seen: Observation) -> Presumed:
-    has_findings = any(other.report and other.report.findings for other in suite.cases)
+    has_findings = any(spec.findings for other in suite.cases for spec in other.reports)
     specs = (
-        [case.report]
-        if case.report or has_findings
+        [case.steps[-1].report]
+        if case.steps[-1].report or has_findings
         else [ReportSpec(origin=o) for o in ("stdout", "stderr", "file")]
     )
     report = next((found for spec in specs if (found := read_report(spec, seen).report)), None)
@@ -48,7 +49,7 @@ def presume_report(suite: Suite, case: Case, seen: Observation) -> Presumed:
         queries = {key: text for key, text in guesses.items() if text and not getattr(spec, key)}
     if not queries:
         return Presumed(report)
-    lines = [f"from = {brief(spec.origin)}"] * (not case.report) + [
+    lines = [f"from = {brief(spec.origin)}"] * (not case.steps[-1].report) + [
         f"{key} = {brief(text, 500)}" for key, text in queries.items()
     ]
     presumed = structs.replace(spec, **{key: query(text) for key, text in queries.items()})
@@ -96,17 +97,18 @@ class Saboteur:
 
     def __init__(self, suite: Suite) -> None:
         self._has_findings = any(
-            spec and spec.findings for spec in (suite.report, *(case.report for case in suite.cases))
+            spec and spec.findings
+            for spec in (suite.report, *(spec for case in suite.cases for spec in case.reports))
         )
         self._clean: list[Recorded] = []
         self._with_findings: list[Report] = []
         self._outcomes: list[tuple[str, Outcome]] = []
         self._idle_passes: list[str] = []
 
-    def __call__(self, station: Station, case: Case, attempt: Attempt) -> list[CaseResult]:
-        seen = attempt.seen
-        report, missing_keys = presume_report(station.suite, case, seen)
-        has_reports = any(other.report for other in station.suite.cases)
+    def __call__(self, session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
+        seen, case = attempt.seen, structs.replace(case, steps=case.steps[-1:])
+        report, missing_keys = presume_report(session.suite, case, seen)
+        has_reports = any(other.reports for other in session.suite.cases)
         sabotages = _of_process(case, seen, report, has_reports)
         if report:
             sabotages = chain(sabotages, _of_report(seen, report, corruptions(report), missing_keys))
@@ -172,8 +174,8 @@ def _survivor(name: str, outcomes: list[Outcome]) -> Check:
     return Check("survivor", "fail" if shown.vital else "warn", message, hint)
 
 
-def _fails(case: Case, seen: Observation, only: Collection[str] = CASE_CHECKS) -> bool:
-    return any(check.verdict == "fail" for check in judge(case, seen, only=only).checks)
+def _fails(case: Case, seen: Observation, only: Collection[str] = ALL_CHECKS) -> bool:
+    return any(check.verdict == "fail" for check in judge(case, [seen], only=only).checks)
 
 
 def _of_process(

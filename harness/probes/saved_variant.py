@@ -6,20 +6,19 @@ from typing import Any
 import msgspec
 
 from harness.authoring.case_file import write_case
+from harness.checks.judge import Attempt
 from harness.checks.report import Report, sorted_places
-from harness.pipeline.station import Attempt, Station
-from harness.runners.base import Invocation
+from harness.session import Session
 from harness.suite.case import Case
 from harness.suite.toml_file import read_toml
 
 _OF_THE_ORIGINAL_FILES = ("finding", "expect", "stdout_matches", "stderr_matches")
 
 
-def save_variant(station: Station, case: Case, name: str, base: Attempt, invocation: Invocation) -> str:
-    folder = station.suite.cases_folder / f"{case.name}-{name}"
+def save_variant(session: Session, case: Case, name: str, base: Attempt, varied: Case) -> str:
+    folder = session.suite.cases_folder / f"{case.name}-{name}"
     if folder.exists():
         return f"Not saved: {folder} exists."
-    original = station.invocation(case)
     table = read_toml(case.folder / "case.toml")
     for key in ("known_issue", "stdout_file"):
         table.pop(key, None)
@@ -28,12 +27,12 @@ def save_variant(station: Station, case: Case, name: str, base: Attempt, invocat
         report["schema"] = os.path.relpath(case.folder / report["schema"], folder).replace(os.sep, "/")
     if case.files_after() is not None:
         table["may_write"] = ["*"]
-    if invocation.timeout != original.timeout:
-        table["timeout"] = invocation.timeout
-    if invocation.files != original.files:
+    if varied.steps[0].timeout != case.steps[0].timeout:
+        table["timeout"] = varied.steps[0].timeout
+    if varied.fixture is not None:
         _loosen(table, base.report)
-    table |= _surroundings(case, original, invocation)
-    write_case(folder, table, invocation.files)
+    table |= _surroundings(case, varied)
+    write_case(folder, table, varied.files())
     return f"Saved as the case {folder}."
 
 
@@ -50,15 +49,13 @@ def _loosen(table: dict[str, Any], base: Report | None) -> None:
         ]
 
 
-def _surroundings(case: Case, original: Invocation, varied: Invocation) -> dict[str, Any]:
-    changed = {name: value for name, value in varied.env.items() if original.env.get(name, "") != value}
-    surroundings = msgspec.to_builtins(case.table.surroundings) | {
-        "unset_env": [name for name, value in varied.env.items() if value is None],
-        "parent_folder": varied.parent_folder,
-        "slow_reader": varied.slow_reader,
-    }
+def _surroundings(case: Case, varied: Case) -> dict[str, Any]:
+    original = case.steps[0].env
+    changed = {name: value for name, value in varied.steps[0].env.items() if original.get(name) != value}
     tables = {
-        "env": case.table.env | {name: value for name, value in changed.items() if value is not None},
-        "surroundings": {key: value for key, value in surroundings.items() if value},
+        "env": case.table.env | changed,
+        "surroundings": {
+            key: value for key, value in msgspec.to_builtins(varied.surroundings).items() if value
+        },
     }
     return {key: table for key, table in tables.items() if table}

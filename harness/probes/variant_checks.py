@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
+from harness.checks.judge import Attempt
 from harness.checks.report import Finding, Report, sorted_places
-from harness.pipeline.station import Attempt
 from harness.probes.fixture_changes import NON_ASCII
 from harness.query import Query, members
 from harness.result import Check

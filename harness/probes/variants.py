@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.checks.judge import UNIVERSAL_CHECKS, report_bytes
+from harness.checks.judge import Attempt
 from harness.checks.parsing import PIPE_BUFFER
-from harness.pipeline.station import Attempt, Station
+from harness.checks.registry import Holds, checks_that_hold
+from harness.checks.step_run import report_bytes
 from harness.probes import fixture_changes as change
 from harness.probes.variant_checks import all_places, check_nothing_lost, cites_any, mentions, outcome
 from harness.result import CaseResult, Check
-from harness.runners.base import Invocation
+from harness.session import Session
 from harness.suite.case import Case
 from harness.tree import Tree
 
@@ -27,39 +28,36 @@ UNREAD = "nothing shows that the tool read the changed files"
 class Trial(NamedTuple):
     """A variant's run. `idle` says why it proves nothing, if so; it can fail all the same."""
 
-    invocation: Invocation | None = None
+    case: Case | None = None
     attempt: Attempt | None = None
     idle: str = ""
 
 
-OnFailure = Callable[[Station, Case, str, Attempt, Invocation], str]
+OnFailure = Callable[[Session, Case, str, Attempt, Case], str]
 
 
 def run_variants(
-    station: Station, case: Case, base: Attempt, save: OnFailure | None = None
+    session: Session, case: Case, base: Attempt, save: OnFailure | None = None
 ) -> list[CaseResult]:
     """`save` is given each failing variant, and returns a sentence for its hint."""
-    variants = Variants(station, case, base)
+    variants = Variants(session, case, base)
     results = []
     for name in case.variants:
         trial = RECIPES[name](variants)
-        if (
-            trial.attempt is None
-            or trial.invocation is None
-            or (trial.idle and trial.attempt.verdict == "pass")
-        ):
+        if trial.attempt is None or trial.case is None or (trial.idle and trial.attempt.verdict == "pass"):
             reason = Check("variant", "skipped", f"not exercised: {trial.idle}")
-            results.append(station.result_without_run(case, [reason], name))
+            results.append(session.result_without_run(case, [reason], name))
             continue
-        result = station.result_of(case, station.excused(case, trial.attempt, name), name)
+        result = session.result_of(case, session.excused(case, trial.attempt, name), name)
         if result.verdict == "fail" and trial.attempt.verdict == "fail":
-            step = save(station, case, name, base, trial.invocation) if save else _next_step(name)
-            result.checks = [
+            step = save(session, case, name, base, trial.case) if save else _next_step(name)
+            checks = [
                 structs.replace(check, hint=f"{check.hint}\n{step}".strip())
                 if check.verdict == "fail"
                 else check
                 for check in result.checks
             ]
+            result = structs.replace(result, checks=tuple(checks))
         results.append(result)
     return results
 
@@ -69,10 +67,9 @@ def _next_step(name: str) -> str:
 
 
 class Variants:
-    def __init__(self, station: Station, case: Case, base: Attempt) -> None:
-        self.station, self.case, self.base = station, case, base
-        self.original = station.invocation(case)
-        self.files = self.original.files
+    def __init__(self, session: Session, case: Case, base: Attempt) -> None:
+        self.session, self.case, self.base = session, case, base
+        self.files = case.files()
         cited = {place.path for place in all_places(base.report)}
         texts = [path for path, entry in self.files.items() if change.is_text(entry)]
         self.sources = [path for path in texts if path in cited] or texts
@@ -90,12 +87,14 @@ class Variants:
             return trial
         weight = sum(len(self.files[path].data) for path in self.sources) or 1
         most = min(MAX_ADDED_FILES // len(self.sources), MAX_ADDED_BYTES // weight)
+        timeout = 4 * max(step.timeout for step in self.case.steps)
+        slow = self._surrounded(slow_reader=True).with_steps(timeout=timeout)
         total, size, wanted = 2, self._size(trial.attempt), MANY
         while total < most:
             step = min(wanted, most) - total
             total += step
             added = change.copies(self.files, self.sources, naming, total)
-            trial = self._adding(added, slow_reader=True, timeout=self.original.timeout * 4)
+            trial = self._adding(added, slow)
             assert trial.attempt
             size, growth = self._size(trial.attempt), self._size(trial.attempt) - size
             if size > PIPE_BUFFER or trial.attempt.verdict == "fail":
@@ -114,34 +113,33 @@ class Variants:
         return trial._replace(idle="") if naming else trial
 
     def non_ascii_path(self) -> Trial:
+        moved = self._surrounded(parent_folder=change.NON_ASCII)
         naming, first = self._discovery
         if naming is None or first.attempt is None or first.attempt.verdict != "pass":
-            return self._run(parent_folder=change.NON_ASCII)._replace(
-                idle="" if self.files else "it has no files"
-            )
+            return self._run(moved)._replace(idle="" if self.files else "it has no files")
         added = {naming(path, change.NON_ASCII): self.files[path] for path in self.sources}
-        trial = self._adding(added, parent_folder=change.NON_ASCII)
+        trial = self._adding(added, moved)
         assert trial.attempt
         if trial.idle and all_places(self.base.report):
             message = f"it reads a copy with an ASCII name, but passed over {next(iter(added))}"
-            trial.attempt.checks.append(Check("variant", "warn", message))
+            trial = trial._replace(attempt=trial.attempt.plus(Check("variant", "warn", message)))
         return trial._replace(idle="")
 
     def crlf(self) -> Trial:
         changed = change.crlf_files(self.files)
         if not changed:
             return Trial(idle="no file has line ends to change")
-        trial = self._run(files={**self.files, **changed})
+        trial = self._run(structs.replace(self.case, fixture={**self.files, **changed}))
         read = cites_any(self.base, changed) or self._has_read(trial, changed)
         return trial if read else trial._replace(idle=UNREAD)
 
     def no_home(self) -> Trial:
         trial = self.with_env({"HOME": None, "USERPROFILE": None})
-        return trial._replace(idle="a container always sets HOME" if self.station.environment.image else "")
+        return trial._replace(idle="a container always sets HOME" if self.session.environment.image else "")
 
     def locale(self, name: str) -> Trial:
         trial = self.with_posix_env({"LANG": name, "LC_ALL": name})
-        if name == "C" or (not self.station.environment.image and _is_installed(name)):
+        if name == "C" or (not self.session.environment.image and _is_installed(name)):
             return trial
         return trial._replace(idle=f"the locale {name} may not be installed there")
 
@@ -153,7 +151,14 @@ class Variants:
         )
 
     def with_env(self, variables: Mapping[str, str | None]) -> Trial:
-        return self._run(env={**self.original.env, **variables})
+        given = {name: value for name, value in variables.items() if value is not None}
+        unset = [*self.case.surroundings.unset_env, *variables]
+        case = self._surrounded(unset_env=[name for name in unset if name not in given])
+        steps = tuple(structs.replace(step, env=step.env | given) for step in case.steps)
+        return self._run(structs.replace(case, steps=steps))
+
+    def _surrounded(self, **changes: object) -> Case:
+        return structs.replace(self.case, surroundings=structs.replace(self.case.surroundings, **changes))
 
     @cached_property
     def _discovery(self) -> tuple[change.Naming | None, Trial]:
@@ -165,37 +170,34 @@ class Variants:
                 return naming, trial
         return None, trial
 
-    def _adding(self, added: Tree, **changes: object) -> Trial:
-        trial = self._run(files=change.with_files(self.files, added), **changes)
+    def _adding(self, added: Tree, case: Case | None = None) -> Trial:
+        trial = self._run(structs.replace(case or self.case, fixture=change.with_files(self.files, added)))
         return trial if self._has_read(trial, added) else trial._replace(idle=UNREAD)
 
     def _has_read(self, trial: Trial, changed: Tree) -> bool:
         assert trial.attempt
-        assert trial.invocation
+        assert trial.case
         if cites_any(trial.attempt, changed) or outcome(trial.attempt) != outcome(self.base):
             return True
         if not (named := mentions(trial.attempt, changed)):
             return False
         # "skipping a_2.py" names a file too. Only what depends on the content proves that it was read.
         emptied = {path: entry._replace(data=b"") for path, entry in changed.items()}
-        control = structs.replace(
-            trial.invocation, files={**trial.invocation.files, **emptied}, keep_temp=False
-        )
-        return mentions(self.station.attempt(self.case, control, ()), changed) != named
+        control = structs.replace(trial.case, fixture={**trial.case.files(), **emptied})
+        return mentions(self.session.attempt(control, (), keep=False), changed) != named
 
-    def _run(self, **changes: object) -> Trial:
-        invocation = structs.replace(self.original, **changes)
-        # Other files may rightly give another exit code: some tools count their errors in it.
-        same_files = "files" not in changes
-        attempt = self.station.attempt(self.case, invocation, UNIVERSAL_CHECKS + ("exit-code",) * same_files)
-        if self.base.report and attempt.report and "findings" not in self.case.table.skip:
-            attempt.checks.append(
-                check_nothing_lost(self.case, self.base.report, attempt.report, same_files=same_files)
+    def _run(self, case: Case) -> Trial:
+        same_files = case.fixture is self.case.fixture
+        holds = Holds.FOR_ITS_FILES if same_files else Holds.FOR_ANY_INPUT
+        attempt = self.session.attempt(case, checks_that_hold(holds))
+        if self.base.report and attempt.report and "findings" not in case.steps[-1].skip:
+            attempt = attempt.plus(
+                check_nothing_lost(case, self.base.report, attempt.report, same_files=same_files)
             )
-        return Trial(invocation, attempt)
+        return Trial(case, attempt)
 
     def _size(self, attempt: Attempt) -> int:
-        spec = self.case.report
+        spec = self.case.steps[-1].report
         return len((report_bytes(spec, attempt.seen) if spec else attempt.seen.stdout) or b"")
 
 

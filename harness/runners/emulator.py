@@ -13,7 +13,7 @@ from harness.artifact import Artifact
 from harness.errors import NoVerdict
 from harness.platforms import Target, is_native, this_machine
 from harness.runners import loader
-from harness.runners.base import Invocation, Observation
+from harness.runners.base import Observation
 from harness.runners.host import HostRunner
 from harness.runners.launch import Launch
 from harness.text import decoded
@@ -110,13 +110,6 @@ class EmulatorRunner(HostRunner):
         elif needed := loader.interpreter_of(self._binary):
             self._find_libraries(needed)
 
-    def run(self, invocation: Invocation) -> Observation:
-        indirect = [command for command in invocation.setup if any("{binary}" in word for word in command)]
-        for program, *_ in (invocation.command, *indirect):
-            if program not in ("{binary}", self._binary):
-                raise _cannot_emulate(f"a command starts {program} and not {{binary}}")
-        return super().run(invocation)
-
     def _find_libraries(self, needed: str) -> None:
         if folder := library_folder(self._target, needed):
             self._qemu += ("-L", folder)
@@ -125,12 +118,14 @@ class EmulatorRunner(HostRunner):
         else:
             raise self._no_libraries(f"its loader {needed} is not installed")
 
-    def _execute(self, launch: Launch) -> Observation:
+    def execute(self, launch: Launch) -> Observation:
         if not launch.is_binary:
-            return super()._execute(launch)
+            if any(self._binary in word for word in (*launch.command, *launch.env.values())):
+                raise _cannot_emulate(f"a command starts {launch.command[0]} and not {{binary}}")
+            return super().execute(launch)
         if self._start_error:
             return launch.not_started(self._start_error)
-        seen = super()._execute(launch._replace(command=(*self._qemu, *launch.command)))
+        seen = super().execute(launch._replace(command=(*self._qemu, *launch.command)))
         if seen.exit_code != 0:
             self._blame_the_machine(seen.stderr)
         stderr = _DEATH_NOTICE.sub(b"", seen.stderr) if seen.signal else seen.stderr

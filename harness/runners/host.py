@@ -2,13 +2,13 @@
 
 import os
 import sys
-
-from msgspec.structs import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harness.artifact import Artifact
 from harness.errors import NoVerdict
-from harness.runners.base import Invocation, Observation, Runner
-from harness.runners.launch import EMULATION_STRETCH, Files, Launch, aborted, succeeded, with_files
+from harness.runners.base import Invocation, Observation, Runner, Workspace
+from harness.runners.launch import Launch, aborted, completed
 from harness.runners.layout import Layout, with_folders
 from harness.runners.scratch import new_scratch, read_copy, read_report, remove_scratch, scratch_parent
 from harness.tree import Tree, write_tree
@@ -26,15 +26,19 @@ class HostRunner(Runner):
         self._parent = scratch_parent()
         self._launcher = Launcher()
 
-    def run(self, invocation: Invocation) -> Observation:
+    @contextmanager
+    def open(self, files: Tree, parent_folder: str = "", keep_temp: bool = False) -> Iterator[Workspace]:
         if self._launcher.aborted:
             raise aborted()
         try:
             scratch = new_scratch(self._parent)
             try:
-                return self._run_in(scratch, invocation)
+                layout = Layout.under(scratch, self._binary, parent_folder, windows=sys.platform == "win32")
+                workspace = HostWorkspace(self, layout, files)
+                workspace.kept = scratch if keep_temp else None
+                yield workspace
             finally:
-                if not invocation.keep_temp or self._launcher.aborted:
+                if not keep_temp or self._launcher.aborted:
                     remove_scratch(scratch)
         except OSError as error:
             raise NoVerdict(
@@ -45,35 +49,26 @@ class HostRunner(Runner):
     def abort(self) -> None:
         self._launcher.abort()
 
-    def _execute(self, launch: Launch) -> Observation:
+    def execute(self, launch: Launch) -> Observation:
         return self._launcher.run(launch)
 
-    def _run_in(self, scratch: str, invocation: Invocation) -> Observation:
-        windows = sys.platform == "win32"
-        layout = Layout.under(scratch, self._binary, invocation.parent_folder, windows=windows)
+
+class HostWorkspace(Workspace):
+    def __init__(self, runner: HostRunner, layout: Layout, files: Tree) -> None:
+        self._runner, self._layout = runner, layout
         for folder in (layout.home, layout.temp):
             os.mkdir(folder)  # noqa: PTH102 - a Path costs more than the system call
-        write_tree(invocation.files, layout.repo)
-        launch = Launch(
-            layout.command(invocation.command),
-            layout,
-            layout.variables(system_variables(layout), invocation),
-            invocation.timeout * (EMULATION_STRETCH if self.emulated else 1),
-            invocation.max_output,
-        )
-        for template in invocation.setup:
-            seen = self._execute(launch._replace(command=layout.command(template)))
-            if not succeeded(seen):
-                return _completed(replace(seen, in_setup=True), layout, invocation, invocation.files)
+        write_tree(files, layout.repo)
         # Other systems fold names or drop the exec bit, so there the copy may differ from what was written.
-        as_written = sys.platform == "linux" and not invocation.setup
-        before = with_folders(invocation.files) if as_written else read_copy(layout.repo, scratch)
-        launch = launch._replace(stdin=layout.stdin(invocation), slow_reader=invocation.slow_reader)
-        return _completed(self._execute(launch), layout, invocation, before)
+        self._untouched = files if sys.platform == "linux" else None
 
+    def run(self, invocation: Invocation) -> Observation:
+        self._untouched = None
+        launch = Launch.of(invocation, self._layout, system_variables(self._layout), self._runner.emulated)
+        seen = self._runner.execute(launch)
+        return completed(seen, launch, read_report(launch.layout.report, launch.max_output))
 
-def _completed(seen: Observation, layout: Layout, invocation: Invocation, before: Tree | None) -> Observation:
-    report = read_report(layout.report, invocation.max_output)
-    after = read_copy(layout.repo, layout.scratch)
-    kept = layout.scratch if invocation.keep_temp else None
-    return with_files(seen, layout, Files(before, after, report, kept), invocation.max_output)
+    def snapshot(self) -> Tree | None:
+        if self._untouched is not None:
+            return with_folders(self._untouched)
+        return read_copy(self._layout.repo, self._layout.scratch)

@@ -1,13 +1,13 @@
 """One command to start, and the rules for watching it that every runner shares."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.runners.base import Observation
+from harness.runners.base import Invocation, Observation
 from harness.runners.layout import Layout
-from harness.tree import Tree
 
 SLOW_READER_DELAY = 0.2  # seconds before the first read
 LINGER = 0.5  # seconds for which a child may still write after the program has ended
@@ -23,6 +23,21 @@ class Launch(NamedTuple):
     max_output: int
     stdin: bytes = b""
     slow_reader: bool = False
+
+    @classmethod
+    def of(
+        cls, invocation: Invocation, layout: Layout, system: Mapping[str, str], emulated: bool
+    ) -> "Launch":
+        layout = layout.with_report(invocation.report_name)
+        return cls(
+            layout.command(invocation.command),
+            layout,
+            layout.variables(system, invocation),
+            invocation.timeout * (EMULATION_STRETCH if emulated else 1),
+            invocation.max_output,
+            layout.stdin(invocation),
+            invocation.slow_reader,
+        )
 
     @property
     def is_binary(self) -> bool:
@@ -67,32 +82,15 @@ def missing_program(program: str) -> NoVerdict:
     )
 
 
-def succeeded(seen: Observation) -> bool:
-    return seen.exit_code == 0 and not (seen.flooded or seen.timed_out)
-
-
-class Files(NamedTuple):
-    """What a run left on disk. A tree is None if it was too large to read."""
-
-    before: Tree | None
-    after: Tree | None
-    report: bytes | None
-    kept: str | None
-
-
-def with_files(seen: Observation, layout: Layout, files: Files, max_output: int) -> Observation:
-    flooded, report = seen.flooded, files.report
-    if report is not None and len(report) > max_output:
-        flooded, report = flooded or "the report file", report[:max_output]
-    if files.before is None or files.after is None:
-        flooded = flooded or "the copy"
+def completed(seen: Observation, launch: Launch, report: bytes | None) -> Observation:
+    """With the report file, and the paths as the binary saw them."""
+    flooded, layout = seen.flooded, launch.layout
+    if report is not None and len(report) > launch.max_output:
+        flooded, report = flooded or "the report file", report[: launch.max_output]
     return replace(
         seen,
         flooded=flooded,
         report_file=report,
-        before=files.before or {},
-        after=files.after or {},
-        kept=files.kept,
         binary=layout.binary,
         scratch=layout.scratch,
         repo=layout.repo,

@@ -31,6 +31,10 @@ class Layout(NamedTuple):
         )
         return cls(binary, scratch, repo, home, temp, report, windows)
 
+    def with_report(self, name: str) -> "Layout":
+        slash = "\\" if self.windows else "/"
+        return self._replace(report=f"{self.scratch}{slash}{name}")
+
     @property
     def placeholders(self) -> dict[str, str]:
         return {"binary": self.binary, "repo": self.repo, "report": self.report}

@@ -4,26 +4,40 @@ import os
 import posixpath
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from harness.query import Query, path_text, query
-from harness.suite.model import CASE_CHECKS, HOST, VARIANTS, CaseFile, FindingTable, ReportTable, SuiteFile
+from harness.suite.model import (
+    HOST,
+    VARIANTS,
+    CaseFile,
+    FindingTable,
+    ReportTable,
+    StepTable,
+    SuiteFile,
+    Surroundings,
+)
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.toml_file import (
     BadKey,
     at_key,
+    below_key,
     check_releases,
     check_variables,
     in_file,
     read_table,
     read_text,
+    read_toml,
     require_known,
 )
 from harness.tree import Tree, read_tree
 from harness.versions import in_releases
+
+# A step's keys that may also stand at the top of a case with steps.
+_SHARED_KEYS = ("description", "env", "timeout", "skip")
 
 
 class Place(NamedTuple):
@@ -42,19 +56,52 @@ class ExpectedFinding(Struct, frozen=True):
     at_least: frozenset[Place] = frozenset()
 
 
-class Case(Struct, frozen=True, kw_only=True):
-    name: str
-    folder: Path
-    table: CaseFile  # as written; the fields below have the suite's defaults applied
+class Step(Struct, frozen=True, kw_only=True):
+    """One run of a case."""
+
+    number: int | None  # from 1; None in a plain case
+    table: StepTable  # as written; the fields below have the case's and the suite's defaults applied
     args: tuple[str, ...]
     timeout: float
-    env: dict[str, str]
-    variants: tuple[str, ...]
+    env: dict[str, str]  # the case's and its own, which go over the suite's
+    skip: dict[str, str]
     report: ReportSpec | None
-    findings: tuple[ExpectedFinding, ...]
-    stdout_text: str | None
+    findings: tuple[ExpectedFinding, ...] = ()
+    stdout_text: str | None = None
+
+    @property
+    def key(self) -> str:
+        """What stands before the name of one of its keys, in a message."""
+        return f"step[{self.number - 1}]." if self.number else ""
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """A probe derives a case by replacing its steps, surroundings or fixture."""
+
+    name: str
+    folder: Path
+    table: CaseFile
+    steps: tuple[Step, ...]  # a plain case has one
+    variants: tuple[str, ...] = ()
+    surroundings: Surroundings = Surroundings()
+    fixture: Tree | None = None  # in place of repo/
+
+    @property
+    def findings(self) -> list[ExpectedFinding]:
+        """Those that some step is held to."""
+        return [finding for step in self.steps if "findings" not in step.skip for finding in step.findings]
+
+    @property
+    def reports(self) -> list[ReportSpec]:
+        return [step.report for step in self.steps if step.report]
+
+    def with_steps(self, **changes: Any) -> Self:
+        """A copy in which every step has these changes."""
+        return structs.replace(self, steps=tuple(structs.replace(step, **changes) for step in self.steps))
 
     def files(self) -> Tree:
+        if self.fixture is not None:
+            return self.fixture
         return self._tree("repo") or {}
 
     def files_after(self) -> Tree | None:
@@ -75,47 +122,61 @@ class Case(Struct, frozen=True, kw_only=True):
 def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, reports: ReportReader) -> Case:
     path = folder / "case.toml"
     table = read_table(path, CaseFile)
-    with in_file(path):
-        if isinstance(table.report, ReportTable):
-            report: ReportSpec | None = reports.read(table.report, folder, suite_report)
-        else:
-            report = suite_report if table.report else None
-        variants = suite.run.variants if table.variants is None else table.variants
-        case = Case(
-            name=folder.name,
-            folder=folder,
-            table=table,
-            args=tuple(suite.run.args if table.args is None else table.args),
-            timeout=table.timeout or suite.run.timeout,
-            env=suite.run.env | table.env,
-            variants=VARIANTS if variants is None else tuple(variants),
+
+    def load_step(own: StepTable, number: int | None) -> Step:
+        report = suite_report if own.report else None
+        if isinstance(own.report, ReportTable):
+            report = reports.read(own.report, folder, suite_report)
+        args = own.args
+        if args is None:
+            args = [] if own.command else suite.run.args
+        step = Step(
+            number=number,
+            table=own,
+            args=tuple(args),
+            timeout=own.timeout or table.timeout or suite.run.timeout,
+            env=table.env | own.env,
+            skip=table.skip | own.skip,
             report=report,
             findings=tuple(
-                _expected(finding, report, f"finding[{index}]") for index, finding in enumerate(table.finding)
+                _expected(finding, report, f"finding[{index}]") for index, finding in enumerate(own.finding)
             ),
-            stdout_text=_stdout_text(folder, table.stdout_file),
+            stdout_text=_stdout_text(folder, own.stdout_file),
         )
+        _check_command(step, table, suite)
+        _check_expectations(step)
+        return step
+
+    with in_file(path):
         _check_selectors(table, suite)
-        _check_command(case, suite)
-        _check_expectations(case)
+        steps = []
+        if table.step:
+            _check_keys_beside_steps(path)
+        else:
+            steps.append(load_step(table, None))
+        for index, own in enumerate(table.step):
+            with below_key(f"step[{index}]."):
+                steps.append(load_step(own, index + 1))
+        _check_runs_binary(steps, table, suite)
         _check_known_issue(table, suite)
-    return case
-
-
-def default_case(suite: SuiteFile, report: ReportSpec | None, folder: Path) -> Case:
-    """A case with no case.toml: the suite's defaults, and no expectations. It brings no files."""
+    variants = suite.run.variants if table.variants is None else table.variants
     return Case(
-        name=folder.resolve().name,
-        folder=Path(os.devnull),
-        table=CaseFile(),
-        args=tuple(suite.run.args),
-        timeout=suite.run.timeout,
-        env=suite.run.env,
-        variants=(),
-        report=report,
-        findings=(),
-        stdout_text=None,
+        name=folder.name,
+        folder=folder,
+        table=table,
+        steps=tuple(steps),
+        variants=VARIANTS if variants is None else tuple(variants),
+        surroundings=table.surroundings,
     )
+
+
+def default_case(suite: SuiteFile, report: ReportSpec | None, name: str, files: Tree) -> Case:
+    """A case with no case.toml: the suite's defaults, and no expectations."""
+    table, args = CaseFile(), tuple(suite.run.args)
+    step = Step(
+        number=None, table=table, args=args, timeout=suite.run.timeout, env={}, skip={}, report=report
+    )
+    return Case(name=name, folder=Path(os.devnull), table=table, steps=(step,), fixture=files)
 
 
 def parse_place(text: str) -> Place:
@@ -160,36 +221,54 @@ def _check_selectors(table: CaseFile, suite: SuiteFile) -> None:
     require_known("platforms", table.platforms, suite.platforms, "platform")
     require_known("environments", table.environments, [HOST, *suite.environments], "environment")
     require_known("variants", table.variants, VARIANTS, "variant")
-    require_known("skip", table.skip, CASE_CHECKS, "check")
     check_releases("releases", table.releases)
 
 
-def _check_command(case: Case, suite: SuiteFile) -> None:
-    check_variables("env", case.table.env)
-    words = [*case.args, *case.env.values()]
-    if any("\0" in word for word in words + [word for step in case.table.setup for word in step]):
-        raise BadKey("args", "a command cannot hold a NUL character")
-    for name in case.table.platforms or suite.platforms:
-        line = " ".join([*(suite.platforms[name].command or suite.run.command), *words])
-        if "{binary}" not in line:
-            raise BadKey(
-                "args", f"neither they nor the command of {name} hold {{binary}}, so it would not run"
-            )
-        if case.report and case.report.origin == "file" and "{report}" not in line:
+def _check_keys_beside_steps(path: Path) -> None:
+    for key in read_toml(path):
+        if key in StepTable.__struct_encode_fields__ and key not in _SHARED_KEYS:
+            raise BadKey(key, "describes one run, and this case has [[step]]", "Move it into a step.")
+
+
+def _command_lines(step: Step, table: CaseFile, suite: SuiteFile) -> dict[str, str]:
+    """By platform, all the text in which a placeholder may stand."""
+    lines = {}
+    for name in table.platforms or suite.platforms:
+        command = step.table.command or suite.platforms[name].command or suite.run.command
+        lines[name] = " ".join([*command, *step.args, *(suite.run.env | step.env).values()])
+    return lines
+
+
+def _check_command(step: Step, table: CaseFile, suite: SuiteFile) -> None:
+    check_variables("env", step.env)
+    for line in _command_lines(step, table, suite).values():
+        if "\0" in line or any("\0" in word for command in table.setup for word in command):
+            raise BadKey("args", "a command cannot hold a NUL character")
+        if step.report and step.report.origin == "file" and "{report}" not in line:
             raise BadKey("args", 'from = "file" needs {report} among them')
 
 
-def _check_expectations(case: Case) -> None:
-    for index, expect in enumerate(case.table.expect):
+def _check_runs_binary(steps: list[Step], table: CaseFile, suite: SuiteFile) -> None:
+    lines = [_command_lines(step, table, suite) for step in steps]
+    for name in lines[0]:
+        if not any("{binary}" in by_platform[name] for by_platform in lines):
+            problem = f"neither they nor the command of {name} hold {{binary}}, so it would not run"
+            raise BadKey(f"{steps[0].key}args", problem)
+
+
+def _check_expectations(step: Step) -> None:
+    for index, expect in enumerate(step.table.expect):
         key = f"expect[{index}]"
-        if case.report is None:
+        if step.report is None:
             raise BadKey(key, "needs a report, and this case has none")
         if expect.equals is msgspec.UNSET and expect.count is None:
             raise BadKey(key, "needs equals or count")
         with at_key(f"{key}.query"):
             query(expect.query)
-    _check_pattern("stdout_matches", case.table.stdout_matches)
-    _check_pattern("stderr_matches", case.table.stderr_matches)
+    if step.table.errors and not (step.report and step.report.errors):
+        raise BadKey("errors", "needs the 'errors' query, which [report] does not give this case")
+    _check_pattern("stdout_matches", step.table.stdout_matches)
+    _check_pattern("stderr_matches", step.table.stderr_matches)
 
 
 def _check_known_issue(table: CaseFile, suite: SuiteFile) -> None:
@@ -197,7 +276,6 @@ def _check_known_issue(table: CaseFile, suite: SuiteFile) -> None:
         return
     if not issue.check and not issue.matches:
         raise BadKey("known_issue", "needs check or matches, or it would excuse any failure")
-    require_known("known_issue.check", [issue.check] if issue.check else [], CASE_CHECKS, "check")
     require_known("known_issue.platforms", issue.platforms, suite.platforms, "platform")
     require_known("known_issue.environments", issue.environments, [HOST, *suite.environments], "environment")
     require_known("known_issue.variants", issue.variants, VARIANTS, "variant")

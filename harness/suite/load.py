@@ -107,7 +107,7 @@ def case_digest(case: Case) -> str:
         if entry.kind != "folder"
     }
     parts = [part for name in sorted(files) for part in (name, files[name])]
-    return digest([*parts, (case.stdout_text or "").encode()])
+    return digest([*parts, *((step.stdout_text or "").encode() for step in case.steps)])
 
 
 def _content(folder: Path) -> dict[str, Entry]:

@@ -6,18 +6,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from harness.platforms import Target, cpu_arch, parse_platform
 
-CASE_CHECKS = (
-    "crash",
-    "exit-code",
-    "json",
-    "schema",
-    "populated",
-    "evidence",
-    "findings",
-    "expect",
-    "output",
-    "side-effects",
-)
 VARIANTS = (
     "two-copies",
     "three-copies",
@@ -78,6 +66,7 @@ class PlatformTable(Table, frozen=True, kw_only=True):
     libraries: Annotated[list[str] | None, _doc("All that it may need beyond the system's own")] = None
     max_size: Size | None = None
     static: Annotated[bool, _doc("It needs no loader and no library (Linux)")] = False
+    inspect_only: Annotated[bool, _doc("No runner can run it, so its file is only inspected")] = False
 
 
 class Platform(PlatformTable, frozen=True, kw_only=True):
@@ -116,6 +105,9 @@ class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
     format: Literal["json", "jsonl"] | UnsetType = UNSET
     preset: Annotated[Literal["sarif"] | Off | UnsetType, _doc("Fills in the queries")] = UNSET
     findings: Annotated[str | Off | UnsetType, _doc("JSONPath from the report")] = UNSET
+    errors: Annotated[str | Off | UnsetType, _doc("JSONPath to the tool's own failures")] = UNSET
+    parent: Annotated[str | Off | UnsetType, _doc("JSONPath to what holds findings and their path")] = UNSET
+    path_is_key: Annotated[bool | UnsetType, _doc("The path is the parent's key")] = UNSET
     severity: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding")] = UNSET
     severities: Annotated[list[str | int] | Off | UnsetType, _doc("Lowest first")] = UNSET
     evidence: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding to its locations")] = UNSET
@@ -204,6 +196,7 @@ class KnownIssue(Table, frozen=True, kw_only=True):
     reason: Name
     check: Annotated[str | None, _doc("The check that fails first")] = None
     matches: Annotated[Name | None, _doc("A regular expression, sought in that check's message")] = None
+    also: Annotated[list[str], _doc("Further checks that the same cause trips")] = []
     releases: Releases | None = None
     platforms: Names | None = None
     environments: Names | None = None
@@ -218,29 +211,39 @@ class Surroundings(Table, frozen=True, kw_only=True):
     slow_reader: Annotated[bool, _doc("Read the output slowly, so that the pipe fills")] = False
 
 
-class CaseFile(Table, frozen=True, kw_only=True):
-    """A native-smoke case."""
+class StepTable(Table, frozen=True, kw_only=True):
+    """One run, and what to expect of it."""
 
     description: str = ""
-    exit_code: int = 0
+    command: Annotated[Command | None, _doc("Another program, in place of [run]'s command")] = None
     args: list[str] | None = None
-    timeout: Seconds | None = None
-    variants: list[str] | None = None
-    env: dict[str, str] = {}
-    setup: Annotated[list[Command], _doc("Commands to run first, in the copy")] = []
     stdin: str = ""
-    surroundings: Surroundings = Surroundings()
-    platforms: Names | None = None
-    environments: Names | None = None
-    releases: Releases | None = None
+    env: dict[str, str] = {}
+    timeout: Seconds | None = None
+    exit_code: int = 0
     report: Annotated[ReportTable | bool, _doc("false: this run prints no report")] = True
     stdout_matches: str | None = None
     stderr_matches: str | None = None
-    stdout_file: Annotated[Name | None, _doc("The exact text, but for line ends and the copy's path")] = None
-    may_write: Annotated[list[str], _doc("Globs for what the binary may change in the copy")] = []
+    stdout_file: Annotated[Name | None, _doc("The text that stdout must equal")] = None
+    stderr_file: Annotated[Name | None, _doc("The text that stderr must equal")] = None
+    report_file: Annotated[Name | None, _doc("The JSON that the report must equal")] = None
+    errors: Annotated[int, Meta(ge=0, description="How many errors of its own the report lists")] = 0
     other_findings: Annotated[bool, _doc("Findings beyond those listed are allowed")] = False
     skip: Annotated[dict[str, Name], _doc("A check, and why it is skipped")] = {}
-    allow_flaky: bool = False
     finding: list[FindingTable] = []
     expect: list[ExpectTable] = []
+
+
+class CaseFile(StepTable, frozen=True, kw_only=True):
+    """A native-smoke case."""
+
+    step: Annotated[list[StepTable], _doc("Several runs, in order, in one copy")] = []
+    setup: Annotated[list[Command], _doc("Commands to run first, in the copy")] = []
+    surroundings: Surroundings = Surroundings()
+    variants: list[str] | None = None
+    platforms: Names | None = None
+    environments: Names | None = None
+    releases: Releases | None = None
+    may_write: Annotated[list[str], _doc("Globs for what the binary may change in the copy")] = []
+    allow_flaky: bool = False
     known_issue: KnownIssue | None = None

@@ -30,6 +30,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 # A key, and the one that it makes no sense without. Each comes after what it needs.
 _NEEDS = {
+    "parent": "findings",
+    "path_is_key": "parent",
     "severity": "findings",
     "severities": "severity",
     "evidence": "findings",
@@ -37,7 +39,7 @@ _NEEDS = {
     "line": "path",
     "snippet": "path",
 }
-_QUERIES = ("findings", "severity", "evidence", "path", "line", "snippet")
+_QUERIES = ("findings", "errors", "parent", "severity", "evidence", "path", "line", "snippet")
 
 
 class ReportSpec(Struct, frozen=True, kw_only=True):
@@ -45,6 +47,9 @@ class ReportSpec(Struct, frozen=True, kw_only=True):
     origin: str = "stdout"
     format: str = "json"
     findings: Query | None = None
+    errors: Query | None = None
+    parent: Query | None = None
+    path_is_key: bool = False
     severity: Query | None = None
     severities: tuple[str, ...] = ()
     evidence: Query | None = None

@@ -38,6 +38,15 @@ def at_key(key: str) -> Iterator[None]:
         raise BadKey(key, str(error)) from None
 
 
+@contextmanager
+def below_key(prefix: str) -> Iterator[None]:
+    """The keys blamed in the block lie in this table."""
+    try:
+        yield
+    except BadKey as bad:
+        raise BadKey(prefix + bad.key, bad.problem, bad.hint) from None
+
+
 def require_known(key: str, names: Iterable[str] | None, known: Collection[str], kind: str) -> None:
     for name in names or ():
         if name not in known:

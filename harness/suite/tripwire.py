@@ -31,8 +31,10 @@ def check_tripwire_on(suite: Suite, platform: Platform, tag: str | None) -> None
 def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
     if suite.report and not suite.report.tripwire:
         return
-    specs = [spec for spec in (suite.report, *(case.report for case in cases)) if spec]
-    expected = [finding for case in cases if "findings" not in case.table.skip for finding in case.findings]
+    specs = [spec for case in cases for spec in case.reports]
+    if suite.report:
+        specs.append(suite.report)
+    expected = [finding for case in cases for finding in case.findings]
     if any(spec.findings for spec in specs) and not expected:
         raise SuiteError(
             f"{suite.path}: tripwire: no {which} expects a finding, "

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import engine
+from harness import pipeline
 from harness.authoring.accept import review, take_over
-from harness.pipeline.selection import Options
 from harness.progress import SILENT
+from harness.selection import Options
 from harness.suite.load import load_suite
 from harness.tree import read_tree
 from tests.authoring.scaffolding import FINDING, MODEL, printing, refused, toml_at
@@ -51,7 +51,7 @@ def accept(**options):
 
 
 def is_green():
-    return engine.run(load_suite("."), Options()).exit_code == 0
+    return pipeline.run(load_suite("."), Options()).exit_code == 0
 
 
 def test_it_changes_only_what_must_change():

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from harness.authoring.add import add_case
-from harness.pipeline.selection import Options
 from harness.progress import SILENT
+from harness.selection import Options
 from harness.suite.load import load_suite
 from tests.authoring.scaffolding import FINDING, THREE_PLACES, printing, refused, toml_at
 from tests.specimen.build import build

@@ -7,10 +7,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from harness import engine
+from harness import pipeline
 from harness.authoring.init import init_suite
-from harness.pipeline.selection import Options
 from harness.progress import SILENT
+from harness.selection import Options
 from harness.suite.load import load_suite
 from harness.suite.tripwire import check_tripwire
 from tests.authoring.scaffolding import MATCH, THREE_PLACES, init_here, printing, refused, toml_at
@@ -27,7 +27,7 @@ UNPLACED = {"rule": "no-eval", "level": "warning", "line": 2}
 def assert_green():
     suite = load_suite(".")
     check_tripwire(suite)
-    result = engine.run(suite, Options())
+    result = pipeline.run(suite, Options())
     assert [case.verdict for case in result.cases] == ["pass"], result.cases
 
 

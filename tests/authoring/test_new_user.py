@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import engine
-from harness.pipeline.selection import Options
+from harness import pipeline
+from harness.selection import Options
 from harness.sources import open_release
 from harness.suite.load import load_suite
 from tests.authoring.scaffolding import MATCH, MODEL, THREE_PLACES, toml_at
@@ -60,7 +60,7 @@ def test_the_specimens_suite_is_green_and_armed(specimen_init):
     ],
 )
 def test_it_is_red_on_a_faulty_build(specimen_init, fault, check):
-    result = engine.run(load_suite(specimen_init), Options(source=str(build(fault))))
+    result = pipeline.run(load_suite(specimen_init), Options(source=str(build(fault))))
     assert result.exit_code == 1
     assert next(each.check for each in result.cases[0].checks if each.verdict == "fail") == check
 
@@ -70,7 +70,7 @@ def test_the_commented_version_check_works_once_turned_on(specimen_init, tmp_pat
     suite.write_text(suite.read_text().replace("# [version]\n# args", "[version]\nargs"))
     for fault, code in ((None, 0), ("wrong-version", 1)):
         options = Options(source=str(build(fault)), release="v0.3.1")
-        assert engine.run(load_suite(suite), options).exit_code == code
+        assert pipeline.run(load_suite(suite), options).exit_code == code
 
 
 def test_the_suite_fits_other_reports_of_the_specimen(specimen_init, tmp_path):

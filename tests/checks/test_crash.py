@@ -13,7 +13,6 @@ TRACE = b'Exception in thread "main" java.lang.NullPointerException\n\tat a.B.ru
         ({"timed_out": 2.0}, "timed out after 2 s"),
         ({"flooded": "stdout"}, "flooded stdout"),
         ({"out_of_memory": True}, "ran out of memory"),
-        ({"in_setup": True, "exit_code": 4, "binary": "tool"}, "in the setup command tool, it exited 4"),
     ],
 )
 def test_a_bad_ending_fails_even_with_a_perfect_report_and_a_skip(tmp_path, seen, problem):

@@ -2,7 +2,7 @@ import pytest
 
 from harness.history import track
 from harness.history.store import Series, Store
-from harness.pipeline.selection import Options
+from harness.selection import Options
 from harness.suite.load import load_suite
 from tests.support.suites import RELEASE, script_suite
 

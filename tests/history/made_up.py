@@ -23,5 +23,4 @@ def result(*cases, size=50_000_000, facts=None, release="v1", cpu="one kind", su
     )
     made = Result.begin("run", suite, "", "dist")
     made.machine["cpu"] = cpu
-    made.release, made.artifacts, made.cases = release, [artifact], list(cases)
-    return made.settle()
+    return made.changed(release=release, artifacts=(artifact,), cases=cases)

@@ -3,6 +3,8 @@
 import random
 from typing import NamedTuple
 
+from msgspec import structs
+
 from harness.history.drift import judge_drift
 from harness.history.store import Past, Series, Snapshot
 from harness.result import Run
@@ -29,9 +31,10 @@ class Machine:
     def next_result(self, slower=1):
         """One run of each case, judged with time in fail_on."""
         now = self._run_suite(runs=1, slower=slower)
-        judge_drift(now, self.past, ["time"], self._run_again)
-        self.past = self.past.then(now)
-        return now.result.settle().verdict
+        now, _ = judge_drift(now, self.past, ["time"], self._run_again)
+        result = now.merged()
+        self.past = self.past.then(now._replace(result=result))
+        return result.verdict
 
     def _run_suite(self, runs, slower):
         self.pace = slower * self.random.lognormvariate(0, 0.03)
@@ -42,8 +45,11 @@ class Machine:
 
     def _run_again(self, cases, runs):
         """They follow at once, so they share the result's slowdown."""
+        again = []
         for case in cases:
-            case.runs += [Run(0, self._time(case.case)) for _ in range(runs)]
+            more = [Run(0, self._time(case.case)) for _ in range(runs)]
+            again.append(structs.replace(case, runs=(*case.runs, *more)))
+        return again
 
     def _time(self, name):
         seconds = self.typical[name] * self.pace * self.random.lognormvariate(0, self.sigma[name])

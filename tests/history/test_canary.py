@@ -1,8 +1,8 @@
 import pytest
 
 from harness.history.canary import move_pin, try_release
-from harness.pipeline.selection import Options
 from harness.progress import SILENT
+from harness.selection import Options
 from harness.suite.load import load_suite
 from tests.sources.helpers import member, zip_of
 from tests.specimen.build import build

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import engine
-from harness.pipeline.selection import Options
+from harness import pipeline
 from harness.result import Run
+from harness.selection import Options
 from tests.specimen.build import build
 from tests.support.command import smoke, smoke_json
 from tests.support.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
@@ -79,7 +79,7 @@ def test_one_slow_run_is_measured_again(history, tmp_path, afterwards, verdict):
     write_files(
         history.suite.folder, {"dist/tool": f"#!/bin/sh\n[ -e '{marker}' ] || exit 0\n{afterwards}\n"}
     )
-    pinned, outlier = (engine.run(history.suite, Options(cases=("one",))) for _ in range(2))
+    pinned, outlier = (pipeline.run(history.suite, Options(cases=("one",))) for _ in range(2))
     pinned.cases[0].runs, outlier.cases[0].runs = [Run(0, 30.0)] * 3, [Run(0, 300.0)]
     history.pin(pinned)
     marker.touch()

@@ -22,8 +22,7 @@ def artifact(*checks, **fields):
 
 def result_of(*cases, artifacts=(), checks=()):
     result = Result.begin("run", "tool", "0" * 64, "dist")
-    result.cases, result.artifacts, result.checks = list(cases), list(artifacts), list(checks)
-    return result.settle()
+    return result.changed(cases=cases, artifacts=tuple(artifacts), checks=tuple(checks))
 
 
 def hostile_result(text=HOSTILE):
@@ -37,7 +36,7 @@ def hostile_result(text=HOSTILE):
         artifacts=[artifact(check, platform=text, asset=text, sha256=text)],
         checks=[check, Check(text, "pass", text)],
     )
-    result.suite = result.release = result.source = result.command = result.started = text
-    result.harness = result.suite_sha256 = text
-    result.machine = {text: text}
-    return result
+    texts = dict.fromkeys(
+        ("suite", "release", "source", "command", "started", "harness", "suite_sha256"), text
+    )
+    return result.changed(machine={text: text}, **texts)

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.errors import SuiteError
-from harness.suite.load import load_suite
+from harness.selection import read_suite
 from harness.suite.tripwire import check_tripwire
 from tests.support.suites import HERE, RELEASE, REPORT, write_files
 
@@ -10,7 +10,7 @@ SUITE = RELEASE + REPORT
 
 def refusal(folder, files):
     with pytest.raises(SuiteError) as caught:
-        check_tripwire(load_suite(write_files(folder, files)))
+        check_tripwire(read_suite(write_files(folder, files)))
     return f"{caught.value.message} {caught.value.hint}"
 
 
@@ -101,7 +101,7 @@ def test_a_case_inside_a_group_is_refused_unless_another_suite_has_it(tmp_path):
     files = {"smoke.toml": SUITE, "one/case.toml": "", "group/inner/case.toml": ""}
     assert "too deep, so it would never run" in refusal(tmp_path, files)
     write_files(tmp_path, {"group/smoke.toml": SUITE})
-    assert [case.name for case in load_suite(tmp_path).cases] == ["one"]
+    assert [case.name for case in read_suite(tmp_path).cases] == ["one"]
 
 
 def test_a_repo_without_a_case_file_is_refused(tmp_path):
@@ -120,12 +120,12 @@ def test_a_repo_without_a_case_file_is_refused(tmp_path):
 )
 def test_the_tripwire_refuses_a_suite_that_would_have_passed_the_bugs(tmp_path, case, problem):
     assert problem in refusal(tmp_path, {"smoke.toml": SUITE, "one/case.toml": case})
-    check_tripwire(load_suite(write_files(tmp_path, {"smoke.toml": SUITE + "tripwire = false"})))
+    check_tripwire(read_suite(write_files(tmp_path, {"smoke.toml": SUITE + "tripwire = false"})))
 
 
 @pytest.mark.parametrize("keys", ["at = ['a.py:1', 'a.py:2']", "at = ['a.py', 'b.py']", "min_locations = 2"])
 def test_two_lines_satisfy_the_tripwire(tmp_path, keys):
-    suite = load_suite(write_files(tmp_path, {"smoke.toml": SUITE, "one/case.toml": f"[[finding]]\n{keys}"}))
+    suite = read_suite(write_files(tmp_path, {"smoke.toml": SUITE, "one/case.toml": f"[[finding]]\n{keys}"}))
     assert check_tripwire(suite) is None
 
 
@@ -140,15 +140,15 @@ FILES = {
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_load_the_same(tmp_path, encoding):
-    plain = load_suite(write_files(tmp_path / "plain", FILES))
+    plain = read_suite(write_files(tmp_path / "plain", FILES))
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in FILES.items()}
-    windows = load_suite(write_files(tmp_path / "windows", saved))
+    windows = read_suite(write_files(tmp_path / "windows", saved))
     assert (windows.table, windows.cases[0].table) == (plain.table, plain.cases[0].table)
     assert encoding != "utf-8" or windows.sha256 == plain.sha256
 
 
 @pytest.mark.parametrize("name", [*FILES, "one/repo/new.py", "two/case.toml"])
 def test_the_hash_covers_every_file_of_the_suite(tmp_path, name):
-    before = load_suite(write_files(tmp_path, FILES)).sha256
-    assert load_suite(write_files(tmp_path, {"dist/tool": "x", "result.json": "x"})).sha256 == before
-    assert load_suite(write_files(tmp_path, {name: FILES.get(name, "") + "\n"})).sha256 != before
+    before = read_suite(write_files(tmp_path, FILES)).sha256
+    assert read_suite(write_files(tmp_path, {"dist/tool": "x", "result.json": "x"})).sha256 == before
+    assert read_suite(write_files(tmp_path, {name: FILES.get(name, "") + "\n"})).sha256 != before

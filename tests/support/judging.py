@@ -4,7 +4,7 @@ import json
 
 from harness.checks.judge import judge
 from harness.runners.base import Observation
-from harness.suite.load import load_suite
+from harness.selection import read_suite
 from tests.support.suites import RELEASE, REPORT, write_files
 
 APP = 'import os\nMODEL = "old"\n\nprint(MODEL)\n'
@@ -22,11 +22,13 @@ def finding(severity="breaking", evidence=None, **fields):
 def judged(folder, stdout, case="other_findings = true", report=REPORT, files=None, **seen):
     """The checks by name. `stdout` is bytes, or a value to print as JSON."""
     suite = {"smoke.toml": RELEASE + report, "one/case.toml": case, "one/repo/app.py": APP, **(files or {})}
-    (loaded,) = load_suite(write_files(folder, suite)).cases
+    (loaded,) = read_suite(write_files(folder, suite)).cases
     tree = loaded.files()
     defaults = {"command": ("tool",), "exit_code": 0, "before": tree, "after": tree, "repo": REPO}
     data = stdout if isinstance(stdout, bytes) else json.dumps(stdout).encode()
-    return {check.check: check for check in judge(loaded, Observation(stdout=data, **defaults | seen)).checks}
+    return {
+        check.check: check for check in judge(loaded, [Observation(stdout=data, **defaults | seen)]).checks
+    }
 
 
 def failed(checks):

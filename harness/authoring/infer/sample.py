@@ -6,9 +6,9 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from harness.checks.crash import check_ending
-from harness.checks.judge import read_report, report_bytes
 from harness.checks.parsing import Malformed, Parsed, parse_report
 from harness.checks.report import Repo, Report
+from harness.checks.step_run import read_report, report_bytes
 from harness.runners.base import Observation
 from harness.suite.report import ReportSpec
 from harness.tree import look_up

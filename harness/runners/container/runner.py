@@ -3,21 +3,21 @@
 import re
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from harness.artifact import Artifact
 from harness.errors import NoVerdict, SuiteError
 from harness.platforms import JVM, Target
 from harness.progress import Progress
 from harness.runners import loader
-from harness.runners.base import Invocation, Observation, Runner
+from harness.runners.base import Invocation, Observation, Runner, Workspace
 from harness.runners.container import archives
 from harness.runners.container.engine import DOCKER_ARCHITECTURES, connect, engine_faults, ensure_image
 from harness.runners.container.process import ContainerProcess
 from harness.runners.container.sandbox import Sandbox, volume_mount
-from harness.runners.launch import EMULATION_STRETCH, Files, Launch, aborted, succeeded, with_files
+from harness.runners.launch import Launch, aborted, completed
 from harness.runners.layout import Layout, with_folders
 from harness.runners.scratch import new_scratch, scratch_parent
 from harness.suite.model import Environment
@@ -66,7 +66,8 @@ class ContainerRunner(Runner):
             self._shared.close()
             raise
 
-    def run(self, invocation: Invocation) -> Observation:
+    @contextmanager
+    def open(self, files: Tree, parent_folder: str = "", keep_temp: bool = False) -> Iterator[Workspace]:
         with self._idle:
             if self._aborted.is_set():
                 raise aborted()
@@ -76,7 +77,11 @@ class ContainerRunner(Runner):
                 engine_faults(f"run a container of {self._environment.image}"),
                 Sandbox(connect(self._api_version), self._image, self._environment) as sandbox,
             ):
-                return self._run_in(sandbox, invocation)
+                layout = Layout.under(_SCRATCH, self._binary, parent_folder)
+                workspace = ContainerWorkspace(self, sandbox, layout, files)
+                yield workspace
+                if keep_temp:
+                    workspace.keep()
         finally:
             with self._idle:
                 self._runs -= 1
@@ -94,16 +99,16 @@ class ContainerRunner(Runner):
     def _prepare(self, user: str) -> None:
         """Upload the release once, through a container that starts only to try a foreign architecture."""
         api = self._shared.api
-        self._release = self._shared.new_volume()
+        self.release = self._shared.new_volume()
         command = ("java", "-version") if self._target == JVM else (self._binary, "--version")
         trial = Launch(command, Layout.under(_SCRATCH, self._binary, ""), {}, _TRIAL_SECONDS, _SMALL_FILE)
         # Without init, which would hand a file in a foreign format to the shell.
-        container = self._shared.new_container(trial, [volume_mount(self._release, _RELEASE)], init=False)
+        container = self._shared.new_container(trial, [volume_mount(self.release, _RELEASE)], init=False)
         with tempfile.TemporaryFile() as packed:
             archives.pack_release(self._artifact, packed)
             packed.seek(0)
             api.put_archive(container, _RELEASE, packed)
-        self._owner = self._owner_ids(user, container)
+        self.owner = self._owner_ids(user, container)
         if self.emulated and not self._is_in_wrong_format():
             seen = ContainerProcess(api, container, trial, self._aborted).run()
             if b"exec format error" in seen.stderr:
@@ -126,42 +131,7 @@ class ContainerRunner(Runner):
             "Give a number, such as user = 4711: that needs no record in the image.",
         )
 
-    def _run_in(self, sandbox: Sandbox, invocation: Invocation) -> Observation:
-        layout = Layout.under(_SCRATCH, self._binary, invocation.parent_folder)
-        mounts = [
-            volume_mount(self._release, _RELEASE, read_only=True),
-            volume_mount(sandbox.new_volume(), _WORK),
-        ]
-        unset = tuple(name for name, value in invocation.env.items() if value is None)
-        timeout = invocation.timeout * (EMULATION_STRETCH if self.emulated else 1)
-        main = Launch(
-            layout.command(invocation.command),
-            layout,
-            layout.variables({}, invocation),
-            timeout,
-            invocation.max_output,
-        )
-        launches = [main._replace(command=layout.command(template)) for template in invocation.setup]
-        launches.append(main._replace(stdin=layout.stdin(invocation), slow_reader=invocation.slow_reader))
-        before: Tree | None = with_folders(invocation.files)
-        for launch in launches:
-            container = sandbox.new_container(launch, mounts, unset=unset)
-            in_setup = launch is not launches[-1]
-            if launch is launches[0]:
-                sandbox.api.put_archive(
-                    container, _WORK, archives.pack_scratch(layout, invocation.files, self._owner)
-                )
-            elif not in_setup:
-                before = archives.fetch_tree(sandbox.api, container, layout.repo)
-            seen = replace(self._execute(sandbox, container, launch), in_setup=in_setup)
-            if not succeeded(seen):
-                break
-        after = archives.fetch_tree(sandbox.api, container, layout.repo)
-        report = archives.fetch_file(sandbox.api, container, layout.report, invocation.max_output)
-        kept = _keep(after or {}, report) if invocation.keep_temp else None
-        return with_files(seen, layout, Files(before, after, report, kept), invocation.max_output)
-
-    def _execute(self, sandbox: Sandbox, container: str, launch: Launch) -> Observation:
+    def execute(self, sandbox: Sandbox, container: str, launch: Launch) -> Observation:
         if launch.is_binary and self._is_in_wrong_format():
             return launch.not_started(loader.WRONG_FORMAT)
         if self._aborted.is_set():
@@ -192,6 +162,42 @@ class ContainerRunner(Runner):
         return missing or f"{image} refused to start it: {refusal}"
 
 
+class ContainerWorkspace(Workspace):
+    def __init__(self, runner: ContainerRunner, sandbox: Sandbox, layout: Layout, files: Tree) -> None:
+        self._runner, self._sandbox, self._layout, self._files = runner, sandbox, layout, files
+        self._mounts = [
+            volume_mount(runner.release, _RELEASE, read_only=True),
+            volume_mount(sandbox.new_volume(), _WORK),
+        ]
+        self._container: str | None = None  # the latest, through which the volume is read
+        self._report: bytes | None = None
+
+    def run(self, invocation: Invocation) -> Observation:
+        api = self._sandbox.api
+        launch = Launch.of(invocation, self._layout, {}, self._runner.emulated)
+        unset = tuple(name for name, value in invocation.env.items() if value is None)
+        container = self._sandbox.new_container(launch, self._mounts, unset=unset)
+        if self._container is None:
+            packed = archives.pack_scratch(self._layout, self._files, self._runner.owner)
+            api.put_archive(container, _WORK, packed)
+        self._container = container
+        seen = self._runner.execute(self._sandbox, container, launch)
+        self._report = archives.fetch_file(api, container, launch.layout.report, launch.max_output)
+        return completed(seen, launch, self._report)
+
+    def snapshot(self) -> Tree | None:
+        if self._container is None:
+            return with_folders(self._files)
+        return archives.fetch_tree(self._sandbox.api, self._container, self._layout.repo)
+
+    def keep(self) -> None:
+        scratch = Path(new_scratch(scratch_parent()))
+        write_tree(self.snapshot() or {}, scratch / "repo")
+        if self._report is not None:
+            (scratch / "report.json").write_bytes(self._report)
+        self.kept = str(scratch)
+
+
 def _check_abilities(engine: dict[str, object], environment: Environment) -> None:
     if engine.get("OSType") != "linux":
         raise NoVerdict("this Docker engine does not run Linux containers", "Switch it to Linux containers.")
@@ -200,11 +206,3 @@ def _check_abilities(engine: dict[str, object], environment: Environment) -> Non
             f"this Docker engine cannot limit memory, which the environment {environment.name} asks for",
             "Enable the memory controller of cgroups on the engine's machine.",
         )
-
-
-def _keep(copy: Tree, report: bytes | None) -> str:
-    scratch = Path(new_scratch(scratch_parent()))
-    write_tree(copy, scratch / "repo")
-    if report is not None:
-        (scratch / "report.json").write_bytes(report)
-    return str(scratch)

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from harness.checks.report import Report
+from harness.checks.step_run import StepRun
 from harness.result import Evidence, SourceFile
-from harness.runners.base import Observation
-from harness.suite.case import Case, Place
+from harness.suite.case import Place
 from harness.text import decoded
 
 STREAM_BYTES = 8_000
@@ -15,8 +14,9 @@ SOURCE_FILES = 6
 FINDINGS_READ = 200
 
 
-def gather_evidence(case: Case, seen: Observation, report: Report | None) -> Evidence:
-    expected = _lines_by_path(place for finding in case.findings for place in finding.at or ())
+def failure_context(run: StepRun) -> Evidence:
+    seen, report = run.seen, run.report
+    expected = _lines_by_path(place for finding in run.step.findings for place in finding.at or ())
     cited = _lines_by_path(
         place
         for finding in (report.findings[:FINDINGS_READ] if report else ())

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from harness.checks.registry import require_known_checks
 from harness.errors import NoVerdict, SuiteError
 from harness.platforms import is_native, this_machine
 from harness.suite.case import Case
-from harness.suite.load import Suite
+from harness.suite.load import Suite, load_suite
 from harness.suite.model import HOST, Environment, Platform
 from harness.text import nearest
 from harness.versions import in_releases
@@ -31,6 +32,13 @@ class Options(Struct, frozen=True, kw_only=True):
     @property
     def from_one_file(self) -> bool:
         return self.source is not None and Path(self.source).is_file()
+
+
+def read_suite(path: Path) -> Suite:
+    """The suite, once every check that it names is known to exist."""
+    suite = load_suite(path)
+    require_known_checks(suite)
+    return suite
 
 
 def _named_platform(suite: Suite, name: str) -> Platform:

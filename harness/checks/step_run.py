@@ -1,0 +1,62 @@
+"""One step of a case with what was observed of it: all that a check may know."""
+
+from functools import partial
+from typing import NamedTuple
+
+from harness.checks.parsing import Malformed, parse_report
+from harness.checks.report import Repo, Report
+from harness.diagnose import explain
+from harness.result import Check
+from harness.runners.base import Observation
+from harness.suite.case import Case, Step
+from harness.suite.report import ReportSpec
+from harness.text import decoded, first_lines
+from harness.tree import Tree, look_up
+
+
+class Reading(NamedTuple):
+    check: Check  # `json`
+    report: Report | None = None
+    stray: str = ""  # text on the report's stream that is no part of a well-formed report
+
+
+class StepRun(NamedTuple):
+    case: Case
+    step: Step
+    seen: Observation
+    reading: Reading
+    start: Tree  # the copy before the case's first step
+    graalvm: bool | None = None  # whether the binary is a GraalVM image, if that is known
+    tag: str | None = None  # the release
+
+    @property
+    def report(self) -> Report | None:
+        """None unless there is a well-formed one."""
+        return self.reading.report
+
+
+def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
+    return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file}[spec.origin]
+
+
+def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
+    if spec is None:
+        return Reading(Check("json", "skipped", "no report"))
+    data = report_bytes(spec, seen)
+    try:
+        if data is None:
+            raise Malformed("was not written", "")
+        parsed = parse_report(data, spec.format)
+    except Malformed as fault:
+        message = f"{'the report file' if spec.origin == 'file' else spec.origin} {fault.problem}"
+        errors = "" if spec.origin == "stderr" else decoded(seen.stderr[-1_000_000:])
+        hint = explain(errors) or fault.hint
+        if not (data or b"").strip():
+            message += f", and stderr has{first_lines(errors)}" if errors.strip() else ""
+            hint = hint or (
+                "Likely cause: it crashed or gave up before it wrote its report.\n"
+                "If this run prints none, set report = false in case.toml."
+            )
+        return Reading(Check("json", "fail", message, hint), None, fault.stray)
+    repo = Repo(seen.repo, partial(look_up, seen.before), windows=seen.windows)
+    return Reading(Check("json", "pass"), Report(spec, parsed, repo))

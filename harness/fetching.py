@@ -1,0 +1,86 @@
+"""The file under test: found in its release, fetched, verified and inspected."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, structs
+
+from harness.artifact import Artifact
+from harness.binary import check_binary, needs_emulated_run, read_facts
+from harness.errors import SuiteError
+from harness.progress import Progress
+from harness.result import ArtifactResult, Check, Result, recorded_in
+from harness.selection import Options
+from harness.sources import Release, open_release, without_credentials
+from harness.suite.load import Suite
+from harness.suite.model import Platform
+
+_TOKENS = {"GH_TOKEN", "GITHUB_TOKEN"}
+
+
+class Binary(Struct, frozen=True, kw_only=True):
+    """One platform's program, ready to run."""
+
+    source: str
+    tag: str | None
+    platform: Platform
+    artifact: Artifact
+    is_graalvm: bool
+    cpu_is_unproven: bool  # min_cpu is promised, and only running it can tell
+
+
+def empty_result(command: str, suite: Suite, options: Options) -> Result:
+    source = without_credentials(options.source or suite.table.release.source)
+    return Result.begin(command, suite.name, suite.sha256, source)
+
+
+def resolve(suite: Suite, options: Options, platforms: Sequence[Platform], progress: Progress) -> Release:
+    """`platforms` are those that the call is about, if it is not about all."""
+    leaked = _TOKENS & {name.upper() for name in suite.table.run.pass_env}
+    if leaked and (options.source or suite.table.release.source).startswith("github:"):
+        raise SuiteError(
+            f"{suite.path}: run.pass_env: {min(leaked)} is for the download, and never goes to the binary",
+            "Give the binary a token of its own, under another name.",
+        )
+    return open_release(
+        suite.table.release,
+        [*platforms, *(other for other in suite.platforms.values() if other not in platforms)],
+        folder=suite.folder,
+        source=options.source,
+        tag=options.release,
+        progress=progress,
+    )
+
+
+def fetch(release: Release, platform: Platform) -> tuple[ArtifactResult, Binary | None]:
+    """The file's entry in a result. There is no binary if nothing can be run; the entry then says why."""
+    record = ArtifactResult(platform=platform.name, asset=platform.asset, checks=())
+    checks: list[Check] = []
+    binary = None
+    with recorded_in(checks, "download"):
+        artifact = release.fetch(platform)
+        size = artifact.binary.stat().st_size
+        record = structs.replace(record, asset=artifact.asset, sha256=artifact.sha256, size=size)
+        verified = ", ".join(artifact.verified_by)
+        checks.append(Check("checksum", "pass" if verified else "skipped", verified or "not verified"))
+        facts = read_facts(artifact)
+        record = structs.replace(record, facts=msgspec.to_builtins(facts))
+        checks += check_binary(platform, artifact, facts)
+        if not any(check.check == "format" and check.verdict == "fail" for check in checks):
+            binary = Binary(
+                source=release.source,
+                tag=release.tag,
+                platform=platform,
+                artifact=artifact,
+                is_graalvm=facts.graalvm is not None,
+                cpu_is_unproven=needs_emulated_run(platform, facts),
+            )
+    return record.plus(*checks), binary
+
+
+def check_other_assets(release: Release) -> list[Check]:
+    checks: list[Check] = []
+    with recorded_in(checks, "also"):
+        if check := release.check_also():
+            checks.append(check)
+    return checks
