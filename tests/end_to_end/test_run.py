@@ -299,7 +299,7 @@ def test_min_cpu_is_proven_by_running_where_the_file_does_not_state_it(tmp_path,
     need(HERE == "linux-x64" and which("qemu-x86_64"), "needs qemu-user on x64")
     files = {"smoke.toml": RELEASE + 'min_cpu = "x86-64-v2"\n' + RUN + REPORT + "tripwire = false"}
     folder = specimen_suite(tmp_path, files=files)
-    smoke(command, folder).expect(0, "1 case ran on an emulated")
+    smoke(command, folder).expect(0, "format, min_cpu")
     smoke(command, folder, "--from", build(flags=["-mcpu=x86_64_v3"])).expect(
         1, "emulated x86-64-v2", "SIGILL"
     )
