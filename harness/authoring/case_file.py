@@ -18,7 +18,7 @@ from harness.authoring.revision import Revision
 from harness.authoring.toml_text import document_text, folded_text, value_text
 from harness.errors import SuiteError
 from harness.text import saved_text
-from harness.tree import Tree, write_tree
+from harness.tree import Tree, as_stored, write_tree
 
 _NAME = r"\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _WINDOWS_DEVICE = r"(?i)(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?"
@@ -37,7 +37,7 @@ def write_case(
         write_tree(beside or {}, draft)
         (draft / "case.toml").write_bytes(text.encode())
         if files:
-            write_tree(files, draft / "repo")
+            write_tree(as_stored(files), draft / "repo")
         draft.rename(folder)
 
 

@@ -224,7 +224,7 @@ def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]
     orders = []
     for run, rest, shape in zip(runs, rests, shapes, strict=True):
         own = set(rest)
-        orders.append(sorted(range(len(run)), key=lambda n: (n in own, shape[n], run[n])))  # noqa: B023
+        orders.append(sorted(range(len(run)), key=lambda n: (n in own, shape[n], run[n])))
     return list(zip(*orders, strict=True)), False
 
 
@@ -289,8 +289,8 @@ def _with_values(line: str, merged: str) -> str:
 def _merge(texts: Sequence[str], level: int) -> str:
     if len(set(texts)) == 1:
         return texts[0]
-    if all(text.isspace() for text in texts):
-        return texts[0]
+    if not "".join(texts).strip(" ") and all(texts):
+        return "{~spaces}"
     if level == len(_LEVELS):
         return _narrowest(texts)
     # A value that fills its column has no padding before it.
@@ -317,8 +317,9 @@ def _agreeing_start(rows: Sequence[Sequence[str]], most: int, level: int) -> lis
 
 
 def _joined(parts: Sequence[str]) -> str:
-    """Two masks side by side could not be told apart."""
-    return re.sub(f"(?:{A_MASK}){{2,}}", TEXT, "".join(parts))
+    """Beside a mask one space stands for several. Two masks side by side could not be told apart."""
+    line = re.sub(rf"({A_MASK})?\{{~spaces\}}(?(1)|(?=\{{~))", r"\1 ", "".join(parts))
+    return re.sub(f"(?:{A_MASK}){{2,}}", TEXT, line)
 
 
 def _narrowest(values: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from harness.checks.matching import largest_matching
 from harness.runners.base import Observation
-from harness.text import clip, count
+from harness.text import clip, count, without_colour
 
 MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}+"
 _DAY_NAME = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}+,? {1,2})?"
@@ -35,18 +35,18 @@ PATTERNS = {
     "{~version}": r"\d++(?:\.\d++)++(?:[-+.]?[A-Za-z]\w*+(?:[-+.]\w++)*+)?",
     "{~hex}": r"(?:0x)?[0-9a-fA-F]++(?:-[0-9a-fA-F]++)*+",
     "{~id}": r"[\w-]++",
+    "{~spaces}": r" ++",
     "{~text}": r".++",
 }
 MASKS = {mask: re.compile(pattern) for mask, pattern in PATTERNS.items()}
 NUMBER, TEXT, ANY = "{~number}", "{~text}", "{~any}"
 GAP, ANY_ORDER, END = "{~lines}", "{~any-order}", "{~end}"
+MAX_SNAPSHOT = 1024**2  # bytes; more is kept as a hash
 MAX_TRIES = 200  # a line is tried against this many masked lines that share a word with it
 
 A_MASK = "|".join(map(re.escape, MASKS))
 _NAMES = "|".join(mask[2:-1] for mask in (*MASKS, GAP, ANY_ORDER, END))
 _RESERVED = re.compile(rf"\{{(?=~++(?:{_NAMES}|scratch|binary|release|any|sha256 \w++|about \d++ bytes)\}})")
-# Colours and cursor moves, links and titles, and the choice of a character set that `tput sgr0` prints.
-_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)")
 _PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch)\})++")
 
 
@@ -63,7 +63,7 @@ class Spelling:
     def of_snapshot(self, text: str) -> str:
         for path, placeholder in self._paths:
             text = text.replace(path, placeholder)
-        if "\\" in text or ".exe" in text:
+        if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
             text = _PATH_WORD.sub(self._plain_path, text)
         return text
 
@@ -111,7 +111,7 @@ def named_files(text: str, files: Collection[str]) -> Iterator[str]:
 
 
 def plain_stream(text: str) -> str:
-    return _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
+    return without_colour(text).replace("\r\n", "\n")
 
 
 @lru_cache(maxsize=4096)

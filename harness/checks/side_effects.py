@@ -4,42 +4,126 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from harness.checks.masks import Spelling, pair_lines
+from harness.checks.snapshots import ACCEPT, as_text, file_content, is_stand_in
 from harness.checks.step_run import StepRun
 from harness.result import Check
 from harness.text import brief, some
 from harness.tree import Entry, Tree
 
+VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
+
 
 def check_side_effects(run: StepRun) -> Check:
-    case, seen = run.case, run.seen
-    wanted = case.files_after()
-    if wanted is None:
-        changes = changed_paths(run.start, seen.after, case.table.may_write)
-        problem = "the binary changed the copy"
-    else:
-        fixture = case.files()
-        from_setup = {path: entry for path, entry in run.start.items() if path not in fixture}
-        changes = changed_paths(
-            _contents({**from_setup, **wanted}), _contents(seen.after), case.table.may_write
-        )
-        problem = "the copy differs from after/"
+    wanted = run.case.files_after()
+    if wanted is not None:
+        return _check_end_state(wanted, run)
+    changes = changed_paths(run.start, run.seen.after, run.case.table.may_write)
     if not changes:
         return Check("side-effects", "pass")
-    listed = some([f"{path} ({change})" for path, change in changes.items()])
-    hint = (
-        f"If that is meant, set may_write = [{brief(next(iter(changes)))}], or put the end state in after/."
-    )
+    hint = f"{ACCEPT}\nFor a cache, set may_write = [{brief(next(iter(changes)))}]."
     if "?" in changes:
         hint = 'Likely cause: Java names the home folder "?" when the user has no record.\n' + hint
-    return Check("side-effects", "fail", f"{problem}: {listed}", hint)
+    return Check("side-effects", "fail", f"the binary changed the copy: {_listed(changes)}", hint)
 
 
-def changed_paths(before: Tree, after: Tree, may_write: Sequence[str]) -> dict[str, str]:
+def _check_end_state(wanted: Tree, run: StepRun) -> Check:
+    spelling = Spelling(run.seen)
+    wanted = files_of(wanted)
+    pairs = pair_names(wanted, run)
+    changes = dict.fromkeys(sorted(wanted.keys() - pairs.keys()), "removed")
+    diff: list[str] = []
+    for name, path in pairs.items():
+        if not file_matches(wanted[name], path, run, spelling):
+            changes[name] = "changed"
+            diff = diff or [name, *_file_diff(wanted[name], run.seen.after[path], spelling)]
+    paired = set(pairs.values())
+    for path in accountable(run, run.case.table.may_write):
+        if path not in paired:
+            changes[path] = "added"
+    for path, entry in _not_repeated(run).items():
+        is_gone = entry.kind != "folder" and path not in run.seen.after and path not in wanted
+        if is_gone and not may_write(path, run.case.table.may_write):
+            changes[path] = "removed"
+    if not changes:
+        return Check("side-effects", "pass")
+    lines = [f"the copy differs from after/: {_listed(changes)}", *diff[len(changes) == 1 :]]
+    return Check("side-effects", "fail", "\n".join(lines), ACCEPT)
+
+
+def _listed(changes: dict[str, str]) -> str:
+    return some([f"{path} ({change})" for path, change in changes.items()])
+
+
+def files_of(tree: Tree) -> dict[str, Entry]:
+    """git keeps neither empty folders nor, on Windows, modes; so after/ cannot be held to them."""
+    return {path: Entry(entry.data, entry.kind) for path, entry in tree.items() if entry.kind != "folder"}
+
+
+def _not_repeated(run: StepRun) -> Tree:
+    """What after/ need not hold while it stays as it was: the work of `setup`, and version control."""
+    fixture = run.case.files()
+    return {
+        path: entry
+        for path, entry in run.start.items()
+        if path not in fixture or not set(path.split("/")).isdisjoint(VERSION_CONTROL)
+    }
+
+
+def accountable(run: StepRun, patterns: Sequence[str]) -> list[str]:
+    """The files at the end of the run that after/ must hold."""
+    silent = files_of(_not_repeated(run))
+    return [
+        path
+        for path, entry in files_of(run.seen.after).items()
+        if silent.get(path) != entry and not may_write(path, patterns)
+    ]
+
+
+def pair_names(wanted: Tree, run: StepRun) -> dict[str, str]:
+    """A name in after/ to the file that it stands for. It may hold masks, and on Windows lack .exe."""
+    found = files_of(run.seen.after)
+    pairs = {name: name for name in wanted if name in found}
+    names = [name for name in wanted if name not in pairs]
+    paths = [path for path in found if path not in pairs]
+    plain = Spelling(run.seen).for_comparing
+    for name, path in pair_lines([*map(plain, names)], [*map(plain, paths)]).items():
+        pairs[names[name]] = paths[path]
+    return pairs
+
+
+def file_matches(wanted: Entry, path: str, run: StepRun, spelling: Spelling) -> bool:
+    found = run.seen.after[path]
+    if wanted.kind != found.kind:
+        return False
+    if wanted.data == found.data:
+        return True
+    text = as_text(wanted.data)
+    if text is None:
+        return False
+    if run.seen.windows:
+        before = run.start.get(path, wanted).data
+        if before != wanted.data and before.replace(b"\r", b"") == wanted.data.replace(b"\r", b""):
+            return False  # to change the line ends was the tool's whole job
+        text = text.replace("\r\n", "\n")
+    content = file_content(found.data, spelling)
+    return (content.is_text or is_stand_in(text)) and content.matches(text)
+
+
+def _file_diff(wanted: Entry, found: Entry, spelling: Spelling) -> list[str]:
+    if wanted.kind != found.kind:
+        return [f"     it is a {found.kind}, not a {wanted.kind}"]
+    text = as_text(wanted.data)
+    if text is None:
+        text = file_content(wanted.data, spelling).by_hash
+    return file_content(found.data, spelling).diff(text)
+
+
+def changed_paths(before: Tree, after: Tree, patterns: Sequence[str]) -> dict[str, str]:
     if before == after:
         return {}
     differing = sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
-    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in may_write]
-    allowed = {path for path in differing if _may_write(path, patterns)}
+    allowed = {path for path in differing if may_write(path, patterns)}
     # The folders that hold an allowed file come and go with it.
     holders = {str(parent) for path in (*allowed, *patterns) for parent in PurePosixPath(path).parents}
     return {
@@ -50,15 +134,12 @@ def changed_paths(before: Tree, after: Tree, may_write: Sequence[str]) -> dict[s
     }
 
 
-def _may_write(path: str, patterns: Sequence[str]) -> bool:
-    lineage = [path, *map(str, PurePosixPath(path).parents[:-1])]
-    return any(
-        fnmatchcase(name, pattern) or fnmatchcase(name, pattern.removeprefix("**/"))
-        for name in lineage
-        for pattern in patterns
-    )
-
-
-def _contents(tree: Tree) -> Tree:
-    """git keeps neither empty folders nor, on Windows, modes; so after/ cannot be held to them."""
-    return {path: Entry(entry.data, entry.kind) for path, entry in tree.items() if entry.kind != "folder"}
+def may_write(path: str, patterns: Sequence[str]) -> bool:
+    for pattern in patterns:
+        glob = pattern.removeprefix("./").rstrip("/")
+        name = path
+        while name:
+            if fnmatchcase(name, glob) or fnmatchcase(name, glob.removeprefix("**/")):
+                return True
+            name = name.rpartition("/")[0]
+    return False

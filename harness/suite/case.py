@@ -1,5 +1,6 @@
 """A case folder to a `Case`, with the suite's defaults applied."""
 
+import json
 import os
 import posixpath
 import re
@@ -56,6 +57,11 @@ class ExpectedFinding(Struct, frozen=True):
     at_least: frozenset[Place] = frozenset()
 
 
+class Snapshot(NamedTuple):
+    file: str  # as the case names it
+    text: str
+
+
 class Step(Struct, frozen=True, kw_only=True):
     """One run of a case."""
 
@@ -67,7 +73,7 @@ class Step(Struct, frozen=True, kw_only=True):
     skip: dict[str, str]
     report: ReportSpec | None
     findings: tuple[ExpectedFinding, ...] = ()
-    stdout_text: str | None = None
+    snapshots: dict[str, Snapshot] = {}  # of "stdout", "stderr" and "report"
 
     @property
     def key(self) -> str:
@@ -85,6 +91,7 @@ class Case(Struct, frozen=True, kw_only=True):
     variants: tuple[str, ...] = ()
     surroundings: Surroundings = Surroundings()
     fixture: Tree | None = None  # in place of repo/
+    end_state: Tree | None = None  # in place of after/
 
     @property
     def findings(self) -> list[ExpectedFinding]:
@@ -105,6 +112,8 @@ class Case(Struct, frozen=True, kw_only=True):
         return self._tree("repo") or {}
 
     def files_after(self) -> Tree | None:
+        if self.end_state is not None:
+            return self.end_state
         return self._tree("after")
 
     def _tree(self, name: str) -> Tree | None:
@@ -141,7 +150,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
             findings=tuple(
                 _expected(finding, report, f"finding[{index}]") for index, finding in enumerate(own.finding)
             ),
-            stdout_text=_stdout_text(folder, own.stdout_file),
+            snapshots=_read_snapshots(folder, own, report),
         )
         _check_command(step, table, suite)
         _check_expectations(step)
@@ -211,10 +220,25 @@ def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> Exp
     return ExpectedFinding(severity, where, at, finding.min_locations, at_least)
 
 
-def _stdout_text(folder: Path, name: str | None) -> str | None:
-    if name and not (folder / name).is_file():
-        raise BadKey("stdout_file", f"there is no file {folder / name}")
-    return read_text(folder / name).replace("\r\n", "\n") if name else None
+def _read_snapshots(folder: Path, table: StepTable, report: ReportSpec | None) -> dict[str, Snapshot]:
+    files = {"stdout": table.stdout_file, "stderr": table.stderr_file, "report": table.report_file}
+    snapshots = {}
+    for name, file in files.items():
+        if file is None:
+            continue
+        if not (folder / file).is_file():
+            hint = "To record it, create the file empty and run: native-smoke accept"
+            raise BadKey(f"{name}_file", f"there is no file {folder / file}", hint)
+        snapshots[name] = Snapshot(file, read_text(folder / file).replace("\r\n", "\n"))
+    if snapshot := snapshots.get("report"):
+        if report is None:
+            raise BadKey("report_file", "needs a report, and this case has none")
+        snapshots["report"] = snapshot._replace(text=snapshot.text.strip() or "null")
+        try:
+            json.loads(snapshots["report"].text)
+        except (ValueError, RecursionError) as error:
+            raise BadKey("report_file", f"{folder / snapshot.file} is not JSON: {error}") from None
+    return snapshots
 
 
 def _check_selectors(table: CaseFile, suite: SuiteFile) -> None:

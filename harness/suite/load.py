@@ -107,7 +107,10 @@ def case_digest(case: Case) -> str:
         if entry.kind != "folder"
     }
     parts = [part for name in sorted(files) for part in (name, files[name])]
-    return digest([*parts, *((step.stdout_text or "").encode() for step in case.steps)])
+    for step in case.steps:  # a snapshot may lie outside the folder
+        texts = {"stdout": ""} | {name: snapshot.text for name, snapshot in step.snapshots.items()}
+        parts += [text.encode() for text in texts.values()]
+    return digest(parts)
 
 
 def _content(folder: Path) -> dict[str, Entry]:

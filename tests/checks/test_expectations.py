@@ -125,8 +125,5 @@ def test_the_exact_output_but_for_line_ends_and_the_copys_path(tmp_path):
         "files": {"one/out.txt": b"\xef\xbb\xbfin {repo}\r\nok\r\n"},
     }
     assert failed(judged(tmp_path, f"in {REPO}\nok\n".encode(), **suite)) == []
-    assert (
-        "at line 2\n  expected  'ok'"
-        in judged(tmp_path, f"in {REPO}\nko\n".encode(), **suite)["output"].message
-    )
+    assert "2 - ok\n     + ko" in judged(tmp_path, f"in {REPO}\nko\n".encode(), **suite)["output"].message
     assert failed(judged(tmp_path, f"in {REPO}\nok".encode(), **suite)) == ["output"]
