@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_RENAME_PAUSES = (0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0) if os.name == "nt" else ()
 
 
 def cache_folder() -> Path:
@@ -32,6 +35,15 @@ def write_whole(path: Path, data: bytes) -> None:
             with suppress(OSError):  # the file is new, or its file system has no modes
                 partial.chmod(path.stat().st_mode & 0o777)
             file.write(data)
-        partial.replace(path)
+        rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def rename(path: Path, to: Path) -> Path:
+    """On Windows a virus scanner holds a new file open for a moment, and that stops its folder's rename."""
+    for pause in _RENAME_PAUSES:
+        with suppress(PermissionError):
+            return path.replace(to)
+        time.sleep(pause)
+    return path.replace(to)

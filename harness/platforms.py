@@ -1,24 +1,73 @@
-"""Platform names: `OS-ARCH` with an optional suffix, or `jvm`."""
+"""Platform names (`OS-ARCH` with an optional suffix, or `jvm`), and what others call the same platforms."""
 
 import platform
+import re
 import sys
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 SYSTEMS = ("linux", "macos", "windows")
-ARCHITECTURES = ("x64", "arm64", "armv7", "x86", "riscv64", "ppc64le", "s390x", "universal")
+ARCHITECTURES = (
+    "x64",
+    "arm64",
+    "armv7",
+    "armv6",
+    "x86",
+    "riscv64",
+    "ppc64le",
+    "ppc64",
+    "s390x",
+    "loong64",
+    "mips64le",
+    "mips64",
+    "mipsle",
+    "mips",
+    "ppc",
+    "universal",
+)
 CPU_LEVELS = {
     "x64": ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"),
     "arm64": ("armv8-a", "armv8.1-a", "armv8.2-a"),
 }
-_ALIASES = {
-    "x86_64": "x64",
-    "amd64": "x64",
-    "aarch64": "arm64",
-    "armv7l": "armv7",
-    "i386": "x86",
-    "i686": "x86",
+# How Rust, Go, GraalVM, Python, npm and people spell each.
+_SYSTEM_WORDS = {
+    "Android": r"android[a-z0-9]*",
+    "OpenHarmony": r"ohos|openharmony",
+    "iOS": r"ios|iphoneos",
+    "WebAssembly": r"wasm\d*|wasi[a-z0-9]*|emscripten|pyodide|pyemscripten",
+    "FreeBSD": r"freebsd\d*",
+    "NetBSD": r"netbsd",
+    "OpenBSD": r"openbsd",
+    "DragonFly": r"dragonfly(bsd)?",
+    "Solaris": r"solaris|sunos|illumos",
+    "AIX": r"aix",
+    "z/OS": r"zos|os390",
+    "Plan 9": r"plan9",
+    "Haiku": r"haiku",
+    "linux": r"(many|musl)?linux(musl|static)?\d*|ubuntu\d*|debian|alpine|appimage",
+    "macos": r"darwin\d*|mac(osx?)?|osx|apple",
+    "windows": r"win(dows)?(32|64)?|mingw(32|64)?|msvc|exe",
 }
+_ARCH_WORDS = {  # the first to match wins
+    "x64": r"x86[-_]64(_?v\d)?|amd64(_?v\d)?|x64",
+    "arm64": r"aarch_?64|arm[-_]?64(v8)?",
+    "armv6": r"arm[-_]?v?[56][a-z0-9]*|armel|arm-unknown-linux",
+    "armv7": r"arm[-_]?v?7[a-z0-9]*|armv8l|armhf|arm32|arm",
+    "riscv64": r"riscv64[a-z0-9]*",
+    "ppc64le": r"(ppc|powerpc)64(le|el)",
+    "ppc64": r"(ppc|powerpc)64",
+    "ppc": r"ppc|powerpc",
+    "s390x": r"s390x",
+    "loong64": r"loong(arch)?64",
+    "mips64le": r"mips64(le|el)",
+    "mips64": r"mips64",
+    "mipsle": r"mips(le|el)",
+    "mips": r"mips",
+    "x86": r"i[3-6]86|(?<![0-9]\.)386|ia32|x86",
+    "universal": r"universal2?",
+}
+_LIBC_WORDS = {"musl": r"(linux)?musl[a-z0-9]*|alpine", "glibc": r"gnu(eabi[a-z0-9]*)?|glibc\d*|manylinux\d*"}
+_OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 
 
 class Target(NamedTuple):
@@ -51,7 +100,7 @@ def parse_platform(name: str) -> Target:
 def this_machine() -> Target:
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
-    return Target(system, _ALIASES.get(machine, machine))
+    return Target(system, arch_named(machine) or machine)
 
 
 def is_native(target: Target) -> bool:
@@ -63,3 +112,85 @@ def is_native(target: Target) -> bool:
 def cpu_arch(level: str) -> str | None:
     """The architecture that a processor level such as x86-64-v2 belongs to."""
     return next((arch for arch, levels in CPU_LEVELS.items() if level in levels), None)
+
+
+class Claim(NamedTuple):
+    """A platform that a package, or a file's name, says that it serves. What it does not say is empty."""
+
+    kind: Literal["wheel", "npm", "name"]
+    text: str  # the tag, the fields of package.json, or the name
+    os: str  # may be none of SYSTEMS
+    arch: str = ""
+    libc: str = ""
+    floor: str = ""  # the oldest glibc or macOS
+
+    @property
+    def by(self) -> str:
+        return {"wheel": "its tag {}", "npm": "its package.json ({})", "name": "the name {}"}[
+            self.kind
+        ].format(self.text)
+
+    @property
+    def platform(self) -> str:
+        return "-".join(part for part in (self.os, self.arch) if part) + f" with {self.libc}" * bool(
+            self.libc
+        )
+
+    def could_be(self, target: Target) -> bool:
+        return self.os in ("", target.os) and (not self.arch or same_family(self.arch, target.arch))
+
+
+def same_family(one: str, other: str) -> bool:
+    """Names use these pairs loosely: npm has one word for both kinds of arm, and one for both of ppc64."""
+    pair = {one, other}
+    if "universal" in pair:
+        return pair <= {"universal", "x64", "arm64"}
+    return one == other or pair in ({"armv6", "armv7"}, {"ppc64", "ppc64le"})
+
+
+def claim_in_name(name: str) -> Claim:
+    """What a name such as tool-x86_64-unknown-linux-musl.tar.gz says."""
+    arch, system, place = arch_named(name), "", -1
+    for meaning, spellings in _SYSTEM_WORDS.items():  # the last counts: wasm-pack-linux, linux-android
+        for found in _words(spellings, name):
+            is_the_tools_name = not arch and found.start() == 0 and name[found.end() :][:1] in ("-", "_")
+            if found.start() > place and not is_the_tools_name:
+                system, place = meaning, found.start()
+    libc = _first_named(_LIBC_WORDS, name) if system in ("linux", "") else ""
+    return Claim("name", name, system, arch, libc)
+
+
+def arch_named(name: str) -> str:
+    return _first_named(_ARCH_WORDS, name)
+
+
+def _first_named(words: dict[str, str], name: str) -> str:
+    for meaning, spellings in words.items():
+        if _words(spellings, name):
+            return meaning
+    return ""
+
+
+def _words(spellings: str, name: str) -> list[re.Match[str]]:
+    return list(re.finditer(rf"(?i)(?<![a-z0-9])({spellings})(?![a-z0-9])", name))
+
+
+def claims_in_tag(tag: str) -> list[Claim]:
+    """What one platform tag of a wheel says. `any` says nothing."""
+    named = claim_in_name(tag)
+    claim = named._replace(kind="wheel", os=named.os or tag)
+    if tag == "any":
+        return []
+    if tag == "win32":
+        return [claim._replace(arch="x86")]
+    if found := re.match(r"(?:manylinux|macosx)_([0-9]+)_([0-9]+)_", tag):
+        claim = claim._replace(floor=f"{found[1]}.{found[2]}")
+    elif floor := _OLD_MANYLINUX.get(tag.partition("_")[0]):
+        claim = claim._replace(floor=floor)
+    if tag.endswith("_universal2"):
+        return [claim._replace(arch="x64"), claim._replace(arch="arm64")]
+    if claim.os == "macos" and claim.arch in ("", "universal"):  # intel, fat64 and the like
+        return [claim._replace(arch="x64")]
+    if claim.os in SYSTEMS and not claim.arch:
+        return [claim._replace(os=tag)]
+    return [claim]

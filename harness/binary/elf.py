@@ -17,12 +17,30 @@ _ARCHITECTURES = {
     ("I386", "CLASS32", "LSB"): "x86",
     ("RISCV", "CLASS64", "LSB"): "riscv64",
     ("PPC64", "CLASS64", "LSB"): "ppc64le",
+    ("PPC64", "CLASS64", "MSB"): "ppc64",
+    ("PPC", "CLASS32", "MSB"): "ppc",
     ("S390", "CLASS64", "MSB"): "s390x",
+    ("LOONGARCH", "CLASS64", "LSB"): "loong64",
+    ("MIPS", "CLASS64", "LSB"): "mips64le",
+    ("MIPS", "CLASS64", "MSB"): "mips64",
+    ("MIPS", "CLASS32", "LSB"): "mipsle",
+    ("MIPS", "CLASS32", "MSB"): "mips",
 }
 _OTHER_SYSTEMS = {2: "NetBSD", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}  # by the header's OS ABI byte
+# Many leave that byte at zero, and show their system in a section, the loader or the C library.
+_SYSTEM_MARKS = {
+    "Android": r"\.note\.android\.ident|/system/bin/linker(64)?",
+    "OpenHarmony": r"\.note\.ohos\.ident",
+    "FreeBSD": r"/libexec/ld-elf\.so\.1|libc\.so\.7",
+    "NetBSD": r"\.note\.netbsd\.ident",
+    "OpenBSD": r"\.note\.openbsd\.ident",
+    "DragonFly": r"/usr/libexec/ld-elf\.so\.2",
+    "Solaris": r"(/usr)?/lib/(amd64|64)/ld\.so\.1",
+}
+_ARM_VERSIONS = {1: 4, 2: 4, 3: 5, 4: 5, 5: 5, 6: 6, 7: 6, 8: 6, 9: 6}  # by Tag_CPU_arch; 10 and up are 7
 _GLIBC = (
     r"lib(c|m)\.so\.6|lib(dl|resolv)\.so\.2|libpthread\.so\.0|lib(rt|util|anl|nsl|mvec|BrokenLocale)\.so\.1"
-    r"|ld-linux[\w-]*\.so\.\d|ld64\.so\.\d"
+    r"|ld-linux[\w-]*\.so\.\d|ld(64)?\.so\.\d"
 )
 _MUSL = r"libc\.so|(ld-|libc\.)musl-[\w-]+\.so\.1"
 _WEAK = 2  # VER_FLG_WEAK: the loader only warns when this version is absent
@@ -37,13 +55,19 @@ def read_elf(path: Path, data: mmap) -> Facts:
     rpath = [entry.rpath for entry in entries if isinstance(entry, ELF.DynamicEntryRpath)]
     loader = as_text(elf.interpreter) or None
     own = [name for name in needed if re.fullmatch(f"{_GLIBC}|{_MUSL}", name)]
-    symbols = _glibc_symbols(elf)
+    libc = _libc([*own, (loader or "").rpartition("/")[2]])
+    versions = _needed_versions(elf)
+    symbols = _glibc_symbols(versions)
+    arm_version = _arm_version(elf)
+    other_system = _other_system(elf, data, [loader or "", *needed])
     heap = elf.get_section(".svm_heap")
     is_upx = not elf.header.numberof_sections and b"UPX!" in data[:4096]
     facts = Facts(
         format="ELF",
-        architectures=[_architecture(elf.header)],
-        problem=_problem(elf, data),
+        architectures=["armv6" if arm_version and arm_version < 7 else _architecture(elf.header)],
+        problem=_problem(elf, other_system),
+        is_inert=_is_inert(elf),
+        other_system=other_system,
         is_library=_is_library(elf, needed),
         packer="UPX" if is_upx else None,
         libraries=[name for name in needed if name not in own],
@@ -52,9 +76,11 @@ def read_elf(path: Path, data: mmap) -> Facts:
         passes_on_search_paths=not runpath,
         static=None if is_upx else not (loader or needed),
         loader=loader,
-        libc=_libc([*own, (loader or "").rpartition("/")[2]]),
+        libc=libc,
         min_glibc=max(symbols, key=version_key, default=None),
         glibc_symbols=symbols,
+        min_glibcxx=max(_numbered("GLIBCXX", versions), key=version_key, default=None),
+        arm_version=arm_version,
         isa_level=_isa_level(elf),
         heap_alignment=heap.alignment if heap else None,
     )
@@ -83,17 +109,40 @@ def _architecture(header: ELF.Header) -> str:
     return _ARCHITECTURES.get((machine, width, order), unusual)
 
 
-def _problem(elf: ELF.Binary, data: mmap) -> str | None:
-    if elf.header.file_type not in (ELF.Header.FILE_TYPE.EXEC, ELF.Header.FILE_TYPE.DYN):
+def _arm_version(elf: ELF.Binary) -> int | None:
+    """Tag_CPU_arch (6) comes first among the file's attributes, after the processor's name (4, 5) at most."""
+    section = elf.get_section(".ARM.attributes")
+    if section is None:
+        return None
+    found = re.match(rb"(?s)A.{4}aeabi\0\x01.{4}(?:[C\x04\x05][^\0]*\0)*\x06(.)", bytes(section.content))
+    return _ARM_VERSIONS.get(found[1][0], 7) if found else None
+
+
+def _other_system(elf: ELF.Binary, data: mmap, needs: list[str]) -> str | None:
+    marks = [*needs, *(as_text(section.name) for section in elf.sections)]
+    for system, pattern in _SYSTEM_MARKS.items():
+        if any(re.fullmatch(pattern, mark) for mark in marks):
+            return system
+    return _OTHER_SYSTEMS.get(data[7])
+
+
+def _is_object(elf: ELF.Binary) -> bool:
+    return elf.header.file_type not in (ELF.Header.FILE_TYPE.EXEC, ELF.Header.FILE_TYPE.DYN)
+
+
+def _is_inert(elf: ELF.Binary) -> bool:
+    text = elf.get_section(".text")
+    return _is_object(elf) or (text is not None and text.type == ELF.Section.TYPE.NOBITS)
+
+
+def _problem(elf: ELF.Binary, other_system: str | None) -> str | None:
+    if _is_object(elf):
         return "an object file or a core dump, not a program"
     if not any(segment.type == ELF.Segment.TYPE.LOAD and segment.physical_size for segment in elf.segments):
         return "an ELF file with nothing to load"
-    text = elf.get_section(".text")
-    if text and text.type == ELF.Section.TYPE.NOBITS:
+    if _is_inert(elf):
         return "a file of debug symbols, not a program"
-    if data[7] in _OTHER_SYSTEMS:
-        return f"built for {_OTHER_SYSTEMS[data[7]]}"
-    return None
+    return other_system and f"built for {other_system}"
 
 
 def _is_library(elf: ELF.Binary, needed: list[str]) -> bool:
@@ -109,22 +158,32 @@ def _libc(names: list[str]) -> Literal["glibc", "musl"] | None:
     return "musl" if any(re.fullmatch(_MUSL, name) for name in names) else None
 
 
-def _glibc_symbols(elf: ELF.Binary) -> dict[str, list[str]]:
+def _needed_versions(elf: ELF.Binary) -> dict[str, list[str]]:
+    """Each version that the loader requires, with its symbols."""
     by_tag: dict[str, list[str]] = {
         as_text(need.name): []
         for library in elf.symbols_version_requirement
+        if not as_text(library.name).startswith("libgcc_s")  # it has a GLIBC_2.0 of its own, on musl too
         for need in library.get_auxiliary_symbols()
         if not need.flags & _WEAK
     }
     for symbol in elf.dynamic_symbols:
         if (version := symbol.symbol_version) and (need := version.symbol_version_auxiliary):
             by_tag.get(as_text(need.name), []).append(as_text(symbol.name))
-    symbols = {
-        tag.removeprefix("GLIBC_"): sorted(names)
-        for tag, names in by_tag.items()
-        if re.fullmatch(r"GLIBC_[0-9]+(\.[0-9]+)+", tag)
+    return by_tag
+
+
+def _numbered(prefix: str, versions: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {
+        tag.removeprefix(f"{prefix}_"): sorted(names)
+        for tag, names in versions.items()
+        if re.fullmatch(rf"{prefix}_[0-9]+(\.[0-9]+)+", tag)
     }
-    if "GLIBC_ABI_DT_RELR" in by_tag:
+
+
+def _glibc_symbols(versions: dict[str, list[str]]) -> dict[str, list[str]]:
+    symbols = _numbered("GLIBC", versions)
+    if "GLIBC_ABI_DT_RELR" in versions:
         symbols.setdefault("2.36", []).append("GLIBC_ABI_DT_RELR")
     return symbols
 

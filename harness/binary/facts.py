@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.platforms import CPU_LEVELS
-from harness.text import format_size
+from harness.text import format_size, some
 from harness.versions import version_key
 
-FACTS_VERSION = 1  # raise it when a reader changes, so that cached facts are read again
+FACTS_VERSION = 2  # raise it when a reader changes, so that cached facts are read again
 
 Format = Literal["ELF", "Mach-O", "PE", "zip", "script", "other"]
 
@@ -23,6 +23,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     architectures: list[str] = []
     problem: str | None = None  # why it cannot be used at all; completes "the file is …"
     is_library: bool = False
+    is_inert: bool = False  # an object file, debug symbols or .NET code, which no system loads as native code
+    other_system: str | None = None  # such as FreeBSD
     packed: bool = False  # the real program is inside, so the needs below may not be all
     packer: str | None = None
 
@@ -37,6 +39,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     libc: Literal["glibc", "musl"] | None = None
     min_glibc: str | None = None
     glibc_symbols: dict[str, list[str]] = {}  # by the version that they need
+    min_glibcxx: str | None = None  # of libstdc++
+    arm_version: int | None = None  # where 32-bit arm code states it
 
     min_macos: str | None = None
     macos_by_architecture: dict[str, str] = {}
@@ -48,6 +52,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     graalvm: str | None = None
     fallback: bool = False
     heap_alignment: int | None = None
+
+    native_files: list[str] = []  # of a package, where these are the facts of several together
 
 
 class Damaged(Exception):
@@ -85,6 +91,12 @@ def macos_floor(floors: Mapping[str, str]) -> str | None:
     return max(telling or floors.values(), key=version_key, default=None)
 
 
+def kind_of(facts: Facts) -> str:
+    if facts.architectures:
+        return f"{facts.format} for {' and '.join(facts.architectures)}"
+    return {"zip": "a zip archive", "script": "a #! script"}.get(facts.format, "not a program")
+
+
 def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Labels and texts, from facts as a result stores them. What is not known gets no row."""
     get = facts.get
@@ -98,6 +110,7 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
         "macOS": get("min_macos"),
         "Libraries": _libraries(facts),
         "Shipped": ", ".join(get("shipped_libraries") or []),
+        "Files": some(get("native_files") or [], 12),
         "Processor": _processor(facts),
         "GraalVM": get("graalvm") and facts["graalvm"] + (" (fallback image)" if get("fallback") else ""),
     }

@@ -67,6 +67,8 @@ def _read_slice(binary: MachO.Binary, data: mmap) -> Facts:
         format="Mach-O",
         architectures=[architecture],
         problem=_problem(binary),
+        is_inert=_is_inert(binary),
+        other_system=_other_system(binary),
         is_library=binary.header.file_type in _LIBRARIES,
         packer="UPX" if binary.has_segment("__XHDR") or binary.has_segment("UPX_DATA") else None,
         libraries=[name for name in needed if name not in own],
@@ -78,14 +80,24 @@ def _read_slice(binary: MachO.Binary, data: mmap) -> Facts:
     return add_graalvm(facts, data, start, end, has_heap=binary.has_section("__svm_heap"))
 
 
+def _is_inert(binary: MachO.Binary) -> bool:
+    return binary.header.file_type not in (MachO.Header.FILE_TYPE.EXECUTE, *_LIBRARIES)
+
+
+def _other_system(binary: MachO.Binary) -> str | None:
+    built_for = [item.platform for item in binary.commands if isinstance(item, MachO.BuildVersion)]
+    if built_for and MachO.BuildVersion.PLATFORMS.MACOS not in built_for:
+        return str(getattr(built_for[0], "name", "another system"))
+    return None
+
+
 def _problem(binary: MachO.Binary) -> str | None:
-    if binary.header.file_type not in (MachO.Header.FILE_TYPE.EXECUTE, *_LIBRARIES):
+    if _is_inert(binary):
         return "an object file or a file of debug symbols, not a program"
     if not binary.has_segment("__TEXT"):
         return "a damaged Mach-O file"
-    built_for = [item.platform for item in binary.commands if isinstance(item, MachO.BuildVersion)]
-    if built_for and MachO.BuildVersion.PLATFORMS.MACOS not in built_for:
-        return f"built for {getattr(built_for[0], 'name', 'another system')}, not for macOS"
+    if system := _other_system(binary):
+        return f"built for {system}, not for macOS"
     return None
 
 

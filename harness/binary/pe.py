@@ -32,6 +32,7 @@ def read_pe(path: Path, data: mmap) -> Facts:
         format="PE",
         architectures=[_ARCHITECTURES.get(machine, machine)],
         is_library=pe.header.has_characteristic(PE.Header.CHARACTERISTICS.DLL),
+        is_inert=_has_no_native_code(pe, needed),
         packer="UPX" if "UPX0" in sections else None,
         libraries=[name for name in needed if name not in own],
         system_libraries=own,
@@ -51,6 +52,14 @@ def _parse(path: Path, size: int) -> PE.Binary:
         ends.append(certificate.rva + certificate.size)  # this one `rva` is an offset in the file
     require_length(max(ends), size)
     return pe
+
+
+def _has_no_native_code(pe: PE.Binary, needed: list[str]) -> bool:
+    """A DLL of .NET code or of resources. Its header's machine says nothing of where it runs."""
+    runtime = pe.data_directory(PE.DataDirectory.TYPES.CLR_RUNTIME_HEADER)
+    is_managed = runtime is not None and runtime.size > 0
+    is_dll = pe.header.has_characteristic(PE.Header.CHARACTERISTICS.DLL)
+    return is_dll and (is_managed or not (needed or pe.optional_header.sizeof_code))
 
 
 def _is_systems_own(name: str) -> bool:

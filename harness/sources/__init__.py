@@ -1,19 +1,27 @@
 """From a source to a verified, unpacked and cached `Artifact`."""
 
+import copy
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.artifact import Artifact
+from msgspec import structs
+
+from harness.artifact import Artifact, Member, Unpacked
+from harness.binary.reading import files_for, has_library_name, is_wheel_script, native_files
 from harness.errors import BrokenRelease, SmokeError, SuiteError
+from harness.platforms import Claim, claims_in_tag
 from harness.progress import SILENT, Progress
 from harness.result import Check
-from harness.sources.cache import Contents, Member
+from harness.sources import cache
 from harness.sources.checksums import StatedHash, claims_in
 from harness.sources.source import (
     LATEST,
     Asset,
+    Offer,
     Request,
     Source,
     is_glob,
@@ -25,13 +33,25 @@ from harness.suite.model import Platform, ReleaseTable
 from harness.text import count, some
 from harness.versions import fill, fill_release, stable_tags, version_key
 
-__all__ = ["Listing", "Release", "follows_the_tag", "list_releases", "open_release", "without_credentials"]
+__all__ = [
+    "Listing",
+    "Release",
+    "claims_of_wheel",
+    "follows_the_tag",
+    "list_releases",
+    "open_release",
+    "programs_of",
+    "without_credentials",
+]
 
 
 class Release:
     def __init__(self, origin: Source) -> None:
         self.source: str = origin.label
         self.tag: str | None = origin.tag
+        self.folder: Path | None = origin.folder
+        self.launchers: list[Unpacked] = []  # those found among a folder's files
+        self.progress = origin.request.progress
         self._origin = origin
         self._table = origin.request.table
         self._checksum_files: dict[str, bytes | None] = {}
@@ -40,23 +60,137 @@ class Release:
         one_file = self._origin.is_one_file
         # Without `binary`, users run a file that has no archive's extension as it is, and so do we.
         may_be_archive = platform.binary is not None or (one_file and platform.name != "jvm")
+        name = "" if one_file else fill_release(platform.asset, self.tag)
+        return self.choose(self._obtain(name, platform, may_be_archive), platform)
+
+    def package(self, asset: str, stated: Callable[[str], list[StatedHash]] | None = None) -> Unpacked:
+        """Any file of the release, with no program chosen. `stated` replaces the table's checksum file."""
+        return self._obtain(asset, None, True, stated)
+
+    def launcher(self) -> Unpacked | None:
+        """The package that users install, if the suite's source is npm:NAME."""
+        home = self._table.source
+        return self.package(home.removeprefix("npm:")) if home.startswith("npm:") else None
+
+    def offer(self) -> Offer:
         with local_errors():
-            asset = self._origin.find("" if one_file else fill_release(platform.asset, self.tag))
-            claims = [] if one_file else self._claims(asset, platform)
-            stored = cache.obtain(asset, claims, may_be_archive=may_be_archive)
-        is_the_binary = one_file and not stored.is_archive
-        pattern = fill_release(platform.binary, self.tag) if platform.binary and not is_the_binary else None
-        name, member = choose_program(stored, pattern, platform)
-        checked_by = self._origin.checked_by(asset, stored.hashes["sha256"])
+            return self._origin.offer()
+
+    def read(self, name: str) -> bytes | None:
+        """A small file, such as the checksums."""
+        if name not in self._checksum_files:
+            with local_errors():
+                self._checksum_files[name] = self._origin.read(name)
+        return self._checksum_files[name]
+
+    def at(self, tag: str) -> "Release":
+        """Another release of the same source."""
+        origin = copy.copy(self._origin)
+        with local_errors():
+            origin.open(tag)
+        return Release(origin)
+
+    def listing(self) -> "Listing":
+        return _listing(self._origin)
+
+    def choose(self, unpacked: Unpacked, platform: Platform) -> Artifact:
+        """Pick the platform's program, and fail if users could not start it."""
+        is_the_binary = self._origin.is_one_file and not unpacked.is_archive
+        # With `npm`, a suite may run a package's script that loads its addon.
+        is_whole = platform.binary is None and bool(unpacked.packed) and self._table.source != "npm"
+        if platform.binary and not is_the_binary:
+            names = [_named(unpacked, fill_release(platform.binary, self.tag))]
+        else:
+            names = programs_of(unpacked, platform, self._table.source) if is_whole else []
+            names = names or [_obvious(unpacked, platform)]
+        if platform.target.os != "windows":
+            _require_access(unpacked)
+        if platform.target.os in ("linux", "macos"):
+            beside = [name for name in names if posixpath.dirname(name) == posixpath.dirname(names[0])]
+            self._require_exec_bit(unpacked, beside)
         return Artifact(
+            **structs.asdict(unpacked),
             platform=platform.name,
+            binary=unpacked.root / names[0],
+            binary_sha256=_member(unpacked, names[0]).sha256,
+            is_whole=is_whole,
+        )
+
+    def _obtain(
+        self,
+        name: str,
+        platform: Platform | None,
+        may_be_archive: bool,
+        stated: Callable[[str], list[StatedHash]] | None = None,
+    ) -> Unpacked:
+        with local_errors():
+            asset = self._origin.find(name)
+            if self._origin.is_one_file:
+                hashes = []
+            elif stated:
+                hashes = [*stated(asset.name), *asset.claims]
+            else:
+                hashes = self._stated_hashes(asset, platform)
+            stored = cache.obtain(asset, hashes, may_be_archive=may_be_archive)
+        checked_by = self._origin.checked_by(asset, stored.hashes["sha256"])
+        return Unpacked(
             asset=stored.name,
             sha256=stored.hashes["sha256"],
             root=stored.root,
-            binary=stored.root / name,
-            binary_sha256=member.sha256,
-            verified_by=tuple(dict.fromkeys([*checked_by, *(claim.by for claim in claims)])),
+            verified_by=tuple(dict.fromkeys([*checked_by, *(hash.by for hash in hashes)])),
+            is_archive=stored.is_archive,
+            files=stored.files,
+            links=stored.links,
+            shut=stored.shut,
+            packed=stored.packed,
+            claims=tuple(self._claims_of(stored, is_discovered=stated is not None)),
         )
+
+    def _claims_of(self, stored: cache.Contents, *, is_discovered: bool) -> list[Claim]:
+        if stored.packed and stored.name.endswith(".whl"):
+            return claims_of_wheel(stored.name)
+        if stored.packed and (is_discovered or self._table.source.startswith("npm:")):
+            from harness.sources.npm import claims_of, manifest_of
+
+            return claims_of(manifest_of(stored.root))
+        return []
+
+    def _require_exec_bit(self, unpacked: Unpacked, names: list[str]) -> None:
+        for name in names:
+            if (
+                _member(unpacked, name).executable
+                or has_library_name(name)
+                or self._gets_its_bit(unpacked, name)
+            ):
+                continue
+            raise BrokenRelease(
+                "exec-bit",
+                f"{name} is stored in {unpacked.asset} without its exec bit, "
+                "so users get 'Permission denied'",
+                "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
+                "Run chmod +x on it just before packing.",
+            )
+
+    def _gets_its_bit(self, unpacked: Unpacked, name: str) -> bool:
+        """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
+        if not unpacked.packed or is_wheel_script(name) or self._table.source == "npm":
+            return False
+        packages = [unpacked]
+        if not unpacked.asset.endswith(".whl"):
+            from harness.sources.npm import manifest_of
+
+            if name in [
+                posixpath.normpath(f"package/{path}") for path in manifest_of(unpacked.root).bin.values()
+            ]:
+                return True
+            with suppress(BrokenRelease):
+                packages += filter(None, [self.launcher(), *self.launchers])
+        for package in packages:
+            for file, member in package.files.items():
+                is_code = file.endswith((".js", ".cjs", ".mjs", ".py", "package.json")) or "/bin/" in file
+                if is_code and not member.is_native and b"chmod" in (package.root / file).read_bytes():
+                    return True
+        return False
 
     def check_also(self) -> Check | None:
         """Whether the further assets that the suite names exist; None if it names none."""
@@ -92,9 +226,9 @@ class Release:
                 found.update(matching(pattern, names) if is_glob(pattern) else names & {pattern})
         return found
 
-    def _claims(self, asset: Asset, platform: Platform) -> list[StatedHash]:
+    def _stated_hashes(self, asset: Asset, platform: Platform | None) -> list[StatedHash]:
         claims = [*self._published_claims(asset.name), *asset.claims]
-        if platform.sha256:
+        if platform and platform.sha256:
             hint = f"If these are the bytes you mean to test, update `sha256` in [platforms.{platform.name}]."
             claims.append(StatedHash("the suite's sha256", "sha256", platform.sha256.lower(), hint))
         if not claims and self._origin.needs_verifying and self._table.checksums is not False:
@@ -109,9 +243,7 @@ class Release:
         if not self._table.checksums:
             return []
         file = self._checksum_name(asset)
-        if file not in self._checksum_files:
-            self._checksum_files[file] = self._origin.read(file)
-        content = self._checksum_files[file]
+        content = self.read(file)
         if content is not None:
             return claims_in(file, content, asset)
         if self._origin.checksums_may_be_absent:
@@ -161,7 +293,11 @@ def list_releases(
     progress: Progress = SILENT,
 ) -> Listing:
     with local_errors():
-        origin = _choose_source(table, platforms, folder, source, progress)
+        return _listing(_choose_source(table, platforms, folder, source, progress))
+
+
+def _listing(origin: Source) -> Listing:
+    with local_errors():
         tags = set(origin.tags())
     stable = stable_tags(tag for tag in tags if not origin.marks_as_prerelease(tag))
     return Listing(stable, sorted(tags.difference(stable), key=lambda tag: (version_key(tag), tag)))
@@ -184,7 +320,7 @@ def _choose_source(
         from harness.sources.github import GitHubSource
 
         return GitHubSource(request)
-    if text == "npm":
+    if text == "npm" or text.startswith("npm:"):
         from harness.sources.npm import NpmSource
 
         return NpmSource(request)
@@ -204,28 +340,59 @@ def _choose_source(
     if not text or "\0" in text or (has_scheme and not (base / text).exists()):
         raise SuiteError(
             f"{without_credentials(text)!r} is not a source",
-            "Write github:OWNER/REPO, npm, pypi:NAME, an https URL with {asset}, or a folder.",
+            "Write github:OWNER/REPO, npm:NAME, pypi:NAME, an https URL with {asset}, or a folder.",
         )
     if override is not None and Path(text).is_file():
         return FileSource(request)
     return FolderSource(request, base)
 
 
-def choose_program(stored: Contents, pattern: str | None, platform: Platform) -> tuple[str, Member]:
-    linked = {link: stored.files[end] for link, end in stored.links.items() if end in stored.files}
-    members = stored.files | linked
-    name = _obvious(stored, platform) if pattern is None else _named(stored, pattern, members)
-    if platform.target.os in ("linux", "macos") and not members[name].executable:
+def claims_of_wheel(file: str) -> list[Claim]:
+    from harness.sources.pypi import wheel_named
+
+    wheel = wheel_named(file)
+    claims: dict[Claim, Claim] = {}
+    for tag in wheel.platforms if wheel else []:
+        for claim in claims_in_tag(tag):
+            claims.setdefault(claim._replace(text=""), claim)  # two tags may say the same
+    return list(claims.values())
+
+
+def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str]:
+    """The platform's native files, the main one first. With none that fits, the one to blame."""
+    natives = native_files(unpacked)
+    files = files_for(platform.target, natives) or natives
+    project = re.split(r"[:/]", source)[-1]
+    largest = max((facts.size for facts in files.values()), default=0)
+
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
+        is_program = not files[name].is_library and not has_library_name(name)
+        is_namesake = posixpath.basename(name).partition(".")[0] == project
+        # An addon of 20 MB is the tool, and a program of 200 kB beside it is a helper.
+        is_large = files[name].size * 10 > largest
+        return is_wheel_script(name), is_namesake, is_program and is_large, files[name].size
+
+    return sorted(files, key=rank, reverse=True)
+
+
+def _require_access(unpacked: Unpacked) -> None:
+    """pip and npm set the modes themselves. tar and unzip keep them."""
+    if unpacked.shut and not unpacked.packed:
+        modes = some([f"{name} ({mode:04o})" for name, mode in unpacked.shut.items()])
         raise BrokenRelease(
-            "exec-bit",
-            f"{name} is stored in {stored.name} without its exec bit, so users get 'Permission denied'",
-            "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
-            "Run chmod +x on it just before packing.",
+            "archive",
+            f"once {unpacked.asset} is unpacked, no user but root can open {modes}",
+            "Likely cause: a chmod 644 that also hit folders. Run chmod -R u+rwX,go+rX just before packing.",
         )
-    return name, members[name]
 
 
-def _named(stored: Contents, pattern: str, members: dict[str, Member]) -> str:
+def _member(unpacked: Unpacked, name: str) -> Member:
+    return unpacked.files[unpacked.links.get(name, name)]
+
+
+def _named(unpacked: Unpacked, pattern: str) -> str:
+    linked = {link: unpacked.files[end] for link, end in unpacked.links.items() if end in unpacked.files}
+    members = unpacked.files | linked
     matches = matching(pattern, members)
     if len(matches) == 1:
         return matches[0]
@@ -233,28 +400,28 @@ def _named(stored: Contents, pattern: str, members: dict[str, Member]) -> str:
     if not matches and len(namesakes) == 1:
         return namesakes[0]
     if matches:
-        problem = f"{len(matches)} files in {stored.name} match {pattern}: {some(matches, 12)}"
-    elif stored.is_archive:
+        problem = f"{len(matches)} files in {unpacked.asset} match {pattern}: {some(matches, 12)}"
+    elif unpacked.is_archive:
         programs_first = sorted(members, key=lambda name: (not members[name].is_program, name))
-        problem = f"{stored.name} holds no {pattern}\n  It holds: {some(programs_first, 12)}"
+        problem = f"{unpacked.asset} holds no {pattern}\n  It holds: {some(programs_first, 12)}"
     else:
-        problem = f"{stored.name} is no archive, so it holds no {pattern}"
+        problem = f"{unpacked.asset} is no archive, so it holds no {pattern}"
     raise BrokenRelease("asset", problem, "Correct the archive's layout, or `binary` in the suite.")
 
 
-def _obvious(stored: Contents, platform: Platform) -> str:
-    names = sorted(stored.files)
+def _obvious(unpacked: Unpacked, platform: Platform) -> str:
+    names = sorted(unpacked.files)
     if len(names) == 1:
         return names[0]
     if suffix := {"jvm": ".jar", "windows": ".exe"}.get(platform.target.os):
         programs = [name for name in names if name.lower().endswith(suffix)]
     else:
         library = re.compile(r"\.(so(\.[0-9]+)*|dylib|node)$")
-        programs = [name for name in names if stored.files[name].is_program and not library.search(name)]
+        programs = [name for name in names if unpacked.files[name].is_program and not library.search(name)]
     if len(programs) == 1:
         return programs[0]
     raise SuiteError(
-        f"{stored.name} holds {count(len(names), 'file')}, and which is the program is not obvious: "
+        f"{unpacked.asset} holds {count(len(names), 'file')}, and which is the program is not obvious: "
         f"{some(programs or names, 12)}",
         f"Name it with `binary` in [platforms.{platform.name}].",
     )

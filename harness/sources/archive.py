@@ -19,9 +19,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from harness.artifact import Member, stamp_of
 from harness.errors import BrokenRelease, NoVerdict
-from harness.files import hash_file
-from harness.sources.cache import Member, stamp_of
+from harness.files import hash_file, rename
 
 MAX_UNPACKED_BYTES = 4 * 1024**3
 MAX_MEMBERS = 100_000
@@ -31,7 +31,9 @@ CHUNK = 1024**2
 
 _ZEROS = bytes(CHUNK)
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
-_NATIVE_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+# A Java class begins like a universal file, but has its version, 45 or more, in the count's place.
+_UNIX_MAGIC = rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]"
+_FOLDER_ACCESS = stat.S_IRUSR | stat.S_IXUSR
 
 
 class Unpacker:
@@ -43,6 +45,7 @@ class Unpacker:
         self._asset = asset
         self._executable: dict[str, bool] = {}
         self._links: dict[str, str] = {}
+        self.shut: dict[str, int] = {}
         self._size = 0
         self._members = 0
 
@@ -62,14 +65,18 @@ class Unpacker:
     def adopt(self, name: str, file: Path) -> None:
         """Take over a bare file. A download has no mode, so it gets its exec bit here."""
         name = self._admit(name)
-        file.rename(self._root / name)
+        rename(file, self._root / name)
         self._executable[name] = True
 
-    def add_folder(self, name: str) -> None:
-        (self._root / self._admit(name)).mkdir(exist_ok=True)
-
-    def add_file(self, name: str, stream: IO[bytes], size: int | None, executable: bool) -> None:
+    def add_folder(self, name: str, mode: int | None) -> None:
+        """`mode` is None where the archive stores none."""
         name = self._admit(name)
+        (self._root / name).mkdir(exist_ok=True)
+        self._note_access(f"{name or '.'}/", mode, _FOLDER_ACCESS)
+
+    def add_file(self, name: str, stream: IO[bytes], size: int | None, mode: int | None) -> None:
+        name = self._admit(name)
+        self._note_access(name, mode, stat.S_IRUSR)
         self.check_limits(self._size + (size or 0), 0)
         with (self._root / name).open("wb") as file:
             while chunk := stream.read(CHUNK):
@@ -80,7 +87,12 @@ class Unpacker:
                 else:
                     file.write(chunk)
             file.truncate()
-        self._executable[name] = executable
+        self._executable[name] = bool((mode or 0) & stat.S_IXUSR)
+
+    def _note_access(self, name: str, mode: int | None, needed: int) -> None:
+        self.shut.pop(name, None)  # the last entry of a name wins
+        if mode is not None and mode & needed != needed:
+            self.shut[name] = stat.S_IMODE(mode)
 
     def add_hardlink(self, name: str, target: str) -> None:
         target = self._inside(target)
@@ -88,7 +100,7 @@ class Unpacker:
             raise self.unsafe(f"links {name!r} to {target!r}, which is no file in it")
         if self._inside(name) != target:
             with (self._root / target).open("rb") as stream:
-                self.add_file(name, stream, None, self._executable[target])
+                self.add_file(name, stream, None, 0o755 if self._executable[target] else 0o644)
 
     def add_symlink(self, name: str, target: str) -> None:
         self._links[self._admit(name)] = target
@@ -152,13 +164,15 @@ class Unpacker:
     def _seal(self, name: str, executable: bool) -> Member:
         path = self._root / name
         with path.open("rb") as file:
-            head = file.read(4)
-        is_native = head in _NATIVE_MAGIC and not name.endswith(".class")
+            head = file.read(64)
+            file.seek(int.from_bytes(head[60:], "little"))
+            is_pe = head.startswith(b"MZ") and file.read(4) == b"PE\0\0"
+        is_unix = bool(re.match(_UNIX_MAGIC, head))
         path.chmod(0o755 if executable else 0o644)
         earlier = time.time() - 10  # so that a write within the same clock tick still moves the stamp
         os.utime(path, (earlier, earlier))
-        is_program = is_native or (executable and head.startswith(b"#!"))
-        return Member(hash_file(path), executable, is_program, stamp_of(path))
+        is_program = is_unix or (executable and head.startswith(b"#!"))
+        return Member(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
 
 
 COMPRESSIONS = ("gzip", "xz", "bzip2", "zstd")
@@ -281,12 +295,12 @@ _REPACK = "Pack it again from the built files, and upload it whole."
 
 def unpack(
     file: Path, name: str, root: Path, *, may_be_archive: bool
-) -> tuple[bool, dict[str, Member], dict[str, str]]:
-    """Fill `root`. Returns whether the asset is an archive, its files and its links."""
+) -> tuple[bool, dict[str, Member], dict[str, str], dict[str, int]]:
+    """Fill `root`. Returns whether the asset is an archive, its files, its links and what is shut."""
     unpacker = Unpacker(root, name)
     try:
         is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
-        return is_archive, *unpacker.finish()
+        return is_archive, *unpacker.finish(), unpacker.shut
     except NotImplementedError as error:
         raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
     except (*_DAMAGE, RuntimeError, OSError) as error:
@@ -319,7 +333,7 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         if is_tar:
             _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual in COMPRESSIONS)
         else:
-            unpacker.add_file(Path(name).stem, stream, size=None, executable=True)
+            unpacker.add_file(Path(name).stem, stream, size=None, mode=0o755)
     return is_tar
 
 
@@ -360,26 +374,26 @@ def _read_zip(file: Path, unpacker: Unpacker) -> None:
             mode = member.external_attr >> 16 if member.create_system in _ZIP_MADE_ON_UNIX else 0
             name = member.filename.replace("\\", "/")  # as old PowerShell writes them
             if name.endswith("/"):
-                unpacker.add_folder(name)
+                unpacker.add_folder(name, stat.S_IMODE(mode) or None)
                 continue
             with archive.open(member.filename if member.flag_bits & 1 else member) as stream:
                 if stat.S_ISLNK(mode):
                     unpacker.add_symlink(name, stream.read(_MAX_LINK_BYTES).decode())
                 else:
-                    unpacker.add_file(name, stream, member.file_size, bool(mode & stat.S_IXUSR))
+                    unpacker.add_file(name, stream, member.file_size, stat.S_IMODE(mode) or None)
 
 
 def _read_tar(reader: ForwardReader, unpacker: Unpacker, *, is_compressed: bool) -> None:
     with tarfile.open(fileobj=cast(IO[bytes], reader), mode="r:", encoding="utf-8", errors="replace") as tar:
         for member in tar:
             if member.isdir():
-                unpacker.add_folder(member.name)
+                unpacker.add_folder(member.name, member.mode)
             elif member.issym():
                 unpacker.add_symlink(member.name, member.linkname)
             elif member.islnk():
                 unpacker.add_hardlink(member.name, member.linkname)
             elif member.isreg() and (stream := tar.extractfile(member)):
-                unpacker.add_file(member.name, stream, member.size, bool(member.mode & stat.S_IXUSR))
+                unpacker.add_file(member.name, stream, member.size, member.mode)
             else:
                 raise unpacker.unsafe(f"holds {member.name!r}, which is a device or a pipe")
     # tarfile takes a cut or garbled header for the end. A compressed stream has an end mark of its own.

@@ -6,6 +6,7 @@ A note ties a source's identity of an asset to its entry.
 
 import hashlib
 import os
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,18 +14,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from harness.files import cache_folder, hash_file, write_whole
+from harness.artifact import Member, Stamp, stamp_of
+from harness.files import cache_folder, hash_file, rename, write_whole
 from harness.sources.checksums import ALGORITHMS, StatedHash, verify
 from harness.sources.source import Asset
 
-Stamp = tuple[int, int, int, int]
-
-
-class Member(Struct):
-    sha256: str
-    executable: bool  # as stored in the archive
-    is_program: bool  # by its first bytes
-    stamp: Stamp
+_FORMAT = "2"
+_RECORD = "contents.json"
+_PACKED = "packed"  # the folder that keeps a package as it came
 
 
 class Contents(Struct, kw_only=True):
@@ -35,6 +32,12 @@ class Contents(Struct, kw_only=True):
     files: dict[str, Member]
     links: dict[str, str]  # each symbolic link, and the path where it ends
     paths: set[str]  # all that `root` held, folders too, as the file system spells it
+    shut: dict[str, int]
+    packed_stamp: Stamp | None  # of a wheel or an npm tarball, which is kept for installing
+
+    @property
+    def packed(self) -> Path | None:
+        return entry_folder(self.key) / _PACKED / posixpath.basename(self.name) if self.packed_stamp else None
 
     @property
     def root(self) -> Path:
@@ -43,12 +46,6 @@ class Contents(Struct, kw_only=True):
 
 def entry_folder(key: str) -> Path:
     return cache_folder() / "releases" / key
-
-
-def stamp_of(path: Path | str) -> Stamp:
-    """Differs once the file is written to or replaced."""
-    status = os.lstat(path)
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
 
 
 def paths_in(root: Path) -> set[str]:
@@ -61,7 +58,7 @@ def sweep(root: Path, shipped: set[str], record: str) -> bool:
         return False
     for neighbour in root.parent.iterdir():
         # Another run may be writing the record, under a longer name.
-        if neighbour.name != root.name and record not in neighbour.name:
+        if neighbour.name not in (root.name, _PACKED) and record not in neighbour.name:
             _remove(neighbour)
     kept = 0
     for name, path in _walk(root, shipped.__contains__):
@@ -92,10 +89,6 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
-
-
-_FORMAT = "1"
-_RECORD = "contents.json"
 
 
 def obtain(asset: Asset, claims: Sequence[StatedHash], *, may_be_archive: bool) -> Contents:
@@ -143,6 +136,10 @@ def _load(key: str) -> Contents | None:
         if not sweep(root, stored.paths, _RECORD):
             return None
         moved = False
+        if stored.packed and stamp_of(stored.packed) != stored.packed_stamp:
+            if hash_file(stored.packed) != stored.hashes["sha256"]:
+                return None
+            stored.packed_stamp, moved = stamp_of(stored.packed), True
         for name, member in stored.files.items():
             stamp = stamp_of(f"{root}/{name}")
             if stamp == member.stamp:
@@ -171,16 +168,27 @@ def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) 
         if stored := _load(key):
             return stored
         fresh = work / "new"
-        is_archive, files, links = unpack(file, name, fresh / "files", may_be_archive=may_be_archive)
-        paths = paths_in(fresh / "files")
+        is_archive, files, links, shut = unpack(file, name, fresh / "files", may_be_archive=may_be_archive)
+        packed_stamp = None
+        if name.endswith(".whl") or (name.endswith(".tgz") and "package/package.json" in files):
+            (fresh / _PACKED).mkdir()
+            packed_stamp = stamp_of(rename(file, fresh / _PACKED / posixpath.basename(name)))
         stored = Contents(
-            key=key, name=name, hashes=hashes, is_archive=is_archive, files=files, links=links, paths=paths
+            key=key,
+            name=name,
+            hashes=hashes,
+            is_archive=is_archive,
+            files=files,
+            links=links,
+            paths=paths_in(fresh / "files"),
+            shut=shut,
+            packed_stamp=packed_stamp,
         )
         (fresh / _RECORD).write_bytes(msgspec.json.encode(stored))
         entry = entry_folder(key)
         if entry.exists():
-            entry.rename(work / "damaged")
-        fresh.rename(entry)
+            rename(entry, work / "damaged")
+        rename(fresh, entry)
         return stored
 
 

@@ -76,6 +76,12 @@ def claims_in(file: str, content: bytes, asset: str) -> list[StatedHash]:
     return [StatedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
 
 
+def is_listed(asset: str, content: bytes, *, is_its_own: bool) -> bool:
+    """A hash with no name counts only in the asset's own checksum file."""
+    listed = parse_checksums(saved_text(content, errors="replace"))
+    return bool(_hashes_for(asset, listed)) and (is_its_own or list(listed) != [UNNAMED])
+
+
 def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
     if asset in listed:
         return listed[asset]

@@ -6,21 +6,27 @@ from pathlib import Path
 
 from harness.errors import NoVerdict, SuiteError
 from harness.files import hash_file
+from harness.platforms import claim_in_name
 from harness.sources.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.sources.source import (
     LATEST,
     Asset,
+    Offer,
     Request,
     Source,
     is_glob,
     matching,
     names_the_release,
     only_asset,
+    sort_out,
     without_sidecars,
 )
 from harness.versions import fill, fill_release, placeholders, stable_tags, version_of
 
 _PLACEHOLDER = r"\{(tag|version|major|minor|patch)\}"
+MAX_FOLDER_FILES = 100_000
+_NATIVE_START = rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]|MZ"
+_ARCHIVE_NAME = r"(?i)\.(zip|whl|jar|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
 
 
 class FileSource(Source):
@@ -42,6 +48,9 @@ class FileSource(Source):
     def names(self) -> list[str]:
         return [_as_text(Path(self.request.source).name)]
 
+    def offer(self) -> Offer:
+        return Offer(self.names(), {})
+
 
 class FolderSource(Source):
     needs_verifying = False
@@ -55,6 +64,7 @@ class FolderSource(Source):
     def open(self, tag: str) -> None:
         self.tag = tag if tag != LATEST else self._latest() if self._is_templated else None
         self._folder = self._base / fill_release(self.request.source, self.tag)
+        self.folder = self._folder
         if self._folder.is_file():
             raise SuiteError(
                 f"the source {self._folder} is a file", "Name its folder, or pass the file with --from."
@@ -102,7 +112,26 @@ class FolderSource(Source):
             folders[:] = [name for name in folders if not name.startswith(".")]
             relative = Path(parent).relative_to(self._folder)
             found += [_as_text((relative / name).as_posix()) for name in files if not name.startswith(".")]
+            if len(found) > MAX_FOLDER_FILES:
+                raise SuiteError(
+                    f"{self._folder} holds over {MAX_FOLDER_FILES:,} files",
+                    "Name a folder that holds the release alone.",
+                )
         return sorted(found)
+
+    def offer(self) -> Offer:
+        """A build folder holds much else, so only what begins like a program or an archive is taken."""
+        offer = sort_out(self.names())
+        wanted = []
+        for name in offer.names:
+            path = self._folder / name
+            if path.is_symlink() and path.resolve().is_relative_to(self._folder.resolve()):
+                offer.passed_over[name] = "a link"
+            elif path.is_file() and _may_hold_code(path, name):
+                wanted.append(name)
+            else:
+                offer.passed_over[name] = "no native file"
+        return Offer(wanted, offer.passed_over)
 
     def read(self, name: str) -> bytes | None:
         if not (matches := self._matches(name)):
@@ -124,15 +153,17 @@ class FolderSource(Source):
     def _packages(self, pattern: str) -> list[str]:
         """In a suite for npm or PyPI, `asset` is no file name: seek what the packing tools write."""
         home = self.request.table.source
-        if home != "npm" and not home.startswith("pypi:"):
+        if home != "npm" and not home.startswith(("npm:", "pypi:")):
             return []
         from harness.sources import npm, pypi
 
         version = version_of(self.tag)
-        if home == "npm":
+        if home.startswith("npm"):
             return sorted(name for name in self._top_files() if npm.is_tarball_of(name, pattern, version))
         project = home.removeprefix("pypi:")
-        return sorted(name for name in self._top_files() if pypi.is_wheel_of(name, project, version, pattern))
+        wheels = [name for name in self._top_files() if pypi.is_wheel_of(name, project, version, pattern)]
+        best = max(map(pypi.preference, wheels), default=None)  # there may be one for each Python
+        return sorted(name for name in wheels if pypi.preference(name) == best)
 
     def _latest(self) -> str:
         stable = stable_tags(self.tags())
@@ -142,6 +173,15 @@ class FolderSource(Source):
                 "Name the release with --release.",
             )
         return stable[-1]
+
+
+def _may_hold_code(path: Path, name: str) -> bool:
+    """A file that is named for a platform is taken whatever it holds, so that an empty one is noticed."""
+    claim = claim_in_name(path.name)
+    if re.search(_ARCHIVE_NAME, name) or (claim.os and claim.arch) or name.endswith(".exe"):
+        return True
+    with path.open("rb") as file:
+        return bool(re.match(_NATIVE_START, file.read(8)))
 
 
 def _local_asset(path: Path, name: str) -> Asset:

@@ -15,10 +15,12 @@ from harness.sources.http import Client, Refused
 from harness.sources.source import (
     LATEST,
     Asset,
+    Offer,
     Request,
     Source,
     matching,
     only_asset,
+    sort_out,
     without_credentials,
     without_sidecars,
 )
@@ -26,6 +28,7 @@ from harness.text import some
 
 DEFAULT_API = "https://api.github.com"
 MAX_PAGES = 100
+MAX_LISTED = 1000  # GitHub answers 422 for a page past that many releases
 _MAX_PAGE_BYTES = 128 * 1024**2
 _DEFAULT_PAGE_SIZE = 30
 _JSON = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -80,7 +83,12 @@ class GitHubSource(Source):
         self._uploads = {upload.name: upload for upload in self._uploads_of(release)}
 
     def tags(self) -> list[str]:
-        published = [release for release in self._all_releases() if not release.draft]
+        releases = self._all_releases()
+        if len(releases) == MAX_LISTED:
+            self.request.progress.note(
+                f"GitHub lists only the newest {MAX_LISTED:,} releases of {self.label}"
+            )
+        published = [release for release in releases if not release.draft]
         self._prereleases = {release.tag_name for release in published if release.prerelease}
         return [release.tag_name for release in published]
 
@@ -89,6 +97,9 @@ class GitHubSource(Source):
 
     def names(self) -> list[str]:
         return sorted(self._uploads)
+
+    def offer(self) -> Offer:
+        return sort_out(self.names())
 
     def has(self, pattern: str) -> bool:
         return any(self._uploads[name].state == "uploaded" for name in matching(pattern, self._uploads))
@@ -151,15 +162,19 @@ class GitHubSource(Source):
         )
 
     def _all_releases(self) -> list[_Release]:
+        releases: list[_Release] = []
         try:
-            return list(self._pages(self._releases, list[_Release]))
+            for release in self._pages(self._releases, list[_Release]):
+                releases.append(release)  # those before an error are kept
         except Refused as error:
-            if error.status != 404:
+            if error.status == 404:
+                raise NoVerdict(
+                    f"release not found: {self.label} does not exist, or is private",
+                    f"Check its name. {_LOGIN_HINT}",
+                ) from error
+            if error.status != 422 or len(releases) < MAX_LISTED:
                 raise
-            raise NoVerdict(
-                f"release not found: {self.label} does not exist, or is private",
-                f"Check its name. {_LOGIN_HINT}",
-            ) from error
+        return releases
 
     def _pages(self, url: str, shape: type[list[T]]) -> Iterator[T]:
         address = f"{url}?per_page=100"

@@ -58,7 +58,15 @@ class _TryAgain(Exception):
 
 
 class Client:
-    def __init__(self, home: str, authorization: str | None, progress: Progress, login_hint: str) -> None:
+    def __init__(
+        self,
+        home: str,
+        authorization: str | None,
+        progress: Progress,
+        login_hint: str,
+        *,
+        retries: bool = True,
+    ) -> None:
         """`authorization` goes to the origin of `home` and nowhere else."""
         if not is_secure(home):
             raise SuiteError(
@@ -69,6 +77,7 @@ class Client:
         self._authorization = authorization
         self._progress = progress
         self._login_hint = login_hint
+        self._pauses = RETRY_PAUSES if retries else ()
         self._headers = {"User-Agent": f"native-smoke/{__version__}", "Accept-Encoding": "identity"}
 
     def head(self, url: str) -> Mapping[str, str]:
@@ -108,7 +117,7 @@ class Client:
     def _request(
         self, method: str, url: str, headers: Mapping[str, str], receive: Callable[[requests.Response], T]
     ) -> T:
-        pauses = iter(RETRY_PAUSES)
+        pauses = iter(self._pauses)
         while True:
             wait = None
             try:
@@ -122,7 +131,7 @@ class Client:
                 reason = self._scrubbed(root_cause(error).partition("?")[0])
             if (pause := next(pauses, None)) is None:
                 raise NoVerdict(
-                    f"cannot fetch {without_credentials(url)} in {len(RETRY_PAUSES) + 1} tries: {reason}",
+                    f"cannot fetch {without_credentials(url)} in {len(self._pauses) + 1} tries: {reason}",
                     "Check the network, the proxy and the server, then run again.",
                 )
             pause = max(pause, wait or 0)

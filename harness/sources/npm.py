@@ -5,32 +5,180 @@ import re
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.platforms import Claim, arch_named, claim_in_name
+from harness.sources import cache
 from harness.sources.source import (
     Asset,
+    Offer,
     PackageSource,
     Reply,
+    Request,
     missing_asset,
     require,
     run_tool,
     tool_failed,
     variables,
+    without_credentials,
 )
-from harness.versions import fill_release
+from harness.text import saved_text
+from harness.versions import fill_release, version_key
 
 _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
 _VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
+_RANGE = r"[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
 _ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
 _SETTINGS = {
     "npm_config_update_notifier": "false",
     # npm would wait over a minute for a registry that is down.
     "npm_config_fetch_retry_mintimeout": "500",
     "npm_config_fetch_retry_maxtimeout": "3000",
+    "COREPACK_ENABLE_STRICT": "0",  # its npm refuses to start in a project that names another package manager
 }
 
 
+class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
+    """What matters here of a package.json."""
+
+    name: str = ""
+    version: str = ""
+    bin: dict[str, str] = {}
+    os: list[str] = []
+    cpu: list[str] = []
+    libc: list[str] = []
+    dependencies: dict[str, str] = {}
+    optional_dependencies: dict[str, str] = {}
+    scripts: dict[str, str] = {}
+
+    @property
+    def has_install_script(self) -> bool:
+        return any(name in self.scripts for name in ("preinstall", "install", "postinstall"))
+
+
+def manifest_of(root: Path) -> Manifest:
+    """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
+    try:
+        stated = json.loads(saved_text((root / "package" / "package.json").read_bytes()))
+        fields = {key: value for key, value in stated.items() if value}
+        for key in ("os", "cpu", "libc"):
+            if isinstance(fields.get(key), str):
+                fields[key] = [fields[key]]
+        if isinstance(fields.get("bin"), str):
+            fields["bin"] = {fields.get("name", "").rpartition("/")[2]: fields["bin"]}
+        elif isinstance(fields.get("bin"), list):
+            fields["bin"] = {path.rpartition("/")[2]: path for path in fields["bin"]}
+        return msgspec.convert(fields, Manifest)
+    except (FileNotFoundError, ValueError, AttributeError, RecursionError, msgspec.ValidationError) as error:
+        reason = getattr(error, "strerror", error)
+        message = f"the tarball has no usable package/package.json: {reason}"
+        raise BrokenRelease("archive", message, "Pack it with `npm pack`.") from error
+
+
+def claims_of(manifest: Manifest) -> list[Claim]:
+    """A package for several systems holds, builds or downloads what each needs, so it claims no file."""
+    systems = [word for word in manifest.os if not word.startswith("!") and word != "any"]
+    named = claim_in_name(manifest.name)
+    claims = [named] if named.os and (named.arch or systems) else []
+    if len(systems) != 1:
+        return claims
+    fields = {"os": systems, "cpu": manifest.cpu, "libc": manifest.libc}
+    text = "; ".join(f"{key} {', '.join(words)}" for key, words in fields.items() if words)
+    system = claim_in_name(systems[0]).os or systems[0]
+    arches = [arch_named(word) for word in manifest.cpu if not word.startswith("!") and arch_named(word)]
+    libcs = [word for word in manifest.libc if word in ("glibc", "musl") and system == "linux"]
+    stated = [Claim("npm", text, system, arch, libc) for arch in arches or [""] for libc in libcs or [""]]
+    return [*stated, *claims]
+
+
+def platform_packages(launcher: Manifest) -> Offer:
+    """Those of its dependencies that are its own native parts."""
+    offer = Offer([], {})
+    for name, wanted in (launcher.dependencies | launcher.optional_dependencies).items():
+        named = claim_in_name(name)
+        is_in_step = wanted.lstrip("^~=") == launcher.version
+        is_kin = name.startswith(launcher.name.partition("/")[0]) or launcher.name.rpartition("/")[2] in name
+        if name not in launcher.optional_dependencies:
+            if named.os and named.arch:
+                offer.names.append(name)
+        elif (named.os and (named.arch or is_kin)) or is_in_step:
+            offer.names.append(name)
+        else:
+            offer.passed_over[name] = "another project's package"
+    return offer
+
+
 class NpmSource(PackageSource):
+    """With `npm:NAME`, the launcher NAME decides which version of each platform's package is meant."""
+
     version_form = _VERSION
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.launcher = request.source.removeprefix("npm:") if request.source != "npm" else None
+        if self.launcher is not None:
+            if re.search(r".@", self.launcher):
+                raise SuiteError(f"{self.label} is not a source", "Name the version with --release.")
+            require(self.launcher, _NAME, "an npm package's name", "npm:tool or npm:@scope/tool")
+
+    def offer(self) -> Offer:
+        if self.launcher is None:
+            return super().offer()
+        parts = platform_packages(self._launchers_manifest())
+        return Offer([self.launcher, *parts.names], parts.passed_over)
+
+    def exact(self, asset: str) -> str:
+        if self.launcher in (None, asset):
+            return f"{asset}@{self.version}"
+        launcher = self._launchers_manifest()
+        wanted = (launcher.dependencies | launcher.optional_dependencies).get(asset)
+        if wanted is None:
+            raise missing_asset(asset, self, platform_packages(launcher).names)
+        package = asset
+        if alias := re.fullmatch(r"npm:(@?[^@]+)@?(.*)", wanted):
+            package, wanted = alias[1], alias[2]
+        if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
+            self.check_asset(package)
+            version = wanted if re.fullmatch(_VERSION, wanted) else self._version_in(package, wanted, asset)
+            require(version, _VERSION, f"a version of {package}", "1.2.3")
+            return f"{package}@{version}"
+        raise BrokenRelease(
+            "asset",
+            f"{self.title} takes {asset} from {without_credentials(wanted)!r}, and not from the registry",
+            "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*.",
+        )
+
+    def _version_in(self, package: str, wanted: str, asset: str) -> str:
+        """The launcher's own version if the range admits it: a later one belongs to a later release."""
+        if wanted.lstrip("^~") == self.version and cache.is_remembered(self._has_own_version(package)):
+            return self.version
+        if re.search(r"(?i)\.(tgz|tar|gz)$|^\.", wanted):
+            raise self._not_published(asset, f"{package}@{wanted}")
+        # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
+        versions = _view(f"{package}@{wanted or '*'} ", "version")
+        if not versions:
+            raise self._not_published(asset, f"{package}@{wanted}")
+        if self.version not in versions:
+            return max(versions, key=version_key)
+        cache.remember(self._has_own_version(package))
+        return self.version
+
+    def _has_own_version(self, package: str) -> str:
+        return f"published {package}@{self.version} {self.configuration()}"
+
+    def _launchers_manifest(self) -> Manifest:
+        assert self.launcher
+        return manifest_of(cache.obtain(self.find(self.launcher), [], may_be_archive=True).root)
+
+    def _not_published(self, asset: str, spec: str) -> BrokenRelease:
+        return BrokenRelease(
+            "asset",
+            f"{self.title} names {spec}, which the registry does not have",
+            f"npm passes over a missing optional package in silence, "
+            f"so users who need {asset} get no program. Publish it, or check your mirror.",
+        )
 
     def check_asset(self, asset: str) -> None:
         require(asset, _NAME, "an npm package's name", "tool-linux-x64 or @scope/tool-linux-x64")
@@ -48,8 +196,8 @@ class NpmSource(PackageSource):
         return self._about_first("versions")
 
     def download(self, asset: str, folder: Path) -> Path:
-        spec = f"{asset}@{self.version}"
-        reply = _npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
+        spec = self.exact(asset)
+        reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
         tarballs = list(folder.glob("*.tgz"))
         if reply.ok and len(tarballs) == 1:
             return tarballs[0]
@@ -62,7 +210,9 @@ class NpmSource(PackageSource):
             )
         if code not in _ABSENT:
             raise tool_failed("npm", f"fetch {spec}", reply.stderr)
-        if sibling := next(filter(self._is_published, self._siblings(asset)), None):
+        if self.launcher not in (None, asset):
+            raise self._not_published(asset, spec)
+        if not self.launcher and (sibling := next(filter(self._is_published, self._siblings(asset)), None)):
             raise missing_asset(spec, self, [f"{sibling}@{self.version}"])
         raise NoVerdict(
             f"release not found: npm has no {spec}", "Check the name and the version, and your npm login."
@@ -77,9 +227,9 @@ class NpmSource(PackageSource):
         return bool(_view(f"{package}@{self.version}", "version"))
 
     def _about_first(self, field: str) -> list[str]:
-        if not self.request.platforms:
+        if not self.launcher and not self.request.platforms:
             raise SuiteError("no platform names an npm package", "Select a platform.")
-        package = fill_release(self.request.platforms[0].asset, None)
+        package = self.launcher or fill_release(self.request.platforms[0].asset, None)
         self.check_asset(package)
         if values := _view(package, field):
             return values
@@ -95,20 +245,21 @@ def is_tarball_of(file: str, package: str, version: str | None) -> bool:
 
 
 def _view(spec: str, field: str) -> list[str]:
-    reply = _npm("view", "--", spec, field)
+    reply = run_npm("view", "--", spec, field)
     if not reply.ok and _error_code(reply) not in _ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
     answer = _answer(reply)
     return [value for value in (answer if isinstance(answer, list) else [answer]) if isinstance(value, str)]
 
 
-def _npm(verb: str, *arguments: str) -> Reply:
+def run_npm(verb: str, *arguments: str) -> Reply:
     import shutil
 
     npm = shutil.which("npm")  # npm.cmd on Windows
     if not npm:
         raise NoVerdict("npm is not on the PATH", "Install Node.js with npm, or pass the file with --from.")
     options = ["--json", "--ignore-scripts", "--prefer-online", "--loglevel=error", "--color=false"]
+    options.append("--force")  # or npm refuses to work in a project whose devEngines names another tool
     return run_tool([npm, verb, *options, *arguments], _SETTINGS)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,6 +18,17 @@ from harness.versions import fill, placeholders, version_of
 
 LATEST = "latest"
 _SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
+_NO_PROGRAM = {
+    "a checksum or a signature": (
+        r"\.(sha[0-9]+(sum)?|md5|b3|sig|asc|minisig|pem|cert|crt|pub|sigstore|bundle|att)$"
+        r"|(^|[-_./])(sha[0-9]*sums?|checksums?)([-_.]|$)"
+    ),
+    "no native file": r"\.(txt|md|jsonl?|ya?ml|toml|xml|html|pdf|spdx|sbom|[dh]|wasm|zsync|sh|ps1|rb|js)$",
+    "a format that is not opened": r"\.(deb|rpm|apk|msi|msix|dmg|pkg|snap|nupkg|7z|pkg\.tar\.\w+)$",
+    "debug symbols": r"\.(pdb|dwp|debug|dsym)(\.|/|$)|[-_.](dsym|pdb|debuginfo|dbgsym|symbols)[-_.]",
+    "source code": r"[-_.](src|sources?|vendor(ed)?)(-[0-9.]+)?\.(tar|tgz|zip|jar)",
+    "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",
+}
 
 
 class Request(NamedTuple):
@@ -37,10 +48,18 @@ class Asset(NamedTuple):
     is_named_on_saving: bool = False  # a package manager names its own file
 
 
+class Offer(NamedTuple):
+    """The files of a release that may hold native code, before any is fetched."""
+
+    names: list[str]  # each as `find` takes it
+    passed_over: dict[str, str]  # the others, and why
+
+
 class Source(ABC):
     needs_verifying = True  # a download that nothing vouches for is refused
     checksums_may_be_absent = False
     is_one_file = False
+    folder: Path | None = None  # where the files lie on this machine
     tag: str | None = None
 
     def __init__(self, request: Request) -> None:
@@ -77,6 +96,12 @@ class Source(ABC):
         """Every file of the release, if the source can list them."""
         return None
 
+    def offer(self) -> Offer:
+        raise SuiteError(
+            f"the files of {self.label} cannot be listed",
+            "Name pypi:NAME, npm:NAME, github:OWNER/REPO, a folder or one file.",
+        )
+
     def has(self, pattern: str) -> bool:
         names = self.names()
         if names is None:
@@ -90,6 +115,18 @@ class Source(ABC):
     @property
     def title(self) -> str:
         return f"{self.label} {self.tag}" if self.tag else self.label
+
+
+def sort_out(names: Iterable[str]) -> Offer:
+    """By their names alone: what may be a program or an archive of one, and what cannot."""
+    offer = Offer([], {})
+    for name in names:
+        reason = next((why for why, form in _NO_PROGRAM.items() if re.search(form, name, re.I)), None)
+        if reason:
+            offer.passed_over[name] = reason
+        else:
+            offer.names.append(name)
+    return offer
 
 
 def is_glob(pattern: str) -> bool:
@@ -195,6 +232,10 @@ class PackageSource(Source):
     def configuration(self) -> object:
         """Whatever in the environment decides which registry answers."""
 
+    def exact(self, asset: str) -> str:
+        """The package and the version that an asset of this release stands for."""
+        return f"{asset} {self.version}"
+
     def open(self, tag: str) -> None:
         self.tag = self.latest() if tag == LATEST else tag
         self.version = version_of(self.tag) or self.tag
@@ -216,20 +257,20 @@ class PackageSource(Source):
 
         if is_glob(pattern):
             return super().has(pattern)
-        fact = f"exists {self._identity(pattern)}"
-        if not cache.is_remembered(fact):
-            try:
+        try:
+            fact = f"exists {self._identity(pattern)}"
+            if not cache.is_remembered(fact):
                 with tempfile.TemporaryDirectory() as folder:
                     self.find(pattern).save(Path(folder))
-            except BrokenRelease as error:
-                if error.check == "asset":
-                    return False
-                raise
-            cache.remember(fact)
+                cache.remember(fact)
+        except BrokenRelease as error:
+            if error.check == "asset":
+                return False
+            raise
         return True
 
     def _identity(self, asset: str) -> str:
-        return ascii((self.label, asset, self.version, self.configuration()))
+        return ascii((self.label, self.exact(asset), self.configuration()))
 
 
 def require(word: str, form: str, meaning: str, example: str) -> None:
@@ -241,12 +282,13 @@ def variables(wanted: Callable[[str], object]) -> list[tuple[str, str]]:
     return sorted((name.lower(), value) for name, value in os.environ.items() if wanted(name.lower()))
 
 
-def run_tool(command: list[str], defaults: Mapping[str, str]) -> Reply:
-    """`defaults` are variables that the user's own settings override."""
+def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[str, str] = {}) -> Reply:
+    """`defaults` are variables that the user's own settings override. `forced` override the user's."""
     import subprocess
 
     own = {name.lower() for name in os.environ}
     env = {name: value for name, value in defaults.items() if name.lower() not in own} | dict(os.environ)
+    env |= forced
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=TOOL_TIMEOUT

@@ -1,0 +1,685 @@
+"""A release as platforms and promises, found from what it says of itself. Nothing in it is run."""
+
+import itertools
+import os
+import posixpath
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.artifact import Artifact, Unpacked
+from harness.binary import Facts, check_format, promises_of, read_facts
+from harness.binary.claims import serves
+from harness.binary.reading import file_facts, files_for, fits, is_wheel_script, native_files, target_of
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, parse_platform
+from harness.progress import SILENT, Progress
+from harness.result import Check, Verdict
+from harness.sources import (
+    Release,
+    claims_of_wheel,
+    npm,
+    open_release,
+    programs_of,
+    pypi,
+    without_credentials,
+)
+from harness.sources.checksums import StatedHash, claims_in, is_listed
+from harness.suite.model import Platform, ReleaseTable
+from harness.text import decoded, some
+from harness.versions import version_key, version_of
+
+MAX_ASSETS = 500
+MAX_TOTAL_BYTES = 32 * 1024**3
+DOWNLOADS_AT_ONCE = 6
+SCHEMES = ("pypi:", "npm:", "github:")
+_ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
+_CHECKSUM_FILE = r"(?i)(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)([-_.][\w.-]*)?$"
+_NO_CHECKSUM_FILE = r"(?i)\.(sig|asc|minisig|pem|cert|bundle|sigstore|json|gpg|b3|md5|sha1)$|blake|sha3-"
+_NO_NATIVE_FILE = "no native file"
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    """One platform's file."""
+
+    platform: Platform  # with the promises that it keeps today
+    artifact: Artifact | None = None  # None if it is missing or unusable, and `checks` then says why
+    facts: Facts | None = None
+    checks: list[Check] = []
+    programs: list[str] = []  # paths in the asset, the main one first
+    is_spare: bool = (
+        False  # a suite leaves it out: the same for another Python, in another archive, a library
+    )
+
+    @property
+    def plain_name(self) -> str:
+        """Without the words that tell it from another file for the same platform."""
+        target = self.platform.target
+        return str(target._replace(suffix="musl" if target.suffix.startswith("musl") else ""))
+
+
+class Description(Struct, frozen=True, kw_only=True):
+    name: str
+    tag: str | None
+    release: ReleaseTable  # as a suite would write it
+    builds: list[Build]
+    commands: list[str]  # that it installs, the likeliest first
+    package: str | None = None  # what users install, if it is a wheel or an npm package
+    has_install_script: bool = False
+    passed_over: dict[str, str] = {}  # each file, and why
+    checks: list[Check] = []  # on files whose platform cannot be told
+
+    @property
+    def platforms(self) -> list[Platform]:
+        return [build.platform for build in self.builds if not build.is_spare]
+
+
+def is_suite(target: str) -> bool:
+    path = Path(target)
+    if target.startswith(SCHEMES) or "{" in target:
+        return False
+    return path.suffix == ".toml" or os.path.lexists(path / "smoke.toml")
+
+
+def describe(
+    target: str, tag: str | None = None, *, platform: str | None = None, progress: Progress = SILENT
+) -> Description:
+    """Raises a SmokeError if the release has nothing to describe."""
+    description = describe_release(open_target(target, tag, progress), target, platform, progress)
+    description = replace(description, builds=builds_named(description.builds, platform))
+    require_builds(description, platform)
+    return description
+
+
+def open_target(target: str, tag: str | None, progress: Progress) -> Release:
+    if not target.startswith(SCHEMES) and "{" not in target and not Path(target).exists():
+        raise SuiteError(
+            f"there is no suite, folder or file at {without_credentials(target)}",
+            "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.",
+        )
+    if not target.startswith(SCHEMES):
+        target = os.path.join(".", target) if target == "npm" else target  # noqa: PTH118 - keeps the dot
+    table = ReleaseTable(source=target, checksums=False)
+    return open_release(table, [], folder=Path(), source=target, tag=tag, progress=_Shared(progress))
+
+
+def builds_named(builds: Sequence[Build], name: str | None) -> list[Build]:
+    """linux-x64 also means its spares. It means linux-x64-musl only if there is no other."""
+    if name is None:
+        return list(builds)
+    wanted = _parsed(name)
+    named = [build for build in builds if name in (build.platform.name, build.plain_name)]
+    if named or wanted.suffix:
+        return named
+    claim = Claim("name", name, wanted.os, wanted.arch)
+    return [build for build in builds if claim.could_be(build.platform.target)]
+
+
+def require_builds(description: Description, platform: str | None) -> None:
+    if description.builds or description.checks:
+        return
+    title = f"{description.release.source} {description.tag or ''}".rstrip()
+    seen = "".join(f"\n  {line}" for line in passed_over_lines(description.passed_over))
+    if platform:
+        raise SuiteError(
+            f"{title} has no file for {platform}{seen}", "Leave out --platform to see what it has."
+        )
+    if description.has_install_script:
+        hint = "Its install script may download one. Name that source instead, such as github:OWNER/REPO."
+    elif description.package:
+        hint = "If a package that it depends on holds the program, name that package."
+    else:
+        hint = (
+            "Name the folder of built files, or one file. "
+            "Programs are read bare, or in a zip, tar, wheel or npm tarball."
+        )
+    raise NoVerdict(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
+
+
+def passed_over_lines(passed_over: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in passed_over.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [f"{some(names, 6)}: {reason}" for reason, names in by_reason.items()]
+
+
+def describe_release(
+    release: Release, target: str, platform: str | None, progress: Progress, *, spares: bool = True
+) -> Description:
+    """`platform` saves the downloads that cannot be for it. `builds_named` then chooses among the rest."""
+    offer = release.offer()
+    passed_over = dict(offer.passed_over)
+    wanted = _parsed(platform) if platform else None
+    launcher = target.removeprefix("npm:") if target.startswith("npm:") else None
+    names = [name for name in offer.names if name == launcher or _is_wanted(name, wanted, passed_over)]
+    if not spares:
+        names = _without_other_pythons(names)
+    if len(names) > MAX_ASSETS:
+        raise SuiteError(
+            f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
+            "Choose some with --platform, or name a folder with fewer.",
+        )
+    checksums = _Checksums(release)
+    fetched, failed = _fetch_all(release, names, checksums, progress)
+    tag = release.tag
+    if release.folder or Path(target).is_file():
+        fetched, tag = _one_version(fetched, tag, passed_over)
+    manifests = {name: npm.manifest_of(one.root) for name, one in fetched.items() if _is_npm(one)}
+    launchers = [name for name, manifest in manifests.items() if npm.platform_packages(manifest).names]
+    release.launchers = [fetched[name] for name in launchers]
+    if release.folder:
+        for name in launchers:
+            failed |= _left_out_of_folder(name, manifests, failed, wanted)
+
+    builds, checks = [], []
+    for name, unpacked in fetched.items():
+        builds += _builds_in(
+            release, name, unpacked, is_launcher=name in (launcher, *launchers), notes=passed_over
+        )
+    for name, check in (failed | _hollow(fetched, builds, [launcher, *launchers], passed_over)).items():
+        if place := _target_in_name(name):
+            builds.append(Build(platform=Platform(name=str(place), asset=name), checks=[check]))
+        else:
+            checks.append(check)
+    if all(build.platform.target == JVM for build in builds):
+        builds = []
+    builds = [_for_any_release(build, target, tag) for build in _named_apart(builds, _project(target))]
+
+    entry = launcher or next(iter(launchers), None)
+    main = fetched[entry] if entry in fetched else _installed_package(fetched, builds)
+    package = _identity(main)[0] if main else None
+    programs = [posixpath.basename(name).removesuffix(".exe") for build in builds for name in build.programs]
+    name = package or _project(target) or next((_tool_in(program) for program in programs), Path(target).name)
+    commands = _commands_of(main) if main else [_tool_in(program) for program in programs]
+    source = str(Path(target).parent) if Path(target).is_file() else target
+    return Description(
+        name=name,
+        tag=tag,
+        release=ReleaseTable(source=source, tag=tag or "latest", checksums=checksums.key_for(builds, tag)),
+        builds=[replace(build, checks=build.checks + checksums.notes_on(build)) for build in builds],
+        commands=sorted(dict.fromkeys(commands), key=lambda command: command != name.rpartition("/")[2]),
+        package=package,
+        has_install_script=bool(main and _is_npm(main) and npm.manifest_of(main.root).has_install_script),
+        passed_over={name: reason for name, reason in passed_over.items() if name not in checksums.files},
+        checks=checks,
+    )
+
+
+def _parsed(platform: str) -> Target:
+    try:
+        return parse_platform(platform)
+    except ValueError as error:
+        raise SuiteError(str(error)) from None
+
+
+def _project(target: str) -> str:
+    return re.split(r"[:/]", target)[-1] if target.startswith(SCHEMES) else ""
+
+
+def _tool_in(program: str) -> str:
+    """tool, of tool-1.2-linux-x64."""
+    words = re.split(r"([-_])", program)
+    for index in range(2, len(words), 2):
+        named = claim_in_name(f"-{words[index]}")
+        if named.os or named.arch or re.match(r"v?[0-9]+\.", words[index]):
+            return "".join(words[: index - 1])
+    return program
+
+
+# What to fetch
+
+
+def _claims_by_name(name: str) -> list[Claim]:
+    if name.endswith(".whl"):
+        return claims_of_wheel(name)
+    claim = claim_in_name(name)
+    return [claim] if claim.os else []
+
+
+def _target_in_name(name: str) -> Target | None:
+    for claim in _claims_by_name(name):
+        if claim.arch and claim.os in SYSTEMS:
+            return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
+    return None
+
+
+def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str]) -> bool:
+    claims = _claims_by_name(name)
+    if claims and not any(claim.os in SYSTEMS for claim in claims):
+        if wanted is None:
+            passed_over[name] = "for a system that is not read"
+        return False
+    return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
+
+
+def _without_other_pythons(names: Sequence[str]) -> list[str]:
+    best: dict[object, str] = {}
+    for name in sorted(names, key=pypi.preference):
+        wheel = pypi.wheel_named(name)
+        best[(wheel.project, wheel.version, *wheel.platforms) if wheel else name] = name
+    return sorted(best.values())
+
+
+class _Shared(Progress):
+    """For downloads that run side by side: they show no bars of their own, and can be stopped."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._owner = threading.current_thread()
+        self.stop = threading.Event()
+
+    def note(self, message: str) -> None:
+        self._progress.note(message)
+
+    @contextmanager
+    def task(
+        self, label: str, total: int | None = None, *, in_bytes: bool = False
+    ) -> Iterator[Callable[[int], None]]:
+        if threading.current_thread() is self._owner:
+            with self._progress.task(label, total, in_bytes=in_bytes) as advance:
+                yield advance
+        else:
+            yield self._go_on
+
+    def _go_on(self, amount: int) -> None:
+        if self.stop.is_set():
+            raise KeyboardInterrupt
+
+
+def _fetch_all(
+    release: Release, names: Sequence[str], checksums: "_Checksums", progress: Progress
+) -> tuple[dict[str, Unpacked], dict[str, Check]]:
+    def fetch(name: str) -> Unpacked:
+        unpacked = release.package(name, checksums.stated_for)
+        native_files(unpacked)  # read the headers while others download
+        return unpacked
+
+    fetched, failed, total = {}, {}, 0
+    pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+    try:
+        with progress.task(f"{release.source} {release.tag or ''}", len(names)) as advance:
+            jobs = {pool.submit(fetch, name): name for name in names}
+            for job in as_completed(jobs):
+                advance(1)
+                try:
+                    fetched[jobs[job]] = unpacked = job.result()
+                except (BrokenRelease, NoVerdict) as error:
+                    failed[jobs[job]] = Check.from_error(error, "download")
+                    continue
+                total += sum(member.stamp[0] for member in unpacked.files.values())
+                if total > MAX_TOTAL_BYTES:
+                    message = f"{release.source} unpacks past {MAX_TOTAL_BYTES // 1024**3} GiB"
+                    raise SuiteError(message, "Choose one platform with --platform.")
+    except BaseException:
+        if isinstance(release.progress, _Shared):
+            release.progress.stop.set()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return dict(sorted(fetched.items())), dict(sorted(failed.items()))
+
+
+class _Checksums:
+    """The checksum files among a release's own, and which assets each lists."""
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+        names = release.asset_names() or []
+        self.files = [
+            n for n in names if re.search(_CHECKSUM_FILE, n) and not re.search(_NO_CHECKSUM_FILE, n)
+        ]
+        self.files = [name for name in self.files if not re.search(_ARCHIVE_ENDING, name) and len(names) > 1]
+        self._owners = {file: _owner_of(file, set(names)) for file in self.files}
+        self._listed_in: dict[str, list[str]] = {}
+        self._one_reader = threading.Lock()
+
+    def stated_for(self, asset: str) -> list[StatedHash]:
+        stated, self._listed_in[asset] = [], []
+        for file, owner in self._owners.items():
+            is_near = asset.startswith(posixpath.dirname(file))
+            if owner not in (None, asset) or not is_near:
+                continue
+            with self._one_reader:
+                content = self._release.read(file) or b""
+            if is_listed(asset, content, is_its_own=owner == asset):
+                self._listed_in[asset].append(file)
+                stated += claims_in(file, content, asset)
+        return stated
+
+    def notes_on(self, build: Build) -> list[Check]:
+        is_unlisted = build.artifact and not build.is_spare and not self._listed_in.get(build.artifact.asset)
+        if (
+            not (build.artifact and is_unlisted and any(self._listed_in.values()))
+            or build.platform.target == JVM
+        ):
+            return []
+        message = f"no checksum file lists {build.artifact.asset}, though others are listed"
+        return [Check("checksum", "warn", message, "An installer that verifies it will stop. List it too.")]
+
+    def key_for(self, builds: Sequence[Build], tag: str | None) -> str | Literal[False] | None:
+        """The one `checksums` that lists every platform's file."""
+        artifacts = [build.artifact for build in builds if build.artifact and not build.is_spare]
+        common: set[str] | None = None
+        for artifact in artifacts:
+            files = self._listed_in.get(artifact.asset, [])
+            forms = {_templated(file.replace(artifact.asset, "{asset}"), tag) for file in files}
+            common = forms if common is None else common & forms
+        if common:
+            return min(common)
+        is_vouched_for = all("GitHub's digest" in artifact.verified_by for artifact in artifacts)
+        return None if is_vouched_for or not self._release.source.startswith("github:") else False
+
+
+def _owner_of(checksum_file: str, names: set[str]) -> str | None:
+    """The asset of tool.zip.sha256."""
+    stem = re.sub(r"(?i)[-_.](sha(256|512)(sums?)?|checksums?)(\.txt)?$", "", checksum_file)
+    return stem if stem != checksum_file and stem in names else None
+
+
+# A folder of packages
+
+
+def _is_npm(unpacked: Unpacked) -> bool:
+    return bool(unpacked.packed) and not unpacked.asset.endswith(".whl")
+
+
+def _identity(package: Unpacked) -> tuple[str, str]:
+    """A package's project and version."""
+    if wheel := pypi.wheel_named(package.asset):
+        return wheel.project, wheel.version
+    manifest = npm.manifest_of(package.root) if _is_npm(package) else npm.Manifest()
+    return manifest.name, manifest.version
+
+
+def _one_version(
+    fetched: dict[str, Unpacked], tag: str | None, passed_over: dict[str, str]
+) -> tuple[dict[str, Unpacked], str | None]:
+    """Old builds pile up in dist. Keeps the packages of the version that was asked for, or the newest."""
+    identities = {name: _identity(one) for name, one in fetched.items() if one.packed}
+    newest: dict[str, str] = {}
+    for project, version in sorted(identities.values(), key=lambda identity: version_key(identity[1])):
+        newest[project] = version
+    kept = dict(fetched)
+    for name, (project, version) in identities.items():
+        if version_key(version)[0] != version_key(tag or newest[project])[0] or (
+            name.endswith(".whl") and version_key(version) != version_key(tag or newest[project])
+        ):
+            passed_over[name] = "of another version"
+            del kept[name]
+    return kept, tag or max(newest.values(), key=version_key, default=None)
+
+
+def _left_out_of_folder(
+    launcher: str, manifests: dict[str, npm.Manifest], failed: dict[str, Check], wanted: Target | None
+) -> dict[str, Check]:
+    present = {manifest.name for manifest in manifests.values()}
+    missing = {}
+    for package in npm.platform_packages(manifests[launcher]).names:
+        is_damaged = any(npm.is_tarball_of(posixpath.basename(name), package, None) for name in failed)
+        if package not in present and not is_damaged and _is_wanted(package, wanted, {}):
+            message = f"{launcher} names {package}, which is not in the folder"
+            missing[package] = Check(
+                "asset", "fail", message, "Pack it too, or choose another with --platform."
+            )
+    return missing
+
+
+# From a file to its platforms
+
+
+def _builds_in(
+    release: Release, name: str, unpacked: Unpacked, *, is_launcher: bool, notes: dict[str, str]
+) -> list[Build]:
+    if not unpacked.is_archive and name.lower().endswith(".jar"):
+        return _jar(release, name, unpacked, notes)
+    files = native_files(unpacked)
+    if not unpacked.is_archive:  # one file, which may be named for a platform and be empty
+        only = next(iter(unpacked.files))
+        facts = file_facts(unpacked.root / only, unpacked.files[only].sha256)
+        files = {only: facts} if facts.problem and not facts.is_inert else files
+    claims = list(unpacked.claims)
+    if not unpacked.packed:
+        claims = _claims_by_name(name)
+    elif is_launcher and all(claim.kind == "name" for claim in claims):
+        claims = []
+    if claims and not any(claim.os in SYSTEMS for claim in claims):
+        notes[name] = "for a system that is not read"
+        return []
+    if not claims:  # it may hold a file for each platform
+        claims = [claim for claim in map(claim_in_name, files) if claim.os in SYSTEMS and claim.arch]
+        targets = _targets_by_header(files)
+        files_elsewhere = [file for file, facts in files.items() if facts.other_system]
+        notes |= {f"{file} in {name}": "for a system that is not read" for file in files_elsewhere}
+        targets += [place for file in files if files[file].problem and (place := _target_in_name(file))]
+    else:
+        targets = _targets(claims, files)
+    unpacked = replace(unpacked, claims=tuple(claims))
+    return [_build(release, name, unpacked, target) for target in dict.fromkeys(targets)]
+
+
+def _targets_by_header(files: dict[str, Facts]) -> list[Target]:
+    targets = []
+    for name, facts in files.items():
+        named = claim_in_name(name)
+        if (target := target_of(facts)) and named.os in ("", *SYSTEMS):
+            targets.append(_refined(target, named, facts))
+    return targets
+
+
+def _refined(target: Target, claim: Claim, facts: Facts) -> Target:
+    """A claim settles what a header cannot: that a static file is meant for musl, or for the older arm."""
+    if not serves(facts, claim._replace(os=claim.os or target.os)):
+        return target
+    if claim.arch.startswith("armv"):
+        target = target._replace(arch=claim.arch)
+    if claim.libc and target.os == "linux":
+        target = target._replace(suffix="musl" if claim.libc == "musl" else "")
+    return target
+
+
+def _targets(claims: Sequence[Claim], files: dict[str, Facts]) -> list[Target]:
+    """Those that are claimed. Where a mere name is wrong, those of the header."""
+    stated = [claim for claim in claims if claim.kind != "name"]
+    named = next((claim for claim in claims if claim.kind == "name"), None)
+    targets = []
+    for claim in stated or claims:
+        if named and claim.could_be(Target(named.os, named.arch or claim.arch)):
+            claim = claim._replace(
+                arch=named.arch if named.arch.startswith("armv") else claim.arch or named.arch
+            )
+            claim = claim._replace(libc=claim.libc or named.libc)
+        own = {name: facts for name, facts in files.items() if serves(facts, claim)}
+        if not claim.arch:  # a helper for another processor makes no platform
+            largest = max((facts.size for facts in own.values()), default=0)
+            own = {name: facts for name, facts in own.items() if facts.size * 4 >= largest}
+        for name, facts in own.items():
+            target = target_of(facts)
+            if target and claim.arch and not fits(facts, "macos", "universal"):
+                target = _refined(target, claim_in_name(name)._replace(os="", arch=""), facts)
+            if target and (not claim.arch or fits(facts, claim.os, target.arch)):
+                targets.append(_refined(target, claim, facts))
+        by_header = _targets_by_header(files) if claim.kind == "name" else []
+        if files and not own and claim.os in SYSTEMS and (by_header or claim.arch):
+            targets += by_header or [Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")]
+    return _one_for_macos(targets, stated or claims)
+
+
+def _one_for_macos(targets: list[Target], claims: Sequence[Claim]) -> list[Target]:
+    """A universal file in a package for one processor serves that one alone."""
+    universal = Target("macos", "universal")
+    arches = {claim.arch for claim in claims if claim.os == "macos"}
+    if universal in targets and arches in ({"x64"}, {"arm64"}):
+        return [Target("macos", *arches)]
+    return [universal] if universal in targets else targets
+
+
+def _build(release: Release, name: str, unpacked: Unpacked, target: Target) -> Build:
+    platform = Platform(name=str(target), asset=name)
+    programs = programs_of(unpacked, platform, release.source) or list(unpacked.files)
+    if unpacked.is_archive and not unpacked.packed:
+        platform = replace(platform, binary=programs[0])
+    try:
+        artifact = replace(release.choose(unpacked, platform), is_whole=True)
+    except BrokenRelease as error:
+        return Build(platform=platform, checks=[Check.from_error(error, "asset")])
+    facts = read_facts(artifact)
+    own = files_for(target, native_files(unpacked))
+    return Build(
+        platform=promises_of(platform, artifact, facts),
+        artifact=artifact,
+        facts=facts,
+        programs=[program for program in programs if program in own and not own[program].is_library],
+        is_spare=facts.is_library and not unpacked.packed,
+    )
+
+
+def _jar(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str]) -> list[Build]:
+    platform = Platform(name=str(JVM), asset=name)
+    artifact = release.choose(unpacked, platform)
+    facts = read_facts(artifact)
+    if not facts.problem and check_format(platform, artifact, facts).verdict != "pass":
+        notes[name] = "a jar that cannot be started"
+        return []
+    return [Build(platform=platform, artifact=artifact, facts=facts)]
+
+
+def _hollow(
+    fetched: dict[str, Unpacked],
+    builds: Sequence[Build],
+    launchers: Sequence[str | None],
+    notes: dict[str, str],
+) -> dict[str, Check]:
+    """Among files that hold programs, one that claims a platform and holds none has lost it."""
+    used = {build.platform.asset for build in builds}
+    hollow = {}
+    for name, unpacked in fetched.items():
+        if name in used or name in notes or (name in launchers and builds):
+            continue
+        claims = unpacked.claims if unpacked.packed else _claims_by_name(name)
+        damaged = [(file, facts) for file, facts in native_files(unpacked).items() if facts.problem]
+        is_portable = any(file.endswith((".wasm", ".jar")) for file in unpacked.files)
+        if damaged and damaged[0][1].other_system:
+            notes[name] = "for a system that is not read"
+        elif damaged:
+            message = f"{damaged[0][0]} in {name} is {damaged[0][1].problem}".replace(
+                f"{name} in {name}", name
+            )
+            hollow[name] = Check("format", "fail", message, "Check the build job that makes it.")
+        elif native_files(unpacked):
+            notes[name] = "its platform cannot be told: " + some(
+                sorted({arch for facts in native_files(unpacked).values() for arch in facts.architectures})
+            )
+        elif builds and any(claim.arch or unpacked.packed for claim in claims) and not is_portable:
+            message = f"{claims[0].by} says {claims[0].platform}, and it holds no native file"
+            held = f"\n  It holds: {some(sorted(unpacked.files), 8)}" * unpacked.is_archive
+            verdict: Verdict = "fail" if unpacked.packed else "warn"
+            hollow[name] = Check("claim", verdict, message + held, "Check the step that packs it.")
+        else:
+            notes[name] = _NO_NATIVE_FILE
+    return hollow
+
+
+def _named_apart(builds: Sequence[Build], project: str) -> list[Build]:
+    """The likeliest file for a platform gets its plain name, and each other one a suffix."""
+
+    def rank(build: Build) -> tuple[object, ...]:
+        asset = build.platform.asset
+        floors = [version_key(claim.floor) for claim in _claims_by_name(asset) if claim.floor]
+        is_namesake = _tool_in(_stem(posixpath.basename(asset))) == project
+        is_usual = not (build.platform.target.os == "windows" and "gnu" in asset)
+        # pip takes the wheel with the highest floor that fits.
+        return not build.is_spare, pypi.preference(asset), floors, is_namesake, is_usual, -len(_stem(asset))
+
+    firsts: dict[str, Build] = {}
+    named: dict[str, Build] = {}
+    for build in sorted(builds, key=rank, reverse=True):
+        name, asset = build.platform.name, build.platform.asset
+        first = firsts.setdefault(name, build).platform.asset
+        if name == str(JVM) and first != asset:
+            continue
+        if name in named:
+            is_twin = _stem(asset) == _stem(first) or pypi.preference(asset) != pypi.preference(first)
+            suffixed = f"{name}-{_difference(asset, first, build.platform.target)}".rstrip("-")
+            names = (f"{suffixed}-{number}" if number > 1 else suffixed for number in itertools.count(1))
+            name = next(name for name in names if name not in named)
+            build = replace(
+                build, platform=replace(build.platform, name=name), is_spare=build.is_spare or is_twin
+            )
+        named[name] = build
+    order = [*SYSTEMS, JVM.os]
+    return sorted(
+        named.values(), key=lambda build: (order.index(build.platform.target.os), build.platform.name)
+    )
+
+
+def _stem(asset: str) -> str:
+    return re.sub(_ARCHIVE_ENDING, "", asset)
+
+
+def _difference(asset: str, first: str, target: Target) -> str:
+    """The words that tell one file from the first for its platform."""
+    wheel, other = pypi.wheel_named(asset), pypi.wheel_named(first)
+    if wheel and other and wheel.project == other.project:
+        if wheel.pythons != other.pythons:
+            interpreter, abi = wheel.pythons[-1]
+            return interpreter if abi == "none" else abi
+        floors = [claim.floor for claim in claims_of_wheel(asset) if claim.floor]
+        return floors[0] if floors else ""
+    known = set(re.findall(r"[a-z0-9]+", first.lower()))
+    words = [word for word in re.findall(r"[a-z0-9]+", asset.lower()) if word not in known]
+    return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)
+
+
+def _for_any_release(build: Build, target: str, tag: str | None) -> Build:
+    """With `asset` and `binary` as a suite writes them, so that they fit the next release too."""
+    platform = build.platform
+    asset = platform.asset if target.startswith("npm:") else _templated(platform.asset, tag)
+    if target.startswith("pypi:"):
+        libc = "musl" if "musl" in platform.target.suffix else "glibc"
+        claims = [claim for claim in claims_of_wheel(platform.asset) if claim.could_be(platform.target)]
+        claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))
+        asset = claims[0].text if claims else "any"
+    binary = platform.binary and _templated(platform.binary, tag)
+    return replace(build, platform=replace(platform, asset=asset, binary=binary))
+
+
+def _templated(name: str, tag: str | None) -> str:
+    version = version_of(tag)
+    if not version or len(version) < 3:  # a lone number is part of too many words
+        return name
+    return re.sub(rf"(?<![0-9]){re.escape(version)}(?![0-9])", "{version}", name)
+
+
+# What it installs
+
+
+def _installed_package(fetched: dict[str, Unpacked], builds: Sequence[Build]) -> Unpacked | None:
+    """Any wheel stands for its project. Of npm tarballs with no launcher, only a lone one does."""
+    packages: list[Unpacked] = [
+        build.artifact for build in builds if build.artifact and build.artifact.packed
+    ]
+    packages = packages or [unpacked for unpacked in fetched.values() if unpacked.packed]
+    if len({_identity(package)[0] for package in packages}) == 1:
+        return packages[0]
+    return None
+
+
+def _commands_of(package: Unpacked) -> list[str]:
+    if _is_npm(package):
+        return list(npm.manifest_of(package.root).bin)
+    commands = [
+        posixpath.basename(name).removesuffix(".exe") for name in package.files if is_wheel_script(name)
+    ]
+    for name in package.files:
+        if re.fullmatch(r"[^/]+\.dist-info/entry_points\.txt", name):
+            text = decoded((package.root / name).read_bytes())
+            for section in re.findall(r"(?ms)^\[console_scripts\](.*?)(?=^\[|\Z)", text):
+                commands += re.findall(r"(?m)^\s*([^\s=#;]+)\s*=", section)
+    return commands
