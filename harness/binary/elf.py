@@ -123,7 +123,7 @@ def _other_system(elf: ELF.Binary, data: mmap, needs: list[str]) -> str | None:
     for system, pattern in _SYSTEM_MARKS.items():
         if any(re.fullmatch(pattern, mark) for mark in marks):
             return system
-    return _OTHER_SYSTEMS.get(data[7])
+    return _OTHER_SYSTEMS.get(int.from_bytes(data[7:8]))
 
 
 def _is_object(elf: ELF.Binary) -> bool:

@@ -168,6 +168,10 @@ def load_suite(given: Path | str) -> Suite:
     table = read_table(path, SuiteFile)
     reports = ReportReader()
     platforms = {name: Platform(name=name, **structs.asdict(row)) for name, row in table.platforms.items()}
+    if "jvm" in platforms and table.run.command[0] != "{binary}":  # then `java -jar` is not what starts it
+        platforms["jvm"] = structs.replace(
+            platforms["jvm"], command=platforms["jvm"].command or table.run.command
+        )
     environments = {
         name: Environment(name=name, **structs.asdict(row)) for name, row in table.environments.items()
     }

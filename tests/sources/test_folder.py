@@ -118,7 +118,7 @@ def test_a_missing_folder_is_no_verdict(source):
 
 @pytest.mark.parametrize(
     "source",
-    ["gitlab:a/b", "ftp://u:secret@h/{asset}", "npm:tool", "github:a", "github:a/..", "pypi:", "pypi:-r"],
+    ["gitlab:a/b", "ftp://u:secret@h/{asset}", "npm:", "github:a", "github:a/..", "pypi:", "pypi:-r"],
 )
 def test_a_malformed_source(source):
     with pytest.raises(SuiteError, match="is not a") as caught:
