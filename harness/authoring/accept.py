@@ -1,34 +1,65 @@
-"""`accept`: takes over the changed findings and exit codes of a healthy binary."""
+"""`accept`: takes over the changed snapshots, findings and exit codes of a healthy binary."""
 
-from collections.abc import Sequence
+import json
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from harness.authoring.case_file import revised_file
+from msgspec.structs import replace
+
+from harness.authoring.capture import Capture
+from harness.authoring.case_file import revised_file, snapshot_bytes
 from harness.authoring.record import (
+    healthy_attempt,
     open_host,
+    passes_idle,
     refusal,
     refuse_failures,
-    refuse_giving_up,
+    refuse_new_ending,
     refuse_signal_exit,
-    refuse_silent_failure,
 )
-from harness.authoring.revision import Revision, revise
-from harness.checks.registry import UNIVERSAL_CHECKS
-from harness.errors import NoVerdict
-from harness.files import write_whole
+from harness.authoring.revision import Revision, is_judged, revise
+from harness.checks import masks
+from harness.checks.judge import judge
+from harness.checks.registry import RULES
+from harness.checks.side_effects import check_side_effects, files_of
+from harness.checks.snapshots import as_text, check_output, json_diff, snapshot_diff
+from harness.checks.step_run import StepRun
+from harness.errors import NoVerdict, SuiteError
 from harness.progress import Progress
 from harness.result import Check
 from harness.selection import Options, choose_cases
 from harness.session import Session
-from harness.suite.case import Case
-from harness.suite.load import Suite
+from harness.suite.case import Case, Snapshot, load_case
+from harness.suite.load import Suite, case_digest
+from harness.suite.report import ReportReader
 from harness.suite.tripwire import is_waived, meets_tripwire
+from harness.text import count
+from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 
-_NOT_TAKEN_OVER = ("expect", "output", "side-effects")
+SHOWN_LINES = 40  # of one snapshot's diff
+SHOWN_FILES = 20  # of one after/
+
+
+class CaseRevision(NamedTuple):
+    case: Case
+    revised: Case  # as it will load
+    steps: list[Revision]
+    may_write: list[str]  # to be added
+    files: dict[Path, Entry | None]  # snapshots and the files of after/; None for one that goes
+    lines: list[str]  # the changes, for the user
+
+    @property
+    def changes_table(self) -> bool:
+        return bool(self.may_write) or not all(step.is_empty for step in self.steps)
 
 
 class Review(NamedTuple):
-    revisions: list[Revision]  # of the cases that change
+    revisions: list[CaseRevision]  # of the cases that change
     unchanged: int
     left_alone: dict[str, str]  # a case's name, and why
     still_failing: list[tuple[str, Check]]  # what only the suite's author can settle
@@ -43,19 +74,9 @@ def review(suite: Suite, options: Options, progress: Progress) -> Review:
         if not cases and not any(map(session.takes, chosen)):
             raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
         outcomes = session.each(cases, lambda case: _review_case(session, case))
-    revisions = [revision for revision, _ in outcomes if not revision.is_empty]
+    revisions = [revision for revision, _ in outcomes if revision.changes_table or revision.files]
     failing = [(revision.case.name, check) for revision, checks in outcomes for check in checks]
     return Review(revisions, len(cases) - len(revisions), left_alone, failing)
-
-
-def take_over(suite: Suite, revisions: Sequence[Revision], *, dry_run: bool) -> None:
-    """No file is touched until all of them are ready."""
-    _refuse_disarming(suite, revisions)
-    paths = [revision.case.folder / "case.toml" for revision in revisions]
-    contents = list(map(revised_file, paths, revisions))
-    if not dry_run:
-        for path, content in zip(paths, contents, strict=True):
-            write_whole(path, content)
 
 
 def _why_left_alone(session: Session, case: Case) -> str | None:
@@ -63,28 +84,204 @@ def _why_left_alone(session: Session, case: Case) -> str | None:
         return "not for this platform, environment or release"
     if session.known_issue(case):
         return "a known issue"
-    if case.table.step:
-        return "it has several steps"
     return None
 
 
-def _review_case(session: Session, case: Case) -> tuple[Revision, list[Check]]:
-    attempt = session.attempt(case)
-    seen, checks, report = attempt.seen, attempt.checks, attempt.report
-    refuse_failures(checks, UNIVERSAL_CHECKS, case.name)
-    revision = revise(case, seen, report, session.suite.cases)
-    if revision.exit_code != case.table.exit_code:
-        refuse_signal_exit(seen, case.name)
+def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check]]:
+    capture = Capture(session, case, healthy_attempt(session, case))
+    revisions, steps, lines = [], [], []
+    files: dict[Path, Entry | None] = {}
+    for index, run in enumerate(capture.first.runs):
+        revision = _revise_step(session, run)
+        snapshots, shown = dict(run.step.snapshots), revision.describe()
+        for name, old in _stale_snapshots(run).items():
+            new = snapshots[name] = old._replace(text=capture.snapshot(index, name, old.text))
+            path = (case.folder / old.file).resolve()
+            files[path] = Entry(snapshot_bytes(new.text, like=path))
+            shown += [old.file, *_snapshot_change(name, old.text, new.text)]
+        if shown and run.step.number:
+            shown = [f"step {run.step.number}", *(f"  {line}" for line in shown)]
+        revisions.append(revision)
+        steps.append(replace(revision.revised_step, snapshots=snapshots))
+        lines += shown
+
+    revised = replace(case, steps=tuple(steps))
+    may_write: list[str] = []
+    last = capture.first.runs[-1]
+    if is_judged(last.step, check_side_effects) and check_side_effects(last).blocks:
+        after, may_write = capture.end_state()
+        table = replace(case.table, may_write=[*case.table.may_write, *may_write])
+        revised = replace(revised, table=table, end_state=after)
+        lines += [f"may write {pattern}" for pattern in may_write]
+        if after is not None:
+            files |= _changes_of_after(case, after)
+            lines += _describe_after(files_of(case.files_after() or case.files()), after)
+
+    if lines and passes_idle(revised) and not passes_idle(case):
+        hint = "Likely cause: the binary has stopped doing its work."
+        raise refusal("tripwire", "a program that does nothing would then pass", hint, case.name)
+    revision_of_case = CaseRevision(case, revised, revisions, may_write, files, lines + capture.notes)
+    for attempt in capture.attempts if files else [capture.first]:
+        again = judge(revised, [run.seen for run in attempt.runs], last.graalvm, last.tag)
+        if again.failure:
+            return revision_of_case, [check for check in again.checks if check.blocks]
+    return revision_of_case, []
+
+
+def _revise_step(session: Session, run: StepRun) -> Revision:
+    case = run.case
+    label = f"{case.name}, step {run.step.number}" if run.step.number else case.name
+    revision = revise(run, session.suite.cases)
+    if revision.exit_code != run.step.table.exit_code:
+        refuse_signal_exit(run.seen, label)
     if not revision.is_empty:
-        if report is None:
-            refuse_silent_failure(seen, case.name)
+        refuse_new_ending(run, session.suite, label)
+    if not revision.is_empty or _stale_snapshots(run):
+        # What a tool gives after it has listed a failure of its own is no result.
+        alone = replace(case, steps=(replace(run.step, number=None),))
+        unfinished = judge(alone, [run.seen], run.graalvm, only=[rule.name for rule in RULES if rule.fatal])
+        refuse_failures(unfinished.checks, case=label)
+    return revision
+
+
+def _stale_snapshots(run: StepRun) -> dict[str, Snapshot]:
+    stale = {}
+    for name, snapshot in run.step.snapshots.items():
+        can_compare = is_judged(run.step, check_output) and (name != "report" or run.report)
+        if can_compare and not _is_input(run.case, snapshot) and snapshot_diff(name, snapshot.text, run):
+            stale[name] = snapshot
+    return stale
+
+
+def _is_input(case: Case, snapshot: Snapshot) -> bool:
+    """A case may say that the output equals a file of repo/ or after/. That file is not to be overwritten."""
+    path = (case.folder / snapshot.file).resolve()
+    return any(path.is_relative_to((case.folder / name).resolve()) for name in ("repo", "after", "case.toml"))
+
+
+def _snapshot_change(name: str, old: str, new: str) -> list[str]:
+    if name == "report":
+        return json_diff(json.loads(old), json.loads(new), SHOWN_LINES)
+    return masks.diff(old, new, SHOWN_LINES)
+
+
+def _changes_of_after(case: Case, after: Tree) -> dict[Path, Entry | None]:
+    folder, stored = (case.folder / "after").resolve(), case.files_after()
+    old, new = files_of(as_stored(stored or {})), as_stored(after)
+    changes: dict[Path, Entry | None] = {folder: FOLDER} if stored is None else {}
+    changes |= {folder / name: entry for name, entry in new.items() if old.get(name) != entry}
+    return changes | {folder / name: None for name in old if name not in new}
+
+
+def _describe_after(old: Tree, new: Tree) -> list[str]:
+    lines = [f"LOST  after/{name}" for name in old if name not in new]
+    changed = [name for name in new if old.get(name) != new[name]]
+    for name in changed[:SHOWN_FILES]:
+        if name not in old:
+            lines.append(f"new   after/{name}")
+            continue
+        lines.append(f"after/{name}")
+        before, now = (as_text(tree[name].data) for tree in (old, new))
+        lines += masks.diff("(binary)" if before is None else before, now or "", SHOWN_LINES)
+    if len(changed) > SHOWN_FILES:
+        lines.append(f"and {count(len(changed) - SHOWN_FILES, 'more file')}")
+    return lines
+
+
+def take_over(suite: Suite, revisions: Sequence[CaseRevision], *, dry_run: bool) -> None:
+    """No file is touched until all of them are ready, and then each is replaced whole."""
+    _refuse_disarming(suite, revisions)
+    _refuse_conflicts(suite, revisions)
+    _refuse_edited(suite, revisions)
+    with ExitStack() as cleanup:
+        moves: list[tuple[Path | None, Path]] = []
+        for revision in revisions:
+            files = dict(revision.files)
+            if revision.changes_table:
+                path = revision.case.folder / "case.toml"
+                files[path.resolve()] = Entry(revised_file(path, revision.steps, revision.may_write))
+            if not dry_run:
+                # Beside the cases, where what a kill leaves behind is part of none.
+                holder = tempfile.TemporaryDirectory(
+                    prefix=".accept-", dir=revision.case.folder.resolve().parent
+                )
+                moves += _stage(files, Path(cleanup.enter_context(holder)))
+        with _uninterrupted():
+            _refuse_edited(suite, revisions)
+            for staged, path in sorted(moves, key=lambda move: move[0] is not None):
+                _move(staged, path)
+
+
+def _stage(files: dict[Path, Entry | None], holder: Path) -> list[tuple[Path | None, Path]]:
+    """A new after/ is made whole and moved as one, since a part of it would be an expectation too."""
+    moves: list[tuple[Path | None, Path]] = []
+    new_folder = next((path for path, entry in files.items() if entry == FOLDER), None)
+    for number, (path, entry) in enumerate(files.items()):
+        if entry is None:
+            moves.append((None, path))
+        elif new_folder and path.is_relative_to(new_folder):
+            write_tree({Path("new", path.relative_to(new_folder)).as_posix(): entry}, holder)
         else:
-            refuse_giving_up(seen, report, case.name)
-    return revision, [check for check in checks if check.check in _NOT_TAKEN_OVER and check.verdict == "fail"]
+            write_tree({str(number): entry}, holder)
+            if entry.kind == "file" and path.is_file():
+                (holder / str(number)).chmod(path.stat().st_mode & 0o777)
+            moves.append((holder / str(number), path))
+    return [*moves, (holder / "new", new_folder)] if new_folder else moves
 
 
-def _refuse_disarming(suite: Suite, revisions: Sequence[Revision]) -> None:
-    revised = {revision.case.name: revision.revised_case for revision in revisions}
+def _move(staged: Path | None, path: Path) -> None:
+    if staged is None:
+        path.unlink()
+        with suppress(OSError):  # a file may be about to take its folder's name
+            while path.parent.name != "after":
+                path = path.parent
+                path.rmdir()
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(path)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM wait until the block is done."""
+    held: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda came, _: held.append(came)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+def _refuse_edited(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+    """The changes were worked out for the case as it was when the run began."""
+    for revision in revisions:
+        case = revision.case
+        now = load_case(case.folder, suite.table, suite.report, ReportReader())
+        if now.table != case.table or case_digest(now) != suite.case_sha256[case.name]:
+            raise SuiteError(
+                f"{case.folder} was changed while accept ran, so nothing was written", "Run accept again."
+            )
+
+
+def _refuse_conflicts(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+    """Steps and cases may share a snapshot, as long as they agree on it."""
+    revised = {revision.case.name: revision.revised for revision in revisions}
+    texts: dict[Path, str] = {}
+    for case in suite.cases:
+        for step in revised.get(case.name, case).steps:
+            for snapshot in step.snapshots.values():
+                path = (case.folder / snapshot.file).resolve()
+                if texts.setdefault(path, snapshot.text) != snapshot.text:
+                    message = f"{path} is shared by runs that no longer agree, so nothing was written"
+                    raise SuiteError(message, "Give each a file of its own, or accept all of them together.")
+
+
+def _refuse_disarming(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+    revised = {revision.case.name: revision.revised for revision in revisions}
     after = [revised.get(case.name, case) for case in suite.cases]
     hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
     if any(case.findings for case in suite.cases) and not any(case.findings for case in after):

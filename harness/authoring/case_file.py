@@ -6,17 +6,17 @@ import os
 import re
 import tempfile
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT
+from tomlkit.items import AoT, InlineTable
 
-from harness.authoring.expected import finding_table
-from harness.authoring.revision import Revision
+from harness.authoring.revision import Revision, finding_table
 from harness.authoring.toml_text import document_text, folded_text, value_text
 from harness.errors import SuiteError
+from harness.suite.case import Step
 from harness.text import saved_text
 from harness.tree import Tree, as_stored, write_tree
 
@@ -55,27 +55,51 @@ def check_case_name(name: str) -> None:
 
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_FINDING_HEADER = r"[ \t]*\[\[[ \t]*finding[ \t]*\]\]"
-_OTHER_HEADER = r"[ \t]*\[\[?[ \t]*(?!finding\b)[a-z_]+[ \t]*[\].]"
 
 
-def revised_file(path: Path, revision: Revision) -> bytes:
-    """The new content, with the old one's byte order mark and line ends."""
+def snapshot_bytes(text: str, like: Path | None = None) -> bytes:
+    """Reading takes one byte order mark away, so output that begins with one needs two."""
+    if like:
+        return _saved_like(like.read_bytes(), text)
+    return codecs.BOM_UTF8 * text.startswith("\ufeff") + text.encode()
+
+
+def _saved_like(old: bytes, text: str) -> bytes:
+    """With the old file's byte order mark and line ends."""
+    if "\r\n" in saved_text(old):
+        text = text.replace("\n", "\r\n")
+    mark = next((mark for mark in _MARKS if old.startswith(mark)), b"")
+    return mark + text.encode(_MARKS[mark]) if mark else snapshot_bytes(text)
+
+
+def revised_file(path: Path, revisions: Sequence[Revision], may_write: Sequence[str]) -> bytes:
+    """`revisions` has one for each step."""
     content = path.read_bytes()
     old = saved_text(content)
-    text = _edit(old.replace("\r\n", "\n"), revision)
-    _verify(old, text, revision, path)
-    if "\r\n" in old:
-        text = text.replace("\n", "\r\n")
-    mark = next((mark for mark in _MARKS if content.startswith(mark)), b"")
-    return mark + text.encode(_MARKS.get(mark, "utf-8"))
+    text = old.replace("\r\n", "\n")
+    for revision in revisions:
+        if not revision.is_empty:
+            text = _edit(text, revision)
+    if may_write:
+        document = tomlkit.parse(text)
+        document.setdefault("may_write", tomlkit.array()).extend(may_write)
+        text = tomlkit.dumps(document)
+    _verify(old, text, revisions, may_write, path)
+    return _saved_like(content, text)
+
+
+def _table_of(step: Step, document: Any) -> Any:
+    return document["step"][step.number - 1] if step.number else document
 
 
 def _edit(text: str, revision: Revision) -> str:
     document = tomlkit.parse(text)
-    if revision.exit_code != revision.case.table.exit_code:
-        document["exit_code"] = revision.exit_code
-    tables: Any = document.get("finding", tomlkit.aot())
+    own = _table_of(revision.step, document)
+    if revision.exit_code != revision.step.table.exit_code:
+        own["exit_code"] = revision.exit_code
+    if isinstance(own, InlineTable) and revision.added:
+        own.setdefault("finding", tomlkit.array())
+    tables: Any = own.get("finding", tomlkit.aot())
     for index, changes in _changes(revision).items():
         for key, value in changes.items():
             if value is None:
@@ -94,7 +118,7 @@ def _edit(text: str, revision: Revision) -> str:
     for index in revision.lost:
         tables[index].clear()
         tables[index].comment(doomed)
-    text = _with_findings(tomlkit.dumps(document), added)
+    text = _with_findings(tomlkit.dumps(document), added, revision.step.number)
     text = re.sub(rf"(?m)^.*{doomed}.*(?:\n+|\Z)", "", text)
     return text.rstrip("\n") + "\n" if revision.lost else text
 
@@ -103,37 +127,53 @@ def _changes(revision: Revision) -> dict[int, dict[str, Any]]:
     """For each changed finding, the keys that differ; None for one that goes."""
     changes = {}
     for index, finding in revision.changed.items():
-        old, new = finding_table(revision.case.findings[index]), finding_table(finding)
+        old, new = finding_table(revision.step.findings[index]), finding_table(finding)
         changes[index] = {key: new.get(key) for key in old if old[key] != new.get(key)}
     return changes
 
 
-def _with_findings(text: str, added: list[dict[str, Any]]) -> str:
-    """They go below the last finding, above the next table and its comments."""
+def _with_findings(text: str, added: list[dict[str, Any]], step: int | None) -> str:
+    """They go below the last finding of the case or step, above the next table and its comments."""
     if not added:
         return text
     lines = text.rstrip("\n").split("\n")
-    last = max((n for n, line in enumerate(lines) if re.match(_FINDING_HEADER, line)), default=len(lines))
-    end = next((n for n in range(last, len(lines)) if re.match(_OTHER_HEADER, lines[n])), len(lines))
+    headers = {}
+    for number, line in enumerate(lines):
+        if found := re.fullmatch(r"\s*\[\[?([\w. ]+)\]\]?\s*(?:#.*)?", line):
+            headers[number] = found[1].replace(" ", "")
+    name, start, stop = "finding", 0, len(lines)
+    if step:
+        starts = [number for number, header in headers.items() if header == "step"]
+        name, (start, stop) = "step.finding", [*starts, *[len(lines)] * (step + 1)][step - 1 : step + 1]
+    own = [number for number, header in headers.items() if start <= number < stop and header.startswith(name)]
+    last = max(own, default=start if step else stop)
+    end = next((number for number in headers if number > last), len(lines))
     while end < len(lines) and lines[end - 1].lstrip().startswith("#"):
         end -= 1
-    blocks = ["\n".join(lines[:end]), document_text({"finding": added}), "\n".join(lines[end:])]
+    tables = re.sub(r"(?m)^\[\[finding\]\]$", f"[[{name}]]", document_text({"finding": added}))
+    blocks = ["\n".join(lines[:end]), tables, "\n".join(lines[end:])]
     return "\n\n".join(block.rstrip("\n") for block in blocks if block.strip()) + "\n"
 
 
-def _verify(old: str, new: str, revision: Revision, path: Path) -> None:
-    """The new text must say what the old one said, but for the revision."""
-    wanted: dict[str, Any] = tomllib.loads(old) | {"exit_code": revision.exit_code}
-    changes, lost = _changes(revision), set(revision.lost)
-    kept = [
-        {key: value for key, value in (table | changes.get(index, {})).items() if value is not None}
-        for index, table in enumerate(wanted.get("finding", ()))
-        if index not in lost
-    ]
-    wanted["finding"] = [*kept, *map(finding_table, revision.added)]
+def _verify(old: str, new: str, revisions: Sequence[Revision], may_write: Sequence[str], path: Path) -> None:
+    """The new text must say what the old one said, but for the revisions."""
+    wanted = tomllib.loads(old)
+    if may_write:
+        wanted["may_write"] = [*wanted.get("may_write", ()), *may_write]
+    for revision in revisions:
+        own, changes, lost = _table_of(revision.step, wanted), _changes(revision), set(revision.lost)
+        kept = [
+            {key: value for key, value in (table | changes.get(index, {})).items() if value is not None}
+            for index, table in enumerate(own.get("finding", ()))
+            if index not in lost
+        ]
+        own |= {"exit_code": revision.exit_code, "finding": [*kept, *map(finding_table, revision.added)]}
     try:
-        written = {"exit_code": 0, "finding": []} | tomllib.loads(new)
-    except tomllib.TOMLDecodeError:
+        written = tomllib.loads(new)
+        for revision in revisions:
+            own = _table_of(revision.step, written)
+            own |= {"exit_code": 0, "finding": []} | own
+    except (tomllib.TOMLDecodeError, LookupError):
         written = {}
     if json.dumps(written, sort_keys=True, default=str) != json.dumps(wanted, sort_keys=True, default=str):
         raise SuiteError(

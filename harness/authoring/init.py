@@ -20,7 +20,7 @@ from harness.authoring.inputs import (
     read_fixture,
     source_of,
 )
-from harness.authoring.new_case import NewCase, describe_runs, load_draft
+from harness.authoring.new_case import NewCase, load_draft, record_case
 from harness.authoring.project_files import gitattributes_text, noxfile_text
 from harness.authoring.record import open_host
 from harness.authoring.suite_text import Outline, suite_text
@@ -51,14 +51,14 @@ def init_suite(
         refuse_to_overwrite(path)
     _check_queries(allow_empty)
     files = read_fixture(repo, binary)
-    found, graalvm = _survey(outline, point_into_copy(args, repo, files), files, allow_empty, progress)
+    found, _ = _survey(outline, point_into_copy(args, repo, files), files, allow_empty, progress)
 
     keys = None if found.keys is None else {"schema": SCHEMA_FILE, **found.keys}
     if keys and allow_empty:
         keys["allow_empty"] = [*keys.get("allow_empty", ()), *allow_empty]
     texts = {SCHEMA_FILE: json.dumps(found.schema, indent=2) + "\n"} if found.schema else {}
     suite = _load_draft(outline, keys, found.args, texts)
-    first = _first_case(suite, found, graalvm)
+    first = _first_case(suite, files, found, progress)
     if keys and not meets_tripwire(suite, [first.case]):
         keys["tripwire"] = False
     needed = math.ceil(max(seen.seconds for seen in found.runs)) * _TIMEOUT_MARGIN
@@ -72,6 +72,7 @@ def init_suite(
     return [
         f"Wrote {', '.join(sorted(texts))} and {folder.as_posix()}/.",
         f"The case {FIRST_CASE} expects: {first.summary}.",
+        *first.notes,
         *_caveats(found, keys, repo),
         *(f"\n{name} exists and was left alone. Add this to it:\n\n{text}" for name, text in kept.items()),
         f"Check {folder.as_posix()}/case.toml, then run: native-smoke run",
@@ -117,9 +118,10 @@ def _survey(
         return survey(run, plain, args, files, graalvm, allow_empty), graalvm
 
 
-def _first_case(suite: Suite, found: Survey, graalvm: bool) -> NewCase:
+def _first_case(suite: Suite, files: Tree, found: Survey, progress: Progress) -> NewCase:
     try:
-        return describe_runs(suite, {"description": "What the binary did at first"}, found.runs, graalvm)
+        with open_host(suite, Options(), progress) as session:
+            return record_case(session, {"description": "What the binary did at first"}, files, found.runs)
     except BrokenRelease as error:
         if "allow_empty" in error.hint:
             error.hint += "\nTo have init do so, pass that query with --allow-empty."

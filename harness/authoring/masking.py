@@ -34,7 +34,8 @@ from harness.query import same_value
 _SECONDS_IN = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "mic": 1e-6, "m": 1e-3, "s": 1}
 _TIMING = r"(?:elapsed|duration|took|(?<![a-z])(?:run|wall|cpu|user|sys|real)?time(?![a-z])|latency)"
 _WORKERS = r"(?:threads?|cores?|cpus?|jobs?|workers?|processes|processors?|parallelism|concurrency)"
-_MACHINE_KEY = re.compile(rf"(?i){_TIMING}|(?-i:[a-z]Time(?![a-z]))|timing")
+_UNIT_KEY = re.compile("(?i)sec|nano|milli|micro|^ms$")
+_TIMING_KEY = re.compile(rf"(?i){_TIMING}|(?-i:[a-z]Time(?![a-z]))|timing")
 _DATE_FORMS = (
     "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y%m%d|%m/%d/%Y|%d/%m/%Y|%d.%m.%Y|%d-%m-%Y|%m-%d-%Y|%m/%d/%y|%d/%m/%y"
 )
@@ -66,7 +67,9 @@ class Clues:
         self.now = datetime.now(UTC)
         self._names = {}
         if version and MASKS["{~version}"].fullmatch(version):
-            self._names[rf"(?<![\d.]){re.escape(version)}(?![\w]|\.\d)"] = "{~version}"
+            # A version of two parts might be any other number.
+            before = r"(?<![\d.])" if version.count(".") > 1 else r"(?:(?<=\bv)|(?<=ersion )|(?<=[a-z]-))"
+            self._names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = "{~version}"
         if len(host := socket.gethostname()) > 7 and host != "localhost":
             self._names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
 
@@ -156,18 +159,21 @@ class Clues:
         )
         return bool(is_labelled) and number in _worker_counts()
 
-    def mask_json(self, value: Any, key: str = "", is_timing: bool = False) -> Any:
-        is_timing = is_timing or bool(_MACHINE_KEY.search(key))
+    def mask_json(self, value: Any, old: Any = None, key: str = "", is_timing: bool = False) -> Any:
+        """What equals the `old` snapshot is settled already."""
+        if old is not None and same_value(value, old):
+            return value
+        is_timing = is_timing or bool(_TIMING_KEY.search(key))
         if isinstance(value, dict):
+            olds = old if isinstance(old, dict) else {}
             # Below a timing, only its units are timings: {"elapsed": {"secs": 0, "nanos": 12}}.
             return {
-                name: self.mask_json(
-                    child, name, is_timing and bool(re.search("(?i)sec|nano|milli|micro|^ms$", name))
-                )
+                name: self.mask_json(child, olds.get(name), name, is_timing and bool(_UNIT_KEY.search(name)))
                 for name, child in value.items()
             }
         if isinstance(value, list):
-            return [self.mask_json(child) for child in value]
+            items = old if isinstance(old, list) and len(old) == len(value) else [None] * len(value)
+            return list(map(self.mask_json, value, items))
         if isinstance(value, str):
             return self.mask(value)
         if type(value) in (int, float):

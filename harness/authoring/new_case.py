@@ -1,53 +1,83 @@
-"""A case that expects what the binary did, tried against the recorded runs before it is written."""
+"""`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.authoring.case_file import write_case
-from harness.authoring.expected import expectation_of, finding_table, naming_fields
+from msgspec.structs import replace
+
+from harness.authoring.capture import Capture
+from harness.authoring.case_file import check_case_name, refuse_to_overwrite, snapshot_bytes, write_case
+from harness.authoring.inputs import files_outside, point_into_copy, read_fixture
 from harness.authoring.record import (
+    healthy_attempt,
+    open_host,
+    passes_idle,
     refusal,
-    refuse_failures,
-    refuse_giving_up,
+    refuse_new_ending,
     refuse_signal_exit,
-    refuse_silent_failure,
-    written_paths,
 )
+from harness.authoring.revision import expectation_of, finding_table, naming_fields
 from harness.checks.judge import judge
-from harness.checks.registry import UNIVERSAL_CHECKS
+from harness.checks.masks import A_MASK
+from harness.checks.report import Report
+from harness.checks.schema import check_schema
+from harness.checks.side_effects import files_of
+from harness.checks.step_run import StepRun, read_report, report_bytes
+from harness.errors import SuiteError
+from harness.progress import Progress
 from harness.runners.base import Observation
+from harness.selection import Options
+from harness.session import Session
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
-from harness.suite.report import ReportReader
-from harness.text import count, decoded, some
-from harness.tree import Entry, Tree
+from harness.suite.report import ReportReader, ReportSpec
+from harness.suite.tripwire import is_waived, meets_tripwire
+from harness.text import count, some
+from harness.tree import FOLDER, Entry, Tree, as_stored
 
-_STDOUT_FILE = "expected.txt"
+_SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
 _HEADING = """\
 # The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
 # After a change that is meant, update this file with: native-smoke accept
 """
 
 
+class ChecksNothing(SuiteError):
+    """A program that does nothing would pass the case."""
+
+
 class NewCase(NamedTuple):
     table: dict[str, Any]
-    beside: Tree
+    beside: Tree  # the snapshots and after/
     case: Case  # as it loads
+    runs: list[Observation]
+    notes: list[str]  # for the user: what it cannot check
 
     def write(self, folder: Path, files: Tree) -> None:
         write_case(folder, self.table, files, heading=_HEADING, beside=self.beside)
 
     @property
     def summary(self) -> str:
-        places = {place for finding in self.case.findings for place in finding.at or ()}
-        parts = [f"exit code {self.case.table.exit_code}"]
-        if any(spec.findings for spec in self.case.reports):
-            found = count(len(self.case.findings), "finding")
+        case = self.case
+        places = {place for finding in case.findings for place in finding.at or ()}
+        parts = [f"exit code {case.table.exit_code}"]
+        if any(spec.findings for spec in case.reports):
+            found = count(len(case.findings), "finding")
             parts.append(f"{found} in {count(len(places), 'place')}" if places else found)
-        parts += ["the text on stdout"] * bool(self.beside)
-        parts += [f"may write {some(self.case.table.may_write)}"] * bool(self.case.table.may_write)
+        for name, snapshot in case.steps[0].snapshots.items():
+            if name == "report":
+                parts.append("the whole report")
+            else:
+                parts.append(f"{'the text' if snapshot.text else 'nothing'} on {name}")
+        if (after := case.files_after()) is not None:
+            parts.append(f"{count(len(files_of(after)), 'file')} as in after/")
+        if masked := sum(len(re.findall(A_MASK.encode(), entry.data)) for entry in self.beside.values()):
+            parts.append(f"{count(masked, 'value')} masked")
+        if case.table.may_write:
+            parts.append(f"may write {some(case.table.may_write)}")
         return ", ".join(parts)
 
 
@@ -55,39 +85,169 @@ def load_draft(suite: Suite, table: dict[str, Any], beside: Tree | None = None) 
     """The case that this table would be in the suite. It has no files."""
     with tempfile.TemporaryDirectory() as holder:
         write_case(Path(holder, "draft"), table, {}, beside=beside)
-        return load_case(Path(holder, "draft"), suite.table, suite.report, ReportReader())
+        case = load_case(Path(holder, "draft"), suite.table, suite.report, ReportReader())
+    return replace(case, name="")
 
 
-def describe_runs(suite: Suite, given: dict[str, Any], runs: Sequence[Observation], graalvm: bool) -> NewCase:
-    """`given` holds the keys that are known beforehand. Raises BrokenRelease unless the runs are healthy."""
-    draft = load_draft(suite, given)
-    judged = [judge(draft, [seen], graalvm, only=UNIVERSAL_CHECKS) for seen in runs]
-    for judgement in judged:
-        refuse_failures(judgement.checks)
-    refuse_signal_exit(runs[0])
-    table = given | {"exit_code": runs[0].exit_code, "may_write": written_paths(runs) or None}
+def record_case(
+    session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation] = ()
+) -> NewCase:
+    """`given` holds the keys that are known beforehand, and `earlier` any runs of the same call.
+
+    Raises BrokenRelease unless the runs are healthy and agree, and ChecksNothing for a case that cannot fail.
+    """
+    suite = session.suite
+    draft = replace(load_draft(suite, given), fixture=files)
+    capture = Capture(session, draft, healthy_attempt(session, draft))
+    run = capture.first.runs[0]
+    refuse_signal_exit(run.seen)
+    refuse_new_ending(run, suite)
+
+    table = given | {"exit_code": run.seen.exit_code}
     beside = {}
-    if reports := [judgement.report for judgement in judged if judgement.report]:
-        refuse_giving_up(runs[0], reports[0])
-        fields = naming_fields(reports, suite.cases)
-        expected = [expectation_of(finding, reports[0], fields, runs[0]) for finding in reports[0].findings]
-        table["finding"] = [finding_table(finding) for finding in expected] or None
-    else:
-        refuse_silent_failure(runs[0])
-        texts = set(map(_stdout_text, runs))
-        if len(texts) == 1 and "\0" not in (text := texts.pop()) and not text.startswith("\ufeff"):
-            table["stdout_file"], beside[_STDOUT_FILE] = _STDOUT_FILE, Entry(text.encode())
-    case = load_draft(suite, table, beside)
+    for name in _worth_a_snapshot(run):
+        file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
+        beside[file] = Entry(snapshot_bytes(capture.snapshot(0, name)))
+    after, may_write = capture.end_state()
+    table["may_write"] = [*given.get("may_write", ()), *may_write] or None
+    if reports := [attempt.report for attempt in capture.attempts if attempt.report]:
+        table |= _expected_of(reports, run.seen, suite)
+    case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
+    if after is not None:
+        beside |= {"after": FOLDER} | {f"after/{path}": entry for path, entry in as_stored(after).items()}
+
+    runs = [attempt.seen for attempt in capture.attempts]
+    _prove(case, [*runs, *(seen for seen in earlier if seen.exit_code != run.seen.exit_code)], session)
+    if not (reports or run.seen.stdout or run.seen.stderr or after):
+        capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
+    if errors := table.get("errors"):
+        capture.notes.append(
+            f"WARNING: its report lists {count(errors, 'error')}, which the case now expects."
+        )
+    return NewCase(table, beside, case, runs, capture.notes)
+
+
+def _worth_a_snapshot(run: StepRun) -> list[str]:
+    """An empty stderr is left free: a JVM or an emulator may have something to say there."""
+    spec, table, seen = run.step.report, run.step.table, run.seen
+    report = report_bytes(spec, seen) if spec else None
+    names = []
+    if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
+        names.append("stdout")
+    if table.stderr_matches is None and seen.stderr != report and seen.stderr:
+        names.append("stderr")
+    if spec and not spec.findings:
+        names.append("report")
+    return names
+
+
+def _expected_of(reports: Sequence[Report], seen: Observation, suite: Suite) -> dict[str, Any]:
+    report, fields = reports[0], naming_fields(reports, suite.cases)
+    findings = [finding_table(expectation_of(finding, report, fields, seen)) for finding in report.findings]
+    return {"errors": len(report.errors()) or None, "finding": findings or None}
+
+
+def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
+    """It is green on every run that was seen, and red on a program that does nothing."""
     for seen in runs:
-        for check in judge(case, [seen], graalvm).checks:
-            if check.verdict == "fail":
-                message = f"two runs on the same files differ\n{check.check}: {check.message}"
-                raise refusal("flaky", message, "A case needs arguments and files that give one result.")
-    return NewCase(table, beside, case)
+        if check := judge(case, [seen], session.binary.is_graalvm, session.binary.tag).failure:
+            message = f"two runs on the same files differ\n{check.check}: {check.message}"
+            raise refusal("flaky", message, "A case needs arguments and files that give one result.")
+    if passes_idle(case):
+        wrote = f"wrote only {some(case.table.may_write)}" if case.table.may_write else "wrote no file"
+        raise ChecksNothing(
+            f"the case would check nothing, and nothing was written: the binary printed nothing, {wrote} "
+            "and exited 0, as a program that does nothing would",
+            "Give it files that it has work to do on, or arguments that make it print its result.",
+        )
 
 
-def _stdout_text(seen: Observation) -> str:
-    text = decoded(seen.stdout).replace("\r\n", "\n")
-    for spelling in (seen.repo, seen.repo.replace("\\", "/"), seen.repo.replace("\\", "\\\\")):
-        text = text.replace(spelling, "{repo}")
-    return text
+def add_case(
+    suite: Suite,
+    name: str,
+    repo: Path | None,
+    args: Sequence[str],
+    options: Options,
+    progress: Progress,
+    stdin: str = "",
+) -> list[str]:
+    """Returns what to tell the user."""
+    check_case_name(name)
+    folder = suite.cases_folder / name
+    refuse_to_overwrite(folder)
+    given: dict[str, Any] = {}
+    with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        files = read_fixture(repo, session.binary.artifact.binary, _own_paths(suite)) if repo else {}
+        if args:
+            given["args"] = point_into_copy(args, repo or folder / "repo", files)
+        if stdin:
+            given["stdin"] = stdin
+        given |= _report_key(session, given, files)
+        new = record_case(session, given, files)
+    new.write(folder, files)
+
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes]
+    if suite.report and given.get("report") is False:
+        lines.append("These arguments give no JSON report, so the case has report = false.")
+    if outside := files_outside(given.get("args", ())):
+        lines.append(f"Other machines may lack {some(outside)}. To copy files into the case, pass --repo.")
+    lines.append(f"Check {folder / 'case.toml'}.")
+    is_met = meets_tripwire(suite, [*suite.cases, new.case])
+    if is_met and is_waived(suite):
+        lines.append(f"The cases now satisfy the tripwire: remove tripwire = false from {suite.path}.")
+    elif not is_met and not is_waived(suite):
+        lines.append("The tripwire is not satisfied yet: add a case with a finding in two places.")
+    return lines
+
+
+def _own_paths(suite: Suite) -> list[Path]:
+    """What a folder that holds the suite must not bring into a fixture."""
+    paths = [suite.folder, suite.path, *(case.folder for case in suite.cases)]
+    return [*paths, suite.report.schema.path] if suite.report and suite.report.schema else paths
+
+
+def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[str, Any]:
+    """Another command of the tool may print the suite's report, JSON of its own, or text."""
+    suite, args = session.suite, given.get("args")
+    if args is None or (suite.report and _is_same_command(args, suite.table.run.args, files)):
+        return {}
+    draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
+    seen = session.attempt(draft, (), keep=False).seen
+    if suite.report and _is_of_suite(suite.report, seen):
+        return {}
+    for origin in ("file", "stdout"):
+        report = read_report(ReportSpec(origin=origin), seen).report
+        if report and report.document and isinstance(report.document, dict | list):
+            own: dict[str, Any] = {"from": origin}
+            if suite.report:
+                unset = [
+                    key for key in ("schema", "findings", "errors", "volatile") if getattr(suite.report, key)
+                ]
+                own |= {"format": "json"} | dict.fromkeys(unset, False)
+            return {"report": own}
+    return {"report": False} if suite.report else {}
+
+
+def _is_same_command(args: Sequence[str], usual: Sequence[str], files: Tree) -> bool:
+    """The same words, but for what it is run on."""
+
+    def words(given: Sequence[str]) -> list[str]:
+        return [word for word in given if word not in files and not word.startswith(("{repo}", "."))]
+
+    return words(args) == words(usual)
+
+
+def _is_of_suite(spec: ReportSpec, seen: Observation) -> bool:
+    """A damaged report counts too, so that it is refused and not recorded as text."""
+    reading, data = read_report(spec, seen), (report_bytes(spec, seen) or b"").strip()
+    report = reading.report
+    if report is None:
+        is_other_json = read_report(replace(spec, format="json"), seen).report is not None
+        return bool(re.match(rb'\[?\s*\{\s*"', data)) and not is_other_json
+    if not data or not spec.findings:
+        return False
+    if not report.findings:
+        return check_schema(report).verdict == "pass" or (not spec.schema and report.document == [])
+    if not (spec.severity or spec.path):
+        return check_schema(report).verdict != "fail"
+    return any(finding.severity is not None or report.places(finding) for finding in report.findings)

@@ -1,15 +1,14 @@
 """Runs the binary for `init`, `add` and `accept`, and refuses a run that must not become an expectation."""
 
-import glob
-import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PurePosixPath
 
-from harness.checks.registry import ALL_CHECKS
+from harness.checks.judge import Attempt, judge
+from harness.checks.masks import Spelling, named_files, plain_stream
+from harness.checks.registry import ALL_CHECKS, UNIVERSAL_CHECKS
 from harness.checks.report import Report
-from harness.checks.side_effects import changed_paths
+from harness.checks.step_run import StepRun
 from harness.diagnose import explain
 from harness.errors import BrokenRelease, NoVerdict
 from harness.pipeline import Pipeline
@@ -18,12 +17,18 @@ from harness.result import Check
 from harness.runners.base import Observation
 from harness.selection import Options
 from harness.session import Session
+from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.text import brief, decoded, first_lines
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
 _SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
+_WRONG_CALL = (
+    r"(?im)^\W*usage\b"
+    r"|\b(?:unknown|unrecogni[sz]ed|unexpected|invalid) (?:option|flag|argument|(?:sub)?command)"
+)
+_INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
 _BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
 
 
@@ -35,6 +40,13 @@ def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Se
             refuse_failures(checks, {check.check for check in checks})
             raise NoVerdict("there is no binary to run")
         yield pipeline.open(suite.environments[HOST])
+
+
+def healthy_attempt(session: Session, case: Case) -> Attempt:
+    """Every step runs, whatever it is expected to give. Raises BrokenRelease for a crash or a bad report."""
+    attempt = session.attempt(case, UNIVERSAL_CHECKS, keep=False)
+    refuse_failures(attempt.checks, case=case.name)
+    return attempt
 
 
 def refuse_failures(checks: Sequence[Check], names: Collection[str] = ALL_CHECKS, case: str = "") -> None:
@@ -52,10 +64,31 @@ def refusal(check: str, message: str, hint: str, case: str = "") -> BrokenReleas
     return BrokenRelease(check, f"refused{where}, and nothing was written\n{check}: {message}", hint)
 
 
+def _found_no_match(seen: Observation) -> bool:
+    """As grep and its kind say it."""
+    return seen.exit_code == 1 and not seen.stderr.strip()
+
+
+def _is_diagnostic(seen: Observation) -> bool:
+    """An error that is about the input: it names a file or a line, and is no complaint about the call."""
+    stderr = plain_stream(decoded(seen.stderr[:100_000]))
+    if re.search(_WRONG_CALL, stderr) or explain(stderr):
+        return False
+    spelling = Spelling(seen)
+    paths = {path for path, entry in seen.before.items() if entry.kind == "file"}
+    paths |= {
+        spelling.of_output(word).removeprefix("{repo}/")
+        for word in seen.command[1:]
+        if re.search(r"\w\.\w", word)
+    }
+    return any(named_files(spelling.of_output(stderr), paths)) or bool(re.search(_INPUT_LINE, stderr))
+
+
 def refuse_silent_failure(seen: Observation, case: str = "") -> None:
     """Without a report, a failure that prints no result cannot be told from a crash."""
     stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
-    if seen.exit_code and (not stdout.strip() or re.search(r"(?im)^usage:", stdout)):
+    has_result = stdout.strip() or _found_no_match(seen) or _is_diagnostic(seen)
+    if seen.exit_code and (not has_result or re.search(r"(?im)^usage:", stdout)):
         raise refusal(
             "crash",
             f"it exited {seen.exit_code} without a report{first_lines(stderr or stdout)}",
@@ -79,6 +112,8 @@ def refuse_giving_up(
     """A tool may fail in JSON too. Without a findings query, it takes another sign that nothing was found."""
     document = report.document
     is_error = document == [] or (type(document) is dict and any(map(document.get, _ERROR_KEYS)))
+    if report.spec.format == "jsonl" and document and _found_no_match(seen) and not is_error:
+        return  # a search that ends with its summary
     if seen.exit_code and not report.findings and (report.spec.findings or is_error or for_any_input):
         message = f"it exited {seen.exit_code}, and its report holds no finding: {brief(document, 300)}"
         stderr = decoded(seen.stderr)
@@ -88,22 +123,18 @@ def refuse_giving_up(
         )
 
 
-def written_paths(runs: Sequence[Observation]) -> list[str]:
-    """Globs for `may_write` that cover what the runs changed in the copy."""
-    each = [{_new_root(path, seen) for path in changed_paths(seen.before, seen.after, ())} for seen in runs]
-    always = set.intersection(*each)
-    patterns = set(map(glob.escape, always))
-    varying: dict[tuple[PurePosixPath, str], list[str]] = {}  # names with a time or a random part
-    for path in map(PurePosixPath, set.union(*each) - always):
-        varying.setdefault((path.parent, path.suffix), []).append(str(path))
-    for (_, suffix), paths in varying.items():
-        shared = os.path.commonprefix(paths).removesuffix(suffix)  # noqa: RUF071 - of names, not folders
-        stem = re.sub(r"[0-9][^/]*$|(?<=[._-])[^/._-]*$", "", shared)
-        patterns.add(f"{glob.escape(stem)}*{glob.escape(suffix)}")
-    return sorted(patterns)
+def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
+    """For a run whose exit code or findings are about to be expected."""
+    if run.report:
+        codes = {step.table.exit_code for other in suite.cases for step in other.steps if step.findings}
+        if not (codes == {0} and _found_no_match(run.seen)):
+            refuse_giving_up(run.seen, run.report, case)
+    else:
+        refuse_silent_failure(run.seen, case)
 
 
-def _new_root(path: str, seen: Observation) -> str:
-    """A new folder stands for all that is in it."""
-    folders = map(str, reversed(PurePosixPath(path).parents[:-1]))
-    return next((folder for folder in folders if folder not in seen.before), path)
+def passes_idle(case: Case) -> bool:
+    """Whether a program that prints nothing, writes nothing and exits 0 would pass."""
+    files = case.files()
+    idle = Observation(command=("true",), exit_code=0, before=files, after=files)
+    return judge(case, [idle] * len(case.steps)).failure is None

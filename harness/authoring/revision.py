@@ -1,43 +1,51 @@
-"""How a case's expectations must change to fit a run: as little as possible."""
+"""The findings and exit code that a run gives a step to expect, with as little changed as possible."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from harness.authoring.expected import expectation_of, naming_fields, places_of
-from harness.checks.expectations import describe_expected
+from harness.authoring.infer.findings import guess_rule
+from harness.authoring.infer.shape import fields_of, route_text
+from harness.authoring.toml_text import is_writable
+from harness.checks.crash import check_exit_code
+from harness.checks.expectations import check_findings, describe_expected
 from harness.checks.matching import fits, pair_findings
-from harness.checks.report import Finding, Report, is_blank
+from harness.checks.registry import RULES
+from harness.checks.report import Finding, Report, is_blank, sorted_places
+from harness.checks.step_run import StepRun
+from harness.query import Query, path_text, query
 from harness.runners.base import Observation
-from harness.suite.case import Case, ExpectedFinding, Place
+from harness.suite.case import Case, ExpectedFinding, Place, Step
 
 
 class Revision(NamedTuple):
-    case: Case
+    step: Step
     exit_code: int
-    changed: dict[int, ExpectedFinding]  # by index in the case, like `lost`
+    changed: dict[int, ExpectedFinding]  # by index in the step, like `lost`
     lost: list[int]
     added: list[ExpectedFinding]
 
     @property
     def is_empty(self) -> bool:
-        return self.exit_code == self.case.table.exit_code and not (self.changed or self.lost or self.added)
+        return self.exit_code == self.step.table.exit_code and not (self.changed or self.lost or self.added)
 
     @property
-    def revised_case(self) -> Case:
+    def revised_step(self) -> Step:
         lost = set(self.lost)
-        kept = [self.changed.get(i, old) for i, old in enumerate(self.case.findings) if i not in lost]
-        return self.case.with_steps(findings=(*kept, *self.added))
+        kept = [self.changed.get(i, old) for i, old in enumerate(self.step.findings) if i not in lost]
+        table = replace(self.step.table, exit_code=self.exit_code)
+        return replace(self.step, table=table, findings=(*kept, *self.added))
 
     @property
     def shrunk(self) -> int:
         """How many findings are in fewer places than they were."""
-        return sum(_extent(new) < _extent(self.case.findings[i]) for i, new in self.changed.items())
+        return sum(_extent(new) < _extent(self.step.findings[i]) for i, new in self.changed.items())
 
     def describe(self) -> list[str]:
-        old, before = self.case.findings, self.case.table.exit_code
+        old, before = self.step.findings, self.step.table.exit_code
         lines = [f"exit code {before} -> {self.exit_code}"] * (self.exit_code != before)
         lines += [f"LOST  {describe_expected(old[index])}" for index in self.lost]
         for index, new in self.changed.items():
@@ -45,13 +53,15 @@ class Revision(NamedTuple):
         return lines + [f"new   {describe_expected(new)}" for new in self.added]
 
 
-def revise(case: Case, seen: Observation, report: Report | None, others: Sequence[Case]) -> Revision:
+def revise(run: StepRun, others: Sequence[Case]) -> Revision:
     """`others` lend their choice of `where` fields to a case that has none."""
-    keeps_code = "exit-code" in case.table.skip or seen.exit_code is None
-    exit_code = case.table.exit_code if keeps_code else seen.exit_code or 0
-    if report is None or not report.spec.findings or "findings" in case.table.skip:
-        return Revision(case, exit_code, {}, [], [])
-    waiting, spare = dict(enumerate(case.findings)), report.findings
+    case, step, seen, report = run.case, run.step, run.seen, run.report
+    exit_code = seen.exit_code or 0
+    if not is_judged(step, check_exit_code):
+        exit_code = step.table.exit_code
+    if report is None or not report.spec.findings or not is_judged(step, check_findings):
+        return Revision(step, exit_code, {}, [], [])
+    waiting, spare = dict(enumerate(step.findings)), report.findings
     changed = {}
     # What still holds is paired first; then the same finding elsewhere, or with another severity, or both.
     for moved, regraded in ((False, False), (False, True), (True, False), (True, True)):
@@ -65,10 +75,15 @@ def revise(case: Case, seen: Observation, report: Report | None, others: Sequenc
         paired = set(pairs.values())
         spare = [finding for index, finding in enumerate(spare) if index not in paired]
     added = []
-    if spare and not case.table.other_findings:
+    if spare and not step.table.other_findings:
         fields = naming_fields([report], [case] if any(f.where for f in case.findings) else others)
         added = [expectation_of(finding, report, fields, seen) for finding in spare]
-    return Revision(case, exit_code, dict(sorted(changed.items())), list(waiting), added)
+    return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
+
+
+def is_judged(step: Step, check: Callable[[StepRun], object]) -> bool:
+    """What a step skips is not taken over either."""
+    return any(rule.judge is check and rule.name not in step.skip for rule in RULES)
 
 
 def _loosened(old: ExpectedFinding, moved: bool, regraded: bool) -> ExpectedFinding:
@@ -93,3 +108,66 @@ def _fitted(old: ExpectedFinding, finding: Finding, report: Report) -> ExpectedF
 
 def _extent(expected: ExpectedFinding) -> int:
     return max(len(expected.at or ()), expected.min_locations or 0)
+
+
+def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[Query]:
+    """The `where` fields: those that the cases in `like` use most, or else a stable rule id."""
+    spec = reports[0].spec
+    findings = [finding.value for finding in reports[0].findings]
+    tallies = [
+        {route: Counter(values) for route, values in fields_of(f.value for f in report.findings).items()}
+        for report in reports
+    ]
+    unstable = {
+        route_text(route) for route in tallies[0] if any(t.get(route) != tallies[0][route] for t in tallies)
+    }
+    habits = Counter(tuple(field for field, _ in f.where) for case in like for f in case.findings if f.where)
+    for fields, _ in habits.most_common():
+        if all(f.text not in unstable and any(f.values(value) for value in findings) for f in fields):
+            return list(fields)
+    taken = {field.text for field in (spec.severity, spec.path, spec.line, spec.snippet) if field}
+    rule = guess_rule(findings, taken | unstable)
+    return [query(route_text(rule))] if rule else []
+
+
+def expectation_of(
+    finding: Finding, report: Report, fields: Sequence[Query], seen: Observation
+) -> ExpectedFinding:
+    where = [(field, field.values(finding.value)) for field in fields]
+    return ExpectedFinding(
+        severity=None if is_blank(finding.severity) else str(finding.severity),
+        where=tuple((field, values[0]) for field, values in where if _is_repeatable(values, seen)),
+        at=places_of(finding, report) if report.spec.path else None,
+        min_locations=None,
+    )
+
+
+def places_of(finding: Finding, report: Report) -> frozenset[Place]:
+    return frozenset(
+        Place(place.path, place.line if place.line and place.line > 0 else None)
+        for place in report.places(finding)
+        if place.path
+    )
+
+
+def finding_table(expected: ExpectedFinding) -> dict[str, Any]:
+    """As `[[finding]]` holds it."""
+    table = {
+        "severity": expected.severity,
+        "where": {_field_name(field): value for field, value in expected.where} or None,
+        "at": None if expected.at is None else sorted_places(expected.at),
+        "min_locations": expected.min_locations,
+    }
+    return {key: value for key, value in table.items() if value is not None}
+
+
+def _field_name(field: Query) -> str:
+    name = field.text.removeprefix("$.")
+    return name if path_text((name,)) == field.text else field.text
+
+
+def _is_repeatable(values: list[Any], seen: Observation) -> bool:
+    if not values or type(values[0]) not in (str, int, float, bool) or values.count(values[0]) < len(values):
+        return False
+    text = str(values[0])
+    return is_writable(text) and seen.scratch.replace("\\", "/") not in text.replace("\\", "/")

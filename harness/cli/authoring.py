@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from harness.authoring.accept import Review, review, take_over
-from harness.authoring.add import add_case
+from harness.authoring.inputs import read_stdin
+from harness.authoring.new_case import add_case
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
@@ -15,7 +16,7 @@ from harness.selection import Options, read_suite
 from harness.text import count
 
 _repo = click.option(
-    "--repo", type=options.FOLDER, metavar="DIR", required=True, help="The files to scan. They are copied."
+    "--repo", type=options.FOLDER, metavar="DIR", help="The files to run on. They are copied."
 )
 _args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
 
@@ -26,12 +27,13 @@ _args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
 @_repo
 @options.subject
 @_args
-def add(suite_path: Path, name: str, repo: Path, args: tuple[str, ...], **flags: Any) -> int:
-    """Write a case from a folder, with what the binary finds there.
+def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], **flags: Any) -> int:
+    """Write a case with what the binary prints, finds and writes.
 
-    ARGS replace the suite's arguments in this case.
+    ARGS replace the suite's arguments in this case. Text that is piped in becomes its stdin.
     """
-    say("\n".join(add_case(read_suite(suite_path), name, repo, args, Options(**flags), TerminalProgress())))
+    suite = read_suite(suite_path)
+    say("\n".join(add_case(suite, name, repo, args, Options(**flags), TerminalProgress(), read_stdin())))
     return 0
 
 
@@ -41,7 +43,7 @@ def add(suite_path: Path, name: str, repo: Path, args: tuple[str, ...], **flags:
 @options.cases
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
-    """Show changed findings and exit codes, and take them over."""
+    """Show changed snapshots, findings and exit codes, and take them over."""
     suite = read_suite(suite_path)
     found = review(suite, Options(**flags), TerminalProgress())
     _show_review(found)
@@ -55,11 +57,14 @@ def _show_review(found: Review) -> None:
     for name, why in found.left_alone.items():
         say(f"{name}  left alone: {why}", verdict="skipped")
     for revision in found.revisions:
-        say("\n  ".join([revision.case.name, *revision.describe()]))
+        say("\n  ".join([revision.case.name, *revision.lines]))
     for name, check in found.still_failing:
         explanation = indent(explain_check(check), "  ")
         say(f"{name}  still fails; accept does not change this\n{explanation}", verdict="fail")
-    if lost := sum(len(revision.lost) for revision in found.revisions):
+    steps = [step for revision in found.revisions for step in revision.steps]
+    if gone := sum(entry is None for revision in found.revisions for entry in revision.files.values()):
+        say(f"{count(gone, 'file')} LOST. Make sure that the binary should not leave them.", verdict="warn")
+    if lost := sum(len(step.lost) for step in steps):
         say(f"{count(lost, 'finding')} LOST. Make sure that the binary should miss them.", verdict="warn")
-    if shrunk := sum(revision.shrunk for revision in found.revisions):
+    if shrunk := sum(step.shrunk for step in steps):
         say(f"{count(shrunk, 'finding')} LOST places. Make sure that this is meant.", verdict="warn")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.authoring.add import add_case
+from harness.authoring.new_case import add_case
 from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite

@@ -125,7 +125,8 @@ def test_what_varies_is_volatile_and_never_expected():
     assert suite["report"]["volatile"] == ["$[*].id"]
     case = toml_at("first/case.toml")
     assert case["finding"] == [{"where": {"title": "Eval"}, "at": ["a.py:2"]}]
-    assert case["may_write"] == [".cache", "scan-*.log"]
+    assert case["may_write"] == [".cache"]
+    assert Path("first/after/scan-{~number}.log").exists()
     assert_green()
 
 

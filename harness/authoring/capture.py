@@ -1,0 +1,383 @@
+"""Runs a case several times, and makes the snapshots that all of those runs match."""
+
+import glob
+import json
+import posixpath
+import re
+import time
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from harness.authoring.masking import Clues, line_up, merge_json, merge_line, merge_texts
+from harness.authoring.record import healthy_attempt, refusal
+from harness.checks import masks
+from harness.checks.judge import Attempt
+from harness.checks.masks import A_MASK, ANY, GAP, MAX_SNAPSHOT, Spelling
+from harness.checks.side_effects import (
+    VERSION_CONTROL,
+    accountable,
+    changed_paths,
+    file_matches,
+    files_of,
+    may_write,
+    pair_names,
+)
+from harness.checks.snapshots import (
+    Content,
+    as_text,
+    file_content,
+    is_stand_in,
+    json_content,
+    json_with_masks_of,
+    report_value,
+    snapshot_diff,
+    stream_content,
+)
+from harness.checks.step_run import StepRun, report_bytes
+from harness.checks.version import stated_version
+from harness.session import Session
+from harness.suite.case import Case
+from harness.text import decoded, format_size, some
+from harness.tree import Entry, Tree
+
+FEWEST_RUNS, MOST_RUNS = 3, 8
+QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom varies
+CLOCK_TICK = 1.05  # seconds between the first run and the last; twice that for a zip's clock
+COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
+
+_CACHE_NAME = r"(?i)\..*cache.*|__pycache__|zig-cache|.*\.tsbuildinfo|\.DS_Store"
+_CACHE_FOLDER = r"(?i)(?:.*[-_])?caches?"
+_PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
+
+
+class EndState(NamedTuple):
+    after: Tree | None  # None where the copy ends as it began
+    may_write: list[str]  # beyond what the case has
+
+
+class Capture:
+    """`first` is a healthy attempt at the case. The other runs are made when they are first needed."""
+
+    def __init__(self, session: Session, case: Case, first: Attempt) -> None:
+        self.session, self.case, self.first = session, case, first
+        self.notes: list[str] = []  # what the snapshots cannot check
+        self._began = time.monotonic()
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        case, attempts = self.case, [self.first]
+        # Another machine has a longer path to the copy, and lists its files in another order.
+        moved = replace(case.surroundings, parent_folder=case.surroundings.parent_folder or "moved")
+        other = replace(case, fixture=dict(reversed([*case.files().items()])), surroundings=moved)
+        attempts.append(healthy_attempt(self.session, other))
+        produced = self._produced()
+        if not produced:
+            return attempts
+        while len(attempts) < FEWEST_RUNS - 1 or (len(attempts) < MOST_RUNS - 1 and self._elapsed < QUICK):
+            attempts.append(healthy_attempt(self.session, case))
+        ticks = max(2 if as_text(data) is None else bool(re.search(rb"\d\d", data)) for data in produced)
+        time.sleep(max(0, ticks * CLOCK_TICK - self._elapsed))
+        return [*attempts, healthy_attempt(self.session, case)]
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def _produced(self) -> list[bytes]:
+        """All that the first run put out, but for a list of findings."""
+        produced = []
+        for run in self.first.runs:
+            spec, seen = run.step.report, run.seen
+            findings = report_bytes(spec, seen) if spec and spec.findings else None
+            outputs = (seen.stdout, seen.stderr, seen.report_file)
+            produced += [
+                data for data in outputs if data and ("report" in run.step.snapshots or data != findings)
+            ]
+        last = self.first.runs[-1]
+        for path, entry in last.seen.after.items():
+            if entry != last.start.get(path) and not _cache_of(path, last):
+                produced += [path.encode(errors="replace"), entry.data]
+        return produced
+
+    @cached_property
+    def _clues(self) -> Clues:
+        seconds = max(run.seen.seconds for attempt in self.attempts for run in attempt.runs)
+        return Clues(self._inputs, seconds, self._version())
+
+    def _inputs(self) -> str:
+        texts = [word for step in self.case.steps for word in (*step.args, step.table.stdin)]
+        for path, entry in self.case.files().items():
+            if set(path.split("/")).isdisjoint(VERSION_CONTROL):
+                texts += [path, as_text(entry.data[:MAX_SNAPSHOT]) or ""]
+        return "\n".join(texts)
+
+    def _version(self) -> str | None:
+        if not any(re.search(rb"\d\.\d", data) for data in self._produced()):
+            return None
+        table = self.session.suite.table.version
+        args = table.args if table else ("--version",)
+        seen = self.session.ask(args)
+        for run in self.first.runs:
+            if run.step.args != args and (seen.stdout, seen.stderr) == (run.seen.stdout, run.seen.stderr):
+                return None  # it ignores its arguments
+        if seen.exit_code != (table.exit_code if table else 0):
+            return None
+        return stated_version(decoded(seen.stdout[:500] + b"\n" + seen.stderr[:500]), seen.binary)
+
+    def snapshot(self, step: int, name: str, old: str | None = None) -> str:
+        """Of "stdout", "stderr" or "report". The masks of `old` are kept."""
+        runs = [attempt.runs[step] for attempt in self.attempts]
+
+        def fits(snapshot: str) -> bool:
+            return not any(snapshot_diff(name, snapshot, run) for run in runs)
+
+        shuffled = self._shuffled_files(step, name)
+        if name == "report":
+            return self._of_reports(runs, old, shuffled, fits)
+        contents = [stream_content(getattr(run.seen, name), Spelling(run.seen)) for run in runs]
+        old = old and masks.plain_stream(old)
+        return self._of_contents(name, contents, old, fits, any_order=bool(shuffled))
+
+    def _of_contents(
+        self,
+        label: str,
+        contents: Sequence[Content],
+        old: str | None,
+        fits: Callable[[str], bool],
+        *,
+        any_order: bool = False,
+        unchanged: str = "",
+    ) -> str:
+        """`unchanged` is what a file held before the run."""
+        if all(content.fits_a_snapshot for content in contents):
+            for base in dict.fromkeys([old or "", ""]):
+                keep = {*base.split("\n"), *unchanged.split("\n")}
+                texts = {masks.with_masks_of(base, content.text): None for content in contents}
+                merged = merge_texts([self._clues.mask(text, keep) for text in texts], any_order=any_order)
+                if fits(merged):
+                    if GAP in merged.split("\n") and GAP not in base:
+                        self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
+                    return merged
+        return self._stand_in(label, contents, old)
+
+    def _stand_in(self, label: str, contents: Sequence[Content], old: str | None) -> str:
+        first = contents[0]
+        is_loose = bool(old and is_stand_in(old) and "sha256" not in old)
+        if len({content.by_hash for content in contents}) == 1 and not is_loose:
+            if first.is_text:
+                self.notes.append(f"{label} is over {format_size(MAX_SNAPSHOT)}, so only its hash is kept.")
+            elif first.data.startswith(_PROGRAM):
+                self.notes.append(
+                    f"{label} is a program, kept as a hash. If each platform builds its own, "
+                    f"write {ANY} in that snapshot, and run the program in a [[step]]."
+                )
+            return first.by_hash
+        self.notes.append(f"WARNING: {label} differs from run to run, so only its size is checked.")
+        return f"{{~about {len(first.data)} bytes}}\n"
+
+    def _of_reports(
+        self, runs: Sequence[StepRun], old: str | None, shuffled: Collection[str], fits: Callable[[str], bool]
+    ) -> str:
+        spellings = [Spelling(run.seen) for run in runs]
+        values = [
+            report_value(run.report, spelling)
+            for run, spelling in zip(runs, spellings, strict=True)
+            if run.report
+        ]
+        contents = list(map(json_content, values, spellings))
+        if all(content.fits_a_snapshot for content in contents):
+            for base in dict.fromkeys([old or "null", "null"]):
+                wanted = json.loads(base)
+                masked = [
+                    self._clues.mask_json(json_with_masks_of(wanted, value), wanted) for value in values
+                ]
+                text = _json_text(merge_json(masked, shuffled))
+                if fits(text):
+                    if text.count(ANY) > base.count(ANY):
+                        self.notes.append(
+                            f"Parts of the report change their shape, so {ANY} stands for them."
+                        )
+                    return text
+        return _json_text(self._stand_in("the report", contents, None).strip())
+
+    def _shuffled_files(self, step: int, name: str) -> Collection[str]:
+        """The fixture's files, if the output names them in no fixed order.
+
+        Two files often come in one order by luck, or for as long as the disk is the same. Many copies do not.
+        """
+        files = {path: entry for path, entry in self.case.files().items() if entry.kind == "file"}
+        named = list(dict.fromkeys(masks.named_files(_text_of(self.first.runs[step], name), files)))
+        if len(named) < 2:
+            return ()
+        copies = {}
+        for path in sorted(named, key=lambda path: len(files[path].data))[:2]:
+            stem, suffix = posixpath.splitext(path)
+            copies[path] = [f"{stem}_{number:02}{suffix}" for number in range(COPIES)]
+        more = {copy: files[path] for path, names in copies.items() for copy in names}
+        steps = [replace(step, args=_with_copies(step.args, copies)) for step in self.case.steps]
+        crowded = replace(self.case, steps=tuple(steps), fixture={**self.case.files(), **more})
+        runs = self.session.attempt(crowded, (), keep=False).runs
+        order = dict.fromkeys(masks.named_files(_text_of(runs[step], name), more)) if step < len(runs) else {}
+        for names in copies.values():
+            came = [copy for copy in order if copy in names]
+            if came not in (sorted(came), sorted(came, reverse=True)):
+                return files
+        return ()
+
+    def end_state(self) -> EndState:
+        runs = [attempt.runs[-1] for attempt in self.attempts]
+        old, allowed = self.case.files_after(), self.case.table.may_write
+        caches = _cache_patterns(runs, allowed, old or {})
+        patterns = [*allowed, *caches]
+        if old is None and not any(changed_paths(run.start, run.seen.after, patterns) for run in runs):
+            return EndState(None, caches)
+        old = files_of(old or {})
+        after = {}
+        for name, paths in self._name_files(runs, old, patterns).items():
+            after[name] = self._of_file(name, list(zip(paths, runs, strict=True)), old.get(name))
+        if not after:  # git would not keep an empty after/
+            changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
+            if set(changes.values()) == {"added"}:
+                return EndState(None, [*caches, *map(glob.escape, changes)])
+        return EndState(after, caches)
+
+    def _name_files(
+        self, runs: Sequence[StepRun], old: Tree, patterns: Sequence[str]
+    ) -> dict[str, list[str]]:
+        """A name for after/, and the file's path in each run."""
+        listings = []
+        for run in runs:
+            names = {path: name for name, path in pair_names(old, run).items()}
+            for path in accountable(run, patterns):
+                if path in run.start:
+                    names.setdefault(path, path)
+                elif path not in names:
+                    names[path] = self._clues.mask(path.removesuffix(".exe") if run.seen.windows else path)
+            listings.append(sorted((name, path) for path, name in names.items()))
+        named: dict[str, list[str]] = {}
+        if len(set(map(len, listings))) == 1:
+            columns, _ = line_up([[name for name, _ in listing] for listing in listings])
+            for column in columns:
+                own = [listing[index] for listing, index in zip(listings, column, strict=True)]
+                named[merge_line([name for name, _ in own])] = [path for _, path in own]
+        if any(len(named) != len(listing) for listing in listings):
+            paths = [{path for _, path in listing} for listing in listings]
+            odd = sorted(set.union(*paths) - set.intersection(*paths))
+            hint = "Use arguments that give the same files each time, or write the case by hand."
+            raise refusal(
+                "flaky", f"the runs wrote files that cannot be told apart: {some(odd)}", hint, self.case.name
+            )
+        return named
+
+    def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
+        def fits(entry: Entry) -> bool:
+            return all(file_matches(entry, path, run, Spelling(run.seen)) for path, run in found)
+
+        if old and fits(old):
+            return old
+        path, run = found[0]
+        entry, before = run.seen.after[path], run.start.get(path)
+        contents = [file_content(run.seen.after[path].data, Spelling(run.seen)) for path, run in found]
+        if all(run.seen.after[path] == before for path, run in found):
+            if not contents[0].fits_a_snapshot:
+                return Entry(contents[0].by_hash.encode(), entry.kind)
+            if b"{~" not in entry.data:
+                return Entry(entry.data, entry.kind)
+        text = self._of_contents(
+            name,
+            contents,
+            old and as_text(old.data),
+            lambda text: fits(Entry(text.encode(), entry.kind)),
+            unchanged=decoded(before.data) if before else "",
+        )
+        # Recorded on Windows, a file keeps CRLF only if it came with it.
+        if run.seen.windows and before and b"\r\n" in before.data and b"\r\n" in entry.data:
+            text = text.replace("\n", "\r\n")
+        return Entry(text.encode(), entry.kind)
+
+
+def _json_text(value: Any) -> str:
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _text_of(run: StepRun, name: str) -> str:
+    if name == "report":
+        data = report_bytes(run.step.report, run.seen) if run.step.report else None
+    else:
+        data = getattr(run.seen, name)
+    return stream_content((data or b"")[:MAX_SNAPSHOT], Spelling(run.seen)).text
+
+
+def _with_copies(args: Sequence[str], copies: dict[str, list[str]]) -> tuple[str, ...]:
+    words = []
+    for word in args:
+        words += [word, *copies.get(word.removeprefix("{repo}/").removeprefix("./"), ())]
+    return tuple(words)
+
+
+def _cache_patterns(runs: Sequence[StepRun], allowed: Sequence[str], old: Tree) -> list[str]:
+    """Globs for `may_write`. A name with a random part gets a star for it."""
+    each = []
+    for run in runs:
+        changes = changed_paths(run.start, run.seen.after, allowed)
+        each.append({root for path in changes if path not in old and (root := _cache_of(path, run))})
+    always = set.intersection(*each)
+    patterns = set(map(glob.escape, always))
+    for roots in each:
+        for root in sorted(roots - always):
+            if not may_write(root, sorted(patterns)):
+                twins = [min(_alike(root, other - always), default=root) for other in each]
+                patterns.add("*".join(map(glob.escape, re.split(A_MASK, merge_line([root, *twins])))))
+    return sorted(patterns)
+
+
+def _alike(path: str, others: Collection[str]) -> list[str]:
+    return [other for other in others if posixpath.dirname(other) == posixpath.dirname(path)]
+
+
+def _cache_of(path: str, run: StepRun) -> str | None:
+    """The cache or other private state that holds this path. None for what the tool exists to write."""
+    after = run.seen.after
+    entry = after.get(path) or run.start[path]
+    if entry.kind == "special":
+        return path
+    names = path.split("/")
+    roots = ["/".join(names[: depth + 1]) for depth in range(len(names))]
+    for depth, (name, root) in enumerate(zip(names, roots, strict=True)):
+        is_folder = root != path or entry.kind == "folder"
+        # src/cache/ in a new project is no cache.
+        is_aside = depth == 0 or names[depth - 1].startswith(".") or f"{root}/CACHEDIR.TAG" in after
+        is_cache = re.fullmatch(_CACHE_NAME, name) or (
+            is_folder and is_aside and re.fullmatch(_CACHE_FOLDER, name)
+        )
+        flag = _flag_that_names(root, run)
+        if name in VERSION_CONTROL or (is_cache and flag is None) or "cache" in (flag or ""):
+            return root
+    # In after/, this file would make git ignore all that is beside it.
+    if names[-1] == ".gitignore" and b"*" in entry.data.split() and path not in run.start:
+        return path
+    # A build folder such as Cargo's target/ calls itself a cache, and has its products near the top.
+    tagged = [depth for depth, root in enumerate(roots, 1) if f"{root}/CACHEDIR.TAG" in after]
+    for depth in range(tagged[-1], len(names)) if tagged else ():
+        is_deep = depth > tagged[-1] and (roots[depth] != path or entry.kind == "folder")
+        if is_deep or names[depth].startswith(".") or names[depth] == "CACHEDIR.TAG":
+            return roots[depth]
+    return None
+
+
+def _flag_that_names(root: str, run: StepRun) -> str | None:
+    """None unless an argument names the path, or one within it. Otherwise the option before it, if any."""
+    for step in run.case.steps:
+        for before, word in zip(("", *step.args), step.args, strict=False):
+            flag, _, value = word.rpartition("=")
+            value = value.removeprefix("{repo}/").removeprefix("./").rstrip("/")
+            if value == root:
+                flag = flag or before
+                return flag if re.search(r"^-.*cache.*(?:dir|path|loc|file|folder)|^--cache$", flag) else ""
+            if value.startswith(f"{root}/"):
+                return ""
+    return None
