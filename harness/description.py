@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -72,6 +72,7 @@ class Description(Struct, frozen=True, kw_only=True):
     builds: list[Build]
     commands: list[str]  # that it installs, the likeliest first
     package: str | None = None  # what users install, if it is a wheel or an npm package
+    registry: str | None = None  # the source that has that package's releases
     has_install_script: bool = False
     passed_over: dict[str, str] = {}  # each file, and why
     checks: list[Check] = []  # on files whose platform cannot be told
@@ -83,9 +84,15 @@ class Description(Struct, frozen=True, kw_only=True):
 
 def is_suite(target: str) -> bool:
     path = Path(target)
-    if target.startswith(SCHEMES) or "{" in target:
+    if target.startswith(SCHEMES):
         return False
-    return path.suffix == ".toml" or os.path.lexists(path / "smoke.toml")
+    if path.suffix == ".toml" or os.path.lexists(path / "smoke.toml"):
+        return True
+    with suppress(OSError, ValueError):  # a suite's file may have any name
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(re.match(rb"[^\0]*?\[platforms", file.read(64 * 1024)))
+    return False
 
 
 def describe(
@@ -101,7 +108,7 @@ def describe(
 def open_target(target: str, tag: str | None, progress: Progress) -> Release:
     if not target.startswith(SCHEMES) and "{" not in target and not Path(target).exists():
         raise SuiteError(
-            f"there is no suite, folder or file at {without_credentials(target)}",
+            f"there is no suite at {without_credentials(target)}, nor a folder or a file",
             "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.",
         )
     if not target.startswith(SCHEMES):
@@ -140,7 +147,8 @@ def require_builds(description: Description, platform: str | None) -> None:
             "Name the folder of built files, or one file. "
             "Programs are read bare, or in a zip, tar, wheel or npm tarball."
         )
-    raise NoVerdict(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
+    error = NoVerdict if description.release.source.startswith(SCHEMES) else SuiteError
+    raise error(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
 
 
 def passed_over_lines(passed_over: dict[str, str]) -> list[str]:
@@ -206,6 +214,7 @@ def describe_release(
         builds=[replace(build, checks=build.checks + checksums.notes_on(build)) for build in builds],
         commands=sorted(dict.fromkeys(commands), key=lambda command: command != name.rpartition("/")[2]),
         package=package,
+        registry=_registry_of(main) if main else None,
         has_install_script=bool(main and _is_npm(main) and npm.manifest_of(main.root).has_install_script),
         passed_over={name: reason for name, reason in passed_over.items() if name not in checksums.files},
         checks=checks,
@@ -669,6 +678,10 @@ def _installed_package(fetched: dict[str, Unpacked], builds: Sequence[Build]) ->
     if len({_identity(package)[0] for package in packages}) == 1:
         return packages[0]
     return None
+
+
+def _registry_of(package: Unpacked) -> str:
+    return f"{'npm' if _is_npm(package) else 'pypi'}:{_identity(package)[0]}"
 
 
 def _commands_of(package: Unpacked) -> list[str]:

@@ -111,10 +111,24 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Libraries": _libraries(facts),
         "Shipped": ", ".join(get("shipped_libraries") or []),
         "Files": some(get("native_files") or [], 12),
+        "Changed": ", ".join(get("changes") or []),
         "Processor": _processor(facts),
         "GraalVM": get("graalvm") and facts["graalvm"] + (" (fallback image)" if get("fallback") else ""),
     }
     return [(label, str(text)) for label, text in rows.items() if text]
+
+
+def floor_of(facts: Mapping[str, Any]) -> str:
+    """The least that it asks of a system, in a word or two."""
+    if facts.get("packed"):
+        return f"hidden by {facts.get('packer')}"
+    if facts.get("static"):
+        return "static"
+    if facts.get("min_glibc"):
+        return f"glibc {facts['min_glibc']}"
+    if facts.get("min_macos"):
+        return f"macOS {facts['min_macos']}"
+    return facts.get("libc") or "-"
 
 
 def _linking(facts: Mapping[str, Any]) -> str | None:

@@ -23,7 +23,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
-def _not_blank(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def not_blank(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     """An unset shell variable must not fall back to the suite's default, and so test other bytes."""
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty")
@@ -31,7 +31,7 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
 
 
 def as_folder(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
-    return Path(value) if _not_blank(context, parameter, value) and value else None
+    return Path(value) if not_blank(context, parameter, value) and value else None
 
 
 suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))
@@ -39,20 +39,20 @@ required_suite = click.argument("suite_path", metavar="SUITE", type=click.Path(p
 release = click.option(
     "--release",
     metavar="TAG|latest",
-    callback=_not_blank,
+    callback=not_blank,
     help="The release to test. Default: the suite's tag.",
 )
 source = click.option(
     "--from",
     "source",
     metavar="SOURCE",
-    callback=_not_blank,
+    callback=not_blank,
     help="Take the files from here instead: any source, or one file.",
 )
 platform = click.option(
     "--platform",
     metavar="NAME",
-    callback=_not_blank,
+    callback=not_blank,
     help="Default: the first native one that fits this machine.",
 )
 environment = click.option(
