@@ -42,6 +42,7 @@ class Session:
         self.binary = binary
         self.environment = environment
         self.progress = progress
+        self.companions: list[Session] = []  # others that `each` keeps busy, and must stop with this one
         defaults = suite.table.run
         passed = {name: os.environ[name] for name in defaults.pass_env if name in os.environ}
         self._env = defaults.env | passed
@@ -203,7 +204,8 @@ class Session:
             try:
                 return list(pool.map(work, items))
             except BaseException:
-                self.runner.abort()
+                for session in (self, *self.companions):
+                    session.runner.abort()
                 pool.shutdown(cancel_futures=True)
                 raise
 

@@ -35,6 +35,7 @@ class Rule(NamedTuple):
     of_case: bool = False  # judged once, after the last step
     quiet: bool = False  # listed only where it has something to say, and otherwise returns None
     fatal: bool = False  # when it fails, the tool did not get to the end of its work
+    substance: bool = False  # when it fails, the report is not worth comparing with another
 
 
 def _of_report(check: Callable[[Report], Check]) -> Callable[[StepRun], Check | None]:
@@ -57,7 +58,7 @@ RULES = (
     # A hollow report breaks its schema too, but is shown first.
     Rule("populated", _hollow, _ANY, excused_by=(), reads_report=True, quiet=True),
     Rule("schema", _of_report(check_schema), _ANY, excused_by=("populated",), reads_report=True),
-    Rule("populated", _of_report(check_populated), _ANY, excused_by=(), reads_report=True),
+    Rule("populated", _of_report(check_populated), _ANY, excused_by=(), reads_report=True, substance=True),
     Rule("evidence", _of_report(check_evidence), _ANY, excused_by=(), reads_report=True),
     Rule("findings", check_findings, excused_by=_UNSOUND, reads_report=True),
     Rule("expect", check_expect, excused_by=(*_UNSOUND, "findings"), reads_report=True),

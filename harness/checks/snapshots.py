@@ -251,15 +251,3 @@ def json_diff(old: Any, new: Any, most: int = 6) -> list[str]:
     if len(lines) > most:
         lines[most:] = [f"  and {count(len(lines) - most, 'more value')}"]
     return lines or ["  in the order of some items"]
-
-
-def first_difference(left: str, right: str, labels: tuple[str, str]) -> str:
-    """Where two different texts part, and the line of each."""
-    sides = [[*text.split("\n"), None] for text in (left, right)]
-    differing = (
-        (number, pair) for number, pair in enumerate(zip(*sides, strict=False), 1) if pair[0] != pair[1]
-    )
-    number, pair = next(differing)
-    same = next((i for i, (a, b) in enumerate(zip(pair[0] or "", pair[1] or "", strict=False)) if a != b), 0)
-    shown = ["the end" if line is None else repr(clip(line[max(0, same - 40) :], 120)) for line in pair]
-    return f"at line {number}\n  {labels[0]}  {shown[0]}\n  {labels[1]}  {shown[1]}"

@@ -1,81 +1,206 @@
-"""Two runs of one case to checks: do they agree?"""
+"""One step on two binaries to checks: do they agree?"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
+from harness.authoring.masking import Clues, merge_texts
+from harness.checks import masks
 from harness.checks.json_diff import Difference, differences
-from harness.checks.judge import Attempt
 from harness.checks.report import Report
-from harness.checks.side_effects import changed_paths
-from harness.checks.snapshots import first_difference
+from harness.checks.side_effects import changed_paths, file_matches, may_write, pair_names
+from harness.checks.snapshots import as_text, snapshot_diff
+from harness.checks.step_run import StepRun
 from harness.query import Location, path_text
 from harness.result import Check
 from harness.runners.base import Observation
-from harness.suite.case import Case
-from harness.text import brief, count, decoded, some
+from harness.text import brief, clip, count, decoded, some
 from harness.tree import Tree
 
 GROUPS_SHOWN = 8
-_RAW = "surrogateescape"
+_RAW = "surrogateescape"  # bytes that are no text must still differ
 _VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
 
 Scrub = Callable[[str], str]
 
 
-def compare(case: Case, ours: Attempt, theirs: Attempt, versions: Sequence[str]) -> Iterator[Check]:
-    """`versions` are blanked on both sides: two releases rightly name different ones."""
-    scrubs = _scrubber(ours.seen, versions), _scrubber(theirs.seen, versions)
-    if ours.seen.exit_code == theirs.seen.exit_code:
-        yield Check("exit-code", "pass", str(ours.seen.exit_code))
-    else:
-        yield Check(
-            "exit-code", "fail", f"it exited {ours.seen.exit_code}, the reference {theirs.seen.exit_code}"
-        )
-    if ours.report and theirs.report:
-        yield _compare_reports(ours.report, theirs.report, scrubs)
-    for name in ("stdout", "stderr"):
-        streams = getattr(ours.seen, name), getattr(theirs.seen, name)
-        if not (ours.report and theirs.report) or (
-            name != ours.report.spec.origin and streams != (ours.seen.report_file, theirs.seen.report_file)
-        ):
-            yield _compare_text(
-                name, *(scrub(decoded(data)) for scrub, data in zip(scrubs, streams, strict=True))
+class Comparison:
+    """`versions` are blanked on both sides, as two releases rightly name different ones.
+
+    `reruns` gives further runs of the reference. It is called only once some text differs.
+    """
+
+    def __init__(
+        self,
+        ours: StepRun,
+        theirs: StepRun,
+        versions: Sequence[str] = (),
+        reruns: Callable[[], Sequence[Observation]] = tuple,
+    ) -> None:
+        self.ours, self.theirs = ours, theirs
+        self._versions = sorted(versions, key=len, reverse=True)
+        self._reruns = reruns
+        self._clues = Clues(self._inputs, max(ours.seen.seconds, theirs.seen.seconds), None)
+
+    def checks(self) -> Iterator[Check]:
+        ours, theirs = self.ours.seen, self.theirs.seen
+        if ours.exit_code == theirs.exit_code:
+            yield Check("exit-code", "pass", str(ours.exit_code))
+        else:
+            yield Check("exit-code", "fail", f"it exited {ours.exit_code}, the reference {theirs.exit_code}")
+        texts = ["stdout", "stderr", "file"]
+        if self.ours.report and self.theirs.report:
+            yield self._compare_reports(self.ours.report, self.theirs.report)
+            origin = self.ours.report.spec.origin
+            texts.remove(origin)
+            if origin == "file":  # some tools print the report as well
+                copies = ours.report_file, theirs.report_file
+                texts = [name for name in texts if (_stream(ours, name), _stream(theirs, name)) != copies]
+        for name in texts:
+            if name != "file" or ours.report_file is not None or theirs.report_file is not None:
+                yield self._compare_stream(name)
+        yield from self._compare_files()
+
+    def _compare_reports(self, ours: Report, theirs: Report) -> Check:
+        scrubs = self._scrubber(self.ours.seen), self._scrubber(self.theirs.seen)
+        check = _compare_reports(ours, theirs, scrubs)
+        if check.verdict != "pass" and self._both_match_snapshot("report"):
+            return Check("parity", "pass", "the reports differ only within the snapshot's masks")
+        return check
+
+    def _compare_stream(self, name: str) -> Check:
+        def text_of(seen: Observation) -> str:
+            return self._text(_stream(seen, name), seen).replace("\r\n", "\n")
+
+        # A JVM's warnings and a logger's lines are on stderr, so it is not worth another run.
+        difference = self._difference(text_of, rerun=name != "stderr")
+        title = "report-file" if name == "file" else name
+        if difference is None or self._both_match_snapshot(name):
+            return Check(title, "pass")
+        if name == "stderr":
+            return Check(title, "warn", f"it differs {difference}")
+        hint = f"If that may differ, mask it in the case's {name}_file." if name == "stdout" else ""
+        return Check(title, "fail", f"it differs {difference}", hint)
+
+    def _both_match_snapshot(self, name: str) -> bool:
+        snapshot = self.ours.step.snapshots.get(name)
+        if snapshot is None or "{~" not in snapshot.text:
+            return False
+        return not any(snapshot_diff(name, snapshot.text, run) for run in (self.ours, self.theirs))
+
+    def _compare_files(self) -> Iterator[Check]:
+        """Only what a side changed: setup, such as `git add`, need not leave the same bytes twice."""
+        ours, theirs = self.ours.seen, self.theirs.seen
+        free = self.ours.case.table.may_write
+        written = [changed_paths(seen.before, seen.after, ()).keys() for seen in (ours, theirs)]
+        touched = written[0] | written[1]
+        masked = self._masked_files() if touched else set()
+        left = [_part(seen.after, touched - masked) for seen in (theirs, ours)]
+        changes, example = [], ""
+        for path, change in changed_paths(left[0], left[1], free).items():
+            detail = {"added": "only here", "removed": "missing"}.get(change, "differs")
+            if change == "changed":
+                difference = self._file_difference(path)
+                if difference is None:
+                    continue
+                example = example or f"\n{path} differs {difference}"
+            changes.append((path, detail))
+        if changes:
+            listed = some([f"{path} ({detail})" for path, detail in changes])
+            hint = (
+                f"If they may differ, set may_write = [{brief(changes[0][0])}] in case.toml. "
+                "A --repo tree gets one from: native-smoke add"
             )
-    yield from _compare_files(case, ours.seen, theirs.seen, versions)
+            message = f"it leaves other files than the reference: {listed}{example}"
+            yield Check("side-effects", "fail", message, hint)
+            return
+        for pattern in free:
+            writes = [any(may_write(path, [pattern]) for path in paths) for paths in written]
+            if writes == [False, True]:
+                yield Check("side-effects", "warn", f"only the reference writes {pattern}")
+
+    def _masked_files(self) -> set[str]:
+        """The files that after/ holds with a mask, and that fit it on both sides."""
+        wanted = self.ours.case.files_after() or {}
+        masked = {name: entry for name, entry in wanted.items() if "{~" in name or b"{~" in entry.data}
+        fitting = defaultdict(list)
+        for run in (self.ours, self.theirs):
+            for name, path in pair_names(masked, run).items():
+                if file_matches(masked[name], path, run, masks.Spelling(run.seen)):
+                    fitting[name].append(path)
+        return {path for paths in fitting.values() if len(paths) == 2 for path in paths}
+
+    def _file_difference(self, path: str) -> str | None:
+        ours, theirs = self.ours.seen.after[path], self.theirs.seen.after[path]
+        if ours.kind != theirs.kind:
+            return f"in being a {ours.kind}, not a {theirs.kind}"
+        if ours.executable != theirs.executable:
+            return "in whether it is executable"
+
+        def text_of(seen: Observation) -> str:
+            return self._text(seen.after[path].data, seen) if path in seen.after else ""
+
+        return self._difference(text_of, rerun=True)
+
+    def _difference(self, text_of: Callable[[Observation], str], rerun: bool) -> str | None:
+        """None if ours fits what the reference would be recorded as: with timings and the like masked."""
+        ours, theirs = text_of(self.ours.seen), text_of(self.theirs.seen)
+        if ours == theirs:
+            return None
+        if any(as_text(text.encode(errors=_RAW)) is None for text in (ours, theirs)):
+            # An archive with the time in it, say. Then all that can be compared is the size.
+            varies = rerun and any(text_of(seen) != theirs for seen in self._reruns())
+            if varies and len(theirs) / 2 < len(ours) < len(theirs) * 2:
+                return None
+            sizes = [len(text.encode(errors=_RAW)) for text in (ours, theirs)]
+            return f"in its bytes: it has {sizes[0]:,}, the reference {sizes[1]:,}"
+        if max(len(ours), len(theirs)) > masks.MAX_SNAPSHOT:
+            return _first_difference(theirs, ours)
+        snapshot = self._clues.mask(theirs)
+        if rerun and not masks.matches(snapshot, ours):
+            snapshot = merge_texts([snapshot, *(self._clues.mask(text_of(seen)) for seen in self._reruns())])
+        if masks.matches(snapshot, ours):
+            return None
+        masked = masks.with_masks_of(snapshot, ours)
+        return _first_difference(theirs, ours) if masked == snapshot else _first_difference(snapshot, masked)
+
+    def _inputs(self) -> str:
+        step = self.ours.step
+        files = [decoded(entry.data) for entry in self.ours.start.values()]
+        return "\n".join([*step.args, step.table.stdin, *self.ours.start, *files])
+
+    def _text(self, data: bytes, seen: Observation) -> str:
+        return self._scrubber(seen)(data.decode(errors=_RAW))
+
+    def _scrubber(self, seen: Observation) -> Scrub:
+        spelling = masks.Spelling(seen)
+
+        def scrub(text: str) -> str:
+            text = spelling.of_output(text)
+            for version in self._versions:
+                text = text.replace(version, "{version}")
+            return text
+
+        return scrub
 
 
-def _compare_files(
-    case: Case, ours: Observation, theirs: Observation, versions: Sequence[str]
-) -> Iterator[Check]:
-    """Only what a side changed: setup, such as `git add`, need not leave the same bytes twice."""
-    touched = {path for seen in (ours, theirs) for path in changed_paths(seen.before, seen.after, ())}
-
-    def left_by(seen: Observation) -> Tree:
-        scrub = _path_scrubber(seen, versions)
-        return {
-            path: entry._replace(data=scrub(entry.data.decode(errors=_RAW)).encode(errors=_RAW))
-            for path, entry in seen.after.items()
-            if path in touched
-        }
-
-    if changes := list(changed_paths(left_by(theirs), left_by(ours), case.table.may_write)):
-        yield Check(
-            "side-effects",
-            "fail",
-            f"it leaves other files than the reference: {some(changes)}",
-            f"If they may differ, set may_write = [{brief(changes[0])}] in case.toml. "
-            "A --repo tree gets one from: native-smoke add",
-        )
+def _stream(seen: Observation, name: str) -> bytes:
+    return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file or b""}[name]
 
 
-def _compare_text(name: str, ours: str, theirs: str) -> Check:
-    if ours == theirs:
-        return Check(name, "pass")
-    message = f"it differs {first_difference(theirs, ours, ('reference', 'this one '))}"
-    if name == "stderr":  # a JVM's warnings and a logger's clock are there
-        return Check(name, "warn", message)
-    return Check(name, "fail", message)
+def _part(tree: Tree, paths: set[str]) -> Tree:
+    return {path: tree[path] for path in paths if path in tree}
+
+
+def _first_difference(theirs: str, ours: str) -> str:
+    """Where two different texts part, and the line of each."""
+    lines = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
+    number, pair = next((number, pair) for number, pair in lines if pair[0] != pair[1])
+    columns = enumerate(zip(pair[0] or "", pair[1] or "", strict=False))
+    same = next((column for column, (left, right) in columns if left != right), 0)
+    shown = ["the end" if line is None else repr(clip(line[max(0, same - 40) :], 120)) for line in pair]
+    return f"at line {number}\n  reference  {shown[0]}\n  this one   {shown[1]}"
 
 
 def _compare_reports(ours: Report, theirs: Report, scrubs: tuple[Scrub, Scrub]) -> Check:
@@ -137,25 +262,6 @@ def _comparable(report: Report, scrub: Scrub) -> Any:
             }
         if isinstance(value, list):
             return [copy(item, (*at, index)) for index, item in enumerate(value)]
-        return scrub(value) if isinstance(value, str) else value
+        return scrub(value).replace("\r\n", "\n") if isinstance(value, str) else value
 
     return copy(report.document, ())
-
-
-def _scrubber(seen: Observation, versions: Sequence[str]) -> Scrub:
-    scrub = _path_scrubber(seen, versions)
-    return lambda text: scrub(text).replace("\r\n", "\n")
-
-
-def _path_scrubber(seen: Observation, versions: Sequence[str]) -> Scrub:
-    names = {seen.binary: "{binary}", seen.repo: "{repo}", seen.scratch: "{scratch}"}
-    names |= {path.replace("\\", slash): name for slash in ("/", "\\\\") for path, name in names.items()}
-    names |= dict.fromkeys(sorted(versions, key=len, reverse=True), "{version}")
-    names.pop("", None)
-
-    def scrub(text: str) -> str:
-        for spelling, name in names.items():
-            text = text.replace(spelling, name)
-        return text
-
-    return scrub

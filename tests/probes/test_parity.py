@@ -174,3 +174,87 @@ def test_one_lost_finding_is_one_difference_in_any_order(ids, data):
     assert [(one.kind, one.reference) for one in differences(shuffled[1:], findings)] == [
         ("missing", shuffled[0])
     ]
+
+
+def conclusion(done):
+    return {check["check"]: (check["verdict"], check["message"]) for check in done.result["checks"]}
+
+
+def test_nothing_says_pass_beside_a_failure(tmp_path):
+    done = smoke_json("parity", specimens(tmp_path, "segfault", None)).expect(1, "Rerun: native-smoke parity")
+    assert conclusion(done)["parity"] == ("fail", "no agreement with the reference in 1 of 1 case")
+    done = smoke_json("parity", scripts(tmp_path, "echo a", "kill -SEGV $$")).expect(3)
+    assert conclusion(done) == {"parity": ("error", "1 of 1 case could not be compared")}
+
+
+USAGE = "echo 'Usage: tool [OPTIONS] FILE'"
+OPTIONS = r"printf 'tool 1.0\n  -a, --all  everything\n  --fix      mend\n  -o FILE    write there\n'"
+
+
+@pytest.mark.parametrize(
+    ("script", "report", "case", "code", "verdict"),
+    [
+        (USAGE, "", "", 3, "error"),
+        (OPTIONS, "", "", 3, "error"),
+        (f"{USAGE} >&2; exit 1", "", "exit_code = 1", 3, "error"),
+        (f"{USAGE} >&2", '[report]\nformat = "jsonl"', "", 3, "error"),
+        (f"mkdir .cache; touch .cache/a; {USAGE}", "", 'may_write = [".cache"]', 3, "error"),
+        (USAGE, "", 'args = ["--help"]', 0, "warn"),
+        (USAGE, "", 'stdout_matches = "Usage"', 0, "warn"),
+        ("true", "", "", 0, "warn"),
+        ("cat u", "", f'setup = [["sh", "-c", "{USAGE} > u"]]', 0, "pass"),
+    ],
+)
+def test_two_sides_that_do_no_work_do_not_pass(tmp_path, script, report, case, code, verdict):
+    done = smoke_json("parity", scripts(tmp_path, script, script, report, case)).expect(code)
+    assert conclusion(done)["parity"][0] == verdict
+
+
+def test_a_case_about_a_wrong_call_is_compared_beside_those_that_work(tmp_path):
+    script = f'[ "$1" ] && {{ {USAGE}; exit 2; }}; echo done > out'
+    folder = write_files(scripts(tmp_path, script, script), {"bad/case.toml": 'args = ["-x"]\nexit_code = 2'})
+    smoke("parity", folder).expect(0, "1 written file compared in 2 cases")
+
+
+@pytest.mark.parametrize(
+    ("ours", "phrases"),
+    [
+        ("echo $1 > $1; echo $1", ["3 lines and 3 written files compared"]),
+        ("echo $1 > $1; echo $1 | tr b x", ["step 2: it differs at line 1"]),
+        ("echo $1 | tr a x > $1; echo $1", ["step 1: it leaves other files", "a differs at line 1", "'x'"]),
+        ("[ $1 = b ] && kill -SEGV $$; echo $1 > $1; echo $1", ["step 2: it died of SIGSEGV"]),
+    ],
+)
+def test_every_step_is_compared(tmp_path, ours, phrases):
+    steps = "".join(f'[[step]]\nargs = ["{name}"]\n' for name in "abc")
+    folder = scripts(tmp_path, ours, "echo $1 > $1; echo $1", case=steps)
+    smoke("parity", folder).expect(int("step" in phrases[0]), *phrases)
+
+
+@pytest.mark.parametrize("to", ["", "> out"])
+def test_what_varies_on_the_reference_is_masked_and_the_value_beside_it_is_not(tmp_path, to):
+    def folder(files):
+        script = f'echo "%d files in %dms, job $$" {to}'
+        return scripts(tmp_path, script % (files, 1), script % (3, 9))
+
+    smoke("parity", folder(3)).expect(0)
+    smoke("parity", folder(4)).expect(1, "4 files in")
+
+
+def test_a_cases_own_masks_hold(tmp_path):
+    files = {"one/out": "built by {~id}\n", "one/after/log": "built by {~id}\n", "one/after/a.py": "a"}
+    folder = scripts(tmp_path, "echo built by gcc | tee log", "echo built by jvm | tee log")
+    smoke("parity", folder).expect(1)
+    smoke("parity", write_files(folder, files | {"one/case.toml": 'stdout_file = "out"'})).expect(0)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "case", "code", "phrase"),
+    [
+        (r"printf '\376'", r"printf '\377'", "", 1, "stdout: it differs in its bytes"),
+        ('echo a > "$1"', 'echo b > "$1"', 'args = ["{report}"]', 1, "report-file: it differs at line 1"),
+        ("echo a", "echo a; echo b > out", 'may_write = ["out"]', 0, "only the reference writes out"),
+    ],
+)
+def test_output_that_is_easily_overlooked(tmp_path, ours, theirs, case, code, phrase):
+    smoke("parity", scripts(tmp_path, ours, theirs, case=case)).expect(code, phrase)
