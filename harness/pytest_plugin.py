@@ -1,5 +1,6 @@
-"""`pytest smoke.toml`. pytest loads this in every run, so it imports the engine only for a suite."""
+"""`pytest smoke.toml`. pytest loads this in every run, so it imports the pipeline only for a suite."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -18,26 +19,53 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--smoke-{name}", help=help_text)
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+def pytest_configure(config: pytest.Config) -> None:
     """Only a suite that is named on the command line: a plain `pytest` must not start downloading."""
-    if file_path.name != "smoke.toml" or not parent.session.isinitpath(file_path):
-        return None
-    from harness.pytest_suite import SuiteCollector
+    # Not the session's initial paths, from which pytest 9 drops a file whose folder is named too.
+    named = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
+    paths = [Path(os.path.normpath(path)) for path in named]
+    if suites := {path for path in paths if _is_suite(path)}:
+        config.pluginmanager.register(NamedSuites(suites))
 
-    return SuiteCollector.from_parent(parent, path=file_path)
+
+def _is_suite(path: Path) -> bool:
+    if path.suffix != ".toml" or not path.is_file():
+        return False
+    return path.name == "smoke.toml" or b"[release]" in path.read_bytes()
 
 
-def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    """Green means checked: a suite in which every case was skipped has no verdict."""
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if exitstatus or reporter is None or hasattr(session.config, "workerinput"):
-        return
+class NamedSuites:
+    """Collects them, and sees to it that each runs or the run fails."""
 
-    def suites_with(*outcomes: str) -> set[str]:
-        reports = (report for outcome in outcomes for report in reporter.stats.get(outcome, ()))
-        properties = (pair for report in reports for pair in getattr(report, "user_properties", ()))
-        return {suite for name, suite in properties if name == "smoke_suite"}
+    def __init__(self, paths: set[Path]) -> None:
+        self._paths = paths
+        self._ran: set[object] = set()
 
-    for suite in sorted(suites_with("skipped") - suites_with("passed", "xfailed")):
-        reporter.write_line(f"native-smoke: no case ran in {suite}")
-        session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path not in self._paths:
+            return None
+        from harness.pytest_suite import SuiteCollector
+
+        return SuiteCollector.from_parent(parent, path=file_path)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and (not report.skipped or hasattr(report, "wasxfail")):
+            self._ran.update(suite for name, suite in report.user_properties if name == "smoke_suite")
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        """Green means checked: a suite that was ignored, deselected or wholly skipped has no verdict."""
+        config = session.config
+        only_lists = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+        if (
+            exitstatus
+            or hasattr(config, "workerinput")
+            or any(config.getoption(name, False) for name in only_lists)
+        ):
+            return
+        from harness.text import inert
+
+        for path in sorted(self._paths):
+            if (name := os.path.relpath(path, config.invocation_params.dir)) not in self._ran:
+                if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+                    reporter.write_line(inert(f"native-smoke: no case ran in {name}"))
+                session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

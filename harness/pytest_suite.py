@@ -42,8 +42,11 @@ class SuiteCollector(pytest.File):
         for environment in environments:
             for case in self.suite.cases:
                 name = case.name if environment == HOST else f"{case.name}[{environment}]"
+                name = inert(name).replace("\n", "\\n")  # pytest prints it as it is
                 test = pytest.Function.from_parent(self, name=name, callobj=self._test_of(case, environment))
-                test.user_properties.append(("smoke_suite", os.path.relpath(self.path)))
+                test.user_properties.append(
+                    ("smoke_suite", os.path.relpath(self.path, self.config.invocation_params.dir))
+                )
                 yield test
 
     def _environment_names(self) -> list[str]:
@@ -66,7 +69,7 @@ class SuiteCollector(pytest.File):
                 checks, result = [Check.from_error(error, "suite")], None
             _report(subtests, checks, result)
 
-        test.__doc__ = case.table.description
+        test.__doc__ = inert(case.table.description)
         return test
 
     @cached_property
@@ -92,7 +95,7 @@ def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None)
     __tracebackhide__ = True
     problems = [explain_check(check) for check in release_checks if check.blocks]
     if case and case.verdict == "skipped" and not problems:
-        pytest.skip(case.checks[0].message)
+        pytest.skip(inert(case.checks[0].message))
     for check in [*release_checks, *(case.checks if case else ())]:
         with subtests.test(check.title):
             _act_on(check)

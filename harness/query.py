@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathQuery
+    from jsonpath import JSONPath
 
 MAX_DEPTH = 200
 
@@ -39,7 +39,7 @@ class Query:
 
     def values(self, document: Any) -> list[Any]:
         if self._compiled:
-            return [node.value for node in self._compiled.finditer(document)]
+            return [value for _, value in self.nodes(document)]
         found = [document]
         for step in self._steps:
             if step is None:
@@ -51,7 +51,9 @@ class Query:
     def nodes(self, document: Any) -> list[Node]:
         """The matches, each with its location."""
         if self._compiled:
-            return [(tuple(node.location), node.value) for node in self._compiled.finditer(document)]
+            if isinstance(document, str):  # the library would parse it as JSON
+                return []
+            return [(match.parts, match.obj) for match in self._compiled.finditer(document)]
         found: list[Node] = [((), document)]
         for step in self._steps:
             if step is None:
@@ -136,12 +138,14 @@ def _plain_steps(text: str) -> list[Step] | None:
     return steps if position == len(text) else None
 
 
-def _compile(text: str) -> "JSONPathQuery":
-    from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError
+def _compile(text: str) -> "JSONPath":
+    from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError
 
-    environment = JSONPathEnvironment()
+    environment = JSONPathEnvironment(strict=True)
     environment.max_recursion_depth = MAX_DEPTH + 2
     try:
-        return environment.compile(text)
-    except (JSONPathError, OverflowError) as error:
-        raise ValueError(f"{text!r} is not a JSONPath query: {error}") from error
+        compiled = environment.compile(text)
+    except (JSONPathError, OverflowError, ValueError) as error:
+        raise ValueError(f"{text!r} is not a JSONPath query: {error.args[0]}") from error
+    assert isinstance(compiled, JSONPath)  # strict syntax has no unions of queries
+    return compiled

@@ -103,3 +103,27 @@ def test_other_runs_neither_collect_a_suite_nor_import_the_engine(tmp_path):
             assert [name for name in sys.modules if name.startswith("harness.")] == ["harness.pytest_plugin"]
     """
     run_pytest(write_files(specimen_suite(tmp_path), {"test_other.py": test})).expect(0, "collected 1 item")
+
+
+def beside_other_tests(folder, where="tests/smoke"):
+    specimen_suite(folder / where, "hollow-findings")
+    return write_files(folder, {"tests/test_other.py": "def test_other():\n    assert 1 + 1 == 2"})
+
+
+def test_a_named_suite_runs_though_its_folder_is_named_too(tmp_path):
+    run_pytest(beside_other_tests(tmp_path), "tests", "tests/smoke/smoke.toml").expect(1, "empty object")
+
+
+def test_a_named_suite_that_pytest_leaves_out_is_not_green(tmp_path):
+    beside_other_tests(tmp_path, "tests/build")  # in norecursedirs
+    assert run_pytest(tmp_path, "tests", "tests/build/smoke.toml").code in (1, 5)
+    run_pytest(tmp_path, "tests/test_other.py", "tests/build/smoke.toml", "-k", "other").expect(
+        5, "no case ran"
+    )
+
+
+def test_a_cases_name_cannot_drive_the_terminal(tmp_path):
+    specimen_suite(tmp_path, files={"a\x1b[2J\n::error::b/case.toml": 'releases = ">=9"'})
+    text = run_pytest(tmp_path, "smoke.toml", "-v").expect(0, "a\\x1b[2J").text
+    assert "\x1b" not in text
+    assert "\n::error" not in text

@@ -25,7 +25,7 @@ def failure_context(run: StepRun) -> Evidence:
     )
     texts = [
         path
-        for path in dict.fromkeys([*expected, *cited, *seen.before])
+        for path in dict.fromkeys([*sorted(expected), *sorted(cited), *seen.before])
         if path in seen.before
         and seen.before[path].kind == "file"
         and b"\0" not in seen.before[path].data[:1000]

@@ -1,29 +1,32 @@
 """Pairs expected findings with reported ones, one to one, in any order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from harness.checks.report import Finding, Report
 from harness.query import Query, same_value
 from harness.suite.case import ExpectedFinding, Place
 
+FEW = 3
+
 
 def pair_findings(expected: Sequence[ExpectedFinding], report: Report) -> dict[int, int]:
     """As many pairs as there can be: an expectation's index to a finding's."""
-    indexes: dict[Hashable, dict[Hashable, list[int]]] = {}
+    index = _Index(report)
     known: dict[str, list[int]] = {}
 
     def candidates(wanted: ExpectedFinding) -> list[int]:
-        shape, key, key_of = _index_by(wanted, report)
-        if shape not in indexes:
-            indexes[shape] = defaultdict(list)
-            for index, finding in enumerate(report.findings):
-                indexes[shape][key_of(finding)].append(index)
         if (text := repr(wanted)) not in known:
-            known[text] = [i for i in indexes[shape].get(key, ()) if fits(wanted, report.findings[i], report)]
+            known[text] = [i for i in index.likely(wanted) if fits(wanted, report.findings[i], report)]
         return known[text]
 
+    if len(expected) <= FEW:  # an index costs more than it saves
+        findings = list(enumerate(report.findings))
+        return largest_matching(
+            [[i for i, found in findings if fits(one, found, report)] for one in expected]
+        )
     return largest_matching([candidates(wanted) for wanted in expected])
 
 
@@ -96,19 +99,37 @@ def _within(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
     return all(place in wanted or Place(place.path, None) in wanted for place in places)
 
 
-def _index_by(
-    wanted: ExpectedFinding, report: Report
-) -> tuple[Hashable, Hashable, Callable[[Finding], Hashable]]:
-    """A key that any fitting finding shares, so that thousands of expectations need not try every one."""
-    if wanted.at and all(place.line for place in wanted.at):
-        return "places", wanted.at, report.places
-    if wanted.at:
-        paths = frozenset(place.path for place in wanted.at)
-        return "paths", paths, lambda finding: frozenset(place.path for place in report.places(finding))
-    texts = [(query, value) for query, value in wanted.where if isinstance(value, str)]
-    queries = tuple(query for query, _ in texts)
-    return queries, tuple(value for _, value in texts), lambda finding: _texts(queries, finding)
+class _Index:
+    """Findings by place and by field, so that thousands of expectations need not try every one."""
 
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._by_field: dict[Query, dict[Hashable, list[int]]] = {}
 
-def _texts(queries: tuple[Query, ...], finding: Finding) -> Hashable:
-    return tuple(str(query.first(finding.value)) for query in queries)
+    def likely(self, wanted: ExpectedFinding) -> Sequence[int]:
+        """The fewest findings among which all that fit must be."""
+        fewest: Sequence[int] = range(len(self._report.findings))
+        for place in wanted.at_least.union(wanted.at or ()):
+            fewest = min(fewest, self._by_place.get(place, ()), key=len)
+        for field, value in wanted.where:
+            if len(fewest) > FEW and isinstance(value, Hashable):
+                fewest = min(fewest, self._by_value(field).get(value, ()), key=len)
+        return fewest
+
+    @cached_property
+    def _by_place(self) -> dict[Place, list[int]]:
+        found = defaultdict(list)
+        for index, finding in enumerate(self._report.findings):
+            places = self._report.places(finding)
+            for place in places | {Place(place.path, None) for place in places}:
+                found[place].append(index)
+        return found
+
+    def _by_value(self, field: Query) -> dict[Hashable, list[int]]:
+        if field not in self._by_field:
+            found: dict[Hashable, list[int]] = defaultdict(list)
+            self._by_field[field] = found
+            for index, finding in enumerate(self._report.findings):
+                if isinstance(value := field.first(finding.value), Hashable):
+                    found[value].append(index)
+        return self._by_field[field]

@@ -8,7 +8,6 @@ from harness.checks.report import Fault, Faults, Finding, Report, and_more, is_b
 from harness.diagnose import explain_hollow
 from harness.query import Location, Query, members, path_text, query, selectors_of
 from harness.result import Check
-from harness.suite.report import PRESETS
 from harness.text import brief, count
 
 
@@ -41,12 +40,13 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
     places = [at for at, value in _empty_objects(report.document, ()) if id(value) not in allowed]
     if not places:
         return None
+    cause = "" if graalvm is False else f"{explain_hollow(graalvm)}\n"
     return Check(
         "populated",
         "fail",
         f"the report holds {count(len(places), 'empty object')}\n"
         f"  {path_text(places[0])}  {{}}{and_more(len(places))}",
-        f"{explain_hollow(graalvm)}\nIf {{}} is right there, set allow_empty = "
+        f"{cause}If {{}} is right there, set allow_empty = "
         f"[{brief(path_text(places[0], any_index=True), 300)}] under [report].",
     )
 
@@ -55,7 +55,10 @@ def check_populated(report: Report) -> Check:
     spec = report.spec
     if not spec.findings:
         return Check("populated", "pass", "no empty object")
-    if problem := _absent_list(spec.findings, report.document, "findings" in spec.optional):
+    problem = _absent_list(spec.findings, report.document, "findings" in spec.optional)
+    if not problem and spec.is_sarif and not query("$.runs[*]").values(report.document):
+        problem = "there is no run, so nothing was scanned"
+    if problem:
         message = f"the findings cannot be found at {spec.findings.text}: {problem}"
         return Check("populated", "fail", f"{message}\n  $  {brief(report.document)}", _optional("findings"))
     faults = Faults(report)
@@ -80,7 +83,7 @@ def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
         yield ODD_SEVERITY
     if spec.evidence and not finding.locations and "location" not in optional:
         yield NO_LOCATION
-    elif finding.has_null_location and "location" not in optional:
+    elif finding.has_null_location and (spec.is_sarif or "location" not in optional):
         yield NULL_LOCATION
     for location in finding.locations:
         path, line, snippet = location.path, location.line, location.snippet
@@ -112,14 +115,6 @@ def _absent_list(findings: Query, document: Any, may_be_absent: bool) -> str | N
                     return f"there is no {_short(prefix + selector)}"
         prefix += segment
         parents = query(prefix).values(document)
-    return _no_sarif_scan(document) if findings.text == PRESETS["sarif"]["findings"] and not parents else None
-
-
-def _no_sarif_scan(document: Any) -> str | None:
-    if not query("$.runs[*]").values(document):
-        return "there is no run, so nothing was scanned"
-    if False in query("$.runs[*].invocations[*].executionSuccessful").values(document):
-        return "there are none, and the run says that it did not succeed"
     return None
 
 

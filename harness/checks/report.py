@@ -3,17 +3,19 @@
 import ntpath
 import posixpath
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct
 
+from harness.checks import sarif
 from harness.checks.parsing import Parsed
 from harness.query import Node, Query, path_text
 from harness.result import Check
 from harness.suite.case import Place
-from harness.suite.report import ReportSpec
+from harness.suite.report import PARENT_KEY, ReportSpec
 from harness.text import count
 from harness.tree import Entry
 
@@ -21,7 +23,16 @@ from harness.tree import Entry
 class Repo:
     """The scanned folder as the binary saw it: turns each way of citing a file into one."""
 
-    def __init__(self, root: str, look_up: Callable[[str], Entry | None], *, windows: bool = False) -> None:
+    def __init__(
+        self,
+        root: str,
+        look_up: Callable[[str], Entry | None],
+        *,
+        windows: bool = False,
+        may_have_moved: bool = False,
+    ) -> None:
+        """`may_have_moved`: it was scanned at another time, and perhaps under another path."""
+        self._may_have_moved = may_have_moved
         self.look_up = look_up
         self._root = root
         self._windows = windows
@@ -35,6 +46,9 @@ class Repo:
                 path = self._relative(unquote(cited))
             self._known[cited] = path
         return self._known[cited]
+
+    def is_meant_by(self, absolute: str) -> bool:
+        return not self._may_have_moved or self.relative(absolute) != absolute
 
     def _relative(self, cited: str) -> str:
         path = cited
@@ -50,7 +64,7 @@ class Repo:
         return str(whole[len(root) : -1].replace(rules.sep, "/")) or "."
 
 
-NO_REPO = Repo("/", lambda path: None)
+NO_REPO = Repo("/", lambda path: None, may_have_moved=True)
 
 
 class Location(Struct, gc=False):
@@ -74,9 +88,23 @@ class Report:
         self.document = parsed.document
         self.has_empty_object = parsed.has_empty_object
         self.repo = repo
-        self.findings = (
-            [self._finding(value) for value in spec.findings.values(self.document)] if spec.findings else []
-        )
+        self._view = sarif.spelt_out(self.document, repo.is_meant_by) if spec.is_sarif else self.document
+        self.findings = [self._finding(value, parent) for value, parent in self._with_parents()]
+
+    def _with_parents(self) -> Iterator[tuple[Any, Any]]:
+        """Each finding, with the innermost match of `parent` that holds it."""
+        spec = self.spec
+        if spec.findings is None:
+            return
+        if spec.parent is None:
+            yield from zip(spec.findings.values(self._view), repeat(None))
+            return
+        parents = dict(spec.parent.nodes(self._view))
+        if spec.path_is_key:
+            parents = {at: {PARENT_KEY: at[-1]} for at in parents if at}
+        for at, value in spec.findings.nodes(self._view):
+            holders = (at[:length] for length in range(len(at), -1, -1))
+            yield value, next((parents[holder] for holder in holders if holder in parents), None)
 
     def errors(self) -> list[Node]:
         """The tool's own failures. A blank value, such as `"error": null`, is none."""
@@ -100,13 +128,17 @@ class Report:
     def address(self, index: int) -> str:
         """Where a finding stands in the report. Slow: for messages only."""
         assert self.spec.findings
-        return path_text(self.spec.findings.nodes(self.document)[index][0])
+        return path_text(self.spec.findings.nodes(self._view)[index][0])
 
-    def _finding(self, value: Any) -> Finding:
+    def _finding(self, value: Any, parent: Any) -> Finding:
         spec = self.spec
         given = spec.evidence.values(value) if spec.evidence else []
         locations = [
-            Location(_read(spec.path, at, value), _read(spec.line, at, value), _read(spec.snippet, at, value))
+            Location(
+                _read(spec.path, at, value, parent),
+                _read(spec.line, at, value),
+                _read(spec.snippet, at, value),
+            )
             for at in given
             if at is not None
         ]
@@ -114,7 +146,8 @@ class Report:
         has_null = len(locations) < len(given) and bool(
             spec.evidence and "[*]" in spec.evidence.segments[-1:]
         )
-        if "location" in spec.optional and spec.path:
+        # In SARIF, those that are rightly in no file are gone already.
+        if "location" in spec.optional and spec.path and not spec.is_sarif:
             locations = [location for location in locations if not is_blank(location.path)]
         return Finding(value, spec.severity.first(value) if spec.severity else None, locations, has_null)
 
@@ -127,11 +160,13 @@ def sorted_places(places: frozenset[Place]) -> list[str]:
     return [str(place) for place in sorted(places, key=lambda place: (place.path, place.line or 0))]
 
 
-def _read(query: Query | None, location: Any, finding: Any) -> Any:
-    if query is None:
-        return None
-    value = query.first(location)
-    return query.first(finding) if value is None else value
+def _read(query: Query | None, *holders: Any) -> Any:
+    """From the innermost holder that has it."""
+    if query:
+        for holder in holders:
+            if (value := query.first(holder)) is not None:
+                return value
+    return None
 
 
 KINDS_SHOWN = 3

@@ -7,7 +7,9 @@ from typing import IO
 
 from msgspec import structs
 
-from harness.checks.citations import check_evidence
+from harness.checks import sarif
+from harness.checks.citations import check_evidence, check_line_numbers
+from harness.checks.expectations import describe_errors
 from harness.checks.parsing import Malformed, parse_report
 from harness.checks.populated import check_hollow, check_populated
 from harness.checks.report import NO_REPO, Repo, Report, is_blank
@@ -52,27 +54,41 @@ def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo:
     if repo is None:
         return Report(spec, parsed, NO_REPO)
     root = repo.resolve()
-    return Report(spec, parsed, Repo(str(root), partial(_read_below, root), windows=bool(root.drive)))
+    return Report(
+        spec,
+        parsed,
+        Repo(str(root), partial(_read_below, root), windows=bool(root.drive), may_have_moved=True),
+    )
 
 
 def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
     """A report that fails a check has no verdict: its count of findings means nothing."""
-    evidence = (
-        Check("evidence", "skipped", "needs --repo") if report.repo is NO_REPO else check_evidence(report)
-    )
+    if errors := report.errors():
+        return [Check("errors", "error", describe_errors(errors), "A part of the scan failed. Run it again.")]
+    if report.repo is NO_REPO:
+        evidence = check_line_numbers(report) or Check("evidence", "skipped", "needs --repo")
+    else:  # here no case can skip it, so the usual advice would not help
+        evidence = check_evidence(report)
+        evidence = structs.replace(evidence, hint=_WRONG_TREE if evidence.blocks else "")
     checks = [check_hollow(report, None) or check_schema(report), check_populated(report), evidence]
-    if failure := next((check for check in checks if check.verdict == "fail"), None):
-        hint = _WRONG_TREE if failure.check == "evidence" else failure.hint  # here no case can skip it
-        return [structs.replace(failure, verdict="error", hint=hint)]
+    for check in checks:
+        if check.blocks:
+            return [structs.replace(check, verdict="error")]
+    if report.spec.format == "jsonl" and not report.document:
+        hint = "A clean scan prints nothing, and so does one that crashed. Check the scanner's exit code too."
+        checks.append(Check("json", "warn", "the report is empty", hint))
     return [*checks, _count_findings(report, fail_on)]
 
 
 def _count_findings(report: Report, fail_on: str | None) -> Check:
     spec = report.spec
-    counts = Counter(str(finding.severity) for finding in report.findings if not is_blank(finding.severity))
+    findings = [found for found in report.findings if not (spec.is_sarif and sarif.is_waived(found.value))]
+    counts = Counter(str(finding.severity) for finding in findings if not is_blank(finding.severity))
     tally = [f"{counts[severity]:,} {severity}" for severity in spec.severities[::-1] or sorted(counts)]
-    unrated = len(report.findings) - counts.total() if spec.severity else 0
+    unrated = len(findings) - counts.total() if spec.severity else 0
     tally += [f"{unrated:,} without a severity"] * bool(unrated)
+    if waived := len(report.findings) - len(findings):
+        tally.append(f"{waived:,} suppressed, absent or passed")
     message = count(len(report.findings), "finding") + (f": {', '.join(tally)}" if tally else "")
     if fail_on is None:
         return Check("findings", "pass", message)

@@ -26,6 +26,7 @@ def check_report(suite_path: Path, file: str, repo: Path | None, fail_on: str | 
 
     Exit 3 means that the report cannot be trusted.
     """
+    outputs = Outputs.take(flags)
     suite = read_suite(suite_path)
     spec = usable_spec(suite, fail_on)
     name = "standard input" if file == "-" else file
@@ -37,4 +38,4 @@ def check_report(suite_path: Path, file: str, repo: Path | None, fail_on: str | 
     show_checks(result.checks)
     if result.verdict == "error":
         say("The report cannot be trusted, so it is not counted as clean.")
-    return Outputs.take(flags).write(result)
+    return outputs.write(result)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from harness.cli import options
+from harness.cli.inputs import refuse_to_replace_inputs
 from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
@@ -70,6 +71,7 @@ def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
 @click.option("--html", "html_file", type=options.FILE, help="Write a page with plots.")
 def history(suite_path: Path, folder: Path, html_file: Path | None, **flags: Any) -> int:
     """Show each case across releases."""
+    refuse_to_replace_inputs([html_file] if html_file else [])
     suite = read_suite(suite_path)
     candidate_platforms(suite, Options(platform=flags["platform"], environment=flags["environment"]))
     timelines, problems = load_timelines(suite, folder, **flags)

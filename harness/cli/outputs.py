@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from harness.cli.inputs import refuse_to_replace_inputs
 from harness.errors import NoVerdict, as_smoke_error
 from harness.files import write_whole
 from harness.output.console import say
@@ -25,7 +26,9 @@ class Outputs(NamedTuple):
     @classmethod
     def take(cls, flags: dict[str, Any]) -> "Outputs":
         """Remove the output flags from a command's."""
-        return cls(*(flags.pop(name) for name in cls._fields))
+        outputs = cls(*(flags.pop(name) for name in cls._fields))
+        refuse_to_replace_inputs([path for path in outputs if path])
+        return outputs
 
     def write(
         self, result: Result, cases_folder: Path | None = None, sections: Sequence["Markup"] = ()

@@ -34,6 +34,9 @@ _PROMISE_SYSTEMS = {
     "min_cpu": ("linux", "macos", "windows"),
     "libraries": ("linux", "macos", "windows"),
 }
+_FIXTURES = ("repo", "after")
+# Files that mark another suite, a virtual environment or a build tool's cache.
+_NOT_OURS = {"smoke.toml", "pyvenv.cfg", "CACHEDIR.TAG"}
 _CONTAINER_OPTIONS = ("user", "read_only", "noexec_tmp", "memory")
 
 
@@ -136,6 +139,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     cases: tuple[Case, ...]
     sha256: str
     case_sha256: dict[str, str]
+    schema_files: tuple[Path, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -197,26 +201,59 @@ def load_suite(given: Path | str) -> Suite:
         cases=cases,
         sha256=digest(text.encode(errors="surrogateescape") for text in texts),
         case_sha256=case_sha256,
+        schema_files=tuple(file for schema in reports.schemas.values() for file in schema.files),
     )
 
 
 def _case_folders(parent: Path) -> list[Path]:
+    """Raises SuiteError for anything that looks like a case and would never run."""
     if not parent.is_dir():
         raise BadKey("cases", f"there is no folder {parent}")
+    if os.path.lexists(parent / "case.toml"):
+        raise SuiteError(f"{parent / 'case.toml'} would never run", "Move it into a folder of its own.")
     folders = []
-    with os.scandir(parent) as items:
-        names = sorted(item.name for item in items if item.is_dir())
-    for folder in (parent / name for name in names):
-        if os.path.lexists(folder / "case.toml"):
+    for folder in sorted(parent.iterdir(), key=lambda path: path.name):
+        if not folder.is_dir():
+            if not folder.name.startswith("."):
+                _refuse_dangling(folder)
+            continue
+        names = os.listdir(folder)  # noqa: PTH208 - a Path for each is slower
+        if "case.toml" in names:
             folders.append(folder)
-        elif os.path.lexists(folder / "repo"):
+            for name in _FIXTURES:
+                if name in names:
+                    _refuse_dangling(folder / name)
+            inner = [folder / name for name in names if name not in ("case.toml", *_FIXTURES)]
+        elif "repo" in names or any(name.lower().startswith("case.toml") for name in names):
+            has = "repo/" if "repo" in names else "a file of nearly that name"
             raise SuiteError(
-                f"{folder} has repo/ but no case.toml, so it would never run",
+                f"{folder} has {has} but no case.toml, so it would never run",
                 "Add case.toml, or move it away.",
             )
-        elif not os.path.lexists(folder / "smoke.toml") and (nested := sorted(folder.glob("*/case.toml"))):
+        else:
+            inner = [folder]
+        for nested in filter(None, map(_nested_case, inner)):
             raise SuiteError(
-                f"the case {nested[0].parent} lies too deep, so it would never run",
+                f"the case {nested} lies too deep, so it would never run",
                 f"Move it up into {parent}, or point `cases` at a folder that holds only this suite's cases.",
             )
     return folders
+
+
+def _refuse_dangling(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise SuiteError(
+            f"{path} is a link to {path.readlink()}, which is not there",
+            "Mend it or remove it: a case or its files may be missing.",
+        )
+
+
+def _nested_case(top: Path) -> str | None:
+    for folder, subfolders, files in os.walk(top):
+        name = os.path.basename(folder)  # noqa: PTH119
+        if name.startswith(".") or name == "node_modules" or not _NOT_OURS.isdisjoint(files):
+            subfolders.clear()
+        elif "case.toml" in files:
+            return folder
+        subfolders.sort()
+    return None

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 PRESETS: dict[str, dict[str, Any]] = {
     "sarif": {
         "findings": "$.runs[*].results[*]",
+        "errors": "$.runs[*].invocations[?@.executionSuccessful == false"
+        " || @['toolExecutionNotifications', 'toolConfigurationNotifications'][?@.level == 'error']]",
         "severity": "$.level",
         "severities": ["none", "note", "warning", "error"],
         "evidence": "$['locations','relatedLocations'][*]",
@@ -24,10 +26,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         "snippet": "$.physicalLocation.region.snippet.text",
         "snippet_context": True,
         "first_line": 1,
-        "optional": ["snippet"],
-        "allow_empty": ["$..properties"],
+        "optional": ["location", "line", "snippet"],
+        "allow_empty": [
+            # The standard's property bags and maps, and objects whose every property has a default.
+            "$..['properties', 'fingerprints', 'partialFingerprints', 'originalUriBaseIds', 'messageStrings',"
+            " 'globalMessageStrings', 'environmentVariables', 'hashes', 'headers', 'parameters', 'state',"
+            " 'initialState', 'immutableState', 'finalState', 'defaultConfiguration', 'automationDetails',"
+            " 'externalPropertyFileReferences', 'specialLocations', 'provenance']",
+            "$..properties..*",
+            "$.runs[*].originalUriBaseIds.*",
+        ],
     }
 }
+PARENT_KEY = "@key"  # with path_is_key, a parent is read as an object that holds its key under this name
 # A key, and the one that it makes no sense without. Each comes after what it needs.
 _NEEDS = {
     "parent": "findings",
@@ -44,6 +55,7 @@ _QUERIES = ("findings", "errors", "parent", "severity", "evidence", "path", "lin
 
 class ReportSpec(Struct, frozen=True, kw_only=True):
     schema: "ReportSchema | None" = None
+    is_sarif: bool = False
     origin: str = "stdout"
     format: str = "json"
     findings: Query | None = None
@@ -74,7 +86,16 @@ class ReportReader:
         own = {key: value for key, value in structs.asdict(table).items() if value is not UNSET}
         if inherited and "tripwire" in own:
             raise BadKey("report.tripwire", "belongs in smoke.toml")
-        given = PRESETS.get(own.pop("preset", ""), {}) | own
+        preset = own.pop("preset", None)
+        given = PRESETS.get(preset or "", {}) | own
+        if preset and own.get("allow_empty"):
+            given["allow_empty"] = [*PRESETS[preset]["allow_empty"], *own["allow_empty"]]
+        if preset is not None:
+            given["is_sarif"] = preset == "sarif"
+        elif own.get("findings") == PRESETS["sarif"]["findings"]:  # SARIF, with the queries written out
+            given = {"is_sarif": True, "errors": PRESETS["sarif"]["errors"]} | given
+        if own.get("path_is_key"):
+            given["path"] = own["path"] = f"$['{PARENT_KEY}']"
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
         for key, value in given.items():

@@ -97,7 +97,8 @@ class ReportSchema:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.uri = path.absolute().as_uri()
-        self.texts: list[str] = []  # of every file that it is made of
+        self.files: list[Path] = []  # that it is made of
+        self.texts: list[str] = []
         self._documents: dict[str, Any] = {}
         self._paths: dict[int, Path] = {}  # of each document, by its identity
         self._vetted: set[int] = set()
@@ -146,6 +147,7 @@ class ReportSchema:
 
     def _read(self, path: Path, uri: str, draft: str) -> Any:
         text = read_text(path)
+        self.files.append(path)
         self.texts.append(text)
         try:
             document = json.loads(text, object_pairs_hook=_refuse_repeats)

@@ -103,3 +103,47 @@ def test_a_citation_may_go_through_a_link(tmp_path):
 
 def test_nothing_cited_is_skipped_not_passed(tmp_path):
     assert judged(tmp_path, [])["evidence"].verdict == "skipped"
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "snippet", "verdict"),
+    [
+        (b"a = 1\rb = 2\r", 2, "b = 2", "pass"),
+        (b"a = 1\rb = 2\r", 1, "a = 1\rb = 2", "pass"),
+        (b"a = 1\rb = 2\nc = 3\n", 2, "c = 3", "pass"),
+        (b"a = 1\rb = 2\r", 2, "a = 1", "fail"),
+        (b"a = 1\rb = 2\r", 3, "b = 2", "fail"),
+        (b"\nb = 'caf\xe9'\n", 2, "b = 'caf\xe9'", "pass"),
+        (b"\nb = 'caf\xe9'\n", 2, "b = 'caf\ufffd'", "pass"),
+        (b"\nb = 'caf\xe9'\n", 2, "b = 'caf\\xE9'", "pass"),
+        (b"\nb = 'caf\xe9'\n", 2, "c = 'caf\xe9'", "fail"),
+        ("\nb = 'caf\xe9'\n".encode(), 2, "b = 'caf?'", "fail"),
+        ("a = 1\nb = 2\n".encode("utf-16"), 2, "b = 2", "pass"),
+        (b"\xef\xbb\xbfa = 1\n", 1, "\ufeffa = 1", "pass"),
+    ],
+)
+def test_files_with_other_line_ends_and_encodings(tmp_path, content, line, snippet, verdict):
+    report = [finding(evidence=[location("odd.py", line, snippet)])]
+    assert judged(tmp_path, report, files={"one/repo/odd.py": content})["evidence"].verdict == verdict
+
+
+@pytest.mark.parametrize(("last", "verdict"), [("= key_7;", "pass"), ("= key_700;", "fail"), ("y_", "pass")])
+def test_many_snippets_without_a_line(tmp_path, last, verdict):
+    source = "".join(f"value = key_{number};\n" for number in range(300))
+    snippets = [*(f"key_{number};" for number in range(300)), last]
+    report = [finding(evidence=[location("keys.py", None, snippet)]) for snippet in snippets]
+    assert judged(tmp_path, report, files={"one/repo/keys.py": source})["evidence"].verdict == verdict
+
+
+ESLINT = 'findings = "$[*].messages[*]"\nparent = "$[*]"\npath = "$.file"'
+PHPCS = 'findings = "$.files.*.messages[*]"\nparent = "$.files.*"\npath_is_key = true'
+
+
+@pytest.mark.parametrize(("path", "failures"), [("app.py", []), ("gone.py", ["evidence", "findings"])])
+def test_a_path_on_a_parent_of_the_finding(tmp_path, path, failures):
+    messages, case = [{"line": 2}], '[[finding]]\nat = ["app.py:2"]'
+    for table, report in (
+        (ESLINT, [{"file": "other.py", "messages": []}, {"file": path, "messages": messages}]),
+        (PHPCS, {"files": {path: {"messages": messages}}}),
+    ):
+        assert failed(judged(tmp_path, report, case, f'[report]\nline = "$.line"\n{table}')) == failures

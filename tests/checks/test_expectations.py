@@ -127,3 +127,18 @@ def test_the_exact_output_but_for_line_ends_and_the_copys_path(tmp_path):
     assert failed(judged(tmp_path, f"in {REPO}\nok\n".encode(), **suite)) == []
     assert "2 - ok\n     + ko" in judged(tmp_path, f"in {REPO}\nko\n".encode(), **suite)["output"].message
     assert failed(judged(tmp_path, f"in {REPO}\nok".encode(), **suite)) == ["output"]
+
+
+@pytest.mark.parametrize(
+    ("errors", "case", "failures"),
+    [
+        ([], "", []),
+        ([{"file": "a"}], "", ["errors"]),
+        ([{"file": "a"}], "errors = 1", []),
+        ([], "errors = 1", ["errors"]),
+        ([{"file": "a"}], '[[expect]]\nquery = "$.errors[0].file"\nequals = "a"', []),
+        ([{"file": "a"}, {"file": "b"}], '[[expect]]\nquery = "$.errors[0].file"\nequals = "a"', ["errors"]),
+    ],
+)
+def test_a_tools_own_errors_fail_unless_the_case_expects_them(tmp_path, errors, case, failures):
+    assert failed(judged(tmp_path, {"errors": errors}, case, '[report]\nerrors = "$.errors[*]"')) == failures

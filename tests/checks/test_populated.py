@@ -106,9 +106,3 @@ def test_null_in_a_list_of_locations_is_a_lost_location(tmp_path):
 def test_every_list_that_the_query_names_must_be_there(tmp_path, findings, report, verdict):
     checks = judged(tmp_path, report, report=f'[report]\nfindings = "{findings}"')
     assert checks["populated"].verdict == verdict
-
-
-@pytest.mark.parametrize(("succeeded", "verdict"), [(True, "pass"), (False, "fail")])
-def test_sarif_with_no_results_is_clean_only_if_the_run_succeeded(tmp_path, succeeded, verdict):
-    report = {"runs": [{"results": [], "invocations": [{"executionSuccessful": succeeded}]}]}
-    assert judged(tmp_path, report, report='[report]\npreset = "sarif"')["populated"].verdict == verdict

@@ -83,3 +83,17 @@ def test_a_report_past_the_limit_is_refused(tmp_path):
     check_report(tmp_path, MIXED, table='[run]\nmax_output = "100 B"\n' + REPORT).expect(
         3, "larger than 100 B"
     )
+
+
+@pytest.mark.parametrize(("errors", "code"), [([], 0), ([None], 0), (["cannot read a.py"], 3)])
+def test_a_report_that_lists_errors_has_no_verdict(tmp_path, errors, code):
+    table = '[report]\nfindings = "$.found[*]"\nerrors = "$.errors[*]"'
+    check_report(tmp_path, json.dumps({"found": [], "errors": errors}), table=table).expect(code)
+
+
+def test_a_negative_line_needs_no_repo_to_be_wrong(tmp_path):
+    check_report(tmp_path, json.dumps([finding(evidence=[location(line=-1)])])).expect(3, "negative line")
+
+
+def test_no_json_lines_at_all_pass_with_a_warning(tmp_path):
+    check_report(tmp_path, "", table=REPORT + 'format = "jsonl"').expect(0, "WARN", "the report is empty")

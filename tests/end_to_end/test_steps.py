@@ -1,0 +1,85 @@
+import pytest
+
+from tests.support.command import smoke, smoke_json
+from tests.support.suites import RELEASE, script_suite
+
+TOOL = """
+    case $1 in
+    new) mkdir demo; echo 'echo hello' > demo/run; chmod +x demo/run; touch "$HOME/seen";;
+    check) test -e "$HOME/seen" && echo '[{"path": "demo/run", "line": 1}]'; exit 1;;
+    save) echo '[]' > "$2";;
+    trace) printf 'Exception in thread "main" java.lang.Error\\n\\tat a.B.c(B.java:1)\\n' >&2;;
+    env) echo "$A $B";;
+    esac
+"""
+SUITE = RELEASE + '[report]\nfindings = "$[*]"\npath = "$.path"\nline = "$.line"\ntripwire = false\n'
+STEPS = """
+may_write = ["demo"]
+
+[[step]]
+args = ["new"]
+report = false
+
+[[step]]
+args = ["check"]
+exit_code = 1
+[[step.finding]]
+at = ["demo/run:1"]
+
+[[step]]
+command = ["sh", "{repo}/demo/run"]
+report = false
+stdout_matches = "hello"
+"""
+
+
+def run(folder, case):
+    return smoke_json("run", script_suite(folder, TOOL, {"smoke.toml": SUITE, "one/case.toml": case}))
+
+
+def test_steps_share_one_copy_and_one_home_and_each_gets_every_check(tmp_path):
+    checks = run(tmp_path, STEPS).expect(0).result["cases"][0]["checks"]
+    assert [check["step"] for check in checks if check["check"] == "crash"] == [1, 2, 3]
+    assert [check["step"] for check in checks if check["check"] == "side-effects"] == [3]
+
+
+def test_the_first_failure_ends_the_case_and_is_named(tmp_path):
+    done = run(tmp_path, STEPS.replace("demo/run:1", "demo/run:2")).expect(1, "findings: step 2: 1 missing")
+    assert {check["step"] for check in done.result["cases"][0]["checks"]} == {1, 2}
+
+
+def test_the_files_of_all_steps_are_judged_at_the_end(tmp_path):
+    run(tmp_path, STEPS.replace('may_write = ["demo"]', "")).expect(1, "side-effects", "demo/run (added)")
+
+
+def test_a_step_is_not_judged_by_an_earlier_steps_report(tmp_path):
+    step = '[[step]]\nargs = ["%s", "{report}"]\nreport = { from = "file" }\n'
+    run(tmp_path, step % "save" + step % "nothing").expect(1, "step 2: the report file was not written")
+
+
+def test_steps_inherit_env(tmp_path):
+    case = 'env = { A = "1", B = "2" }\n[[step]]\nargs = ["env"]\nenv = { B = "3" }\nreport = false\n'
+    run(tmp_path, case + 'stdout_matches = "^1 3$"').expect(0)
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("exit_code = 0\n" + STEPS, "exit_code: describes one run"),
+        (STEPS + "exit_cod = 1", "step[2].exit_cod: unknown key"),
+        (STEPS + "skip = { outptu = 'x' }", "step[2].skip: there is no check"),
+        ('[[step]]\ncommand = ["true"]\nreport = false', "so it would not run"),
+    ],
+)
+def test_a_wrong_case_is_exit_2(tmp_path, case, said):
+    run(tmp_path, case).expect(2, said)
+
+
+def test_a_setup_command_that_runs_the_binary_gets_the_crash_check(tmp_path):
+    case = 'setup = [["{binary}", "trace"]]\nreport = false'
+    run(tmp_path, case).expect(1, "in the setup command", "java.lang.Error")
+
+
+def test_the_failure_of_another_setup_command_is_no_verdict(tmp_path):
+    suite = script_suite(tmp_path, TOOL, {"one/case.toml": 'setup = [["sh", "-c", "exit 4"]]'})
+    smoke("run", suite).expect(3, "it exited 4", "not the binary's doing")
