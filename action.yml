@@ -31,7 +31,9 @@ inputs:
   html:
     description: Where to write the HTML page.
   token:
-    description: For downloads from GitHub. The tested binary never sees it. A draft needs contents write.
+    description: >-
+      For downloads from GitHub. The tested binary never sees it. A draft needs contents write.
+      Left out, the job's GH_TOKEN or GITHUB_TOKEN is used, or else github.token.
     default: ${{ github.token }}
   args:
     description: Further arguments, split at spaces. Quotes group words, and nothing is expanded.
@@ -58,7 +60,14 @@ runs:
 
     - id: smoke
       shell: bash
-      run: '"$SMOKE_PYTHON" -I "$GITHUB_ACTION_PATH/action/main.py"'
+      # In a container job the tool cache lies elsewhere than this Python was built for,
+      # so it finds libpython only through the variable that update-environment would have set.
+      run: |
+        libraries="${SMOKE_PYTHON%/bin/*}/lib"
+        if [ -d "$libraries" ]; then
+          export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
+        "$SMOKE_PYTHON" -I "$GITHUB_ACTION_PATH/action/main.py"
       env:
         SMOKE_PYTHON: ${{ steps.python.outputs.python-path }}
         SMOKE_COMMAND: ${{ inputs.command }}
@@ -72,5 +81,6 @@ runs:
         SMOKE_JUNIT: ${{ inputs.junit }}
         SMOKE_HTML: ${{ inputs.html }}
         SMOKE_TOKEN: ${{ inputs.token }}
+        SMOKE_DEFAULT_TOKEN: ${{ github.token }}
         SMOKE_ARGS: ${{ inputs.args }}
         MSYS2_ENV_CONV_EXCL: SMOKE_ # bash on Windows would rewrite values that look like paths

@@ -38,8 +38,16 @@ def arguments_from(inputs: Mapping[str, str]) -> list[str]:
     return [inputs["command"], *flags, *_words(inputs["args"]), "--", inputs["suite"], *results]
 
 
+def token_variable(inputs: Mapping[str, str], job: Mapping[str, str]) -> dict[str, str]:
+    """A token that the step was given comes first, then the job's own, then the default."""
+    job_has_one = job.get("GH_TOKEN") or job.get("GITHUB_TOKEN")
+    if not inputs["token"] or (job_has_one and inputs["token"] == inputs["default_token"]):
+        return {}
+    return {"GH_TOKEN": inputs["token"]}
+
+
 def _run() -> int:
-    names = "command suite release from platform env results json junit html token args"
+    names = "command suite release from platform env results json junit html token default_token args"
     inputs = {name: os.environ.pop(f"SMOKE_{name.upper()}", "") for name in names.split()}
     try:
         arguments = arguments_from(inputs)
@@ -56,7 +64,7 @@ def _run() -> int:
     done = subprocess.run(
         # -I keeps the job's own modules out, such as a folder named harness.
         [python, "-I", "-X", "utf8", "-m", "harness", *arguments],
-        env=os.environ | ({"GH_TOKEN": inputs["token"]} if inputs["token"] else {}),
+        env=os.environ | token_variable(inputs, os.environ),
         stdout=subprocess.PIPE if is_matrix else None,
     )
     if is_matrix and done.returncode == 0:

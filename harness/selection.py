@@ -58,7 +58,7 @@ def candidate_platforms(suite: Suite, options: Options) -> list[Platform]:
         if not environment.applies_to(platform):
             raise SuiteError(f"the environment {environment.name!r} does not apply to {platform.name}")
         return [platform]
-    usable = [platform for platform in suite.platforms.values() if environment.applies_to(platform)]
+    usable = [p for p in suite.platforms.values() if environment.applies_to(p) and not p.inspect_only]
     if environment.name != HOST:  # a container or an emulator brings its own system
         return sorted(usable, key=lambda platform: platform.target.arch != this_machine().arch)
     # The jar stands in for nothing: its green would say nothing of the native binary.

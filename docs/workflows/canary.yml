@@ -32,6 +32,13 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Install qemu-user, which proves min_cpu
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-user
+      - name: Set up Java, for a suite whose only platform is the jar
+        uses: actions/setup-java@v5
+        with:
+          distribution: temurin
+          java-version: "25"
       - run: python -m pip install "git+https://github.com/OWNER/native-smoke@main"
 
       # A changed suite, such as one with a moved pin, gets a new history and a new baseline.

@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec import structs
 
 from harness.ci.matrix import Row, rows_of
+from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict, SuiteError
-from harness.fetching import check_other_assets, empty_result, resolve
+from harness.fetching import check_other_assets, empty_result, fetch, resolve
 from harness.progress import SILENT, Progress
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
 from harness.selection import Options
@@ -37,13 +38,22 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         release = resolve(suite, options, [], progress)
         result = result.changed(source=release.source, release=release.tag)
         platforms = suite.platforms_of(release.tag)
+        if not platforms:
+            raise NoVerdict(f"by their releases filters, none of the platforms is in {release.tag}")
         checks += check_other_assets(release)
+        shipped = []
         for platform in platforms:
-            check_tripwire_on(suite, platform, release.tag)
-            result = _compare_bytes(release, platform, jobs, result)
+            if platform.inspect_only:
+                record = _inspect(suite, options, release, platform, progress)
+            else:
+                check_tripwire_on(suite, platform, release.tag)
+                record = _identify(release, platform)
+            shipped.append(record)
+            result = _with_file(result, record.plus(*_compare_bytes(release, record, jobs)))
         checks += _other_releases(jobs, release.tag)
         result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
-        checks += _emulated_rows(result.cases)
+        checks += _not_run_in_full(platforms, result.cases)
+        checks += _other_files(suite, options, release, shipped)
         checks += _untested_files(release, result.artifacts)
     return result.plus(*checks)
 
@@ -99,11 +109,25 @@ def _artifacts_of(jobs: Jobs) -> tuple[ArtifactResult, ...]:
     for job in jobs.values():
         for artifact in job.artifacts:
             key = artifact.platform, artifact.sha256
-            first = merged.get(key, artifact)
-            merged[key] = structs.replace(
-                first, checks=tuple(dict.fromkeys([*first.checks, *artifact.checks]))
-            )
+            merged[key] = _joined(merged.get(key, artifact), artifact)
     return tuple(merged.values())
+
+
+def _with_file(result: Result, shipped: ArtifactResult) -> Result:
+    """What the gate found of a platform's file goes into the entry that the jobs gave it."""
+    artifacts = list(result.artifacts)
+    for index, tested in enumerate(artifacts):
+        if tested.platform == shipped.platform:
+            artifacts[index] = structs.replace(_joined(tested, shipped), asset=shipped.asset)
+            break
+    else:
+        artifacts.append(shipped)
+    return result.changed(artifacts=tuple(artifacts))
+
+
+def _joined(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:
+    checks = tuple(dict.fromkeys([*first.checks, *second.checks]))
+    return structs.replace(first, checks=checks, installed=first.installed | second.installed)
 
 
 def _agreed_release(jobs: Jobs) -> str | None:
@@ -121,32 +145,54 @@ def _other_releases(jobs: Jobs, tag: str | None) -> Iterator[Check]:
             yield Check("result", "error", message, "Give run and gate the same --release.")
 
 
-def _compare_bytes(release: Release, platform: Platform, jobs: Jobs, result: Result) -> Result:
-    artifacts = list(result.artifacts)
-    if not any(artifact.platform == platform.name for artifact in artifacts):
-        artifacts.append(ArtifactResult(platform=platform.name, asset=platform.asset, checks=()))
-    index = [artifact.platform for artifact in artifacts].index(platform.name)
+def _identify(release: Release, platform: Platform) -> ArtifactResult:
+    """The file that will be published. The jobs have inspected it."""
+    record = ArtifactResult(platform=platform.name, asset=platform.asset, checks=())
+    errors: list[Check] = []
+    with recorded_in(errors, "bytes"):
+        artifact = release.fetch(platform)
+        record = structs.replace(record, asset=artifact.asset, sha256=artifact.sha256)
+    return record.plus(*errors)
+
+
+def _inspect(
+    suite: Suite, options: Options, release: Release, platform: Platform, progress: Progress
+) -> ArtifactResult:
+    record, binary = fetch(release, platform)
+    if binary and binary.cpu_is_unproven:
+        return record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))
+    return record
+
+
+def _compare_bytes(release: Release, shipped: ArtifactResult, jobs: Jobs) -> list[Check]:
+    """Each file that a job tested or installed must be the release's."""
+    if shipped.sha256 is None:
+        return []  # its entry says why
+    tested: dict[str, dict[Path, str | None]] = {}  # by file and job
+    for path, job in jobs.items():
+        for artifact in job.artifacts:
+            if artifact.platform == shipped.platform and (artifact.sha256 or job.cases):
+                tested.setdefault(shipped.asset, {})[path] = artifact.sha256
+                for name, sha256 in artifact.installed.items():
+                    if sha256 != artifact.sha256:
+                        tested.setdefault(name, {})[path] = sha256
     checks: list[Check] = []
-    with recorded_in(checks, "bytes"):
-        shipped = release.fetch(platform)
-        artifacts[index] = structs.replace(artifacts[index], asset=shipped.asset)
-        tested = {
-            path: artifact.sha256
-            for path, job in jobs.items()
-            for artifact in job.artifacts
-            if artifact.platform == platform.name and (artifact.sha256 or job.cases)
-        }
-        if others := [
-            f"  {path} tested {sha256}" for path, sha256 in tested.items() if sha256 != shipped.sha256
-        ]:
-            message = "\n".join(
-                [f"{shipped.asset} is not the file that was tested", f"  it is {shipped.sha256}", *others]
-            )
-            checks.append(Check("bytes", "fail", message, "Test the very files that will be published."))
-        elif tested:
-            checks.append(Check("bytes", "pass", "the tested file is the release's"))
-    artifacts[index] = artifacts[index].plus(*checks)
-    return result.changed(artifacts=tuple(artifacts))
+    for name, hashes in tested.items():
+        with recorded_in(checks, "bytes"):
+            actual = shipped.sha256 if name == shipped.asset else _package_hash(release, name)
+            if others := [f"  {path} tested {sha256}" for path, sha256 in hashes.items() if sha256 != actual]:
+                message = "\n".join([f"{name} is not the file that was tested", f"  it is {actual}", *others])
+                checks.append(Check("bytes", "fail", message, "Test the very files that will be published."))
+    if tested and not checks:
+        return [Check("bytes", "pass", "the tested file is the release's")]
+    return checks
+
+
+def _package_hash(release: Release, name: str) -> str:
+    launcher = release.launcher()  # a registry knows it by its package's name, not by its file's
+    if launcher and launcher.asset == name:
+        return launcher.sha256
+    return release.hash_of(name)
 
 
 def _require_every_case(
@@ -159,43 +205,58 @@ def _require_every_case(
         case.platform for case in result.cases if case.verdict in ("pass", "warn") and not case.variant
     }
     for row in rows:
-        platform, environment = row.platform.name, row.environment.name
-        missing = [case.name for case in row.cases if (platform, environment, case.name) not in judged]
+        name, environment = row.platform.name, row.environment.name
+        missing = [case.name for case in row.cases if (name, environment, case.name) not in judged]
         if not missing:
             continue
-        what = (
-            "is missing: no result"
-            if len(missing) == len(row.cases)
-            else f"is partial: no result for {some(missing)}"
-        )
-        hint = f"Give the gate the --json file of: native-smoke run --platform {platform} --env {environment}"
-        checks.append(Check("result", "error", f"{platform} {environment} {what}", hint))
+        what = f"is partial: no result for {some(missing)}"
+        if len(missing) == len(row.cases):
+            what = "is missing: no result"
+        hint = f"Give the gate the --json file of: native-smoke run --platform {name} --env {environment}"
+        checks.append(Check("result", "error", f"{name} {environment} {what}", hint))
         absent = Check("result", "error", "no job reported this case")
         cases += [
-            CaseResult(case=name, platform=platform, env=environment, verdict="error", checks=(absent,))
-            for name in missing
+            CaseResult(case=case, platform=name, env=environment, verdict="error", checks=(absent,))
+            for case in missing
         ]
     explained = {case.platform for case in cases if case.is_red or case.verdict == "error"}
-    for name in (platform.name for platform in platforms if platform.name not in passed_on | explained):
-        checks.append(
-            Check("result", "error", f"no case passed on {name}", "It needs one that applies to it.")
-        )
-    if not platforms:
-        raise NoVerdict(f"by their releases filters, none of the platforms is in {result.release}")
+    for platform in platforms:
+        if not platform.inspect_only and platform.name not in passed_on | explained:
+            hint = "It needs one that applies to it, and is no known issue."
+            checks.append(Check("result", "error", f"no case passed on {platform.name}", hint))
+    if all(platform.inspect_only for platform in platforms):
+        hint = "The gate needs a platform that runs. To check the files alone, use: native-smoke inspect"
+        checks.append(Check("result", "error", "every platform is inspect_only, so no case passed", hint))
     return result.changed(cases=tuple(cases))
 
 
-def _emulated_rows(cases: Sequence[CaseResult]) -> Iterator[Check]:
+def _not_run_in_full(platforms: Sequence[Platform], cases: Sequence[CaseResult]) -> Iterator[Check]:
     if rows := dict.fromkeys(f"{case.platform} {case.env}" for case in cases if case.emulated):
         yield Check("emulated", "pass", f"not run on real hardware: {', '.join(rows)}")
+    if names := [platform.name for platform in platforms if platform.inspect_only]:
+        yield Check("inspect-only", "skipped", f"inspected only, and never run: {', '.join(names)}")
+
+
+def _other_files(
+    suite: Suite, options: Options, release: Release, shipped: Sequence[ArtifactResult]
+) -> list[Check]:
+    table = suite.table.release
+    if not options.from_one_file:
+        return release.verify_as_shipped([record.asset for record in shipped if record.sha256])
+    if table.checksums or table.also:
+        message = f"the suite names `checksums` or `also`, which {options.source} alone cannot show"
+        return [Check("checksum", "error", message, "Give --from the folder that holds all the files.")]
+    return []
 
 
 def _untested_files(release: Release, artifacts: Sequence[ArtifactResult]) -> Iterator[Check]:
     names = release.asset_names()
     if names is None:
         yield Check("untested", "skipped", "this source cannot list the release's other files")
-    elif untested := sorted(
-        set(names) - release.support_files() - {artifact.asset for artifact in artifacts}
-    ):
+        return
+    untested = set(names) - release.support_files()
+    for artifact in artifacts:
+        untested -= {artifact.asset, *artifact.installed}
+    if untested:
         hint = "Give each a platform, or list it in `also` under [release]."
-        yield Check("untested", "warn", f"shipped, but tested by nothing: {some(untested, 30)}", hint)
+        yield Check("untested", "warn", f"shipped, but tested by nothing: {some(sorted(untested), 30)}", hint)

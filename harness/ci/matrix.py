@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from harness.errors import SuiteError
+from harness.platforms import JVM, Target
+from harness.runners.emulator import GUESTS
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import Environment, Platform
@@ -13,8 +16,22 @@ _RUNNERS = {
     ("macos", "universal"): "macos-26",
     ("macos", "x64"): "macos-26-intel",
     ("windows", "x64"): "windows-2025",
+    ("windows", "x86"): "windows-2025",
     ("windows", "arm64"): "windows-11-arm",
 }
+
+
+def hosted_runner(target: Target) -> str | None:
+    """The label of GitHub's runner that can run the target, by itself or under qemu."""
+    if label := _RUNNERS.get((target.os, target.arch)):
+        return label
+    if target == JVM or (target.os == "linux" and target.arch in GUESTS):
+        return _LINUX_RUNNER
+    return None
+
+
+def can_run_in_ci(target: Target) -> bool:
+    return hosted_runner(target) is not None
 
 
 class Row(NamedTuple):
@@ -22,9 +39,33 @@ class Row(NamedTuple):
     environment: Environment
     cases: list[Case]
 
-    @property
     def runner(self) -> str:
-        return self.platform.runner or _RUNNERS.get(self.platform.target[:2], _LINUX_RUNNER)
+        label = self.platform.runner or hosted_runner(self.platform.target)
+        if label is None:
+            raise SuiteError(
+                f"no runner of GitHub's can run {self.platform.name}",
+                f"Under [platforms.{self.platform.name}], set inspect_only = true, "
+                "or name a runner of your own with `runner`.",
+            )
+        return label
+
+    def apt_packages(self) -> list[str]:
+        """What GitHub's Ubuntu lacks for this row. A runner of the user's own is theirs to equip."""
+        target, label = self.platform.target, self.runner()
+        if target.os != "linux" or not label.startswith("ubuntu-"):
+            return []
+        is_foreign = target.arch != ("arm64" if "arm" in label.split("-") else "x64")
+        packages = []
+        # Proving min_cpu takes an emulator too, and so does the variant with larger pages.
+        if is_foreign or self.environment.cpu or self.platform.min_cpu or target.arch == "arm64":
+            packages.append("qemu-user")
+        if is_foreign and self.environment.image:
+            packages.append("qemu-user-static")  # tells the kernel how to start a foreign image
+        if is_foreign and target.arch in GUESTS:
+            packages.append(f"libstdc++6-{GUESTS[target.arch].debian}-cross")
+        if not is_foreign and "musl" in target.suffix:
+            packages.append("musl")
+        return packages
 
 
 def rows_of(suite: Suite, tag: str | None) -> list[Row]:
@@ -36,6 +77,7 @@ def rows_of(suite: Suite, tag: str | None) -> list[Row]:
             [c for c in suite.cases if c.applies_to(platform.name, environment.name, tag)],
         )
         for platform in suite.platforms_of(tag)
+        if not platform.inspect_only
         for environment in suite.environments_of(platform)
     ]
     return [row for row in rows if row.cases]

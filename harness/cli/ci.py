@@ -11,7 +11,7 @@ from harness.ci.matrix import depends_on_release, rows_of
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict
-from harness.output.console import TerminalProgress
+from harness.output.console import TerminalProgress, say
 from harness.output.terminal import show_gate
 from harness.selection import Options, read_suite
 from harness.sources import open_release
@@ -22,7 +22,8 @@ from harness.suite.tripwire import check_tripwire
 @options.suite
 @options.release
 @options.source
-def matrix(suite_path: Path, release: str | None, source: str | None) -> int:
+@click.option("--apt", is_flag=True, help="Add to each row the packages that its Ubuntu runner lacks.")
+def matrix(suite_path: Path, release: str | None, source: str | None, apt: bool) -> int:
     """Print every platform and environment with its CI runner, as JSON."""
     suite = read_suite(suite_path)
     tag: str | None = release or suite.table.release.tag
@@ -30,11 +31,17 @@ def matrix(suite_path: Path, release: str | None, source: str | None) -> int:
         platforms = list(suite.platforms.values())
         tag = open_release(suite.table.release, platforms, folder=suite.folder, source=source, tag=tag).tag
     rows = rows_of(suite, tag)
+    for platform in suite.platforms_of(tag):
+        if platform.inspect_only:
+            say(f"{platform.name} has no job: it is inspected only, by the gate", err=True)
     if not rows:
         raise NoVerdict(f"no case of {suite.path} applies to any platform of the release {tag}")
-    include = [
-        {"platform": row.platform.name, "env": row.environment.name, "runner": row.runner} for row in rows
-    ]
+    include = []
+    for row in rows:
+        job = {"platform": row.platform.name, "env": row.environment.name, "runner": row.runner()}
+        if apt:
+            job["apt"] = " ".join(row.apt_packages())
+        include.append(job)
     click.echo(json.dumps({"include": include}))
     return 0
 

@@ -45,6 +45,8 @@ def why_not_runnable(target: Target, environment: Environment) -> str | None:
         return why_no_qemu(target, environment.cpu)
     if target == JVM or is_native(target) or _runs_through_rosetta(target):
         return None
+    if target[:2] == ("windows", "x86") and this_machine()[:2] == ("windows", "x64"):
+        return None
     return f"{target} cannot run on this machine, which is {this_machine()}"
 
 

@@ -3,7 +3,7 @@
 import copy
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +13,12 @@ from msgspec import structs
 from harness.artifact import Artifact, Member, Unpacked
 from harness.binary.reading import files_for, has_library_name, is_wheel_script, native_files
 from harness.errors import BrokenRelease, SmokeError, SuiteError
+from harness.files import hash_file
 from harness.platforms import Claim, claims_in_tag
 from harness.progress import SILENT, Progress
-from harness.result import Check
+from harness.result import Check, recorded_in
 from harness.sources import cache
-from harness.sources.checksums import StatedHash, claims_in
+from harness.sources.checksums import StatedHash, claims_in, is_listed, verify
 from harness.sources.source import (
     LATEST,
     Asset,
@@ -208,6 +209,55 @@ class Release:
             message = f"{self._origin.title} has no asset {some(missing, 12)}"
             return Check("also", "fail", message, "Publish what is missing, or take it out of `also`.")
         return Check("also", "pass", f"found {some(patterns)}")
+
+    def verify_as_shipped(self, verified: Collection[str]) -> list[Check]:
+        """Holds the release's other files to its checksum file. `verified` are the platforms' own.
+
+        A run from a folder does without the checksum file, which is often written last. Users cannot.
+        """
+        if not self._table.checksums:
+            return []
+        checks = []
+        names = self.asset_names()
+        if names is None:
+            patterns = [fill_release(pattern, self.tag) for pattern in self._table.also]
+            names = [name for name in patterns if not is_glob(name) and self._origin.has(name)]
+        with local_errors():
+            for file in dict.fromkeys(map(self._checksum_name, verified)):
+                if self.read(file) is None:
+                    hint = "Write it before the gate, from the final files, or correct `checksums`."
+                    checks.append(
+                        Check("checksum", "fail", f"{self._origin.title} has no checksum file {file}", hint)
+                    )
+            for name in names:
+                if name not in verified:
+                    with recorded_in(checks, "checksum"):
+                        self._verify_if_listed(name)
+        return checks
+
+    def hash_of(self, name: str, algorithm: str = "sha256") -> str:
+        """Of one of the release's files, which is downloaded only if the source states no such hash."""
+        import tempfile
+
+        with local_errors():
+            asset = self._origin.find(name)
+            for claim in asset.claims:
+                if claim.algorithm == algorithm:
+                    return claim.value
+            with tempfile.TemporaryDirectory() as folder:
+                return hash_file(asset.save(Path(folder)), algorithm)
+
+    def _verify_if_listed(self, name: str) -> None:
+        file = self._checksum_name(name)
+        content = self.read(file)
+        # A checksum file may list itself, and cannot be right in that.
+        if content is None or matching(file, [name]):
+            return
+        is_its_own = "{asset}" in str(self._table.checksums)
+        if not is_listed(name, content, is_its_own=is_its_own):
+            return  # a signature, say, is made later
+        claims = claims_in(file, content, name)
+        verify(name, {claim.algorithm: self.hash_of(name, claim.algorithm) for claim in claims}, claims)
 
     def asset_names(self) -> list[str] | None:
         """Every shipped file; None where the source cannot list them."""

@@ -1,5 +1,6 @@
 """The whole pipeline: matrix, a run for each row, gate."""
 
+import hashlib
 import json
 import shutil
 from shutil import which
@@ -35,6 +36,12 @@ def run_row(folder, name, *arguments):
     return smoke("run", ".", *FROM_DIST, "--json", f"results/{name}.json", *arguments, cwd=folder)
 
 
+def write_checksums(folder):
+    files = [path for path in (folder / "dist").iterdir() if path.name != "checksums.txt"]
+    lines = [f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n" for path in files]
+    (folder / "dist/checksums.txt").write_text("".join(lines))
+
+
 def gate(folder, *results, release=FROM_DIST, env=None):
     return smoke_json("gate", ".", *(results or ["results"]), *release, cwd=folder, env=env)
 
@@ -45,6 +52,7 @@ def played(tmp_path_factory):
     folder = specimen_suite(tmp_path_factory.mktemp("pipeline"), files=files)
     for row in json.loads(smoke("matrix", folder).expect(0).stdout)["include"]:
         run_row(folder, row["platform"], "--platform", row["platform"], "--env", row["env"]).expect(0)
+    write_checksums(folder)  # last, as a release pipeline does
     return folder
 
 
@@ -92,6 +100,7 @@ def test_a_missing_job_is_named(folder):
 
 def test_a_red_job_closes_the_gate_even_beside_a_green_one(folder):
     (folder / "dist/tool-lite").write_bytes(build("flaky").read_bytes())
+    write_checksums(folder)
     write_files(folder, {"smoke.toml": SUITE.replace("[run]", '[run]\npass_env = ["SPECIMEN_COUNTER"]')})
     run_row(folder, HERE).expect(0)
     for name, case, code in [(LITE, "one", 0), ("red", "clean", 1), ("retry", "clean", 0)]:
@@ -106,6 +115,7 @@ def test_a_red_job_closes_the_gate_even_beside_a_green_one(folder):
 
 def test_swapped_bytes_close_the_gate(folder):
     shutil.copy(folder / "dist/tool", folder / "dist/tool-lite")
+    write_checksums(folder)
     gate(folder).expect(1, "tool-lite is not the file that was tested")
 
 
@@ -163,7 +173,7 @@ def test_known_issues_alone_do_not_open_the_gate(tmp_path):
 
 
 def test_a_draft_is_gated_and_its_untested_files_are_listed(folder):
-    assets = {path.name: path.read_bytes() for path in (folder / "dist").iterdir()} | {"tool.deb": b"x"}
+    assets = {path.name: path.read_bytes() for path in (folder / "dist").glob("tool*")} | {"tool.deb": b"x"}
     with ReleaseServer("owner/tool", token="t") as server:
         server.publish("v0.3.1", assets, draft=True, checksums="checksums.txt")
         variables = {"GITHUB_API_URL": server.api_url, "GH_TOKEN": "t"}
@@ -181,3 +191,100 @@ def test_an_environment_is_a_row_of_its_own_and_emulation_is_listed(tmp_path):
     gate(tmp_path).expect(3, f"{HERE} old is missing")
     run_row(tmp_path, "old", "--env", "old").expect(0)
     gate(tmp_path).expect(0, f"not run on real hardware: {HERE} old")
+
+
+def test_an_absent_checksum_file_closes_the_gate(folder):
+    (folder / "dist/checksums.txt").unlink()
+    gate(folder).expect(1, "has no checksum file checksums.txt")
+
+
+@pytest.mark.parametrize("also", ['also = ["notes.*"]', ""], ids=["also", "unnamed"])
+@pytest.mark.parametrize("checksums", ["checksums.txt", "{asset}.sha256"])
+def test_a_wrong_hash_for_any_other_file_closes_the_gate(tmp_path, checksums, also):
+    toml = ONE_PLACE["smoke.toml"].replace("[release]", f'[release]\nchecksums = "{checksums}"\n{also}')
+    specimen_suite(tmp_path, files={"smoke.toml": toml, "dist/notes.txt": "first"})
+    run_row(tmp_path, "only").expect(0)
+    for name in ("tool", "notes.txt"):
+        sha256 = hashlib.sha256((tmp_path / "dist" / name).read_bytes()).hexdigest()
+        with (tmp_path / "dist" / checksums.format(asset=name)).open("a") as file:
+            file.write(f"{sha256}  {name}\n")
+    write_files(tmp_path, {"dist/notes.sig": "made later, so not listed"})
+    gate(tmp_path).expect(0)
+    write_files(tmp_path, {"dist/notes.txt": "second"})
+    gate(tmp_path).expect(1, "checksum of notes.txt differs")
+
+
+def test_a_drafts_other_files_are_held_to_its_checksum_file(folder):
+    write_files(folder, {"dist/tool.deb": "first"})
+    write_checksums(folder)
+    assets = {path.name: path.read_bytes() for path in (folder / "dist").iterdir()} | {"tool.deb": b"second"}
+    with ReleaseServer("owner/tool") as server:
+        server.publish("v0.3.1", assets, checksums=None)
+        done = gate(folder, release=["--release", "v0.3.1"], env={"GITHUB_API_URL": server.api_url})
+    done.expect(1, "checksum of tool.deb differs")
+
+
+def test_one_file_cannot_stand_for_a_release_of_several(tmp_path):
+    toml = ONE_PLACE["smoke.toml"].replace("[release]", '[release]\nalso = ["notes.txt"]')
+    specimen_suite(tmp_path, files={"smoke.toml": toml, "dist/notes.txt": "x"})
+    run_row(tmp_path, "only").expect(0)
+    gate(tmp_path, release=["--from", "dist/tool"]).expect(3, "alone cannot show")
+
+
+def test_every_installed_package_must_be_the_releases(folder):
+    path = folder / f"results/{HERE}.json"
+    result = json.loads(path.read_text())
+    result["artifacts"][0]["installed"] = {"launcher.tgz": hashlib.sha256(b"tested").hexdigest()}
+    path.write_text(json.dumps(result))
+    gate(folder).expect(1, "launcher.tgz")
+    write_files(folder, {"dist/launcher.tgz": "rebuilt"})
+    gate(folder).expect(1, "launcher.tgz is not the file that was tested")
+    write_files(folder, {"dist/launcher.tgz": "tested"})
+    assert gate(folder).expect(0).result["verdict"] == "pass"
+
+
+def test_a_platform_that_is_inspected_only_has_no_job_and_is_judged_by_the_gate(tmp_path):
+    other = f'[platforms.{LITE}]\nasset = "tool-lite"\ninspect_only = true\nmax_size = "5 MB"\n'
+    toml = ONE_PLACE["smoke.toml"].replace("[platforms.", f"{other}[platforms.")
+    specimen_suite(tmp_path, files={"smoke.toml": toml, "dist/tool-lite": build("segfault").read_bytes()})
+    done = smoke("matrix", tmp_path).expect(0, f"{LITE} has no job")
+    assert [row["platform"] for row in json.loads(done.stdout)["include"]] == [HERE]
+    run_row(tmp_path, "only").expect(0)
+    gate(tmp_path).expect(0, f"inspected only, and never run: {LITE}")
+    write_files(tmp_path, {"dist/tool-lite": build().read_bytes() + bytes(5_000_000)})
+    gate(tmp_path).expect(1, "max_size")
+    (tmp_path / "dist/tool-lite").unlink()
+    gate(tmp_path).expect(1, "tool-lite")
+
+
+def test_inspection_alone_does_not_open_the_gate(tmp_path):
+    toml = ONE_PLACE["smoke.toml"].replace('asset = "tool"', 'asset = "tool"\ninspect_only = true')
+    (specimen_suite(tmp_path, files={"smoke.toml": toml}) / "results").mkdir()
+    gate(tmp_path).expect(3, "every platform is inspect_only")
+
+
+def matrix_of(folder, platforms, more=""):
+    tables = "".join(f'[platforms.{name}]\nasset = "a"\n{keys}\n' for name, keys in platforms.items())
+    write_files(folder, {"smoke.toml": f'[release]\nsource = "dist"\n{tables}{more}', "one/case.toml": ""})
+    return smoke("matrix", folder, "--apt")
+
+
+def test_each_row_has_a_runner_that_can_run_it_and_the_packages_for_that(tmp_path):
+    platforms = dict.fromkeys(["linux-x64", "linux-x64-musl", "linux-armv7", "windows-x86", "jvm"], "")
+    platforms |= {"linux-arm64": 'runner = "ubuntu-24.04"', "linux-s390x": 'runner = "mainframe"'}
+    more = '[environments.old]\ncpu = "x86-64-v2"\nplatforms = ["linux-x64"]'
+    rows = json.loads(matrix_of(tmp_path, platforms, more).expect(0).stdout)["include"]
+    assert [tuple(row.values()) for row in rows] == [
+        ("linux-x64", "host", "ubuntu-24.04", ""),
+        ("linux-x64", "old", "ubuntu-24.04", "qemu-user"),
+        ("linux-x64-musl", "host", "ubuntu-24.04", "musl"),
+        ("linux-armv7", "host", "ubuntu-24.04", "qemu-user libstdc++6-armhf-cross"),
+        ("windows-x86", "host", "windows-2025", ""),
+        ("jvm", "host", "ubuntu-24.04", ""),
+        ("linux-arm64", "host", "ubuntu-24.04", "qemu-user libstdc++6-arm64-cross"),
+        ("linux-s390x", "host", "mainframe", ""),
+    ]
+
+
+def test_a_platform_that_no_runner_can_run_gets_none(tmp_path):
+    matrix_of(tmp_path, {"windows-armv7": ""}).expect(2, "can run windows-armv7", "inspect_only")

@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from action.main import arguments_from
+from action.main import arguments_from, token_variable
 from tests.specimen.build import build
 from tests.specimen.release_server import ReleaseServer
 from tests.support.command import ROOT, Done
@@ -17,13 +17,14 @@ from tests.support.suites import HERE, specimen_suite, write_files
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_bytes())
 [STEP] = [step for step in ACTION["runs"]["steps"] if "run" in step]
-DEFAULTS = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()} | {"token": ""}
+DEFAULTS = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()} | {"token": "default"}
 
 
-def use_action(workspace, inputs, env=None):
+def use_action(workspace, inputs, env=None, python=sys.executable):
     """Returns what it did, and the outputs that action.yml hands on."""
     context = {f"inputs.{name}": value for name, value in (DEFAULTS | inputs).items()}
-    context["steps.python.outputs.python-path"] = sys.executable
+    context["steps.python.outputs.python-path"] = str(python)
+    context["github.token"] = DEFAULTS["token"]
     output = workspace / "output"
     output.write_text("")
     variables = {name: evaluate(value, context) for name, value in STEP["env"].items()} | {
@@ -86,7 +87,10 @@ def test_a_job_goes_from_matrix_to_gate(tmp_path):
     with ReleaseServer("some/tool", token="secret") as private:
         private.publish("v0.3.1", {"tool": build().read_bytes()})
         inputs = {"command": "inspect", "suite": suite, "from": "github:some/tool", "token": "secret"}
-        use_action(tmp_path, inputs, {"GITHUB_API_URL": private.api_url})[0].expect(0, "1 file checked")
+        job = {"GITHUB_API_URL": private.api_url, "GH_TOKEN": "the job's"}
+        use_action(tmp_path, inputs, job)[0].expect(0, "1 file checked")
+        del inputs["token"]
+        use_action(tmp_path, inputs, job | {"GH_TOKEN": "secret"})[0].expect(0, "1 file checked")
 
     gate = {"command": "gate", "suite": suite, "results": "green\n"}
     use_action(tmp_path, gate | {"from": f"{suite}/dist"})[0].expect(0)
@@ -119,3 +123,25 @@ def test_every_input_reaches_the_script_through_a_variable():
     assert "${{" not in STEP["run"]
     for name in ACTION["inputs"]:
         assert STEP["env"][f"SMOKE_{name.upper()}"] == f"${{{{ inputs.{name} }}}}"
+
+
+@pytest.mark.parametrize(
+    ("given", "job", "added"),
+    [
+        ("default", {}, {"GH_TOKEN": "default"}),
+        ("default", {"GH_TOKEN": "own"}, {}),
+        ("default", {"GITHUB_TOKEN": "own"}, {}),
+        ("given", {"GH_TOKEN": "own"}, {"GH_TOKEN": "given"}),
+        ("", {}, {}),
+    ],
+)
+def test_the_default_token_gives_way_to_the_jobs_own(given, job, added):
+    assert token_variable({"token": given, "default_token": "default"}, job) == added
+
+
+def test_a_python_in_a_moved_tool_cache_is_shown_its_libraries(tmp_path):
+    files = {"x64/bin/python": '#!/bin/sh\necho "sought in $LD_LIBRARY_PATH"', "x64/lib/libpython.so": ""}
+    python = write_files(tmp_path, files) / "x64/bin/python"
+    python.chmod(0o755)
+    done, _ = use_action(tmp_path, {}, {"LD_LIBRARY_PATH": "/own"}, python)
+    done.expect(0, f"sought in {tmp_path}/x64/lib:/own\n")
