@@ -53,7 +53,7 @@ def survey(
     samples = [sample for each in runs if (sample := sample_of(stream, each))]
     emptied = {name: Entry() if entry.kind == "file" else entry for name, entry in files.items()}
     blank = run(args, emptied)
-    keys, schema = infer_report(samples, sample_of(stream, blank) if blank.exit_code == 0 else None)
+    keys, schema = infer_report(samples, sample_of(stream, blank) if blank.exit_code == 0 else None, graalvm)
     report = samples[0].through(spec_of(keys))
     refuse_hollow(report, graalvm, allow_empty)
     is_unmoved = (blank.exit_code, report_bytes(stream, blank)) == (

@@ -20,6 +20,8 @@ def check_schema(report: Report) -> Check:
     schema = report.spec.schema
     if schema is None:
         return Check("schema", "skipped", "no schema")
+    if not report.spec.sampled:
+        schema = schema.relaxed
     try:
         lines = [] if schema.fast.is_valid(report.document) else _explain_refusal(schema, report.document)
     except ValueError:  # a lone surrogate is valid JSON, but Rust cannot hold it

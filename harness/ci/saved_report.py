@@ -35,7 +35,7 @@ def usable_spec(suite: Suite, fail_on: str | None) -> ReportSpec:
     if fail_on is not None and fail_on not in spec.severities:
         hint = nearest(fail_on, spec.severities)
         raise SuiteError(f"--fail-on {fail_on!r} is none of {', '.join(spec.severities)}", hint)
-    return spec
+    return structs.replace(spec, sampled=False)  # the report is of other input than any sample
 
 
 def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo: Path | None) -> Report:

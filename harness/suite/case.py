@@ -34,7 +34,7 @@ from harness.suite.toml_file import (
     read_toml,
     require_known,
 )
-from harness.tree import Tree, read_tree
+from harness.tree import Tree, as_used, read_tree
 from harness.versions import in_releases
 
 # A step's keys that may also stand at the top of a case with steps.
@@ -118,7 +118,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
     def _tree(self, name: str) -> Tree | None:
         folder = f"{self.folder}/{name}"
-        return read_tree(folder) if os.path.isdir(folder) else None  # noqa: PTH112 - a Path is slower
+        return as_used(read_tree(folder)) if os.path.isdir(folder) else None  # noqa: PTH112 - it is faster
 
     def applies_to(self, platform: str, environment: str, tag: str | None) -> bool:
         return (

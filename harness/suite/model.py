@@ -101,6 +101,7 @@ class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
     """How to read the report. In a case it is merged over the suite's, and false unsets a key."""
 
     schema: Annotated[Name | Off | UnsetType, _doc("A JSON Schema file")] = UNSET
+    sampled: Annotated[bool | UnsetType, _doc("false lets x-sampled fields be absent or empty")] = UNSET
     origin: Literal["stdout", "stderr", "file"] | UnsetType = UNSET
     format: Literal["json", "jsonl"] | UnsetType = UNSET
     preset: Annotated[Literal["sarif"] | Off | UnsetType, _doc("Fills in the queries")] = UNSET

@@ -56,6 +56,7 @@ _QUERIES = ("findings", "errors", "parent", "severity", "evidence", "path", "lin
 class ReportSpec(Struct, frozen=True, kw_only=True):
     schema: "ReportSchema | None" = None
     is_sarif: bool = False
+    sampled: bool = True
     origin: str = "stdout"
     format: str = "json"
     findings: Query | None = None

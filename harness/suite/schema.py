@@ -25,6 +25,7 @@ _SINCE_2019 = f"""{_SINCE_7} $anchor $vocabulary dependentRequired dependentSche
     unevaluatedItems unevaluatedProperties"""
 _ONLY_2019 = "additionalItems $recursiveRef $recursiveAnchor"
 
+SAMPLED = "x-sampled"  # marks a field whose rules are known only from a sample
 DEFAULT_DRAFT = "json-schema.org/draft/2020-12/schema"
 KEYWORDS = {
     draft: frozenset(f"{_ANNOTATIONS} {_ALWAYS} {own}".split())
@@ -94,8 +95,9 @@ if TYPE_CHECKING:
 class ReportSchema:
     """jsonschema-rs accepts a valid report quickly; jsonschema, slow to import and to run, explains."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, sampled: bool = True) -> None:
         self.path = path
+        self._sampled = sampled
         self.uri = path.absolute().as_uri()
         self.files: list[Path] = []  # that it is made of
         self.texts: list[str] = []
@@ -115,6 +117,13 @@ class ReportSchema:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = "/".join(map(str, getattr(error, "instance_path", ())))
             raise SuiteError(f"{path}: #/{place}: {clip(str(error).splitlines()[0], 300)}") from None
+
+    @cached_property
+    def relaxed(self) -> "ReportSchema":
+        """For input unlike the sample that the schema was inferred from."""
+        if self._sampled and any(SAMPLED in text for text in self.texts):
+            return ReportSchema(self.path, sampled=False)
+        return self
 
     @cached_property
     def registry(self) -> "Registry[Any]":
@@ -159,6 +168,8 @@ class ReportSchema:
         self._paths[id(document)] = path
         if isinstance(document, dict):
             self._vet(document, path, "#", uri, draft)
+            if not self._sampled:
+                _relax(document)
         return document
 
     def _vet(self, schema: dict[str, Any], path: Path, pointer: str, base: str, draft: str) -> None:
@@ -217,6 +228,24 @@ class ReportSchema:
             neighbour = path.parent / unquote(reference)
             if neighbour.is_file():  # otherwise it may name an $id further on
                 self._read(neighbour, uri, draft)
+
+
+def _relax(schema: dict[str, Any]) -> None:
+    """Lets each field that is marked as sampled be absent, null or empty."""
+    for name, field in schema.get("properties", {}).items():
+        if not isinstance(field, dict) or field.get(SAMPLED) is not True:
+            continue
+        if name in schema.get("required", ()):
+            schema["required"].remove(name)
+        field.pop("minLength", None)
+        field.pop("minItems", None)
+        if "type" in field:
+            types = field["type"] if isinstance(field["type"], list) else [field["type"]]
+            field["type"] = sorted({*types, "null"})
+    if schema.get("required") == []:  # draft 4 forbids an empty list
+        del schema["required"]
+    for _, child in subschemas(schema):
+        _relax(child)
 
 
 def _own_uri(schema: Any, base: str) -> str:

@@ -22,6 +22,12 @@ pytestmark = pytest.mark.usefixtures("here")
 EVAL = {"rule": "no-eval", "level": "warning", "file": "a.py", "line": 2}
 OTHER = EVAL | {"file": "b.py", "line": 1}
 UNPLACED = {"rule": "no-eval", "level": "warning", "line": 2}
+EVENTS = [
+    {"type": "begin", "data": {"path": "a.py"}},
+    {"type": "context", "data": {"path": "a.py", "line_number": 1}},
+    {"type": "match", "data": {"path": "a.py", "line_number": 2}},
+    {"type": "summary", "data": {"matches": 1}},
+]
 
 
 def assert_green():
@@ -65,8 +71,35 @@ SHAPES = {
     ),
     "grouped-by-file": (
         printing([{"filePath": "a.py", "messages": [UNPLACED]}, {"filePath": "b.py", "messages": []}]),
-        {"findings": "$[*].messages[*]", "severity": "$.level"},
+        {"findings": "$[*].messages[*]", "parent": "$[*]", "path": "$.filePath", "line": "$.line"},
     ),
+    "keyed-by-file": (
+        printing({"files": {"a.py": {"errors": 1, "messages": [UNPLACED]}}}),
+        {"parent": "$.files.*", "path_is_key": True, "line": "$.line", "errors": None},
+    ),
+    "one-file-at-the-root": (
+        printing({"file": "a.py", "issues": [UNPLACED]}),
+        {"parent": "$", "path": "$.file"},
+    ),
+    "lines-in-a-list": (
+        printing([{"rule": "a", "file": "a.py", "marks": [{"span": {"line": 1}}, {"span": {"line": 2}}]}]),
+        {"evidence": "$.marks[*]", "path": "$.file", "line": "$.span.line"},
+    ),
+    "events": (
+        "; ".join(map(printing, EVENTS)),
+        {"findings": "$[?@.type == 'match']", "line": "$.data.line_number", "optional": None},
+    ),
+    "its-own-errors": (printing({"errors": [], "issues": [EVAL]}), {"errors": "$.errors[*]"}),
+    "its-own-error": (printing({"error": None, "issues": [EVAL]}), {"errors": "$.error"}),
+    "errors-as-findings": (printing({"errors": [EVAL]}), {"findings": "$.errors[*]", "errors": None}),
+    "errors-and-warnings": (
+        printing({"errors": [], "warnings": [EVAL]}),
+        {"findings": "$['errors','warnings'][*]", "errors": None},
+    ),
+    "other-data": (printing([{"name": "zlib", "version": "1.3", "path": "a.py"}]), {"findings": None}),
+    "other-data-in-a-likely-place": (printing({"results": [{"name": "a", "total": 3}]}), {"findings": None}),
+    "empty-map-of-any-name": (printing([EVAL | {"captures": {}}]), {"allow_empty": ["$[*].captures"]}),
+    "empty-map-in-other-data": (printing({"name": "a", "rule": {}}), {"allow_empty": ["$.rule"]}),
     "own-severities": (printing([EVAL | {"level": "P1"}]), {"severity": "$.level", "severities": None}),
     "ambiguous-severity": (printing([EVAL | {"level": "critical"}]), {"severities": None}),
     "empty-map": (printing([EVAL | {"extras": {}}]), {"allow_empty": ["$[*].extras"]}),
@@ -117,6 +150,32 @@ def test_the_schema_requires_fields_and_fixes_no_value():
     assert fits_schema({"results": [], "sizes": {}, "tally": {}})
     assert not fits_schema({"results": [EVAL], "sizes": {}, "tally": {}})
     assert not fits_schema({"results": [other | {"line": "1"}], "sizes": {}, "tally": {}})
+
+
+@pytest.mark.parametrize(
+    ("change", "on_the_sample", "on_other_input"),
+    [
+        ({"note": None}, "pass", "pass"),
+        ({"url": None}, "fail", "pass"),
+        ({"url": ""}, "fail", "pass"),
+        ({"tags": []}, "fail", "pass"),
+        ({"url": ...}, "fail", "pass"),
+        ({"url": 1}, "fail", "fail"),
+        ({"message": None}, "fail", "fail"),
+        ({"message": ""}, "fail", "fail"),
+        ({"message": ...}, "fail", "fail"),
+    ],
+    ids=str,
+)
+def test_what_was_always_filled_must_be(change, on_the_sample, on_other_input):
+    full = EVAL | {"message": "eval is unsafe", "url": "u", "tags": ["a"], "note": "n"}
+    init_here(printing([full, full | {"note": None}]))
+    changed = {key: value for key, value in (full | change).items() if value is not ...}
+    write_files("..", {"bin/tool": f"#!/bin/sh\n{printing([changed, full])}".encode()})
+    assert pipeline.run(load_suite("."), Options()).cases[0].verdict == on_the_sample
+    with Path("first/case.toml").open("a") as case:
+        case.write("[report]\nsampled = false\n")
+    assert pipeline.run(load_suite("."), Options()).cases[0].verdict == on_other_input
 
 
 def test_what_varies_is_volatile_and_never_expected():

@@ -18,7 +18,7 @@ from harness.authoring.infer.shape import (
 from harness.checks.citations import check_evidence
 from harness.checks.parsing import Parsed
 from harness.checks.report import Report
-from harness.query import query
+from harness.query import Node, query
 from harness.suite.report import ReportSpec
 from harness.text import decoded
 
@@ -26,12 +26,13 @@ _PATH_WORDS = {"path", "file", "filename", "filepath", "uri", "source"}
 _LINE_WORDS = {"line", "row", "lineno", "linenumber", "ln"}
 _PLAIN_LINE_WORDS = {*_LINE_WORDS, "start", "begin", "number", "location", "position", "range", "region"}
 _NOT_A_LINE = {"end", "stop", "last", "count", "total", "length", "offset", "col", "column", "character"}
-_REMEDY_WORDS = {"fix", "fixes", "edit", "edits", "suggestion", "suggestions", "replacements"}
-EVIDENCE_NAMES = {"evidence", "locations", "occurrences", "places", "spans", "matches"}
+_REMEDY_WORDS = {"fix", "fixes", "edit", "edits", "suggestion", "suggestions", "replacements", "advices"}
+EVIDENCE_NAMES = {"evidence", "locations", "occurrences", "places", "spans", "matches", "labels"}
 _SNIPPET_NAMES = {"snippet", "excerpt", "context", "code", "sourceline", "linetext", "linecontent"}
-_PROSE_WORDS = {"message", "msg", "description", "desc", "title", "help"}
+_PROSE_WORDS = {"message", "msg", "description", "desc", "title", "help", "label"}
 # A shorter text, such as a variable's name, may be on the line by chance.
 _TELLING_LENGTH = 12
+_LENT = "path of the parent"
 
 
 def guess_locations(findings: list[Any], sample: Sample) -> dict[str, Any]:
@@ -41,6 +42,42 @@ def guess_locations(findings: list[Any], sample: Sample) -> dict[str, Any]:
         return {}
     _, keys, fields = max(ranked, key=lambda placement: placement[0])
     return keys | _guess_line(keys, fields, findings, sample)
+
+
+def guess_parent(route: Route, findings: list[Any], sample: Sample) -> dict[str, Any]:
+    """The same keys, for findings that are grouped under their file. `route` leads to the findings."""
+    wanted = set(map(id, findings))
+    for length in reversed(range(len(route))):
+        parent = route_text(route[:length])
+        nodes = query(parent).nodes(sample.document)
+        groups = [query(route_text(route[length:])).values(value) for _, value in nodes]
+        for keys, paths in _paths_of_parents(nodes, sample):
+            # Each finding is lent its parent's path, so that its line and snippet can be tried as usual.
+            lent = [
+                finding | {_LENT: path}
+                for path, group in zip(paths, groups, strict=True)
+                for finding in group
+                if id(finding) in wanted
+            ]
+            cites = guess_locations(lent, sample)
+            if cites.pop("path", None) == route_text((_LENT,)):
+                return {"parent": parent} | keys | cites
+    return {}
+
+
+def _paths_of_parents(nodes: list[Node], sample: Sample) -> Iterator[tuple[dict[str, Any], list[Any]]]:
+    """Each way in which the parents name files: its keys, and what each parent then names."""
+    names = [at[-1] if at else None for at, _ in nodes]
+    if any(map(sample.is_file, names)):
+        yield {"path_is_key": True}, names
+    for field, values in fields_of(value for _, value in nodes).items():
+        if any(map(sample.is_file, values)):
+            path = query(route_text(field))
+            yield {"path": path.text}, [path.first(value) for _, value in nodes]
+
+
+def has_line_field(findings: list[Any]) -> bool:
+    return any(map(_is_line, fields_of(findings).items()))
 
 
 def has_snippet_field(findings: list[Any]) -> bool:
@@ -56,8 +93,9 @@ def _placements(findings: list[Any], sample: Sample) -> Iterator[tuple[Any, dict
         fields = fields_of(values)
         has_line = any(map(_is_line, fields.items()))
         is_evidence = last_name(route) in EVIDENCE_NAMES
-        # A location may leave the path to its finding.
-        candidates = {**(own if has_line and is_evidence else {}), **fields, (): values}
+        candidates = {**fields, (): values}
+        if has_line and (is_evidence or not has_line_field(findings)):
+            candidates = own | candidates  # a location may leave the path to its finding
         for path, cited in candidates.items():
             is_named = bool(_PATH_WORDS & set(words_of((*route, *path))))
             files = sum(map(sample.is_file, cited))

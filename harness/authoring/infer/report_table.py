@@ -8,51 +8,40 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from harness.authoring.infer.findings import (
     findings_query,
+    guess_errors,
     guess_list,
+    guess_message,
     guess_severity,
     is_keyed_by_file,
     ladder_of,
 )
-from harness.authoring.infer.locations import guess_locations
-from harness.authoring.infer.sample import Sample
+from harness.authoring.infer.hollow import may_be_empty
+from harness.authoring.infer.locations import guess_locations, guess_parent
+from harness.authoring.infer.sample import Sample, sample_of
 from harness.authoring.infer.schema import infer_schema
-from harness.authoring.infer.shape import (
-    ITEM,
-    MEMBER,
-    IsMap,
-    Route,
-    Shape,
-    last_name,
-    route_text,
-    shape_of,
-    words_of,
-)
+from harness.authoring.infer.shape import ITEM, IsMap, Route, route_text, shape_of, words_of
+from harness.checks.populated import check_hollow
 from harness.checks.report import Report, is_blank
+from harness.checks.schema import check_schema
 from harness.query import query
+from harness.runners.base import Observation
 from harness.suite.model import ReportTable
-from harness.suite.report import PRESETS, ReportReader, ReportSpec
+from harness.suite.report import ReportReader, ReportSpec
 
 _SARIF_CORE = {
-    "version",
-    "runs",
-    "tool",
-    "driver",
-    "name",
-    "results",
+    *("version", "runs", "tool", "driver", "name", "results"),
     "ruleId",
     "message",
     "uri",
     "startLine",
 }
-# Names of maps that hold whatever there is, and so may hold nothing.
-_BAGS = {
-    *("properties", "extra", "extras", "metadata", "meta", "labels", "annotations", "tags"),
-    *("attributes", "options", "params", "parameters", "env", "headers", "metavars"),
-}
-_CLOCK_WORDS = {"duration", "elapsed", "timestamp", "time", "took", "ms", "millis", "nanos", "seconds"}
+_SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
+_CLOCK_WORDS = {"duration", "elapsed", "timestamp", "took"}
+_UNITS_OF_TIME = {"time", "ms", "millis", "nanos", "seconds"}
 
 
 class Inferred(NamedTuple):
@@ -60,28 +49,60 @@ class Inferred(NamedTuple):
     schema: dict[str, Any]
 
 
-def infer_report(runs: Sequence[Sample], blank: Sample | None) -> Inferred:
+def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool = False) -> Inferred:
     """`runs` are on the fixture. `blank` is on emptied files, which shows how a clean report looks."""
     sample = runs[0]
-    keys: dict[str, Any] = (
-        {"preset": "sarif"} if _is_sarif(sample.document) else _guess_queries(sample, blank)
-    )
+    is_sarif = _is_sarif(sample.document)
+    route = _SARIF_RESULTS if is_sarif else guess_list(sample)
+    keys: dict[str, Any] = {}
+    if is_sarif:
+        keys = {"preset": "sarif"}
+    elif route:
+        keys = _guess_queries(route, sample, blank)
     report = sample.through(spec_of(keys))
-    if blank and not _is_clean(blank, report):
-        blank = None
-    samples = [*runs, blank] if blank else list(runs)
+    spec = report.spec
+
+    samples = list(runs)
     optional = _absent_parts(report)
-    if blank and report.spec.findings and _lacks_list(report.spec.findings.text, blank):
-        optional.append("findings")
-    if set(optional) - report.spec.optional:
-        keys["optional"] = sorted({*optional, *report.spec.optional})
+    if blank and spec.findings and _is_clean(blank, report):
+        samples.append(blank)
+        if _lacks_list(spec.findings.text, blank):
+            optional.append("findings")
+    if set(optional) - spec.optional:
+        keys["optional"] = sorted({*optional, *spec.optional})
+
     is_map = _map_test(samples, report)
     shape = shape_of([each.document for each in samples], is_map)
-    if empty := _may_be_empty(shape, sample, is_map, "preset" in keys):
-        keys["allow_empty"] = [*PRESETS.get(keys.get("preset", ""), {}).get("allow_empty", ()), *empty]
-    if volatile := _volatile(runs, is_map):
+    empty = may_be_empty(shape, shape_of([sample.document], is_map), bool(spec.findings), graalvm)
+    if empty := [place for place in empty if not (is_sarif and place[-1:] == ("properties",))]:
+        keys["allow_empty"] = [*(allowed.text for allowed in spec.allow_empty), *map(route_text, empty)]
+    if volatile := _volatile(runs, is_map, has_findings=bool(spec.findings)):
         keys["volatile"] = volatile
-    return Inferred(keys, infer_schema(shape, _SARIF_CORE if "preset" in keys else None))
+
+    if not (route and spec.findings):
+        return Inferred(keys, infer_schema(shape, None, (), None))
+    message = guess_message([finding.value for finding in report.findings]) or ()
+    essential = [route + message[: length + 1] for length in range(len(message))]
+    return Inferred(keys, infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
+
+
+def fit_report(spec: ReportSpec, runs: Sequence[Observation], graalvm: bool) -> dict[str, Any]:
+    """The `[report]` keys that a new case needs, where its report shows what the suite's sample did not."""
+    sample = sample_of(spec, runs[0])
+    if sample is None:
+        return {}
+    report = sample.through(spec)
+    keys: dict[str, Any] = {}
+    is_refused = check_schema(report).verdict == "fail"
+    if is_refused and check_schema(sample.through(replace(spec, sampled=False))).verdict == "pass":
+        keys["sampled"] = False
+    if check_hollow(report, graalvm):
+        shape = shape_of([sample.document], _map_test([sample], report))
+        allowed = [place.text for place in spec.allow_empty]
+        empty = may_be_empty(shape, shape, bool(spec.findings), graalvm)
+        if more := [text for text in map(route_text, empty) if text not in allowed]:
+            keys["allow_empty"] = allowed + more
+    return keys
 
 
 def spec_of(keys: dict[str, Any]) -> ReportSpec:
@@ -101,13 +122,12 @@ def _is_clean(blank: Sample, report: Report) -> bool:
     return is_alike and not blank.through(report.spec).findings
 
 
-def _guess_queries(sample: Sample, blank: Sample | None) -> dict[str, Any]:
-    route = guess_list(sample)
-    if route is None:
-        return {}
+def _guess_queries(route: Route, sample: Sample, blank: Sample | None) -> dict[str, Any]:
     keys: dict[str, Any] = {"findings": findings_query(route, sample)}
+    if errors := guess_errors(route, keys["findings"], sample):
+        keys["errors"] = errors
     findings = query(keys["findings"]).values(sample.document)
-    cites = guess_locations(findings, sample)
+    cites = guess_locations(findings, sample) or guess_parent(route, findings, sample)
     if severity := guess_severity(findings):
         keys["severity"] = route_text(severity)
         values = [query(keys["severity"]).first(finding) for finding in findings]
@@ -150,35 +170,24 @@ def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
     return is_map
 
 
-def _may_be_empty(shape: Shape, sample: Sample, is_map: IsMap, is_sarif: bool) -> list[str]:
-    """A class that cannot be serialised is hollow everywhere, so one that is filled elsewhere is not it."""
-    own = shape_of([sample.document], is_map)
+def _volatile(runs: Sequence[Sample], is_map: IsMap, *, has_findings: bool) -> list[str]:
+    """Values that differ between runs in more than order. Clocks count too: runs may share a second.
 
-    def is_legitimate(route: Route) -> bool:
-        if (*route, MEMBER) in shape:
-            return True
-        if not route or route[-1] == ITEM or {} not in shape[route]:
-            return False
-        is_filled = any(type(value) is dict and value for value in own.get(route, ()))
-        return is_filled or last_name(route) in _BAGS
-
-    routes = [route for route in shape if not (is_sarif and route[-1:] == ("properties",))]
-    return [route_text(route) for route in routes if is_legitimate(route)]
-
-
-def _volatile(runs: Sequence[Sample], is_map: IsMap) -> list[str]:
-    """Values that differ between runs in more than order. Clocks count too: runs may share a second."""
+    A report without findings becomes a snapshot, which would not see these values. So there, less counts
+    as a clock, and prose such as "3 files in 2ms" is left to the snapshot's narrower masks.
+    """
     shapes = [shape_of([run.document], is_map) for run in runs]
+    clock_words = _CLOCK_WORDS | _UNITS_OF_TIME if has_findings else _CLOCK_WORDS
     today = time.strftime("%Y-%m-%d", time.gmtime())
     found = []
     for route, values in shapes[0].items():
+        texts = [value for value in values if type(value) is str]
+        is_date = any(re.match(rf"{today}[T ]\d", text) for text in texts)
+        is_number = any(type(value) in (int, float) for value in values)
+        is_clock = is_date or (is_number and not clock_words.isdisjoint(words_of(route)))
         tallies = [_tally(shape.get(route, []), run) for shape, run in zip(shapes, runs, strict=True)]
-        is_clock = any(
-            (type(value) is str and re.match(rf"{today}[T ]\d", value))
-            or (type(value) in (int, float) and _CLOCK_WORDS & set(words_of(route)))
-            for value in values
-        )
-        if is_clock or any(tally != tallies[0] for tally in tallies):
+        varies = any(tally != tallies[0] for tally in tallies)
+        if is_clock or (varies and (has_findings or not texts)):
             found.append(route_text(route))
     return found
 

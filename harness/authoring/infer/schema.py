@@ -1,4 +1,8 @@
-"""A JSON Schema from sample reports: strict on which fields there are, lenient on what they hold."""
+"""A JSON Schema from sample reports: what they always had must be there, and what they always filled, filled.
+
+A sample shows few kinds of finding, and another kind may rightly lack a field. So a field is marked
+`x-sampled`, which lets a run on other input pass without it, unless no report can do without it.
+"""
 
 import re
 from collections import defaultdict
@@ -10,23 +14,34 @@ from harness.authoring.infer.shape import ITEM, MEMBER, Route, Shape
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
 _NOTE = (
-    "Inferred by native-smoke init. It requires each field that the samples always had: "
-    "take one out of required if a healthy report may lack it."
+    "Inferred by native-smoke init. Each field that the samples always had is required, and must be filled "
+    "if it always was. A field marked x-sampled may be absent, null or empty on other input: "
+    "in variants, explore, check-report, and a case with sampled = false under [report]."
 )
 
 
-def infer_schema(shape: Shape, may_require: Collection[str] | None = None) -> dict[str, Any]:
-    """`may_require` limits the required fields, for a format whose standard makes the rest optional."""
+def infer_schema(
+    shape: Shape, findings: Route | None, essential: Collection[Route], may_require: Collection[str] | None
+) -> dict[str, Any]:
+    """`essential` fields hold on any input. `may_require` is for a standard that makes the rest optional."""
     steps: dict[Route, list[str | int]] = defaultdict(list)
     for route in filter(None, shape):
         steps[route[:-1]].append(route[-1])
 
     def describe(route: Route) -> dict[str, Any]:
-        schema: dict[str, Any] = {}
-        if types := _types(route, shape[route]):
-            schema["type"] = types[0] if len(types) == 1 else types
+        values = shape[route]
+        schema = _type_of(route, values)
+        is_field = bool(route) and isinstance(route[-1], str)
+        is_in_finding = findings is not None and route[: len(findings)] == findings
+        if is_field and all(value != "" for value in values) and str in map(type, values):
+            schema["minLength"] = 1
+        if is_field and is_in_finding and [] not in values and list in map(type, values):
+            schema["minItems"] = 1
+        if is_field and route not in essential:
+            schema["x-sampled"] = True
+
         names = [step for step in steps[route] if isinstance(step, str)]
-        objects = [value for value in shape[route] if type(value) is dict]
+        objects = [value for value in values if type(value) is dict]
         always = [name for name in names if len(shape[(*route, name)]) == len(objects)]
         required = [name for name in always if may_require is None or name in may_require]
         if required and not (route and all(map(_is_variant, objects))):
@@ -41,14 +56,16 @@ def infer_schema(shape: Shape, may_require: Collection[str] | None = None) -> di
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "description": _NOTE, **describe(())}
 
 
-def _types(route: Route, values: list[Any]) -> list[str]:
+def _type_of(route: Route, values: list[Any]) -> dict[str, Any]:
     types = {_TYPES[type(value)] for value in values if value is not None}
     if not types:  # a null says nothing of what the field holds at other times
-        return []
-    if route and any(map(_is_variant, values)):
+        return {}
+    if route and any(_is_variant(value) for value in values):
         types |= {"string", "object"}
-    may_be_null = None in values or (route and route[-1] != ITEM)
-    return [*sorted(types), *["null"] * bool(may_be_null)]
+    names = sorted(types)
+    if None in values:
+        names.append("null")
+    return {"type": names[0] if len(names) == 1 else names}
 
 
 def _is_variant(value: Any) -> bool:
