@@ -1,5 +1,7 @@
 """`nox -l` lists the sessions. Plain `nox` runs lint, tests and smoke."""
 
+from pathlib import Path
+
 import nox
 
 nox.needs_version = ">=2025.2.9"
@@ -7,6 +9,7 @@ nox.options.sessions = ["lint", "tests", "smoke"]
 nox.options.reuse_venv = "yes"
 
 PLATFORMS = ["linux-x64", "linux-arm64", "macos-arm64", "macos-x64", "windows-x64"]
+SUITES = sorted(Path(__file__).parent.glob("fixtures/*/smoke.toml"))
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -16,15 +19,45 @@ def install(session: nox.Session, *groups: str) -> None:
     session.run("python", "-m", "compileall", "-q", "harness", log=False)
 
 
+def ask(session: nox.Session, code: str) -> str:
+    return str(session.run("python", "-c", code, silent=True, log=False)).strip()
+
+
+def on_bundled_suites(session: nox.Session, platform: str, commands: list[str]) -> None:
+    """One suite's failure does not keep the others from running."""
+    failed = []
+    for suite in SUITES:
+        name, front = suite.parent.name, []
+        if platform not in nox.project.load_toml(suite)["platforms"]:
+            session.log(f"{name} has no {platform} release")
+            continue
+        if name == "docswatcher":
+            session.warn(
+                "This is a STAND-IN for DocsWatcher: tests/specimen, built here and served on loopback."
+            )
+            session.warn("For the real release from GitHub, run: nox -s smoke -- fixtures/docswatcher")
+            front = ["python", "-m", "tests.specimen.stand_in", "--platform", platform]
+        for command in commands:
+            try:
+                session.run(*front, "native-smoke", command, f"fixtures/{name}", "--platform", platform)
+            except nox.command.CommandFailed:
+                failed.append(f"{command} {name}")
+    if failed:
+        session.error(f"not green: {', '.join(failed)}")
+
+
 @nox.session
 def smoke(session: nox.Session) -> None:
     """Run the bundled suites for this machine, or pass ARGS to `native-smoke run`."""
     if session.posargs:
         install(session)
         session.run("native-smoke", "run", *session.posargs)
-    else:
-        install(session, "specimen")
-        session.run("python", "-m", "tests.bundled")
+        return
+    install(session, "specimen")
+    here = ask(session, "from harness.platforms import this_machine; print(this_machine())")
+    if here not in PLATFORMS:
+        session.error(f"no bundled suite has a release for {here}")
+    on_bundled_suites(session, here, ["run"])
 
 
 @nox.session
@@ -32,7 +65,15 @@ def smoke(session: nox.Session) -> None:
 def platform(session: nox.Session, name: str) -> None:
     """Download one platform's binaries, inspect them, and run them if this machine can."""
     install(session, "specimen")
-    session.run("python", "-m", "tests.bundled", name)
+    obstacle = ask(
+        session,
+        "from harness.platforms import parse_platform; from harness.runners import why_not_runnable;"
+        "from harness.suite.model import HOST, Environment;"
+        f"print(why_not_runnable(parse_platform({name!r}), Environment(name=HOST)) or '')",
+    )
+    if obstacle:
+        session.warn(f"Inspected only: {obstacle}")
+    on_bundled_suites(session, name, ["inspect"] if obstacle else ["inspect", "run"])
 
 
 @nox.session
@@ -49,7 +90,7 @@ def plugin(session: nox.Session, major: int) -> None:
     install(session, "specimen")
     session.install(f"pytest=={major}.*", "hypothesis", "pytest-xdist")
     session.run("pytest", "-q", "-n", "auto", "tests/test_pytest_plugin.py")
-    suites = [f"fixtures/{name}/smoke.toml" for name in ("docswatcher", "closure-compiler", "zizmor")]
+    suites = map(str, SUITES)
     session.run("python", "-m", "tests.specimen.stand_in", "pytest", "-q", "-n", "auto", *suites)
 
 
@@ -69,7 +110,7 @@ def escapes(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time whole runs beside pytest and xargs, and check that time and memory grow linearly."""
+    """Time whole runs beside other tools, and check that time and memory grow linearly. ARGS name parts."""
     install(session, "specimen")
     session.run("python", "-m", "tests.bench", *session.posargs)
 

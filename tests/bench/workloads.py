@@ -1,16 +1,19 @@
-"""Suites of a given size, and the commands that are timed on them."""
+"""Suites of a given size."""
 
 import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.bench.timing import NATIVE_SMOKE, Command
 from tests.support.suites import RELEASE, REPORT, SCHEMA, write_files
 
 HERE = Path(__file__).parent
 JOBS = os.cpu_count()
+RUN = Command([NATIVE_SMOKE, "run", "--jobs", str(JOBS)])
 CASE = """
 exit_code = 1
 other_findings = {others}
@@ -32,6 +35,7 @@ class Work(NamedTuple):
     milliseconds: int = 0
 
 
+@cache
 def build_emitter(folder):
     binary = folder / "emit"
     subprocess.run(
@@ -40,7 +44,7 @@ def build_emitter(folder):
     return binary
 
 
-def write_suite(parent, emitter, work):
+def write_suite(parent, work):
     """With every check on: version, strict schema, citations, expectations and side effects."""
     folder = parent / "-".join(map(str, work))
     if folder.exists():
@@ -60,13 +64,5 @@ def write_suite(parent, emitter, work):
         )
         files[f"case-{number}/repo/app.py"] = "MODEL = 'old'\n" * 2
     (write_files(folder, files) / "dist").mkdir()
-    shutil.copy(emitter, folder / "dist" / "tool")
+    shutil.copy(build_emitter(parent), folder / "dist" / "tool")
     return folder
-
-
-# Each with the exit code of a run that went right. xargs gives 123 because the binary exits 1.
-COMMANDS = {
-    "native-smoke": ([Path(sys.executable).with_name("native-smoke"), "run", "--jobs", str(JOBS)], 0),
-    "pytest": ([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "test_by_hand.py"], 0),
-    "xargs": (["sh", "-c", f"exec xargs -P {JOBS} -n 2 dist/tool < runs.txt"], 123),
-}

@@ -1,6 +1,6 @@
 """Serves builds of the specimen as DocsWatcher's GitHub release, on loopback.
 
-`python -m tests.specimen.stand_in COMMAND...` runs a command against the healthy build.
+`python -m tests.specimen.stand_in [--platform NAME] COMMAND...` runs a command against the healthy build.
 """
 
 import os
@@ -31,5 +31,8 @@ def stand_in(fault=None, platform=None):
 
 
 if __name__ == "__main__":
-    with stand_in() as variables:
-        sys.exit(subprocess.run(sys.argv[1:], env=os.environ | variables).returncode)
+    command, platform = sys.argv[1:], None
+    if command[0] == "--platform":
+        _, platform, *command = command
+    with stand_in(platform=platform) as variables:
+        sys.exit(subprocess.run(command, env=os.environ | variables).returncode)
