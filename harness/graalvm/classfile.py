@@ -1,0 +1,406 @@
+"""One Java class file. Its constants and supertypes are read at once, and the rest when it is asked for."""
+
+import re
+import struct
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from harness.errors import NoVerdict
+
+PUBLIC, PRIVATE, STATIC, FINAL, TRANSIENT = 0x1, 0x2, 0x8, 0x10, 0x80
+ABSTRACT, SYNTHETIC, ENUM = 0x400, 0x1000, 0x4000
+UTF8, CLASS, STRING, FIELD, METHOD, INTERFACE_METHOD, HANDLE, METHOD_TYPE = 1, 7, 8, 9, 10, 11, 15, 16
+
+_PRIMITIVES = {"Z": "boolean", "B": "byte", "C": "char", "S": "short", "V": "void"}
+_PRIMITIVES |= {"I": "int", "J": "long", "F": "float", "D": "double"}
+_CONSTANT_SIZES = {3: 5, 4: 5, 5: 9, 6: 9, 7: 3, 8: 3, 9: 5, 10: 5, 11: 5, 12: 5, 15: 4, 16: 3}
+_CONSTANT_SIZES |= {17: 5, 18: 5, 19: 3, 20: 3}
+_PLATFORM = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "apple.", "org.graalvm.", "com.oracle.svm.")
+_NAME = re.compile(r"[^;<.:]*")
+_u4 = struct.Struct(">I").unpack_from
+
+Annotations = dict[str, dict[str, Any]]  # by type, then by element; a class's value is a Type
+
+
+class Type(NamedTuple):
+    """`a.B<c.D>`. An array is "[" with one argument, and the variable T is ":T"."""
+
+    name: str
+    args: tuple["Type", ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}[]" if self.name == "[" else self.name
+
+
+OBJECT = Type("java.lang.Object")
+
+
+class Signature(NamedTuple):
+    variables: list[str]
+    parameters: list[Type]  # of a method
+    types: list[Type]  # a field's type, a method's result, or a class's supertypes
+
+
+def is_platform_class(name: str) -> bool:
+    return name.startswith(_PLATFORM)
+
+
+def type_name(name: str) -> str:
+    """`[La.B;` is `a.B[]`, as metadata writes it."""
+    element = name.lstrip("[")
+    depth = len(name) - len(element)
+    if depth:
+        element = _PRIMITIVES.get(element) or element[1:-1]
+    return element + "[]" * depth
+
+
+def short_name(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+@lru_cache(maxsize=1 << 16)
+def read_signature(text: str) -> Signature:
+    """A descriptor, or the generic signature of a class, field or method."""
+    signature = Signature([], [], [])
+    at = 0
+    if text[0] == "<":
+        at = 1
+        while text[at] != ">":
+            end = text.index(":", at)
+            signature.variables.append(":" + text[at:end])
+            at = end
+            while text[at] == ":":
+                at = at + 1 if text[at + 1] == ":" else _read_type(text, at + 1)[1]
+        at += 1
+    if text[at] == "(":
+        at += 1
+        while text[at] != ")":
+            parameter, at = _read_type(text, at)
+            signature.parameters.append(parameter)
+        at += 1
+    while not signature.types or (at < len(text) and text[at] != "^"):
+        found, at = _read_type(text, at)
+        signature.types.append(found)
+    return signature
+
+
+def _read_type(text: str, at: int) -> tuple[Type, int]:
+    letter = text[at]
+    if letter == "*":
+        return OBJECT, at + 1
+    if letter in "+-[":
+        inner, at = _read_type(text, at + 1)
+        return {"+": inner, "-": OBJECT, "[": Type("[", (inner,))}[letter], at
+    if letter == "T":
+        end = text.index(";", at)
+        return Type(":" + text[at + 1 : end]), end + 1
+    if letter != "L":
+        return Type(_PRIMITIVES[letter]), at + 1
+    names: list[str] = []
+    while True:  # Outer<A>.Inner<B>;
+        names += _NAME.findall(text, at + 1, text.index(";", at))[:1]
+        at += len(names[-1]) + 1
+        args = []
+        if text[at] == "<":
+            at += 1
+            while text[at] != ">":
+                argument, at = _read_type(text, at)
+                args.append(argument)
+            at += 1
+        if text[at] != ".":
+            return Type("$".join(names).replace("/", "."), tuple(args)), at + 1
+
+
+@dataclass(eq=False)
+class Member:
+    owner: "ClassFile"
+    flags: int
+    name: str
+    erased: Signature
+    generic: Signature
+    annotations: Annotations = field(default_factory=dict)
+    code: bytes = b""
+    code_end: int = 0  # where its handlers and tables start in the file
+
+    @property
+    def key(self) -> str:
+        """As metadata tells it from the class's others: `name`, or `name(int,a.B)`."""
+        if self.owner.is_field(self):
+            return self.name
+        return f"{self.name}({','.join(map(str, self.erased.parameters))})"
+
+    @property
+    def type(self) -> Type:
+        return self.generic.types[0]
+
+    def __str__(self) -> str:
+        # A lambda's body is named after the method that it is written in.
+        name = re.sub(r"^lambda\$(.+)\$\d+$", r"\1", self.name)
+        return f"{short_name(self.owner.name)}.{name}"
+
+
+class _Details(NamedTuple):
+    fields: dict[str, Member]
+    methods: dict[tuple[str, str], Member]
+    attributes: dict[str, int]
+
+
+class ClassFile:
+    def __init__(self, data: bytes, origin: str) -> None:
+        self.data, self.origin = data, origin
+        with self.reading():
+            if data[:4] != b"\xca\xfe\xba\xbe":
+                raise ValueError
+            at = self._read_constants()
+            self.java = self.u2(6) - 44
+            self.flags = self.u2(at)
+            self.name = self.class_name(self.u2(at + 2))
+            self.parent = self.class_name(self.u2(at + 4)) if self.u2(at + 4) else ""
+            self.interfaces = [self.class_name(index) for index in self.u2_list(at + 6)]
+            self._members_start = at + 8 + 2 * len(self.interfaces)
+            self.references = [self.class_name(index) for index in self._class_constants]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, ValueError, RecursionError, struct.error):
+            raise NoVerdict(f"{self.origin} is damaged, or is not a class file") from None
+
+    def _read_constants(self) -> int:
+        data, sizes = self.data, _CONSTANT_SIZES
+        places, classes = [0], []
+        at = 10
+        indices = iter(range(1, self.u2(8)))
+        for index in indices:
+            places.append(at)
+            tag = data[at]
+            if tag == UTF8:
+                at += 3 + (data[at + 1] << 8 | data[at + 2])
+                continue
+            at += sizes[tag]
+            if tag == CLASS:
+                classes.append(index)
+            elif tag == 5 or tag == 6:  # a long or a double takes two places
+                places.append(0)
+                next(indices, None)
+        self._places, self._class_constants = array("I", places), classes
+        return at
+
+    def u2(self, at: int) -> int:
+        return self.data[at] << 8 | self.data[at + 1]
+
+    def u2_list(self, at: int) -> tuple[int, ...]:
+        return struct.unpack_from(f">{self.u2(at)}H", self.data, at + 2)
+
+    def tag(self, index: int) -> int:
+        return self.data[self._places[index]]
+
+    def operand(self, index: int, offset: int = 0) -> int:
+        return self.u2(self._places[index] + 1 + offset)
+
+    def text(self, index: int) -> str:
+        data, at = self.data, self._places[index]
+        if data[at] != UTF8:
+            raise ValueError
+        return data[at + 3 : at + 3 + (data[at + 1] << 8 | data[at + 2])].decode("utf-8", "replace")
+
+    def class_name(self, index: int) -> str:
+        return self.text(self.operand(index)).replace("/", ".")
+
+    def class_type(self, index: int) -> Type:
+        name = self.class_name(index)
+        return read_signature(name.replace(".", "/")).types[0] if name.startswith("[") else Type(name)
+
+    def name_and_descriptor(self, index: int) -> tuple[str, str]:
+        pair = self.operand(index, 2)
+        return self.text(self.operand(pair)), self.text(self.operand(pair, 2))
+
+    def member_reference(self, index: int) -> tuple[str, str, str]:
+        """The owner, name and descriptor of a field, a method or a handle to one."""
+        if self.tag(index) == HANDLE:
+            index = self.operand(index, 1)
+        return self.class_name(self.operand(index)), *self.name_and_descriptor(index)
+
+    def constants(self, *tags: int) -> list[int]:
+        data = self.data
+        return [index for index, at in enumerate(self._places) if data[at] in tags]
+
+    def mentions(self, name: str) -> bool:
+        """Whether one of its constants is this name. It is quick, and errs towards yes."""
+        text = name.encode("utf-8", "replace")
+        return struct.pack(">H", len(text) & 0xFFFF) + text in self.data
+
+    @cached_property
+    def strings(self) -> list[str]:
+        with self.reading():
+            return [self.text(self.operand(index)) for index in self.constants(STRING)]
+
+    @property
+    def fields(self) -> list[Member]:
+        return list(self._details.fields.values())
+
+    @property
+    def methods(self) -> list[Member]:
+        return list(self._details.methods.values())
+
+    @property
+    def constructors(self) -> list[Member]:
+        return [method for method in self.methods if method.name == "<init>"]
+
+    def member(self, name: str, descriptor: str = "") -> Member | None:
+        """A method if the descriptor is a method's, and else a field."""
+        if descriptor.startswith("("):
+            return self._details.methods.get((name, descriptor))
+        return self._details.fields.get(name)
+
+    def is_field(self, member: Member) -> bool:
+        return self._details.fields.get(member.name) is member
+
+    @property
+    def is_record(self) -> bool:
+        return self.parent == "java.lang.Record"
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        with self.reading():
+            return self._annotations(self._details.attributes)
+
+    @cached_property
+    def generic(self) -> Signature:
+        with self.reading():
+            if at := self._details.attributes.get("Signature"):
+                return read_signature(self.text(self.u2(at)))
+        return Signature([], [], [Type(name) for name in [self.parent, *self.interfaces]])
+
+    @cached_property
+    def permitted(self) -> list[str]:
+        """The subtypes of a sealed class."""
+        at = self._details.attributes.get("PermittedSubclasses")
+        with self.reading():
+            return [self.class_name(index) for index in self.u2_list(at)] if at else []
+
+    @cached_property
+    def bootstraps(self) -> list[tuple[str, tuple[int, ...]]]:
+        """For each kind of invokedynamic, the name of its factory and the constants passed to it."""
+        found = []
+        if at := self._details.attributes.get("BootstrapMethods"):
+            for _ in range(self.u2(at)):
+                arguments = self.u2_list(at + 4)
+                found.append((self.member_reference(self.u2(at + 2))[1], arguments))
+                at += 4 + 2 * len(arguments)
+        return found
+
+    def handlers(self, method: Member) -> list[int]:
+        at = method.code_end
+        return [self.u2(at + 6 + 8 * row) for row in range(self.u2(at))]
+
+    def local_types(self, method: Member) -> dict[tuple[int, int], Type]:
+        """The generic type of a local variable, by its slot and where it begins. `javac -g` writes these."""
+        attributes, _ = self._attributes(method.code_end + 2 + 8 * self.u2(method.code_end))
+        types = {}
+        if at := attributes.get("LocalVariableTypeTable"):
+            for row in range(self.u2(at)):
+                start, _, _, signature, slot = struct.unpack_from(">5H", self.data, at + 2 + 10 * row)
+                types[slot, start] = read_signature(self.text(signature)).types[0]
+        return types
+
+    def check_length(self) -> None:
+        """A class that is cut short is damaged, though nothing may ever ask for its end."""
+        data, at = self.data, self._members_start
+        with self.reading():
+            for _ in ("fields", "methods"):
+                at += 2
+                for _member in range(self.u2(at - 2)):
+                    at += 8
+                    for _attribute in range(data[at - 2] << 8 | data[at - 1]):
+                        at += 6 + _u4(data, at + 2)[0]
+            if self._attributes(at)[1] != len(data):
+                raise ValueError
+
+    @cached_property
+    def _details(self) -> _Details:
+        fields, methods = {}, {}
+        at = self._members_start
+        with self.reading():
+            for kind in ("fields", "methods"):
+                at += 2
+                for _ in range(self.u2(at - 2)):
+                    member, descriptor, at = self._read_member(at)
+                    if kind == "fields":
+                        fields[member.name] = member
+                    else:
+                        methods[member.name, descriptor] = member
+            return _Details(fields, methods, self._attributes(at)[0])
+
+    def _read_member(self, at: int) -> tuple[Member, str, int]:
+        flags, name, descriptor = struct.unpack_from(">3H", self.data, at)
+        attributes, end = self._attributes(at + 6)
+        erased = generic = read_signature(self.text(descriptor))
+        if "Signature" in attributes:
+            declared = read_signature(self.text(self.u2(attributes["Signature"])))
+            if len(declared.parameters) == len(erased.parameters):  # it omits those that javac adds
+                generic = declared
+        member = Member(self, flags, self.text(name), erased, generic, self._annotations(attributes))
+        if code := attributes.get("Code"):
+            member.code_end = code + 8 + min(_u4(self.data, code + 4)[0], 0xFFFF)
+            member.code = self.data[code + 8 : member.code_end]
+        return member, self.text(descriptor), end
+
+    def _attributes(self, at: int) -> tuple[dict[str, int], int]:
+        """Where each one's content starts, and where they end."""
+        found = {}
+        at += 2
+        for _ in range(self.u2(at - 2)):
+            found[self.text(self.u2(at))] = at + 6
+            at += 6 + _u4(self.data, at + 2)[0]
+        return found, at
+
+    def _annotations(self, attributes: dict[str, int]) -> Annotations:
+        found: Annotations = {}
+        if at := attributes.get("RuntimeVisibleAnnotations"):
+            at += 2
+            for _ in range(self.u2(at - 2)):
+                name = read_signature(self.text(self.u2(at))).types[0].name
+                found[name], at = self._elements(at + 2)
+        return found
+
+    def _elements(self, at: int) -> tuple[dict[str, Any], int]:
+        elements = {}
+        at += 2
+        for _ in range(self.u2(at - 2)):
+            name = self.text(self.u2(at))
+            elements[name], at = self._element(at + 2)
+        return elements, at
+
+    def _element(self, at: int) -> tuple[Any, int]:
+        kind, index = chr(self.data[at]), self.u2(at + 1)
+        if kind == "@":
+            return self._elements(at + 3)
+        if kind == "[":
+            values = []
+            at += 3
+            for _ in range(index):
+                value, at = self._element(at)
+                values.append(value)
+            return values, at
+        if kind == "e":
+            return self.text(self.u2(at + 3)), at + 5
+        if kind == "c":
+            return read_signature(self.text(index)).types[0], at + 3
+        if kind == "s":
+            return self.text(index), at + 3
+        return bool(self.operand(index, 2)) if kind == "Z" else None, at + 3
+
+
+def classes_in(value: Any) -> Iterator[Type]:
+    """The classes that an annotation's element names, at any depth."""
+    if isinstance(value, Type):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from classes_in(inner)

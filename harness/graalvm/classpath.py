@@ -1,0 +1,296 @@
+"""The classes and files of a jar or class path, and which of them are the application's."""
+
+import io
+import os
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from urllib.parse import unquote
+
+from harness.errors import NoVerdict, SuiteError
+from harness.graalvm.classfile import ClassFile, Member
+from harness.text import decoded, format_size
+
+MAX_JAR = 1_000_000_000
+MAX_ENTRIES = 300_000
+MAX_UNPACKED = 1_000_000_000  # of all classes and nested jars
+MAX_FILE = 32_000_000  # of one class or metadata file
+
+_CLASS_FILE = re.compile(r"(?:META-INF/versions/(\d{1,4})/)?([^-.]+)\.class")
+_NESTED_JAR = re.compile(r"(BOOT|WEB)-INF/lib/[^/]+\.jar")
+_OWN_CLASSES = re.compile(r"^(BOOT|WEB)-INF/classes/")
+_SHADED = re.compile(r"\.(jarjar|shaded?|shadow|repackaged|relocated|thirdparty|third_party|vendor)\.")
+# Under these, the next name is a project's and not a module's.
+_HOSTS = re.compile(
+    r"(com|io)\.(github|gitlab)\.|com\.(google|amazon|amazonaws|microsoft|oracle|ibm|fasterxml|squareup)\."
+    r"|org\.(apache|eclipse|codehaus|jboss|jetbrains|springframework)\.|net\.(sf|sourceforge)\.|\w\w\.(co|ac|com)\."
+)
+# Libraries that the rules know. A jar that holds one of them is taken to bundle its libraries.
+_KNOWN = (
+    *("com.fasterxml.", "tools.jackson.", "com.google.gson.", "com.google.protobuf.", "org.eclipse.yasson."),
+    *(
+        "picocli.",
+        "org.kohsuke.args4j.",
+        "com.beust.",
+        "com.google.common.",
+        "org.slf4j.",
+        "kotlin.",
+        "scala.",
+    ),
+)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+
+class File:
+    def __init__(self, origin: str, size: int, load: Callable[[], bytes]) -> None:
+        self.origin, self.size, self._load = origin, size, load
+
+    def read(self, limit: int = MAX_FILE) -> bytes:
+        if self.size > limit:
+            raise NoVerdict(f"{self.origin} is over the limit of {format_size(limit)} for one file")
+        try:
+            return self._load()
+        except _ZIP_FAULTS as fault:
+            raise NoVerdict(f"{self.origin} is damaged: {fault}", "Build or download it again.") from None
+
+
+def split_class_path(text: str) -> list[Path]:
+    """As `java -cp` reads it, with `lib/*` for the jars of a folder."""
+    if Path(text).exists():
+        return [Path(text)]
+    paths = []
+    for entry in filter(None, text.split(os.pathsep)):
+        path = Path(entry)
+        found = sorted(path.parent.glob("*.[jJ][aA][rR]")) if path.name == "*" else [path]
+        if not found or not found[0].exists():
+            raise SuiteError(f"{entry} does not exist, or names no jar")
+        paths += found
+    if not paths:
+        raise SuiteError("the class path is empty")
+    return paths
+
+
+def folder_files(folder: Path) -> Iterator[tuple[str, File]]:
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        for name in sorted(names):
+            path = Path(parent, name)
+            if path.is_file():
+                yield (
+                    path.relative_to(folder).as_posix(),
+                    File(str(path), path.stat().st_size, path.read_bytes),
+                )
+
+
+@contextmanager
+def open_class_path(paths: Sequence[Path], packages: Sequence[str] = ()) -> Iterator["ClassPath"]:
+    with ExitStack() as stack:
+        yield ClassPath(paths, packages, stack)
+
+
+class ClassPath:
+    def __init__(self, paths: Sequence[Path], packages: Sequence[str], stack: ExitStack) -> None:
+        self.name = paths[0].name
+        self.classes: dict[str, ClassFile] = {}
+        self.files: dict[str, list[File]] = {}  # all but classes, in the order of the path
+        self.users: defaultdict[str, list[ClassFile]] = defaultdict(list)
+        self.main_class = ""
+        self._children: defaultdict[str, list[ClassFile]] = defaultdict(list)
+        self._stack = stack
+        self._entries = self._unpacked = 0
+        self._own: set[str] = set()  # the classes of the first jar, and of folders
+
+        pending = {path.resolve(): path for path in paths}
+        queue = list(pending.values())
+        for path in queue:
+            before = len(self.classes)
+            files = self._add(self._open(path), own=path.is_dir() or path == queue[0])
+            manifest = _manifest(files)
+            if before == 0 and not self.main_class:
+                self.main_class = manifest.get("Start-Class") or manifest.get("Main-Class", "")
+            for link in manifest.get("Class-Path", "").split():
+                linked = path.parent / unquote(link)
+                if os.path.isfile(linked) and pending.setdefault(linked.resolve(), linked) is linked:  # noqa: PTH113
+                    queue.append(linked)
+        if not self.classes:
+            raise SuiteError(f"{self.name} holds no classes", "Name the jar that the image is built from.")
+        self.packages = tuple(name.rstrip(".*") + "." for name in packages)
+        if packages and not self.application:
+            raise SuiteError(f"{self.name} has no class in {' or '.join(packages)}")
+
+    def _open(self, path: Path) -> Iterator[tuple[str, File]]:
+        if path.is_dir():
+            return folder_files(path)
+        if not path.is_file():
+            raise SuiteError(f"{path} is not a jar or a folder")
+        if path.stat().st_size > MAX_JAR:
+            raise NoVerdict(f"{path.name} is over the limit of {format_size(MAX_JAR)} for a jar")
+        return self._open_jar(path, path.name)
+
+    def _open_jar(self, source: Path | io.BytesIO, label: str) -> Iterator[tuple[str, File]]:
+        try:
+            jar = self._stack.enter_context(zipfile.ZipFile(source))
+        except _ZIP_FAULTS as fault:
+            raise NoVerdict(
+                f"{label} is not a jar, or is damaged: {fault}", "The jar comes first, then the native image."
+            ) from None
+        for entry in jar.infolist():
+            if not entry.filename.endswith("/"):
+                name = _OWN_CLASSES.sub("", entry.filename)
+                yield name, File(f"{name} in {label}", entry.file_size, partial(_unzip, jar, entry))
+
+    def _add(
+        self, listing: Iterator[tuple[str, File]], *, own: bool, nested: bool = False
+    ) -> dict[str, File]:
+        classes: dict[str, tuple[int, File]] = {}
+        files: dict[str, File] = {}
+        jars = []
+        for name, file in listing:
+            if found := _CLASS_FILE.fullmatch(name):
+                version = int(found[1] or 0)
+                if version >= classes.get(found[2], (0,))[0]:
+                    classes[found[2]] = version, file
+            elif not nested and _NESTED_JAR.fullmatch(name):
+                jars.append(file)
+            else:
+                files[name] = file
+            self._count(0 if name in files else file.size)
+        for path, (_, file) in classes.items():
+            name = path.replace("/", ".")
+            if name not in self.classes:
+                self._add_class(name, ClassFile(file.read(), file.origin), own)
+        for name, file in files.items():
+            self.files.setdefault(name, []).append(file)
+        for file in jars:
+            self._add(self._open_jar(io.BytesIO(file.read(MAX_JAR)), file.origin), own=False, nested=True)
+        return files
+
+    def _count(self, size: int) -> None:
+        self._entries += 1
+        self._unpacked += size
+        if self._entries > MAX_ENTRIES:
+            raise NoVerdict(f"{self.name} is over the limit of {MAX_ENTRIES:,} entries on a class path")
+        if self._unpacked > MAX_UNPACKED:
+            raise NoVerdict(
+                f"{self.name} is over the limit of {format_size(MAX_UNPACKED)} of unpacked classes"
+            )
+
+    def _add_class(self, name: str, found: ClassFile, own: bool) -> None:
+        found.check_length()
+        if found.name != name:  # Java would not load it from here
+            return
+        self.classes[name] = found
+        if own:
+            self._own.add(name)
+        for parent in [found.parent, *found.interfaces]:
+            self._children[parent].append(found)
+        for reference in found.references:
+            self.users[reference].append(found)
+
+    def lineage(self, name: str) -> list[ClassFile]:
+        """A class, then its superclasses, as far as the class path holds them."""
+        found: dict[str, ClassFile] = {}
+        while name in self.classes and name not in found:
+            found[name] = self.classes[name]
+            name = found[name].parent
+        return list(found.values())
+
+    def supertypes(self, name: str) -> list[str]:
+        """The type itself and all that it extends or implements, nearest first."""
+        found, seen = [name], {name}
+        for one in found:
+            if known := self.classes.get(one):
+                new = [parent for parent in [known.parent, *known.interfaces] if parent not in seen]
+                seen.update(new)
+                found += new
+        return found
+
+    def extends(self, name: str, *endings: str) -> bool:
+        """Libraries are often moved to another package, so a supertype is known by how its name ends."""
+        return any(parent.endswith(endings) for parent in self.supertypes(name))
+
+    def subtypes(self, name: str) -> list[ClassFile]:
+        found = list(self._children.get(name, []))
+        seen = set(found)
+        for one in found:
+            new = [child for child in self._children.get(one.name, []) if child not in seen]
+            seen.update(new)
+            found += new
+        return found
+
+    def resolve(self, owner: str, name: str, descriptor: str) -> Member | None:
+        for parent in self.supertypes(owner):
+            if parent in self.classes and (member := self.classes[parent].member(name, descriptor)):
+                return member
+        return None
+
+    @cached_property
+    def application(self) -> set[str]:
+        """The names of the classes that are not a library's."""
+        if self.packages:
+            return {name for name in self.classes if name.startswith(self.packages)}
+        project = _project(self.main_class) if self.main_class in self.classes else None
+        found = {name for name in self.classes if _project(name) == project}
+        groups = {name.split("/")[2] for name in self.files if name.startswith("META-INF/maven/")}
+        bundles = len(groups) > 1 or any(name.startswith(_KNOWN) for name in self._own)
+        if not bundles:
+            found |= self._own
+        elif project is None:
+            found = {name for name in self._own if not name.startswith(_KNOWN)} or self._own
+        elif not re.match(r"[a-z]{2,3}\.(?<!app\.)(?<!cli\.)", project + "."):
+            # Its packages are named for no domain, as in `app` and `model`.
+            plain = {name for name in self._own if not re.match(r"(com|org|net|io|javax|jakarta)\.", name)}
+            found |= {name for name in plain if not name.startswith(_KNOWN)}
+        return {name for name in found if not _SHADED.search(name)} or found
+
+    @cached_property
+    def unused(self) -> set[str]:
+        """The application's classes to which nothing leads from its main class or its services."""
+        if self.main_class not in self.classes:
+            return set()
+        queue = [self.main_class]
+        for name in self.files:
+            if name.startswith("META-INF/services/"):
+                queue += self.providers(name.removeprefix("META-INF/services/"))
+        unused = self.application - set(queue)
+        for name in queue:
+            if found := self.classes.get(name):
+                described = re.findall(rb"L([\w/$]{1,300})[;<]", found.data)
+                names = {decoded(one).replace("/", ".") for one in described} | {
+                    *found.references,
+                    *found.strings,
+                }
+                queue += unused & names
+                unused -= names
+        return unused
+
+    def providers(self, service: str) -> list[str]:
+        lines = [
+            decoded(file.read()).splitlines() for file in self.files.get(f"META-INF/services/{service}", [])
+        ]
+        names = [line.partition("#")[0].strip() for group in lines for line in group]
+        return [name for name in dict.fromkeys(names) if name in self.classes]
+
+
+def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("Java reads no such compression")
+    with jar.open(entry) as file:
+        return file.read(entry.file_size + 1)  # with a size, one that lies cannot unpack to more
+
+
+def _manifest(files: dict[str, File]) -> dict[str, str]:
+    if "META-INF/MANIFEST.MF" not in files:
+        return {}
+    text = re.sub(r"\r?\n ", "", decoded(files["META-INF/MANIFEST.MF"].read()))
+    return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+): (.*)", text)}
+
+
+def _project(name: str) -> str:
+    """`dev.tool` for `dev.tool.cli.Main`, and `io.github.ann` for `io.github.ann.tool.Main`."""
+    return ".".join(name.split(".")[:-1][: 3 if _HOSTS.match(name) else 2])

@@ -1,0 +1,401 @@
+"""What a GraalVM image was given: its classes, registered members, resources and charsets."""
+
+import mmap
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise, product
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import NoVerdict
+from harness.graalvm.classfile import is_platform_class, type_name
+from harness.graalvm.heap import BYTES, CLASS, OBJECTS, STRING, Heap, UnknownLayout, heap_section
+
+_CORE = "com.oracle.svm.core."
+_MAP = "org.graalvm.collections.EconomicMapImpl"
+_CODE_INFO = _CORE + "code.ImageCodeInfo"
+_PROXY_KEY = _CORE + "reflect.proxy.DynamicProxySupport$ProxyCacheKey"
+_CLASSES, _STRINGS = "[Ljava.lang.Class;", "[Ljava.lang.String;"
+_FIELD, _METHOD, _CONSTRUCTOR = _KINDS = [
+    f"java.lang.reflect.{k}" for k in ("Field", "Method", "Constructor")
+]
+_REGISTERED, _IN_HEAP, _HIDING, _STATIC = 1 << 31, 1 << 30, 1 << 29, 8
+_NUMBER = re.compile(rb"[\xc0-\xff]{0,10}[\x00-\xbf]")
+
+# A class's name, and where the lists of its fields, methods and constructors start. -1 is none.
+_Positions = dict[str, list[int]]
+
+
+@dataclass
+class Image:
+    """Types are written as in metadata, `a.B$C[]`. A member is `name`, `name(int,a.B)` or `<init>()`."""
+
+    classes: set[str]
+    members: dict[str, set[str]] = field(default_factory=dict)  # that reflection can use
+    listed: dict[str, set[str]] = field(default_factory=dict)  # that it can list, used or not
+    by_name: set[str] = field(default_factory=set)
+    resources: dict[str, list[memoryview]] = field(default_factory=dict)  # no content if it is compressed
+    charsets: set[str] = field(default_factory=set)
+    proxies: list[list[str]] = field(default_factory=list)
+    method_names: set[str] = field(default_factory=set)  # of all code that can be in a stack trace
+    java: int | None = None
+    heap: bytes = b""
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "classes": len(self.classes),
+            "registered members": sum(map(len, self.members.values())),
+            "classes found by name": len(self.by_name),
+            "resources": len(self.resources),
+            "charsets": len(self.charsets),
+        }
+
+    def holds_text(self, text: str) -> bool:
+        """Whether a string is in the heap. The constants of code that was left out are not."""
+        content = text.encode("latin-1" if max(text) <= "\xff" else "utf-16-le", "replace")
+        return len(content).to_bytes(4, "little") + content in self.heap
+
+
+def read_image(path: Path) -> Image:
+    try:
+        image = read_heap(heap_section(path))
+    except UnknownLayout as unknown:
+        raise NoVerdict(
+            f"{path.name} has a layout that this version cannot read, or is damaged: {unknown}",
+            "The jar can still be audited alone.",
+        ) from None
+    image.java = _java_version(path)
+    return image
+
+
+def read_heap(data: bytes) -> Image:
+    heap = Heap(data)
+    names = heap.class_named
+    encodings = [
+        name for name in names if re.fullmatch(rf"{_CORE}.*\.(Reflection|Runtime)MetadataEncoding", name)
+    ]
+    charsets = [name for name in names if re.fullmatch(r"sun\.nio\.cs\.(ext\.)?\w+", name)]
+    found = heap.instances([_MAP, _CODE_INFO, _PROXY_KEY, *encodings, *charsets])
+
+    image = Image({type_name(name) for name in names}, heap=data)
+    tables = _code_tables(heap, found[_CODE_INFO])
+    image.method_names = set(tables.names)
+    if encodings:
+        _read_members(heap, image, tables, found[encodings[0]])
+    else:
+        _read_members_of_22_0(heap, image)
+    _read_maps(heap, image, found[_MAP])
+    for name in charsets:
+        _read_charsets(heap, image, name, found[name])
+    for key in found[_PROXY_KEY]:
+        if interfaces := _class_names(heap, heap.field(key, _CLASSES)):
+            image.proxies.append(interfaces)
+    # Every image has these, so a reader that finds none has lost its way.
+    if not image.by_name or "UTF-8" not in image.charsets:
+        raise UnknownLayout("its tables of class names and charsets were not found")
+    return image
+
+
+def lost_members(before: Image, after: Image) -> list[str]:
+    """The classes, but for the JDK's, that are still there and no longer have any registered member."""
+    lost = (before.members.keys() & after.classes) - after.members.keys()
+    return sorted(name for name in lost if not is_platform_class(name))
+
+
+def _class_names(heap: Heap, array: int) -> list[str]:
+    return [type_name(heap.classes.get(one, "")) for one in heap.elements(array)]
+
+
+def _java_version(path: Path) -> int | None:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        versions = re.findall(rb"com\.oracle\.svm\.core\.VM\.Java\.Version=(\d{1,3})", data)
+    return int(versions[0]) if versions else None
+
+
+class _Tables(NamedTuple):
+    """What the encoded members index."""
+
+    objects: list[int]
+    classes: list[str]
+    names: list[str]
+
+
+def _code_tables(heap: Heap, candidates: list[int]) -> _Tables:
+    for candidate in candidates:
+        fields = heap.fields(candidate)
+        for (first, objects), (second, classes), (third, names) in zip(
+            fields, fields[1:], fields[2:], strict=False
+        ):
+            if (first, second, third) == (OBJECTS, _CLASSES, _STRINGS):
+                texts = [heap.text(name) for name in heap.elements(names)]
+                return _Tables(heap.elements(objects), _class_names(heap, classes), texts)
+    raise UnknownLayout("its table of names was not found")
+
+
+class _Dialect(NamedTuple):
+    trusted_final: bool  # a byte in each field, from Java 17 on
+    signed_lengths: bool
+    conditions: bool
+    static_layer: bool  # a number in each static field
+
+
+# Newest first. Each came with one more of these changes.
+_DIALECTS = [_Dialect(*[change < newest for change in range(4)]) for newest in (4, 3, 2, 1, 0)]
+
+
+def _read_members(heap: Heap, image: Image, tables: _Tables, candidates: list[int]) -> None:
+    """No image states its format, so the one that decodes every list without a fault is taken."""
+    for candidate in candidates[:8]:
+        arrays = [bytes(heap.content(array)) for kind, array in heap.fields(candidate) if kind == BYTES]
+        if not arrays:
+            continue
+        for positions in _position_tables(heap, arrays):
+            for dialect in _DIALECTS:
+                decoder = _Decoder(heap, tables, arrays[0], dialect)
+                try:
+                    decoder.read_all(positions)
+                except UnknownLayout:
+                    continue
+                if decoder.members:
+                    image.members, image.listed = dict(decoder.members), dict(decoder.listed)
+                    return
+    raise UnknownLayout("its registered members could not be decoded")
+
+
+def _position_tables(heap: Heap, arrays: list[bytes]) -> Iterator[_Positions]:
+    """Each reading of where the classes' lists start."""
+    companions = heap.linked(heap.class_named, _CORE + "hub.DynamicHubCompanion")
+    kinds = [_CORE + "hub.DynamicHub$ReflectionMetadata", _CORE + "hub.ImageReflectionMetadata"]
+    for kind, owners in product(kinds, [companions, heap.class_named]):
+        records = heap.linked(owners, kind)
+        if len(records) > len(owners) // 4:
+            for slot in (4, 8, 12):  # after the header, and perhaps a hash
+                yield {
+                    name: [heap.integer(at + slot + 4 * n) for n in range(3)] for name, at in records.items()
+                }
+    if len(arrays) > 1 and companions:
+        for slot in range(heap.size(next(iter(companions.values()))) - 4, 0, -4):
+            yield {name: _unpack(heap.word(at + slot), arrays[1]) for name, at in companions.items()}
+
+
+def _unpack(packed: int, side_table: bytes) -> list[int]:
+    """In later builds a mask says which positions there are. One fits beside it; more are in a table."""
+    if packed >> 31:
+        return [packed & 0xFFFFFF if packed >> 24 & 0x7F == bit else -1 for bit in (1, 2, 4)]
+    positions = [-1, -1, -1]
+    mask = side_table[packed - 1] if 0 < packed <= len(side_table) else 0
+    for index in range(3):
+        if mask >> index & 1:
+            positions[index] = int.from_bytes(side_table[packed : packed + 4], "little", signed=True)
+            packed += 4
+    return positions
+
+
+@lru_cache(maxsize=1 << 16)
+def _value(number: bytes) -> int:
+    """A sum of bytes, each shifted 6 bits more. It ends at the first below 192."""
+    return sum(byte << 6 * place for place, byte in enumerate(number)) & 0xFFFFFFFF
+
+
+class _Decoder:
+    """Reads the records that GraalVM's RuntimeMetadataDecoderImpl documents."""
+
+    def __init__(self, heap: Heap, tables: _Tables, data: bytes, dialect: _Dialect) -> None:
+        self.heap, self.tables, self.data, self.dialect = heap, tables, data, dialect
+        self.members: defaultdict[str, set[str]] = defaultdict(set)
+        self.listed: defaultdict[str, set[str]] = defaultdict(set)
+        self.at = self.end = 0
+
+    def read_all(self, positions: _Positions) -> None:
+        lists = defaultdict(list)
+        for owner, starts in positions.items():
+            for start, kind in zip(starts, _KINDS, strict=True):
+                if start >= 0:  # a lower one stands for an error that the build met, and lists nothing
+                    lists[start, kind].append(owner)
+        for (start, kind), (end, _) in pairwise([*sorted(lists), (len(self.data), "")]):
+            self.end = min(end, len(self.data))
+            try:
+                found = self._list(start, kind, is_annotation=False)
+            except UnknownLayout:
+                found = self._list(start, kind, is_annotation=True)
+            if found and len(lists[start, kind]) > 100:
+                raise UnknownLayout
+            for owner, (member, usable) in product(lists[start, kind], found):
+                self.listed[owner].add(member)
+                if usable:
+                    self.members[owner].add(member)
+
+    def _list(self, start: int, kind: str, *, is_annotation: bool) -> list[tuple[str, bool]]:
+        self.at = start
+        found = []
+        for _ in range(self._length()):
+            modifiers = self._number()
+            if self.dialect.conditions:
+                self._indices()
+            if modifiers & _IN_HEAP:
+                reflected = self.tables.objects[self._index(len(self.tables.objects))]
+                if self.heap.kind(reflected) != kind:
+                    raise UnknownLayout
+                member = _reflected(self.heap, reflected)
+            elif kind == _FIELD:
+                member = self._field(modifiers)
+            else:
+                member = self._executable(modifiers, kind == _METHOD, is_annotation)
+            if modifiers & _REGISTERED:
+                found.append(member)
+        return found
+
+    def _field(self, modifiers: int) -> tuple[str, bool]:
+        name = self._name()
+        if modifiers & (_REGISTERED | _HIDING):
+            self._type()
+        if not modifiers & _REGISTERED:
+            return name, False
+        if self.dialect.trusted_final and self._number() > 1:
+            raise UnknownLayout
+        self._signed()  # its signature
+        self._skip_arrays(2)
+        offset = self._signed()
+        if self.dialect.static_layer and modifiers & _STATIC:
+            self._signed()
+        self._signed()  # why it was deleted
+        return name, offset > 0 or not self.dialect.conditions
+
+    def _executable(self, modifiers: int, is_method: bool, is_annotation: bool) -> tuple[str, bool]:
+        name = self._name() if is_method else "<init>"
+        if not modifiers & _REGISTERED:
+            self._indices()
+            if is_method and modifiers & _HIDING:
+                self._type()
+            return name, False
+        parameters = [self._type() for _ in range(self._length())]
+        if is_method:
+            self._type()
+        self._indices()  # what it throws
+        self._signed()  # its signature
+        self._skip_arrays(5 if is_annotation and is_method else 4)
+        accessor = self._signed()
+        if accessor != -1:
+            known = 0 <= accessor < len(self.tables.objects)
+            if not known or "Accessor" not in self.heap.kind(self.tables.objects[accessor]):
+                raise UnknownLayout
+        return f"{name}({','.join(parameters)})", accessor != -1
+
+    def _number(self) -> int:
+        found = _NUMBER.match(self.data, self.at, self.end)
+        if not found:
+            raise UnknownLayout
+        self.at = found.end()
+        return _value(found[0])
+
+    def _signed(self) -> int:
+        number = self._number()
+        return (number >> 1) ^ -(number & 1)
+
+    def _length(self) -> int:
+        return self._signed() if self.dialect.signed_lengths else self._number()
+
+    def _indices(self) -> None:
+        for _ in range(self._length()):
+            self._number()
+
+    def _index(self, count: int) -> int:
+        index = self._signed()
+        if not 0 <= index < count:
+            raise UnknownLayout
+        return index
+
+    def _name(self) -> str:
+        return self.tables.names[self._index(len(self.tables.names))]
+
+    def _type(self) -> str:
+        return self.tables.classes[self._index(len(self.tables.classes))]
+
+    def _skip_arrays(self, count: int) -> None:
+        for _ in range(count):
+            length = self._number()
+            if length != 0xFFFFFFFF:
+                self.at += length
+
+
+def _reflected(heap: Heap, found: int) -> tuple[str, bool]:
+    """A Field, Method or Constructor in the heap, and whether it can be used."""
+    kind = heap.kind(found)
+    name = "<init>" if kind == _CONSTRUCTOR else heap.text(heap.field(found, STRING))
+    if kind == _FIELD:
+        return name, True
+    parameters = _class_names(heap, heap.field(found, _CLASSES))
+    return f"{name}({','.join(parameters[:255])})", any("Accessor" in kind for kind, _ in heap.fields(found))
+
+
+def _read_members_of_22_0(heap: Heap, image: Image) -> None:
+    """22.0 encodes nothing: each class leads to arrays of its members."""
+    arrays = {f"[L{kind};" for kind in _KINDS}
+    records = heap.linked(heap.class_named, _CORE + "hub.DynamicHub$ReflectionData")
+    found = {
+        array for record in set(records.values()) for kind, array in heap.fields(record) if kind in arrays
+    }
+    for member in {member for array in found for member in heap.elements(array)}:
+        if owner := heap.classes.get(heap.field(member, CLASS)):
+            image.members.setdefault(owner, set()).add(_reflected(heap, member)[0])
+    if not image.members:
+        raise UnknownLayout("its registered members were not found")
+    image.listed = image.members
+
+
+def _read_maps(heap: Heap, image: Image, maps: list[int]) -> None:
+    """A map's owner may not be in the heap, so the maps that matter are known by their entries."""
+    for array in {heap.field(one, OBJECTS) for one in maps}:
+        entries = heap.elements(array)
+        for key, wrapped in zip(entries[::2], entries[1::2], strict=False):
+            value = _unwrapped(heap, wrapped)
+            kind = heap.kind(value)
+            if kind == CLASS and value in heap.classes:
+                key_kind, name = heap.kind(key), heap.classes[value]
+                if key_kind.endswith(".Symbol") or (key_kind == STRING and heap.text(key) == name):
+                    image.by_name.add(type_name(name))
+            elif kind.endswith("ResourceStorageEntry"):
+                strings = [
+                    found for name, found in [(heap.kind(key), key), *heap.fields(key)] if name == STRING
+                ]
+                if not strings:
+                    raise UnknownLayout("a resource has no name")
+                contents = image.resources.setdefault(heap.text(strings[-1]), [])
+                if kind.endswith(".ResourceStorageEntry"):
+                    contents += _contents(heap, value, depth=3)
+
+
+def _unwrapped(heap: Heap, value: int) -> int:
+    for wrapper in ("$CollisionLink", ".ConditionalRuntimeValue"):
+        if heap.kind(value).endswith(wrapper):
+            fields = heap.fields(value)
+            value = fields[-1][1] if fields else -1
+    return value
+
+
+def _contents(heap: Heap, found: int, depth: int) -> list[memoryview]:
+    """The byte arrays in a list or array."""
+    kind = heap.kind(found)
+    if kind == BYTES:
+        return [heap.content(found)]
+    if depth == 0:
+        return []
+    if kind in (OBJECTS, "[[B"):
+        inner = heap.elements(found)[:50]
+    else:
+        inner = [target for _, target in heap.fields(found)[:2]]
+    return [content for one in inner for content in _contents(heap, one, depth - 1)]
+
+
+def _read_charsets(heap: Heap, image: Image, owner: str, candidates: list[int]) -> None:
+    for candidate in candidates:
+        fields = heap.fields(candidate)
+        kinds = [kind for kind, _ in fields]
+        if kinds[:1] == [STRING] and CLASS not in kinds:
+            name = heap.text(fields[0][1])
+            # An inner class points to its owner and then to its own name, which looks the same.
+            if re.fullmatch(r"[\w-]+", name) and f"{owner}${name}" not in heap.class_named:
+                image.charsets.add(name)
