@@ -1,8 +1,10 @@
 """A suite as pytest sees it: one test a case, one subtest a check, all judged by the pipeline."""
 
 import os
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -38,6 +40,7 @@ class SuiteCollector(pytest.File):
         except SmokeError as error:
             raise self.CollectError(inert(f"{error.message}\n{error.hint}")) from None
         self._open = ExitStack()
+        self._open.enter_context(_ending_like_ctrl_c())
         self.config.add_cleanup(self._open.close)
         for environment in environments:
             for case in self.suite.cases:
@@ -89,6 +92,22 @@ class SuiteCollector(pytest.File):
         return [check for check in checks if check.verdict not in ("pass", "skipped")], next(
             iter(results), None
         )
+
+
+@contextmanager
+def _ending_like_ctrl_c() -> Iterator[None]:
+    """By default these signals end pytest at once, and the binary, in a session of its own, would run on."""
+    numbers = []
+    if threading.current_thread() is threading.main_thread():
+        known = [getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")]
+        numbers = [number for number in known if number and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None) -> None:

@@ -20,6 +20,7 @@ from harness.progress import Progress
 from harness.result import CaseResult, Check, Run, verdict_of
 from harness.runners import open_runner
 from harness.runners.base import Invocation, Observation, Workspace
+from harness.runners.program import Program
 from harness.selection import Options
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
@@ -48,7 +49,7 @@ class Session:
         self._env = defaults.env | passed
         self._command = self._filled(suite.command_of(binary.platform))
         self._max_output = parse_size(defaults.max_output)
-        self.runner = open_runner(binary.artifact, binary.platform.target, environment, progress)
+        self.runner = open_runner(Program.of(binary.artifact), binary.platform.target, environment, progress)
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +66,12 @@ class Session:
         with self.runner.open(files, case.surroundings.parent_folder, keep_temp) as workspace:
             for command in case.table.setup:
                 first = self._invocation(case, case.steps[0])
-                setup = structs.replace(first, command=self._filled(command), stdin="", slow_reader=False)
+                setup = Invocation(
+                    command=self._filled(command),
+                    env=first.env,
+                    timeout=first.timeout,
+                    max_output=first.max_output,
+                )
                 seen = structs.replace(workspace.run(setup), before=files)
                 if failure := check_setup(seen):
                     attempt = failed_setup(case, seen, failure, only)
@@ -95,6 +101,9 @@ class Session:
             # A step that writes no report must not be judged by an earlier one's.
             report_name=f"report-{step.number}.json" if step.number else "report.json",
             slow_reader=case.surroundings.slow_reader,
+            # The earlier steps prepare the last, and may need their output to be read.
+            closed_stdout=case.surroundings.closed_stdout and step is case.steps[-1],
+            page_size=case.surroundings.page_size,
         )
 
     def known_issue(self, case: Case, variant: str | None = None) -> KnownIssue | None:

@@ -66,6 +66,7 @@ def write_tree(tree: Tree, root: Path | str) -> None:
     """Create `root` with the tree in it. Folders that the tree only implies are made too."""
     os.makedirs(root, exist_ok=True)
     made = {""}
+    links = {}
     for name, entry in tree.items():
         folder = name if entry.kind == "folder" else posixpath.dirname(name)
         if folder not in made:
@@ -73,12 +74,14 @@ def write_tree(tree: Tree, root: Path | str) -> None:
             made.add(folder)
         path = f"{root}/{name}"
         if entry.kind == "link":
-            os.symlink(os.fsdecode(entry.data), path)
+            links[path] = os.fsdecode(entry.data)
         elif entry.kind == "file":
             with open(path, "wb") as file:
                 file.write(entry.data)
             if entry.executable:
                 os.chmod(path, 0o755)
+    for path, target in links.items():  # last, so that nothing is written through one
+        os.symlink(target, path)
 
 
 def as_stored(tree: Tree) -> dict[str, Entry]:

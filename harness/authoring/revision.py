@@ -170,4 +170,5 @@ def _is_repeatable(values: list[Any], seen: Observation) -> bool:
     if not values or type(values[0]) not in (str, int, float, bool) or values.count(values[0]) < len(values):
         return False
     text = str(values[0])
-    return is_writable(text) and seen.scratch.replace("\\", "/") not in text.replace("\\", "/")
+    folders = [folder.replace("\\", "/") for folder in (seen.scratch, seen.release) if folder]
+    return is_writable(text) and not any(folder in text.replace("\\", "/") for folder in folders)

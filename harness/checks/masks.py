@@ -80,6 +80,7 @@ class Spelling:
         for path, placeholder in (
             (seen.repo, "{repo}"),
             (seen.binary, "{~binary}"),
+            (seen.release, "{~scratch}"),
             (seen.scratch, "{~scratch}"),
         ):
             if path:

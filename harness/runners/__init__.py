@@ -2,33 +2,37 @@
 
 from pathlib import Path
 
-from harness.artifact import Artifact
 from harness.errors import NoVerdict
 from harness.platforms import JVM, Target, is_native, this_machine
 from harness.progress import SILENT, Progress
 from harness.runners.base import Runner
+from harness.runners.program import Program
 from harness.suite.model import Environment
 
 _ROSETTA = Path("/Library/Apple/usr/libexec/oah/libRosettaRuntime")
 
 
 def open_runner(
-    artifact: Artifact, target: Target, environment: Environment, progress: Progress = SILENT
+    program: Program, target: Target, environment: Environment, progress: Progress = SILENT
 ) -> Runner:
     """Raises NoVerdict if this machine cannot run the target in the environment."""
-    if reason := why_not_runnable(target, environment):
-        raise NoVerdict(reason, "`native-smoke inspect` checks a platform's file without running it.")
+    require_runnable(target, environment)
     if environment.image:
         from harness.runners.container import ContainerRunner
 
-        return ContainerRunner(artifact, target, environment, progress)
-    if _needs_qemu(target, environment):
-        from harness.runners.emulator import EmulatorRunner
-
-        return EmulatorRunner(artifact, target, environment.cpu)
+        return ContainerRunner(program, target, environment, progress)
     from harness.runners.host import HostRunner
 
-    return HostRunner(artifact, emulated=_runs_through_rosetta(target))
+    if needs_qemu(target, environment):
+        from harness.runners.emulator import Emulator
+
+        return HostRunner(program, target, Emulator(program, target, environment.cpu))
+    return HostRunner(program, target, rosetta=_runs_through_rosetta(target))
+
+
+def require_runnable(target: Target, environment: Environment) -> None:
+    if reason := why_not_runnable(target, environment):
+        raise NoVerdict(reason, "`native-smoke inspect` checks a platform's file without running it.")
 
 
 def why_not_runnable(target: Target, environment: Environment) -> str | None:
@@ -39,7 +43,7 @@ def why_not_runnable(target: Target, environment: Environment) -> str | None:
         return f"the environment {environment.name} has both an image and a cpu, and only one can apply"
     if environment.image:
         return None
-    if _needs_qemu(target, environment):
+    if needs_qemu(target, environment):
         from harness.runners.emulator import why_no_qemu
 
         return why_no_qemu(target, environment.cpu)
@@ -50,7 +54,9 @@ def why_not_runnable(target: Target, environment: Environment) -> str | None:
     return f"{target} cannot run on this machine, which is {this_machine()}"
 
 
-def _needs_qemu(target: Target, environment: Environment) -> bool:
+def needs_qemu(target: Target, environment: Environment) -> bool:
+    if environment.image:
+        return False
     return bool(environment.cpu) or (target.os == this_machine().os == "linux" and not is_native(target))
 
 

@@ -1,13 +1,29 @@
-"""What a runner is given, and what it gives back."""
+"""What a runner is given and gives back, and the paths, variables and limits that all runners share."""
 
+import os
+import posixpath
+import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.tree import Tree
+from harness.errors import NoVerdict, SuiteError
+from harness.runners.program import Program
+from harness.tree import FOLDER, Tree
+from harness.versions import fill
+
+SLOW_READER_DELAY = 0.2  # seconds before the first read
+LINGER = 0.5  # seconds for which a child may still write after the program has ended
+EMULATION_STRETCH = 10  # for timeouts
+CHUNK = 64 * 1024
+
+
+class Unsupported(NoVerdict):
+    """This runner cannot give a run the surroundings that it asks for."""
 
 
 class Invocation(Struct, frozen=True, kw_only=True):
@@ -23,6 +39,8 @@ class Invocation(Struct, frozen=True, kw_only=True):
     max_output: int = 256 * 1024**2  # for each stream, and for the report file
     report_name: str = "report.json"  # the file that {report} names
     slow_reader: bool = False  # let the pipes fill before reading, as a busy consumer would
+    closed_stdout: bool = False  # a pipe whose reader has gone before the start
+    page_size: int | None = None  # in bytes; only an emulated linux-arm64 has a choice
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -40,7 +58,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     report_file: bytes | None = None  # None if nothing was written to {report}
     before: Tree = {}  # the copy before the command; whoever takes the snapshots adds these two
     after: Tree = {}
-    binary: str = ""  # these three paths are as the binary saw them
+    binary: str = ""  # these four paths are as the binary saw them
+    release: str = ""  # holds the binary, and all that was shipped or installed with it
     scratch: str = ""  # holds the copy, the home and temp folders and the report file
     repo: str = ""
     windows: bool = False  # paths follow Windows rules
@@ -62,7 +81,7 @@ class Workspace(ABC):
 
 
 class Runner(ABC):
-    """Runs one artifact in one environment. A context manager; `open` is called from several threads.
+    """Runs one program in one environment. A context manager; `open` is called from several threads.
 
     A fault of the binary is an Observation. A fault of the machine (no engine, no emulator, no `java`,
     a missing program of another maker) raises NoVerdict.
@@ -88,3 +107,199 @@ class Runner(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+class Layout(NamedTuple):
+    """Paths as the binary sees them."""
+
+    binary: str
+    release: str
+    scratch: str
+    repo: str
+    home: str
+    temp: str
+    report: str
+    windows: bool
+    first_on_path: tuple[str, ...]
+
+    @classmethod
+    def under(
+        cls, scratch: str, release: str, program: Program, parent_folder: str = "", *, windows: bool = False
+    ) -> "Layout":
+        """`release` is where the run sees the program's folder."""
+        slash = "\\" if windows else "/"
+        # A parent folder gets a level of its own, so that it may be named `home` or `tmp`.
+        copy = ("in", parent_folder, "repo") if parent_folder else ("repo",)
+        repo, home, temp, report = (
+            f"{scratch}{slash}{name}" for name in (slash.join(copy), "home", "tmp", "report.json")
+        )
+        binary = str(program.binary)
+        if binary.startswith(root := f"{program.root}{os.sep}"):
+            binary = release + slash + binary.removeprefix(root).replace(os.sep, slash)
+        first_on_path = tuple(f"{release}{slash}{folder}" for folder in program.first_on_path)
+        return cls(binary, release, scratch, repo, home, temp, report, windows, first_on_path)
+
+    def with_report(self, name: str) -> "Layout":
+        slash = "\\" if self.windows else "/"
+        return self._replace(report=f"{self.scratch}{slash}{name}")
+
+    @property
+    def placeholders(self) -> dict[str, str]:
+        return {"binary": self.binary, "repo": self.repo, "report": self.report}
+
+    def command(self, template: Sequence[str]) -> tuple[str, ...]:
+        values = self.placeholders
+        command = tuple(fill(word, values) for word in template)
+        if any("\0" in word for word in command):
+            raise SuiteError(f"the command {list(template)} holds a NUL character", "Take it out.")
+        return command
+
+    def stdin(self, invocation: Invocation) -> bytes:
+        values = self.placeholders
+        if self.windows:  # a backslash would break the JSON around it
+            values = {name: path.replace("\\", "/") for name, path in values.items()}
+        return fill(invocation.stdin, values).encode("utf-8", "surrogateescape")
+
+    def variables(self, system: Mapping[str, str], invocation: Invocation) -> dict[str, str]:
+        """The clean environment, with what the system needs and then the invocation's own on top."""
+        variables = {
+            "HOME": self.home,
+            "TMPDIR": self.temp,
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            **system,
+        }
+        for given, value in invocation.env.items():
+            name = given.upper() if self.windows else given
+            if not name or "=" in name or "\0" in name + (value or ""):
+                raise SuiteError(f"{given!r} cannot be set in the environment", "Take out any = or NUL.")
+            if value is None:
+                variables.pop(name, None)
+            else:
+                variables[name] = fill(value, self.placeholders)
+        if self.first_on_path:
+            folders = filter(None, [*self.first_on_path, variables.get("PATH")])
+            variables["PATH"] = (";" if self.windows else ":").join(folders)
+        return variables
+
+
+def with_folders(files: Tree) -> Tree:
+    """The tree as it is once written: with the folders that it implies, and nothing special."""
+    whole = {name: entry for name, entry in files.items() if entry.kind != "special"}
+    for name in list(whole):
+        while (name := posixpath.dirname(name)) and name not in whole:
+            whole[name] = FOLDER
+    return dict(sorted(whole.items()))
+
+
+class Launch(NamedTuple):
+    """An invocation with its placeholders filled in."""
+
+    command: tuple[str, ...]
+    layout: Layout
+    env: dict[str, str]
+    timeout: float
+    max_output: int
+    stdin: bytes = b""
+    slow_reader: bool = False
+    closed_stdout: bool = False
+    page_size: int | None = None
+
+    @classmethod
+    def of(
+        cls, invocation: Invocation, layout: Layout, system: Mapping[str, str], emulated: bool
+    ) -> "Launch":
+        layout = layout.with_report(invocation.report_name)
+        return cls(
+            layout.command(invocation.command),
+            layout,
+            layout.variables(system, invocation),
+            invocation.timeout * (EMULATION_STRETCH if emulated or invocation.page_size else 1),
+            invocation.max_output,
+            layout.stdin(invocation),
+            invocation.slow_reader,
+            invocation.closed_stdout,
+            invocation.page_size,
+        )
+
+    @property
+    def is_binary(self) -> bool:
+        return self.command[0] == self.layout.binary
+
+    @property
+    def is_made_by_the_case(self) -> bool:
+        """Whether the program lies among the run's own files, as one that the tool has just built does."""
+        program, scratch = self.command[0], self.layout.scratch
+        if self.layout.windows:
+            program, scratch = program.replace("\\", "/"), scratch.replace("\\", "/")
+        is_absolute = program.startswith("/") or (self.layout.windows and program[1:2] == ":")
+        return program.startswith(f"{scratch}/") or ("/" in program and not is_absolute)
+
+    @property
+    def read_delay(self) -> float:
+        return SLOW_READER_DELAY if self.slow_reader else 0
+
+    def not_started(self, reason: str) -> Observation:
+        return Observation(command=self.command, exit_code=None, start_error=reason)
+
+
+@contextmanager
+def stdout_for(launch: Launch) -> Iterator[int]:
+    """What Popen is to be given."""
+    if not launch.closed_stdout:
+        yield subprocess.PIPE
+        return
+    reader, writer = os.pipe()
+    os.close(reader)
+    try:
+        yield writer
+    finally:
+        os.close(writer)
+
+
+class Output:
+    """Both streams' bytes, each up to a limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._chunks: dict[str, list[bytes]] = {"stdout": [], "stderr": []}
+        self._room = {"stdout": limit, "stderr": limit}
+        self.flooded: str | None = None
+
+    def add(self, stream: str, chunk: bytes) -> None:
+        room = self._room[stream]
+        if len(chunk) > room:
+            chunk = chunk[:room]
+            self.flooded = self.flooded or stream
+        self._room[stream] -= len(chunk)
+        if chunk:
+            self._chunks[stream].append(chunk)
+
+    def __getitem__(self, stream: str) -> bytes:
+        return b"".join(self._chunks[stream])
+
+
+def aborted() -> NoVerdict:
+    return NoVerdict("the run was interrupted")
+
+
+def missing_program(program: str) -> NoVerdict:
+    return NoVerdict(
+        f"{program} was not found on this machine", f"Install {program}, or put its folder on PATH."
+    )
+
+
+def completed(seen: Observation, launch: Launch, report: bytes | None) -> Observation:
+    """With the report file, and the paths as the binary saw them."""
+    flooded, layout = seen.flooded, launch.layout
+    if report is not None and len(report) > launch.max_output:
+        flooded, report = flooded or "the report file", report[: launch.max_output]
+    return replace(
+        seen,
+        flooded=flooded,
+        report_file=report,
+        binary=layout.binary,
+        release=layout.release,
+        scratch=layout.scratch,
+        repo=layout.repo,
+        windows=layout.windows,
+    )

@@ -4,13 +4,32 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from harness.artifact import Artifact
 from harness.errors import NoVerdict
-from harness.runners.base import Invocation, Observation, Runner, Workspace
-from harness.runners.launch import Launch, aborted, completed
-from harness.runners.layout import Layout, with_folders
-from harness.runners.scratch import new_scratch, read_copy, read_report, remove_scratch, scratch_parent
+from harness.platforms import Target
+from harness.runners.base import (
+    Invocation,
+    Launch,
+    Layout,
+    Observation,
+    Runner,
+    Workspace,
+    aborted,
+    completed,
+    with_folders,
+)
+from harness.runners.program import Program
+from harness.runners.scratch import (
+    Copies,
+    confine_links,
+    new_scratch,
+    read_copy,
+    read_report,
+    remove_scratch,
+    scratch_parent,
+)
 from harness.tree import Tree, write_tree
 
 if sys.platform == "win32":
@@ -18,12 +37,20 @@ if sys.platform == "win32":
 else:
     from harness.runners.posix import Launcher, system_variables
 
+if TYPE_CHECKING:
+    from harness.runners.emulator import Emulator
+
 
 class HostRunner(Runner):
-    def __init__(self, artifact: Artifact, *, emulated: bool = False) -> None:
-        self.emulated = emulated
-        self._binary = str(artifact.binary.absolute())
+    def __init__(
+        self, program: Program, target: Target, emulator: "Emulator | None" = None, *, rosetta: bool = False
+    ) -> None:
+        self.program = program
+        self.emulated = rosetta or emulator is not None
+        self._target = target
+        self._emulator = emulator
         self._parent = scratch_parent()
+        self._copies = Copies(program)
         self._launcher = Launcher()
 
     @contextmanager
@@ -33,10 +60,12 @@ class HostRunner(Runner):
         try:
             scratch = new_scratch(self._parent)
             try:
-                layout = Layout.under(scratch, self._binary, parent_folder, windows=sys.platform == "win32")
-                workspace = HostWorkspace(self, layout, files)
-                workspace.kept = scratch if keep_temp else None
-                yield workspace
+                with self._copies.lend() as release:
+                    windows = sys.platform == "win32"
+                    layout = Layout.under(scratch, release, self.program, parent_folder, windows=windows)
+                    workspace = HostWorkspace(self, layout, files)
+                    workspace.kept = scratch if keep_temp else None
+                    yield workspace
             finally:
                 if not keep_temp or self._launcher.aborted:
                     remove_scratch(scratch)
@@ -49,8 +78,22 @@ class HostRunner(Runner):
     def abort(self) -> None:
         self._launcher.abort()
 
+    def close(self) -> None:
+        self.abort()
+        self._copies.close()
+
     def execute(self, launch: Launch) -> Observation:
+        if self._emulator:
+            return self._emulator.run(launch, self._launcher.run)
+        if launch.page_size:
+            return self._emulator_for_pages.run(launch, self._launcher.run)
         return self._launcher.run(launch)
+
+    @cached_property
+    def _emulator_for_pages(self) -> "Emulator":
+        from harness.runners.emulator import emulator_for_pages
+
+        return emulator_for_pages(self.program, self._target)
 
 
 class HostWorkspace(Workspace):
@@ -59,16 +102,25 @@ class HostWorkspace(Workspace):
         for folder in (layout.home, layout.temp):
             os.mkdir(folder)  # noqa: PTH102 - a Path costs more than the system call
         write_tree(files, layout.repo)
+        self._link_targets = confine_links(files, layout.repo, layout.scratch)
+        self._variables = system_variables(layout) | runner.program.variables_at(layout.release)
         # Other systems fold names or drop the exec bit, so there the copy may differ from what was written.
         self._untouched = files if sys.platform == "linux" else None
 
     def run(self, invocation: Invocation) -> Observation:
         self._untouched = None
-        launch = Launch.of(invocation, self._layout, system_variables(self._layout), self._runner.emulated)
+        launch = Launch.of(invocation, self._layout, self._variables, self._runner.emulated)
         seen = self._runner.execute(launch)
         return completed(seen, launch, read_report(launch.layout.report, launch.max_output))
 
     def snapshot(self) -> Tree | None:
         if self._untouched is not None:
             return with_folders(self._untouched)
-        return read_copy(self._layout.repo, self._layout.scratch)
+        tree = read_copy(self._layout.repo, self._layout.scratch)
+        if tree is None or not self._link_targets:
+            return tree
+        as_given = dict(tree)
+        for name, entry in tree.items():
+            if entry.kind == "link":
+                as_given[name] = entry._replace(data=self._link_targets.get(entry.data, entry.data))
+        return as_given

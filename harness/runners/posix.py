@@ -18,10 +18,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import NoVerdict
-from harness.runners.base import Observation
-from harness.runners.launch import CHUNK, LINGER, Launch, Output, aborted, missing_program
-from harness.runners.layout import Layout
-from harness.runners.loader import NOT_EXECUTABLE, WRONG_FORMAT, missing_interpreter
+from harness.runners.base import (
+    CHUNK,
+    LINGER,
+    Launch,
+    Layout,
+    Observation,
+    Output,
+    aborted,
+    missing_program,
+    stdout_for,
+)
+from harness.runners.program import (
+    NOT_EXECUTABLE,
+    NOT_THERE,
+    WRONG_FORMAT,
+    interpreter_of,
+    missing_interpreter,
+)
+from harness.runners.scratch import is_on_noexec_mount
 
 _BUSY_PAUSES = (0.001, 0.01, 0.1, 1)
 _EXIT_POLL = 0.002  # seconds between looks for the exit, where no descriptor announces it
@@ -74,12 +89,12 @@ def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
     while True:
         try:
             # No preexec_fn: without one, Python uses vfork and need not copy the harness's memory.
-            with _marking_children(mark):
+            with _marking_children(mark), stdout_for(launch) as stdout:
                 return subprocess.Popen(
                     launch.command,
                     bufsize=0,
                     stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
+                    stdout=stdout,
                     stderr=subprocess.PIPE,
                     cwd=launch.layout.repo,
                     env=launch.env,
@@ -105,9 +120,8 @@ class _Process:
         self._started = time.perf_counter()
         self._mark = _new_mark()
         self._popen = popen = _spawn(launch, self._mark)
-        assert popen.stdout
-        assert popen.stderr
-        self._open_streams = {popen.stdout.fileno(): "stdout", popen.stderr.fileno(): "stderr"}
+        pipes = {"stdout": popen.stdout, "stderr": popen.stderr}
+        self._open_streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
         self._exit_fd = _exit_descriptor(popen.pid)
         self._poll = select.poll()
         self._unsent = memoryview(launch.stdin)
@@ -334,27 +348,27 @@ _MACHINE_FAULTS = {errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno
 def _explain_start_error(error: OSError, launch: Launch) -> str:
     """The binary's fault in words. Raises NoVerdict where the machine is at fault."""
     program = launch.command[0]
+    path = Path(launch.layout.repo, program)
+    is_ours = launch.is_binary or launch.is_made_by_the_case
     if error.filename == launch.layout.repo:
-        return f"a setup command left the copy unusable: {error.strerror}"
-    if not launch.is_binary and error.errno == errno.ENOENT:
+        return f"an earlier command left the copy unusable: {error.strerror}"
+    if not is_ours and error.errno == errno.ENOENT:
         raise missing_program(program) from error
-    if not launch.is_binary or error.errno in _MACHINE_FAULTS:
+    if not is_ours or error.errno in _MACHINE_FAULTS:
         raise NoVerdict(f"this machine could not start {program}: {error.strerror}") from error
-    if not Path(program).exists():
-        raise NoVerdict(f"{program} vanished during the run", "Run again.") from error
-    if error.errno == errno.ENOENT and (reason := missing_interpreter(program, "this machine")):
+    if not path.is_file():
+        return f"{program}: {NOT_THERE}"
+    if error.errno == errno.ENOENT and not launch.is_binary and (interpreter := interpreter_of(path)):
+        raise missing_program(interpreter) from error
+    if error.errno == errno.ENOENT and (reason := missing_interpreter(path, "this machine")):
         return reason
     if error.errno == errno.ENOEXEC:
         return WRONG_FORMAT
-    if error.errno == errno.EACCES and _is_on_noexec_mount(program):
+    if error.errno == errno.EACCES and is_on_noexec_mount(str(path)):
         raise NoVerdict(
             f"{program} is on a file system that is mounted noexec",
-            "Set NATIVE_SMOKE_CACHE to a folder from which programs may run.",
+            "Set TMPDIR to a folder from which programs may run.",
         ) from error
-    if error.errno == errno.EACCES and not os.access(program, os.X_OK):
+    if error.errno == errno.EACCES and not os.access(path, os.X_OK):
         return NOT_EXECUTABLE
     return f"the system refused to start it: {error.strerror}"
-
-
-def _is_on_noexec_mount(path: str) -> bool:
-    return bool(os.statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0))

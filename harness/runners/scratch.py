@@ -1,18 +1,22 @@
-"""A run's folder on this machine: made fresh, read back and removed, whatever the binary did to it."""
+"""The folders of runs on this machine: made fresh, read back and removed, whatever the binary did to them."""
 
 # This runs for every case, and a Path costs more than the system call.
 # ruff: noqa: PTH101, PTH102, PTH106, PTH116, PTH123, PTH208
 
 import os
+import re
 import shutil
 import stat
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness.errors import NoVerdict
-from harness.tree import Tree, TreeTooLarge, read_tree
+from harness.errors import NoVerdict, SuiteError
+from harness.files import cache_folder
+from harness.runners.program import Program
+from harness.tree import Entry, Tree, TreeTooLarge, read_tree, write_tree
 
 # Windows holds a dead process's files for a moment, and so does a virus scanner.
 _REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1)
@@ -31,10 +35,128 @@ def scratch_parent() -> str:
     raise NoVerdict(f"the temp folder {preferred} is inside a checkout", "Set TMPDIR to one that is not.")
 
 
+def programs_parent() -> str:
+    """A folder for copies of programs, from which they may be started."""
+    parent = scratch_parent()
+    if is_on_noexec_mount(parent):
+        copies = cache_folder().resolve() / "copies"
+        copies.mkdir(parents=True, exist_ok=True)
+        return str(copies)
+    return parent
+
+
+def is_on_noexec_mount(path: str) -> bool:
+    statvfs = getattr(os, "statvfs", None)
+    return bool(statvfs and statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0))
+
+
 def new_scratch(parent: str) -> str:
     scratch = f"{parent}{os.sep}native-smoke-{os.urandom(6).hex()}"
     os.mkdir(scratch, 0o700)
     return scratch
+
+
+class Copies:
+    """Lends each workspace a copy of the program's folder. One that comes back changed is not lent again.
+
+    So a binary that updates itself, or writes beside itself, changes nothing for another case.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._idle: list[tuple[str, dict[str, object]]] = []
+        self._is_closed = False
+
+    @contextmanager
+    def lend(self) -> Iterator[str]:
+        try:
+            folder, stamps = self._idle.pop()
+        except IndexError:
+            folder, stamps = self._make()
+        try:
+            yield folder
+        finally:
+            if not self._is_closed and all(_stamp(path) == stamp for path, stamp in stamps.items()):
+                self._idle.append((folder, stamps))
+            else:
+                remove_scratch(folder)
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._idle:
+            remove_scratch(self._idle.pop()[0])
+
+    def _make(self) -> tuple[str, dict[str, object]]:
+        program, folder = self._program, new_scratch(programs_parent())
+        try:
+            shutil.copytree(program.root, folder, symlinks=True, dirs_exist_ok=True)
+            for name in program.anchored:
+                Path(folder, name).write_bytes(program.content_at(folder, name))
+                shutil.copystat(program.root / name, Path(folder, name))
+            paths = [folder]
+            for parent, folders, files in os.walk(folder):
+                paths += [f"{parent}{os.sep}{name}" for name in folders + files]
+            return folder, {path: _stamp(path) for path in paths}
+        except BaseException:
+            remove_scratch(folder)
+            raise
+
+
+def _stamp(path: str) -> object:
+    """Differs once a file is written to or replaced, and once a folder gains or loses one."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mode, found.st_mtime_ns, found.st_ctime_ns
+
+
+def confine_links(files: Tree, repo: str, scratch: str) -> dict[bytes, bytes]:
+    """Point each link that leads out of the scratch folder at a copy of what it leads to.
+
+    A binary that writes through it then leaves the user's file alone. Returns the old targets by the new.
+    """
+    links = [Path(repo, name) for name, entry in files.items() if entry.kind == "link"]
+    copies: dict[Path, Path] = {}
+    old_targets = {}
+    while links:
+        link = links.pop()
+        target, end = link.readlink(), Path(os.path.realpath(link))
+        if end.is_relative_to(scratch) or re.match(r"/(dev/(?!shm/)|proc/|sys/)", target.as_posix()):
+            continue
+        if end not in copies:
+            copies[end] = Path(scratch, "linked", str(len(copies)), end.name)
+            try:
+                links += _copy_linked(end, copies[end])
+            except (TreeTooLarge, PermissionError, ValueError) as error:
+                raise SuiteError(
+                    f"the link {os.path.relpath(link, repo)} leads out of the case's files, to {end}, "
+                    f"which cannot be copied for the run: {error}",
+                    "Put the files that the case needs in the place of the link.",
+                ) from error
+        link.unlink()
+        link.symlink_to(copies[end])
+        old_targets[os.fsencode(link.readlink())] = os.fsencode(target)
+    return old_targets
+
+
+def _copy_linked(source: Path, copy: Path) -> list[Path]:
+    """Returns the links in the copy. Where there is nothing to copy, the link goes on dangling."""
+    if copy.is_relative_to(source):
+        raise ValueError("it holds the run's own folder")
+    copy.parent.mkdir(parents=True)
+    if source.is_file():
+        shutil.copy(source, copy)
+    if not source.is_dir():
+        return []
+    tree = read_tree(source)
+    links = [name for name, entry in tree.items() if entry.kind == "link"]
+    for name in links:
+        end = Path(os.path.realpath(source / name))
+        if not end.is_relative_to(source):
+            tree[name] = Entry(os.fsencode(end), "link")
+    write_tree(tree, copy)
+    return [copy / name for name in links]
 
 
 def read_copy(repo: str, scratch: str) -> Tree | None:

@@ -19,10 +19,18 @@ from typing import IO
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.runners.base import Observation
-from harness.runners.launch import CHUNK, LINGER, Launch, Output, aborted, missing_program
-from harness.runners.layout import Layout
-from harness.runners.loader import WRONG_FORMAT
+from harness.runners.base import (
+    CHUNK,
+    LINGER,
+    Launch,
+    Layout,
+    Observation,
+    Output,
+    aborted,
+    missing_program,
+    stdout_for,
+)
+from harness.runners.program import NOT_THERE, WRONG_FORMAT
 
 _SYSTEM_VARIABLES = (
     "PATH",
@@ -101,6 +109,7 @@ class Launcher:
         readers = [
             _in_thread(_read, pipe, name, output, launch.read_delay)
             for pipe, name in ((process.stdout, "stdout"), (process.stderr, "stderr"))
+            if pipe
         ]
         if process.stdin:
             _in_thread(_write, process.stdin, launch.stdin)
@@ -130,17 +139,18 @@ class Launcher:
 
 
 def _spawn(launch: Launch) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        launch.command,
-        executable=launch.layout.binary if launch.is_binary else _find_program(launch),
-        bufsize=0,
-        stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        cwd=launch.layout.repo,
-        env=launch.env,
-        creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
-    )
+    with stdout_for(launch) as stdout:
+        return subprocess.Popen(
+            launch.command,
+            executable=launch.layout.binary if launch.is_binary else _find_program(launch),
+            bufsize=0,
+            stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            cwd=launch.layout.repo,
+            env=launch.env,
+            creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
+        )
 
 
 def _find_program(launch: Launch) -> str:
@@ -157,13 +167,18 @@ def _find_program(launch: Launch) -> str:
             with suppress(OSError):  # a folder on PATH that may not be read
                 if candidate.is_file():
                     return str(candidate)
+    if launch.is_made_by_the_case:
+        raise FileNotFoundError(program)
     raise missing_program(program)
 
 
 def _explain(error: OSError, launch: Launch) -> str:
-    if launch.is_binary and error.winerror in _FORMAT_ERRORS:
+    is_ours = launch.is_binary or launch.is_made_by_the_case
+    if is_ours and isinstance(error, FileNotFoundError):
+        return f"{launch.command[0]}: {NOT_THERE}"
+    if is_ours and error.winerror in _FORMAT_ERRORS:
         return WRONG_FORMAT
-    if launch.is_binary and error.winerror == _BAD_MANIFEST:
+    if is_ours and error.winerror == _BAD_MANIFEST:
         return "its manifest is wrong, or names a runtime that is not installed (side-by-side error)"
     raise NoVerdict(f"this machine could not start {launch.command[0]}: {error.strerror}") from error
 

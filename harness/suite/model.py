@@ -210,6 +210,8 @@ class Surroundings(Table, frozen=True, kw_only=True):
     unset_env: Annotated[list[str], _doc("Variables to take away, such as HOME")] = []
     parent_folder: Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\\\x00]*$"), _doc("Holds the copy")] = ""
     slow_reader: Annotated[bool, _doc("Read the output slowly, so that the pipe fills")] = False
+    closed_stdout: Annotated[bool, _doc("Nobody reads the last step's stdout, as after `| head`")] = False
+    page_size: Annotated[Literal[16384, 65536] | None, _doc("Emulate these pages; linux-arm64 only")] = None
 
 
 class StepTable(Table, frozen=True, kw_only=True):

@@ -8,10 +8,12 @@ import sys
 import time
 from pathlib import Path
 
-from harness.artifact import Artifact
+from msgspec.structs import replace
+
 from harness.platforms import parse_platform, this_machine
 from harness.runners import open_runner
 from harness.runners.base import Invocation
+from harness.runners.program import Program
 from harness.suite.model import Environment
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,26 +21,34 @@ SCAN = ("{binary}", "match", "{repo}", "--format", "json")
 
 
 def runner_for(binary, platform=None, **options):
-    binary = Path(binary)
+    """A program of this machine, such as /bin/sh, runs where it is. Any other is a release's."""
+    binary = Path(binary).absolute()
+    is_the_machines = binary.parent in (Path("/bin"), Path("/usr/bin"), Path(sys.executable).parent)
+    root = ROOT / "schemas" if is_the_machines or not binary.exists() else binary.parent
     target = parse_platform(platform) if platform else this_machine()
-    artifact = Artifact(
-        platform=str(target),
-        asset=binary.name,
-        sha256="",
-        root=binary.parent,
-        binary=binary,
-        binary_sha256="",
-    )
-    return open_runner(artifact, target, Environment(name="trial" if options else "host", **options))
+    environment = Environment(name="trial" if options else "host", **options)
+    return open_runner(Program(root=root, binary=binary), target, environment)
+
+
+def run(runner, command, files=None, parent_folder="", **fields):
+    """One command in a workspace of its own, with the copy before and after it."""
+    with runner.open(files or {}, parent_folder) as workspace:
+        before = workspace.snapshot()
+        seen = workspace.run(Invocation(command=command, **fields))
+        return replace(seen, before=before, after=workspace.snapshot())
 
 
 def run_once(binary, command=SCAN, platform=None, **options):
     with runner_for(binary, platform, **options) as runner:
-        return runner.run(Invocation(command=command))
+        return run(runner, command)
+
+
+def sh(runner, text, **fields):
+    """For a runner whose binary is a shell."""
+    return run(runner, ("{binary}", "-c", text), **fields)
 
 
 def script(text, **fields):
-    """For a runner whose binary is a shell."""
     return Invocation(command=("{binary}", "-c", text), **fields)
 
 

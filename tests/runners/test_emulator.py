@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -5,9 +6,9 @@ import pytest
 
 from harness.errors import NoVerdict
 from harness.platforms import Target, this_machine
-from harness.runners.base import Invocation
-from harness.runners.launch import EMULATION_STRETCH
-from tests.runners.running import SCAN, program, run_once, runner_for, smoke
+from harness.runners.base import EMULATION_STRETCH, Unsupported
+from harness.tree import Entry
+from tests.runners.running import SCAN, program, run, run_once, runner_for, smoke
 from tests.specimen.build import TARGETS, build
 from tests.support.services import need
 
@@ -24,12 +25,33 @@ def _qemu(monkeypatch):
     need((CROSS_LIBC / "lib/libc.so.6").exists(), "libc6-arm64-cross is not installed")
 
 
-def test_an_arm64_binary_runs_emulated_in_setup_too():
+def test_an_arm64_binary_runs_emulated_beside_this_machines_programs():
     with runner_for(build(target=ARM), "linux-arm64") as runner:
-        seen = runner.run(Invocation(command=SCAN, setup=(("true",), ("{binary}", "--version"))))
+        assert run(runner, ("true",)).exit_code == 0
+        seen = run(runner, SCAN)
     assert runner.emulated
-    assert (seen.exit_code, seen.stdout.strip(), seen.stderr, seen.in_setup) == (0, b"[]", b"", False)
+    assert (seen.exit_code, seen.stdout.strip(), seen.stderr) == (0, b"[]", b"")
     assert (seen.command[0], seen.peak_memory) == (seen.binary, None)
+
+
+def test_a_program_that_the_tool_built_is_emulated_too():
+    built = {"a.out": Entry(build(target=ARM).read_bytes(), executable=True)}
+    with runner_for(build(target=ARM), "linux-arm64") as runner:
+        assert run(runner, ("{repo}/a.out", "--version"), built).exit_code == 0
+
+
+def test_the_binary_sees_the_page_size_that_was_asked_for():
+    with runner_for(build(target=ARM), "linux-arm64") as runner:
+        seen = run(runner, SCAN, page_size=65536, env={"QEMU_SET_ENV": "LD_SHOW_AUXV=1"})
+    assert re.search(rb"AT_PAGESZ: +65536", seen.stdout), seen
+
+
+def test_a_qemu_that_ignores_the_page_size_is_not_believed(tmp_path, monkeypatch):
+    warning = "qemu-aarch64: warning: Deprecated page size option cannot change host page size (4096)"
+    qemu = program(tmp_path, f"#!/bin/sh\necho '{warning}' >&2\n".encode())
+    monkeypatch.setenv("PATH", str(qemu.rename(qemu.with_name("qemu-aarch64")).parent))
+    with runner_for(build(target=ARM), "linux-arm64") as runner, pytest.raises(Unsupported, match="qemu"):
+        run(runner, SCAN, page_size=16384)
 
 
 def test_a_crash_leaves_no_trace_of_qemu():
@@ -39,19 +61,19 @@ def test_a_crash_leaves_no_trace_of_qemu():
 
 def test_timeouts_are_stretched():
     with runner_for(build("hang"), cpu="x86-64") as runner:
-        assert runner.run(Invocation(command=SCAN, timeout=0.02)).timed_out == 0.02 * EMULATION_STRETCH
+        assert run(runner, command=SCAN, timeout=0.02).timed_out == 0.02 * EMULATION_STRETCH
 
 
 @pytest.mark.parametrize(
     "fields",
-    [{"command": ("env", "{binary}")}, {"command": SCAN, "setup": (("sh", "-c", "{binary} --version"),)}],
+    [{"command": ("env", "{binary}")}, {"command": ("sh", "-c", "$T"), "env": {"T": "{binary}"}}],
 )
 def test_a_command_that_would_escape_the_emulator_is_refused(fields):
     with (
         runner_for(build(), cpu="x86-64-v2") as runner,
         pytest.raises(NoVerdict, match="outside the emulator"),
     ):
-        runner.run(Invocation(**fields))
+        run(runner, **fields)
 
 
 def test_a_script_is_refused(tmp_path):

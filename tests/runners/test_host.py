@@ -14,7 +14,7 @@ from harness.errors import NoVerdict
 from harness.runners import posix
 from harness.runners.base import Invocation
 from harness.tree import Entry
-from tests.runners.running import ROOT, eventually, has_died, program, run_once, runner_for, script
+from tests.runners.running import ROOT, eventually, has_died, program, run, run_once, runner_for, script, sh
 from tests.specimen.build import build
 from tests.support.services import need
 
@@ -40,7 +40,7 @@ def shell(request, monkeypatch, scratch_parent):
 
 def variables(**fields):
     with runner_for("/usr/bin/env") as runner:
-        seen = runner.run(Invocation(command=("{binary}",), **fields))
+        seen = run(runner, command=("{binary}",), **fields)
     return seen, dict(line.split("=", 1) for line in seen.stdout.decode().splitlines())
 
 
@@ -66,12 +66,12 @@ def test_a_temp_folder_in_a_checkout_is_passed_over(scratch_parent):
 
 
 def test_children_die_after_a_normal_exit(shell):
-    assert has_died(shell.run(script("sleep 600 > /dev/null 2>&1 & echo $!")).stdout)
+    assert has_died(sh(shell, "sleep 600 > /dev/null 2>&1 & echo $!").stdout)
 
 
 def test_output_of_a_child_just_after_the_exit_is_kept(shell, monkeypatch):
     monkeypatch.setattr(posix, "LINGER", 30)
-    assert shell.run(script("(sleep 0.05; echo late) & echo early")).stdout == b"early\nlate\n"
+    assert sh(shell, "(sleep 0.05; echo late) & echo early").stdout == b"early\nlate\n"
 
 
 @linux_only
@@ -85,12 +85,12 @@ def test_output_of_a_child_just_after_the_exit_is_kept(shell, monkeypatch):
 )
 def test_a_child_that_left_the_group_dies_too(shell, start, redirect, then):
     asleep = "until grep -q '(sleep) S' /proc/$!/stat; do :; done"
-    seen = shell.run(script(f"{start} sleep 600 {redirect} & {asleep}; echo $!; {then}", max_output=100))
+    seen = sh(shell, f"{start} sleep 600 {redirect} & {asleep}; echo $!; {then}", max_output=100)
     assert has_died(seen.stdout)
 
 
 def test_a_timeout_kills_the_tree(shell):
-    seen = shell.run(script("sleep 600 & echo $!; exec >&- 2>&-; wait", timeout=1))
+    seen = sh(shell, "sleep 600 & echo $!; exec >&- 2>&-; wait", timeout=1)
     assert seen.timed_out == 1
     assert has_died(seen.stdout)
 
@@ -98,7 +98,7 @@ def test_a_timeout_kills_the_tree(shell):
 def test_a_bystander_survives(shell, tmp_path):
     ready, go = tmp_path / "ready", tmp_path / "go"
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(shell.run, script(f"pwd > {ready}; until [ -e {go} ]; do sleep 0.01; done"))
+        running = pool.submit(sh, shell, f"pwd > {ready}; until [ -e {go} ]; do sleep 0.01; done")
         assert eventually(lambda: ready.exists() and ready.read_text())
         echo = ["sh", "-c", "cat; exit $?"]
         with subprocess.Popen(echo, cwd=ready.read_text().strip(), stdin=subprocess.PIPE) as bystander:
@@ -110,14 +110,14 @@ def test_a_bystander_survives(shell, tmp_path):
 def test_abort_kills_what_runs_and_starts_nothing_more(shell, tmp_path):
     note = tmp_path / "pid"
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(shell.run, script(f"sleep 600 & echo $! > {note}; wait", timeout=600))
+        running = pool.submit(sh, shell, f"sleep 600 & echo $! > {note}; wait", timeout=600)
         assert eventually(lambda: note.exists() and note.read_text())
         shell.abort()
         with pytest.raises(NoVerdict, match="interrupted"):
             running.result()
     assert has_died(note.read_text())
     with pytest.raises(NoVerdict, match="interrupted"):
-        shell.run(script(":"))
+        sh(shell, ":")
 
 
 def test_ctrl_c_in_the_running_thread_cleans_up(shell, tmp_path):
@@ -130,13 +130,13 @@ def test_ctrl_c_in_the_running_thread_cleans_up(shell, tmp_path):
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        shell.run(script(f"sleep 0.1; sleep 600 & echo $! > {note}; wait"))
+        sh(shell, f"sleep 0.1; sleep 600 & echo $! > {note}; wait")
     signal.signal(signal.SIGUSR1, previous)
     assert has_died(note.read_text())
 
 
 def test_a_slow_reader_lets_the_pipe_fill(monkeypatch):
-    monkeypatch.setattr("harness.runners.launch.SLOW_READER_DELAY", 30)  # it ends when the program does
+    monkeypatch.setattr("harness.runners.base.SLOW_READER_DELAY", 30)  # it ends when the program does
     writer = """
 import os, time
 os.set_blocking(1, False)
@@ -145,13 +145,13 @@ time.sleep(0.1)
 os.write(1, bytes(4096))
 """
     with runner_for(sys.executable) as runner:
-        seen = runner.run(Invocation(command=("{binary}", "-c", writer), slow_reader=True))
+        seen = run(runner, command=("{binary}", "-c", writer), slow_reader=True)
     assert b"BlockingIOError" in seen.stderr
     assert 0 < len(seen.stdout) < 9_999_999
 
 
 def test_a_deleted_scratch_folder_is_an_observation(shell):
-    seen = shell.run(script('rm -r "$(dirname {repo})"', files={"a": Entry()}))
+    seen = sh(shell, 'rm -r "$(dirname {repo})"', files={"a": Entry()})
     assert (seen.exit_code, seen.after) == (0, {})
 
 
@@ -160,8 +160,9 @@ def test_locked_folders_are_read_and_removed():
     """Root ignores permissions, so it first gives up that power."""
     check = """
 import os
-from tests.runners.running import runner_for, script
-seen = runner_for("/bin/sh").run(script("mkdir -p a/b; echo x > a/b/c; chmod 0 a/b/c a/b a ~ .. ."))
+from tests.runners.running import runner_for, sh
+with runner_for("/bin/sh") as runner:
+    seen = sh(runner, "mkdir -p a/b; echo x > a/b/c; chmod 0 a/b/c a/b a ~ .. .")
 assert seen.after["a/b/c"].data == b"x\\n", seen
 assert not os.path.exists(seen.scratch)
 """
@@ -170,17 +171,20 @@ assert not os.path.exists(seen.scratch)
 
 
 def test_scripts_written_by_parallel_runs_all_start(shell):
-    invocation = Invocation(command=("./run",), files={"run": Entry(b"#!/bin/sh\n", executable=True)})
+    files = {"run": Entry(b"#!/bin/sh\n", executable=True)}
     with ThreadPoolExecutor(8) as pool:
-        assert {seen.exit_code for seen in pool.map(shell.run, [invocation] * 60)} == {0}
+        assert {seen.exit_code for seen in pool.map(lambda _: run(shell, ("./run",), files), range(60))} == {
+            0
+        }
 
 
 @linux_only
-def test_a_program_that_is_briefly_open_for_writing_starts(tmp_path):
-    binary = program(tmp_path, Path("/bin/sh").read_bytes())
-    with binary.open("ab") as writer:
-        threading.Timer(0.05, writer.close).start()
-        assert run_once(binary, ("{binary}", "-c", ":")).exit_code == 0
+def test_a_program_that_is_briefly_open_for_writing_starts(shell):
+    with shell.open({"sh": Entry(Path("/bin/sh").read_bytes(), executable=True)}) as workspace:
+        repo = workspace.run(script(":")).repo
+        with Path(repo, "sh").open("ab") as writer:
+            threading.Timer(0.05, writer.close).start()
+            assert workspace.run(Invocation(command=("./sh", "-c", ":"))).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -211,18 +215,16 @@ def test_a_missing_exec_bit_is_the_binarys_fault(tmp_path):
 
 
 @linux_only
-def test_a_cache_on_a_noexec_mount_is_the_machines_fault(tmp_path):
+def test_a_noexec_temp_folder_does_not_keep_the_binary_from_starting(tmp_path):
     private = ["unshare", "--map-root-user", "--mount"]
     can_mount = (
         shutil.which("unshare") and subprocess.run([*private, "true"], capture_output=True).returncode == 0
     )
     need(can_mount, "no private mount can be made here")
-    mount = 'mount -t tmpfs -o noexec tmpfs "$0" && cp /bin/sh "$0" && exec "$@" "$0/sh"'
-    check = "import sys; from tests.runners.running import run_once; run_once(sys.argv[1])"
-    command = [*private, "sh", "-c", mount, tmp_path, sys.executable, "-c", check]
-    error = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr.splitlines()[-1]
-    assert "NoVerdict" in error
-    assert "mounted noexec" in error
+    mount = 'mount -t tmpfs -o noexec tmpfs "$0" && TMPDIR="$0" exec "$@"'
+    check = "import sys; from tests.runners.running import run_once; print(run_once(sys.argv[1]).exit_code)"
+    command = [*private, "sh", "-c", mount, tmp_path, sys.executable, "-c", check, build()]
+    assert subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout == "0\n"
 
 
 @linux_only

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from harness.errors import NoVerdict
 from harness.runners.base import Invocation
 from harness.tree import Entry
-from tests.runners.running import eventually, program, run_once, runner_for
+from tests.runners.running import eventually, program, run, run_once, runner_for
 
 SLEEPER = """
 import subprocess, sys, time
@@ -32,6 +33,10 @@ def code(text, **fields):
     return Invocation(command=("{binary}", "-S", "-c", text), **fields)
 
 
+def py(runner, text, **fields):
+    return run(runner, code(text).command, **fields)
+
+
 def has_died(pid):
     kernel, synchronize = ctypes.windll.kernel32, 0x100000
     handle = kernel.OpenProcess(synchronize, False, int(pid))
@@ -46,14 +51,14 @@ sys.stderr.buffer.write(b"\xff\n\x1a\r\n")
 sys.exit(300)
 """
     text = "é\n" * 200_000
-    seen = python.run(code(echo, stdin=text, slow_reader=True))
+    seen = py(python, echo, stdin=text, slow_reader=True)
     assert (seen.stdout, seen.stderr, seen.exit_code) == (text.encode(), b"\xff\n\x1a\r\n", 300)
 
 
 def test_the_environment_is_clean_and_its_names_ignore_case(python, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "secret")
     show = "import json, os; print(json.dumps(dict(os.environ))); os.listdir(os.environ['APPDATA'])"
-    seen = python.run(code(show, env={"tz": "JST-9", "Tmp": None}))
+    seen = py(python, show, env={"tz": "JST-9", "Tmp": None})
     found = json.loads(seen.stdout)
     assert not {"GH_TOKEN", "PYTHONPATH", "TMP"} & set(found)
     assert (found["TZ"], found["SYSTEMROOT"], seen.exit_code) == ("JST-9", os.environ["SYSTEMROOT"], 0)
@@ -64,7 +69,7 @@ def test_the_environment_is_clean_and_its_names_ignore_case(python, monkeypatch)
 
 def test_paths_in_stdin_keep_json_valid(python):
     check = "import json, os, sys; print(os.path.samefile(json.load(sys.stdin.buffer), '.'))"
-    seen = python.run(code(check, stdin='"{repo}"', parent_folder="naïve 日本", files={"a/b": Entry(b"\n")}))
+    seen = py(python, check, stdin='"{repo}"', parent_folder="naïve 日本", files={"a/b": Entry(b"\n")})
     assert seen.stdout.strip() == b"True"
     assert seen.windows
     assert seen.repo.endswith("\\naïve 日本\\repo")
@@ -72,14 +77,14 @@ def test_paths_in_stdin_keep_json_valid(python):
 
 
 def test_a_child_that_keeps_the_pipe_dies_and_is_no_timeout(python):
-    seen = python.run(code(SLEEPER))
+    seen = py(python, SLEEPER)
     assert (seen.exit_code, seen.timed_out) == (0, None)
     assert has_died(seen.stdout)
     assert not Path(seen.scratch).exists()
 
 
 def test_a_timeout_kills_the_tree(python):
-    seen = python.run(code(SLEEPER + "time.sleep(600)", timeout=4))
+    seen = py(python, SLEEPER + "time.sleep(600)", timeout=4)
     assert (seen.timed_out, seen.exit_code, seen.signal) == (4, None, None)
     assert has_died(seen.stdout)
 
@@ -88,7 +93,7 @@ def test_abort_kills_the_tree(python, tmp_path):
     note = tmp_path / "pid"
     text = SLEEPER + f"print(child.pid, file=open({str(note)!r}, 'w'), flush=True); time.sleep(600)"
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(python.run, code(text, timeout=600))
+        running = pool.submit(py, python, text, timeout=600)
         assert eventually(lambda: note.exists() and note.read_text())
         python.abort()
         with pytest.raises(NoVerdict, match="interrupted"):
@@ -97,19 +102,19 @@ def test_abort_kills_the_tree(python, tmp_path):
 
 
 def test_a_flood_is_cut_and_killed(python):
-    seen = python.run(code("while True: print('y' * 999)", max_output=100))
+    seen = py(python, "while True: print('y' * 999)", max_output=100)
     assert (seen.flooded, seen.stdout, seen.timed_out) == ("stdout", b"y" * 100, None)
 
 
 def test_a_real_crash_is_named(python):
-    seen = python.run(code("import faulthandler; faulthandler._read_null()"))
+    seen = py(python, "import faulthandler; faulthandler._read_null()")
     assert (seen.signal, seen.exit_code) == ("STATUS_ACCESS_VIOLATION (0xC0000005)", None)
 
 
 def test_a_status_is_an_exit_code_or_a_crash(python):
     ending = "import ctypes; ctypes.windll.kernel32.ExitProcess({})"
-    assert python.run(code(ending.format(-1))).exit_code == -1
-    assert python.run(code(ending.format(0xC0001234))).signal == "an error status (0xC0001234)"
+    assert py(python, ending.format(-1)).exit_code == -1
+    assert py(python, ending.format(0xC0001234)).signal == "an error status (0xC0001234)"
 
 
 def test_a_missing_dll_is_a_failed_start(tmp_path):
@@ -122,11 +127,19 @@ def test_a_file_that_is_no_program_is_a_failed_start(tmp_path):
     assert "wrong format" in run_once(broken.rename(broken.with_suffix(".exe"))).start_error
 
 
-def test_setup_programs_are_found_without_their_extension(python):
-    seen = python.run(code("pass", setup=(("cmd", "/c", "mkdir", "made"),)))
-    assert "made" in seen.before
+def test_other_programs_are_found_without_their_extension(python):
+    with python.open({}) as workspace:
+        workspace.run(Invocation(command=("cmd", "/c", "mkdir", "made")))
+        assert workspace.run(code("import os; os.listdir('made')")).exit_code == 0
     with pytest.raises(NoVerdict, match="no-such-program was not found"):
-        python.run(code("pass", setup=(("no-such-program",),)))
+        run(python, ("no-such-program",))
+    assert "no such file" in run(python, ("{repo}/unbuilt",)).start_error
+
+
+def test_nobody_reads_a_closed_stdout(python):
+    seen = py(python, "import os; os.write(1, b'lost')", closed_stdout=True)
+    assert (seen.exit_code, seen.stdout) == (1, b"")
+    assert re.search(b"OSError|BrokenPipeError", seen.stderr)
 
 
 def test_read_only_and_locked_files_are_removed(python):
@@ -137,6 +150,6 @@ os.chmod("read-only", 0o444)
 held = open(os.environ["TEMP"] + "/held", "w")
 subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"], stdout=held, stderr=held)
 """
-    seen = python.run(code(lock))
+    seen = py(python, lock)
     assert (seen.exit_code, list(seen.after)) == (0, ["read-only"])
     assert not Path(seen.scratch).exists()

@@ -13,9 +13,9 @@ import pytest
 
 from harness.errors import NoVerdict, SuiteError
 from harness.progress import Progress
-from harness.runners.container import sandbox
-from harness.runners.container.engine import ensure_image
-from tests.runners.running import eventually, program, run_once, runner_for, script
+from harness.runners import docker_engine
+from harness.runners.docker_engine import ensure_image
+from tests.runners.running import eventually, program, run_once, runner_for, sh
 from tests.specimen.build import TARGETS, build
 from tests.support.images import CONTENTS, image, import_image, static_busybox
 
@@ -36,7 +36,7 @@ def busybox(engine, docker_host):
 def label(engine, monkeypatch, tmp_path):
     """Every test here must leave nothing behind. Other tests share the engine, hence a label of its own."""
     label = f"test-{hashlib.sha256(bytes(tmp_path)).hexdigest()}"
-    monkeypatch.setitem(sandbox._LABELS, label, "")
+    monkeypatch.setitem(docker_engine._LABELS, label, "")
     yield label
     assert engine.containers(all=True, filters={"label": label}) == []
     assert not engine.volumes(filters={"label": label})["Volumes"]
@@ -64,7 +64,7 @@ def test_the_images_user_is_kept_and_its_entrypoint_is_not(shell, engine):
     changes = ['ENTRYPOINT ["/bin/busybox", "false"]', 'CMD ["extra"]', "USER scanner", "ENV A=1 B=2"]
     import_image(engine, name, CONTENTS["busybox"](), changes)
     with runner_for(shell, image=name) as runner:
-        seen = runner.run(script('id -u > ~/id; cp ~/id id; echo "$0 $A-$B"', env={"B": None}))
+        seen = sh(runner, 'id -u > ~/id; cp ~/id id; echo "$0 $A-$B"', env={"B": None})
     assert (seen.stdout, seen.after["id"].data) == (b"/bin/sh 1-\n", b"1234\n")
 
 
@@ -85,13 +85,13 @@ def test_a_file_in_the_wrong_format_is_not_handed_to_the_shell(tmp_path, busybox
 
 def test_a_timeout_leaves_nothing_behind(shell, busybox):
     with runner_for(shell, image=busybox) as runner:
-        assert runner.run(script("sleep 600", timeout=0.1)).timed_out
+        assert sh(runner, "sleep 600", timeout=0.1).timed_out
 
 
 def test_closing_during_a_run_leaves_nothing_behind(shell, busybox, engine, label):
     with ThreadPoolExecutor() as pool:
         with runner_for(shell, image=busybox) as runner:
-            running = pool.submit(runner.run, script("sleep 600", timeout=600))
+            running = pool.submit(sh, runner, "sleep 600", timeout=600)
             assert eventually(lambda: engine.containers(filters={"label": label}))
             (container,) = engine.containers(filters={"label": label})
         assert {mount["Type"] for mount in container["Mounts"]} == {"volume"}
@@ -159,7 +159,7 @@ def test_a_missing_image_is_pulled_once_with_progress(engine, registry):
             yield amounts.append
 
     for _ in range(2):
-        assert ensure_image(engine, f"{registry}/tool:amd64", "amd64", Recorder())["Architecture"] == "amd64"
+        assert ensure_image(engine, f"{registry}/tool:amd64", "amd64", Recorder()).architecture == "amd64"
     assert tasks == [f"Pulling {registry}/tool:amd64"]
     assert sum(amounts) > 0
 
