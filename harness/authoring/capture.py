@@ -139,7 +139,7 @@ class Capture:
             return self._of_reports(runs, old, shuffled, fits)
         contents = [stream_content(getattr(run.seen, name), Spelling(run.seen)) for run in runs]
         old = old and masks.plain_stream(old)
-        return self._of_contents(name, contents, old, fits, any_order=bool(shuffled))
+        return self._of_contents(name, contents, old, fits, shuffled=shuffled)
 
     def _of_contents(
         self,
@@ -148,7 +148,7 @@ class Capture:
         old: str | None,
         fits: Callable[[str], bool],
         *,
-        any_order: bool = False,
+        shuffled: Collection[str] = (),
         unchanged: str = "",
     ) -> str:
         """`unchanged` is what a file held before the run."""
@@ -156,7 +156,7 @@ class Capture:
             for base in dict.fromkeys([old or "", ""]):
                 keep = {*base.split("\n"), *unchanged.split("\n")}
                 texts = {masks.with_masks_of(base, content.text): None for content in contents}
-                merged = merge_texts([self._clues.mask(text, keep) for text in texts], any_order=any_order)
+                merged = merge_texts([self._clues.mask(text, keep) for text in texts], shuffled)
                 if fits(merged):
                     if GAP in merged.split("\n") and GAP not in base:
                         self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")

@@ -197,24 +197,37 @@ def _worker_counts() -> set[str]:
     return {str(number) for cores in counts for number in (cores, cores * 2, cores + 1, max(cores - 1, 1))}
 
 
-def merge_texts(texts: Sequence[str], *, any_order: bool = False) -> str:
-    """The narrowest snapshot that all of them match. They may hold masks already."""
+def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
+    """The narrowest snapshot that all of them match. They may hold masks already.
+
+    `shuffled` holds files that the tool takes in no fixed order.
+    """
     texts = list(dict.fromkeys(texts))
-    if len(texts) == 1 and (not any_order or ANY_ORDER in texts[0]):
+    if len(texts) == 1 and (not shuffled or ANY_ORDER in texts[0]):
         return texts[0]
-    ends_line = all(text.endswith("\n") for text in texts)
+    ends_line = all(text.endswith("\n") or not text for text in texts)
     runs = [text.split("\n")[: -1 if ends_line else None] for text in texts]
     if len(set(map(len, runs))) == 1:
         columns, is_ordered = line_up(runs)
-        lines = [
-            merge_line([run[index] for run, index in zip(runs, column, strict=True)]) for column in columns
-        ]
+        lines = [merge_line(_column(runs, column)) for column in columns]
     else:
         lines, is_ordered = _with_gaps(runs)
-    if any_order or not is_ordered:
-        members = sorted(line for line in lines if line not in (ANY_ORDER, END, GAP))
-        lines = [ANY_ORDER, *members, *[GAP] * (GAP in lines), END]
-    return "\n".join(lines) + "\n" * ends_line
+    ending = "\n" * ends_line
+    if is_ordered and (not shuffled or ANY_ORDER in lines):
+        return "\n".join(lines) + ending
+    # Where each file has single lines, the heading and the summary keep their places.
+    listed = [number for number, line in enumerate(lines) if any(named_files(line, shuffled))]
+    if listed and len(listed) == listed[-1] - listed[0] + 1:
+        start, end = listed[0], listed[-1] + 1
+        narrow = "\n".join([*lines[:start], ANY_ORDER, *sorted(lines[start:end]), END, *lines[end:]]) + ending
+        if is_ordered or all(matches(narrow, text) for text in texts):
+            return narrow
+    members = [line for line in lines if line not in (ANY_ORDER, END, GAP)]
+    return "\n".join([ANY_ORDER, *members, *[GAP] * (GAP in lines), END]) + ending
+
+
+def _column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
+    return [run[index] for run, index in zip(runs, indexes, strict=True)]
 
 
 def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]:
@@ -231,7 +244,7 @@ def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]
     for run, rest, shape in zip(runs, rests, shapes, strict=True):
         own = set(rest)
         orders.append(sorted(range(len(run)), key=lambda n: (n in own, shape[n], run[n])))
-    return list(zip(*orders, strict=True)), False
+    return sorted(zip(*orders, strict=True)), False
 
 
 def _shape(line: str) -> str:
@@ -275,7 +288,7 @@ def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
     lines = []
     for place, column in enumerate(columns):
         lines += [GAP] * (place in gaps)
-        lines.append(merge_line([run[index] for run, index in zip(kept, column, strict=True)]))
+        lines.append(merge_line(_column(kept, column)))
     lines += [GAP] * (len(columns) in gaps)
     return lines, is_ordered and all(matches("\n".join(lines), "\n".join(run)) for run in runs)
 
@@ -361,9 +374,6 @@ def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[
     lists = [items[is_marked:] for items in lists]
     runs = [[json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items] for items in lists]
     columns, is_ordered = line_up(runs)
-    merged = [
-        merge_json([items[index] for items, index in zip(lists, column, strict=True)], shuffled)
-        for column in columns
-    ]
+    merged = [merge_json(_column(lists, column), shuffled) for column in columns]
     names = {next(named_files(line, shuffled), None) for line in runs[0]} - {None} if shuffled else set()
     return merged if is_ordered and len(names) < 2 and not is_marked else [ANY_ORDER, *merged]

@@ -21,7 +21,7 @@ from harness.authoring.record import (
 )
 from harness.authoring.revision import expectation_of, finding_table, naming_fields
 from harness.checks.judge import judge
-from harness.checks.masks import A_MASK
+from harness.checks.masks import A_MASK, GAP
 from harness.checks.report import Report
 from harness.checks.schema import check_schema
 from harness.checks.side_effects import files_of
@@ -106,8 +106,10 @@ def record_case(
     table = given | {"exit_code": run.seen.exit_code}
     beside = {}
     for name in _worth_a_snapshot(run):
-        file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
-        beside[file] = Entry(snapshot_bytes(capture.snapshot(0, name)))
+        snapshot = capture.snapshot(0, name)
+        if snapshot.strip() != GAP:  # which anything would match
+            file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
+            beside[file] = Entry(snapshot_bytes(snapshot))
     after, may_write = capture.end_state()
     table["may_write"] = [*given.get("may_write", ()), *may_write] or None
     if reports := [attempt.report for attempt in capture.attempts if attempt.report]:

@@ -84,10 +84,13 @@ def _is_diagnostic(seen: Observation) -> bool:
     return any(named_files(spelling.of_output(stderr), paths)) or bool(re.search(_INPUT_LINE, stderr))
 
 
-def refuse_silent_failure(seen: Observation, case: str = "") -> None:
-    """Without a report, a failure that prints no result cannot be told from a crash."""
+def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool = False) -> None:
+    """Without a report, a failure that prints no result cannot be told from a crash.
+
+    `did_work` says that the same call succeeded before, so that an error is no result either.
+    """
     stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
-    has_result = stdout.strip() or _found_no_match(seen) or _is_diagnostic(seen)
+    has_result = stdout.strip() or (not did_work and (_found_no_match(seen) or _is_diagnostic(seen)))
     if seen.exit_code and (not has_result or re.search(r"(?im)^usage:", stdout)):
         raise refusal(
             "crash",
@@ -130,7 +133,8 @@ def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
         if not (codes == {0} and _found_no_match(run.seen)):
             refuse_giving_up(run.seen, run.report, case)
     else:
-        refuse_silent_failure(run.seen, case)
+        did_work = bool(run.step.snapshots or run.case.files_after()) and not run.step.table.exit_code
+        refuse_silent_failure(run.seen, case, did_work=did_work)
 
 
 def passes_idle(case: Case) -> bool:

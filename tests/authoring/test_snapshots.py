@@ -1,0 +1,321 @@
+"""`add` and `accept` on tools that print no findings. Each tool is a shell script."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import pipeline
+from harness.authoring import capture
+from harness.authoring.accept import review, take_over
+from harness.authoring.new_case import add_case
+from harness.progress import SILENT
+from harness.selection import Options
+from harness.suite.load import load_suite
+from harness.tree import read_tree
+from tests.authoring.scaffolding import THREE_PLACES, refused, toml_at
+from tests.support.command import smoke
+from tests.support.suites import RELEASE, script_suite, specimen_suite, write_files
+
+pytestmark = pytest.mark.usefixtures("here")
+
+SAMPLE = {"a.txt": "wait 1ms\n", "b.txt": "two\n"}
+RANDOM = "$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')"
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(capture, "CLOCK_TICK", 0)
+    monkeypatch.setattr(capture, "MOST_RUNS", 4)
+
+
+def tool(script):
+    write_files(
+        ".", {"dist/tool": f"#!/bin/sh\ncase $1 in --version) echo tool 0.3.1; exit; esac\n{script}\n"}
+    )
+
+
+def add(script, args=("go",), files=SAMPLE):
+    script_suite(".", "", {})
+    tool(script)
+    repo = write_files("../sample", files)
+    return "\n".join(add_case(load_suite("."), "new", repo, args, Options(), SILENT))
+
+
+def is_green(script=None):
+    if script is not None:
+        tool(script)
+    return pipeline.run(load_suite("."), Options()).exit_code == 0
+
+
+def accept(script=None):
+    if script is not None:
+        tool(script)
+    suite = load_suite(".")
+    found = review(suite, Options(), SILENT)
+    take_over(suite, found.revisions, dry_run=False)
+    return "\n".join(line for revision in found.revisions for line in revision.lines)
+
+
+def text(name):
+    return Path("new", name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("varying", "masked", "later"),
+    [
+        ("pid $$", "pid {~number}", "pid 1"),
+        (f"id=x{RANDOM}", "id={~id}", "id=q"),
+        ("$PWD/a $HOME", "{repo}/a {~scratch}/home", "$PWD/a $HOME"),
+        # These are equal on every run of a recording.
+        ("in 0.00s", "in {~duration}", "in 1m 3s"),
+        ("elapsed_ms=0", "elapsed_ms={~number}", "elapsed_ms=31"),
+        ("on $(date +%F)", "on {~date}", "on 2099-01-01"),
+        ("(c) $(date +%Y)", "(c) {~year}", "(c) 2099"),
+        ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0"),
+        ("$(getconf _NPROCESSORS_ONLN) threads", "{~number} threads", "640 threads"),
+        # And these only look the part.
+        *[
+            (same,) * 3
+            for same in ("wait 1ms", "timeout 30s", "since 2001-02-03", "a.txt:1:20", "lib 10.3.1")
+        ],
+        ("{~number}", "{~~number}", "{~number}"),
+    ],
+)
+def test_what_varies_is_masked_and_the_value_beside_it_is_not(varying, masked, later):
+    add(f'echo "7 files, {varying}"')
+    assert text("expected.txt") == f"7 files, {masked}\n"
+    assert is_green(f'echo "7 files, {later}"')
+    assert not is_green(f'echo "8 files, {later}"')
+
+
+def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
+    monkeypatch.setattr(capture, "CLOCK_TICK", 0.55)
+    assert "only its size" in add("printf '\\0%s' $(date +%s) > out.bin")
+    assert text("after/out.bin") == "{~about 11 bytes}\n"
+
+
+def test_files_in_no_fixed_order_are_known_though_two_agree():
+    # With few files this tool is always in order, as a parallel one is by luck.
+    add('echo head; if [ $(ls | wc -l) -gt 2 ]; then ls | shuf; else ls; fi; echo "tail"')
+    assert text("expected.txt") == "head\n{~any-order}\na.txt\nb.txt\n{~end}\ntail\n"
+
+
+def test_a_tool_that_sorts_is_held_to_its_order():
+    add("ls")
+    assert not is_green("ls -r")
+
+
+def test_lines_that_move_or_come_and_go():
+    add("seq 9 | shuf; { echo start; seq $(($$ % 1000 + 1)) | sed 's/^/at /'; echo done 7; } >&2")
+    assert is_green()
+    assert text("expected-stderr.txt").endswith("{~lines}\ndone 7\n")
+    assert not is_green("seq 8 | shuf; { echo start; echo done 7; } >&2")
+
+
+GENERATOR = """
+mkdir -p demo/src/cache demo/.git .tool_cache target/debug/deps
+echo ref > demo/.git/HEAD; echo $$ > .tool_cache/$$; echo 7 > demo/src/cache/mod.rs
+touch target/CACHEDIR.TAG target/debug/deps/$$; printf '\\0\\1' > target/debug/demo
+echo "made by $$" > demo/$(date +%Y%m%d%H%M%S)_init.sql; rm b.txt
+"""
+
+
+def test_only_caches_go_into_may_write():
+    add(GENERATOR)
+    caches = [".tool_cache", "demo/.git", "target/CACHEDIR.TAG", "target/debug/deps"]
+    assert toml_at("new/case.toml")["may_write"] == caches
+    after = {name: entry.data for name, entry in read_tree("new/after").items() if entry.kind == "file"}
+    assert after.pop("target/debug/demo").startswith(b"{~sha256 ")
+    assert after == {
+        "a.txt": b"wait 1ms\n",
+        "demo/src/cache/mod.rs": b"7\n",
+        "demo/{~number}_init.sql": b"made by {~number}\n",
+    }
+    assert is_green()
+    for fault in ("rm demo/*.sql", "echo 8 > demo/src/cache/mod.rs", ": > target/debug/demo", "touch b.txt"):
+        assert not is_green(GENERATOR + fault), fault
+
+
+def test_an_output_that_is_named_like_a_cache_is_checked():
+    add('echo 7 > "$2"; mkdir "$4"; touch "$4/x"', ["-o", ".cache.json", "--cache-dir", "keep"])
+    assert (toml_at("new/case.toml")["may_write"], text("after/.cache.json")) == (["keep"], "7\n")
+
+
+def test_a_large_output_is_kept_as_a_hash():
+    assert "only its hash" in add("seq 200000")
+    assert text("expected.txt").startswith("{~sha256 ")
+    assert is_green()
+    assert not is_green("seq 200001")
+
+
+def test_json_that_is_no_list_of_findings():
+    script = """echo '{"files": 7, "pid": '$$', "elapsed": {"secs": 0}, "say": "7 in 0ms"}'"""
+    add(script)
+    masked = {"files": 7, "pid": "{~number}", "elapsed": {"secs": "{~number}"}, "say": "7 in {~duration}"}
+    assert json.loads(text("expected.json")) == masked
+    assert not is_green(script.replace("7 in", "8 in"))
+    assert "$.say" in accept()
+    assert json.loads(text("expected.json")) == masked | {"say": "8 in {~duration}"}
+
+
+@pytest.mark.parametrize("script", ["", "mkdir .cache; touch .cache/x", "touch a.txt"])
+def test_a_case_that_checks_nothing_is_refused(script):
+    with pytest.raises(Exception, match="would check nothing") as caught:
+        add(script)
+    assert (caught.value.exit_code, Path("new").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("script", ["exit 1", "echo 'a.txt:1: error: bad token' >&2; exit 2"])
+def test_no_match_and_a_diagnostic_are_results(script):
+    add(script)
+    assert is_green()
+    assert not is_green("")
+
+
+@pytest.mark.parametrize("said", ["", "Error: out of handles", "unknown option -x for a.txt"])
+def test_giving_up_is_no_result(said):
+    with pytest.raises(Exception, match="exited 2"):
+        add(f"printf '{said}' >&2; exit 2")
+
+
+def test_add_takes_another_subcommand_and_piped_text_with_no_folder():
+    specimen_suite(".")
+    tool("tr a-z A-Z")
+    smoke("add", ".", "new", "--", "shout", stdin=b"quiet\n").expect(0, "report = false")
+    assert (toml_at("new/case.toml")["stdin"], text("expected.txt")) == ("quiet\n", "QUIET\n")
+    smoke("run", "--case", "new").expect(0)
+
+
+def test_add_tells_other_json_from_the_suites_report():
+    specimen_suite(".")
+    tool("""echo '[{"rule": "a"}, {"rule": "b"}]'""")
+    add_case(load_suite("."), "new", write_files("../sample", THREE_PLACES), ["rules"], Options(), SILENT)
+    assert json.loads(text("expected.json")) == [{"rule": "a"}, {"rule": "b"}]
+
+
+def test_accept_keeps_the_masks_that_somebody_wrote():
+    snapshot = "3 files on {~text}!\n{~any-order}\na {~number}\nb\n{~end}\nx\n{~lines}\nend 1 in 0ms\nz 1\n"
+    files = {"new/case.toml": 'stdout_file = "out"', "new/out": snapshot.replace("\n", "\r\n").encode()}
+    script_suite(".", "", files)
+    shown = accept(r"printf '4 files on my disk!\nc\na 5\nx\nq\nend 1 in 0ms\nz 2\n'")
+    assert "1 - 3 files on {~text}!\n     + 4 files on {~text}!" in shown
+    wanted = snapshot.replace("3", "4").replace("\nb\n", "\nc\n").replace("z 1", "z 2")
+    assert Path("new/out").read_bytes() == wanted.replace("\n", "\r\n").encode()
+    assert is_green()
+    assert accept() == ""
+
+
+def test_accept_takes_over_written_files():
+    add('mkdir d; echo "7 by $$" > d/kept; echo x > gone; echo y > same')
+    shown = accept('echo 1 > gone.new; echo y > same; mkdir .cache; touch .cache/a; echo "8 by $$" > d')
+    assert "LOST  after/gone" in shown
+    assert sorted(read_tree("new/after")) == ["a.txt", "b.txt", "d", "gone.new", "same"]
+    assert (text("after/d"), toml_at("new/case.toml")["may_write"]) == ("8 by {~number}\n", [".cache"])
+    assert is_green()
+
+
+def test_accept_does_not_take_over_doing_nothing():
+    add("echo 1; echo 2 > out")
+    for script, said in ("", "does nothing"), ("exit 1", "exited 1"):
+        tool(script)
+        assert said in refused(accept).message
+
+
+def test_accept_leaves_a_fixture_that_serves_as_a_snapshot():
+    script_suite(".", "echo new", {"new/case.toml": 'stdout_file = "repo/a"', "new/repo/a": "old\n"})
+    smoke("accept").expect(1, "still fails")
+    assert text("repo/a") == "old\n"
+
+
+def test_accept_does_not_let_one_case_spoil_a_shared_snapshot():
+    case = 'stdout_file = "../out"\nargs = ["{}"]'
+    script_suite(
+        ".", "echo $1", {"a/case.toml": case.format("a"), "b/case.toml": case.format("b"), "out": "a\n"}
+    )
+    assert "shared" in refused(accept).message
+
+
+STEPS = """\
+[[step]]
+args = ["new"]
+report = false
+stdout_file = "made.txt"
+
+# About the second
+[[step]]
+args = ["check"]
+[[step.finding]]
+at = ["a.c:9"]  # stays
+
+# About the third
+[[step]]
+args = ["check"]
+
+[surroundings]
+parent_folder = "x"
+"""
+INLINE = """step = [
+  { args = ["new"], report = false, stdout_file = "made.txt" },
+  { args = ["check"], finding = [{ at = ["a.c:9"] }] },
+  { args = ["check"] },
+]
+"""
+
+
+@pytest.mark.parametrize("case", [STEPS, INLINE], ids=["tables", "inline"])
+def test_accept_goes_step_by_step(case):
+    suite = RELEASE + '[report]\nfindings = "$[*]"\npath = "$.file"\nline = "$.line"\n'
+    script = """
+    [ $1 = new ] && seq 2 > a.c && echo made && exit
+    echo '[{"file": "a.c", "line": 1}, {"file": "a.c", "line": 2}]'; exit 1
+    """
+    script_suite(".", script, {"smoke.toml": suite, "new/case.toml": case, "new/made.txt": ""})
+    shown = accept()
+    assert "step 1\n  made.txt" in shown
+    assert "step 3\n  exit code 0 -> 1" in shown
+    assert [len(step.get("finding", ())) for step in toml_at("new/case.toml")["step"]] == [0, 2, 2]
+    assert text("case.toml").count("#") == case.count("#")
+    assert "# About the third\n[[step]]" in text("case.toml") or case == INLINE
+    assert (text("made.txt"), text("after/a.c"), is_green()) == ("made\n", "1\n2\n", True)
+
+
+def test_an_edit_while_accept_runs_loses_nothing():
+    first, second = '[[finding]]\nwhere = { id = "gone" }\n', '[[finding]]\nwhere = { id = "kept" }\n'
+    edited = write_files("..", {"edited.toml": second + first}).resolve() / "edited.toml"
+    script = f"""cp {edited} {Path("new/case.toml").resolve()}; echo '[{{"id": "kept"}}]'"""
+    suite = RELEASE + '[report]\nfindings = "$[*]"\n'
+    script_suite(".", script, {"smoke.toml": suite, "new/case.toml": first + second})
+    smoke("accept").expect(2, "changed while accept ran")
+    assert text("case.toml") == second + first
+
+
+INTERRUPT = """
+import os, sys
+from harness.cli import main
+replace = os.replace
+def interrupted(old, new):
+    replace(old, new)
+    if "/suite/new/" in str(new):
+        os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+os.replace = interrupted
+sys.argv[1:] = ["accept"]
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_an_interrupted_accept_loses_nothing(name):
+    script = "echo N; echo N > one; echo N > two"
+    add(script.replace("N", "old"))
+    tool(script.replace("N", "new"))
+    variables = os.environ | {"SIGNAL": str(getattr(signal, name).value)}
+    assert subprocess.run([sys.executable, "-c", INTERRUPT], env=variables).returncode in (130, -9)
+    texts = sorted(map(text, ("expected.txt", "after/one", "after/two")))
+    assert texts == (["new\n", "old\n", "old\n"] if name == "SIGKILL" else ["new\n"] * 3)
+    accept()
+    assert is_green()
