@@ -204,8 +204,8 @@ def describe_release(
     main = fetched[entry] if entry in fetched else _installed_package(fetched, builds)
     package = _identity(main)[0] if main else None
     programs = [posixpath.basename(name).removesuffix(".exe") for build in builds for name in build.programs]
-    name = package or _project(target) or next((_tool_in(program) for program in programs), Path(target).name)
-    commands = _commands_of(main) if main else [_tool_in(program) for program in programs]
+    name = package or _project(target) or next((tool_in(program) for program in programs), Path(target).name)
+    commands = _commands_of(main) if main else [tool_in(program) for program in programs]
     source = str(Path(target).parent) if Path(target).is_file() else target
     return Description(
         name=name,
@@ -232,7 +232,7 @@ def _project(target: str) -> str:
     return re.split(r"[:/]", target)[-1] if target.startswith(SCHEMES) else ""
 
 
-def _tool_in(program: str) -> str:
+def tool_in(program: str) -> str:
     """tool, of tool-1.2-linux-x64."""
     words = re.split(r"([-_])", program)
     for index in range(2, len(words), 2):
@@ -601,7 +601,7 @@ def _named_apart(builds: Sequence[Build], project: str) -> list[Build]:
     def rank(build: Build) -> tuple[object, ...]:
         asset = build.platform.asset
         floors = [version_key(claim.floor) for claim in _claims_by_name(asset) if claim.floor]
-        is_namesake = _tool_in(_stem(posixpath.basename(asset))) == project
+        is_namesake = tool_in(_stem(posixpath.basename(asset))) == project
         is_usual = not (build.platform.target.os == "windows" and "gnu" in asset)
         # pip takes the wheel with the highest floor that fits.
         return not build.is_spare, pypi.preference(asset), floors, is_namesake, is_usual, -len(_stem(asset))

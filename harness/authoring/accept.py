@@ -29,6 +29,7 @@ from harness.checks.side_effects import check_side_effects, files_of
 from harness.checks.snapshots import as_text, check_output, json_diff, snapshot_diff
 from harness.checks.step_run import StepRun
 from harness.errors import NoVerdict, SuiteError
+from harness.files import write_whole
 from harness.progress import Progress
 from harness.result import Check
 from harness.selection import Options, choose_cases
@@ -187,7 +188,9 @@ def _describe_after(old: Tree, new: Tree) -> list[str]:
     return lines
 
 
-def take_over(suite: Suite, revisions: Sequence[CaseRevision], *, dry_run: bool) -> None:
+def take_over(
+    suite: Suite, revisions: Sequence[CaseRevision], suite_file: bytes | None = None, *, dry_run: bool
+) -> None:
     """No file is touched until all of them are ready, and then each is replaced whole."""
     _refuse_disarming(suite, revisions)
     _refuse_conflicts(suite, revisions)
@@ -209,6 +212,8 @@ def take_over(suite: Suite, revisions: Sequence[CaseRevision], *, dry_run: bool)
             _refuse_edited(suite, revisions)
             for staged, path in sorted(moves, key=lambda move: move[0] is not None):
                 _move(staged, path)
+            if suite_file and not dry_run:
+                write_whole(suite.path, suite_file)
 
 
 def _stage(files: dict[Path, Entry | None], holder: Path) -> list[tuple[Path | None, Path]]:

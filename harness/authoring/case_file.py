@@ -60,11 +60,11 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM
 def snapshot_bytes(text: str, like: Path | None = None) -> bytes:
     """Reading takes one byte order mark away, so output that begins with one needs two."""
     if like:
-        return _saved_like(like.read_bytes(), text)
+        return saved_like(like.read_bytes(), text)
     return codecs.BOM_UTF8 * text.startswith("\ufeff") + text.encode()
 
 
-def _saved_like(old: bytes, text: str) -> bytes:
+def saved_like(old: bytes, text: str) -> bytes:
     """With the old file's byte order mark and line ends."""
     if "\r\n" in saved_text(old):
         text = text.replace("\n", "\r\n")
@@ -85,7 +85,7 @@ def revised_file(path: Path, revisions: Sequence[Revision], may_write: Sequence[
         document.setdefault("may_write", tomlkit.array()).extend(may_write)
         text = tomlkit.dumps(document)
     _verify(old, text, revisions, may_write, path)
-    return _saved_like(content, text)
+    return saved_like(content, text)
 
 
 def _table_of(step: Step, document: Any) -> Any:

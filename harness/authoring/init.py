@@ -1,171 +1,302 @@
-"""`init`: a first suite in the current folder, from what a binary does on one folder."""
+"""`init`: a first suite in the current folder, from what a release holds and what its binary does."""
 
 import json
 import math
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.authoring.case_file import refuse_to_overwrite
-from harness.authoring.discover import Survey, survey
+from harness.authoring.discover import Survey, Version, find_help, find_version, survey
 from harness.authoring.infer.locations import has_snippet_field
-from harness.authoring.inputs import (
-    files_outside,
-    find_binary,
-    keeps_history,
-    point_into_copy,
-    read_fixture,
-    source_of,
-)
-from harness.authoring.new_case import NewCase, load_draft, record_case
+from harness.authoring.inputs import files_named, files_outside, keeps_history, point_into_copy, read_fixture
+from harness.authoring.new_case import NewCase, record_case
 from harness.authoring.project_files import gitattributes_text, noxfile_text
 from harness.authoring.record import open_host
-from harness.authoring.suite_text import Outline, suite_text
+from harness.authoring.suite_text import suite_text
+from harness.authoring.target import Target, read_target
 from harness.errors import BrokenRelease, SuiteError
 from harness.platforms import this_machine
 from harness.progress import Progress
 from harness.query import query
 from harness.runners.base import Observation
-from harness.selection import Options
+from harness.selection import Options, candidate_platforms
+from harness.session import Session
 from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import meets_tripwire
-from harness.text import some
+from harness.text import brief, some
 from harness.tree import Tree
 
 SUITE_FILE, SCHEMA_FILE, FIRST_CASE = "smoke.toml", "report.schema.json", "first"
 _TIMEOUT_MARGIN = 10  # a CI runner may be this many times slower
 
 
-def init_suite(
-    typed: str, repo: Path, args: Sequence[str], timeout: int, allow_empty: Sequence[str], progress: Progress
-) -> list[str]:
+class Request(Struct, frozen=True, kw_only=True):
+    """The command line of `init`."""
+
+    target: str
+    release: str | None = None
+    entry: str | None = None
+    repo: Path | None = None
+    args: tuple[str, ...] = ()
+    stdin: str = ""
+    timeout: int = 30
+    allow_empty: tuple[str, ...] = ()
+    no_report: bool = False
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.args or self.repo or self.stdin)
+
+
+class _Plan(NamedTuple):
+    """A case that is yet to be recorded."""
+
+    name: str
+    given: dict[str, Any]
+    files: Tree = {}
+    is_optional: bool = False
+    earlier: Sequence[Observation] = ()
+
+
+class _Draft:
+    """The suite as it grows. Nothing of it is written until all of it has been proved."""
+
+    def __init__(self, target: Target, request: Request) -> None:
+        self.outline = replace(target.outline, cases=_cases_folder(), run={"timeout": request.timeout})
+        self.tag = target.tag
+        self.notes = list(target.notes)
+        self.texts: dict[str, str] = {}  # the files beside smoke.toml
+        self.plans: list[_Plan] = []
+        self.cases: list[tuple[_Plan, NewCase]] = []
+
+    def change(self, **tables: Any) -> None:
+        self.outline = replace(self.outline, **tables)
+
+    def load(self) -> Suite:
+        """The suite as it will load, without a case and without touching the current folder."""
+        source = self.outline.release["source"]
+        if Path(source).is_dir():
+            source = Path(source).absolute().as_posix()
+        anywhere = replace(self.outline, release={**self.outline.release, "source": source}, cases=".")
+        with tempfile.TemporaryDirectory() as holder:
+            for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items():
+                Path(holder, name).write_bytes(text.encode())
+            return load_suite(holder)
+
+
+def init_suite(request: Request, progress: Progress) -> list[str]:
     """Returns what to tell the user. On any error the folder is left as it was."""
-    binary = find_binary(typed)
-    platform = "jvm" if binary.suffix.lower() == ".jar" else str(this_machine())
-    outline = Outline(binary.stem, source_of(binary), platform, binary.name, _cases_folder(), timeout)
-    folder = Path(outline.cases, FIRST_CASE)
-    for path in (Path(SUITE_FILE), Path(SCHEMA_FILE), folder):
-        refuse_to_overwrite(path)
-    _check_queries(allow_empty)
-    files = read_fixture(repo, binary)
-    found, _ = _survey(outline, point_into_copy(args, repo, files), files, allow_empty, progress)
+    refuse_to_overwrite(Path(SUITE_FILE))
+    _check_queries(request.allow_empty)
+    target = read_target(request.target, request.release, request.entry, progress)
+    draft = _Draft(target, request)
+    suite = draft.load()
+    if not candidate_platforms(suite, Options()):
+        _explain_no_cases(draft, request)
+        return _write(draft)
 
-    keys = None if found.keys is None else {"schema": SCHEMA_FILE, **found.keys}
-    if keys and allow_empty:
-        keys["allow_empty"] = [*keys.get("allow_empty", ()), *allow_empty]
-    texts = {SCHEMA_FILE: json.dumps(found.schema, indent=2) + "\n"} if found.schema else {}
-    suite = _load_draft(outline, keys, found.args, texts)
-    first = _first_case(suite, files, found, progress)
-    if keys and not meets_tripwire(suite, [first.case]):
-        keys["tripwire"] = False
-    needed = math.ceil(max(seen.seconds for seen in found.runs)) * _TIMEOUT_MARGIN
-    outline = outline._replace(timeout=min(max(timeout, needed), 86_400))
-    texts[SUITE_FILE] = suite_text(outline, found.args, keys)
-
-    companions = {".gitattributes": gitattributes_text(outline.cases), "noxfile.py": noxfile_text()}
-    kept = {name: text for name, text in companions.items() if Path(name).exists() or Path(name).is_symlink()}
-    texts |= {name: text for name, text in companions.items() if name not in kept}
-    _write_all(texts, first, folder, files)
-    return [
-        f"Wrote {', '.join(sorted(texts))} and {folder.as_posix()}/.",
-        f"The case {FIRST_CASE} expects: {first.summary}.",
-        *first.notes,
-        *_caveats(found, keys, repo),
-        *(f"\n{name} exists and was left alone. Add this to it:\n\n{text}" for name, text in kept.items()),
-        f"Check {folder.as_posix()}/case.toml, then run: native-smoke run",
-    ]
+    with (
+        open_host(suite, Options(release=draft.tag), progress) as session,
+        progress.task(f"running {draft.outline.name}"),
+    ):
+        _discover(draft, session, request, target)
+    suite = draft.load()
+    with open_host(suite, Options(release=draft.tag), progress) as session, progress.task("recording"):
+        _record(draft, session)
+    _waive_tripwire_if_unmet(draft, suite)
+    return _write(draft)
 
 
-def _cases_folder() -> str:
-    """A folder of their own, if a neighbour would be taken for a case."""
-    crowded = any(any(Path().glob(pattern)) for pattern in ("*/repo", "*/case.toml", "*/*/case.toml"))
-    return "smoke-cases" if crowded else "."
-
-
-def _check_queries(texts: Sequence[str]) -> None:
+def _check_queries(texts: tuple[str, ...]) -> None:
     try:
-        list(map(query, texts))
+        for text in texts:
+            query(text)
     except ValueError as error:
         raise SuiteError(f"--allow-empty: {error}") from None
 
 
-def _load_draft(
-    outline: Outline, keys: dict[str, Any] | None, args: Sequence[str], texts: dict[str, str]
-) -> Suite:
-    """The suite as it will load, without a case and without touching the current folder."""
-    anywhere = outline._replace(source=Path(outline.source).absolute().as_posix(), cases=".")
-    with tempfile.TemporaryDirectory() as holder:
-        for name, text in {**texts, SUITE_FILE: suite_text(anywhere, args, keys)}.items():
-            Path(holder, name).write_bytes(text.encode())
-        return load_suite(holder)
+def _cases_folder() -> str:
+    """A folder of their own, if a neighbour would be taken for a case."""
+    for pattern in ("*/repo", "*/case.toml", "*/*/case.toml", "version", "help"):
+        if any(Path().glob(pattern)):
+            return "smoke-cases"
+    return "."
 
 
-def _survey(
-    outline: Outline, args: list[str], files: Tree, allow_empty: Sequence[str], progress: Progress
-) -> tuple[Survey, bool]:
-    """Also says whether the binary is a GraalVM image."""
-    suite = _load_draft(outline, None, args, {})
-    plain = load_draft(suite, {})
-    with open_host(suite, Options(), progress) as session, progress.task(f"running {outline.asset}"):
-
-        def run(words: Sequence[str], tree: Tree) -> Observation:
-            return session.attempt(replace(plain.with_steps(args=tuple(words)), fixture=tree), ()).seen
-
-        graalvm = session.binary.is_graalvm
-        return survey(run, plain, args, files, graalvm, allow_empty), graalvm
+def _explain_no_cases(draft: _Draft, request: Request) -> None:
+    problem = (
+        f"None of its platforms ({some(list(draft.outline.platforms))}) is this {this_machine()} machine"
+    )
+    if request.has_input:
+        raise SuiteError(
+            f"{problem}, so no case can be recorded here",
+            "Run init on a machine that can run it. Or leave out --repo and ARGS, for its promises alone.",
+        )
+    draft.notes.append(f"{problem}, so the suite has promises and no case.")
+    draft.notes.append("On a machine that can run it, add one with: native-smoke add . help -- --help")
 
 
-def _first_case(suite: Suite, files: Tree, found: Survey, progress: Progress) -> NewCase:
-    try:
-        with open_host(suite, Options(), progress) as session:
-            return record_case(session, {"description": "What the binary did at first"}, files, found.runs)
-    except BrokenRelease as error:
-        if "allow_empty" in error.hint:
-            error.hint += "\nTo have init do so, pass that query with --allow-empty."
-        raise
+def _discover(draft: _Draft, session: Session, request: Request, target: Target) -> None:
+    """Learns the rest of smoke.toml, and which cases there will be."""
+    first = _discover_first(draft, session, request) if request.has_input else None
+    if target.load_case:  # the command is Python or Node, whose version and help say nothing of the package
+        draft.plans.append(_Plan("load", {**target.load_case, "report": False}))
+        return
+    version = _discover_version(draft, session)
+    if request.args:
+        return
+    asks_for_help = find_help(session)
+    if first and first.is_usage and asks_for_help:
+        draft.plans.clear()
+        draft.notes.append("With no arguments it prints its usage, so the sample is not used.")
+        draft.notes.append("Record a command with: native-smoke add . NAME --repo DIR -- ARGS")
+    if version:
+        given = {"description": "It prints a version", **version.case, "report": False}
+        draft.plans.append(_Plan("version", given))
+    if asks_for_help:
+        given = {"description": "It prints its help", **asks_for_help, "report": False}
+        draft.plans.append(_Plan("help", given, is_optional=bool(draft.plans)))
+    if not draft.plans:
+        raise SuiteError(
+            f"{draft.outline.name} prints neither a version nor a help, so the suite would check nothing",
+            "Give it something to do: native-smoke init TARGET --repo DIR -- ARGS",
+        )
 
 
-def _write_all(texts: dict[str, str], first: NewCase, folder: Path, files: Tree) -> None:
-    written = []
-    try:
-        for name, text in texts.items():
-            with Path(name).open("xb") as file:
-                written.append(Path(name))
-                file.write(text.encode())
-        first.write(folder, files)
-    except BaseException:
-        for path in written:
-            path.unlink()
-        raise
+def _discover_version(draft: _Draft, session: Session) -> Version | None:
+    found = find_version(session, draft.tag)
+    if isinstance(found, Version):
+        draft.change(version=found.table)
+        if draft.tag is None:
+            draft.tag = found.tag
+            draft.change(release={**draft.outline.release, "tag": found.tag})
+            draft.notes.append(f"It says that it is {found.tag}. Test another build with --release TAG.")
+        return found
+    if found and draft.tag:
+        said = brief(found.partition("\n")[0])
+        draft.notes.append(f"WARNING: asked for its version, it says {said}, which is not {draft.tag}.")
+    draft.notes.append("The version is not checked. If the binary can print it, fill in [version].")
+    return None
 
 
-def _caveats(found: Survey, keys: dict[str, Any] | None, repo: Path) -> Iterator[str]:
-    """What the suite does not check, said plainly."""
-    if (repo / ".git").exists() and not keeps_history(repo):
+def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey:
+    repo = request.repo
+    refuse_to_overwrite(Path(draft.outline.cases, FIRST_CASE))
+    files = read_fixture(repo, session.binary.artifact.binary) if repo else files_named(request.args)
+    args = point_into_copy(request.args, repo or Path(), files) if repo or files else list(request.args)
+    found = survey(session, args, files, request.stdin, request.allow_empty, as_text=request.no_report)
+
+    timeout = max(request.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)
+    draft.change(run={"args": found.args, "timeout": min(timeout, 86_400)})
+    if found.keys is not None:
+        keys = {"schema": SCHEMA_FILE, **found.keys}
+        if request.allow_empty:
+            keys["allow_empty"] = [*keys.get("allow_empty", ()), *request.allow_empty]
+        draft.change(report=keys)
+        refuse_to_overwrite(Path(SCHEMA_FILE))
+        draft.texts[SCHEMA_FILE] = json.dumps(found.schema, indent=2) + "\n"
+    given = {"description": "What the binary did at first"}
+    if request.stdin:
+        given["stdin"] = request.stdin
+    draft.plans.append(_Plan(FIRST_CASE, given, files, earlier=found.runs))
+    draft.notes += _caveats(found, repo)
+    return found
+
+
+def _record(draft: _Draft, session: Session) -> None:
+    for plan in draft.plans:
+        try:
+            draft.cases.append((plan, record_case(session, plan.given, plan.files, plan.earlier)))
+        except BrokenRelease as error:
+            if "allow_empty" in error.hint:
+                error.hint += "\nTo have init do so, pass that query with --allow-empty."
+            if not plan.is_optional:
+                raise
+            why = " ".join(error.message.splitlines()[1:3] or [error.message])
+            draft.notes.append(f"WARNING: there is no case {plan.name}: {why}")
+
+
+def _waive_tripwire_if_unmet(draft: _Draft, suite: Suite) -> None:
+    cases = [new.case for _, new in draft.cases]
+    if draft.outline.report is None or meets_tripwire(suite, cases):
+        return
+    draft.change(report={**draft.outline.report, "tripwire": False})
+    seen = "no finding in two places" if any(case.findings for case in cases) else "no finding"
+    draft.notes.append(f"The tripwire is waived (tripwire = false), since it saw {seen}.")
+    draft.notes.append("Add a case that has one with: native-smoke add . NAME --repo DIR")
+
+
+def _caveats(found: Survey, repo: Path | None) -> Iterator[str]:
+    """What the first case does not check, said plainly."""
+    if repo and (repo / ".git").exists() and not keeps_history(repo):
         yield "The sample's .git is large, or points elsewhere. The copy has an empty repository instead."
     if outside := files_outside(found.args):
         yield f"The arguments name files outside the fixture, which other machines may lack: {some(outside)}"
-    if keys is None or found.report is None:
-        yield "The binary printed no JSON, so the suite has no [report] and checks no findings."
+    if found.keys is None or found.report is None:
         return
     spec, findings = found.report.spec, [finding.value for finding in found.report.findings]
     if not spec.findings:
-        yield "No list of findings was recognised, so none is checked. Set findings under [report],"
-        yield "or run init on a folder in which the binary finds something."
+        yield "The JSON is no list of findings, so it is compared as a whole."
     elif not findings:
         yield "It found nothing, so the shape of a finding is unknown. Try a folder with findings."
-    elif not spec.path:
+    elif not spec.evidence:
         yield "No field of a finding names a file of the fixture, so citations are not checked."
     elif not spec.line:
         yield "No field gives a line that the cited file has, so lines are not checked."
     elif not spec.snippet and has_snippet_field(findings):
         yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."
-    if "optional" in keys:
-        yield f"Sometimes absent, so checked only where present: {', '.join(keys['optional'])}."
-    if keys.get("tripwire") is False:
-        seen = "no finding in two places" if findings else "no finding"
-        yield f"The tripwire is waived (tripwire = false), since it saw {seen}."
-        yield "Add a case that has one with: native-smoke add . NAME --repo DIR"
+    if "optional" in found.keys:
+        yield f"Sometimes absent, so checked only where present: {', '.join(found.keys['optional'])}."
+
+
+def _write(draft: _Draft) -> list[str]:
+    texts = {**draft.texts, SUITE_FILE: suite_text(draft.outline)}
+    advice = []
+    project_files = {".gitattributes": gitattributes_text(draft.outline.cases), "noxfile.py": noxfile_text()}
+    for name, text in project_files.items():
+        if Path(name).exists() or Path(name).is_symlink():
+            advice.append(f"\n{name} exists and was left alone. Add this to it:\n\n{text}")
+        else:
+            texts[name] = text
+    folders = [Path(draft.outline.cases, plan.name) for plan, _ in draft.cases]
+    for folder in folders:
+        refuse_to_overwrite(folder)
+
+    written: list[Path] = []
+    try:
+        for name, text in texts.items():
+            with Path(name).open("xb") as file:
+                written.append(Path(name))
+                file.write(text.encode())
+        Path(draft.outline.cases).mkdir(exist_ok=True)
+        for folder, (plan, new) in zip(folders, draft.cases, strict=True):
+            new.write(folder, plan.files)
+            written.append(folder)
+    except BaseException:
+        _remove(written)
+        raise
+
+    names = [*sorted(texts), *(f"{folder.as_posix()}/" for folder in folders)]
+    lines = [f"Wrote {', '.join(names[:-1])} and {names[-1]}."]
+    for plan, new in draft.cases:
+        lines += [f"The case {plan.name} expects: {new.summary}.", *new.notes]
+    next_step = "Check its promises with: native-smoke inspect"
+    if folders:
+        next_step = f"Check {folders[0].as_posix()}/case.toml, then run: native-smoke run"
+    return [*lines, *draft.notes, *advice, next_step]
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()

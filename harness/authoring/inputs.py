@@ -1,9 +1,8 @@
-"""What the user gave, made to work in a fresh copy: the binary, the sample, the arguments and stdin."""
+"""What the user gave, made to work in a fresh copy: the sample, the arguments and stdin."""
 
 import os
 import queue
 import re
-import shutil
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -20,26 +19,6 @@ _NO_FIXTURE = (".git", ".hg", ".svn", ".nox")
 _NO_HISTORY = ("hooks", "logs", "FETCH_HEAD")
 
 
-def find_binary(typed: str) -> Path:
-    """A link is not followed: it may point at a newer build tomorrow."""
-    if Path(typed).is_file():
-        return Path(typed)
-    if found := shutil.which(typed):
-        return Path(found).absolute()
-    problem = "is a folder" if Path(typed).is_dir() else "is neither a file nor a command on PATH"
-    raise SuiteError(f"the binary {typed!r} {problem}", "Build it first, and give its path.")
-
-
-def source_of(binary: Path) -> str:
-    """The binary's folder as a `source` for a suite in the current folder."""
-    folder = binary.parent
-    if folder.is_relative_to(Path.cwd()):
-        folder = folder.relative_to(Path.cwd())
-    text = folder.as_posix()
-    reads_as_remote = not folder.is_absolute() and (text == "npm" or ":" in text)
-    return f"./{text}" if reads_as_remote else text
-
-
 def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -> Tree:
     """The folder without the binary under test and the paths in `leave_out`. Its own `.git` is kept."""
     root = folder.resolve()
@@ -54,6 +33,25 @@ def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -
     if (folder / ".git").exists():
         files[".git"] = FOLDER
         files |= {f".git/{name}": entry for name, entry in _read_git(folder / ".git").items()}
+    return files
+
+
+def files_named(args: Sequence[str]) -> Tree:
+    """With no sample, the fixture is the files below the current folder that the arguments name."""
+    files = {}
+    for word in args:
+        value = split_flag(word)[1]
+        if value.startswith(".") and os.path.isdir(value):  # noqa: PTH112 - it takes any word
+            raise SuiteError(
+                f"the arguments name the folder {value!r}, and there is no sample to run in",
+                "Put a few files in a folder, and give it with --repo.",
+            )
+        if not os.path.isfile(value):  # noqa: PTH113
+            continue
+        path = Path(os.path.normpath(Path(value).absolute()))
+        if path.is_relative_to(Path.cwd()):
+            is_program = os.name != "nt" and os.access(path, os.X_OK)
+            files[path.relative_to(Path.cwd()).as_posix()] = Entry(path.read_bytes(), "file", is_program)
     return files
 
 

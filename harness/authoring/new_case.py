@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from harness.authoring.capture import Capture
 from harness.authoring.case_file import check_case_name, refuse_to_overwrite, snapshot_bytes, write_case
+from harness.authoring.infer.report_table import fit_report
 from harness.authoring.inputs import files_outside, point_into_copy, read_fixture
 from harness.authoring.record import (
     healthy_attempt,
@@ -191,6 +192,9 @@ def add_case(
     lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes]
     if suite.report and given.get("report") is False:
         lines.append("These arguments give no JSON report, so the case has report = false.")
+    if isinstance(own := given.get("report"), dict) and "sampled" in own:
+        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
+        lines.append("The case allows that with sampled = false. To see which, take it out and run the case.")
     if outside := files_outside(given.get("args", ())):
         lines.append(f"Other machines may lack {some(outside)}. To copy files into the case, pass --repo.")
     lines.append(f"Check {folder / 'case.toml'}.")
@@ -211,12 +215,14 @@ def _own_paths(suite: Suite) -> list[Path]:
 def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[str, Any]:
     """Another command of the tool may print the suite's report, JSON of its own, or text."""
     suite, args = session.suite, given.get("args")
-    if args is None or (suite.report and _is_same_command(args, suite.table.run.args, files)):
+    if args is None and not suite.report:
         return {}
     draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
     seen = session.attempt(draft, (), keep=False).seen
-    if suite.report and _is_of_suite(suite.report, seen):
-        return {}
+    is_usual = args is None or _is_same_command(args, suite.table.run.args, files)
+    if suite.report and (is_usual or _is_of_suite(suite.report, seen)):
+        relaxed = fit_report(suite.report, seen, session.binary.is_graalvm)
+        return {"report": relaxed} if relaxed else {}
     for origin in ("file", "stdout"):
         report = read_report(ReportSpec(origin=origin), seen).report
         if report and report.document and isinstance(report.document, dict | list):

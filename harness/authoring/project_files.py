@@ -1,8 +1,15 @@
-"""The files that go with a first suite: `.gitattributes` and `noxfile.py`."""
+"""The files that go with a first suite: `.gitattributes`, `noxfile.py` and a GitHub workflow."""
 
 import json
+import os
 from importlib import metadata
+from pathlib import Path
 from urllib.parse import urlsplit
+
+from harness.authoring.case_file import refuse_to_overwrite
+from harness.ci.workflow import FILE_NAME, NO_ADDRESS, workflow_text
+from harness.files import write_whole
+from harness.suite.load import load_suite
 
 _FROM_ORIGIN = '''\
 import nox
@@ -61,3 +68,27 @@ def remote_origin(direct_url: str | None) -> str | None:
         address = f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
     subdirectory = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
     return f"native-smoke @ {address}{subdirectory}"
+
+
+def workflow_path() -> Path:
+    """At the root of the repository that holds the current folder."""
+    path = Path(os.path.relpath(_repository_root() / ".github" / "workflows" / FILE_NAME))
+    refuse_to_overwrite(path)
+    return path
+
+
+def write_workflow(path: Path) -> list[str]:
+    """For the suite in the current folder. Returns what to tell the user."""
+    text = workflow_text(load_suite(Path()), Path.cwd().relative_to(_repository_root()).as_posix())
+    write_whole(path, text.encode())
+    lines = [f"Wrote {path.as_posix()}."]
+    if NO_ADDRESS in text:
+        lines.append(f"In it, replace {NO_ADDRESS} with the repository that you get native-smoke from.")
+    if "./build.sh" in text:
+        lines.append("In it, replace ./build.sh with your build.")
+    return lines
+
+
+def _repository_root() -> Path:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)

@@ -1,93 +1,130 @@
 """The text of a first `smoke.toml`. Its comments are fixed: nothing that a binary printed gets into one."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from harness.authoring.toml_text import LINE_WIDTH, pair_text, value_text
+import tomlkit
+from msgspec import Struct
+from tomlkit.items import Table
 
-_REPORT_COMMENTS = {
-    "schema": "Inferred from the reports that init saw. Tighten it as you learn what is always true.",
-    "from": "Where the binary puts its report.",
-    "format": "One JSON document a line, read as a list.",
-    "preset": "Fills in the queries for findings, severity and evidence.",
-    "findings": "Queries are JSONPath. This one starts from the report.",
-    "severity": "From a finding.",
-    "severities": "Lowest first; any other value fails. Take out the words that your tool never uses.",
-    "evidence": 'From a finding to its locations; "$" if it is its own location.',
-    "path": "From a location. What it cites must really be in the fixture.",
-    "snippet_context": "A snippet may begin above the cited line.",
-    "optional": "Absent from a report that init saw, so checked only where present.",
-    "allow_empty": "Where {} is legitimate. Anywhere else it fails as a hollow object.",
-    "volatile": "These change from run to run, and are ignored when two reports are compared.",
-    "tripwire": "Waived: no case has a finding in two places, so a crash on one would go unseen.\n"
-    "# Add such a case with `native-smoke add`, then remove this line.",
-}
-_NO_LADDER = """\
-# List every severity, lowest first, to catch unknown ones and to use check-report --fail-on.
-# severities = ["low", "medium", "high"]
-"""
-_NO_REPORT = """\
-# There is no [report], since the binary printed no JSON: only crashes, exit codes, text and
-# side effects are checked. If it has a JSON format, run init again with that flag.
-"""
-_JAR_COMMAND = """\
-# Without this property, Java 24 and later print warnings on stderr for many libraries.
-command = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binary}"]
-"""
-_VERSION = """\
-# To check that the binary knows its own version, take the # off the two lines below and name the
-# release on each run: native-smoke run --release v1.2.3
-# (A version written here would go stale, and pass a build whose version was not raised.)
-# [version]
-# args = ["--version"]
-"""
+from harness.authoring.toml_text import LINE_WIDTH, item, text_of, value_text
+
+Keys = Mapping[str, Any]
 
 
-class Outline(NamedTuple):
+class Outline(Struct, frozen=True, kw_only=True):
+    """The tables of a suite, as plain values."""
+
     name: str
-    source: str
-    platform: str
-    asset: str
+    release: Keys
+    platforms: Mapping[str, Keys]
     cases: str = "."
-    timeout: int = 30
+    install: Keys | None = None
+    has_install_script: bool = False
+    version: Keys | None = None
+    run: Keys = {}
+    report: Keys | None = None
 
 
-def suite_text(outline: Outline, args: Sequence[str] = (), report: Mapping[str, Any] | None = None) -> str:
-    command = _JAR_COMMAND if outline.platform == "jvm" else ""
-    return f"""\
-# Run this suite with: native-smoke run
-name = {value_text(outline.name)}
-cases = {value_text(outline.cases)}  # each folder in it that has a case.toml is a case
+# Above a key, in whichever table has it.
+_COMMENTS = {
+    "cases": "Each folder in it that has a case.toml is a case.",
+    "release.source": "A folder, github:OWNER/REPO, npm:NAME, pypi:NAME or a URL. --from overrides it.",
+    "release.tag": "The release to test. Name another with: native-smoke run --release TAG",
+    "platform.command": "Without this property, Java 24 and later print warnings for many libraries.",
+    "platform.inspect_only": "No CI runner can run this one, so only its file is checked.",
+    "install.command": "The package is installed afresh, and {binary} is this command of it.",
+    "version.args": "What it then prints must name the release.",
+    "run.args": "The binary starts in a fresh copy of the case's repo/ folder. {repo} is that copy's path.",
+    "run.timeout": "In seconds.",
+    "report.schema": "Inferred from the reports that init saw. Tighten it as you learn what is always true.",
+    "report.from": "Where the binary puts its report.",
+    "report.format": "One JSON document a line, read as a list.",
+    "report.preset": "Fills in the queries for findings, severity and evidence.",
+    "report.findings": "Queries are JSONPath. This one starts from the report.",
+    "report.errors": "Where the tool lists its own failures. One there fails a case that does not expect it.",
+    "report.severity": "From a finding.",
+    "report.severities": "Lowest first; any other value fails. Take out the words that your tool never uses.",
+    "report.parent": "From the report, to what holds the findings of one file and names it.",
+    "report.evidence": 'From a finding to its locations; "$" if it is its own location.',
+    "report.path": "What it cites must really be in the fixture.",
+    "report.snippet_context": "A snippet may begin above the cited line.",
+    "report.optional": "Absent from a report that init saw, so checked only where present.",
+    "report.allow_empty": "Where {} is legitimate. Anywhere else it fails as a hollow object.",
+    "report.volatile": "These change from run to run, and are ignored when two reports are compared.",
+    "report.tripwire": "Waived: no case has a finding in two places, so a crash on one would go unseen.\n"
+    "Add such a case with `native-smoke add`, then remove this line.",
+}
+_PROMISES = """\
+One table a platform. min_glibc, min_macos, static and libraries are promises: what the file needs today.
+A release that needs more fails. If that is meant, take it over with: native-smoke accept"""
+_INSTALL_SCRIPT = """\
+The package has an install script. To let it run:
+scripts = true"""
+_NO_VERSION = """\
+The version is not checked: init found no argument that makes the binary name its release.
+[version]
+args = ["--version"]"""
+_NO_LADDER = """\
+List every severity, lowest first, to catch unknown ones and to use check-report --fail-on.
+severities = ["low", "medium", "high"]"""
 
-[release]
-# The folder that holds the binary. For published releases: github:OWNER/REPO, npm, pypi:NAME or a URL.
-source = {value_text(outline.source)}
 
-# Add a table like this for each platform that you ship.
-[platforms.{outline.platform}]
-asset = {value_text(outline.asset)}
-{command}# max_size = "80 MB"  # a promise to users, like min_glibc, min_macos, min_cpu and libraries
+def suite_text(outline: Outline) -> str:
+    document = tomlkit.document()
+    _comment(document, "Run this suite with: native-smoke run")
+    document["name"] = outline.name
+    _comment(document, _COMMENTS["cases"])
+    document["cases"] = outline.cases
+    document["release"] = _table("release", outline.release)
+    if outline.install:
+        install = _table("install", outline.install)
+        if outline.has_install_script:
+            _comment(install, _INSTALL_SCRIPT)
+        document["install"] = install
 
-{_VERSION}
-[run]
-# The binary starts in a fresh copy of the case's repo/ folder. {{repo}} is that copy's path.
-{pair_text("args", args)}timeout = {outline.timeout}  # seconds
+    document.add(tomlkit.nl())
+    _comment(document, _PROMISES)
+    platforms = tomlkit.table(is_super_table=True)
+    for name, keys in outline.platforms.items():
+        platforms[name] = _table("platform", keys)
+    document["platforms"] = platforms
 
-{_NO_REPORT if report is None else _report_text(report)}"""
+    if outline.version:
+        document["version"] = _table("version", outline.version)
+    else:
+        document.add(tomlkit.nl())
+        _comment(document, _NO_VERSION)
+    document["run"] = _table("run", outline.run)
+    if outline.report is not None:
+        document["report"] = _table("report", outline.report)
+    return text_of(document)
 
 
-def _ladder_text(words: Sequence[str]) -> str:
-    lines = textwrap.wrap(" ".join(f"{value_text(word)}," for word in words), LINE_WIDTH)
-    return "severities = [\n" + "".join(f"  {line}\n" for line in lines) + "]\n"
+def _table(name: str, keys: Keys) -> Table:
+    table = tomlkit.table()
+    for key, value in keys.items():
+        _comment(table, _COMMENTS.get(f"{name}.{key}", ""))
+        table[key] = _ladder(value) if key == "severities" else item(value)
+        if key == "severity" and "severities" not in keys:
+            _comment(table, _NO_LADDER)
+    return table
 
 
-def _report_text(report: Mapping[str, Any]) -> str:
-    text = "[report]\n"
-    for key, value in report.items():
-        if key in _REPORT_COMMENTS:
-            text += f"# {_REPORT_COMMENTS[key]}\n"
-        text += _ladder_text(value) if key == "severities" else pair_text(key, value)
-        if key == "severity" and "severities" not in report:
-            text += _NO_LADDER
-    return text
+def _ladder(words: list[str]) -> Any:
+    """Several words to a line."""
+    array = tomlkit.array()
+    line: list[str] = []
+    for word in words:
+        if len(value_text([*line, word])) > LINE_WIDTH:
+            array.add_line(*line)
+            line = []
+        line.append(word)
+    array.add_line(*line)
+    array.add_line(indent="")
+    return array
+
+
+def _comment(section: Table | tomlkit.TOMLDocument, text: str) -> None:
+    for line in text.splitlines():
+        section.add(tomlkit.comment(line))

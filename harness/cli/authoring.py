@@ -9,6 +9,7 @@ import click
 from harness.authoring.accept import Review, review, take_over
 from harness.authoring.inputs import read_stdin
 from harness.authoring.new_case import add_case
+from harness.authoring.promises import review_promises
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
@@ -43,13 +44,23 @@ def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], *
 @options.cases
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
-    """Show changed snapshots, findings and exit codes, and take them over."""
-    suite = read_suite(suite_path)
-    found = review(suite, Options(**flags), TerminalProgress())
+    """Show changed snapshots, findings, exit codes and promises, and take them over."""
+    chosen, progress = Options(**flags), TerminalProgress()
+    promises = review_promises(read_suite(suite_path), chosen, progress)
+    found = review(promises.suite, chosen, progress)
+    found = found._replace(
+        left_alone=promises.left_alone | found.left_alone,
+        still_failing=promises.still_failing + found.still_failing,
+    )
+    for change in promises.changes:
+        say(str(change), verdict="warn")
     _show_review(found)
-    take_over(suite, found.revisions, dry_run=dry_run)
-    changed = f"{'Would update' if dry_run else 'Updated'} {count(len(found.revisions), 'case')}"
-    say(f"{changed if found.revisions else 'Nothing to take over'}; {found.unchanged:,} unchanged.")
+    take_over(promises.suite, found.revisions, promises.content, dry_run=dry_run)
+    updated = [promises.suite.path.name] if promises.changes else []
+    if found.revisions:
+        updated.append(count(len(found.revisions), "case"))
+    changed = f"{'Would update' if dry_run else 'Updated'} {' and '.join(updated)}"
+    say(f"{changed if updated else 'Nothing to take over'}; {found.unchanged:,} unchanged.")
     return 1 if found.still_failing else 0
 
 

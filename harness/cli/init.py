@@ -1,22 +1,23 @@
 """`init`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from harness.authoring.init import init_suite
+from harness.authoring.init import SUITE_FILE, Request, init_suite
+from harness.authoring.inputs import read_stdin
+from harness.authoring.project_files import workflow_path, write_workflow
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
 
-_repo = click.option(
-    "--repo", type=options.FOLDER, metavar="DIR", required=True, help="The files to scan. They are copied."
-)
-_args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
-
 
 @click.command()
-@click.argument("binary")
-@_repo
+@click.argument("target", required=False)
+@click.option("--release", metavar="TAG", help="The release to record. Default: the newest.")
+@click.option("--entry", metavar="NAME", help="The command to test, if there are several.")
+@click.option("--repo", type=options.FOLDER, metavar="DIR", help="The files to run it on. They are copied.")
+@click.option("--workflow", is_flag=True, help="Also write a GitHub workflow. With no TARGET, only that.")
 @click.option(
     "--timeout",
     type=click.IntRange(1, 86_400),
@@ -27,11 +28,21 @@ _args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
 @click.option(
     "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
 )
-@_args
-def init(binary: str, repo: Path, timeout: int, allow_empty: tuple[str, ...], args: tuple[str, ...]) -> int:
+@click.option("--no-report", is_flag=True, help="Keep the output as text, even if it looks like JSON.")
+@click.argument("args", metavar="[-- ARGS]", nargs=-1)
+def init(target: str | None, workflow: bool, **flags: Any) -> int:
     """Write a first suite into the current folder.
 
-    Runs BINARY with ARGS in a copy of DIR. In ARGS, {repo} is that copy and {report} a file for the report.
+    TARGET is pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.
+
+    Runs it with ARGS in a copy of DIR, with what is piped in. In ARGS, {repo} is that copy and {report} a
+    file for the report. With no ARGS, the cases are its version and its help.
     """
-    say("\n".join(init_suite(binary, repo, args, timeout, allow_empty, TerminalProgress())))
+    if target is None and not (workflow and Path(SUITE_FILE).is_file()):
+        raise click.UsageError("Missing argument 'TARGET'.")
+    path = workflow_path() if workflow else None  # if it exists, say so before the work
+    if target:
+        say("\n".join(init_suite(Request(target=target, stdin=read_stdin(), **flags), TerminalProgress())))
+    if path:
+        say("\n".join(write_workflow(path)))
     return 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.authoring.init import init_suite
+from harness.authoring.init import Request, init_suite
 from harness.errors import SmokeError
 from harness.progress import SILENT
 from harness.tree import read_tree
@@ -33,7 +33,8 @@ def printing(report, ending=""):
 def init_here(script, args=(), files=SOURCE, allow_empty=()):
     """Runs init in this process on a shell script. Returns what it said, and the suite's tables."""
     write_files("..", {"bin/tool": f"#!/bin/sh\n{script}\n".encode()})
-    said = init_suite("../bin/tool", write_files("../sample", files), args, 30, allow_empty, SILENT)
+    repo = write_files("../sample", files)
+    said = init_suite(Request(target="../bin/tool", repo=repo, args=args, allow_empty=allow_empty), SILENT)
     return "\n".join(said), toml_at("smoke.toml")
 
 

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from harness import pipeline
-from harness.authoring.init import init_suite
+from harness.authoring.init import Request, init_suite
 from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite
@@ -199,7 +199,7 @@ def test_awkward_text_stays_text():
 def test_plain_text_gets_no_report_and_is_told_so():
     said, suite = init_here('echo "$PWD/a.py:2: eval"; exit 1')
     assert "report" not in suite
-    assert "printed no JSON" in said
+    assert "the text on stdout" in said
     assert Path("first/expected.txt").read_text() == "{repo}/a.py:2: eval\n"
     assert_green()
 
@@ -227,6 +227,7 @@ UNSOUND = {
     "null-path": (printing([EVAL | {"file": None, "line": None}]), "$[*].file"),
     "null-severity": (printing([EVAL | {"level": None}]), "$[*].level"),
     "one-null-severity": (printing([EVAL, OTHER | {"level": None}]), "$[*].level"),
+    "lists-a-failure": (printing({"issues": [], "errors": [EVAL]}), "no-eval"),
     "gave-up": (printing({"results": []}, "; exit 2"), "holds no finding"),
     "gave-up-in-its-own-words": (printing({"status": "no licence"}, "; exit 2"), "no licence"),
     "wrapped-crash": (printing([EVAL], "; exit 139"), "exited 139"),
@@ -285,7 +286,7 @@ def test_in_a_project_root_with_a_link_on_path(here, monkeypatch):
     Path("out/tool-1").chmod(0o755)
     Path("out/tool").symlink_to("tool-1")
     monkeypatch.setenv("PATH", f"{here / 'out'}{os.pathsep}{os.defpath}")
-    init_suite("tool", Path(), MATCH, 30, (), SILENT)
+    init_suite(Request(target="tool", repo=Path(), args=MATCH), SILENT)
     assert toml_at("smoke.toml")["release"]["source"] == "out"
     assert "out/tool-1" not in load_suite(".").cases[0].files()
     assert_green()

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.authoring.inputs import find_binary, point_into_copy, source_of
+from harness.authoring.inputs import point_into_copy
+from harness.authoring.target import find_binary, source_of
 from harness.errors import SuiteError
 from harness.tree import read_tree
 from tests.support.suites import write_files

@@ -43,7 +43,7 @@ def test_the_specimens_suite_is_green_and_armed(specimen_init):
     suite = toml_at(specimen_init / "smoke.toml")
     assert suite["release"]["source"] == "dist"
     assert "tripwire" not in suite["report"]
-    assert "version" not in suite
+    assert (suite["release"]["tag"], suite["version"]) == ("0.3.1", {"args": ["--version"]})
 
 
 @pytest.mark.parametrize(
@@ -65,12 +65,8 @@ def test_it_is_red_on_a_faulty_build(specimen_init, fault, check):
     assert next(each.check for each in result.cases[0].checks if each.verdict == "fail") == check
 
 
-def test_the_commented_version_check_works_once_turned_on(specimen_init, tmp_path):
-    suite = shutil.copytree(specimen_init, tmp_path / "suite") / "smoke.toml"
-    suite.write_text(suite.read_text().replace("# [version]\n# args", "[version]\nargs"))
-    for fault, code in ((None, 0), ("wrong-version", 1)):
-        options = Options(source=str(build(fault)), release="v0.3.1")
-        assert pipeline.run(load_suite(suite), options).exit_code == code
+def test_it_is_red_on_a_build_with_another_version(specimen_init):
+    smoke("run", "--from", build("wrong-version"), cwd=specimen_init).expect(1, "not say that it is 0.3.1")
 
 
 def test_the_suite_fits_other_reports_of_the_specimen(specimen_init, tmp_path):

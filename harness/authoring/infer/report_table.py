@@ -74,8 +74,8 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool = F
     is_map = _map_test(samples, report)
     shape = shape_of([each.document for each in samples], is_map)
     empty = may_be_empty(shape, shape_of([sample.document], is_map), bool(spec.findings), graalvm)
-    if empty := [place for place in empty if not (is_sarif and place[-1:] == ("properties",))]:
-        keys["allow_empty"] = [*(allowed.text for allowed in spec.allow_empty), *map(route_text, empty)]
+    if empty and (not is_sarif or check_hollow(report, graalvm)):  # the preset knows the standard's maps
+        keys["allow_empty"] = [route_text(place) for place in empty]
     if volatile := _volatile(runs, is_map, has_findings=bool(spec.findings)):
         keys["volatile"] = volatile
 
@@ -86,9 +86,9 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool = F
     return Inferred(keys, infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
 
 
-def fit_report(spec: ReportSpec, runs: Sequence[Observation], graalvm: bool) -> dict[str, Any]:
+def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool) -> dict[str, Any]:
     """The `[report]` keys that a new case needs, where its report shows what the suite's sample did not."""
-    sample = sample_of(spec, runs[0])
+    sample = sample_of(spec, seen)
     if sample is None:
         return {}
     report = sample.through(spec)

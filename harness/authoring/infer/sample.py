@@ -1,5 +1,6 @@
 """Finds the report among what a run printed and wrote."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import cache, partial
@@ -11,13 +12,15 @@ from harness.checks.report import Repo, Report
 from harness.checks.step_run import read_report, report_bytes
 from harness.runners.base import Observation
 from harness.suite.report import ReportSpec
+from harness.text import decoded
 from harness.tree import look_up
 
 _OPENS_LIKE_JSON = (
-    rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\[\]]|\Z))|^\[?\{\s*"|^\[\s+\{|^\[\]\r?$'
+    rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\]]|\[\W|\Z))|^\[?\{\s*"|^\[\s+\{|^\[\]\r?$'
 )
 _ASKS_FOR_LINES = r"(?i)(?:^|[=-])(?:jsonl|ndjson|json-?lines)$"
-_ASKS_FOR_JSON = r"(?i)(?:^|=|^--?)(?:[\w-]*json[\w-]*|sarif)$"
+_FORMAT_FLAG = r"-(?:[fo]|\S*(?:format|output|report)\S*)"
+_ASKS_FOR_JSON = rf"(?i)(?:^| )(?:--?|{_FORMAT_FLAG}[= ])(?:[\w-]*json[\w-]*|sarif)(?: |$)"
 
 
 class Sample(NamedTuple):
@@ -49,24 +52,53 @@ def sample_of(stream: ReportSpec, seen: Observation) -> Sample | None:
     return Sample(seen, Parsed(report.document, report.has_empty_object), repo)
 
 
-def find_stream(seen: Observation, args: Sequence[str]) -> ReportSpec | None:
+def find_stream(seen: Observation, args: Sequence[str], stdin: str = "") -> ReportSpec | None:
     """Where the report is, or where a broken or missing one was meant to be. None for a tool without one."""
-    wants_file = any("{report}" in word for word in args)
-    if wants_file and not (seen.report_file or b"").strip():
-        return ReportSpec(origin="file")
+    origins = ["stdout", "stderr"]
+    if any("{report}" in word for word in args):
+        if not (seen.report_file or b"").strip():
+            return ReportSpec(origin="file")
+        origins.insert(0, "file")
     wants_lines = any(re.search(_ASKS_FOR_LINES, word) for word in args)
-    for origin in ["file"] * wants_file + ["stdout", "stderr"]:
+    for origin in origins:
         data = report_bytes(ReportSpec(origin=origin), seen) or b""
-        whole, lines = (_document(data, name) for name in ("json", "jsonl"))
+        whole, lines = _document(data, "json"), _document(data, "jsonl")
         has_lines = bool(lines) and all(type(line) is dict for line in lines)
         if has_lines and (whole is None or wants_lines):
             is_log = origin == "stderr" and seen.stdout.strip()
             return None if is_log else ReportSpec(origin=origin, format="jsonl")
-        if type(whole) in (dict, list) or re.search(_OPENS_LIKE_JSON, data):
+        if type(whole) in (dict, list):
             return ReportSpec(origin=origin)
-    if any(re.search(_ASKS_FOR_JSON, word) for word in args):
+        if _is_several_documents(data):
+            return None
+        if _is_broken_json(data, seen, stdin):
+            return ReportSpec(origin=origin)
+    if re.search(_ASKS_FOR_JSON, " ".join(args)):
         return ReportSpec(format="jsonl" if wants_lines else "json")
     return None
+
+
+def _is_several_documents(data: bytes) -> bool:
+    """As jq prints them."""
+    text, decoder, space = decoded(data), json.JSONDecoder(), re.compile(r"\s*")
+    position = documents = 0
+    try:
+        while (found := space.match(text, position)) and found.end() < len(text):
+            position = decoder.raw_decode(text, found.end())[1]
+            documents += 1
+    except (ValueError, RecursionError):
+        return False
+    return documents > 1
+
+
+def _is_broken_json(data: bytes, seen: Observation, stdin: str) -> bool:
+    """Not if a formatter or a search only echoes such text from its input."""
+    opening = re.search(_OPENS_LIKE_JSON, data)
+    if not opening:
+        return False
+    echoed = b"".join(data[opening.start() : opening.end() + 200].split())[:16]
+    inputs = [stdin.encode(), *(entry.data for entry in seen.before.values())]
+    return len(echoed) < 8 or not any(echoed in b"".join(given.split()) for given in inputs)
 
 
 def is_json(data: bytes) -> bool:
