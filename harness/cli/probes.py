@@ -1,19 +1,21 @@
 """`parity`, `coverage` and `sabotage`."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
 from harness.probes import parity as comparing
-from harness.probes.coverage import CoverageProbe
-from harness.probes.sabotage import Saboteur
+from harness.probes import sabotage as corrupting
+from harness.probes.coverage import Coverage
+from harness.probes.replay import Replay, probe_green_run
 from harness.result import Check
 from harness.selection import Options, read_suite
 from harness.suite.load import Suite
@@ -46,7 +48,7 @@ def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
     if minimum is not None and math.isnan(minimum):  # no comparison is true of it, so it is in any range
         raise click.BadParameter("nan is not in the range 0<=x<=100.", param_hint="'--min'")
     suite = read_suite(suite_path)
-    return _probe_green_run("coverage", suite, CoverageProbe(suite, minimum), flags)
+    return _probe_green_run("coverage", suite, Coverage(suite, minimum).measure, flags)
 
 
 @click.command()
@@ -56,15 +58,13 @@ def coverage(suite_path: Path, minimum: float | None, **flags: Any) -> int:
 def sabotage(suite_path: Path, **flags: Any) -> int:
     """Prove that the suite can fail, by corrupting a green run's output."""
     suite = read_suite(suite_path)
-    return _probe_green_run("sabotage", suite, Saboteur(suite), flags)
+    return _probe_green_run("sabotage", suite, partial(corrupting.sabotage, suite), flags)
 
 
 def _probe_green_run(
-    command: str, suite: Suite, probe: Saboteur | CoverageProbe, flags: dict[str, Any]
+    command: str, suite: Suite, probe: Callable[[Replay], list[Check]], flags: dict[str, Any]
 ) -> int:
     outputs = Outputs.take(flags)
-    result = pipeline.run(suite, Options(**flags), TerminalProgress(), probe)
-    checks = [Check(command, "skipped", "it needs a green run")] if result.exit_code else probe.checks()
-    result = result.changed(command=command).plus(*checks)
+    result = probe_green_run(command, suite, Options(**flags), TerminalProgress(), probe)
     show_result(result, passes=False)
     return outputs.write(result, suite.cases_folder)

@@ -9,15 +9,17 @@ from urllib.parse import quote
 import jsonschema_rs
 from referencing.jsonschema import DRAFT202012
 
-from harness.checks.judge import Attempt
+from harness.checks.step_run import read_report
 from harness.errors import SuiteError
+from harness.probes.replay import Replay
 from harness.query import Step, members, path_text, same_value
-from harness.result import CaseResult, Check
-from harness.session import Session
-from harness.suite.case import Case
+from harness.result import Check
 from harness.suite.load import Suite
 from harness.suite.schema import ReportSchema
 from harness.text import brief
+
+if TYPE_CHECKING:
+    from referencing._core import Resolver
 
 
 class Subschemas:
@@ -66,9 +68,6 @@ def _pieces(address: str, value: Any) -> Iterator[tuple[str, Any]]:
         step = quote(str(key).replace("~", "~0").replace("/", "~1"), safe="~$")
         yield from _pieces(f"{address}/{step}", child)
 
-
-if TYPE_CHECKING:
-    from referencing._core import Resolver
 
 _SIZES = ("never empty", "never with one item", "never with two items", "never with more than two items")
 
@@ -265,9 +264,7 @@ def _child_values(schema: dict[str, Any], value: Any) -> Iterator[tuple[Any, Any
             yield from ((child, item) for child in named or [schema.get("additionalProperties")] if child)
 
 
-class CoverageProbe:
-    """A probe for the engine. Afterwards, `checks` lists the gaps."""
-
+class Coverage:
     def __init__(self, suite: Suite, minimum: float | None) -> None:
         specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
         schemas = dict.fromkeys(spec.schema for spec in specs if spec and spec.schema)
@@ -276,13 +273,17 @@ class CoverageProbe:
         self._points = {schema: SchemaPoints(schema) for schema in schemas}
         self._minimum = minimum
 
-    def __call__(self, session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
-        for run in attempt.runs:
-            if run.report and run.report.spec.schema and "schema" not in run.step.skip:
-                self._points[run.report.spec.schema].observe(run.report.document)
-        return []
-
-    def checks(self) -> list[Check]:
+    def measure(self, replay: Replay) -> list[Check]:
+        reports = 0
+        for case, observations in replay:
+            for step, seen in zip(case.steps, observations, strict=True):
+                schema = step.report.schema if step.report and "schema" not in step.skip else None
+                if schema and (report := read_report(step.report, seen).report):
+                    self._points[schema].observe(report.document)
+                    reports += 1
+        if not reports:
+            hint = "Add or select a case whose report is held to the schema."
+            return [Check("coverage", "error", "no passing case has a report to measure", hint)]
         gaps = {schema.path: points.gaps() for schema, points in self._points.items()}
         total = sum(len(points.points) for points in self._points.values())
         if not total:

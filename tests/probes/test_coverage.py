@@ -92,3 +92,7 @@ def test_the_gap_that_let_the_multi_location_crash_through_is_listed_and_can_gat
 def test_coverage_needs_a_schema_and_a_green_run(tmp_path):
     smoke("coverage", specimen_suite(tmp_path)).expect(2, "report.schema")
     smoke("coverage", DOCSWATCHER, "--from", build("hollow-findings")).expect(1, "needs a green run")
+
+
+def test_with_no_report_to_measure_there_is_no_verdict(tmp_path):
+    smoke("coverage", DOCSWATCHER, "--from", build(), "--case", "validate").expect(3, "no passing case has a")

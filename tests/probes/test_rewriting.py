@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.probes.rewriting import rewrite
+from harness.probes.corruptions import rewrite
 from harness.query import same_value
 from tests.support.strategies import documents
 

@@ -1,11 +1,15 @@
 import json
+import os
+import signal
+import subprocess
+import sys
 from textwrap import dedent
 
 import pytest
 
 from tests.specimen.build import build
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, script_suite, specimen_suite
+from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, script_suite, specimen_suite, write_files
 
 TWO_PLACES = {"one/repo/b.py": 'MODEL = "dall-e-2"\n'}
 EXACT = 'exit_code = 1\n[[finding]]\nseverity = "breaking"\nat = ["app.py:1", "b.py:1"]\n'
@@ -134,3 +138,132 @@ def test_a_clean_case_is_tried_with_the_finding_of_another(tmp_path, clean, left
 
 def test_a_red_run_is_not_sabotaged(tmp_path):
     smoke("sabotage", specimen_suite(tmp_path, "hollow-findings")).expect(1, "needs a green run")
+
+
+def conclusion(done):
+    return done.result["checks"][-1]["verdict"]
+
+
+FORMATTER = "echo 'a = 1' > a.toml; echo 'INFO formatted 1 file' >&2"
+UNFORMATTED = {"one/repo/a.toml": "a=1\n"}
+
+
+@pytest.mark.parametrize(
+    ("script", "case", "vital"),
+    [
+        (FORMATTER, 'may_write = ["a.toml"]', ["a file left empty", "a file not written"]),
+        (
+            "mkdir demo; echo x > demo/main.c",
+            'may_write = ["demo"]',
+            ["a file left empty", "a file not written"],
+        ),
+        (FORMATTER, 'skip = { side-effects = "x" }', ["a file left empty", "a file not written"]),
+        ("echo 'error: bad' >&2; exit 1", "exit_code = 1", []),
+        ("true", "", []),
+    ],
+)
+def test_catching_the_exit_code_alone_is_a_failure(tmp_path, script, case, vital):
+    done = smoke_json("sabotage", script_suite(tmp_path, script, {"one/case.toml": case, **UNFORMATTED}))
+    assert (done.code, conclusion(done), list(survivors(done, "fail"))) == (1, "fail", vital)
+
+
+def test_snapshots_and_after_catch_everything_and_a_cache_is_left_alone(tmp_path):
+    files = {
+        "one/case.toml": 'stdout_file = "out"\nstderr_file = "err"\nmay_write = [".tool_cache"]',
+        "one/out": "one\ntwo in {~duration}\n",
+        "one/err": "INFO formatted 1 file\n",
+        "one/after/a.toml": "a = 1\n",
+    }
+    script = f"{FORMATTER}; echo one; echo two in 3ms; echo $$ > .tool_cache"
+    done = smoke("sabotage", script_suite(tmp_path, script, files | UNFORMATTED))
+    assert "survivor" not in done.expect(0, "10 of 10 faults caught").text
+
+
+@pytest.mark.parametrize(
+    ("script", "case", "snapshot", "verdict", "survivor"),
+    [
+        ("echo 3 files", 'stdout_file = "s"', {"one/s": "{~text}\n"}, "fail", "other words"),
+        ("echo 3 files >&2", 'stderr_file = "s"', {"one/s": "{~text}\n"}, "warn", "other words"),
+        (
+            "echo '{\"n\": 3}'",
+            'report_file = "s"\n[report]',
+            {"one/s": '{"n": "{~any}"}'},
+            "fail",
+            "other values",
+        ),
+        ("echo 3 > out", "", {"one/after/out": "{~any}"}, "warn", "other words in a file"),
+    ],
+)
+def test_a_snapshot_that_masks_too_much_is_named(tmp_path, script, case, snapshot, verdict, survivor):
+    done = smoke_json("sabotage", script_suite(tmp_path, script, {"one/case.toml": case, **snapshot}))
+    assert "Narrow the masks in" in survivors(done.expect(int(verdict == "fail")), verdict)[survivor]
+
+
+def test_one_commands_snapshot_does_not_vouch_for_another(tmp_path):
+    files = {
+        "about/case.toml": 'args = ["about"]\nstdout_matches = "about"',
+        "count/case.toml": 'args = ["3"]',
+    }
+    smoke("sabotage", script_suite(tmp_path, "echo $1", files)).expect(1, "an empty stream", "Add to count/")
+
+
+@pytest.mark.parametrize("loose", [1, 2, 3])
+def test_every_step_is_corrupted(tmp_path, loose):
+    steps = [f'[[step]]\nargs = ["w{n}"]\n' + f'stdout_matches = "w{n}"\n' * (n != loose) for n in (1, 2, 3)]
+    done = smoke_json("sabotage", script_suite(tmp_path, "echo $1", {"one/case.toml": "".join(steps)}))
+    done.expect(
+        1, f"an empty stream, in 1 case (step {loose} of one)", f"Add to step {loose} of one/case.toml"
+    )
+
+
+def test_the_lines_suggested_for_a_step_can_be_pasted_into_it(tmp_path):
+    first, second = "[[step]]\nother_findings = true\n", "\n[[step]]\nreport = false\nstdout_matches = 'X1'"
+    folder = printing(tmp_path, spaced(), first + second)
+    remedy = survivors(smoke_json("sabotage", folder).expect(1), "fail")["a severity changed"]
+    write_files(folder, {"one/case.toml": f"[[step]]\n{remedy}{second}"})
+    smoke("sabotage", folder).expect(0)
+
+
+def test_the_advice_is_the_same_whatever_the_order_of_the_cases(tmp_path):
+    def advice(small, large):
+        files = {"smoke.toml": ONE_PLACE["smoke.toml"], "dist/tool": build().read_bytes()}
+        for name, text in {small: 'a = "dall-e-2"\n', large: "gpt-4.5-preview\n" * 3}.items():
+            files[f"{name}/case.toml"] = "exit_code = 1\nother_findings = true"
+            files[f"{name}/repo/app.py"] = text
+        done = smoke_json("sabotage", write_files(tmp_path / small, files)).expect(1)
+        hints = [(check["message"], check["hint"]) for check in done.result["checks"]]
+        return [(message, hint.partition("\n")[2]) for message, hint in hints]
+
+    assert advice("a", "b") == advice("b", "a")
+
+
+def test_no_advice_pins_a_value_that_differs_in_the_next_run(tmp_path):
+    script = 'echo "{\\"pid\\": $$, \\"root\\": \\"$PWD\\", \\"n\\": 1}"'
+    case = '[report]\nvolatile = ["$.pid"]\n'
+    folder = script_suite(tmp_path, script, {"one/case.toml": case})
+    remedies = survivors(smoke_json("sabotage", folder), "warn")
+    write_files(folder, {"one/case.toml": case + "\n".join(remedies.values())})
+    assert "equals = 1" in remedies["$.n nulled"]
+    smoke("run", folder).expect(0)
+
+
+def test_sigterm_ends_the_work_on_a_large_report(tmp_path):
+    """The work would take minutes. With three cases, it once ran in threads that nothing could stop."""
+    report = json.dumps([{f"field{n}": n for n in range(200)}] * 5_000)
+    done = tmp_path / "done"
+    script = f"[ -e a.py ] || {{ echo '[]'; exit; }}; cat {tmp_path}/report; echo > {done}"
+    files = {"report": report, "a/case.toml": "[report]"}
+    for name in "bc":
+        files |= {f"{name}/case.toml": "[report]", f"{name}/repo/a.py": ""}
+    script_suite(tmp_path, script, files)
+    os.mkfifo(done)
+    with subprocess.Popen([sys.executable, "-m", "harness", "sabotage", tmp_path]) as process:
+        try:
+            with done.open("r+b", buffering=0) as both_ran:
+                assert both_ran.read(1) + both_ran.read(1) == b"\n\n"
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
