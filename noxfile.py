@@ -111,7 +111,7 @@ def escapes(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time whole runs beside other tools, and check that time and memory grow linearly. ARGS name parts."""
-    install(session, "specimen")
+    install(session, "bench")
     session.run("python", "-m", "tests.bench", *session.posargs)
 
 

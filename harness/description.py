@@ -615,6 +615,7 @@ def _named_apart(builds: Sequence[Build], project: str) -> list[Build]:
             continue
         if name in named:
             is_twin = _stem(asset) == _stem(first) or pypi.preference(asset) != pypi.preference(first)
+            is_twin |= len({claim.libc for claim in _claims_by_name(asset)}) > 1  # it is the musl wheel too
             suffixed = f"{name}-{_difference(asset, first, build.platform.target)}".rstrip("-")
             names = (f"{suffixed}-{number}" if number > 1 else suffixed for number in itertools.count(1))
             name = next(name for name in names if name not in named)

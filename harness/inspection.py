@@ -29,6 +29,7 @@ from harness.platforms import JVM, Target
 from harness.progress import SILENT, Progress
 from harness.result import ArtifactResult, Check, Result, recorded_in
 from harness.sources import Release, without_credentials
+from harness.sources.pypi import preference
 from harness.suite.model import Platform
 from harness.text import format_size, some
 from harness.versions import version_key, version_of
@@ -298,7 +299,9 @@ def _lowest_claimed_floor(file: _File, arch: str) -> str | None:
     """A release may have two wheels for a platform, and the older systems then get the other."""
     floors: list[str] = []
     for build in file.release.builds:
-        if build.artifact and not build.is_spare and _needs(build) & _needs(file.build):
+        if not build.artifact or preference(build.artifact.asset) != preference(file.artifact.asset):
+            continue
+        if _needs(build) & _needs(file.build):
             own = [claim for claim in build.artifact.claims if claim.could_be(Target(file.target.os, arch))]
             floors += map(claimed_floor, own)
     return min(filter(None, floors), key=version_key, default=None)

@@ -95,7 +95,9 @@ def check_format(platform: Platform, artifact: Artifact, facts: Facts) -> Check:
         hint = "If it is a launcher, point `binary` at the program that it starts."
         return Check("format", "warn", f"{name} is a script, so its platform cannot be checked", hint)
     wanted = ["x64", "arm64"] if target.arch == "universal" else [target.arch]
-    if not fits(facts, target.os, target.arch):
+    own_claims = [claim for claim in artifact.claims if artifact.is_whole and claim.could_be(target)]
+    is_emulated = any(claims.is_emulated(claim, facts) for claim in own_claims)  # the claim's check says so
+    if not fits(facts, target.os, target.arch) and not is_emulated:
         message = (
             f"{name} is {kind_of(facts)}, and {target} needs {FORMATS[target.os]} for {' and '.join(wanted)}"
         )

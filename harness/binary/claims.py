@@ -107,13 +107,17 @@ def _unserved(claim: Claim, files: Files) -> Check:
     facts = alike[name]
     found = facts.problem or kind_of(facts) + (f" with {facts.libc}" if facts.libc else "")
     message = f"{claim.by} says {claim.platform}, and {name} is {found}"
-    if not facts.is_library and _is_emulated(claim, facts):
-        return Check("claim", "warn", f"{message}, which runs there only by emulation", _WRONG_BUILD)
-    return Check("claim", "fail", message, _WRONG_BUILD)
+    if not is_emulated(claim, facts):
+        return Check("claim", "fail", message, _WRONG_BUILD)
+    if claim.arch == "x64":
+        return Check("claim", "pass", f"{message}, which every such Windows runs")
+    return Check("claim", "warn", f"{message}, which runs there only by emulation", _WRONG_BUILD)
 
 
-def _is_emulated(claim: Claim, facts: Facts) -> bool:
+def is_emulated(claim: Claim, facts: Facts) -> bool:
     """Windows runs Intel programs anywhere. A Mac may have Rosetta, which a package for both may count on."""
+    if facts.is_library:
+        return False
     if claim.os == "windows":
         return fits(facts, "windows", "x86") or (claim.arch == "arm64" and fits(facts, "windows", "x64"))
     is_for_both = claim.kind == "npm" and "x64" in claim.text

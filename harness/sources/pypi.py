@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -12,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict
-from harness.files import hash_file
+from harness.files import hash_file, rename
 from harness.sources import cache
-from harness.sources.checksums import StatedHash
+from harness.sources.checksums import StatedHash, verify
 from harness.sources.source import (
     Asset,
     Offer,
@@ -56,6 +57,7 @@ class Wheel(NamedTuple):
     platforms: list[str]
 
 
+@lru_cache(maxsize=2**15)  # an index lists thousands, and each is asked about several times
 def wheel_named(file: str) -> Wheel | None:
     from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
@@ -77,6 +79,10 @@ class _Link(Struct):
     sha256: str
     is_yanked: bool = False
     is_open: bool = False  # its index answers without pip's login, proxy and certificates
+
+    @property
+    def stated(self) -> tuple[StatedHash, ...]:
+        return (StatedHash(_INDEX_HASH, "sha256", self.sha256.lower(), _MIRROR_HINT),) if self.sha256 else ()
 
 
 class _PageFile(Struct):
@@ -114,20 +120,9 @@ class PypiSource(PackageSource):
             return super().find(pattern)
 
         def save(folder: Path) -> Path:
-            if link.is_open and link.sha256:
-                from harness.sources.http import Client
+            return self._download_named(pattern, folder, pattern)
 
-                with suppress(NoVerdict):
-                    return Client(link.url, None, self.request.progress, "").download(
-                        link.url, {}, folder, pattern
-                    )
-            with self.request.progress.task(pattern):
-                return self._download_named(pattern, folder)
-
-        stated = (
-            (StatedHash(_INDEX_HASH, "sha256", link.sha256.lower(), _MIRROR_HINT),) if link.sha256 else ()
-        )
-        return Asset(pattern, save, self._identity(pattern), stated)
+        return Asset(pattern, save, self._identity(pattern), link.stated)
 
     def check_asset(self, asset: str) -> None:
         require(asset, r"[a-z]\w*(\.[a-z]\w*)*", "a wheel's platform tag", "manylinux_2_28_x86_64")
@@ -167,16 +162,27 @@ class PypiSource(PackageSource):
 
     def download(self, asset: str, folder: Path) -> Path:
         wheel, present = self._try_download(asset, folder, _for_platform(asset))
-        if wheel:
-            return wheel
         # pip settles for an older platform tag or for `any`, and takes no wheel for another Python.
-        if tagged := [name for name in present if is_wheel_of(name, self._project, tag=asset)]:
-            return self._download_named(max(tagged, key=preference), folder, asset)
+        tagged = [name for name in present if is_wheel_of(name, self._project, tag=asset)]
+        best = max(tagged, key=lambda name: (preference(name), -len(name)), default=None)
+        if wheel and (not best or preference(best) != preference(wheel.name) or len(best) >= len(wheel.name)):
+            return wheel
+        if best:  # of two with this tag, the one that is not for other platforms too
+            return self._download_named(best, folder, asset, fallback=wheel)
         if present:
             raise missing_asset(f"for {asset}", self, present)
         raise self._not_found(f"no wheel of {self._project}=={self.version}")
 
-    def _download_named(self, name: str, folder: Path, asset: str | None = None) -> Path:
+    def _download_named(self, name: str, folder: Path, asset: str, fallback: Path | None = None) -> Path:
+        from harness.sources.http import Client
+
+        link = self._wheels().get(name)
+        if link and link.is_open and link.stated:
+            with suppress(NoVerdict):
+                file = Client(link.url, None, self.request.progress, "").download(link.url, {}, folder, name)
+                verify(name, {"sha256": hash_file(file)}, link.stated)
+                cache.remember(self._hash_fact(asset, link.sha256.lower()))
+                return rename(file, folder / name)
         named = wheel_named(name)
         assert named
         interpreter, abi = named.pythons[-1]
@@ -187,7 +193,8 @@ class PypiSource(PackageSource):
         ]
         if re.fullmatch(r"[a-z]{2}[0-9]{2,3}", interpreter):
             options.append(f"--python-version={interpreter[2:]}")
-        wheel, _ = self._try_download(asset or name, folder, options, name)
+        wheel, _ = self._try_download(asset, folder, options, name)
+        wheel = wheel or fallback
         if wheel is None:
             raise NoVerdict(
                 f"pip passes over {name}", "Download that wheel, and name the file or its folder."
@@ -197,19 +204,21 @@ class PypiSource(PackageSource):
     def _try_download(
         self, asset: str, folder: Path, options: list[str], name: str | None = None
     ) -> tuple[Path | None, list[str]]:
-        """The wheel, if pip chose the right one. Else the names of those that this version has."""
+        """The wheel, if pip chose a right one, and the names of all that this version has."""
         import tempfile
 
         spec = f"{self._project}=={self.version}"
         folder = Path(tempfile.mkdtemp(dir=folder))
         reply, log = self._pip(["download", "--no-deps", f"--dest={folder}", *options], spec)
         wheels = list(folder.glob("*.whl"))
+        seen = {*_wheels_in(log), *(wheel.name for wheel in wheels)}
+        present = sorted(file for file in seen if is_wheel_of(file, self._project, self.version))
         for wheel in wheels if reply.ok else []:
             if wheel.name == name or (not name and is_wheel_of(wheel.name, self._project, tag=asset)):
                 sha256 = hash_file(wheel)
                 if self._index_states(sha256, wheel, options, log):
                     cache.remember(self._hash_fact(asset, sha256))
-                return wheel, []
+                return wheel, present
         if "DO NOT MATCH THE HASHES" in reply.stderr:
             raise BrokenRelease(
                 "checksum",
@@ -220,8 +229,7 @@ class PypiSource(PackageSource):
             raise BrokenRelease("archive", f"the {asset} wheel of {spec} is damaged", "Build it again.")
         if not reply.ok:
             _raise_unless_absent(reply, log, f"fetch {spec}")
-        seen = {*_wheels_in(log), *(wheel.name for wheel in wheels)}
-        return None, [name for name in seen if is_wheel_of(name, self._project, self.version)]
+        return None, present
 
     def _index_states(self, sha256: str, wheel: Path, options: list[str], log: str) -> bool:
         """pip checks a hash only if the index states one, and does not say whether it did."""

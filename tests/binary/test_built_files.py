@@ -1,6 +1,7 @@
 import struct
 import subprocess
 import sys
+import zipfile
 
 import msgspec
 import pytest
@@ -158,3 +159,36 @@ def test_facts_are_described_from_their_stored_form():
     facts = msgspec.to_builtins(read_facts(artifact_of(specimen("linux-x64"))))
     assert ("Linking", "dynamic, glibc") in describe_facts(facts)
     assert describe_facts({}) == []
+
+
+RUNNABLE = {
+    "META-INF/MANIFEST.MF": "Manifest-Version: 1.0\r\nMain-Class: a.Ma\r\n in\r\n",
+    "a/Main.class": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "said"),
+    [
+        (RUNNABLE, None, "a jar"),
+        ({"a/Main.class": ""}, ("java", "-cp", "{binary}", "a.Main"), "a jar"),
+        ({"README.md": "words"}, None, "t is a zip archive with no Java class in it"),
+        (
+            {"META-INF/MANIFEST.MF": "", "a/Main.java": ""},
+            None,
+            "t is a zip archive with no Java class in it",
+        ),
+        ({"a/Main.class": ""}, None, "t names no Main-Class, so `java -jar` refuses it"),
+        (
+            RUNNABLE | {"META-INF/MANIFEST.MF": "Main-Class: a.B\n"},
+            None,
+            "t does not hold its Main-Class, a.B",
+        ),
+    ],
+)
+def test_a_zip_is_a_jar_only_if_java_could_start_it(tmp_path, files, command, said):
+    with zipfile.ZipFile(tmp_path / "t", "w") as jar:
+        for name, text in files.items():
+            jar.writestr(name, text)
+    check = inspect(tmp_path / "t", "jvm", command=command)["format"]
+    assert (check.verdict, check.message) == ("pass" if said == "a jar" else "fail", said)

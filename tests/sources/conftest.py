@@ -1,6 +1,10 @@
+import os
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -34,6 +38,11 @@ class _Files(SimpleHTTPRequestHandler):
     def send_head(self):
         if self.server.is_down:
             return self.send_error(403)
+        if self.path.startswith("http://"):
+            self.path = urlsplit(self.path).path
+        elif self.server.is_proxy_only:
+            self.server.refused.append(self.path)
+            return self.send_error(403)
         del self.headers["If-Modified-Since"]
         return super().send_head()
 
@@ -48,7 +57,22 @@ def site(tmp_path):
     folder.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=folder)) as site:
         site.folder, site.url, site.is_down = folder, f"http://127.0.0.1:{site.server_port}", False
-        site.page_type = "text/html"
+        site.page_type, site.is_proxy_only, site.refused = "text/html", False, []
         threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
         yield site
         site.shutdown()
+
+
+@pytest.fixture
+def registries(site, monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.lower().startswith(("pip_", "npm_config_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{site.url}/simple")
+    monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
+    monkeypatch.setenv("npm_config_registry", site.url)
+    monkeypatch.setenv("npm_config_userconfig", str(tmp_path / "npmrc"))
+    monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
+    monkeypatch.setenv("npm_config_fetch_retries", "0")
+    return site

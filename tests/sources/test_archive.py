@@ -236,3 +236,20 @@ def test_a_plain_tar_cut_anywhere_is_noticed(length):
 def test_content_must_match_the_extension(asset, data, message):
     with broken("archive", message):
         unpacked(asset, data)
+
+
+@pytest.mark.parametrize(
+    ("asset", "entry"),
+    [
+        ("tool.tar", member("bin", b"", 0o644, type=tarfile.DIRTYPE)),
+        ("tool.tar", member(".", b"", 0o644, type=tarfile.DIRTYPE)),
+        ("tool.tar", member("bin/rules.dat", b"rules", 0o200)),
+        ("tool.zip", member("bin/", b"", 0o644)),
+    ],
+)
+def test_what_only_root_could_open_fails(asset, entry):
+    pack = tar_of if asset.endswith(".tar") else zip_of
+    write("dist", {asset: pack(entry, member("bin/tool"))})
+    with broken("archive", "no user but root can open"):
+        fetch("dist", platform(asset, binary="bin/tool"))
+    assert fetch("dist", platform(asset, "windows-x64", binary="bin/tool")).binary.name == "tool"

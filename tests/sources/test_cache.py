@@ -6,10 +6,12 @@ import sys
 import tarfile
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from harness import files
 from harness.errors import NoVerdict
 from harness.tree import read_tree
 from tests.sources.helpers import GITHUB, PROGRAM, fetch, member, platform, sha256, symlink, tar_of, write
@@ -20,6 +22,10 @@ FETCH = """
 import sys
 from pathlib import Path
 from harness.errors import SmokeError
+from collections import Counter
+import os
+from harness import files
+from tests.sources.helpers import write
 from harness.sources import open_release
 from harness.suite.model import Platform, ReleaseTable
 platform = Platform(name="linux-x64", asset="tool*")
@@ -147,3 +153,23 @@ def test_the_warm_path_from_a_folder_imports_nothing_slow():
     slow = {"requests", "filelock", "tarfile", "zipfile", "zstandard", "charset_normalizer"}
     before = "import sys; at_start = set(sys.modules)"
     assert finish(start("dist", before, f"print((set(sys.modules) - at_start) & {slow})")) == (0, "set()")
+
+
+def test_a_rename_that_windows_refuses_for_a_moment_is_tried_again(monkeypatch):
+    """As when a virus scanner has a new file open. Each rename here is refused twice."""
+    refusals = Counter()
+
+    def held(real):
+        def rename(path, to):
+            refusals[str(to)] += 1
+            if refusals[str(to)] <= 2:
+                raise PermissionError(13, "Access is denied")
+            real(path, to)
+
+        return rename
+
+    monkeypatch.setattr(files, "_RENAME_PAUSES", (0, 0), raising=False)
+    monkeypatch.setattr(os, "rename", held(os.rename))
+    monkeypatch.setattr(os, "replace", held(os.replace))
+    assert fetch(write("dist", {"tool": PROGRAM})).binary.read_bytes() == PROGRAM
+    assert len(refusals) == 3  # the file, its entry and the note

@@ -227,3 +227,11 @@ def test_progress_is_reported_in_bytes():
 
     open_release(ReleaseTable(source=GITHUB), [], folder=Path(), progress=Recorder()).fetch(platform())
     assert seen == [("tool", len(PROGRAM), True), len(PROGRAM)]
+
+
+def test_a_repository_with_more_releases_than_github_lists(server):
+    for number in range(1001):
+        server.publish(f"v1.{number}", {}, checksums=None)
+    server.inject("&page=11", status=422, body=b'{"message": "Only the first 1000 results are available."}')
+    listing = list_releases(ReleaseTable(source=GITHUB), [platform()], folder=Path())
+    assert (len(listing.stable), listing.stable[-1]) == (1000, "v1.1000")

@@ -4,7 +4,6 @@ import base64
 import gzip
 import hashlib
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -29,21 +28,6 @@ from tests.sources.helpers import (
 
 LINUX = "manylinux_2_28_x86_64"
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-
-
-@pytest.fixture
-def registries(site, monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.lower().startswith(("pip_", "npm_config_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_INDEX_URL", f"{site.url}/simple")
-    monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
-    monkeypatch.setenv("npm_config_registry", site.url)
-    monkeypatch.setenv("npm_config_userconfig", str(tmp_path / "npmrc"))
-    monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
-    monkeypatch.setenv("npm_config_fetch_retries", "0")
-    return site
 
 
 def publish_npm(site, name, *versions):
@@ -111,6 +95,23 @@ def test_npm_with_other_bytes_than_the_registry_states(registries):
     write(registries.folder, {"tool-1.0.0.tgz": gzip.compress(tar_of(member("package/tool", b"other")))})
     with broken("checksum", "integrity"):
         fetch("npm", tag="1.0.0")
+
+
+@needs_npm
+def test_npm_inside_a_project_that_demands_pnpm_and_names_its_own_registry(registries, monkeypatch):
+    publish_npm(registries, "tool", "1.0.0")
+    monkeypatch.delenv("npm_config_registry")
+    project = {"name": "mine", "devEngines": {"packageManager": {"name": "pnpm", "onFail": "error"}}}
+    write(
+        ".", {"package.json": json.dumps(project).encode(), ".npmrc": f"registry={registries.url}".encode()}
+    )
+    assert fetch("npm").asset == "tool-1.0.0.tgz"
+
+
+def test_pips_rules_for_installing_do_not_stop_a_download(registries, monkeypatch):
+    publish_wheels(registries, ("1.0", LINUX))
+    monkeypatch.setenv("PIP_REQUIRE_HASHES", "1")
+    assert fetch("pypi:tool", platform(LINUX), tag="1.0").binary.read_bytes() == PROGRAM
 
 
 def test_a_wheel_and_a_warm_cache_without_the_index(registries, monkeypatch):
