@@ -25,7 +25,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     tag: str | None
     platform: Platform
     artifact: Artifact
-    is_graalvm: bool
+    is_graalvm: bool | None  # None if a packer hides it
     cpu_is_unproven: bool  # min_cpu is promised, and only running it can tell
 
 
@@ -72,7 +72,7 @@ def fetch(release: Release, platform: Platform) -> tuple[ArtifactResult, Binary 
                 tag=release.tag,
                 platform=platform,
                 artifact=artifact,
-                is_graalvm=facts.graalvm is not None,
+                is_graalvm=None if facts.packed and not facts.graalvm else facts.graalvm is not None,
                 cpu_is_unproven=needs_emulated_run(platform, facts),
             )
     return record.plus(*checks), binary

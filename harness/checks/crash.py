@@ -7,7 +7,7 @@ from harness.checks.step_run import StepRun, report_bytes
 from harness.diagnose import explain, explain_signal, find_crash
 from harness.result import Check
 from harness.runners.base import Observation
-from harness.text import decoded, first_lines
+from harness.text import decoded, first_lines, without_colour
 
 
 def check_ending(seen: Observation) -> Check | None:
@@ -73,7 +73,12 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
 
     def in_fixture(line: str) -> bool:
         quoted = line.encode(errors="replace")
-        return any(quoted in entry.data for entry in seen.before.values())
+        for entry in seen.before.values():
+            if quoted in entry.data or (
+                b"\x1b" in entry.data and line in without_colour(decoded(entry.data))
+            ):
+                return True
+        return False
 
     for name, text in texts:
         if diagnosis := find_crash(text, in_fixture):

@@ -11,7 +11,7 @@ from harness.history.tracking import without_cpu_promise
 from harness.progress import Progress
 from harness.result import Check, Result
 from harness.selection import Options, candidate_platforms, choose_cases
-from harness.sources import Listing, list_releases
+from harness.sources import PACKING_CHECKS, Listing, list_releases
 from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.versions import version_key, version_of
@@ -25,7 +25,6 @@ def published_releases(suite: Suite, options: Options, progress: Progress) -> Li
 
 
 Outcome = Literal["good", "bad", "skipped"]
-_PACKING_CHECKS = ("exec-bit", "archive")
 
 
 class Trial(NamedTuple):
@@ -50,7 +49,7 @@ def bisect_releases(
     tags = _span(published.stable, good, bad)
     suite = _for_any_release(without_cpu_promise(suite) if options.cases else suite)
     trials = {}
-    sought = set(_PACKING_CHECKS)
+    sought = set(PACKING_CHECKS)
 
     def test(tag: str) -> Outcome:
         result = pipeline.run(suite, structs.replace(options, release=tag), progress)
@@ -131,7 +130,7 @@ def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) 
 
 
 def _first(checks: Sequence[Check], *verdicts: str) -> str:
-    return next((f"{check.check}: {check.message}" for check in checks if check.verdict in verdicts), "")
+    return next((f"{check.title}: {check.message}" for check in checks if check.verdict in verdicts), "")
 
 
 def _wrong_end(trial: Trial, expected: str) -> Exception:

@@ -57,6 +57,9 @@ def newer_release(suite: Suite, options: Options, progress: Progress) -> str | N
 def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress: Progress) -> Result:
     options = structs.replace(options, release=tag)
     result = pipeline.run(suite, options, progress).changed(command="canary")
+    if result.exit_code == 0 and not any(case.verdict in ("pass", "warn") for case in result.cases):
+        hint = "Known issues and tolerated flakes do not vouch for a release. Add a case that passes."
+        result = result.plus(Check("canary", "error", f"no case passed on {tag}", hint))
     is_partial = _is_partial(suite, options)
     result = track(result, suite, folder, options, "run" if is_partial else "canary")
     checks: list[Check] = []
@@ -109,7 +112,7 @@ def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: 
             checks += [
                 structs.replace(check, message=f"{platform.name}: {check.message}")
                 for check in [*inspected.checks, *inspected.file_checks]
-                if check.verdict in ("fail", "error")
+                if check.blocks
             ]
     return checks
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.history.gauges import Band, Gauge
+from harness.history.drift import Band, Gauge
 from harness.history.store import WINDOW, Past, Series, Snapshot, Store, load_past
 from harness.history.tracking import damage_in
 from harness.result import Check, recorded_in

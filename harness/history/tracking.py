@@ -1,18 +1,24 @@
 """Compares a new result with its history and records it, or pins it as the baseline."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
 from harness import pipeline
-from harness.history.drift import fail_lasting_flakes, judge_drift, new_needs, vanished_cases, was_flaky
+from harness.history.drift import REPIN, judge_drift
 from harness.history.store import Kind, Past, Series, Snapshot, Store, load_past
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Result, recorded_in, verdict_of
 from harness.selection import Options, choose_environments
 from harness.session import as_flaky
 from harness.suite.load import Suite
+from harness.text import count, some
+from harness.versions import version_key
+
+FLAKY_RESULTS_TO_FAIL = 3
+_FLOORS = {"min_glibc": "glibc", "min_macos": "macOS"}
 
 
 def track(result: Result, suite: Suite, folder: Path, options: Options, kind: Kind = "run") -> Result:
@@ -56,7 +62,7 @@ def _compare(
         else:
             message = f"nothing was compared: there is no baseline for {series} in {store.folder}"
             checks.append(Check("history", "skipped", f"{message}. Pin one with: native-smoke baseline"))
-        now = fail_lasting_flakes(now, past)
+        now = _fail_lasting_flakes(now, past)
     return now.merged(), checks
 
 
@@ -66,7 +72,7 @@ def _against_baseline(
     assert past.baseline
     assert now.artifact
     # Each environment has its own baseline and judges the one file anew, so it gets a blank sheet.
-    sheet = structs.replace(now.artifact, checks=tuple(new_needs(now, past.baseline)))
+    sheet = structs.replace(now.artifact, checks=tuple(_new_needs(now, past.baseline)))
     again = partial(run_again, now.result, suite, options)
     judged, checks = judge_drift(now._replace(artifact=sheet), past, suite.table.history.fail_on, again)
     assert judged.artifact
@@ -74,7 +80,7 @@ def _against_baseline(
     for check in judged.artifact.checks:
         _keep_worst(file_checks, check)
     now = judged._replace(artifact=structs.replace(now.artifact, checks=tuple(file_checks)))
-    return now, checks + vanished_cases(now, past.baseline, suite.case_sha256)
+    return now, checks + _vanished_cases(now, past.baseline, suite.case_sha256)
 
 
 def _keep_worst(checks: list[Check], new: Check) -> None:
@@ -113,7 +119,7 @@ def without_cpu_promise(suite: Suite) -> Suite:
 
 def _merge(case: CaseResult, repeat: CaseResult) -> CaseResult:
     runs = (*case.runs, *repeat.runs)
-    if repeat.verdict == "fail" or was_flaky(repeat):
+    if repeat.verdict == "fail" or _was_flaky(repeat):
         return as_flaky(structs.replace(repeat, runs=runs))
     return structs.replace(case, runs=runs)
 
@@ -130,3 +136,60 @@ def pin_baseline(suite: Suite, folder: Path, options: Options, progress: Progres
             path = store.record(series, "baseline", result)
             notes.append(Check("baseline", "pass", f"pinned for {series}: {path}"))
     return result.plus(*notes)
+
+
+def _fail_lasting_flakes(now: Snapshot, past: Past) -> Snapshot:
+    results = [*([past.baseline] if past.baseline else []), *past.since, now]
+    for name, case in now.cases.items():
+        if case.verdict != "flaky" or not case.allow_flaky:
+            continue
+        ran = [item.cases[name] for item in results if name in item.cases and item.cases[name].runs]
+        last = ran[-FLAKY_RESULTS_TO_FAIL:]
+        if len(last) == FLAKY_RESULTS_TO_FAIL and all(
+            _was_flaky(earlier) and earlier.case_sha256 == case.case_sha256 for earlier in last
+        ):
+            message = (
+                f"it was flaky in each of the last {len(last)} results, which allow_flaky does not cover"
+            )
+            check = Check("flaky", "flaky", message, "Fix it, or mark it as a [known_issue].")
+            now = now.with_case(structs.replace(case, checks=(*case.checks, check), verdict="fail"))
+    return now
+
+
+def _was_flaky(case: CaseResult) -> bool:
+    """By its checks, since a lasting flake has the verdict `fail`."""
+    return any(check.verdict == "flaky" for check in case.checks)
+
+
+def _vanished_cases(now: Snapshot, baseline: Snapshot, in_suite: Collection[str]) -> list[Check]:
+    """Those taken out of the suite, or filtered out of it. One that this call did not select is neither."""
+    gone = [
+        name
+        for name, pinned in baseline.cases.items()
+        if pinned.runs
+        and (name not in in_suite or (name in now.cases and now.cases[name].verdict == "skipped"))
+    ]
+    message = f"{count(len(gone), 'case')} vanished since the baseline: {some(gone, 12)}"
+    return [Check("vanished", "warn", message, REPIN)] if gone else []
+
+
+def _new_needs(now: Snapshot, baseline: Snapshot) -> list[Check]:
+    if not (now.artifact and now.artifact.facts and baseline.artifact and baseline.artifact.facts):
+        return []
+    facts, pinned = now.artifact.facts, baseline.artifact.facts
+    checks = []
+    if added := sorted(_names(facts.get("libraries")) - _names(pinned.get("libraries"))):
+        message = f"it needs {some(added, 12)}, which the baseline did not list"
+        checks.append(Check("new-library", "warn", message, REPIN))
+    for key, system in _FLOORS.items():
+        floor, old = facts.get(key), pinned.get(key)
+        if floor and version_key(str(floor)) > version_key(str(old)):
+            message = (
+                f"it needs {system} {floor}, and the baseline {f'needed {old}' if old else 'named none'}"
+            )
+            checks.append(Check("raised-floor", "warn", message, REPIN))
+    return checks
+
+
+def _names(libraries: object) -> set[str]:
+    return set(map(str, libraries)) if isinstance(libraries, list | tuple) else set()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from harness.history.bisection import Trial
-from harness.history.gauges import MEMORY, SIZE, TIME, Gauge
+from harness.history.drift import MEMORY, SIZE, TIME, Gauge
 from harness.history.timeline import Moment, Timeline
 from harness.output.console import say, table
 from harness.text import clip, count

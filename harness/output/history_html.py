@@ -7,7 +7,7 @@ from markupsafe import Markup
 from msgspec import structs
 
 from harness.errors import SmokeError
-from harness.history.gauges import MEMORY, SIZE, TIME, Gauge
+from harness.history.drift import MEMORY, SIZE, TIME, Gauge
 from harness.history.timeline import Timeline, load_timelines
 from harness.output import history_plot
 from harness.output.history import extent

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.history.gauges import Gauge
+from harness.history.drift import Gauge
 from harness.history.timeline import Moment
 
 WIDTH, HEIGHT = 340, 120

@@ -35,6 +35,7 @@ from harness.text import count, some
 from harness.versions import fill, fill_release, stable_tags, version_key
 
 __all__ = [
+    "PACKING_CHECKS",
     "Listing",
     "Release",
     "claims_of_wheel",
@@ -44,6 +45,9 @@ __all__ = [
     "programs_of",
     "without_credentials",
 ]
+
+# A file that fails one of these was published and arrived whole, so the fault lies in how it was packed.
+PACKING_CHECKS = ("exec-bit", "archive")
 
 
 class Release:

@@ -53,3 +53,9 @@ def test_the_wrong_exit_code_fails_and_quotes_stderr(tmp_path):
     checks = judged(tmp_path, [], exit_code=3, stderr=b"no such folder")
     assert failed(checks) == ["exit-code"]
     assert checks["exit-code"].message == "it exited 3, not 0\n  no such folder"
+
+
+def test_quoting_a_coloured_log_is_no_crash(tmp_path):
+    log = b"[\x1b[31mERROR\x1b[m] \tat a.B.\x1b[1mrun\x1b[m(B.java:1)\n"
+    assert failed(judged(tmp_path, log, case="report = false", files={"one/repo/log.txt": log})) == []
+    assert failed(judged(tmp_path / "other", log, case="report = false")) == ["crash"]

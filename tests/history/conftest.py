@@ -23,8 +23,7 @@ class History:
         return Store(self.folder).record(series, "baseline", result)
 
     def track(self, result, **options):
-        track(result, self.suite, self.folder, Options(**options))
-        return result
+        return track(result, self.suite, self.folder, Options(**options))
 
 
 @pytest.fixture

@@ -75,6 +75,14 @@ def test_no_verdict_neither_counts_nor_resets(canary):
     assert canary.moves(1) == [True]
 
 
+def test_known_issues_alone_do_not_move_the_pin(canary):
+    issue = '[known_issue]\nreason = "x"\ncheck = "crash"'
+    write_files(canary.root, {"one/case.toml": ONE_PLACE["one/case.toml"] + issue})
+    canary.publish(fault="segfault")
+    for _ in range(2):
+        canary.command().expect(3, "no case passed on v0.4.0", "the pin stays")
+
+
 def test_a_partial_run_neither_counts_nor_moves(canary):
     canary.publish()
     assert canary.moves(2, cases=("one",)) + canary.moves(1) + canary.moves(1, cases=("one",)) == [False] * 4

@@ -1,6 +1,7 @@
 """`baseline`, `run --history` and `history` on real builds."""
 
 import pytest
+from msgspec import structs
 
 from harness import pipeline
 from harness.result import Run
@@ -79,8 +80,11 @@ def test_one_slow_run_is_measured_again(history, tmp_path, afterwards, verdict):
     write_files(
         history.suite.folder, {"dist/tool": f"#!/bin/sh\n[ -e '{marker}' ] || exit 0\n{afterwards}\n"}
     )
-    pinned, outlier = (pipeline.run(history.suite, Options(cases=("one",))) for _ in range(2))
-    pinned.cases[0].runs, outlier.cases[0].runs = [Run(0, 30.0)] * 3, [Run(0, 300.0)]
+    real = pipeline.run(history.suite, Options(cases=("one",)))
+    pinned, outlier = (
+        real.changed(cases=(structs.replace(real.cases[0], runs=runs),))
+        for runs in [(Run(0, 30.0),) * 3, (Run(0, 300.0),)]
+    )
     history.pin(pinned)
     marker.touch()
     [case] = history.track(outlier).cases

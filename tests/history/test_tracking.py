@@ -1,6 +1,6 @@
 import pytest
 
-from harness.history.gauges import TIME, learn_band
+from harness.history.drift import TIME, learn_band
 from tests.history.made_up import case, result
 
 
