@@ -65,8 +65,9 @@ def stated_version(output: str, binary: str = "") -> str | None:
     output = _without_notices(without_colour(output))
     if own := _own_version(output, binary):
         return own
-    if found := re.search(rf"{_VERSION}|(?:(?<=\bv)|(?<=[Vv]ersion )|(?<=[Vv]ersion: ))[0-9]+\b", output):
-        return found[0]
+    for form in (_VERSION, r"(?:(?<=\bv)|(?<=[Vv]ersion )|(?<=[Vv]ersion: ))[0-9]+\b"):
+        if found := re.search(form, output):
+            return found[0]
     return None
 
 

@@ -74,6 +74,7 @@ def test_words_in_expect_choose_among_versions():
     [
         ("1.11.1.git.kitware.jobserver-1", "1.11.1.4", "1.11.1", "{major}.{minor}.{patch}"),
         ("Closure Compiler\nVersion: v20260830", "20260830.0.0", "20260830", "{major}"),
+        ("This is perl 5, version 36, subversion 0 (v5.36.0)", "5.36.0", "5.36.0", "{version}"),
         ("jq-1.7", "1.7.0", "1.7", "{major}.{minor}"),
         ("tool 1.0.0-rc.2", "1.0.0rc2", "1.0.0-rc.2", "{version}"),
         ("tool 1.0.0-rc.1", "1.0.0rc2", "1.0.0-rc.1", None),
