@@ -24,7 +24,7 @@ _BAGS = {
 }
 
 
-def may_be_empty(shape: Shape, own: Shape, has_findings: bool, graalvm: bool) -> list[Route]:
+def may_be_empty(shape: Shape, own: Shape, has_findings: bool, graalvm: bool | None) -> list[Route]:
     """Where `{}` is legitimate. `shape` is of all samples, and `own` of the run on the fixture."""
     routes = []
     for route, values in shape.items():
@@ -35,7 +35,7 @@ def may_be_empty(shape: Shape, own: Shape, has_findings: bool, graalvm: bool) ->
     return routes
 
 
-def _is_rightly_empty(route: Route, values: list[Any], has_findings: bool, graalvm: bool) -> bool:
+def _is_rightly_empty(route: Route, values: list[Any], has_findings: bool, graalvm: bool | None) -> bool:
     # A class that cannot be serialised is hollow everywhere, so one that is filled elsewhere is not it.
     is_filled_elsewhere = any(type(value) is dict and value for value in values)
     if route[-1] == ITEM:
@@ -46,7 +46,7 @@ def _is_rightly_empty(route: Route, values: list[Any], has_findings: bool, graal
     return not graalvm and not (has_findings and last_name(route) in _SUBSTANCE_NAMES)
 
 
-def refuse_hollow(report: Report, graalvm: bool, allow_empty: Collection[str]) -> None:
+def refuse_hollow(report: Report, graalvm: bool | None, allow_empty: Collection[str]) -> None:
     """No query is guessed from a null, so no later check would notice these."""
     for index, finding in enumerate(report.findings):
         if finding.value and not any(_leaves(finding.value)):

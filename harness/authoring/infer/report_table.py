@@ -86,7 +86,7 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool = F
     return Inferred(keys, infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
 
 
-def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool) -> dict[str, Any]:
+def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dict[str, Any]:
     """The `[report]` keys that a new case needs, where its report shows what the suite's sample did not."""
     sample = sample_of(spec, seen)
     if sample is None:
