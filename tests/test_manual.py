@@ -33,8 +33,8 @@ def test_catching_what_no_case_foresaw(tmp_path):
 
 
 def test_the_references_examples_load(tmp_path):
-    (_, suite), (_, case) = blocks("docs/suites.md", "toml")
-    files = {"smoke.toml": suite, "one/case.toml": case, "report.schema.json": "{}"}
+    (_, suite), (_, case), (_, steps) = blocks("docs/suites.md", "toml")
+    files = {"smoke.toml": suite, "one/case.toml": case, "two/case.toml": steps, "report.schema.json": "{}"}
     assert load_suite(write_files(tmp_path, files)).cases[0].findings[0].min_locations == 2
 
 

@@ -35,18 +35,18 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
         share = f"all {total:,}" if len(hollow) == total else f"{len(hollow):,} of {total:,}"
         what = "the only finding is an empty object" if total == 1 else f"{share} findings are empty objects"
         message = f"{what}\n  {report.address(hollow[0])}  {{}}{and_more(len(hollow))}"
-        return Check("populated", "fail", message, explain_hollow(graalvm))
+        # A finding is never rightly empty, and a packed GraalVM image is not known for one.
+        return Check("populated", "fail", message, explain_hollow(graalvm or None))
     allowed = {id(value) for allow in report.spec.allow_empty for value in allow.values(report.document)}
     places = [at for at, value in _empty_objects(report.document, ()) if id(value) not in allowed]
     if not places:
         return None
-    cause = "" if graalvm is False else f"{explain_hollow(graalvm)}\n"
     return Check(
         "populated",
         "fail",
         f"the report holds {count(len(places), 'empty object')}\n"
         f"  {path_text(places[0])}  {{}}{and_more(len(places))}",
-        f"{cause}If {{}} is right there, set allow_empty = "
+        f"{explain_hollow(graalvm)}\nIf {{}} is right there, set allow_empty = "
         f"[{brief(path_text(places[0], any_index=True), 300)}] under [report].",
     )
 
