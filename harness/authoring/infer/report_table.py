@@ -49,7 +49,7 @@ class Inferred(NamedTuple):
     schema: dict[str, Any]
 
 
-def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool = False) -> Inferred:
+def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | None = False) -> Inferred:
     """`runs` are on the fixture. `blank` is on emptied files, which shows how a clean report looks."""
     sample = runs[0]
     is_sarif = _is_sarif(sample.document)
