@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from harness.artifact import Artifact, Unpacked
 from harness.binary import Facts, check_format, promises_of, read_facts
 from harness.binary.claims import serves
-from harness.binary.reading import file_facts, files_for, fits, is_wheel_script, native_files, target_of
+from harness.binary.reading import files_for, is_wheel_script, native_files, target_of
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, parse_platform
 from harness.progress import SILENT, Progress
@@ -43,7 +43,7 @@ SCHEMES = ("pypi:", "npm:", "github:")
 _ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
 _CHECKSUM_FILE = r"(?i)(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)([-_.][\w.-]*)?$"
 _NO_CHECKSUM_FILE = r"(?i)\.(sig|asc|minisig|pem|cert|bundle|sigstore|json|gpg|b3|md5|sha1)$|blake|sha3-"
-_NO_NATIVE_FILE = "no native file"
+_OTHER_SYSTEM = "for a system that is not read"
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -130,7 +130,8 @@ def builds_named(builds: Sequence[Build], name: str | None) -> list[Build]:
 
 
 def require_builds(description: Description, platform: str | None) -> None:
-    if description.builds or description.checks:
+    has_failed = any(check.blocks for build in description.builds for check in build.checks)
+    if has_failed or description.checks or any(build.artifact for build in description.builds):
         return
     title = f"{description.release.source} {description.tag or ''}".rstrip()
     seen = "".join(f"\n  {line}" for line in passed_over_lines(description.passed_over))
@@ -196,7 +197,7 @@ def describe_release(
             builds.append(Build(platform=Platform(name=str(place), asset=name), checks=[check]))
         else:
             checks.append(check)
-    if all(build.platform.target == JVM for build in builds):
+    if wanted != JVM and all(build.platform.target == JVM for build in builds):
         builds = []
     builds = [_for_any_release(build, target, tag) for build in _named_apart(builds, _project(target))]
 
@@ -255,15 +256,19 @@ def _claims_by_name(name: str) -> list[Claim]:
 def _target_in_name(name: str) -> Target | None:
     for claim in _claims_by_name(name):
         if claim.arch and claim.os in SYSTEMS:
-            return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
+            return _target_claimed(claim)
     return None
+
+
+def _target_claimed(claim: Claim) -> Target:
+    return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
 
 
 def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str]) -> bool:
     claims = _claims_by_name(name)
     if claims and not any(claim.os in SYSTEMS for claim in claims):
         if wanted is None:
-            passed_over[name] = "for a system that is not read"
+            passed_over[name] = _OTHER_SYSTEM
         return False
     return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
 
@@ -345,7 +350,8 @@ class _Checksums:
             n for n in names if re.search(_CHECKSUM_FILE, n) and not re.search(_NO_CHECKSUM_FILE, n)
         ]
         self.files = [name for name in self.files if not re.search(_ARCHIVE_ENDING, name) and len(names) > 1]
-        self._owners = {file: _owner_of(file, set(names)) for file in self.files}
+        known = set(names)
+        self._owners = {file: _owner_of(file, known) for file in self.files}
         self._listed_in: dict[str, list[str]] = {}
         self._one_reader = threading.Lock()
 
@@ -449,28 +455,58 @@ def _builds_in(
     if not unpacked.is_archive and name.lower().endswith(".jar"):
         return _jar(release, name, unpacked, notes)
     files = native_files(unpacked)
-    if not unpacked.is_archive:  # one file, which may be named for a platform and be empty
-        only = next(iter(unpacked.files))
-        facts = file_facts(unpacked.root / only, unpacked.files[only].sha256)
-        files = {only: facts} if facts.problem and not facts.is_inert else files
-    claims = list(unpacked.claims)
-    if not unpacked.packed:
-        claims = _claims_by_name(name)
-    elif is_launcher and all(claim.kind == "name" for claim in claims):
-        claims = []
+    claims = list(unpacked.claims) if unpacked.packed else _claims_by_name(name)
+    if is_launcher:  # its name is that of the tool
+        claims = [claim for claim in claims if claim.kind != "name"]
     if claims and not any(claim.os in SYSTEMS for claim in claims):
-        notes[name] = "for a system that is not read"
+        notes[name] = _OTHER_SYSTEM
         return []
-    if not claims:  # it may hold a file for each platform
+    if claims:
+        targets = _claimed_targets(claims, files)
+    else:  # it may hold a file for each platform, and each one's path is then its claim
         claims = [claim for claim in map(claim_in_name, files) if claim.os in SYSTEMS and claim.arch]
         targets = _targets_by_header(files)
-        files_elsewhere = [file for file, facts in files.items() if facts.other_system]
-        notes |= {f"{file} in {name}": "for a system that is not read" for file in files_elsewhere}
-        targets += [place for file in files if files[file].problem and (place := _target_in_name(file))]
-    else:
-        targets = _targets(claims, files)
-    unpacked = replace(unpacked, claims=tuple(claims))
-    return [_build(release, name, unpacked, target) for target in dict.fromkeys(targets)]
+        targets += filter(None, (_target_in_name(file) for file in files if files[file].problem))
+    targets = _macs_joined_or_apart(targets, claims)
+    used = {file for target in targets for file in files_for(target, files)}
+    if used:
+        notes |= {file: "for another platform, inside a package" for file in files if file not in used}
+    return [_build(release, name, replace(unpacked, claims=tuple(claims)), target) for target in targets]
+
+
+def _claimed_targets(claims: Sequence[Claim], files: dict[str, Facts]) -> list[Target]:
+    """A package's claim makes a platform even if no file keeps it. A mere name gives way to the header."""
+    targets = []
+    for claim in _with_the_name_worked_in(claims):
+        own = [facts for facts in files.values() if serves(facts, claim)]
+        largest = max((facts.size for facts in own), default=0)
+        for facts in own:
+            is_helper = not claim.arch and facts.size * 4 < largest
+            if not is_helper and (target := target_of(facts)):
+                targets.append(_refined(target, claim, facts))
+        if own or not files or claim.os not in SYSTEMS:
+            continue
+        by_header = _targets_by_header(files)
+        if by_header and (claim.kind == "name" or not claim.arch):
+            targets += by_header
+        elif claim.arch:
+            targets.append(_target_claimed(claim))
+    return targets
+
+
+def _with_the_name_worked_in(claims: Sequence[Claim]) -> list[Claim]:
+    """An npm package's name often says more than its fields: musl, or which arm."""
+    stated = [claim for claim in claims if claim.kind != "name"]
+    named = next((claim for claim in claims if claim.kind == "name"), None)
+    if not stated or named is None:
+        return list(claims)
+    merged = []
+    for claim in stated:
+        if named.could_be(Target(claim.os, claim.arch or named.arch)):
+            arch = named.arch if named.arch.startswith("armv") else claim.arch or named.arch
+            claim = claim._replace(arch=arch, libc=claim.libc or named.libc)
+        merged.append(claim)
+    return merged
 
 
 def _targets_by_header(files: dict[str, Facts]) -> list[Target]:
@@ -489,44 +525,20 @@ def _refined(target: Target, claim: Claim, facts: Facts) -> Target:
     if claim.arch.startswith("armv"):
         target = target._replace(arch=claim.arch)
     if claim.libc and target.os == "linux":
-        target = target._replace(suffix="musl" if claim.libc == "musl" else "")
+        target = target._replace(suffix=_target_claimed(claim).suffix)
     return target
 
 
-def _targets(claims: Sequence[Claim], files: dict[str, Facts]) -> list[Target]:
-    """Those that are claimed. Where a mere name is wrong, those of the header."""
-    stated = [claim for claim in claims if claim.kind != "name"]
-    named = next((claim for claim in claims if claim.kind == "name"), None)
-    targets = []
-    for claim in stated or claims:
-        if named and claim.could_be(Target(named.os, named.arch or claim.arch)):
-            claim = claim._replace(
-                arch=named.arch if named.arch.startswith("armv") else claim.arch or named.arch
-            )
-            claim = claim._replace(libc=claim.libc or named.libc)
-        own = {name: facts for name, facts in files.items() if serves(facts, claim)}
-        if not claim.arch:  # a helper for another processor makes no platform
-            largest = max((facts.size for facts in own.values()), default=0)
-            own = {name: facts for name, facts in own.items() if facts.size * 4 >= largest}
-        for name, facts in own.items():
-            target = target_of(facts)
-            if target and claim.arch and not fits(facts, "macos", "universal"):
-                target = _refined(target, claim_in_name(name)._replace(os="", arch=""), facts)
-            if target and (not claim.arch or fits(facts, claim.os, target.arch)):
-                targets.append(_refined(target, claim, facts))
-        by_header = _targets_by_header(files) if claim.kind == "name" else []
-        if files and not own and claim.os in SYSTEMS and (by_header or claim.arch):
-            targets += by_header or [Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")]
-    return _one_for_macos(targets, stated or claims)
-
-
-def _one_for_macos(targets: list[Target], claims: Sequence[Claim]) -> list[Target]:
-    """A universal file in a package for one processor serves that one alone."""
+def _macs_joined_or_apart(targets: list[Target], claims: Sequence[Claim]) -> list[Target]:
+    """It is macos-universal if all its files are, and it is not meant for one processor alone."""
     universal = Target("macos", "universal")
-    arches = {claim.arch for claim in claims if claim.os == "macos"}
-    if universal in targets and arches in ({"x64"}, {"arm64"}):
-        return [Target("macos", *arches)]
-    return [universal] if universal in targets else targets
+    macs = {target for target in targets if target.os == "macos"}
+    claimed = {claim.arch for claim in claims if claim.os == "macos"}
+    is_for_one = claimed in ({"x64"}, {"arm64"})
+    if universal in macs and (is_for_one or len(macs) > 1):
+        apart = [Target("macos", arch) for arch in (claimed if is_for_one else ("x64", "arm64"))]
+        targets = [target for target in targets if target != universal] + apart
+    return list(dict.fromkeys(targets))
 
 
 def _build(release: Release, name: str, unpacked: Unpacked, target: Target) -> Build:
@@ -575,7 +587,7 @@ def _hollow(
         damaged = [(file, facts) for file, facts in native_files(unpacked).items() if facts.problem]
         is_portable = any(file.endswith((".wasm", ".jar")) for file in unpacked.files)
         if damaged and damaged[0][1].other_system:
-            notes[name] = "for a system that is not read"
+            notes[name] = _OTHER_SYSTEM
         elif damaged:
             message = f"{damaged[0][0]} in {name} is {damaged[0][1].problem}".replace(
                 f"{name} in {name}", name
@@ -591,7 +603,7 @@ def _hollow(
             verdict: Verdict = "fail" if unpacked.packed else "warn"
             hollow[name] = Check("claim", verdict, message + held, "Check the step that packs it.")
         else:
-            notes[name] = _NO_NATIVE_FILE
+            notes[name] = "no native file"
     return hollow
 
 

@@ -24,7 +24,7 @@ from harness.description import (
     passed_over_lines,
     require_builds,
 )
-from harness.errors import NoVerdict, SuiteError
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import JVM, Target
 from harness.progress import SILENT, Progress
 from harness.result import ArtifactResult, Check, Result, recorded_in
@@ -109,7 +109,11 @@ def _earlier_release(
             f"{target} has no release {against}: it is one release",
             "Give --against another folder or file, pypi:NAME, npm:NAME or github:OWNER/REPO.",
         )
-    earlier = describe_release(other, target, platform, progress, spares=False)
+    try:
+        earlier = describe_release(other, target, platform, progress, spares=False)
+    except BrokenRelease as error:
+        checks.append(Check("against", "skipped", f"{tag} is itself broken: {error.message}"))
+        return None
     earlier = replace(earlier, tag=earlier.tag or against)
     problems = [*earlier.checks, *(check for build in earlier.builds for check in build.checks)]
     if unfetched := [check for check in problems if check.verdict == "error"]:
@@ -192,7 +196,7 @@ def _lost_platforms(builds: Sequence[Build], earlier: Description, now: Descript
         is_jar = old.platform.target == JVM
         if old.artifact is None or not (is_jar or _file(old, earlier)):
             continue
-        heirs = _heirs(old, now)
+        heirs = [heir for heir in _heirs(old, now) if heir.artifact or any(c.blocks for c in heir.checks)]
         if old.platform.name == old.plain_name and not is_jar and not old.is_spare:
             gone |= _needs(old).difference(*map(_serves, heirs))
         elif not heirs and not old.is_spare and not old.artifact.asset.endswith(".whl"):

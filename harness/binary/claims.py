@@ -71,7 +71,7 @@ def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
         elif claim.could_be(platform.target):
             served.append(claim)
             checks += _strays(claim, files, artifact) + _floor(claim, own, platform, artifact)
-            checks += _wheel_libraries(claim, own, platform, artifact) + _arm_version(claim, own)
+            checks += _wheel_libraries(claim, own, platform, artifact)
     if checks or not served:
         return list(dict.fromkeys(checks))
     packer = next((facts.packer for facts in files.values() if facts.packed), None)
@@ -141,15 +141,6 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
         if must_fit and not is_declared:
             strays.append(_unserved(claim, {name: facts}))
     return strays[:5]
-
-
-def _arm_version(claim: Claim, files: Files) -> list[Check]:
-    newer = [name for name, facts in files.items() if (facts.arm_version or 0) >= 7]
-    if claim.arch != "armv6" or len(newer) < len(files):
-        return []
-    message = f"{claim.by} says armv6, and {newer[0]} is marked as armv7 code"
-    hint = "A Raspberry Pi 1 or Zero dies on such code, unless it is chosen at run time. Build for armv6."
-    return [Check("claim", "warn", message, hint)]
 
 
 def claimed_floor(claim: Claim) -> str:

@@ -37,7 +37,7 @@ _SYSTEM_MARKS = {
     "DragonFly": r"/usr/libexec/ld-elf\.so\.2",
     "Solaris": r"(/usr)?/lib/(amd64|64)/ld\.so\.1",
 }
-_ARM_VERSIONS = {1: 4, 2: 4, 3: 5, 4: 5, 5: 5, 6: 6, 7: 6, 8: 6, 9: 6}  # by Tag_CPU_arch; 10 and up are 7
+_FIRST_ARMV7 = 10  # among the values of Tag_CPU_arch
 _GLIBC = (
     r"lib(c|m)\.so\.6|lib(dl|resolv)\.so\.2|libpthread\.so\.0|lib(rt|util|anl|nsl|mvec|BrokenLocale)\.so\.1"
     r"|ld-linux[\w-]*\.so\.\d|ld(64)?\.so\.\d"
@@ -58,13 +58,12 @@ def read_elf(path: Path, data: mmap) -> Facts:
     libc = _libc([*own, (loader or "").rpartition("/")[2]])
     versions = _needed_versions(elf)
     symbols = _glibc_symbols(versions)
-    arm_version = _arm_version(elf)
     other_system = _other_system(elf, data, [loader or "", *needed])
     heap = elf.get_section(".svm_heap")
     is_upx = not elf.header.numberof_sections and b"UPX!" in data[:4096]
     facts = Facts(
         format="ELF",
-        architectures=["armv6" if arm_version and arm_version < 7 else _architecture(elf.header)],
+        architectures=["armv6" if _is_armv6(elf) else _architecture(elf.header)],
         problem=_problem(elf, other_system),
         is_inert=_is_inert(elf),
         other_system=other_system,
@@ -80,7 +79,6 @@ def read_elf(path: Path, data: mmap) -> Facts:
         min_glibc=max(symbols, key=version_key, default=None),
         glibc_symbols=symbols,
         min_glibcxx=max(_numbered("GLIBCXX", versions), key=version_key, default=None),
-        arm_version=arm_version,
         isa_level=_isa_level(elf),
         heap_alignment=heap.alignment if heap else None,
     )
@@ -109,13 +107,13 @@ def _architecture(header: ELF.Header) -> str:
     return _ARCHITECTURES.get((machine, width, order), unusual)
 
 
-def _arm_version(elf: ELF.Binary) -> int | None:
+def _is_armv6(elf: ELF.Binary) -> bool:
     """Tag_CPU_arch (6) comes first among the file's attributes, after the processor's name (4, 5) at most."""
     section = elf.get_section(".ARM.attributes")
     if section is None:
-        return None
+        return False
     found = re.match(rb"(?s)A.{4}aeabi\0\x01.{4}(?:[C\x04\x05][^\0]*\0)*\x06(.)", bytes(section.content))
-    return _ARM_VERSIONS.get(found[1][0], 7) if found else None
+    return found is not None and found[1][0] < _FIRST_ARMV7
 
 
 def _other_system(elf: ELF.Binary, data: mmap, needs: list[str]) -> str | None:

@@ -40,7 +40,6 @@ class Facts(Struct, frozen=True, kw_only=True):
     min_glibc: str | None = None
     glibc_symbols: dict[str, list[str]] = {}  # by the version that they need
     min_glibcxx: str | None = None  # of libstdc++
-    arm_version: int | None = None  # where 32-bit arm code states it
 
     min_macos: str | None = None
     macos_by_architecture: dict[str, str] = {}

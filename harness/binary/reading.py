@@ -56,6 +56,7 @@ def native_files(unpacked: Unpacked) -> dict[str, Facts]:
     found = {}
     for name, member in sorted(unpacked.files.items()):
         is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
+        is_named_so |= not unpacked.is_archive
         if re.search(_TEST_DATA, name) or not (member.is_native or is_named_so):
             continue
         facts = file_facts(unpacked.root / name, member.sha256)
@@ -90,7 +91,7 @@ def fits(facts: Facts, system: str, arch: str) -> bool:
         return False
     if arch == "universal":
         return {"x64", "arm64"} <= set(facts.architectures)
-    if arch.startswith("armv"):  # the header seldom tells them apart for sure
+    if arch.startswith("armv"):  # one routine that is chosen at run time marks a whole file as armv7
         return any(same_family(arch, own) for own in facts.architectures)
     return not arch or arch in facts.architectures
 

@@ -118,6 +118,7 @@ class NpmSource(PackageSource):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.launcher = request.source.removeprefix("npm:") if request.source != "npm" else None
+        self._exact: dict[tuple[str, str], str] = {}
         if self.launcher is not None:
             if re.search(r".@", self.launcher):
                 raise SuiteError(f"{self.label} is not a source", "Name the version with --release.")
@@ -132,6 +133,11 @@ class NpmSource(PackageSource):
     def exact(self, asset: str) -> str:
         if self.launcher in (None, asset):
             return f"{asset}@{self.version}"
+        if (asset, self.version) not in self._exact:
+            self._exact[asset, self.version] = self._named_by_launcher(asset)
+        return self._exact[asset, self.version]
+
+    def _named_by_launcher(self, asset: str) -> str:
         launcher = self._launchers_manifest()
         wanted = (launcher.dependencies | launcher.optional_dependencies).get(asset)
         if wanted is None:

@@ -45,7 +45,7 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 class ReleaseTable(Table, frozen=True, kw_only=True):
     """Where the release comes from, and how it is verified."""
 
-    source: Annotated[Name, _doc("github:OWNER/REPO, npm, pypi:NAME, a URL with {asset}, or a folder")]
+    source: Annotated[Name, _doc("github:OWNER/REPO, npm:NAME, npm, pypi:NAME, a URL, or a folder")]
     tag: Annotated[Name, _doc("The release to test; --release overrides it")] = "latest"
     checksums: Annotated[str | Off | None, _doc("The checksum file; false accepts unverified files")] = None
     also: Annotated[list[str], _doc("Further assets that must exist; names or globs")] = []

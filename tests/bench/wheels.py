@@ -26,9 +26,8 @@ def rows(scratch):
         options = f"--no-deps --only-binary=:all: --platform {tag}"
         steps.append(f"{PYTHON} -m pip download {options} {PROJECT}=={result['release']}")
         if "linux" in tag:
-            # It exits 1 on a static program for a C library that this machine lacks, having read it.
-            steps.append(f"test -f {wheel}; {PYTHON} -m auditwheel show {wheel} || test $? = 1")
-    theirs = Command(["sh", "-c", "; ".join([*steps, f"{PYTHON} -c 'import auditwheel'"])])
+            steps.append(f"{PYTHON} -m auditwheel show {wheel}")
+    theirs = Command(["sh", "-c", "; ".join(steps)])
     inspected, by_hand = measure(folder, ours, theirs)
     measured = f"{inspected.seconds:.2f} s beside pip's and auditwheel's {by_hand.seconds:.2f} s"
     yield f"{len(wheels)} wheels of {PROJECT}, cold", measured, inspected.seconds / by_hand.seconds, 0.5

@@ -298,6 +298,15 @@ def test_against_an_earlier_release(old, new, said):
     expect(judged(new(), old()), *said)
 
 
+def test_an_archive_that_lost_its_program_is_a_lost_platform():
+    kept = {"t-linux-x64": program()}
+    old = kept | {"t-linux-arm64.tar.gz": tar_gz({"t": program("linux-arm64"), "README": b""})}
+    new = kept | {"t-linux-arm64.tar.gz": tar_gz({"README": b""})}
+    expect(
+        judged(new, old), "fail - platforms … linux-arm64", "warn linux-arm64 claim … holds no native file"
+    )
+
+
 def test_the_one_platform_that_is_asked_for_may_be_the_one_that_is_gone():
     old, new = {"a": program(), "b": program("linux-arm64")}, {"a": program()}
     expect(judged(new, old, "linux-arm64"), "fail - platforms")
