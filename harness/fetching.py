@@ -1,6 +1,7 @@
 """The file under test: found in its release, fetched, verified and inspected."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct, structs
@@ -8,12 +9,16 @@ from msgspec import Struct, structs
 from harness.artifact import Artifact
 from harness.binary import check_binary, needs_emulated_run, read_facts
 from harness.errors import SuiteError
+from harness.platforms import JVM
 from harness.progress import Progress
 from harness.result import ArtifactResult, Check, Result, recorded_in
 from harness.selection import Options
 from harness.sources import Release, open_release, without_credentials
 from harness.suite.load import Suite
 from harness.suite.model import Platform
+
+if TYPE_CHECKING:
+    from harness.install import Installer
 
 _TOKENS = {"GH_TOKEN", "GITHUB_TOKEN"}
 
@@ -27,6 +32,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     artifact: Artifact
     is_graalvm: bool | None  # None if a packer hides it
     cpu_is_unproven: bool  # min_cpu is promised, and only running it can tell
+    installer: "Installer | None" = None  # with one, cases run the installed command
 
 
 def empty_result(command: str, suite: Suite, options: Options) -> Result:
@@ -76,6 +82,16 @@ def fetch(release: Release, platform: Platform) -> tuple[ArtifactResult, Binary 
                 cpu_is_unproven=needs_emulated_run(platform, facts),
             )
     return record.plus(*checks), binary
+
+
+def with_installer(suite: Suite, release: Release, binary: Binary) -> Binary:
+    """A jar, and a bare program that --from names, run as they are."""
+    is_bare = release.is_one_file and binary.artifact.packed is None
+    if suite.table.install is None or is_bare or binary.platform.target == JVM:
+        return binary
+    from harness.install import installer_for
+
+    return structs.replace(binary, installer=installer_for(suite, release, binary.platform, binary.artifact))
 
 
 def check_other_assets(release: Release) -> list[Check]:

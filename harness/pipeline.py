@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
+from msgspec import structs
+
 from harness.checks.judge import Attempt
 from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict
-from harness.fetching import Binary, check_other_assets, empty_result, fetch, resolve
+from harness.fetching import Binary, check_other_assets, empty_result, fetch, resolve, with_installer
 from harness.progress import SILENT, Progress
 from harness.result import CaseResult, Check, Result, recorded_in
 from harness.selection import Options, candidate_platforms, choose_cases, choose_environments, choose_platform
@@ -55,6 +57,7 @@ def inspect(suite: Suite, options: Options, progress: Progress = SILENT) -> Resu
         for platform in platforms:
             record, binary = fetch(release, platform)
             if binary and binary.cpu_is_unproven:
+                binary = with_installer(suite, release, binary)
                 record = record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))
             result = result.changed(artifacts=(*result.artifacts, record))
     return result.plus(*checks)
@@ -95,10 +98,15 @@ class Pipeline:
             check_tripwire_on(suite, platform, release.tag)
         expected_version(suite, release.tag)  # if it cannot be known, say so before the download
         self.result = self.result.plus(*check_other_assets(release))
-        record, self.binary = fetch(release, platform)
+        record, binary = fetch(release, platform)
         self.result = self.result.changed(artifacts=(record,))
-        if self.binary:
-            self.environments = choose_environments(suite, options, platform)
+        if binary is None:
+            return
+        self.binary = with_installer(suite, release, binary)
+        self.environments = choose_environments(suite, options, platform)
+        if self.binary.installer:
+            record = structs.replace(record, installed=self.binary.installer.hashes)
+            self.result = self.result.changed(artifacts=(record,))
 
     def open(self, environment: Environment) -> Session:
         """Raises NoVerdict if this machine cannot run the binary there."""

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Self, TypeVar
 
 from msgspec import structs
@@ -17,7 +18,7 @@ from harness.checks.version import check_version
 from harness.errors import SuiteError
 from harness.fetching import Binary
 from harness.progress import Progress
-from harness.result import CaseResult, Check, Run, verdict_of
+from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.runners import open_runner
 from harness.runners.base import Invocation, Observation, Workspace
 from harness.runners.program import Program
@@ -49,13 +50,22 @@ class Session:
         self._env = defaults.env | passed
         self._command = self._filled(suite.command_of(binary.platform))
         self._max_output = parse_size(defaults.max_output)
-        self.runner = open_runner(Program.of(binary.artifact), binary.platform.target, environment, progress)
+        with ExitStack() as stack:
+            program = Program.of(binary.artifact)
+            if binary.installer:
+                from harness.install import installed
+
+                program = stack.enter_context(installed(binary.installer, environment, progress))
+            self.runner = stack.enter_context(
+                open_runner(program, binary.platform.target, environment, progress)
+            )
+            self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.runner.close()
+        self._cleanup.close()
 
     def takes(self, case: Case) -> bool:
         return case.applies_to(self.binary.platform.name, self.environment.name, self.binary.tag)
@@ -133,8 +143,16 @@ class Session:
 
     def result_of(self, case: Case, attempt: Attempt, variant: str | None = None) -> CaseResult:
         result = self.result_without_run(case, attempt.checks, variant)
-        evidence = None if result.verdict in ("pass", "skipped") else failure_context(attempt.runs[-1])
+        evidence = None if result.verdict in ("pass", "skipped") else self._evidence(attempt)
         return structs.replace(result, runs=(_run_of(attempt),), kept=attempt.kept, evidence=evidence)
+
+    def _evidence(self, attempt: Attempt) -> Evidence:
+        evidence = failure_context(attempt.runs[-1])
+        if self.binary.installer or self.environment.image:
+            return evidence
+        # The copy that ran is gone by the time that somebody wants to repeat the command.
+        copy, cached = attempt.seen.release, str(self.binary.artifact.root)
+        return structs.replace(evidence, command=[word.replace(copy, cached) for word in evidence.command])
 
     def result_without_run(
         self, case: Case, checks: Sequence[Check], variant: str | None = None

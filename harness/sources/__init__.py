@@ -55,6 +55,7 @@ class Release:
         self.source: str = origin.label
         self.tag: str | None = origin.tag
         self.folder: Path | None = origin.folder
+        self.is_one_file = origin.is_one_file
         self.launchers: list[Unpacked] = []  # those found among a folder's files
         self.progress = origin.request.progress
         self._origin = origin

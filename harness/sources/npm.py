@@ -31,7 +31,7 @@ _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
 _VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
 _RANGE = r"[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
 _ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
-_SETTINGS = {
+SETTINGS = {
     "npm_config_update_notifier": "false",
     # npm would wait over a minute for a registry that is down.
     "npm_config_fetch_retry_mintimeout": "500",
@@ -207,7 +207,7 @@ class NpmSource(PackageSource):
         tarballs = list(folder.glob("*.tgz"))
         if reply.ok and len(tarballs) == 1:
             return tarballs[0]
-        code = _error_code(reply)
+        code = error_code(reply)
         if code == "EINTEGRITY":
             raise BrokenRelease(
                 "checksum",
@@ -252,21 +252,25 @@ def is_tarball_of(file: str, package: str, version: str | None) -> bool:
 
 def _view(spec: str, field: str) -> list[str]:
     reply = run_npm("view", "--", spec, field)
-    if not reply.ok and _error_code(reply) not in _ABSENT:
+    if not reply.ok and error_code(reply) not in _ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
     answer = _answer(reply)
     return [value for value in (answer if isinstance(answer, list) else [answer]) if isinstance(value, str)]
 
 
-def run_npm(verb: str, *arguments: str) -> Reply:
+def find_npm() -> str:
     import shutil
 
     npm = shutil.which("npm")  # npm.cmd on Windows
     if not npm:
         raise NoVerdict("npm is not on the PATH", "Install Node.js with npm, or pass the file with --from.")
+    return npm
+
+
+def run_npm(verb: str, *arguments: str) -> Reply:
     options = ["--json", "--ignore-scripts", "--prefer-online", "--loglevel=error", "--color=false"]
     options.append("--force")  # or npm refuses to work in a project whose devEngines names another tool
-    return run_tool([npm, verb, *options, *arguments], _SETTINGS)
+    return run_tool([find_npm(), verb, *options, *arguments], SETTINGS)
 
 
 def _answer(reply: Reply) -> Any:
@@ -276,6 +280,6 @@ def _answer(reply: Reply) -> Any:
         return None
 
 
-def _error_code(reply: Reply) -> str | None:
+def error_code(reply: Reply) -> str | None:
     found = re.search(r"^npm (?:error|ERR!) code (\w+)", reply.stderr, re.MULTILINE)
     return found[1] if found else None

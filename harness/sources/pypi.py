@@ -40,7 +40,7 @@ _INDEX_VARIABLES = (
 )
 _NOTHING_FITS = "No matching distribution"
 _HASH_MATCHES = r"against 1 hashes \([1-9][0-9]* matches"
-_UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"
+UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"
 _LINK = r"(\w+://\S+/([\w.!+%-]+\.whl))(?:#sha256=(\w+)|#\S*)?(?: \(from (\S+)\))?(?=[\s,]|$)"
 _PAGE_TYPES = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
 _MAX_PAGE_BYTES = 128 * 1024**2
@@ -265,7 +265,7 @@ class PypiSource(PackageSource):
             return self._links
         with self.request.progress.task(f"Listing {self._project}"):
             reply, log = self._pip(["index", "versions"], self._project)
-        if not reply.ok or re.search(_UNREACHABLE, log):
+        if not reply.ok or re.search(UNREACHABLE, log):
             _raise_unless_absent(reply, log, f"list the versions of {self._project}")
         for url, name, sha256, page in re.findall(_LINK, log):
             if is_wheel_of(unquote(name), self._project):
@@ -358,7 +358,7 @@ def _wheels_in(log: str) -> list[str]:
 
 def _raise_unless_absent(reply: Reply, log: str, doing: str) -> None:
     """pip ends with the same words for a missing wheel and for an index that is down."""
-    if unreachable := re.search(_UNREACHABLE, log):
+    if unreachable := re.search(UNREACHABLE, log):
         raise tool_failed("pip", doing, unreachable[1])
     if _NOTHING_FITS not in reply.stderr:
         raise tool_failed("pip", doing, "\n".join(reply.stderr.strip().splitlines()[-3:]))

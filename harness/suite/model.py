@@ -77,6 +77,17 @@ class Platform(PlatformTable, frozen=True, kw_only=True):
         return parse_platform(self.name)
 
 
+class InstallTable(Table, frozen=True, kw_only=True, rename={"further": "with"}):
+    """Install the package with pip or npm. {binary} is then the installed command."""
+
+    command: Annotated[
+        str, Meta(pattern=r"^[^/\\\x00.][^/\\\x00]*$"), _doc("A command that it installs, or node or python")
+    ]
+    package: Annotated[Name | None, _doc("The launcher, where the source is a folder of npm tarballs")] = None
+    further: Annotated[list[Name], _doc("Further packages from the registry, such as peers")] = []
+    scripts: Annotated[bool, _doc("Run install scripts, and build dependencies that have no wheel")] = False
+
+
 class VersionTable(Table, frozen=True, kw_only=True):
     """How the binary is asked for its version. Without this table the version is not checked."""
 
@@ -166,6 +177,7 @@ class SuiteFile(Table, frozen=True, kw_only=True):
     reference: Annotated[str | None, _doc("The platform that parity compares with")] = None
     release: ReleaseTable
     platforms: Annotated[dict[str, PlatformTable], Meta(min_length=1)]
+    install: InstallTable | None = None
     version: VersionTable | None = None
     run: RunTable = RunTable()
     report: ReportTable | None = None
