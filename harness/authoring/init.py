@@ -34,6 +34,7 @@ from harness.text import brief, some
 from harness.tree import Tree
 
 SUITE_FILE, SCHEMA_FILE, FIRST_CASE = "smoke.toml", "report.schema.json", "first"
+_LAUNCHER = "It is a script, and runs alone. If it is a package's launcher, name that: npm:NAME or pypi:NAME."
 _TIMEOUT_MARGIN = 10  # a CI runner may be this many times slower
 
 
@@ -106,7 +107,12 @@ def init_suite(request: Request, progress: Progress) -> list[str]:
         open_host(suite, Options(release=draft.tag), progress) as session,
         progress.task(f"running {draft.outline.name}"),
     ):
-        _discover(draft, session, request, target)
+        try:
+            _discover(draft, session, request, target)
+        except BrokenRelease as error:
+            if target.is_script and error.check == "crash":
+                error.hint += f"\n{_LAUNCHER}"
+            raise
     suite = draft.load()
     with open_host(suite, Options(release=draft.tag), progress) as session, progress.task("recording"):
         _record(draft, session)

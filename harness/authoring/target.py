@@ -28,6 +28,7 @@ class Target(NamedTuple):
     tag: str | None  # None if only the binary can tell
     notes: list[str]
     load_case: dict[str, Any] | None = None  # for a package whose command is the runtime itself
+    is_script: bool = False
 
 
 def read_target(typed: str, tag: str | None, entry: str | None, progress: Progress) -> Target:
@@ -38,7 +39,7 @@ def read_target(typed: str, tag: str | None, entry: str | None, progress: Progre
     if file.suffix.lower() == ".jar":
         target = _one_file(file, tag, "jvm", {"command": _JAR_COMMAND})
     elif _is_script(file):
-        target = _one_file(file, tag, str(this_machine()), {})
+        target = _one_file(file, tag, str(this_machine()), {})._replace(is_script=True)
     else:
         target = _described(describe(str(file), tag, progress=progress), tag, entry)
     release = {**target.outline.release, "source": source_of(file)}

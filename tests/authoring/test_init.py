@@ -13,8 +13,9 @@ from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite
 from harness.suite.tripwire import check_tripwire
-from tests.authoring.scaffolding import MATCH, THREE_PLACES, init_here, printing, refused, toml_at
+from tests.authoring.scaffolding import MATCH, SOURCE, THREE_PLACES, init_here, printing, refused, toml_at
 from tests.specimen.build import build
+from tests.support.command import smoke
 from tests.support.suites import write_files
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -202,6 +203,35 @@ def test_plain_text_gets_no_report_and_is_told_so():
     assert "the text on stdout" in said
     assert Path("first/expected.txt").read_text() == "{repo}/a.py:2: eval\n"
     assert_green()
+
+
+@pytest.mark.parametrize(
+    ("script", "args"),
+    [
+        ("printf '[[bin]]\\nname = 1\\n'", []),
+        ('printf \'{\\n"a": 1}\\n{\\n"a": 2}\\n\'', []),
+        ("cat c.py", []),
+        ("echo a.py", ["--type", "json"]),
+    ],
+    ids=["toml", "several-documents", "its-input", "json-as-a-language"],
+)
+def test_text_that_only_looks_like_a_report(script, args):
+    assert "report" not in init_here(script, args, {"c.py": '{"name": value, **others}\n'})[1]
+
+
+def test_no_report_keeps_broken_json_as_text():
+    assert "--no-report" in refused(lambda: init_here(printing('{"a": ...}'))).hint
+    init_suite(Request(target="../bin/tool", args=("x",), no_report=True), SILENT)
+    assert Path("first/expected.txt").read_text() == '{"a": ...}\n'
+
+
+def test_add_takes_a_new_kind_of_finding_and_the_first_case_stays_strict():
+    known, new = EVAL | {"url": "u"}, EVAL | {"url": None, "captures": {}}
+    init_here(f"if test -e new; then {printing([new])}; else {printing([known])}; fi")
+    smoke("add", ".", "new", "--repo", write_files("../new", SOURCE | {"new": ""})).expect(0, "WARNING")
+    assert toml_at("new/case.toml")["report"] == {"sampled": False, "allow_empty": ["$[*].captures"]}
+    write_files("..", {"bin/tool": f"#!/bin/sh\n{printing([EVAL | {'url': None}])}".encode()})
+    assert [case.verdict for case in pipeline.run(load_suite("."), Options()).cases] == ["fail", "pass"]
 
 
 def test_false_snippets_are_pointed_out():
