@@ -55,7 +55,7 @@ def survey(
     session: Session, args: list[str], files: Tree, stdin: str, allow_empty: Sequence[str], *, as_text: bool
 ) -> Survey:
     """Raises BrokenRelease for a crash, and for a report that is malformed or hollow."""
-    graalvm = session.binary.is_graalvm
+    graalvm = session.binary.is_graalvm is not False
 
     def run(words: list[str], tree: Tree, piped: str = stdin) -> Observation:
         case = load_draft(session.suite, {"args": words, "stdin": piped})

@@ -221,7 +221,7 @@ def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[st
     seen = session.attempt(draft, (), keep=False).seen
     is_usual = args is None or _is_same_command(args, suite.table.run.args, files)
     if suite.report and (is_usual or _is_of_suite(suite.report, seen)):
-        relaxed = fit_report(suite.report, seen, session.binary.is_graalvm)
+        relaxed = fit_report(suite.report, seen, session.binary.is_graalvm is not False)
         return {"report": relaxed} if relaxed else {}
     for origin in ("file", "stdout"):
         report = read_report(ReportSpec(origin=origin), seen).report

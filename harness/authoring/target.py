@@ -100,7 +100,7 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
     install = None
     if found.package:
         install = {"command": command}
-        if not found.release.source.startswith(SCHEMES):
+        if not found.release.source.startswith(("npm:", "pypi:")) and _runtime_of(builds) == "node":
             install["package"] = found.package
     else:
         builds = _builds_of(command, builds, is_chosen=entry is not None)
@@ -115,6 +115,7 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
         name=found.name,
         release=_release_keys(found, named_tag),
         platforms=platforms,
+        install=install,
         has_install_script=found.has_install_script,
     )
     notes += _platform_notes(found, builds, platforms)
@@ -134,8 +135,9 @@ def _release_keys(found: Description, named_tag: str | None) -> dict[str, Any]:
 
 def _choose_command(found: Description, builds: list[Build], entry: str | None) -> str:
     """A package that installs no command is run through its runtime."""
-    runtimes = [_runtime_of(build) for build in builds if build.artifact and found.package]
-    known = [*found.commands, *runtimes[:1]]
+    known = list(found.commands)
+    if found.package:
+        known.append(_runtime_of(builds))
     if entry is None:
         return known[0] if known else found.name
     if entry not in known:
@@ -143,8 +145,9 @@ def _choose_command(found: Description, builds: list[Build], entry: str | None) 
     return entry
 
 
-def _runtime_of(build: Build) -> str:
-    return "python" if build.artifact and build.artifact.asset.endswith(".whl") else "node"
+def _runtime_of(builds: list[Build]) -> str:
+    has_wheel = any(build.artifact and build.artifact.asset.endswith(".whl") for build in builds)
+    return "python" if has_wheel else "node"
 
 
 def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Build]:
