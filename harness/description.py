@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from msgspec.structs import replace
 from harness.artifact import Artifact, Unpacked
 from harness.binary import Facts, check_format, promises_of, read_facts
 from harness.binary.claims import serves
+from harness.binary.facts import union
 from harness.binary.reading import files_for, is_wheel_script, native_files, target_of
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, parse_platform
@@ -31,7 +31,8 @@ from harness.sources import (
     pypi,
     without_credentials,
 )
-from harness.sources.checksums import StatedHash, claims_in, is_listed
+from harness.sources.checksums import GITHUB_DIGEST, FoundChecksums
+from harness.sources.source import LATEST
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import decoded, some
 from harness.versions import version_key, version_of
@@ -41,8 +42,6 @@ MAX_TOTAL_BYTES = 32 * 1024**3
 DOWNLOADS_AT_ONCE = 6
 SCHEMES = ("pypi:", "npm:", "github:")
 _ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
-_CHECKSUM_FILE = r"(?i)(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)([-_.][\w.-]*)?$"
-_NO_CHECKSUM_FILE = r"(?i)\.(sig|asc|minisig|pem|cert|bundle|sigstore|json|gpg|b3|md5|sha1)$|blake|sha3-"
 _OTHER_SYSTEM = "for a system that is not read"
 
 
@@ -54,9 +53,7 @@ class Build(Struct, frozen=True, kw_only=True):
     facts: Facts | None = None
     checks: list[Check] = []
     programs: list[str] = []  # paths in the asset, the main one first
-    is_spare: bool = (
-        False  # a suite leaves it out: the same for another Python, in another archive, a library
-    )
+    is_spare: bool = False  # no suite needs it: a library, or a twin for another Python or archive format
 
     @property
     def plain_name(self) -> str:
@@ -175,7 +172,7 @@ def describe_release(
             f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
             "Choose some with --platform, or name a folder with fewer.",
         )
-    checksums = _Checksums(release)
+    checksums = FoundChecksums(release.asset_names() or [], release.read)
     fetched, failed = _fetch_all(release, names, checksums, progress)
     tag = release.tag
     if release.folder or Path(target).is_file():
@@ -207,12 +204,11 @@ def describe_release(
     programs = [posixpath.basename(name).removesuffix(".exe") for build in builds for name in build.programs]
     name = package or _project(target) or next((tool_in(program) for program in programs), Path(target).name)
     commands = _commands_of(main) if main else [tool_in(program) for program in programs]
-    source = str(Path(target).parent) if Path(target).is_file() else target
     return Description(
         name=name,
         tag=tag,
-        release=ReleaseTable(source=source, tag=tag or "latest", checksums=checksums.key_for(builds, tag)),
-        builds=[replace(build, checks=build.checks + checksums.notes_on(build)) for build in builds],
+        release=_release_table(target, tag, builds, checksums),
+        builds=[replace(build, checks=build.checks + _unlisted(build, checksums)) for build in builds],
         commands=sorted(dict.fromkeys(commands), key=lambda command: command != name.rpartition("/")[2]),
         package=package,
         registry=_registry_of(main) if main else None,
@@ -308,7 +304,7 @@ class _Shared(Progress):
 
 
 def _fetch_all(
-    release: Release, names: Sequence[str], checksums: "_Checksums", progress: Progress
+    release: Release, names: Sequence[str], checksums: FoundChecksums, progress: Progress
 ) -> tuple[dict[str, Unpacked], dict[str, Check]]:
     def fetch(name: str) -> Unpacked:
         unpacked = release.package(name, checksums.stated_for)
@@ -340,62 +336,33 @@ def _fetch_all(
     return dict(sorted(fetched.items())), dict(sorted(failed.items()))
 
 
-class _Checksums:
-    """The checksum files among a release's own, and which assets each lists."""
-
-    def __init__(self, release: Release) -> None:
-        self._release = release
-        names = release.asset_names() or []
-        self.files = [
-            n for n in names if re.search(_CHECKSUM_FILE, n) and not re.search(_NO_CHECKSUM_FILE, n)
-        ]
-        self.files = [name for name in self.files if not re.search(_ARCHIVE_ENDING, name) and len(names) > 1]
-        known = set(names)
-        self._owners = {file: _owner_of(file, known) for file in self.files}
-        self._listed_in: dict[str, list[str]] = {}
-        self._one_reader = threading.Lock()
-
-    def stated_for(self, asset: str) -> list[StatedHash]:
-        stated, self._listed_in[asset] = [], []
-        for file, owner in self._owners.items():
-            is_near = asset.startswith(posixpath.dirname(file))
-            if owner not in (None, asset) or not is_near:
-                continue
-            with self._one_reader:
-                content = self._release.read(file) or b""
-            if is_listed(asset, content, is_its_own=owner == asset):
-                self._listed_in[asset].append(file)
-                stated += claims_in(file, content, asset)
-        return stated
-
-    def notes_on(self, build: Build) -> list[Check]:
-        is_unlisted = build.artifact and not build.is_spare and not self._listed_in.get(build.artifact.asset)
-        if (
-            not (build.artifact and is_unlisted and any(self._listed_in.values()))
-            or build.platform.target == JVM
-        ):
-            return []
-        message = f"no checksum file lists {build.artifact.asset}, though others are listed"
-        return [Check("checksum", "warn", message, "An installer that verifies it will stop. List it too.")]
-
-    def key_for(self, builds: Sequence[Build], tag: str | None) -> str | Literal[False] | None:
-        """The one `checksums` that lists every platform's file."""
-        artifacts = [build.artifact for build in builds if build.artifact and not build.is_spare]
-        common: set[str] | None = None
-        for artifact in artifacts:
-            files = self._listed_in.get(artifact.asset, [])
-            forms = {_templated(file.replace(artifact.asset, "{asset}"), tag) for file in files}
-            common = forms if common is None else common & forms
-        if common:
-            return min(common)
-        is_vouched_for = all("GitHub's digest" in artifact.verified_by for artifact in artifacts)
-        return None if is_vouched_for or not self._release.source.startswith("github:") else False
+def _unlisted(build: Build, checksums: FoundChecksums) -> list[Check]:
+    if not build.artifact or build.is_spare or build.platform.target == JVM:
+        return []
+    if checksums.listing.get(build.artifact.asset) or not any(checksums.listing.values()):
+        return []
+    message = f"no checksum file lists {build.artifact.asset}, though others are listed"
+    return [Check("checksum", "warn", message, "An installer that verifies it will stop. List it too.")]
 
 
-def _owner_of(checksum_file: str, names: set[str]) -> str | None:
-    """The asset of tool.zip.sha256."""
-    stem = re.sub(r"(?i)[-_.](sha(256|512)(sums?)?|checksums?)(\.txt)?$", "", checksum_file)
-    return stem if stem != checksum_file and stem in names else None
+def _release_table(
+    target: str, tag: str | None, builds: Sequence[Build], checksums: FoundChecksums
+) -> ReleaseTable:
+    """A suite can name one checksum file, or one for each asset. It must list every platform's file."""
+    table = ReleaseTable(
+        source=str(Path(target).parent) if Path(target).is_file() else target, tag=tag or LATEST
+    )
+    artifacts = [build.artifact for build in builds if build.artifact and not build.is_spare]
+    forms = []
+    for artifact in artifacts:
+        files = checksums.listing.get(artifact.asset, [])
+        forms.append({_templated(file.replace(artifact.asset, "{asset}"), tag) for file in files})
+    if forms and (common := set.intersection(*forms)):
+        return replace(table, checksums=min(common))
+    has_digests = all(GITHUB_DIGEST in artifact.verified_by for artifact in artifacts)
+    if target.startswith("github:") and not has_digests:
+        return replace(table, checksums=False)
+    return table
 
 
 # A folder of packages
@@ -417,15 +384,18 @@ def _one_version(
     fetched: dict[str, Unpacked], tag: str | None, passed_over: dict[str, str]
 ) -> tuple[dict[str, Unpacked], str | None]:
     """Old builds pile up in dist. Keeps the packages of the version that was asked for, or the newest."""
-    identities = {name: _identity(one) for name, one in fetched.items() if one.packed}
+    identities = {}
+    for name, unpacked in fetched.items():
+        if unpacked.packed:
+            project, version = _identity(unpacked)
+            is_alias = claim_in_name(version).os  # tool@1.2.0-linux-x64 is a part of tool@1.2.0
+            identities[name] = project, version.partition("-")[0] if is_alias else version
     newest: dict[str, str] = {}
     for project, version in sorted(identities.values(), key=lambda identity: version_key(identity[1])):
         newest[project] = version
     kept = dict(fetched)
     for name, (project, version) in identities.items():
-        if version_key(version)[0] != version_key(tag or newest[project])[0] or (
-            name.endswith(".whl") and version_key(version) != version_key(tag or newest[project])
-        ):
+        if version_key(version) != version_key(tag or newest[project]):
             passed_over[name] = "of another version"
             del kept[name]
     return kept, tag or max(newest.values(), key=version_key, default=None)
@@ -435,14 +405,15 @@ def _left_out_of_folder(
     launcher: str, manifests: dict[str, npm.Manifest], failed: dict[str, Check], wanted: Target | None
 ) -> dict[str, Check]:
     present = {manifest.name for manifest in manifests.values()}
+    present |= {f"{manifest.name}@{manifest.version}" for manifest in manifests.values()}
     missing = {}
-    for package in npm.platform_packages(manifests[launcher]).names:
-        is_damaged = any(npm.is_tarball_of(posixpath.basename(name), package, None) for name in failed)
-        if package not in present and not is_damaged and _is_wanted(package, wanted, {}):
-            message = f"{launcher} names {package}, which is not in the folder"
-            missing[package] = Check(
-                "asset", "fail", message, "Pack it too, or choose another with --platform."
-            )
+    for name in npm.platform_packages(manifests[launcher]).names:
+        package, version = manifests[launcher].wants(name)
+        spec = f"{package}@{version}" if npm.is_exact(version) else package
+        is_damaged = any(npm.is_tarball_of(posixpath.basename(file), package, None) for file in failed)
+        if spec not in present and not is_damaged and _is_wanted(name, wanted, {}):
+            message = f"{launcher} names {spec}, which is not in the folder"
+            missing[name] = Check("asset", "fail", message, "Pack it too, or choose another with --platform.")
     return missing
 
 
@@ -456,6 +427,9 @@ def _builds_in(
         return _jar(release, name, unpacked, notes)
     files = native_files(unpacked)
     claims = list(unpacked.claims) if unpacked.packed else _claims_by_name(name)
+    if not unpacked.is_archive and not _may_be_a_program(name, unpacked, claims):
+        notes[name] = "no native file"
+        return []
     if is_launcher:  # its name is that of the tool
         claims = [claim for claim in claims if claim.kind != "name"]
     if claims and not any(claim.os in SYSTEMS for claim in claims):
@@ -472,6 +446,15 @@ def _builds_in(
     if used:
         notes |= {file: "for another platform, inside a package" for file in files if file not in used}
     return [_build(release, name, replace(unpacked, claims=tuple(claims)), target) for target in targets]
+
+
+def _may_be_a_program(name: str, bare: Unpacked, claims: Sequence[Claim]) -> bool:
+    """An empty tool-linux-x64 is a broken program. An empty tool-linux-x64.provenance is none at all."""
+    if any(member.is_native for member in bare.files.values()):
+        return True
+    ending = re.search(r"\.[a-z][a-z0-9]*$", _stem(name).lower())
+    named = claim_in_name(ending[0] if ending else "")
+    return bool(claims) and (ending is None or bool(named.os or named.arch))
 
 
 def _claimed_targets(claims: Sequence[Claim], files: dict[str, Facts]) -> list[Target]:
@@ -584,20 +567,19 @@ def _hollow(
         if name in used or name in notes or (name in launchers and builds):
             continue
         claims = unpacked.claims if unpacked.packed else _claims_by_name(name)
-        damaged = [(file, facts) for file, facts in native_files(unpacked).items() if facts.problem]
-        is_portable = any(file.endswith((".wasm", ".jar")) for file in unpacked.files)
-        if damaged and damaged[0][1].other_system:
-            notes[name] = _OTHER_SYSTEM
-        elif damaged:
-            message = f"{damaged[0][0]} in {name} is {damaged[0][1].problem}".replace(
-                f"{name} in {name}", name
-            )
+        files = native_files(unpacked)
+        damaged = [file for file, facts in files.items() if facts.problem and not facts.other_system]
+        is_of_another_kind = any(file.endswith((".wasm", ".jar", ".a", ".lib")) for file in unpacked.files)
+        if damaged:
+            place = f"{damaged[0]} in {name}" if unpacked.is_archive else name
+            message = f"{place} is {files[damaged[0]].problem}"
             hollow[name] = Check("format", "fail", message, "Check the build job that makes it.")
-        elif native_files(unpacked):
-            notes[name] = "its platform cannot be told: " + some(
-                sorted({arch for facts in native_files(unpacked).values() for arch in facts.architectures})
-            )
-        elif builds and any(claim.arch or unpacked.packed for claim in claims) and not is_portable:
+        elif any(facts.other_system for facts in files.values()):
+            notes[name] = _OTHER_SYSTEM
+        elif files:
+            processors = union(facts.architectures for facts in files.values())
+            notes[name] = f"its platform cannot be told, as its header says {some(processors)}"
+        elif builds and any(claim.arch or unpacked.packed for claim in claims) and not is_of_another_kind:
             message = f"{claims[0].by} says {claims[0].platform}, and it holds no native file"
             held = f"\n  It holds: {some(sorted(unpacked.files), 8)}" * unpacked.is_archive
             verdict: Verdict = "fail" if unpacked.packed else "warn"

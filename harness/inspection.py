@@ -23,11 +23,12 @@ from harness.description import (
     open_target,
     passed_over_lines,
     require_builds,
+    tool_in,
 )
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import JVM, Target
 from harness.progress import SILENT, Progress
-from harness.result import ArtifactResult, Check, Result, recorded_in
+from harness.result import ArtifactResult, Check, Result, recorded_in, verdict_of
 from harness.sources import Release, without_credentials
 from harness.sources.pypi import preference
 from harness.suite.model import Platform
@@ -69,9 +70,15 @@ def inspect_target(
         earlier = None
         with recorded_in(checks, "against"):
             earlier = _earlier_release(release, now, target, against, platform, progress, checks)
+        forebears: dict[str, list[_File]] = {}
         if earlier:
-            checks += _lost_platforms(builds_named(earlier.builds, platform), earlier, now)
-        result = result.changed(artifacts=tuple(_judge(build, now, earlier) for build in builds))
+            succession = _succession(earlier, now)
+            checks += _lost_platforms(builds_named(earlier.builds, platform), earlier, now, succession)
+            for old in filter(None, (_file(build, earlier) for build in earlier.builds)):
+                for heir in succession[old.build.platform.name]:
+                    forebears.setdefault(heir.platform.name, []).append(old)
+        files = [_judge(build, now, earlier, forebears.get(build.platform.name, [])) for build in builds]
+        result = result.changed(artifacts=tuple(files))
         if not any(check.verdict == "fail" for check in checks):
             require_builds(replace(now, builds=builds), platform)
         checks += [Check("passed-over", "skipped", line) for line in passed_over_lines(now.passed_over)]
@@ -177,18 +184,47 @@ def _serves(build: Build) -> set[Target]:
     return served
 
 
-def _heirs(old: Build, now: Description) -> list[Build]:
-    """The files that its users get now."""
-    builds = [build for build in now.builds if not build.is_spare or old.is_spare]
-    if same := [build for build in builds if build.platform.name == old.platform.name]:
-        return same
-    if old.platform.name != old.plain_name:
-        return []
-    plain = [build for build in builds if build.platform.name == build.plain_name]
-    return [build for build in plain if _serves(build) & _needs(old)]
+def _succession(earlier: Description, now: Description) -> dict[str, list[Build]]:
+    """For each earlier platform, the files that its users get now."""
+    by_lineage = {_lineage(build): build for build in reversed(now.builds)}
+    taken = {_lineage(build) for build in earlier.builds}
+    newcomers = {build.platform.name for build in now.builds if _lineage(build) not in taken}
+    by_name = {build.platform.name: build for build in now.builds}
+    plain = [build for build in now.builds if build.platform.name == build.plain_name]
+    succession = {}
+    for old in earlier.builds:
+        name = old.platform.name
+        if _lineage(old) in by_lineage:
+            heirs = [by_lineage[_lineage(old)]]
+        elif name != old.plain_name:
+            heirs = [by_name[name]] if name in newcomers else []
+        else:
+            heirs = [build for build in plain if _serves(build) & _needs(old)]
+            # Another tool of the same release, which was there before, does not take its place.
+            heirs = [
+                build for build in heirs if build.platform.name in newcomers or _tool(build) == _tool(old)
+            ]
+            heirs = [build for build in heirs if build.platform.name == name] or heirs
+        succession[name] = heirs
+    return succession
 
 
-def _lost_platforms(builds: Sequence[Build], earlier: Description, now: Description) -> list[Check]:
+def _tool(build: Build) -> str:
+    return tool_in(base_name(build.artifact.asset if build.artifact else build.platform.asset))
+
+
+def _lineage(build: Build) -> tuple[str, bool, str]:
+    """What stays the same about a file from one release to the next."""
+    return (
+        build.plain_name,
+        build.is_spare,
+        re.sub(r"\{version\}|[0-9]+(\.[0-9]+)+", "", build.platform.asset),
+    )
+
+
+def _lost_platforms(
+    builds: Sequence[Build], earlier: Description, now: Description, succession: dict[str, list[Build]]
+) -> list[Check]:
     if any(check.verdict == "error" for check in now.checks):
         return []  # the file that could not be fetched may be the one
     gone, lesser = set(), []
@@ -196,7 +232,11 @@ def _lost_platforms(builds: Sequence[Build], earlier: Description, now: Descript
         is_jar = old.platform.target == JVM
         if old.artifact is None or not (is_jar or _file(old, earlier)):
             continue
-        heirs = [heir for heir in _heirs(old, now) if heir.artifact or any(c.blocks for c in heir.checks)]
+        heirs = [
+            heir
+            for heir in succession[old.platform.name]
+            if heir.artifact or verdict_of(heir.checks) != "warn"
+        ]
         if old.platform.name == old.plain_name and not is_jar and not old.is_spare:
             gone |= _needs(old).difference(*map(_serves, heirs))
         elif not heirs and not old.is_spare and not old.artifact.asset.endswith(".whl"):
@@ -218,7 +258,9 @@ def _lost_platforms(builds: Sequence[Build], earlier: Description, now: Descript
 # One file
 
 
-def _judge(build: Build, now: Description, earlier: Description | None) -> ArtifactResult:
+def _judge(
+    build: Build, now: Description, earlier: Description | None, forebears: Sequence[_File]
+) -> ArtifactResult:
     platform, artifact, facts = build.platform, build.artifact, build.facts
     if artifact is None or facts is None:
         return ArtifactResult(platform=platform.name, asset=platform.asset, checks=tuple(build.checks))
@@ -230,13 +272,10 @@ def _judge(build: Build, now: Description, earlier: Description | None) -> Artif
     changes: list[str] = []
     new = _file(build, now)
     if earlier and new and not (build.is_spare and build.platform.name != build.plain_name):
-        olds = [
-            _file(old, earlier) for old in earlier.builds if any(heir is build for heir in _heirs(old, now))
-        ]
-        for old in filter(None, olds):
+        for old in forebears:
             checks += _compare(old, new)
             changes += _changes(old, new)
-        if not any(olds):
+        if not forebears:
             changes.append(f"not in {earlier.tag}")
     told = {"claimed_floor": _claimed_floor(new) if new else None, "changes": list(dict.fromkeys(changes))}
     return ArtifactResult(

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
@@ -11,10 +12,15 @@ from harness.text import saved_text, some
 MAX_CHECKSUM_FILE_BYTES = 4 * 1024**2
 ALGORITHMS = {64: "sha256", 128: "sha512"}  # by the length in hex digits
 UNNAMED = ""
+GITHUB_DIGEST = "GitHub's digest"
 
 _HASH = r"(?P<hash>[0-9a-f]{128}|[0-9a-f]{64})"
 _COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
 _TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
+_CHECKSUM_WORD = r"(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)"
+_NO_CHECKSUM_FILE = (
+    r"\.(sig|asc|minisig|pem|cert|bundle|sigstore|json|gpg|b3|md5|sha1|zip|t?gz|xz|exe)$|blake|sha3-"
+)
 
 
 class StatedHash(NamedTuple):
@@ -89,3 +95,31 @@ def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
         return listed[UNNAMED]
     base = posixpath.basename(asset)
     return {value for name in listed if re.split(r"[/\\]", name)[-1] == base for value in listed[name]}
+
+
+class FoundChecksums:
+    """With no suite to name one: the checksum files among a release's own, and which assets each lists."""
+
+    def __init__(self, names: Collection[str], read: Callable[[str], bytes | None]) -> None:
+        self.files: dict[str, str | None] = {}  # each with its asset, if it is named like tool.zip.sha256
+        self.listing: dict[str, list[str]] = {}  # for each asset that was asked about, the files that list it
+        self._read = read
+        self._one_reader = threading.Lock()
+        known = set(names)
+        for name in names if len(names) > 1 else ():
+            is_named_so = re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name)
+            if is_named_so and not re.search(_NO_CHECKSUM_FILE, name.lower()):
+                asset = re.sub(rf"(?i)[-_.]{_CHECKSUM_WORD}(\.txt)?$", "", name)
+                self.files[name] = asset if asset != name and asset in known else None
+
+    def stated_for(self, asset: str) -> list[StatedHash]:
+        stated, self.listing[asset] = [], []
+        for file, owner in self.files.items():
+            if owner not in (None, asset) or not asset.startswith(posixpath.dirname(file)):
+                continue
+            with self._one_reader:
+                content = self._read(file) or b""
+            if is_listed(asset, content, is_its_own=owner == asset):
+                self.listing[asset].append(file)
+                stated += claims_in(file, content, asset)
+        return stated

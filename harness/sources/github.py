@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
-from harness.sources.checksums import ALGORITHMS, MAX_CHECKSUM_FILE_BYTES, StatedHash
+from harness.sources.checksums import ALGORITHMS, GITHUB_DIGEST, MAX_CHECKSUM_FILE_BYTES, StatedHash
 from harness.sources.http import Client, Refused
 from harness.sources.source import (
     LATEST,
@@ -211,4 +211,4 @@ def _digest(upload: _Upload) -> tuple[StatedHash, ...]:
     if algorithm not in ALGORITHMS.values():
         return ()
     hint = "The bytes served are not those that were uploaded. Check any proxy, then upload the file again."
-    return (StatedHash("GitHub's digest", algorithm, value, hint),)
+    return (StatedHash(GITHUB_DIGEST, algorithm, value, hint),)

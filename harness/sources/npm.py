@@ -57,6 +57,16 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
     def has_install_script(self) -> bool:
         return any(name in self.scripts for name in ("preinstall", "install", "postinstall"))
 
+    def wants(self, dependency: str) -> tuple[str, str]:
+        """The package and the version or range behind a dependency's name, which may be an alias."""
+        wanted = (self.dependencies | self.optional_dependencies)[dependency]
+        alias = re.fullmatch(r"npm:(@?[^@]+)@?(.*)", wanted)
+        return (alias[1], alias[2]) if alias else (dependency, wanted)
+
+
+def is_exact(version: str) -> bool:
+    return bool(re.fullmatch(_VERSION, version))
+
 
 def manifest_of(root: Path) -> Manifest:
     """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
@@ -139,15 +149,12 @@ class NpmSource(PackageSource):
 
     def _named_by_launcher(self, asset: str) -> str:
         launcher = self._launchers_manifest()
-        wanted = (launcher.dependencies | launcher.optional_dependencies).get(asset)
-        if wanted is None:
+        if asset not in launcher.dependencies | launcher.optional_dependencies:
             raise missing_asset(asset, self, platform_packages(launcher).names)
-        package = asset
-        if alias := re.fullmatch(r"npm:(@?[^@]+)@?(.*)", wanted):
-            package, wanted = alias[1], alias[2]
+        package, wanted = launcher.wants(asset)
         if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
             self.check_asset(package)
-            version = wanted if re.fullmatch(_VERSION, wanted) else self._version_in(package, wanted, asset)
+            version = wanted if is_exact(wanted) else self._version_in(package, wanted, asset)
             require(version, _VERSION, f"a version of {package}", "1.2.3")
             return f"{package}@{version}"
         raise BrokenRelease(

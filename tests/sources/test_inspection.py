@@ -235,6 +235,8 @@ def test_a_launcher_that_names_a_package_which_is_not_there():
     files = tarball("t", optionalDependencies=wanted) | tarball("t-linux-x64", {"t": program()}, **X64)
     expect(judged(files), "fail macos-arm64 asset … names t-darwin-arm64")
     expect(judged(files, platform="linux-x64"))
+    newer = tarball("t", version="1.1.0", optionalDependencies={"t-linux-x64": "1.1.0"})
+    expect(judged(newer), "fail linux-x64 … names t-linux-x64@1.1.0")
 
 
 # What an earlier release kept
@@ -296,6 +298,12 @@ def npm_package(data, file="t", **fields):
 )
 def test_against_an_earlier_release(old, new, said):
     expect(judged(new(), old()), *said)
+
+
+def test_each_of_several_tools_is_compared_with_itself():
+    old = {"server-1.0-linux-x64": static(), "client-tool-1.0-linux-x64": program()}
+    new = {"db-1.1-linux-x64": needing_glibc("2.34"), "client-tool-1.1-linux-x64": program()}
+    expect(judged(new | {"server-1.1-linux-x64": static(), "db-1.1-linux-x64.provenance": b""}, old))
 
 
 def test_an_archive_that_lost_its_program_is_a_lost_platform():
