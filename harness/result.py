@@ -85,6 +85,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     allow_flaky: bool = False
     evidence: Evidence | None = None
     rerun: str = ""
+    cause: str = ""  # derived runs that share one are shown as one problem
     kept: str | None = None  # the scratch folder, with --keep-temp
 
     @property

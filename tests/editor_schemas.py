@@ -6,7 +6,8 @@ import msgspec
 
 from harness.checks.registry import RULE_OF
 from harness.result import FORMAT, Result
-from harness.suite.model import VARIANTS, CaseFile, SuiteFile
+from harness.suite.model import CaseFile, SuiteFile
+from harness.suite.variants import VARIANTS
 from tests.support.command import ROOT
 
 

@@ -9,6 +9,7 @@ import pytest
 from harness.cli import commands
 from harness.suite import model
 from harness.suite.load import load_suite
+from harness.suite.variants import VARIANTS
 from tests.specimen.build import build
 from tests.support.command import ROOT
 from tests.support.manual import blocks, follow
@@ -45,9 +46,7 @@ def test_the_reference_has_every_key():
     ]
     keys = {field.encode_name for table in tables for field in msgspec.structs.fields(table)}
     assert [key for key in keys if not re.search(rf"\b{key} = |\[{key}[].]", text)] == []
-    assert [
-        name for name in model.VARIANTS if f"`{name}`" not in (ROOT / "docs/unforeseen.md").read_text()
-    ] == []
+    assert [name for name in VARIANTS if f"`{name}`" not in (ROOT / "docs/unforeseen.md").read_text()] == []
 
 
 def test_the_commands_page_has_every_command_and_flag():

@@ -21,6 +21,7 @@ _COMMANDS = {
     "matrix": "ci",
     "gate": "ci",
     "check-report": "check_report",
+    "explore": "explore",
     "parity": "probes",
     "coverage": "probes",
     "sabotage": "probes",

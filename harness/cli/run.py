@@ -47,8 +47,4 @@ def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | N
 def _variants_probe(save: bool) -> pipeline.Probe:
     from harness.probes.variants import run_variants
 
-    if not save:
-        return run_variants
-    from harness.probes.saved_variant import save_variant
-
-    return partial(run_variants, save=save_variant)
+    return partial(run_variants, save=save)

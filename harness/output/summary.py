@@ -163,14 +163,31 @@ def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
         if case.verdict not in QUIET:
             never_ran = case.verdict == "error" and not case.runs and not case.evidence
             reason = (case.platform, case.env, *case.checks)
-            groups.setdefault(reason if never_ran else index, []).append(case)
+            groups.setdefault(reason if never_ran else shared_cause(case) or index, []).append(case)
     for group in groups.values():
         first = group[0]
         heading, explanation = case_heading(first), explain_case(first)
-        if len(group) > 1:
+        if first.cause:
+            explanation += same_cause(group[1:])
+        elif len(group) > 1:
             heading = f"{count(len(group), 'case')}  {first.platform}  {first.env}"
             explanation += f"\nCases: {some([case.title for case in group])}"
         yield Problem(first.verdict, heading, explanation, _case_blocks(first), tuple(group))
+
+
+def shared_cause(case: CaseResult) -> Hashable | None:
+    return (case.platform, case.env, case.verdict, case.cause) if case.cause else None
+
+
+def same_cause(others: Sequence[CaseResult]) -> str:
+    """A last line for the explanation of a problem that these share."""
+    if not others:
+        return ""
+    by_variant: dict[str | None, list[str]] = {}
+    for case in others:
+        by_variant.setdefault(case.variant, []).append(case.case)
+    titles = [f"{some(names, 3)} [{variant}]" for variant, names in by_variant.items()]
+    return f"\nThe same cause: {some(titles, 20)}"
 
 
 def _rank(case: CaseResult) -> int:

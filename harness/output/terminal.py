@@ -1,12 +1,21 @@
 """A result on the terminal: a line for what passed, about ten for what did not."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 from textwrap import indent
 
 from harness.binary import describe_facts
 from harness.output.console import say, table
-from harness.output.summary import case_heading, explain_case, explain_check, headline, leading_check, tally
+from harness.output.summary import (
+    case_heading,
+    explain_case,
+    explain_check,
+    headline,
+    leading_check,
+    same_cause,
+    shared_cause,
+    tally,
+)
 from harness.result import ArtifactResult, CaseResult, Check, Result, verdict_of
 from harness.text import count, format_size
 
@@ -55,12 +64,17 @@ def show_checks(checks: Sequence[Check], heading: str = "") -> None:
 
 def show_cases(cases: Sequence[CaseResult]) -> None:
     causes_shown: dict[tuple[str, str], str] = {}
+    alike: dict[Hashable, list[CaseResult]] = {}
+    for case in cases:
+        if cause := shared_cause(case):
+            alike.setdefault(cause, []).append(case)
     for _, group in groupby(cases, key=lambda case: (case.case, case.platform, case.env)):
         members = list(group)
         quiet = [case for case in members if case.variant and case.verdict in ("pass", "skipped")]
         for case in members:
-            if not case.variant or case.verdict not in ("pass", "skipped"):
-                _show_case(case, causes_shown)
+            first, *others = alike.get(shared_cause(case), [case])
+            if case is first and (not case.variant or case.verdict not in ("pass", "skipped")):
+                _show_case(case, others, causes_shown)
         if quiet:
             _show_quiet_variants(quiet)
 
@@ -89,7 +103,9 @@ def _show_artifact(artifact: ArtifactResult, facts: bool) -> None:
         )
 
 
-def _show_case(case: CaseResult, causes_shown: dict[tuple[str, str], str]) -> None:
+def _show_case(
+    case: CaseResult, others: Sequence[CaseResult], causes_shown: dict[tuple[str, str], str]
+) -> None:
     lead = leading_check(case.checks)
     if lead is None:
         detail = f"{case.runs[0].seconds:.2f} s" if case.runs else case.checks[0].message
@@ -97,7 +113,7 @@ def _show_case(case: CaseResult, causes_shown: dict[tuple[str, str], str]) -> No
         kept = [f"kept in {case.kept}"] if case.kept else []
         say("  ".join([case_heading(case), detail, *notes, *kept]), verdict=case.verdict)
         return
-    explanation = explain_case(case)
+    explanation = explain_case(case) + same_cause(others)
     first = causes_shown.setdefault((lead.check, lead.hint), case.title)
     if first != case.title and "\n" in lead.hint:
         explanation = explanation.replace(lead.hint, f"Cause and fix: as for {first}.")

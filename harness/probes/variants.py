@@ -1,221 +1,527 @@
 """`run --variants`: more runs from each passing case, judged by what must hold for any healthy tool."""
 
+import os
+import posixpath
+import re
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from harness.checks.judge import Attempt
+from harness.checks.judge import Attempt, in_step
 from harness.checks.parsing import PIPE_BUFFER
 from harness.checks.registry import Holds, checks_that_hold
-from harness.checks.step_run import report_bytes
-from harness.probes import fixture_changes as change
-from harness.probes.variant_checks import all_places, check_nothing_lost, cites_any, mentions, outcome
+from harness.checks.step_run import StepRun, report_bytes
+from harness.diagnose import find_crash
+from harness.probes import variant_checks
+from harness.probes.derived import (
+    CRASH_ONLY,
+    Trial,
+    crash_of,
+    on_other_input,
+    only_warning,
+    result_of,
+    runs_binary,
+    save_case,
+)
 from harness.result import CaseResult, Check
+from harness.runners.base import Unsupported
 from harness.session import Session
+from harness.suite import variants as kinds
 from harness.suite.case import Case
-from harness.tree import Tree
+from harness.suite.variants import MALFORMED, VARIANTS, Input, Variant
+from harness.text import decoded, format_size
+from harness.tree import FOLDER, Entry, Tree
 
-MANY = 12
 MAX_ADDED_FILES = 5_000
+MAX_ADDED_ARGS = 500  # a Windows command line holds 32,767 characters
 MAX_ADDED_BYTES = 64 * 1024**2
-TURKISH = "tr_TR.UTF-8"
+MAX_ADDED_OUTPUT = 4 * 1024**2  # or as much again as the case prints, if that is more
+STDIN = "\0stdin"  # stands for a case's input where it has no files
 UNREAD = "nothing shows that the tool read the changed files"
+_NEXT_STEP = '--save-variants keeps it as a case. If the tool need not cope, leave "{}" out of variants.'
+_NO_TEXT = "it has no text files"
+_NOT_IN_WINDOWS_NAMES = r'[<>:"\\|?*\x00-\x1f]'
 
 
-class Trial(NamedTuple):
-    """A variant's run. `idle` says why it proves nothing, if so; it can fail all the same."""
-
-    case: Case | None = None
-    attempt: Attempt | None = None
-    idle: str = ""
-
-
-OnFailure = Callable[[Session, Case, str, Attempt, Case], str]
-
-
-def run_variants(
-    session: Session, case: Case, base: Attempt, save: OnFailure | None = None
-) -> list[CaseResult]:
-    """`save` is given each failing variant, and returns a sentence for its hint."""
-    variants = Variants(session, case, base)
+def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = False) -> list[CaseResult]:
+    variator = Variator(session, case, base)
     results = []
     for name in case.variants:
-        trial = RECIPES[name](variants)
-        if trial.attempt is None or trial.case is None or (trial.idle and trial.attempt.verdict == "pass"):
-            reason = Check("variant", "skipped", f"not exercised: {trial.idle}")
-            results.append(session.result_without_run(case, [reason], name))
-            continue
-        result = session.result_of(case, session.excused(case, trial.attempt, name), name)
-        if result.verdict == "fail" and trial.attempt.verdict == "fail":
-            step = save(session, case, name, base, trial.case) if save else _next_step(name)
-            checks = [
-                structs.replace(check, hint=f"{check.hint}\n{step}".strip())
-                if check.verdict == "fail"
-                else check
-                for check in result.checks
-            ]
-            result = structs.replace(result, checks=tuple(checks))
-        results.append(result)
+        trial = variator.trial_of(VARIANTS[name])
+        next_step = _NEXT_STEP.format(name)
+        if save and trial.fails and not session.known_issue(case, name):
+            next_step = save_case(session, case, name, base, trial)
+        results.append(result_of(session, case, name, trial, next_step))
+        del trial  # or its output would stay in memory beside the next one's
     return results
 
 
-def _next_step(name: str) -> str:
-    return f'--save-variants keeps it as a case. If the tool need not cope, leave "{name}" out of variants.'
+def _beside(path: str, label: str) -> str:
+    """For tools that look in fixed folders: lib/app.test.js to lib/app_2.test.js."""
+    folder, name = posixpath.split(path)
+    stem, dot, extensions = name.partition(".")
+    return posixpath.join(folder, f"{stem}_{label}{dot}{extensions}")
 
 
-class Variants:
-    def __init__(self, session: Session, case: Case, base: Attempt) -> None:
-        self.session, self.case, self.base = session, case, base
+def _below(path: str, label: str) -> str:
+    """For tools that look for fixed names: package.json to copy_2/package.json."""
+    return f"copy_{label}/{path}"
+
+
+class Placement(NamedTuple):
+    """Where a further file must be for the tool to read it."""
+
+    name: Callable[[str, str], str]  # an original and a label to the new file's path
+    in_args: bool = False  # it is also named in the command, after its original
+
+
+class Variator:
+    """Derives and runs the variants of one case that passed.
+
+    `guide` shows where the tool points, if `base` does not. `also` is one more check of each run.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        case: Case,
+        base: Attempt,
+        guide: Attempt | None = None,
+        also: Callable[[StepRun], Check | None] | None = None,
+    ) -> None:
+        self.session, self.case, self.base, self.also = session, case, base, also
+        self.guide = guide or base
         self.files = case.files()
-        cited = {place.path for place in all_places(base.report)}
-        texts = [path for path, entry in self.files.items() if change.is_text(entry)]
-        self.sources = [path for path in texts if path in cited] or texts
+        self.texts = _texts_in(self.files)
+        if not self.texts and (stdin := case.steps[0].table.stdin):
+            self.texts = {STDIN: Entry(stdin.encode())}
+        self.cited = variant_checks.cited_files(self.guide)
+        self._is_read: dict[frozenset[str], bool] = {}
 
-    def copies(self, total: int) -> Trial:
-        naming, first = self._discovery
-        if total == 2 or naming is None:
+    def trial_of(self, variant: Variant) -> Trial:
+        """The first of its runs to fail, or else the most telling."""
+        trials = self._trials(variant)
+        if isinstance(variant, kinds.OF_THE_INPUT):
+            trials = self._then_later_steps(trials, variant)
+        shown = None
+        for trial in trials:
+            if trial.fails:
+                return trial
+            if shown is None or _weight(trial) > _weight(shown):
+                shown = trial
+        assert shown
+        return shown
+
+    def _trials(self, variant: Variant) -> Iterator[Trial]:
+        match variant:
+            case kinds.Copies(None):
+                yield self._fill_the_pipe()
+            case kinds.Copies(int(total)):
+                yield self._copies(total)
+            case kinds.Names():
+                for label in variant.labels:
+                    yield self._named(label, variant)
+            case kinds.OneMoreFile(content):
+                yield from self._one_more_file(content)
+            case kinds.Rewritten():
+                for rewrite in variant.rewrites:
+                    yield self._rewritten(rewrite, variant.input, variant.if_lost)
+            case kinds.Variables(values):
+                yield self._with_variables(values)
+            case kinds.ClosedPipe():
+                yield from self._closed_pipes()
+            case kinds.PageSizes(sizes):
+                for size in sizes:
+                    yield self._with_page_size(size)
+
+    # What to change
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The files that the tool cites, or else names, or else is given, or else all."""
+        return (
+            [path for path in self.texts if path in self.cited]
+            or variant_checks.files_in_output(self.guide, self.texts)
+            or self._in_args(self.texts)
+            or list(self.texts)
+        )
+
+    @cached_property
+    def _spots(self) -> dict[str, list[kinds.Spot]]:
+        return variant_checks.find_spots(self.guide, {path: self.texts[path] for path in self.sources})
+
+    def _in_args(self, paths: Iterable[str]) -> list[str]:
+        named = {_split_path(word)[1] for step in self.case.steps for word in step.args}
+        return [path for path in paths if path in named]
+
+    def _to_copy(self, times: int) -> list[str]:
+        """As many of the sources as can be added so often, within the limits."""
+        output = _output_size(self.base)
+        citations = sum(self.cited[path] or 1 for path in self.sources)
+        room_for_output, room_for_bytes = max(MAX_ADDED_OUTPUT, output), MAX_ADDED_BYTES
+        chosen = []
+        for path in self.sources:
+            printed = times * output * (self.cited[path] or 1) // citations
+            size = times * len(self.texts[path].data)
+            if printed <= room_for_output and size <= room_for_bytes and path != STDIN:
+                chosen.append(path)
+                room_for_output, room_for_bytes = room_for_output - printed, room_for_bytes - size
+        return chosen[: MAX_ADDED_FILES // times]
+
+    @cached_property
+    def _discovery(self) -> tuple[Placement | None, Trial]:
+        """How the tool comes to read a copy, if at all; and the run with one copy."""
+        originals = self._to_copy(1)
+        if not originals:
+            return None, Trial(idle=_NO_TEXT)
+        placements = [Placement(_beside), Placement(_below)]
+        if self._in_args(originals):
+            placements.insert(0, Placement(_beside, in_args=True))
+        for placement in placements:
+            case, added = self._adding(placement, originals, ["2"])
+            trial = self._run(case, added, "repeated", "fail", prove=True)
+            assert trial.attempt
+            # A tool that takes one file refuses a second, or takes only that.
+            is_refused = placement.in_args and not self._takes_both(trial.attempt)
+            if not is_refused and (trial.fails or not trial.idle):
+                return placement, trial
+        return None, Trial(idle=UNREAD)
+
+    def _takes_both(self, attempt: Attempt) -> bool:
+        if any(crash_of(run) for run in attempt.runs):
+            return True
+        has_succeeded = [run.seen.exit_code == 0 for run in attempt.runs]
+        return attempt.verdict == "pass" and has_succeeded == [
+            run.seen.exit_code == 0 for run in self.base.runs[: len(attempt.runs)]
+        ]
+
+    def _adding(
+        self, placement: Placement, originals: Sequence[str], labels: Sequence[str], data: bytes | None = None
+    ) -> tuple[Case, list[str]]:
+        """The case with a file more for each original and label, and their paths."""
+        files = dict(self.files)
+        copies: dict[str, list[str]] = {}
+        for original in originals:
+            entry = self.files[original] if data is None else Entry(data)
+            paths = [placement.name(original, label) for label in labels]
+            copies[original] = [path for path in paths if path not in self.files]
+            for path in copies[original]:
+                files[path] = entry
+                while path := posixpath.dirname(path):
+                    files.setdefault(path, FOLDER)
+        case = structs.replace(self.case, fixture=files)
+        if placement.in_args:
+            case = _with_paths_in_args(case, {path: [path, *added] for path, added in copies.items()})
+        return case, [path for added in copies.values() for path in added]
+
+    # One method for each kind of variant
+
+    def _copies(self, total: int) -> Trial:
+        placement, first = self._discovery
+        if total == 2 or placement is None:
             return first
-        return self._adding(change.copies(self.files, self.sources, naming, total))
+        originals = self._to_copy(total - 1)
+        if not originals:
+            return Trial(idle=f"the case prints {format_size(_output_size(self.base))} already")
+        case, added = self._adding(placement, originals, _numbers(total))
+        return self._run(case, added, "repeated", "fail")
 
-    def large_report(self) -> Trial:
+    def _fill_the_pipe(self) -> Trial:
         """Each round guesses, from the last one's growth, how many copies would fill the pipe twice."""
-        naming, trial = self._discovery
-        if naming is None or trial.attempt is None:
-            return trial
-        weight = sum(len(self.files[path].data) for path in self.sources) or 1
-        most = min(MAX_ADDED_FILES // len(self.sources), MAX_ADDED_BYTES // weight)
+        slow = {"slow_reader": True}
         timeout = 4 * max(step.timeout for step in self.case.steps)
-        slow = self._surrounded(slow_reader=True).with_steps(timeout=timeout)
-        total, size, wanted = 2, self._size(trial.attempt), MANY
+        if _output_size(self.base) > PIPE_BUFFER:
+            return self._run(_surrounded(self.case, **slow).with_steps(timeout=timeout), (), "same", "fail")
+        placement, trial = self._discovery
+        if placement is None or trial.attempt is None:
+            return trial
+        originals = self._to_copy(1)
+        weight = sum(len(self.files[path].data) for path in originals) or 1
+        most_files = MAX_ADDED_ARGS if placement.in_args else MAX_ADDED_FILES
+        most = min(most_files // len(originals), MAX_ADDED_BYTES // weight)
+        total, size, wanted = 2, _output_size(trial.attempt), 12
         while total < most:
             step = min(wanted, most) - total
             total += step
-            added = change.copies(self.files, self.sources, naming, total)
-            trial = self._adding(added, slow)
+            case, added = self._adding(placement, originals, _numbers(total))
+            trial = self._run(
+                _surrounded(case, **slow).with_steps(timeout=timeout), added, "repeated", "fail"
+            )
             assert trial.attempt
-            size, growth = self._size(trial.attempt), self._size(trial.attempt) - size
-            if size > PIPE_BUFFER or trial.attempt.verdict == "fail":
+            size, growth = _output_size(trial.attempt), _output_size(trial.attempt) - size
+            if size > PIPE_BUFFER or trial.fails:
                 return trial
             if growth < step:  # less than a byte a copy
                 break
             wanted = total + (2 * PIPE_BUFFER - size) * step // growth + 1
         return Trial(idle="the report does not grow past 64 KiB")
 
-    def added_file(self, content: bytes) -> Trial:
-        """An unchanged report cannot show that the file was read, but a copy under the same name did."""
-        naming, first = self._discovery
-        if not self.sources:
-            return first
-        trial = self._adding(change.lookalikes(self.sources, naming or change.beside, content))
-        return trial._replace(idle="") if naming else trial
+    def _named(self, label: str, variant: kinds.Names) -> Trial:
+        if (os.name == "nt" or self.base.seen.windows) and re.search(_NOT_IN_WINDOWS_NAMES, label):
+            return Trial(idle="Windows allows no such name")
+        folder = variant.parent_folder or self.case.surroundings.parent_folder
+        placement, first = self._discovery
+        if placement and first.attempt and first.attempt.verdict == "pass":
+            case, added = self._adding(placement, self._to_copy(1), [label])
+            if_lost: Literal["fail"] | None = "fail" if variant.input == "sound" else None
+            trial = self._run(
+                _surrounded(case, parent_folder=folder), added, variant.input, if_lost, prove=True
+            )
+            if trial.attempt and trial.idle and self.cited and variant.input == "sound":
+                message = f"it reads a copy with an ASCII name, but passed over {added[0]}"
+                trial = trial._replace(attempt=trial.attempt.plus(Check("variant", "warn", message)))
+            return trial._replace(idle="") if variant.parent_folder else trial
+        if variant.parent_folder:
+            trial = self._run(_surrounded(self.case, parent_folder=folder), (), "same", "fail")
+            return trial if self.files or self.base.seen.after else trial._replace(idle="it has no files")
+        return self._renamed(label)
 
-    def non_ascii_path(self) -> Trial:
-        moved = self._surrounded(parent_folder=change.NON_ASCII)
-        naming, first = self._discovery
-        if naming is None or first.attempt is None or first.attempt.verdict != "pass":
-            return self._run(moved)._replace(idle="" if self.files else "it has no files")
-        added = {naming(path, change.NON_ASCII): self.files[path] for path in self.sources}
-        trial = self._adding(added, moved)
+    def _renamed(self, label: str) -> Trial:
+        """For a tool that reads no copy."""
+        if not self.texts or STDIN in self.texts:
+            return Trial(idle=_NO_TEXT)
+        names = {path: _beside(path, label) for path in self.sources}
+        files = {names.get(path, path): entry for path, entry in self.files.items()}
+        case = _with_paths_in_args(self.case, {old: [new] for old, new in names.items()})
+        trial = self._run(structs.replace(case, fixture=files), list(names.values()), "rough", None)
         assert trial.attempt
-        if trial.idle and all_places(self.base.report):
-            message = f"it reads a copy with an ASCII name, but passed over {next(iter(added))}"
-            trial = trial._replace(attempt=trial.attempt.plus(Check("variant", "warn", message)))
-        return trial._replace(idle="")
-
-    def crlf(self) -> Trial:
-        changed = change.crlf_files(self.files)
-        if not changed:
-            return Trial(idle="no file has line ends to change")
-        trial = self._run(structs.replace(self.case, fixture={**self.files, **changed}))
-        read = cites_any(self.base, changed) or self._has_read(trial, changed)
-        return trial if read else trial._replace(idle=UNREAD)
-
-    def no_home(self) -> Trial:
-        trial = self.with_env({"HOME": None, "USERPROFILE": None})
-        return trial._replace(idle="a container always sets HOME" if self.session.environment.image else "")
-
-    def locale(self, name: str) -> Trial:
-        trial = self.with_posix_env({"LANG": name, "LC_ALL": name})
-        if name == "C" or (not self.session.environment.image and _is_installed(name)):
+        codes = [run.seen.exit_code for run in trial.attempt.runs]
+        is_alike = codes == [run.seen.exit_code for run in self.base.runs[: len(codes)]]
+        if is_alike and self._in_args(names) and self._reads(names):
             return trial
-        return trial._replace(idle=f"the locale {name} may not be installed there")
+        return trial._replace(idle=UNREAD)
 
-    def with_posix_env(self, variables: Mapping[str, str]) -> Trial:
-        return (
-            Trial(idle="Windows does not take this from a variable")
-            if self.base.seen.windows
-            else self.with_env(variables)
+    def _one_more_file(self, content: bytes) -> Iterator[Trial]:
+        """An unchanged report cannot show that the file was read, but a copy under the same name did."""
+        placement, _ = self._discovery
+        one_of_each_type = {posixpath.splitext(path)[1]: path for path in self.sources if path != STDIN}
+        if originals := list(one_of_each_type.values()):
+            case, added = self._adding(placement or Placement(_beside), originals, ["2"], content)
+            yield self._run(case, added, "spoilt", "fail")._replace(idle="" if placement else UNREAD)
+        if not placement:
+            yield self._rewritten(lambda data, spots: content, "rough", None)
+
+    def _rewritten(
+        self, rewrite: kinds.Rewrite, kind: Input, if_lost: Literal["fail", "warn"] | None
+    ) -> Trial:
+        # A tool that stops at a rough settings file would never come to its sources.
+        paths = self.sources if kind == "rough" else list(self.texts)
+        changed = {}
+        for path in paths:
+            data = rewrite(self.texts[path].data, self._spots.get(path, ()))
+            if data != self.texts[path].data:
+                changed[path] = data
+        if not changed:
+            return Trial(idle="it changes no file" if paths else _NO_TEXT)
+        trial = self._run(_with_contents(self.case, changed), list(changed), kind, if_lost)
+        return trial if trial.fails or self._reads(changed) else trial._replace(idle=UNREAD)
+
+    def _with_variables(self, values: Mapping[str, str | None]) -> Trial:
+        given = {name: value for name, value in values.items() if value is not None}
+        if given and self.base.seen.windows:
+            return Trial(idle="Windows does not take this from a variable")
+        unset = [name for name in (*self.case.surroundings.unset_env, *values) if name not in given]
+        steps = tuple(structs.replace(step, env=step.env | given) for step in self.case.steps)
+        case = _surrounded(structs.replace(self.case, steps=steps), unset_env=unset)
+        trial = self._run(case, (), "same", "fail")
+        in_container = bool(self.session.environment.image)
+        if in_container and "HOME" in values:
+            return trial._replace(idle="a container always sets HOME")
+        locale = given.get("LC_ALL", "C")
+        if locale != "C" and (in_container or not _is_installed(locale)):
+            return trial._replace(idle=f"the locale {locale} may not be installed there")
+        return trial
+
+    def _closed_pipes(self) -> Iterator[Trial]:
+        """Each step that prints is run alone, since it may rightly die at once."""
+        yield Trial(idle="it prints nothing on stdout")
+        for index, run in enumerate(self.base.runs):
+            if not (run.seen.stdout and runs_binary(run.step)):
+                continue
+            alone = structs.replace(self._from_step(index), steps=(run.step,))
+            case = _surrounded(alone.with_steps(report=None), closed_stdout=True)
+            try:
+                attempt = self.session.attempt(case, CRASH_ONLY)
+            except Unsupported as reason:
+                yield Trial(idle=reason.message)
+                return
+            if attempt.failure and attempt.seen.signal == "SIGPIPE":
+                attempt = attempt._replace(checks=(Check("crash", "pass", "it ended quietly, by SIGPIPE"),))
+            hint = (
+                "Likely cause: it expects no reader to stop early, as `| head` does. Many tools share that."
+            )
+            yield Trial(case, only_warning(attempt, hint))
+
+    def _with_page_size(self, size: int) -> Trial:
+        case = _surrounded(self.case, page_size=size)
+        try:
+            trial = self._run(case, (), "same", "fail")
+        except Unsupported as reason:
+            return Trial(idle=reason.message)
+        assert trial.attempt
+        diagnosis = find_crash(decoded(trial.attempt.seen.stderr[-1_000_000:]))
+        if diagnosis and diagnosis.page_size:
+            return trial
+        hint = f"This may be the emulator's fault. Try a machine with pages of {size // 1024} KiB."
+        return trial._replace(attempt=only_warning(trial.attempt, hint))
+
+    # Steps
+
+    def _from_step(self, index: int) -> Case:
+        """The rest of the case, on the files that the earlier steps left."""
+        if index == 0:
+            return self.case
+        return structs.replace(
+            self.case,
+            table=structs.replace(self.case.table, setup=[]),
+            steps=self.case.steps[index:],
+            fixture=self.base.runs[index].seen.before,
         )
 
-    def with_env(self, variables: Mapping[str, str | None]) -> Trial:
-        given = {name: value for name, value in variables.items() if value is not None}
-        unset = [*self.case.surroundings.unset_env, *variables]
-        case = self._surrounded(unset_env=[name for name in unset if name not in given])
-        steps = tuple(structs.replace(step, env=step.env | given) for step in case.steps)
-        return self._run(structs.replace(case, steps=steps))
-
-    def _surrounded(self, **changes: object) -> Case:
-        return structs.replace(self.case, surroundings=structs.replace(self.case.surroundings, **changes))
+    def _then_later_steps(self, trials: Iterator[Trial], variant: Variant) -> Iterator[Trial]:
+        yield from trials
+        for later in self._later_steps:
+            yield from later._trials(variant)
 
     @cached_property
-    def _discovery(self) -> tuple[change.Naming | None, Trial]:
-        """Where a copy must be for the tool to read it, if anywhere; and the run with one copy."""
-        trial = Trial(idle="it has no text files")
-        for naming in (change.beside, change.below) if self.sources else ():
-            trial = self._adding(change.copies(self.files, self.sources, naming, 2))
-            if not trial.idle or (trial.attempt and trial.attempt.verdict == "fail"):
-                return naming, trial
-        return None, trial
+    def _later_steps(self) -> list["Variator"]:
+        """For each step that is given files which an earlier step wrote, and needs no more than those."""
+        variators = []
+        known = set(self.texts)
+        for index, run in enumerate(self.base.runs):
+            written = _texts_in(run.seen.before).keys() - known
+            if index and written and runs_binary(run.step):
+                known |= written
+                case = self._from_step(index)
+                base = self.session.attempt(case, checks_that_hold(Holds.FOR_ITS_FILES), keep=False)
+                if not base.failure:
+                    variators.append(Variator(self.session, case, base, also=self.also))
+        return variators
 
-    def _adding(self, added: Tree, case: Case | None = None) -> Trial:
-        trial = self._run(structs.replace(case or self.case, fixture=change.with_files(self.files, added)))
-        return trial if self._has_read(trial, added) else trial._replace(idle=UNREAD)
+    # Running
 
-    def _has_read(self, trial: Trial, changed: Tree) -> bool:
-        assert trial.attempt
-        assert trial.case
-        if cites_any(trial.attempt, changed) or outcome(trial.attempt) != outcome(self.base):
-            return True
-        if not (named := mentions(trial.attempt, changed)):
-            return False
-        # "skipping a_2.py" names a file too. Only what depends on the content proves that it was read.
-        emptied = {path: entry._replace(data=b"") for path, entry in changed.items()}
-        control = structs.replace(trial.case, fixture={**trial.case.files(), **emptied})
-        return mentions(self.session.attempt(control, (), keep=False), changed) != named
-
-    def _run(self, case: Case) -> Trial:
-        same_files = case.fixture is self.case.fixture
-        holds = Holds.FOR_ITS_FILES if same_files else Holds.FOR_ANY_INPUT
+    def _run(
+        self,
+        case: Case,
+        changed: Sequence[str],
+        kind: Input,
+        if_lost: Literal["fail", "warn"] | None,
+        *,
+        prove: bool = False,
+    ) -> Trial:
+        """With `prove`, it is idle unless something shows that the tool read the changed files."""
+        holds = Holds.FOR_ITS_FILES
+        if kind != "same":
+            case, holds = _up_to_last_own_step(on_other_input(case, kind)), Holds.FOR_ANY_INPUT
         attempt = self.session.attempt(case, checks_that_hold(holds))
-        if self.base.report and attempt.report and "findings" not in case.steps[-1].skip:
-            attempt = attempt.plus(
-                check_nothing_lost(case, self.base.report, attempt.report, same_files=same_files)
-            )
-        return Trial(case, attempt)
+        if self.also and (check := self.also(attempt.runs[-1])):
+            attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
+        attempt = variant_checks.held_to(self.base, attempt, set(changed), kind, if_lost)
+        is_read = not prove or self._shows_reading(attempt, changed)
+        if attempt.verdict == "pass":
+            attempt = _without_reports(attempt)
+        is_read = is_read or not variant_checks.ends_alike(attempt, self._control(case, changed))
+        return Trial(case, attempt, "" if is_read else UNREAD, kind)
 
-    def _size(self, attempt: Attempt) -> int:
-        spec = self.case.steps[-1].report
-        return len((report_bytes(spec, attempt.seen) if spec else attempt.seen.stdout) or b"")
+    def _shows_reading(self, attempt: Attempt, added: Sequence[str]) -> bool:
+        base = self.base._replace(runs=self.base.runs[: len(attempt.runs)])
+        if variant_checks.outcome(attempt) != variant_checks.outcome(base):
+            return True
+        return not variant_checks.cited_files(attempt).keys().isdisjoint(added)
+
+    def _reads(self, paths: Iterable[str]) -> bool:
+        """Whether the case's own run read any of these."""
+        key = frozenset(paths)
+        if key not in self._is_read:
+            is_read = not key.isdisjoint(variant_checks.cited_files(self.base))
+            if not is_read:
+                case = _up_to_last_own_step(self.case)
+                base = self.base._replace(runs=self.base.runs[: len(case.steps)])
+                is_read = not variant_checks.ends_alike(base, self._control(case, key))
+            self._is_read[key] = is_read
+        return self._is_read[key]
+
+    def _control(self, case: Case, paths: Iterable[str]) -> Attempt:
+        """A log such as "skipping a_2.py" names a file too. Only what depends on its content is proof."""
+        control = _with_contents(case, dict.fromkeys(paths, MALFORMED)).with_steps(report=None)
+        return self.session.attempt(control, (), keep=False)
 
 
-RECIPES: dict[str, Callable[[Variants], Trial]] = {
-    "two-copies": lambda variants: variants.copies(2),
-    "three-copies": lambda variants: variants.copies(3),
-    "many-copies": lambda variants: variants.copies(MANY),
-    "large-report": Variants.large_report,
-    "non-ascii-path": Variants.non_ascii_path,
-    "crlf": Variants.crlf,
-    "empty-file": lambda variants: variants.added_file(b""),
-    "malformed-file": lambda variants: variants.added_file(change.MALFORMED),
-    "no-home": Variants.no_home,
-    "c-locale": lambda variants: variants.locale("C"),
-    "turkish-locale": lambda variants: variants.locale(TURKISH),
-    "far-time-zone": lambda variants: variants.with_posix_env({"TZ": "Pacific/Kiritimati"}),
-    "repeat": lambda variants: variants.with_env({}),
-}
+def _texts_in(files: Tree) -> dict[str, Entry]:
+    texts = {}
+    for path, entry in files.items():
+        if entry.kind == "file" and b"\0" not in entry.data and ".git" not in path.split("/"):
+            texts[path] = entry
+    return texts
+
+
+def _with_contents(case: Case, contents: Mapping[str, bytes]) -> Case:
+    if STDIN in contents:
+        first, *rest = case.steps
+        table = structs.replace(first.table, stdin=contents[STDIN].decode(errors="surrogateescape"))
+        return structs.replace(case, steps=(structs.replace(first, table=table), *rest))
+    files = dict(case.files())
+    for path, data in contents.items():
+        files[path] = files[path]._replace(data=data)
+    return structs.replace(case, fixture=files)
+
+
+def _split_path(word: str) -> tuple[str, str]:
+    """An argument as what stands before a path in the copy, and that path."""
+    found = re.match(r"(?:-[^=]*=)?(?:\./|\{repo\}/)?", word)
+    assert found
+    return found[0], word[found.end() :]
+
+
+def _with_paths_in_args(case: Case, replacements: Mapping[str, Sequence[str]]) -> Case:
+    steps = []
+    for step in case.steps:
+        args = []
+        for word in step.args:
+            prefix, path = _split_path(word)
+            args += [prefix + new for new in replacements.get(path, [path])]
+        steps.append(structs.replace(step, args=tuple(args)))
+    return structs.replace(case, steps=tuple(steps))
+
+
+def _surrounded(case: Case, **changes: Any) -> Case:
+    return structs.replace(case, surroundings=structs.replace(case.surroundings, **changes))
+
+
+def _up_to_last_own_step(case: Case) -> Case:
+    steps = case.steps
+    while len(steps) > 1 and not runs_binary(steps[-1]):
+        steps = steps[:-1]
+    return structs.replace(case, steps=steps)
+
+
+def _numbers(total: int) -> list[str]:
+    return [str(number) for number in range(2, total + 1)]
+
+
+def _output_size(attempt: Attempt) -> int:
+    sizes = []
+    for run in attempt.runs:
+        output = report_bytes(run.step.report, run.seen) if run.step.report else run.seen.stdout
+        sizes.append(len(output or b""))
+    return max(sizes)
+
+
+def _without_reports(attempt: Attempt) -> Attempt:
+    """A parsed report takes several times the memory of its text."""
+    runs = [run._replace(reading=run.reading._replace(report=None)) for run in attempt.runs]
+    return attempt._replace(runs=tuple(runs))
+
+
+def _weight(trial: Trial) -> int:
+    if trial.attempt is None:
+        return 0
+    if trial.attempt.verdict == "warn":
+        return 3
+    return 1 if trial.idle else 2
 
 
 @cache

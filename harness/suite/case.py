@@ -13,7 +13,6 @@ from msgspec import Struct, structs
 from harness.query import Query, path_text, query
 from harness.suite.model import (
     HOST,
-    VARIANTS,
     CaseFile,
     FindingTable,
     ReportTable,
@@ -34,6 +33,7 @@ from harness.suite.toml_file import (
     read_toml,
     require_known,
 )
+from harness.suite.variants import VARIANTS
 from harness.tree import Tree, as_used, read_tree
 from harness.versions import in_releases
 
@@ -174,7 +174,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
         folder=folder,
         table=table,
         steps=tuple(steps),
-        variants=VARIANTS if variants is None else tuple(variants),
+        variants=tuple(VARIANTS if variants is None else variants),
         surroundings=table.surroundings,
     )
 

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from harness.errors import SuiteError
 from harness.platforms import CPU_LEVELS, parse_platform
 from harness.suite.case import Case, load_case
-from harness.suite.model import HOST, VARIANTS, Environment, Platform, SuiteFile
+from harness.suite.model import HOST, Environment, Platform, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.toml_file import (
     BadKey,
@@ -23,6 +23,7 @@ from harness.suite.toml_file import (
     read_text,
     require_known,
 )
+from harness.suite.variants import VARIANTS
 from harness.text import parse_size
 from harness.tree import Entry, read_tree
 from harness.versions import in_releases

@@ -6,21 +6,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from harness.platforms import Target, cpu_arch, parse_platform
 
-VARIANTS = (
-    "two-copies",
-    "three-copies",
-    "many-copies",
-    "large-report",
-    "non-ascii-path",
-    "crlf",
-    "empty-file",
-    "malformed-file",
-    "no-home",
-    "c-locale",
-    "turkish-locale",
-    "far-time-zone",
-    "repeat",
-)
 HOST = "host"
 
 
@@ -165,6 +150,15 @@ class Environment(EnvironmentTable, frozen=True, kw_only=True):
         return self.name == HOST or (platform.target.os == "linux" and self.can_apply_to(platform.target))
 
 
+class ExploreTable(Table, frozen=True, kw_only=True):
+    """Which options `explore` tries."""
+
+    skip: Annotated[list[Name], _doc('Globs such as "--color" or "--format=x*"')] = []
+    add: Annotated[list[Name], _doc('Options to try as well, as typed, such as "--level 9"')] = []
+    help: Annotated[Command, _doc("The args that make the tool list its options")] = ("--help",)
+    budget: Annotated[int, Meta(ge=1, description="At most this many runs")] = 500
+
+
 class HistoryTable(Table, frozen=True, kw_only=True):
     fail_on: Annotated[list[Literal["time", "memory", "size"]], _doc("Otherwise drift only warns")] = []
 
@@ -183,6 +177,7 @@ class SuiteFile(Table, frozen=True, kw_only=True):
     report: ReportTable | None = None
     environments: dict[str, EnvironmentTable] = {}
     history: HistoryTable = HistoryTable()
+    explore: ExploreTable = ExploreTable()
 
 
 class FindingTable(Table, frozen=True, kw_only=True):

@@ -80,7 +80,7 @@ def test_variants_only_warn_where_closure_compilers_new_errors_hide_the_old():
     done = smoke_json("run", CLOSURE, "--case", "two-errors", "--variants").expect(0)
     warned = {case["variant"]: case for case in done.result["cases"] if case["verdict"] == "warn"}
     copies = ["two-copies", "three-copies", "many-copies", "large-report"]
-    causes = dict.fromkeys(copies, "JSC_VAR_MULTIPLY_DECLARED_ERROR") | {"malformed-file": "JSC_PARSE_ERROR"}
+    causes = dict.fromkeys(copies, "JSC_VAR_MULTIPLY_DECLARED_ERROR")
     assert warned.keys() == causes.keys()
     for variant, case in warned.items():
         assert causes[variant] in case["evidence"]["stderr"]

@@ -1,0 +1,51 @@
+"""`explore`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.cli.outputs import Outputs
+from harness.output.console import TerminalProgress, say
+from harness.output.terminal import show_checks, show_result
+from harness.probes import explore as exploring
+from harness.selection import Options, read_suite
+from harness.text import count
+
+
+@click.command()
+@options.suite
+@options.selection
+@options.keep_temp
+@click.option("--option", "only", metavar="GLOB", multiple=True, help="Only these options. Repeatable.")
+@click.option("--budget", type=click.IntRange(min=1), metavar="N", help="At most this many runs.")
+@click.option("--variants", is_flag=True, help="Also give each output format the variants of the input.")
+@click.option("--dry-run", is_flag=True, help="Read the help, and list the runs without making them.")
+@click.option("--save", is_flag=True, help="Save a case for each cause of failure.")
+@options.outputs
+def explore(
+    suite_path: Path,
+    only: tuple[str, ...],
+    budget: int | None,
+    variants: bool,
+    dry_run: bool,
+    save: bool,
+    **flags: Any,
+) -> int:
+    """Rerun the cases with each option that the tool's --help lists."""
+    outputs = Outputs.take(flags)
+    suite, chosen = read_suite(suite_path), Options(**flags)
+    request = exploring.Request(budget or suite.table.explore.budget, only, variants, save)
+    if not dry_run:
+        result = exploring.explore(suite, chosen, request, TerminalProgress())
+        show_result(result)
+        return outputs.write(result, suite.cases_folder)
+    jobs, result = exploring.dry_run(suite, chosen, request, TerminalProgress())
+    for job in jobs:
+        varied = f"  with {count(job.runs, 'variant')}" if job.variants else ""
+        say(f"{job.case.name}  {shlex.join(job.args)}{varied}")
+    show_checks([*filter(lambda check: check.blocks, result.file_checks), *result.checks])
+    say(f"{count(sum(job.runs for job in jobs), 'run')} planned, and none made")
+    return outputs.write(result, suite.cases_folder)

@@ -1,0 +1,186 @@
+"""What variants and `explore` share: the cause of a derived case's failure, and saving it as a case."""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from harness.checks.crash import check_crash, check_ending
+from harness.checks.judge import Attempt
+from harness.checks.report import Report, sorted_places
+from harness.checks.step_run import StepRun
+from harness.diagnose import find_crash
+from harness.errors import SuiteError
+from harness.result import CaseResult, Check
+from harness.session import Session
+from harness.suite.case import Case, Step
+from harness.suite.toml_file import read_toml
+from harness.suite.variants import MAY_BE_REJECTED, Input
+from harness.text import clip, decoded
+
+CRASH_ONLY = frozenset({"crash"})
+_JSON_START = re.compile(rb'(?m)^[ \t]*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|(?<=\[)\s*+(?:["\]]|\Z))')
+_SNAPSHOTS = ("stdout_file", "stderr_file", "report_file")
+_OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stderr_matches")
+
+
+class Trial(NamedTuple):
+    """A derived case, and how it went. `idle` says why it proves nothing, if so; it can fail all the same."""
+
+    case: Case | None = None
+    attempt: Attempt | None = None
+    idle: str = ""
+    input: Input = "same"
+
+    @property
+    def fails(self) -> bool:
+        return self.attempt is not None and self.attempt.failure is not None
+
+
+def runs_binary(step: Step) -> bool:
+    return not step.table.command or any("{binary}" in word for word in (*step.table.command, *step.args))
+
+
+def on_other_input(case: Case, kind: Input) -> Case:
+    """Without what its reports owe only to input like the sample. No schema foresees rough input."""
+    steps = []
+    for step in case.steps:
+        if spec := step.report:
+            spec = structs.replace(spec, sampled=False, schema=None if kind == "rough" else spec.schema)
+        steps.append(structs.replace(step, report=spec))
+    return structs.replace(case, steps=tuple(steps))
+
+
+def has_json(output: bytes) -> bool:
+    """Some line begins like a JSON object or list, whether or not it goes on like one."""
+    return bool(_JSON_START.search(output))
+
+
+def crash_of(run: StepRun) -> Check | None:
+    crash = check_ending(run.seen) or check_crash(run)
+    return crash if crash.blocks and crash.check not in run.step.skip else None
+
+
+def only_warning(attempt: Attempt, hint: str) -> Attempt:
+    checks = []
+    for check in attempt.checks:
+        checks.append(structs.replace(check, verdict="warn", hint=hint) if check.verdict == "fail" else check)
+    return attempt._replace(checks=tuple(checks))
+
+
+def cause_of(attempt: Attempt, lines: int = 2) -> str:
+    """A few words that two failures share if one defect explains both. `lines` of a stack trace count."""
+    seen = attempt.seen
+    for stream in (seen.stderr, seen.stdout) if crash_of(attempt.runs[-1]) else ():
+        text = decoded(stream[-1_000_000:])
+        # Rust's message quotes the input, but the place of the panic is exact.
+        if panic := re.search(r"(?s)panicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
+            return panic[1]
+        if diagnosis := find_crash(text):
+            return _without_particulars("\n".join(diagnosis.quote.splitlines()[:lines]))
+    problem = attempt.failure or next(check for check in attempt.checks if check.verdict == "warn")
+    return f"{problem.check}: {_without_particulars(problem.message.splitlines()[0])}"
+
+
+def _without_particulars(text: str) -> str:
+    """Numbers and quotations go, but for the line of a stack frame and the name of a class."""
+    text = re.sub(r"""(['"`])(?![\w$]+(?:\.[\w$]+){2,}\1).*?\1""", "…", text)
+    return " ".join(re.sub(r"(?<![\w:])\d[\w,]*", "N", text).split())
+
+
+def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: str) -> CaseResult:
+    """`case` is the one that the trial was derived from. `next_step` ends the hint of a failure."""
+    if trial.attempt is None or (trial.idle and trial.attempt.verdict in ("pass", "skipped")):
+        reason = Check("variant", "skipped", f"not exercised: {trial.idle}")
+        return session.result_without_run(case, [reason], name)
+    attempt = session.excused(case, trial.attempt, name)
+    if attempt.verdict != trial.attempt.verdict or attempt.verdict not in ("fail", "warn"):
+        return session.result_of(case, attempt, name)
+    checks = []
+    for check in attempt.checks:
+        if check.verdict == "fail":
+            check = structs.replace(check, hint=f"{check.hint}\n{next_step}".strip())
+        checks.append(check)
+    result = session.result_of(case, attempt._replace(checks=tuple(checks)), name)
+    return structs.replace(result, cause=cause_of(attempt))
+
+
+def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
+    """Write a failed trial as a case that passes once the defect is mended. Returns what to tell the user."""
+    from harness.authoring.case_file import write_case
+
+    derived, attempt = trial.case, trial.attempt
+    assert derived
+    assert attempt
+    slug = re.sub(r"[^\w.]+", "-", name).strip("-.")[:60]
+    folder = session.suite.cases_folder / f"{case.name}-{slug}"
+    if os.path.lexists(folder):
+        return f"Not saved: {folder} exists."
+    table = read_toml(case.folder / "case.toml")
+    written_steps = table.pop("step", None)
+    originals = {run.step.number: run for run in base.runs}
+    steps = []
+    for run in attempt.runs:
+        written = written_steps[run.step.number - 1] if written_steps and run.step.number else table
+        steps.append(_step_table(written, run, originals[run.step.number], trial.input))
+        report = steps[-1].get("report")
+        if isinstance(report, dict) and report.get("schema"):
+            report["schema"] = os.path.relpath(case.folder / report["schema"], folder).replace(os.sep, "/")
+    table = table | {"step": steps} if written_steps else steps[0]
+    for key in ("known_issue", "surroundings", *["setup"] * (not derived.table.setup)):
+        table.pop(key, None)
+    table |= {"description": f"{case.name} with {name}", "variants": []}
+    if trial.input != "same" or case.files_after() is not None:
+        table["may_write"] = ["*"]
+    surroundings = {key: value for key, value in msgspec.to_builtins(derived.surroundings).items() if value}
+    if surroundings:
+        table["surroundings"] = surroundings
+    try:
+        write_case(folder, table, derived.files())
+    except SuiteError as error:  # TOML cannot hold stdin that is not UTF-8
+        return f"Not saved: {clip(error.message, 200)}"
+    return f"Saved as the case {folder}."
+
+
+def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: Input) -> dict[str, Any]:
+    step = run.step
+    table = {key: value for key, value in written.items() if key not in _SNAPSHOTS}
+    for key in ("args", "env", "timeout"):
+        if getattr(step, key) != getattr(original.step, key):
+            table[key] = getattr(step, key)
+    if step.table.stdin != original.step.table.stdin:
+        table["stdin"] = step.table.stdin
+    if kind == "same":
+        return table
+    # What a healthy tool says of the changed input is not known yet, so expect only what the trial did.
+    for key in _OF_THE_ORIGINAL_INPUT:
+        table.pop(key, None)
+    skip = ["exit-code", "errors"]
+    if step.report is None or (kind in MAY_BE_REJECTED and crash_of(run)):
+        table["report"] = False
+        skip.remove("errors")
+    elif original.report is None or step.report.findings != original.report.spec.findings:  # another format
+        table["report"] = {"from": step.report.origin, "format": step.report.format}
+        table["report"] |= {"schema": False, "findings": False, "errors": False}
+        skip.append("populated")
+    else:
+        own = table["report"] if isinstance(table.get("report"), dict) else {}
+        table["report"] = own | {"sampled": False}
+        if step.report.schema is None:
+            table["report"]["schema"] = False
+        table |= _findings_kept(original.report, run, kind)
+    table["skip"] = table.get("skip", {}) | dict.fromkeys(skip, "not known until a healthy build has run")
+    return table
+
+
+def _findings_kept(base: Report, run: StepRun, kind: Input) -> dict[str, Any]:
+    if not base.spec.findings:
+        return {}
+    findings = []
+    for finding in base.findings:
+        places = base.places(finding)
+        if kind not in MAY_BE_REJECTED and all(place.path in run.seen.before for place in places):
+            findings.append({"at_least": sorted_places(places)} if places else {})
+    return {"other_findings": True, "finding": findings}

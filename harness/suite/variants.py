@@ -1,0 +1,190 @@
+"""Every variant, and the bytes that it changes. A new variant is a new row of VARIANTS.
+
+`probes/variants.py` applies them to a case.
+"""
+
+import codecs
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+# How far the input is from the case's own:
+#   same      only the surroundings differ
+#   sound     a tool must take it as it took the case
+#   repeated  sound, but a tool may object to what is declared twice
+#   spoilt    sound, but for one more file, which a tool may reject
+#   rough     a tool may reject it or garble it, but not crash
+Input = Literal["same", "sound", "repeated", "spoilt", "rough"]
+MAY_BE_REJECTED = ("spoilt", "rough")
+
+
+class Spot(Struct, frozen=True):
+    """Where the tool points. Both count from 1."""
+
+    path: str
+    line: int
+    column: int = 1
+
+
+Rewrite = Callable[[bytes, Sequence[Spot]], bytes]  # a file's content and the spots in it, to new content
+
+
+class Copies(Struct, frozen=True):
+    total: int | None  # None: as many as it takes for the output to fill a pipe
+
+
+class Names(Struct, frozen=True):
+    """Copies with these labels in their names, a run each."""
+
+    labels: tuple[str, ...]
+    input: Input
+    parent_folder: str = ""
+
+
+class OneMoreFile(Struct, frozen=True):
+    content: bytes
+
+
+class Rewritten(Struct, frozen=True):
+    """A run for each rewrite."""
+
+    rewrites: tuple[Rewrite, ...]
+    input: Input = "rough"
+    if_lost: Literal["fail", "warn"] | None = None  # the verdict when an original location is gone
+
+
+class Variables(Struct, frozen=True):
+    values: dict[str, str | None]  # None takes a variable away
+
+
+class ClosedPipe(Struct, frozen=True):
+    pass
+
+
+class PageSizes(Struct, frozen=True):
+    sizes: tuple[int, ...]
+
+
+Variant = Copies | Names | OneMoreFile | Rewritten | Variables | ClosedPipe | PageSizes
+OF_THE_INPUT = (Copies, Names, OneMoreFile, Rewritten)
+
+NON_ASCII = "større 日本"  # no letter here has a decomposed form that a file system might prefer
+# No final newline: a parser that points just past the last character then still cites a real line.
+MALFORMED = b"}{ ][ )( \"unclosed '\n\t- : <a &&& /* @@"
+# Letters of two, three and four bytes. No two of their boundaries are neighbours, so a cut at any byte
+# splits a letter either here or in the same text moved by one.
+_LETTERS = "é日𠮷".encode()
+_SIGNS = "\u00a0\u201c😀\u0301\u200b\u2028".encode()  # few languages take these outside a string
+_NOT_UTF8 = b"caf\xe9 \xff\xfe \xed\xa0\x80 " + b"\x80" * 300  # Latin-1, half a surrogate pair, stray tails
+
+_COMMENTS = {
+    (b"/* ", b" */"): "c cc cjs cpp cs css dart go h hcl hpp java js jsonc jsx kt mjs php proto rs scala "
+    "scss sql swift tf ts tsx",
+    (b"<!-- ", b" -->"): "html svg xml",
+    (b"# ", b""): "bash cmake nix pl py pyi r rb sh toml yaml yml zsh",
+    (b"-- ", b""): "hs lua",
+    (b"// ", b""): "zig",
+}
+
+
+def _crlf(data: bytes, spots: Sequence[Spot]) -> bytes:
+    if data.startswith(b"#!"):  # CRLF would break that line
+        return data
+    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def _cr_only(data: bytes, spots: Sequence[Spot]) -> bytes:
+    """With an empty line first, so that even the first line lies past a CR."""
+    if not data.startswith(b"#!"):
+        data = b"\n" + data
+    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r")
+
+
+def _cr_only_with_an_error(data: bytes, spots: Sequence[Spot]) -> bytes:
+    """The error gives the tool something to point at, even in a clean file."""
+    return _cr_only(data + b"\n" + MALFORMED, spots)
+
+
+def _with_bom(data: bytes, spots: Sequence[Spot]) -> bytes:
+    return codecs.BOM_UTF8 + data.removeprefix(codecs.BOM_UTF8)
+
+
+def _at_each_spot(edit: Callable[[bytes, Spot], bytes]) -> Rewrite:
+    def rewrite(data: bytes, spots: Sequence[Spot]) -> bytes:
+        lines = data.splitlines(keepends=True)
+        for spot in spots:
+            line = lines[spot.line - 1]
+            text = line.rstrip(b"\r\n")
+            lines[spot.line - 1] = edit(text, spot) + line[len(text) :]
+        return b"".join(lines)
+
+    return rewrite
+
+
+def _around(odd: bytes) -> Rewrite:
+    """On both sides of the line's text, in comments where the language is known, so that it still parses."""
+
+    def edit(line: bytes, spot: Spot) -> bytes:
+        extension = posixpath.splitext(spot.path)[1][1:].lower()
+        text = line.lstrip()
+        indent = line[: len(line) - len(text)]
+        if extension == "json" and b'"' in line:
+            before, _, after = line.rpartition(b'"')
+            return before + odd + b'"' + after
+        for (opening, closing), extensions in _COMMENTS.items():
+            if extension in extensions.split():
+                comment = opening + odd + closing
+                if closing:
+                    return b"%s%s %s %s" % (indent, comment, text, comment)
+                return b"%s%s\n%s  %s" % (indent, comment, line, comment)
+        return b"%s%s %s %s" % (indent, odd, text, odd)
+
+    return _at_each_spot(edit)
+
+
+def _touching(before: bytes, after: bytes) -> Rewrite:
+    """On both sides of the very word. If that is a syntax error, the tool points straight at it."""
+
+    def edit(line: bytes, spot: Spot) -> bytes:
+        start = end = len(line)
+        for word in re.finditer(rb"[\w\x80-\xff]+", line):
+            start, end = word.span()
+            if end >= spot.column:
+                break
+        return line[:start] + before + line[start:end] + after + line[end:]
+
+    return _at_each_spot(edit)
+
+
+VARIANTS: dict[str, Variant] = {
+    "two-copies": Copies(2),
+    "three-copies": Copies(3),
+    "many-copies": Copies(12),
+    "large-report": Copies(None),
+    "non-ascii-path": Names((NON_ASCII,), "sound", parent_folder=NON_ASCII),
+    "odd-names": Names(("a b'&#%41;,=+", 'q"\\z<>:\t\n\x1b'), "rough"),
+    "crlf": Rewritten((_crlf,), "sound", if_lost="fail"),
+    "cr-only": Rewritten((_cr_only, _cr_only_with_an_error)),
+    "bom": Rewritten((_with_bom,), if_lost="warn"),
+    "wide-text": Rewritten(
+        (
+            _around(_LETTERS * 130),
+            _around(b"x" + _LETTERS * 130),
+            _touching(_LETTERS * 15, _LETTERS),
+            _touching(_SIGNS, _SIGNS),
+        )
+    ),
+    "bad-bytes": Rewritten((_around(_NOT_UTF8), _touching(b"\xff", _LETTERS[2:4]))),
+    "empty-file": OneMoreFile(b""),
+    "malformed-file": OneMoreFile(MALFORMED),
+    "no-home": Variables({"HOME": None, "USERPROFILE": None}),
+    "c-locale": Variables({"LANG": "C", "LC_ALL": "C"}),
+    "turkish-locale": Variables({"LANG": "tr_TR.UTF-8", "LC_ALL": "tr_TR.UTF-8"}),
+    "far-time-zone": Variables({"TZ": "Pacific/Kiritimati"}),
+    "closed-pipe": ClosedPipe(),
+    "large-pages": PageSizes((16_384, 65_536)),
+    "repeat": Variables({}),
+}

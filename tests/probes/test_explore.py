@@ -1,0 +1,177 @@
+import shlex
+
+import pytest
+
+from tests.support.command import smoke, smoke_json
+from tests.support.suites import RELEASE, script_suite, write_files
+
+# It logs each call where the test can see it. FAULTS is spliced into its `case`.
+TOOL = """
+echo "$*" >> "$LOG"
+case "$*" in
+--help) printf 'Commands:\\n  check\\n  publish\\n\\nOptions:\\n  --quiet  Say less\\n'; exit;;
+'check --help'|'check a.txt --help') cat <<END
+Options:
+  -f, --format <FORMAT>  How to print [possible values: text, json, xml]
+      --level <LEVEL>    How hard to try [possible values: low, mid, high, upload]
+      --old              No longer taken
+      --tidy             Also deletes the cache
+      --watch            Go on
+      --depth <N>        How far to go
+END
+exit;;
+FAULTS
+*--old*) echo 'error: --old is gone' >&2; exit 2;;
+*json*) echo '{"file": "a.txt"}';;
+*) echo "a.txt:1: $(cat a.txt)";;
+esac
+"""
+PANIC = """echo "thread 'main' panicked at src/level.rs:9:1:" >&2; echo "with $*" >&2; exit 101"""
+CASE = {"one/case.toml": 'args = ["check", "-f", "text", "a.txt"]', "one/repo/a.txt": "word\n"}
+
+
+def tool(faults=""):
+    return TOOL.replace("FAULTS", faults)
+
+
+def suite(folder, faults="", explore="", files=None, head=""):
+    settings = f'{head}{RELEASE}[run]\nenv = {{ LOG = "{folder}/log" }}\n[explore]\n{explore}'
+    return script_suite(folder, tool(faults), {"smoke.toml": settings, **CASE, **(files or {})})
+
+
+def calls(folder):
+    return set((folder / "log").read_text().splitlines())
+
+
+def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path):
+    done = smoke_json("explore", suite(tmp_path)).expect(
+        0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 need"
+    )
+    assert calls(tmp_path) == {
+        "--help",
+        "check --help",
+        "check -f text a.txt",
+        "check --format text a.txt",
+        "check --format json a.txt",
+        "check --format xml a.txt",
+        "check --level low -f text a.txt",
+        "check --level mid -f text a.txt",
+        "check --level high -f text a.txt",
+        "check --old -f text a.txt",
+        "--quiet check -f text a.txt",
+    }
+    assert [name for name, verdict in done.verdicts().items() if verdict != "pass"] == ["one/--old"]
+    assert done.verdicts()["one/--old"] == "skipped"
+
+
+def test_one_cause_is_one_message_and_one_saved_case(tmp_path):
+    folder = suite(tmp_path / "suite", f"*mid*|*high*) {PANIC};;")
+    done = smoke("explore", folder, "--save").expect(1, "2 failed", "The same cause: one [--level=high]")
+    assert done.text.count("panicked") == 1
+    assert [path.name for path in folder.glob("one-*")] == ["one-level-mid"]
+    rerun = shlex.split(done.text.partition("Rerun: native-smoke")[2].splitlines()[0])
+    rerun.remove("--keep-temp")
+    assert smoke_json(*rerun).expect(1).verdicts() == {"one": "pass", "one/--level=mid": "fail"}
+    smoke("run", folder).expect(1, "panicked")
+    smoke("run", folder, "--from", suite(tmp_path / "mended") / "dist/tool").expect(0, "2 passed")
+
+
+@pytest.mark.parametrize(
+    ("prints", "verdict"),
+    [
+        ("""echo '{"file": "a.t'""", "fail"),
+        ("echo Scanning; echo '[]'", "fail"),
+        ("echo nothing to say", "fail"),
+        ("""printf '{\\n"a": 1}\\n{\\n"a": 2}\\n'""", "pass"),
+        ("echo '[]' > out.json; echo Done", "pass"),
+        ("echo a.txt:1: word", "skipped"),
+    ],
+    ids=["cut", "noise", "prose", "several", "file", "ignored"],
+)
+def test_what_is_asked_for_as_json_must_be_json(tmp_path, prints, verdict):
+    folder = suite(tmp_path, f"*json*|*xml*) {prints};;")
+    verdicts = smoke_json("explore", folder, "--option", "--format", "--save").verdicts()
+    assert (verdicts["one/--format=json"], verdicts["one/--format=xml"]) == (verdict, "pass")
+    if verdict == "fail":
+        assert smoke_json("run", folder).verdicts() == {"one": "pass", "one-format-json": "fail"}
+
+
+def test_each_format_meets_the_variants_of_the_input(tmp_path):
+    case = {"one/case.toml": CASE["one/case.toml"] + '\nvariants = ["wide-text", "bom", "no-home"]'}
+    folder = suite(tmp_path, f"*xml*) grep -q 𠮷 a.txt && {{ {PANIC}; }}; cat a.txt;;", files=case)
+    smoke("explore", folder).expect(0)
+    verdicts = (
+        smoke_json("explore", folder, "--variants").expect(1, "--option=--format=xml --variants").verdicts()
+    )
+    assert {name: verdict for name, verdict in verdicts.items() if "xml " in name} == {
+        "one/--format=xml wide-text": "fail",
+        "one/--format=xml bom": "pass",
+    }
+    assert not any("--level=low " in name for name in verdicts)
+
+
+def test_a_run_that_waits_is_cut_short_and_is_no_crash(tmp_path):
+    case = {"one/case.toml": CASE["one/case.toml"] + "\ntimeout = 1.5"}
+    done = smoke_json("explore", suite(tmp_path, "*low*) sleep 100;;", files=case), "--option=--level")
+    assert done.expect(0).verdicts()["one/--level=low"] == "skipped"
+
+
+def test_the_suite_skips_and_adds_options(tmp_path):
+    settings = 'skip = ["--level=*", "-f"]\nadd = ["--tidy", "--depth 3"]'
+    done = smoke_json("explore", suite(tmp_path, explore=settings)).expect(
+        0, "the suite skips it: --format=text"
+    )
+    assert done.verdicts().keys() == {"one", "one/--tidy", "one/--depth 3", "one/--old", "one/--quiet"}
+    assert "check --depth 3 -f text a.txt" in calls(tmp_path)
+
+
+def test_the_budget_goes_to_breadth_and_what_is_left_out_is_said(tmp_path):
+    done = smoke_json("explore", suite(tmp_path, explore="budget = 4"))
+    done.expect(0, "4 of 8 runs fit the budget", "Never tried: --format=json, --level=mid", "--budget 8")
+    assert {name.partition("=")[0] for name in done.verdicts()} == {
+        "one",
+        *(f"one/--{name}" for name in ("format", "level", "old", "quiet")),
+    }
+
+
+def test_a_dry_run_asks_only_for_help(tmp_path):
+    smoke("explore", suite(tmp_path), "--dry-run").expect(
+        0, "one  check --format xml a.txt", "8 runs planned"
+    )
+    assert calls(tmp_path) == {"--help", "check --help"}
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "problem"),
+    [
+        ("echo 'Usage: tool FILE'", [], "--help lists no option"),
+        ("echo 'Usage: tool FILE'", ["--dry-run"], "--help lists no option"),
+        ("echo '  --watch  Go on'", [], "no option is left"),
+        ("echo '  --fast  Hurry'", ["--option=--slow"], "--option matches nothing"),
+        ("[ \"$1\" = --fast ] && exit 2; echo '  --fast  Hurry'", [], "refused every option"),
+    ],
+)
+def test_nothing_tried_is_no_pass(tmp_path, script, flags, problem):
+    smoke("explore", script_suite(tmp_path, script, {"one/case.toml": ""}), *flags).expect(3, problem)
+
+
+def test_each_step_gets_the_options_of_its_own_command(tmp_path):
+    steps = """may_write = ["b.txt"]
+        step = [{ command = ["cp", "a.txt", "b.txt"] }, { args = ["check", "b.txt"] }]
+    """
+    folder = suite(tmp_path, f"*high*) [ -e b.txt ] && {{ {PANIC}; }};;", files={"one/case.toml": steps})
+    smoke("explore", folder, "--save").expect(1, "one [step 2 --level=high]")
+    assert smoke_json("run", folder).verdicts() == {"one": "pass", "one-step-2-level-high": "fail"}
+
+
+def test_a_reference_excuses_the_same_crash_and_must_otherwise_agree(tmp_path):
+    ours = f"*low*) {PANIC};; *mid*) kill -SEGV $$;; *high*) echo other words;;"
+    folder = suite(tmp_path, ours, head='reference = "jvm"\n')
+    jvm = '[platforms.jvm]\nasset = "plain"\ncommand = ["sh", "{binary}"]\n'
+    write_files(
+        folder,
+        {"dist/plain": tool(f"*low*) {PANIC};;"), "smoke.toml": (folder / "smoke.toml").read_text() + jvm},
+    )
+    verdicts = smoke_json("explore", folder).expect(1, "the reference, jvm, fails alike").verdicts()
+    found = [verdicts[f"one/--{name}"] for name in ("level=low", "level=mid", "level=high", "format=json")]
+    assert found == ["warn", "fail", "fail", "pass"]
