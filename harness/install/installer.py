@@ -17,7 +17,7 @@ from harness.errors import BrokenRelease, NoVerdict
 from harness.platforms import Target, is_native, this_machine
 from harness.progress import Progress
 from harness.runners import needs_qemu, open_runner
-from harness.runners.base import Invocation
+from harness.runners.base import Invocation, MissingProgram
 from harness.runners.emulator import qemu_for
 from harness.runners.program import Program, elf_facts, runs_on
 from harness.sources.source import run_tool
@@ -156,11 +156,14 @@ class Installer(ABC):
         question = Invocation(command=("/usr/bin/env", self.runtime_name, *self.question))
         nothing = Program(root=work, binary=work / "nothing", is_installed=True)
         with open_runner(nothing, self.target, environment, progress) as runner, runner.open({}) as workspace:
-            seen = workspace.run(question)
-        if seen.exit_code == 127:
+            try:
+                seen = workspace.run(question)
+            except MissingProgram:
+                seen = None
+        if seen is None or seen.exit_code == 127:
             raise NoVerdict(
                 f"the image {environment.image} has no {self.runtime_name}, which {self.name} needs",
-                "Choose an image that has it.",
+                "Choose an image that has it, and /usr/bin/env.",
             )
         who = f"{self.runtime_name} in the image {environment.image}"
         return _answer(who, decoded(seen.stdout), decoded(seen.stderr))

@@ -22,6 +22,10 @@ EMULATION_STRETCH = 10  # for timeouts
 CHUNK = 64 * 1024
 
 
+class MissingProgram(NoVerdict):
+    """The machine or the image lacks a program of another maker."""
+
+
 class Unsupported(NoVerdict):
     """This runner cannot give a run the surroundings that it asks for."""
 
@@ -282,8 +286,8 @@ def aborted() -> NoVerdict:
     return NoVerdict("the run was interrupted")
 
 
-def missing_program(program: str) -> NoVerdict:
-    return NoVerdict(
+def missing_program(program: str) -> MissingProgram:
+    return MissingProgram(
         f"{program} was not found on this machine", f"Install {program}, or put its folder on PATH."
     )
 

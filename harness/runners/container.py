@@ -24,6 +24,7 @@ from harness.runners.base import (
     Invocation,
     Launch,
     Layout,
+    MissingProgram,
     Observation,
     Runner,
     Unsupported,
@@ -200,7 +201,7 @@ class ContainerRunner(Runner):
         if launch.is_made_by_the_case and is_missing:
             return f"{launch.command[0]}: {NOT_THERE}, or {image} lacks its loader"
         if not launch.is_binary and not launch.is_made_by_the_case:
-            raise NoVerdict(
+            raise MissingProgram(
                 f"{launch.command[0]} could not be started in {image}: {refusal}",
                 'Choose an image that has it, or limit the case with environments = ["host"].',
             )
