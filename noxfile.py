@@ -109,6 +109,14 @@ def escapes(session: nox.Session) -> None:
 
 
 @nox.session
+def tools(session: nox.Session) -> None:
+    """Prove on real tools that a suite from `init` stays green, and can fail. ARGS name some of them."""
+    install(session, "test")
+    session.install("taplo==0.9.3", "uv==0.13.15", "ruff==0.17.8", "typos==1.53.0")
+    session.run("python", "-m", "tests.real_tools", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time whole runs beside other tools, and check that time and memory grow linearly. ARGS name parts."""
     install(session, "bench")

@@ -195,6 +195,8 @@ def add_case(
     if isinstance(own := given.get("report"), dict) and "sampled" in own:
         lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
         lines.append("The case allows that with sampled = false. To see which, take it out and run the case.")
+    elif isinstance(own, dict) and suite.report:
+        lines.append(f"The suite's [report] does not fit this output, so the case sets {', '.join(own)}.")
     if outside := files_outside(given.get("args", ())):
         lines.append(f"Other machines may lack {some(outside)}. To copy files into the case, pass --repo.")
     lines.append(f"Check {folder / 'case.toml'}.")
@@ -213,27 +215,29 @@ def _own_paths(suite: Suite) -> list[Path]:
 
 
 def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[str, Any]:
-    """Another command of the tool may print the suite's report, JSON of its own, or text."""
-    suite, args = session.suite, given.get("args")
-    if args is None and not suite.report:
-        return {}
+    """The case's `report`, where the suite's does not fit as it is."""
+    suite = session.suite
     draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
     seen = session.attempt(draft, (), keep=False).seen
-    is_usual = args is None or _is_same_command(args, suite.table.run.args, files)
-    if suite.report and (is_usual or _is_of_suite(suite.report, seen)):
-        relaxed = fit_report(suite.report, seen, session.binary.is_graalvm is not False)
-        return {"report": relaxed} if relaxed else {}
+    own = _other_report(suite, given["args"], seen) if "args" in given else {}
+    if own is None:
+        return {"report": False} if suite.report else {}
+    if spec := load_draft(suite, given | {"report": own or True}).steps[0].report:
+        own |= fit_report(spec, seen, session.binary.is_graalvm is not False)
+    return {"report": own} if own else {}
+
+
+def _other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
+    """Another command of the tool may print the suite's report, JSON of its own, or text, which is None."""
+    spec = suite.report
+    if spec and (_is_same_command(args, suite.table.run.args, seen.before) or _is_of_suite(spec, seen)):
+        return {}
     for origin in ("file", "stdout"):
         report = read_report(ReportSpec(origin=origin), seen).report
         if report and report.document and isinstance(report.document, dict | list):
-            own: dict[str, Any] = {"from": origin}
-            if suite.report:
-                unset = [
-                    key for key in ("schema", "findings", "errors", "volatile") if getattr(suite.report, key)
-                ]
-                own |= {"format": "json"} | dict.fromkeys(unset, False)
-            return {"report": own}
-    return {"report": False} if suite.report else {}
+            unset = [key for key in ("schema", "findings", "errors", "volatile") if getattr(spec, key, None)]
+            return {"from": origin, "format": "json"} | dict.fromkeys(unset, False)
+    return None
 
 
 def _is_same_command(args: Sequence[str], usual: Sequence[str], files: Tree) -> bool:
@@ -256,6 +260,8 @@ def _is_of_suite(spec: ReportSpec, seen: Observation) -> bool:
         return False
     if not report.findings:
         return check_schema(report).verdict == "pass" or (not spec.schema and report.document == [])
+    if not all(finding.value for finding in report.findings):
+        return True
     if not (spec.severity or spec.path):
         return check_schema(report).verdict != "fail"
     return any(finding.severity is not None or report.places(finding) for finding in report.findings)

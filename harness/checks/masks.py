@@ -47,7 +47,7 @@ MAX_TRIES = 200  # a line is tried against this many masked lines that share a w
 A_MASK = "|".join(map(re.escape, MASKS))
 _NAMES = "|".join(mask[2:-1] for mask in (*MASKS, GAP, ANY_ORDER, END))
 _RESERVED = re.compile(rf"\{{(?=~++(?:{_NAMES}|scratch|binary|release|any|sha256 \w++|about \d++ bytes)\}})")
-_PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch)\})++")
+_PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++")
 
 
 class Spelling:
@@ -80,7 +80,7 @@ class Spelling:
         for path, placeholder in (
             (seen.repo, "{repo}"),
             (seen.binary, "{~binary}"),
-            (seen.release, "{~scratch}"),
+            (seen.release, "{~release}"),
             (seen.scratch, "{~scratch}"),
         ):
             if path:
@@ -99,7 +99,7 @@ class Spelling:
         """Only a word that is surely a path: elsewhere a backslash is content."""
         word = found[0].rstrip(".\\")
         plain = re.sub(r"\\\\?", "/", word).removesuffix(".exe")
-        is_in_scratch = self.seen.windows and plain.startswith(("{repo}", "{~scratch}"))
+        is_in_scratch = self.seen.windows and plain.startswith(("{repo}", "{~scratch}", "{~release}"))
         if is_in_scratch or plain.removeprefix("{repo}/").removeprefix("./") in self._known:
             return plain + found[0][len(word) :]
         return found[0]
