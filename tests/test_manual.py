@@ -22,6 +22,10 @@ def test_the_first_suite(tmp_path):
     follow("docs/first-suite.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
 
 
+def test_a_tool_that_prints_no_findings(tmp_path):
+    follow("docs/snapshots.md", tmp_path)
+
+
 @pytest.mark.skipif(HERE != "linux-x64", reason="the page names this platform")
 def test_the_pipeline_by_hand(tmp_path):
     (specimen_suite(tmp_path) / "dist/tool").chmod(0o755)

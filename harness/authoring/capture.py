@@ -87,18 +87,15 @@ class Capture:
         return time.monotonic() - self._began
 
     def _produced(self) -> list[bytes]:
-        """All that the first run put out, but for a list of findings."""
+        """All that the first run put out and a snapshot may hold."""
         produced = []
         for run in self.first.runs:
             spec, seen = run.step.report, run.seen
-            findings = report_bytes(spec, seen) if spec and spec.findings else None
-            outputs = (seen.stdout, seen.stderr, seen.report_file)
-            produced += [
-                data for data in outputs if data and ("report" in run.step.snapshots or data != findings)
-            ]
+            if run.step.snapshots or not (spec and spec.findings):
+                produced += filter(None, (seen.stdout, seen.stderr, seen.report_file))
         last = self.first.runs[-1]
         for path, entry in last.seen.after.items():
-            if entry != last.start.get(path) and not _cache_of(path, last):
+            if entry != last.start.get(path) and not cache_of(path, last):
                 produced += [path.encode(errors="replace"), entry.data]
         return produced
 
@@ -324,7 +321,7 @@ def _cache_patterns(runs: Sequence[StepRun], allowed: Sequence[str], old: Tree) 
     each = []
     for run in runs:
         changes = changed_paths(run.start, run.seen.after, allowed)
-        each.append({root for path in changes if path not in old and (root := _cache_of(path, run))})
+        each.append({root for path in changes if path not in old and (root := cache_of(path, run))})
     always = set.intersection(*each)
     patterns = set(map(glob.escape, always))
     for roots in each:
@@ -339,7 +336,7 @@ def _alike(path: str, others: Collection[str]) -> list[str]:
     return [other for other in others if posixpath.dirname(other) == posixpath.dirname(path)]
 
 
-def _cache_of(path: str, run: StepRun) -> str | None:
+def cache_of(path: str, run: StepRun) -> str | None:
     """The cache or other private state that holds this path. None for what the tool exists to write."""
     after = run.seen.after
     entry = after.get(path) or run.start[path]

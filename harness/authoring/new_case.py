@@ -131,17 +131,17 @@ def record_case(
 
 
 def _worth_a_snapshot(run: StepRun) -> list[str]:
-    """An empty stderr is left free: a JVM or an emulator may have something to say there."""
+    """Left free are the log beside a list of findings, and an empty stderr, where a JVM may yet warn."""
     spec, table, seen = run.step.report, run.step.table, run.seen
+    if spec and spec.findings:
+        return []
     report = report_bytes(spec, seen) if spec else None
     names = []
     if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
         names.append("stdout")
     if table.stderr_matches is None and seen.stderr != report and seen.stderr:
         names.append("stderr")
-    if spec and not spec.findings:
-        names.append("report")
-    return names
+    return [*names, "report"] if spec else names
 
 
 def _expected_of(reports: Sequence[Report], seen: Observation, suite: Suite) -> dict[str, Any]:

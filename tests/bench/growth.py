@@ -38,11 +38,25 @@ def without_lines(scratch, size):
     return printing(scratch / f"without-lines-{size}", places, "other_findings = true")
 
 
+def masked_lines(scratch, size):
+    """Every line has a mask, and they come in another order."""
+    lines = [f"file_{number:06} took MS" for number in range(size)]
+    snapshot = "\n".join(["{~any-order}", *lines, "{~end}\n"]).replace("MS", "{~duration}")
+    random.Random(0).shuffle(lines)
+    files = {
+        "one/case.toml": 'stdout_file = "expected.txt"',
+        "one/expected.txt": snapshot,
+        "one/repo/out.txt": "\n".join(lines).replace("MS", "3ms") + "\n",
+    }
+    return script_suite(scratch / f"masked-lines-{size}", "exec cat out.txt", files)
+
+
 GROWTH = [
     ("{:,} to {:,} cases", lambda scratch, size: write_suite(scratch, Work(size)), 200),
     ("{:,} to {:,} findings", lambda scratch, size: write_suite(scratch, Work(1, size)), 10_000),
     ("{:,} to {:,} findings expected with `at_least`", at_least, 3_000),
     ("{:,} to {:,} snippets with no line, in one file", without_lines, 5_000),
+    ("{:,} to {:,} masked lines of a snapshot, in any order", masked_lines, 10_000),
 ]
 
 
