@@ -404,3 +404,8 @@ def classes_in(value: Any) -> Iterator[Type]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from classes_in(inner)
+
+
+def annotation(holder: ClassFile | Member, *names: str) -> dict[str, Any] | None:
+    """The elements of the first annotation that has one of these simple names."""
+    return next((found for name, found in holder.annotations.items() if short_name(name) in names), None)

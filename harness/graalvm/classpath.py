@@ -234,8 +234,8 @@ class ClassPath:
         """The names of the classes that are not a library's."""
         if self.packages:
             return {name for name in self.classes if name.startswith(self.packages)}
-        project = _project(self.main_class) if self.main_class in self.classes else None
-        found = {name for name in self.classes if _project(name) == project}
+        project = project_of(self.main_class) if self.main_class in self.classes else None
+        found = {name for name in self.classes if project_of(name) == project}
         groups = {name.split("/")[2] for name in self.files if name.startswith("META-INF/maven/")}
         bundles = len(groups) > 1 or any(name.startswith(_KNOWN) for name in self._own)
         if not bundles:
@@ -291,6 +291,6 @@ def _manifest(files: dict[str, File]) -> dict[str, str]:
     return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+): (.*)", text)}
 
 
-def _project(name: str) -> str:
+def project_of(name: str) -> str:
     """`dev.tool` for `dev.tool.cli.Main`, and `io.github.ann` for `io.github.ann.tool.Main`."""
     return ".".join(name.split(".")[:-1][: 3 if _HOSTS.match(name) else 2])

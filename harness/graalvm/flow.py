@@ -95,6 +95,8 @@ class Body:
     results: list[Value] = field(default_factory=list)
     stores: list[tuple[str, Value]] = field(default_factory=list)  # by the field's name
     casts: list[Value] = field(default_factory=list)
+    arrays: set[Type] = field(default_factory=set)  # that it creates
+    texts: set[str] = field(default_factory=set)
 
 
 class Source(NamedTuple):
@@ -189,7 +191,7 @@ class Flow:
                 yield Source(given, method, sure, returns_to)
         elif made and made.name != "<init>" and len(returns_to) < 4:
             callee = self.path.resolve(made.owner, made.name, made.descriptor)
-            if callee and not _is_container(made.owner):
+            if callee and not is_container(made.owner):
                 for result in self.body(callee).results:
                     yield Source(result, callee, sure, (*returns_to, (made, method)))
 
@@ -204,7 +206,7 @@ def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> 
     return marks
 
 
-def _is_container(owner: str) -> bool:
+def is_container(owner: str) -> bool:
     return owner.startswith(("java.util.", "kotlin.collections.")) or ".common.collect." in owner
 
 
@@ -417,6 +419,7 @@ class _Interpreter:
         if op == 189:  # anewarray
             self._pop()
             value = Value(Type("[", (kind,)))
+            self.body.arrays.add(Type("[", (kind,)))
         elif op == 192:  # checkcast
             value.parts.append(self._pop())
             self.body.casts.append(value)
@@ -425,11 +428,14 @@ class _Interpreter:
             value = Value()
         elif op == 197:  # multianewarray
             self._pop(self._number("B", 3))
+            self.body.arrays.update([kind, *kind.args])
         self.stack.append(value)
 
     def _constant(self, index: int) -> Value:
         if self.file.tag(index) == classfile.STRING:
-            return Value(_STRING, text=self.file.text(self.file.operand(index)))
+            text = self.file.text(self.file.operand(index))
+            self.body.texts.add(text)
+            return Value(_STRING, text=text)
         if self.file.tag(index) == classfile.CLASS:
             return Value(_CLASS, literal=self.file.class_type(index))
         return Value()
@@ -461,11 +467,11 @@ class _Interpreter:
             and receiver is not self.locals.get(0 if self.method.name == name else -1)
         ):
             receiver.call = call
-        if _is_container(owner):
+        if is_container(owner):
             _pass_through_container(call, result)
         elif owner in ("java.lang.StringBuilder", "java.lang.StringBuffer") and receiver:
             _build_text(call, receiver, result)
-        elif kind.name in _GENERIC_RESULTS or _is_container(kind.name) or self._is_generic(kind):
+        elif kind.name in _GENERIC_RESULTS or is_container(kind.name) or self._is_generic(kind):
             declared = self.path.resolve(owner, name, descriptor)
             result.type = declared.type if declared else kind
         self.stack += [result] * _slots(kind)

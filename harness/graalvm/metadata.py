@@ -1,0 +1,434 @@
+"""What a build provides, by its image or its metadata files, and the entries that would add to it."""
+
+import json
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import javaproperties
+import msgspec
+import regex
+from msgspec import Struct
+
+from harness.errors import NoVerdict, SuiteError
+from harness.files import write_whole
+from harness.graalvm.classfile import PUBLIC, ClassFile, Member, is_platform_class, type_name
+from harness.graalvm.classpath import ClassPath, File, folder_files, project_of
+from harness.graalvm.image import Image
+from harness.text import saved_text
+
+MODERN_FILE = "reachability-metadata.json"
+FIRST_MODERN_JAVA = 23  # GraalVM for an older JDK ignores that file
+
+# One item of the modern file under its key, or a flag of native-image under "Args".
+Entry = tuple[str, Any]
+T = TypeVar("T")
+
+_PROPERTIES = "native-image.properties"
+_OLDER_FILES = {
+    "Reflection": "reflect-config.json",
+    "Resource": "resource-config.json",
+    "DynamicProxy": "proxy-config.json",
+    "Serialization": "serialization-config.json",
+}
+_GENERATORS = {
+    "io.quarkus.": "Quarkus",
+    "io.micronaut.": "Micronaut",
+    "org.springframework.boot.": "Spring Boot",
+}
+
+
+class _Condition(Struct, rename="camel"):
+    type_reachable: str = ""
+    type_reached: str | dict[str, Any] = ""
+
+
+class _Conditional(Struct, rename="camel"):
+    condition: _Condition | None = None
+
+
+class _Named(_Conditional):
+    name: str = ""
+    parameter_types: list[str] | None = None
+
+
+class _Proxy(Struct):
+    proxy: list[str] = []
+
+
+class _Reflected(_Conditional):
+    name: str = ""
+    type: str | _Proxy = ""
+    methods: list[_Named] = []
+    fields: list[_Named] = []
+    all_declared_constructors: bool = False
+    all_declared_methods: bool = False
+    all_declared_fields: bool = False
+    all_public_constructors: bool = False
+    all_public_methods: bool = False
+    all_public_fields: bool = False
+    serializable: bool = False
+
+
+class _Resource(_Conditional):
+    glob: str = ""
+    pattern: str = ""
+    bundle: str = ""
+
+
+class _Interfaces(_Conditional):
+    interfaces: list[str] = []
+
+
+class _Patterns(Struct):
+    includes: list[_Resource] = []
+    excludes: list[_Resource] = []
+
+
+class _Sections(Struct):
+    """The modern file, and the older ones that hold an object."""
+
+    reflection: list[_Reflected] = []
+    serialization: list[_Reflected] = []
+    types: list[_Reflected] = []
+    resources: list[_Resource] | _Patterns = []
+    globs: list[_Resource] = []
+    bundles: list[_Named] = []
+
+
+class Build:
+    def __init__(
+        self, path: ClassPath, image: Image | None, folders: Sequence[Path], java: int | None
+    ) -> None:
+        """An image's own tables replace the jar's metadata. That of `folders` adds to either."""
+        self.path, self.image = path, image
+        self.java = java or (image.java if image else None)
+        self.unseen: list[str] = []  # what else may add metadata to this build
+        self.finds_services = True
+        self.files_read: list[str] = []
+        self._members: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_name: set[str] = set()
+        self._includes: list[regex.Pattern[str]] = []
+        self._excludes: list[regex.Pattern[str]] = []
+        self._bundles: set[str] = set()
+        self._proxies: list[list[str]] = []
+        self._all_charsets = False
+        self._projects = {project_of(name) for name in path.users} - {
+            project_of(name) for name in path.classes
+        }
+        if not image:
+            self._read_all(path.files, "META-INF/native-image/")
+            self._find_generators()
+        for folder in folders:
+            before = len(self.files_read)
+            self._read_all({name: [file] for name, file in folder_files(folder)}, "")
+            if len(self.files_read) == before:
+                raise SuiteError(f"{folder} holds no metadata file that this GraalVM version reads")
+
+    @property
+    def is_modern(self) -> bool:
+        """Which form new entries take. With no version known, the form that the project has chosen."""
+        if self.java:
+            return self.java >= FIRST_MODERN_JAVA
+        main = self.path.classes.get(self.path.main_class)
+        if MODERN_FILE in self.files_read or (main and main.java >= FIRST_MODERN_JAVA):
+            return True
+        return set(self.files_read) <= {_PROPERTIES}
+
+    def holds(self, name: str) -> bool:
+        return not self.image or name in self.image.classes
+
+    def is_live(self, owner: ClassFile, method: str) -> bool:
+        if not self.image:
+            return True
+        names = self.image.method_names
+        return owner.name in self.image.classes and (not method or method in names or "toString" not in names)
+
+    def has_text(self, text: str) -> bool:
+        return not self.image or self.image.holds_text(text)
+
+    def has(self, member: Member) -> bool:
+        owner = member.owner.name
+        if self.image and member.key in self.image.members.get(owner, ()):
+            return True
+        return member.key in self._members.get(owner, ())
+
+    def finds_by_name(self, name: str) -> bool:
+        return name in self._by_name or bool(self.image and name in self.image.by_name)
+
+    def has_resource(self, name: str) -> bool:
+        if self.image and name in self.image.resources:
+            return True
+        return _matches(self._includes, name) and not _matches(self._excludes, name)
+
+    def has_bundle(self, name: str) -> bool:
+        name = name.replace("/", ".")
+        if name in self._bundles or self.has_resource(name.replace(".", "/") + ".properties"):
+            return True
+        return self.finds_by_name(name) or bool(self.image and name in self.image.bundles)
+
+    def has_proxy(self, interfaces: list[str]) -> bool:
+        return interfaces in self._proxies or bool(self.image and interfaces in self.image.proxies)
+
+    @property
+    def charsets(self) -> set[str] | None:
+        """None stands for all."""
+        basic = {"US-ASCII", "ISO-8859-1", "UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE"}
+        found = self.image.charsets if self.image else basic
+        return None if self._all_charsets or len(found) > 50 else found
+
+    def _find_generators(self) -> None:
+        for feature in self.path.subtypes("org.graalvm.nativeimage.hosted.Feature"):
+            self.unseen.append(f"the Feature {feature.name}")
+        for prefix, framework in _GENERATORS.items():
+            if any(name.startswith(prefix) for name in self.path.users):
+                self.unseen.append(framework)
+
+    def _read_all(self, files: Mapping[str, list[File]], under: str) -> None:
+        for name in [name for name in files if name.startswith(under)]:
+            for file in files[name]:
+                if posixpath.basename(name) == _PROPERTIES:
+                    self._read_flags(file, posixpath.dirname(name), files)
+                else:
+                    self._read(file, posixpath.basename(name))
+
+    def _read(self, file: File, kind: str) -> None:
+        if kind == MODERN_FILE and self.java and self.java < FIRST_MODERN_JAVA:
+            return
+        if kind == "reflect-config.json":
+            self._add_sections(_Sections(reflection=_decode(file, list[_Reflected])), file)
+        elif kind == "proxy-config.json":
+            for proxy in _decode(file, list[list[str] | _Interfaces]):
+                if isinstance(proxy, list) or self._applies(proxy):
+                    self._proxies.append(proxy if isinstance(proxy, list) else proxy.interfaces)
+        elif kind == "serialization-config.json":
+            found = _decode(file, Any)
+            self._add_sections(
+                _decode(file, _Sections, {"types": found} if isinstance(found, list) else found), file
+            )
+        elif kind in (MODERN_FILE, "resource-config.json"):
+            self._add_sections(_decode(file, _Sections), file)
+        else:
+            return
+        self.files_read.append(kind)
+
+    def _add_sections(self, sections: _Sections, file: File) -> None:
+        for entry in filter(self._applies, sections.reflection):
+            self._add_type(entry)
+        for entry in filter(self._applies, sections.serialization + sections.types):
+            self._add_type(msgspec.structs.replace(entry, serializable=True))
+        resources = sections.resources
+        if isinstance(resources, _Patterns):
+            excludes = filter(self._applies, resources.excludes)
+            self._excludes += [_java_pattern(entry.pattern, file) for entry in excludes]
+            resources = resources.includes
+        for resource in filter(self._applies, resources + sections.globs):
+            if resource.bundle:
+                self._bundles.add(resource.bundle.replace("/", "."))
+            else:
+                self._includes.append(
+                    _java_pattern(resource.pattern or _glob_as_pattern(resource.glob), file)
+                )
+        for bundle in filter(self._applies, sections.bundles):
+            self._bundles.add(bundle.name.rpartition(":")[2].replace("/", "."))
+
+    def _applies(self, entry: _Conditional) -> bool:
+        name = entry.condition and (entry.condition.type_reachable or entry.condition.type_reached)
+        if not name or not isinstance(name, str) or is_platform_class(name):
+            return True
+        if self.image:
+            return name in self.image.classes
+        if name in self.path.classes:
+            return name not in self.path.unused
+        return project_of(name) in self._projects  # a library that was left off the class path
+
+    def _add_type(self, entry: _Reflected) -> None:
+        if isinstance(entry.type, _Proxy):
+            self._proxies.append(entry.type.proxy)
+            return
+        name = type_name(entry.type or entry.name)
+        self._by_name.add(name)
+        for parent in self.path.supertypes(name):
+            if found := self.path.classes.get(parent):
+                members = _selected(entry, found, is_inherited=parent != name)
+                self._members[parent].update(member.key for member in members)
+
+    def _read_flags(self, file: File, folder: str, files: Mapping[str, list[File]]) -> None:
+        try:
+            arguments = javaproperties.loads(saved_text(file.read(), "replace")).get("Args", "")
+        except ValueError as error:
+            raise SuiteError(f"{file.origin} is not a properties file: {error}") from None
+        self.files_read.append(_PROPERTIES)
+        for argument in arguments.replace("${.}", folder or ".").split():
+            flag, _, value = argument.partition("=")
+            named_file = re.fullmatch(r"-H:(\w*)Configuration(Resources|Files)", flag)
+            if flag == "-H:IncludeResources":
+                self._includes.append(_java_pattern(value, file))
+            elif flag == "-H:ExcludeResources":
+                self._excludes.append(_java_pattern(value, file))
+            elif flag == "-H:IncludeResourceBundles":
+                self._bundles.update(value.replace("/", ".").split(","))
+            elif flag == "-H:+AddAllCharsets":
+                self._all_charsets = True
+            elif flag == "-H:-UseServiceLoaderFeature":
+                self.finds_services = False
+            elif flag == "-H:ConfigurationResourceRoots":
+                for root in value.split(","):
+                    for kind in (MODERN_FILE, *_OLDER_FILES.values()):
+                        for found in files.get(posixpath.normpath(f"{root}/{kind}"), []):
+                            self._read(found, kind)
+            elif named_file and named_file[1] in _OLDER_FILES:
+                for name in value.split(","):
+                    if not files.get(posixpath.normpath(name)):
+                        self.unseen.append(f"{flag}={name}")
+                    for found in files.get(posixpath.normpath(name), []):
+                        self._read(found, _OLDER_FILES[named_file[1]])
+            elif flag in ("--features", "-H:Features", "-H:Preserve", "-H:ConfigurationFileDirectories"):
+                self.unseen.append(argument)
+
+
+def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Iterator[Member]:
+    """The members that an entry makes usable. To name a type, or to query its members, is not enough."""
+    methods = [method for method in found.methods if not method.name.startswith("<")]
+    groups = [
+        (found.fields, entry.all_declared_fields or entry.serializable, entry.all_public_fields),
+        (methods, entry.all_declared_methods, entry.all_public_methods),
+        (
+            found.constructors,
+            entry.all_declared_constructors,
+            entry.all_public_constructors and not is_inherited,
+        ),
+    ]
+    for members, all_declared, all_public in groups:
+        for member in members:
+            if (all_declared and not is_inherited) or (all_public and member.flags & PUBLIC):
+                yield member
+    if is_inherited:
+        return
+    yield from filter(None, (found.member(field.name) for field in entry.fields))
+    wanted = set()
+    for named in entry.methods:
+        given = named.parameter_types
+        wanted.add(named.name if given is None else f"{named.name}({','.join(map(type_name, given))})")
+    yield from (method for method in found.methods if method.name in wanted or method.key in wanted)
+
+
+def _decode(file: File, shape: type[T] | Any, parsed: Any = None) -> T:
+    try:
+        found: T = msgspec.convert(json.loads(saved_text(file.read())) if parsed is None else parsed, shape)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise SuiteError(f"{file.origin} is not valid metadata: {error}") from None
+    return found
+
+
+def _glob_as_pattern(glob: str) -> str:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+    pieces = re.findall(r"(?s)\*\*/?|\\?.", glob)
+    return "".join(wildcards.get(piece) or _escaped(piece[-1]) for piece in pieces)
+
+
+def _escaped(text: str) -> str:
+    return re.escape(text).replace(":", r"\:")
+
+
+def _java_pattern(pattern: str, file: File) -> regex.Pattern[str]:
+    text = re.sub(r"^[\w.-]+:", "", pattern)  # a module's name
+    text = re.sub(r"(?s)\\Q(.*?)(?:\\E|\Z)|\\.", lambda m: m[0] if m[1] is None else _escaped(m[1]), text)
+    try:
+        if re.search(r"\{\d{4}|\}\)*\{", text):  # such repeats are unrolled, at great cost
+            raise ValueError("it repeats too often")
+        return regex.compile(text)
+    except (regex.error, ValueError, RecursionError) as error:
+        raise SuiteError(f"{file.origin} has a pattern that cannot be read: {pattern!r}: {error}") from None
+
+
+def _matches(patterns: Iterable[regex.Pattern[str]], name: str) -> bool:
+    try:
+        return any(pattern.fullmatch(name, timeout=2) for pattern in patterns)
+    except TimeoutError:
+        raise NoVerdict(f"a pattern in the metadata takes too long to match {name}") from None
+
+
+def type_entry(name: str, *members: str, **more: Any) -> Entry:
+    """`members` are among "Constructors", "Methods" and "Fields"."""
+    return "reflection", {"type": name, **{f"allDeclared{kind}": True for kind in members}, **more}
+
+
+def resource_entry(*pieces: str) -> Entry:
+    """The pieces are literal, and anything but a slash may stand between them."""
+    return "resources", {"glob": "*".join(re.sub(r"[*\\]", r"\\\g<0>", piece) for piece in pieces)}
+
+
+def placed(entries: Iterable[Entry], *, modern: bool) -> dict[tuple[str, ...], list[Any]]:
+    """The entries in the form that a version reads, by their file and the keys that lead to their list."""
+    places: dict[tuple[str, ...], dict[str, Any]] = {}
+    for section, item in entries:
+        place: tuple[str, ...] = (MODERN_FILE, section)
+        if section == "Args":
+            place = (_PROPERTIES,)
+        elif not modern:
+            place, item = _in_older_form(item)
+        # Two rules may ask for different members of one type.
+        known = places.setdefault(place, {})
+        name = str(item.get("type") or item.get("name") or item) if isinstance(item, dict) else item
+        known[name] = known.get(name, {}) | item if isinstance(item, dict) else item
+    return {place: list(items.values()) for place, items in places.items()}
+
+
+def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
+    if "glob" in item:
+        pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in re.split(r"(?<!\\)\*", item["glob"])]
+        pattern = "[^/]*".join(f"\\Q{piece}\\E" if piece else "" for piece in pieces)
+        return ("resource-config.json", "resources", "includes"), {"pattern": pattern}
+    if "bundle" in item:
+        return ("resource-config.json", "bundles"), {"name": item["bundle"]}
+    if isinstance(item["type"], dict):
+        return ("proxy-config.json",), {"interfaces": item["type"]["proxy"]}
+    return ("reflect-config.json",), {"name" if key == "type" else key: value for key, value in item.items()}
+
+
+def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
+    """Adds to the files that are there. Nothing is written unless all of them can be read."""
+    documents: dict[str, Any] = {}
+    contents = {}
+    for (name, *keys), items in places.items():
+        path = folder / name
+        try:
+            text = saved_text(path.read_bytes()) if path.exists() else ""
+            if name == _PROPERTIES:
+                contents[path] = _with_flags(text, items)
+                continue
+            if name not in documents:
+                documents[name] = json.loads(text) if text.strip() else ({} if keys else [])
+            held = _list_in(documents[name], keys)
+            known = {json.dumps(item, sort_keys=True) for item in held}
+            held += [item for item in items if json.dumps(item, sort_keys=True) not in known]
+            contents[path] = json.dumps(documents[name], indent=2) + "\n"
+        except (ValueError, RecursionError) as error:
+            raise SuiteError(f"cannot add to {path}: {error}", "Mend it, or name another folder.") from None
+    for path, content in contents.items():
+        write_whole(path, content.encode())
+    return list(contents)
+
+
+def _list_in(document: Any, keys: list[str]) -> list[Any]:
+    for key in keys:
+        if isinstance(document, list) and key == "includes":  # the oldest form has the list itself
+            break
+        if not isinstance(document, dict):
+            raise ValueError(f"it has no place for {key!r}")
+        document = document.setdefault(key, [] if key == keys[-1] else {})
+    if not isinstance(document, list):
+        raise ValueError("it holds no list of entries")
+    return document
+
+
+def _with_flags(text: str, flags: list[str]) -> str:
+    properties = javaproperties.PropertiesFile.loads(text)
+    given = properties.get("Args", "").split()
+    if new := [flag for flag in flags if flag not in given]:
+        properties["Args"] = " ".join(given + new)
+    return properties.dumps()

@@ -1,0 +1,462 @@
+"""What a jar will ask for at run time, held against what its build provides. A new rule is a row in RULES."""
+
+import codecs
+import posixpath
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from harness.graalvm.classfile import (
+    ABSTRACT,
+    PUBLIC,
+    STATIC,
+    ClassFile,
+    Member,
+    classes_in,
+    is_platform_class,
+    short_name,
+)
+from harness.graalvm.flow import HOLE, Call, Flow, Source, Value
+from harness.graalvm.gap import Gap, lacking
+from harness.graalvm.metadata import Build, resource_entry, type_entry
+from harness.graalvm.serializers import serializer_gaps
+from harness.text import count, some
+
+
+def _sources(flow: Flow, call: Call, value: Value) -> Iterator[Source]:
+    """The values that an argument may be, as far back as its constants."""
+    return flow.trace(
+        [(value, call.caller)], lambda one: one.text is None and not one.literal, lambda _: False
+    )
+
+
+def _text_argument(call: Call) -> Value | None:
+    texts = [
+        value
+        for kind, value in zip(call.parameters, call.args, strict=True)
+        if kind.name == "java.lang.String"
+    ]
+    return texts[-1] if texts else None
+
+
+def _is_constant(value: Value | None) -> bool:
+    return value is not None and value.text is not None and HOLE not in value.text
+
+
+def _with_heirs(build: Build, *names: str) -> set[str]:
+    return {*names, *(heir.name for name in names for heir in build.path.subtypes(name))}
+
+
+_MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3")
+
+
+def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    """Text, JSON and descriptors reach a message by reflection. Its binary form does not."""
+    path = build.path
+    bases = [name for name in path.users if name.endswith(_MESSAGES)]
+    reported = set()
+    for message in [heir for base in bases for heir in path.subtypes(base) if build.holds(heir.name)]:
+        fields = _protobuf_fields(message)
+        if not any(map(build.has, fields.values())):
+            continue
+        for name, getter in {"": None, **fields}.items():
+            kind = path.classes.get(getter.type.name) if getter else message
+            if (
+                not kind
+                or kind in reported
+                or not (missing := _protobuf_missing(build, kind, whole=not getter))
+            ):
+                continue
+            reported.add(kind)
+            yield Gap(
+                rule="protobuf",
+                cause="protobuf reaches {} by reflection, from a message that is registered",
+                name=kind.name,
+                lacks=lacking(missing),
+                chain=(f"{short_name(message.name)}.{name}", short_name(kind.name))
+                if name
+                else (short_name(kind.name),),
+                certain=True,
+                symptom=f'a crash: Generated message class "…" missing method "{missing[0].name}"',
+                entries=[type_entry(one, "Methods") for one in _protobuf_closure(build, kind)],
+                owner=kind.name,
+            )
+
+
+def _protobuf_fields(message: ClassFile) -> dict[str, Member]:
+    """Each field's getter, by its name. That of a repeated field takes an index."""
+    numbers = [
+        field.name.removesuffix("_FIELD_NUMBER") for field in message.fields if "_FIELD_NUMBER" in field.name
+    ]
+    names = {"get" + number.replace("_", "").lower(): number.lower() for number in numbers}
+    getters = [method for method in message.methods if method.flags & PUBLIC and not method.flags & STATIC]
+    found = {names[getter.name.lower()]: getter for getter in getters if getter.name.lower() in names}
+    return {name: getter for name, getter in found.items() if getter.type.name != "java.util.Map"}
+
+
+def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[Member]:
+    """What a field's type must have for its owner to be reflected on, or all that it needs itself."""
+    if build.path.extends(kind.name, ".ProtocolMessageEnum"):
+        wanted = [
+            method
+            for method in kind.methods
+            if re.search(r"EnumValueDescriptor\)|^getValueDescriptor", method.key)
+        ]
+    elif not build.path.extends(kind.name, *_MESSAGES):
+        return []
+    elif whole:
+        getters = list(_protobuf_fields(kind).values())
+        keys = {getter.key for getter in getters} | {f"clear{getter.name[3:]}()" for getter in getters}
+        builder = build.path.classes.get(f"{kind.name}$Builder")
+        wanted = getters + [method for method in (builder.methods if builder else []) if method.key in keys]
+    else:
+        wanted = [method for method in kind.methods if method.key == "newBuilder()"]
+    return [member for member in wanted if not build.has(member)]
+
+
+def _protobuf_closure(build: Build, first: ClassFile) -> list[str]:
+    """Once a message is registered, the types of its fields are asked for in turn."""
+    names, seen, queue = [], {first}, deque([first])
+    while queue:
+        kind = queue.popleft()
+        if _protobuf_missing(build, kind, whole=True) or _protobuf_missing(build, kind, whole=False):
+            names += [name for name in (kind.name, f"{kind.name}$Builder") if name in build.path.classes]
+            inner = [build.path.classes.get(getter.type.name) for getter in _protobuf_fields(kind).values()]
+            queue += [one for one in dict.fromkeys(inner) if one and one not in seen]
+            seen.update(queue)
+    return names
+
+
+_LOADERS = [
+    "getResource",
+    "getResourceAsStream",
+    "getResources",
+    "getSystemResource",
+    "getSystemResourceAsStream",
+]
+_NO_RESOURCE = "a null in place of the file's content, and whatever the program makes of that"
+
+
+def resource_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    owners = _with_heirs(
+        build, "java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader", "java.lang.Module"
+    )
+    loaders: dict[ClassFile, Member] = {}  # each class that loads, by itself or through a helper
+    folded = set()
+    for call in flow.calls(owners, _LOADERS):
+        if (name := _text_argument(call)) is None:
+            continue
+        if _is_constant(name) and call.receiver and call.receiver.literal:  # GraalVM registers it
+            folded.add((call.caller.owner, name.text))
+        for value, method, _, _ in _sources(flow, call, name):
+            loaders.setdefault(method.owner, method)
+            if value.text and HOLE in value.text:
+                yield from _resource_family(build, method, value.text)
+    for loader in loaders:
+        for text in loader.strings:
+            names = [name for name in _resource_names(loader, text) if name in build.path.files]
+            if not names or any(map(build.has_resource, names)) or names[0] == "META-INF/MANIFEST.MF":
+                continue
+            user = _user_of_text(build, flow, loader, text)
+            if user and (loader, text) not in folded and build.has_text(text):
+                yield Gap(
+                    rule="resource",
+                    cause="a class that loads resources names {}",
+                    name=names[0],
+                    lacks="is in the jar, and is not included",
+                    chain=(str(user), text),
+                    certain=build.image is not None,
+                    symptom=_NO_RESOURCE,
+                    entries=[resource_entry(names[0])],
+                    owner=loader.name,
+                )
+
+
+def _resource_names(loader: ClassFile, text: str) -> list[str]:
+    """A name is read from the root, or from the class's own package."""
+    if text.startswith("/"):
+        return [text[1:]]
+    return [posixpath.join(posixpath.dirname(loader.name.replace(".", "/")), text), text]
+
+
+def _user_of_text(build: Build, flow: Flow, owner: ClassFile, text: str) -> Member | None:
+    for method in owner.methods:
+        if text in flow.body(method).texts and (
+            method.name == "<clinit>" or build.is_live(owner, method.name)
+        ):
+            return method
+    return None
+
+
+def _resource_family(build: Build, method: Member, text: str) -> Iterator[Gap]:
+    """`"/rules/" + name + ".json"`, where the build has none of the files that it could name."""
+    for name in _resource_names(method.owner, text):
+        pieces = re.split(f"{HOLE}+", name)
+        if len(pieces) > 4 or not re.search(r"\w", re.split(HOLE, text)[0]) or name.startswith("META-INF/"):
+            continue
+        pattern = re.compile("[^/]*".join(map(re.escape, pieces)))
+        files = [file for file in build.path.files if file.startswith(pieces[0]) and pattern.fullmatch(file)]
+        if files and not any(map(build.has_resource, files)):
+            yield Gap(
+                rule="resource",
+                cause="a name that is built at run time may mean {}",
+                name="*".join(pieces),
+                lacks=f"matches {count(len(files), 'file')} of the jar, and none is included",
+                chain=(str(method), text.replace(HOLE, "*")),
+                certain=False,
+                symptom=_NO_RESOURCE,
+                entries=[resource_entry(*pieces)],
+                owner=method.owner.name,
+            )
+
+
+# A parser's name, the class that does its work, and the annotations that it looks for.
+_PARSERS = [
+    (
+        "picocli",
+        "picocli.CommandLine",
+        r"\$(Option|Parameters|Mixin|Spec|ParentCommand|ArgGroup|Unmatched|Command)",
+    ),
+    ("args4j", "args4j.CmdLineParser", r"(Option|Argument)"),
+    ("JCommander", "jcommander.JCommander", r"(Parameter|ParametersDelegate|DynamicParameter|SubParameter)"),
+]
+_MADE_BY_PARSER = ("subcommands", "converter", "listConverter", "handler", "versionProvider", "validateWith")
+
+
+def option_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    for parser, engine, marks in _PARSERS:
+        for name in [name for name in build.path.users if name.endswith(engine) and build.holds(name)]:
+            home = name if parser == "picocli" else name.rpartition(".")[0] + "."
+            needle = home.replace(".", "/").encode()
+            for found in build.path.classes.values():
+                if build.holds(found.name) and not found.name.startswith(home) and needle in found.data:
+                    yield from _options_of(build, found, parser, re.compile(re.escape(home) + marks))
+
+
+def _options_of(build: Build, found: ClassFile, parser: str, marks: re.Pattern[str]) -> Iterator[Gap]:
+    wanted: dict[ClassFile, list[Member]] = {}
+    holders: list[ClassFile | Member] = [found, *found.fields, *found.methods]
+    for holder in holders:
+        for name, elements in holder.annotations.items():
+            if not marks.fullmatch(name):
+                continue
+            if isinstance(holder, Member) and not build.has(holder):
+                wanted.setdefault(found, []).append(holder)
+            for kind in classes_in([elements.get(role) for role in _MADE_BY_PARSER]):
+                made = build.path.classes.get(kind.name)
+                if made and made.constructors and not any(map(build.has, made.constructors)):
+                    wanted.setdefault(made, []).append(made.constructors[0])
+    for owner, members in wanted.items():
+        yield Gap(
+            rule="options",
+            cause=f"{parser} reads {{}} by reflection",
+            name=owner.name,
+            lacks=lacking(members),
+            chain=tuple(dict.fromkeys([parser, short_name(found.name), short_name(owner.name)])),
+            certain=True,
+            symptom="an option or a command that is refused as unknown, or a crash at the start",
+            entries=[type_entry(owner.name, "Constructors", "Methods", "Fields")],
+            owner=owner.name,
+            asker=found.name,
+        )
+
+
+def class_name_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    """Classes that are loaded by a name which GraalVM cannot see at the call."""
+    owners = _with_heirs(build, "java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader")
+    loaders: dict[ClassFile, Member] = {}
+    for call in flow.calls(owners, ["forName", "loadClass"]):
+        name = _text_argument(call)
+        if name is None or (_is_constant(name) and call.name == "forName"):
+            continue
+        sources = list(_sources(flow, call, name))
+        if not all(
+            _is_constant(one.value) or one.value.parameter is not None or one.value.parts for one in sources
+        ):
+            loaders.setdefault(call.caller.owner, call.caller)
+        for value, method, _, _ in sources:
+            if value.text in build.path.classes and value.text and not build.finds_by_name(value.text):
+                yield _by_name_gap(method, value.text, "is not registered", [value.text])
+    for loader, method in loaders.items():
+        for base in _cast_targets(flow, loader):
+            family = [heir for heir in build.path.subtypes(base) if _can_be_made(heir)]
+            missing = [heir.name for heir in family if not _can_be_loaded(build, heir)]
+            if missing:
+                examples = some([short_name(name) for name in missing], 3)
+                lacks = (
+                    f"has {count(len(family), 'subtype')}, with {len(missing):,} not registered: {examples}"
+                )
+                yield _by_name_gap(method, base, lacks, missing)
+
+
+def _by_name_gap(method: Member, name: str, lacks: str, missing: list[str]) -> Gap:
+    return Gap(
+        rule="class-name",
+        cause="a class is loaded by name, and may be {}",
+        name=name,
+        lacks=lacks,
+        chain=(str(method), short_name(name)),
+        certain=False,
+        symptom="ClassNotFoundException or NoSuchMethodException, for a name that works with the jar",
+        entries=[type_entry(one, "Constructors") for one in missing],
+        owner=method.owner.name,
+    )
+
+
+def _cast_targets(flow: Flow, loader: ClassFile) -> list[str]:
+    targets = []
+    for method in loader.methods:
+        body = flow.body(method)
+        for cast in body.casts:
+            if cast.type and cast.parts[0].call and cast.parts[0].call.name == "newInstance":
+                targets.append(cast.type.name)
+        for call in body.calls:
+            if call.name == "asSubclass" and call.args and call.args[0].literal:
+                targets.append(call.args[0].literal.name)
+    return [name for name in dict.fromkeys(targets) if not is_platform_class(name)]
+
+
+def _can_be_made(found: ClassFile) -> bool:
+    is_concrete = found.flags & PUBLIC and not found.flags & ABSTRACT
+    return bool(is_concrete) and any(constructor.flags & PUBLIC for constructor in found.constructors)
+
+
+def _can_be_loaded(build: Build, found: ClassFile) -> bool:
+    return build.finds_by_name(found.name) and any(map(build.has, found.constructors))
+
+
+def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    if not build.image and build.finds_services:  # GraalVM registers providers, unless it is told not to
+        return
+    for call in flow.calls(["java.util.ServiceLoader"], ["load"]):
+        for value, method, _, _ in (source for arg in call.args for source in _sources(flow, call, arg)):
+            service = value.literal.name if value.literal else ""
+            missing = [name for name in build.path.providers(service) if not build.finds_by_name(name)]
+            if missing:
+                entries = [type_entry(name, "Constructors") for name in missing]
+                yield Gap(
+                    rule="service",
+                    cause="ServiceLoader looks for providers of {}",
+                    name=service,
+                    lacks=f"lacks {some(missing, 3)}",
+                    chain=(str(method), short_name(service)),
+                    certain=False,
+                    symptom="a provider that is silently absent, or ServiceConfigurationError",
+                    entries=[*entries, resource_entry(f"META-INF/services/{service}")],
+                    owner=method.owner.name,
+                )
+
+
+def proxy_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    for call in flow.calls(["java.lang.reflect.Proxy"], ["newProxyInstance"]):
+        parts = call.args[1].parts if len(call.args) == 3 else []
+        if len(parts) != 1 or parts[0].literal:  # GraalVM reads an array of constants by itself
+            continue
+        for value, method, _, _ in _sources(flow, call, parts[0]):
+            if value.literal and not build.has_proxy([value.literal.name]):
+                yield Gap(
+                    rule="proxy",
+                    cause="a proxy is made for {}",
+                    name=value.literal.name,
+                    lacks="is not registered as a proxy",
+                    chain=tuple(
+                        dict.fromkeys([str(method), str(call.caller), short_name(value.literal.name)])
+                    ),
+                    certain=False,
+                    symptom="a crash: the proxy class was not found, or cannot be accessed reflectively",
+                    entries=[("reflection", {"type": {"proxy": [value.literal.name]}})],
+                    owner=method.owner.name,
+                )
+
+
+def bundle_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    for call in flow.calls(["java.util.ResourceBundle"], ["getBundle"]):
+        for value, method, _, _ in _sources(flow, call, call.args[0]) if call.args else []:
+            name = value.text or ""
+            in_jar = name in build.path.classes or name.replace(".", "/") + ".properties" in build.path.files
+            if in_jar and not build.has_bundle(name) and build.has_text(name):
+                yield Gap(
+                    rule="bundle",
+                    cause="ResourceBundle looks for {}",
+                    name=name,
+                    lacks="is in the jar, and is not included",
+                    chain=(str(method), name),
+                    certain=False,
+                    symptom="MissingResourceException: Can't find bundle",
+                    entries=[("resources", {"bundle": name})],
+                    owner=method.owner.name,
+                )
+
+
+def charset_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    if (charsets := build.charsets) is None:
+        return
+    known = set(map(_charset, charsets))
+    calls = [*flow.calls(["java.nio.charset.Charset"], ["forName"])]
+    calls += flow.calls(["java.io.InputStreamReader", "java.io.OutputStreamWriter"], ["<init>"])
+    calls += flow.calls(["java.lang.String"], ["getBytes"])
+    for call in calls:
+        name = _text_argument(call)
+        if name is None or call.caller.owner.name not in build.path.application:
+            continue
+        for value, method, _, _ in _sources(flow, call, name):
+            is_passed_on = value.parts or value.parameter is not None
+            if value.text is not None and _charset(value.text) in known:
+                continue
+            if value.text is not None or (value.type and not is_passed_on and not _is_fixed(value)):
+                yield Gap(
+                    rule="charset",
+                    cause="a charset is named at run time, and the build lacks most {}",
+                    name="charsets",
+                    lacks=f"are only {', '.join(sorted(charsets))}",
+                    chain=(
+                        str(method),
+                        value.text if _is_constant(value) and value.text else "Charset.forName",
+                    ),
+                    certain=False,
+                    symptom="UnsupportedCharsetException or UnsupportedEncodingException",
+                    entries=[("Args", "-H:+AddAllCharsets")],
+                    owner=call.caller.owner.name,
+                )
+
+
+def _is_fixed(value: Value) -> bool:
+    """The name of a Charset that exists, or a constant that the trace goes on to."""
+    if value.call:
+        return value.call.owner == "java.nio.charset.Charset"
+    return bool(value.stored_in and value.stored_in.flags & STATIC)
+
+
+def _charset(name: str) -> str:
+    """One spelling for all of a charset's names."""
+    try:
+        return codecs.lookup(name).name
+    except (LookupError, ValueError):
+        return name.lower()
+
+
+RULES: list[Callable[[Build, Flow], Iterator[Gap]]] = [
+    serializer_gaps,
+    protobuf_gaps,
+    resource_gaps,
+    option_gaps,
+    class_name_gaps,
+    service_gaps,
+    proxy_gaps,
+    bundle_gaps,
+    charset_gaps,
+]
+
+
+def find_gaps(build: Build) -> list[Gap]:
+    """One for each thing that is missing, with all that is asked of it."""
+    flow = Flow(build.path, build.is_live)
+    found: dict[tuple[str, str], Gap] = {}
+    for gap in sorted((gap for rule in RULES for gap in rule(build, flow)), key=lambda gap: not gap.certain):
+        if not build.image and (build.unseen or (gap.asker or gap.owner) in build.path.unused):
+            gap = gap._replace(certain=False)
+        first = found.setdefault((gap.rule, gap.name), gap)
+        first.entries.extend(
+            entry for entry in gap.entries if first is not gap and entry not in first.entries
+        )
+    return list(found.values())

@@ -1,0 +1,522 @@
+"""Follows types into Jackson, Gson and JSON-B, and names those whose members the library will not find."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from harness.graalvm.classfile import (
+    ABSTRACT,
+    ENUM,
+    PUBLIC,
+    STATIC,
+    SYNTHETIC,
+    TRANSIENT,
+    ClassFile,
+    Member,
+    Type,
+    annotation,
+    classes_in,
+    short_name,
+)
+from harness.graalvm.classpath import ClassPath
+from harness.graalvm.flow import Call, Flow, Value, is_container
+from harness.graalvm.gap import Gap, lacking
+from harness.graalvm.metadata import Build, type_entry
+
+_TOKENS = (".TypeReference", ".TypeToken")  # their argument is the type that is meant
+_DESCRIBERS = ("java.lang.Class", "java.lang.reflect.Type", ".ParameterizedType", "JavaType", *_TOKENS)
+_ANYTHING = ("java.lang.Object", "java.lang.Record", "java.io.Serializable", "java.lang.Iterable", "[")
+
+
+class _Need(NamedTuple):
+    members: list[Member]  # any one of them will do
+    types: list[Type] = []  # that are written or read in turn
+    name: str = ""  # of the property
+
+
+_Needs = Callable[[ClassPath, ClassFile, bool], Iterator[_Need]]
+
+
+class _Library(NamedTuple):
+    name: str
+    package: str  # a pattern, as the library may have been moved
+    writes: str  # its methods that write an Object
+    reads: str  # and those that read a type
+    needs: _Needs
+    tunes: str  # those after which it reads other members than usual
+    takes_over: str  # those that give a class, or any class, code of its own
+    symptoms: tuple[str, str]  # in writing, and in reading
+
+    def owns(self, name: str) -> bool:
+        return re.search(self.package, name) is not None
+
+
+def serializer_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+    for library in _LIBRARIES:
+        if owners := {name for name in build.path.users if library.owns(name)}:
+            owners |= {heir.name for name in owners for heir in build.path.subtypes(name)}
+            yield from _Walk(build, flow, library, owners).gaps()
+
+
+class _Visit(NamedTuple):
+    type: Type
+    is_read: bool
+    certain: bool
+    chain: tuple[str, ...]
+    asker: str  # the class at the start of the chain
+
+
+class _Walk:
+    def __init__(self, build: Build, flow: Flow, library: _Library, owners: set[str]) -> None:
+        self.build, self.path, self.flow, self.library, self.owners = build, build.path, flow, library, owners
+        tuners = list(self._calls(library.tunes))
+        self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
+        self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
+        self.has_factory = False
+        self._find_custom_code()
+
+    def gaps(self) -> Iterator[Gap]:
+        roots = [*self._roots(is_read=False), *self._roots(is_read=True)]
+        seen: set[tuple[Type, bool]] = set()
+        shapes: Counter[str] = Counter()
+        # What is certain goes first, so that a type which is reached both ways counts as certain.
+        queues = {sure: deque(root for root in roots if root.certain == sure) for sure in (True, False)}
+        while queue := queues[True] or queues[False]:
+            visit = queue.popleft()
+            name = visit.type.name
+            if (visit.type, visit.is_read) in seen or (name in self.path.classes and shapes[name] > 200):
+                continue
+            seen.add((visit.type, visit.is_read))
+            shapes[name] += 1
+            for found in self._visit(visit):
+                if isinstance(found, Gap):
+                    yield found
+                else:
+                    queues[found.certain].append(found)
+
+    def _calls(self, names: str) -> Iterator[Call]:
+        for call in self.flow.calls(self.owners, names.split()):
+            if not self.library.owns(call.caller.owner.name):
+                yield call
+
+    def _find_custom_code(self) -> None:
+        for base in self.owners:
+            kind = re.search(r"(Serializer|Deserializer|Adapter|InstanceCreator)(Base)?$", base)
+            for heir in self.path.subtypes(base) if kind and self.library.owns(base) else []:
+                for parent in heir.generic.types:
+                    if kind and parent.args and parent.name == base:
+                        self._take_over(parent.args[0], kind[1])
+        for call in self._calls(self.library.takes_over):
+            if call.args and call.args[0].literal:
+                self._take_over(call.args[0].literal, call.name)
+            elif "Factory" in call.name or "Modifier" in call.name:
+                self.has_factory |= call.caller.owner.name in self.path.application
+
+    def _take_over(self, kind: Type, by: str) -> None:
+        if kind.name in self.path.classes and "InstanceCreator" not in by:
+            directions = {"Serializer": [False], "Deserializer": [True]}.get(
+                by.removeprefix("add"), [False, True]
+            )
+            self.custom.update((kind.name, is_read) for is_read in directions)
+
+    def _roots(self, *, is_read: bool) -> Iterator[_Visit]:
+        starts = []
+        for call in self._calls(self.library.reads if is_read else self.library.writes):
+            for kind, value in zip(call.parameters, call.args, strict=True):
+                if kind.name.endswith(_DESCRIBERS) if is_read else kind.name == "java.lang.Object":
+                    starts.append((value, call.caller))
+        if is_read:
+            sources = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
+        else:
+            sources = self.flow.trace(starts, self._is_open, self._wraps_its_arguments)
+        for value, method, sure, _ in sources:
+            kind = self._described(value) if is_read else value.type
+            # Behind an open type the trace finds which of its subtypes are really written.
+            if kind and not self.library.owns(method.owner.name):
+                certain = sure and not self.has_factory
+                yield _Visit(kind, is_read, certain, (str(method),), method.owner.name)
+
+    def _described(self, value: Value) -> Type | None:
+        """The type that a Class, a TypeReference or the like stands for."""
+        if value.literal or not value.type:
+            return value.literal
+        found = self.path.classes.get(value.type.name)
+        for kind in [value.type, *(found.generic.types if found else [])]:
+            if kind.name.endswith(_TOKENS) and kind.args and not self._is_vague(kind.args[0]):
+                return kind.args[0]
+            if kind.name.endswith(_TOKENS) and kind.args and kind is not value.type:
+                return kind.args[0]
+        return None
+
+    def _builds_a_type(self, call: Call) -> bool:
+        return call.owner in self.owners and call.name.startswith(("construct", "get"))
+
+    def _wraps_its_arguments(self, call: Call) -> bool:
+        """`new Envelope(payload)`, where a record's component is an Object."""
+        made = self.path.classes.get(call.owner)
+        if call.name != "<init>" or not made or not made.is_record or self._is_custom(made, is_read=False):
+            return False
+        return len([need for need in self.library.needs(self.path, made, False) if need.types]) >= len(
+            call.args
+        )
+
+    def _is_open(self, value: Value) -> bool:
+        if value.type is None or self._is_vague(value.type):
+            return True
+        return value.call is not None and self._wraps_its_arguments(value.call)
+
+    def _is_vague(self, kind: Type) -> bool:
+        if found := self.path.classes.get(kind.name):
+            return bool(found.flags & ABSTRACT) and not self.library.owns(kind.name)
+        if kind.name in _ANYTHING or is_container(kind.name):
+            return not kind.args or self._is_vague(kind.args[-1])
+        return kind.name.startswith(":")
+
+    def _is_custom(self, found: ClassFile, is_read: bool) -> bool:
+        """The library, or code that was written for this type, handles it without reflection."""
+        names = self.path.supertypes(found.name)
+        if any((name, is_read) in self.custom or self.library.owns(name) for name in names):
+            return True
+        return self.path.lineage(found.name)[-1].parent not in (
+            "java.lang.Object",
+            "java.lang.Record",
+            "java.lang.Enum",
+        )
+
+    def _visit(self, visit: _Visit) -> Iterator[Gap | _Visit]:
+        kind = visit.type
+        found = self.path.classes.get(kind.name)
+        if kind.name == "[" and visit.is_read:
+            yield from self._array_gap(visit)
+        if kind.name in _ANYTHING or is_container(kind.name):
+            yield from (visit._replace(type=inner) for inner in kind.args[-1:])
+        elif found and (held := self._elements(found, kind)):
+            yield visit._replace(type=held)
+        elif found and not self._is_custom(found, visit.is_read):
+            if visit.is_read or self.build.holds(found.name):
+                yield from self._visit_class(visit, found)
+
+    def _elements(self, found: ClassFile, kind: Type) -> Type | None:
+        """What a class holds, if it is a collection or a map."""
+        bound = self._bindings(kind)
+        for name in self.path.supertypes(found.name):
+            for parent in self.path.classes[name].generic.types if name in self.path.classes else []:
+                if re.fullmatch(r"java\.util\..*(List|Set|Map|Collection|Queue|Deque)", parent.name):
+                    return _bound(parent.args[-1], bound[name]) if parent.args else Type("java.lang.Object")
+        return None
+
+    def _bindings(self, kind: Type) -> defaultdict[str, dict[str, Type]]:
+        """For a class and each of its supertypes, what its type variables stand for."""
+        bound: defaultdict[str, dict[str, Type]] = defaultdict(dict)
+        queue = [kind]
+        for one in queue:
+            if one.name not in bound and (found := self.path.classes.get(one.name)):
+                bound[one.name] = dict(zip(found.generic.variables, one.args, strict=False))
+                queue += [_bound(parent, bound[one.name]) for parent in found.generic.types]
+        return bound
+
+    def _visit_class(self, visit: _Visit, found: ClassFile) -> Iterator[Gap | _Visit]:
+        needs = list(self.library.needs(self.path, found, visit.is_read))
+        is_tuned = self.is_tuned or annotation(found, "JsonAutoDetect", "JsonbVisibility") is not None
+        if is_tuned and not found.flags & ENUM:
+            # Which members count is not known, so only a class that has none at all is certain to fail.
+            fields = _instance_fields(self.path, found)
+            anything = [*fields, *(member for need in needs for member in need.members)]
+            needs = [_Need([], need.types, need.name) for need in needs] + [_Need(anything)]
+            needs += [_Need([], [field.type], field.name) for field in fields]
+        missing = defaultdict(list)
+        bound = self._bindings(visit.type)
+        for need in needs:
+            if need.members and not any(map(self.build.has, need.members)):
+                missing[need.members[0].owner].append(need.members[0])
+            owner = need.members[0].owner.name if need.members else found.name
+            step = ".".join(filter(None, [short_name(found.name), need.name]))
+            for inner in need.types:
+                yield visit._replace(
+                    type=_bound(inner, bound[owner]),
+                    chain=_longer(visit.chain, step),
+                    certain=visit.certain and not is_tuned,
+                )
+        for owner_class, members in missing.items():
+            chain = (*visit.chain, *dict.fromkeys(map(short_name, [found.name, owner_class.name])))
+            yield self._gap(visit._replace(chain=chain), owner_class, members)
+        yield from self._subtypes(visit, found)
+
+    def _subtypes(self, visit: _Visit, found: ClassFile) -> Iterator[_Visit]:
+        chain = _longer(visit.chain, short_name(found.name))
+        declared = list(classes_in(annotation(found, "JsonSubTypes", "JsonbTypeInfo")))
+        if not visit.is_read or annotation(found, "JsonTypeInfo") is not None:
+            declared += map(Type, found.permitted)
+        for kind in declared:
+            yield visit._replace(type=kind, chain=chain)
+        if found.flags & ABSTRACT and not found.flags & ENUM and not declared and not visit.is_read:
+            for heir in self.path.subtypes(found.name):
+                if not re.search(r"\$\d", heir.name):  # which ones are written is not known
+                    yield visit._replace(type=Type(heir.name), chain=chain, certain=False)
+
+    def _gap(self, visit: _Visit, owner: ClassFile, members: list[Member]) -> Gap:
+        kinds = ["Constructors"] * visit.is_read + ["Methods", "Fields"]
+        more: dict[str, Any] = {}
+        if visit.is_read and self.library.needs is _gson and not owner.flags & (ENUM | ABSTRACT):
+            if not owner.is_record and not owner.member("<init>", "()V"):
+                more["unsafeAllocated"] = True
+        return Gap(
+            rule="serializer",
+            cause=f"{self.library.name} {'reads' if visit.is_read else 'writes'} {{}} by reflection",
+            name=owner.name,
+            lacks=lacking(members),
+            chain=visit.chain,
+            certain=visit.certain,
+            symptom=self.library.symptoms[visit.is_read],
+            entries=[type_entry(owner.name, *kinds, **more)],
+            owner=owner.name,
+            asker=visit.asker,
+        )
+
+    def _array_gap(self, visit: _Visit) -> Iterator[Gap]:
+        name = str(visit.type)
+        element = name.rstrip("[]")
+        if element not in self.path.classes or self.build.finds_by_name(name) or self._is_created(visit.type):
+            return
+        yield Gap(
+            rule="array",
+            cause=f"{self.library.name} creates {{}} by reflection, and no code creates one",
+            name=name,
+            lacks="is not registered",
+            chain=(*visit.chain, short_name(name)),
+            certain=visit.certain and not self.build.holds(name),
+            symptom="a crash: the array class is instantiated reflectively, but was never registered",
+            entries=[type_entry(name, unsafeAllocated=True)],
+            owner=element,
+            asker=visit.asker,
+        )
+
+    def _is_created(self, array: Type) -> bool:
+        element = str(array).rstrip("[]")
+        names = [element, *("[" * depth + f"L{element};" for depth in range(1, 5))]
+        for user in dict.fromkeys(user for name in names for user in self.path.users.get(name, [])):
+            for method in user.methods:
+                may_create = b"\xbd" in method.code or b"\xc5" in method.code
+                if (
+                    may_create
+                    and self.build.is_live(user, method.name)
+                    and array in self.flow.body(method).arrays
+                ):
+                    return True
+        return False
+
+
+def _longer(chain: tuple[str, ...], step: str) -> tuple[str, ...]:
+    return (*chain, step) if len(chain) < 8 else (*chain[:3], "...", *chain[-3:], step)
+
+
+def _bound(kind: Type, variables: dict[str, Type]) -> Type:
+    """With its variables filled in. A type that grows at each step is cut short."""
+    filled = _filled(kind, variables)
+    return filled if len(repr(filled)) < 2000 else Type(filled.name)
+
+
+def _filled(kind: Type, variables: dict[str, Type]) -> Type:
+    return variables.get(kind.name) or Type(
+        kind.name, tuple(_filled(inner, variables) for inner in kind.args)
+    )
+
+
+def _instance_fields(path: ClassPath, found: ClassFile) -> list[Member]:
+    fields = [field for owner in path.lineage(found.name) for field in owner.fields]
+    return [field for field in fields if not field.flags & (STATIC | SYNTHETIC | TRANSIENT)]
+
+
+def _constructors_of(path: ClassPath, kinds: list[Type]) -> Iterator[_Need]:
+    """The library makes the classes that an annotation names."""
+    for kind in kinds:
+        if kind.name in path.classes and (made := path.classes[kind.name].member("<init>", "()V")):
+            yield _Need([made])
+
+
+def _record_needs(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
+    """Java lists a record's components only if every accessor is registered."""
+    components = _instance_fields(path, found)
+    keys = {f"{field.name}()" for field in components}
+    if is_read:
+        keys.add(f"<init>({','.join(str(field.erased.types[0]) for field in components)})")
+    return (_Need([method]) for method in found.methods if method.key in keys)
+
+
+def _gson(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
+    if (adapter := annotation(found, "JsonAdapter")) is not None:
+        yield from _constructors_of(path, list(classes_in(adapter)))
+        return
+    if found.flags & ENUM:
+        yield from (_Need([field]) for field in found.fields if field.flags & ENUM)
+        return
+    if found.is_record:
+        yield from _record_needs(path, found, is_read)
+    # It needs no constructor, as it can allocate an object without one.
+    fields = _instance_fields(path, found)
+    for field in [field for field in fields if annotation(field, "Expose") is not None] or fields:
+        adapters = list(classes_in(annotation(field, "JsonAdapter")))
+        yield from _constructors_of(path, adapters)
+        yield _Need([field], [] if adapters else [field.type], field.name)
+
+
+_EXPLICIT = ("JsonProperty", "JsonGetter", "JsonSetter", "JsonAnyGetter", "JsonAnySetter", "JsonUnwrapped")
+_CODECS = {
+    False: ("JsonSerialize", "JsonbTypeSerializer"),
+    True: ("JsonDeserialize", "JsonbTypeDeserializer"),
+}
+
+
+def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Type], list[_Need]]:
+    """The classes that annotations put in charge of a type or a property, by role, and what they need."""
+    roles = {}
+    for one in on:
+        elements = annotation(one, *_CODECS[is_read], "JsonbTypeAdapter") or {}
+        roles |= {role: value for role, value in elements.items() if isinstance(value, Type)}
+    made = [kind for role, kind in roles.items() if not role.endswith(("as", "As", "builder"))]
+    return roles, list(_constructors_of(path, made))
+
+
+def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
+    """Jackson and JSON-B: getters, setters, public fields, and what an annotation marks."""
+    family = [path.classes[name] for name in path.supertypes(found.name) if name in path.classes]
+    members = [m for owner in family for m in [*owner.methods, *owner.fields] if not m.flags & SYNTHETIC]
+    roles, needs = _codec(path, family[::-1], is_read)
+    yield from needs
+    if roles.keys() - {"keyUsing", "builder"} or annotation(found, "JsonIgnoreType") is not None:
+        yield _Need([], [roles["as"]] if "as" in roles else [])
+        return
+    creators = [m for m in found.methods if annotation(m, "JsonCreator", "JsonbCreator") is not None]
+    values = [member for member in members if annotation(member, "JsonValue") is not None]
+    if values and not (is_read and creators):
+        yield _Need(values, [values[0].type], values[0].name)
+        return
+    if found.flags & ENUM:
+        yield from (_Need([field]) for field in found.fields if annotation(field, "JsonProperty") is not None)
+        yield from (_Need([creator]) for creator in creators if is_read)
+        return
+    if builder := path.classes.get(roles.get("builder", Type("")).name):
+        yield _Need(builder.constructors)
+        yield _Need([method for method in builder.methods if len(method.erased.parameters) == 1])
+        yield from (_Need([], [field.type], field.name) for field in _instance_fields(path, builder))
+        return
+    if found.is_record:
+        yield from _record_needs(path, found, is_read and not creators)
+    elif is_read and not creators and not found.flags & ABSTRACT:
+        plain = found.member("<init>", "()V")
+        creators = [plain] if plain else found.constructors
+    if is_read and creators:
+        yield _Need(creators, creators[0].generic.parameters if len(creators) == 1 else [])
+    is_filled = is_read and (found.is_record or any(creator.erased.parameters for creator in creators))
+    ignored = (annotation(found, "JsonIgnoreProperties") or {}).get("value")
+    for name, group in _properties(members).items():
+        if not (isinstance(ignored, list) and name in [str(one).lower() for one in ignored]):
+            yield from _property_needs(path, group, is_read, is_filled)
+
+
+class _Property(NamedTuple):
+    getters: list[Member]
+    setters: list[Member]
+    fields: list[Member]
+
+
+def _properties(members: list[Member]) -> dict[str, _Property]:
+    groups: defaultdict[str, _Property] = defaultdict(lambda: _Property([], [], []))
+    for member in members:
+        if member.flags & STATIC or member.name.startswith("<"):
+            continue
+        arity, result = len(member.erased.parameters), member.type.name
+        named = re.fullmatch(r"(get|set|is)(.+)", member.name)
+        prefix, name = named.groups() if named else ("", member.name)
+        if member.owner.is_field(member):
+            groups[member.name.lower()].fields.append(member)
+        elif arity == 0 and member.owner.is_record and member.owner.member(member.name):
+            groups[member.name.lower()].getters.append(member)
+        elif arity == 0 and result != "void" and (prefix == "get" or (prefix, result) == ("is", "boolean")):
+            groups[name.lower()].getters.append(member)
+        elif arity == 1 and prefix == "set":
+            groups[name.lower()].setters.append(member)
+        elif annotation(member, *_EXPLICIT) is not None:
+            group = groups[member.name.lower()]
+            (group.setters if arity else group.getters).append(member)
+    return groups
+
+
+def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled: bool) -> Iterator[_Need]:
+    """`is_filled` says that a constructor sets the properties."""
+    everything = [*group.getters, *group.setters, *group.fields]
+    marks = [
+        found
+        for member in everything
+        if (found := annotation(member, *_EXPLICIT, "JsonbProperty")) is not None
+    ]
+    if any(
+        annotation(m, "JsonIgnore", "JsonbTransient", "JsonBackReference") is not None for m in everything
+    ):
+        return
+    if any(mark.get("access") == ("READ_ONLY" if is_read else "WRITE_ONLY") for mark in marks):
+        return
+    fields = [field for field in group.fields if not field.flags & TRANSIENT]
+    shown = [member for member in group.getters + fields if marks or member.flags & PUBLIC]
+    members = shown
+    if is_read:
+        members = group.setters + (fields if shown else [])
+        members = [member for member in members if marks or member.flags & PUBLIC or shown]
+    if not members:
+        return
+    roles, needs = _codec(path, everything, is_read)
+    yield from needs
+    first = members[0]
+    kinds = [(first.generic.parameters or [first.type])[-1]]
+    if roles:
+        kinds = [kind for role, kind in roles.items() if role in ("as", "contentAs")]
+    kinds += [kind for member in everything for kind in classes_in(annotation(member, "JsonSubTypes"))]
+    name = group.fields[0].name if group.fields else first.name
+    yield _Need([] if is_filled and not group.setters else members, kinds, name)
+
+
+_LIBRARIES = [
+    _Library(
+        "Jackson",
+        r"\bjackson\.(databind|core|dataformat|datatype|module)\.",
+        writes="writeValue writeValueAsString writeValueAsBytes valueToTree convertValue write writeAll"
+        " writeObject writeObjectField writePOJO writePOJOField writePOJOProperty putPOJO addPOJO",
+        reads="readValue readValues readValueAs readValuesAs treeToValue convertValue readTreeAsValue"
+        " readerFor readerForListOf readerForArrayOf readerForMapOf",
+        needs=_bean,
+        tunes="setVisibility visibility changeDefaultVisibility setAnnotationIntrospector",
+        takes_over="addSerializer addDeserializer addMixIn setMixInAnnotation addAbstractTypeMapping"
+        " setSerializerModifier setDeserializerModifier",
+        symptoms=(
+            "{} or missing properties in the output, `No serializer found`, or `Record components not available`",
+            "`Cannot construct instance`, `Unrecognized field`, or values that stay null",
+        ),
+    ),
+    _Library(
+        "Gson",
+        r"\bgson\.(Gson|GsonBuilder|Json\w+|TypeAdapter\w*|InstanceCreator|(internal|reflect|stream)\..+)$",
+        writes="toJson toJsonTree serialize",
+        reads="fromJson deserialize",
+        needs=_gson,
+        tunes="setExclusionStrategies addSerializationExclusionStrategy excludeFieldsWithModifiers",
+        takes_over="registerTypeAdapter registerTypeHierarchyAdapter registerTypeAdapterFactory",
+        symptoms=(
+            "{} or null in the output, with no error",
+            "values that stay null, or `Unable to create instance`",
+        ),
+    ),
+    _Library(
+        "JSON-B",
+        r"\b(jakarta|javax)\.json\.|\beclipse\.yasson\.",
+        writes="toJson serialize",
+        reads="fromJson deserialize",
+        needs=_bean,
+        tunes="withPropertyVisibilityStrategy",
+        takes_over="",
+        symptoms=(
+            "{} or missing properties in the output",
+            "`Cannot create instance`, or values that stay null",
+        ),
+    ),
+]
