@@ -50,6 +50,8 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
                 record = _identify(release, platform)
             shipped.append(record)
             result = _with_file(result, record.plus(*_compare_bytes(release, record, jobs)))
+        if suite.table.audit:
+            result = _with_audit(result, suite, release)
         checks += _other_releases(jobs, release.tag)
         result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
         checks += _not_run_in_full(platforms, result.cases)
@@ -123,6 +125,18 @@ def _with_file(result: Result, shipped: ArtifactResult) -> Result:
     else:
         artifacts.append(shipped)
     return result.changed(artifacts=tuple(artifacts))
+
+
+def _with_audit(result: Result, suite: Suite, release: Release) -> Result:
+    """An audit runs nothing, so the gate makes it here, of the very files that will be published."""
+    from harness.audit import Settings, audit_release
+
+    checks: list[Check] = []
+    with recorded_in(checks, "audit"):
+        records, checks[:] = audit_release(suite, release, Settings())
+        for record in records:
+            result = _with_file(result, record)
+    return result.plus(*checks)
 
 
 def _joined(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:

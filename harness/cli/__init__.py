@@ -22,6 +22,7 @@ _COMMANDS = {
     "gate": "ci",
     "check-report": "check_report",
     "explore": "explore",
+    "audit": "audit",
     "parity": "probes",
     "coverage": "probes",
     "sabotage": "probes",

@@ -3,6 +3,7 @@
 A method is read once from top to bottom, so what only a later turn of a loop brings is not seen.
 """
 
+import re
 import struct
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.graalvm import classfile
-from harness.graalvm.classfile import STATIC, ClassFile, Member, Type, read_signature
+from harness.graalvm.classfile import STATIC, ClassFile, Member, Type, read_signature, short_name
 from harness.graalvm.classpath import ClassPath
 
 HOLE = "\x01"  # in a text, the part that is known only at run time
@@ -102,7 +103,7 @@ class Body:
 class Source(NamedTuple):
     value: Value
     method: Member  # in which it stands
-    sure: bool  # that it gets to where the trace began
+    sure: bool = True  # that it gets to where the trace began
     returns_to: tuple[tuple[Call, Member], ...] = ()
 
 
@@ -146,9 +147,31 @@ class Flow:
                     self._callers[method].append(call)
         return self._callers[method]
 
+    def only_logs(self, method: Member, depth: int = 3) -> bool:
+        """Whether it only serves a log that can be off. It may be that no input switches that on."""
+        for parent in self.path.supertypes(method.owner.name)[1:]:
+            if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
+                twins = [twin for heir in self.path.subtypes(parent) for twin in heir.methods]
+                if any(twin.key == method.key and len(twin.code) in (1, 2) for twin in twins):
+                    return True  # another implementation does nothing
+        calls = self.callers(method) if depth else []
+        return 0 < len(calls) < 10 and all(
+            self._is_lazy_message(call) or self.only_logs(call.caller, depth - 1) for call in calls
+        )
+
+    def _is_lazy_message(self, made: Call) -> bool:
+        """`log.debug(() -> ...)`"""
+        logs = [
+            call
+            for call in self.body(made.caller).calls
+            if re.match(r"(log|debug|trace)(?![a-z])", call.name)
+        ]
+        lambdas = [value for call in logs for value in call.args if value.type == _FUNCTION]
+        return any(value.parts[0].call is made for value in lambdas if value.parts)
+
     def trace(
         self,
-        starts: list[tuple[Value, Member]],
+        starts: list[Source],
         is_open: Callable[[Value], bool],
         through: Callable[[Call], bool],
     ) -> Iterator[Source]:
@@ -156,7 +179,7 @@ class Flow:
 
         It looks behind those that are open. A call's arguments pass to its result if `through` says so.
         """
-        queue = deque(Source(value, method, True) for value, method in starts)
+        queue = deque(starts)
         seen = set()
         while queue:
             source = queue.popleft()
@@ -257,6 +280,7 @@ _EFFECTS = _effects()
 # dup and its kin: how many slots are copied, and how deep the copy goes.
 _COPIES = {89: (1, 1), 90: (1, 2), 91: (1, 3), 92: (2, 2), 93: (2, 3), 94: (2, 4)}
 _BRANCH_POPS = dict.fromkeys([*range(153, 159), 198, 199], 1) | dict.fromkeys(range(159, 167), 2)
+_FUNCTION = Type("java.util.function.Function", (classfile.OBJECT,))  # stands for any lambda
 _STRING, _CLASS = Type("java.lang.String"), Type("java.lang.Class")
 
 
@@ -471,7 +495,7 @@ class _Interpreter:
             _pass_through_container(call, result)
         elif owner in ("java.lang.StringBuilder", "java.lang.StringBuffer") and receiver:
             _build_text(call, receiver, result)
-        elif kind.name in _GENERIC_RESULTS or is_container(kind.name) or self._is_generic(kind):
+        elif kind.name in ("java.lang.Iterable", "[") or is_container(kind.name) or self._is_generic(kind):
             declared = self.path.resolve(owner, name, descriptor)
             result.type = declared.type if declared else kind
         self.stack += [result] * _slots(kind)
@@ -501,12 +525,7 @@ class _Interpreter:
             return Value()
         call = Call(self.method, owner, name, descriptor, args[0] if extra else None, args[extra:])
         self.body.calls.append(call)
-        return Value(
-            Type("java.util.function.Function", (classfile.OBJECT,)), [Value(used_as.types[0], call=call)]
-        )
-
-
-_GENERIC_RESULTS = ("java.lang.Iterable", "[")
+        return Value(_FUNCTION, [Value(used_as.types[0], call=call)])
 
 
 def _either(one: Value, other: Value) -> Value:

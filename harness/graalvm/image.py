@@ -38,7 +38,6 @@ class Image:
     listed: dict[str, set[str]] = field(default_factory=dict)  # that it can list, used or not
     by_name: set[str] = field(default_factory=set)
     resources: dict[str, list[memoryview]] = field(default_factory=dict)  # no content if it is compressed
-    bundles: set[str] = field(default_factory=set)
     charsets: set[str] = field(default_factory=set)
     proxies: list[list[str]] = field(default_factory=list)
     method_names: set[str] = field(default_factory=set)  # of all code that can be in a stack trace

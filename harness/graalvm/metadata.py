@@ -123,10 +123,7 @@ class Build:
             self._read_all(path.files, "META-INF/native-image/")
             self._find_generators()
         for folder in folders:
-            before = len(self.files_read)
             self._read_all({name: [file] for name, file in folder_files(folder)}, "")
-            if len(self.files_read) == before:
-                raise SuiteError(f"{folder} holds no metadata file that this GraalVM version reads")
 
     @property
     def is_modern(self) -> bool:
@@ -168,7 +165,7 @@ class Build:
         name = name.replace("/", ".")
         if name in self._bundles or self.has_resource(name.replace(".", "/") + ".properties"):
             return True
-        return self.finds_by_name(name) or bool(self.image and name in self.image.bundles)
+        return self.finds_by_name(name)
 
     def has_proxy(self, interfaces: list[str]) -> bool:
         return interfaces in self._proxies or bool(self.image and interfaces in self.image.proxies)

@@ -26,7 +26,7 @@ from harness.text import count, some
 def _sources(flow: Flow, call: Call, value: Value) -> Iterator[Source]:
     """The values that an argument may be, as far back as its constants."""
     return flow.trace(
-        [(value, call.caller)], lambda one: one.text is None and not one.literal, lambda _: False
+        [Source(value, call.caller)], lambda one: one.text is None and not one.literal, lambda _: False
     )
 
 
@@ -59,28 +59,25 @@ def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
         fields = _protobuf_fields(message)
         if not any(map(build.has, fields.values())):
             continue
-        for name, getter in {"": None, **fields}.items():
-            kind = path.classes.get(getter.type.name) if getter else message
-            if (
-                not kind
-                or kind in reported
-                or not (missing := _protobuf_missing(build, kind, whole=not getter))
-            ):
-                continue
-            reported.add(kind)
-            yield Gap(
-                rule="protobuf",
-                cause="protobuf reaches {} by reflection, from a message that is registered",
-                name=kind.name,
-                lacks=lacking(missing),
-                chain=(f"{short_name(message.name)}.{name}", short_name(kind.name))
-                if name
-                else (short_name(kind.name),),
-                certain=True,
-                symptom=f'a crash: Generated message class "…" missing method "{missing[0].name}"',
-                entries=[type_entry(one, "Methods") for one in _protobuf_closure(build, kind)],
-                owner=kind.name,
-            )
+        asked = [(message, "", _protobuf_missing(build, message, whole=True))]
+        for name, getter in fields.items():
+            if kind := path.classes.get(getter.type.name):
+                asked.append((kind, f".{name}", _protobuf_missing(build, kind, whole=False)))
+        for kind, field, missing in asked:
+            if missing and kind not in reported:
+                reported.add(kind)
+                owner = missing[0].owner
+                yield Gap(
+                    rule="protobuf",
+                    cause="protobuf reaches {} by reflection, from a message that is registered",
+                    name=owner.name,
+                    lacks=lacking([member for member in missing if member.owner is owner]),
+                    chain=tuple(dict.fromkeys([short_name(message.name) + field, short_name(owner.name)])),
+                    certain=True,
+                    symptom=f'a crash: Generated message class "..." missing method "{missing[0].name}"',
+                    entries=[type_entry(one, "Methods") for one in _protobuf_closure(build, kind)],
+                    owner=owner.name,
+                )
 
 
 def _protobuf_fields(message: ClassFile) -> dict[str, Member]:
@@ -406,7 +403,7 @@ def charset_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
             if value.text is not None or (value.type and not is_passed_on and not _is_fixed(value)):
                 yield Gap(
                     rule="charset",
-                    cause="a charset is named at run time, and the build lacks most {}",
+                    cause="a charset is named at run time",
                     name="charsets",
                     lacks=f"are only {', '.join(sorted(charsets))}",
                     chain=(

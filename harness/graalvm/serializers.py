@@ -19,8 +19,8 @@ from harness.graalvm.classfile import (
     classes_in,
     short_name,
 )
-from harness.graalvm.classpath import ClassPath
-from harness.graalvm.flow import Call, Flow, Value, is_container
+from harness.graalvm.classpath import ClassPath, project_of
+from harness.graalvm.flow import Call, Flow, Source, Value, is_container
 from harness.graalvm.gap import Gap, lacking
 from harness.graalvm.metadata import Build, type_entry
 
@@ -125,7 +125,7 @@ class _Walk:
         for call in self._calls(self.library.reads if is_read else self.library.writes):
             for kind, value in zip(call.parameters, call.args, strict=True):
                 if kind.name.endswith(_DESCRIBERS) if is_read else kind.name == "java.lang.Object":
-                    starts.append((value, call.caller))
+                    starts.append(Source(value, call.caller, not self.flow.only_logs(call.caller)))
         if is_read:
             sources = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
         else:
@@ -196,6 +196,18 @@ class _Walk:
         elif found and not self._is_custom(found, visit.is_read):
             if visit.is_read or self.build.holds(found.name):
                 yield from self._visit_class(visit, found)
+        elif not found and "." in kind.name and project_of(kind.name) == project_of(visit.asker):
+            yield Gap(
+                rule="class-path",
+                cause=f"{self.library.name} is given {{}}, which cannot be judged",
+                name=kind.name,
+                lacks="is not on the class path; add its jar",
+                chain=(*visit.chain, short_name(kind.name)),
+                certain=False,
+                symptom="",
+                entries=[],
+                owner=visit.asker,
+            )
 
     def _elements(self, found: ClassFile, kind: Type) -> Type | None:
         """What a class holds, if it is a collection or a map."""
@@ -258,9 +270,9 @@ class _Walk:
     def _gap(self, visit: _Visit, owner: ClassFile, members: list[Member]) -> Gap:
         kinds = ["Constructors"] * visit.is_read + ["Methods", "Fields"]
         more: dict[str, Any] = {}
-        if visit.is_read and self.library.needs is _gson and not owner.flags & (ENUM | ABSTRACT):
-            if not owner.is_record and not owner.member("<init>", "()V"):
-                more["unsafeAllocated"] = True
+        is_plain = not owner.flags & (ENUM | ABSTRACT) and not owner.is_record
+        if visit.is_read and self.library.needs is _gson and is_plain and not owner.member("<init>", "()V"):
+            more["unsafeAllocated"] = True
         return Gap(
             rule="serializer",
             cause=f"{self.library.name} {'reads' if visit.is_read else 'writes'} {{}} by reflection",
@@ -489,7 +501,7 @@ _LIBRARIES = [
         takes_over="addSerializer addDeserializer addMixIn setMixInAnnotation addAbstractTypeMapping"
         " setSerializerModifier setDeserializerModifier",
         symptoms=(
-            "{} or missing properties in the output, `No serializer found`, or `Record components not available`",
+            "{} or missing properties, `No serializer found`, or `Record components not available`",
             "`Cannot construct instance`, `Unrecognized field`, or values that stay null",
         ),
     ),

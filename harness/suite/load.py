@@ -46,6 +46,12 @@ def check_suite(table: SuiteFile) -> None:
     require_known("run.variants", table.run.variants, VARIANTS, "variant")
     check_variables("run.env", table.run.env)
     _check_size("run.max_output", table.run.max_output)
+    if table.audit and ("jvm" not in table.platforms or len(table.platforms) == 1):
+        raise BadKey("audit", "needs a platform named jvm, for the jar, and a native one")
+    for index, waiver in enumerate(table.audit.waive if table.audit else []):
+        natives = [name for name in table.platforms if name != "jvm"]
+        require_known(f"audit.waive[{index}].platforms", waiver.platforms, natives, "native platform")
+        check_releases(f"audit.waive[{index}].releases", waiver.releases)
 
 
 def check_platform(platform: Platform) -> None:

@@ -163,6 +163,22 @@ class HistoryTable(Table, frozen=True, kw_only=True):
     fail_on: Annotated[list[Literal["time", "memory", "size"]], _doc("Otherwise drift only warns")] = []
 
 
+class Waiver(Table, frozen=True, kw_only=True):
+    """Something that an audit finds missing, which is shown and not red. It must match."""
+
+    missing: Annotated[Name, _doc("The type or resource as the audit names it; a name or glob")]
+    reason: Name
+    releases: Releases | None = None
+    platforms: Names | None = None
+
+
+class AuditTable(Table, frozen=True, kw_only=True):
+    """With this table the gate audits each native file against the jvm one."""
+
+    packages: Annotated[list[Name], _doc("The application's packages; default: by its main class")] = []
+    waive: list[Waiver] = []
+
+
 class SuiteFile(Table, frozen=True, kw_only=True):
     """A native-smoke suite."""
 
@@ -178,6 +194,7 @@ class SuiteFile(Table, frozen=True, kw_only=True):
     environments: dict[str, EnvironmentTable] = {}
     history: HistoryTable = HistoryTable()
     explore: ExploreTable = ExploreTable()
+    audit: AuditTable | None = None
 
 
 class FindingTable(Table, frozen=True, kw_only=True):
