@@ -77,6 +77,13 @@ def platform(session: nox.Session, name: str) -> None:
 
 
 @nox.session
+def audit(session: nox.Session) -> None:
+    """Audit Closure Compiler's native files against its jar, or pass ARGS to `native-smoke audit`."""
+    install(session)
+    session.run("native-smoke", "audit", *(session.posargs or ["fixtures/closure-compiler"]))
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """Run the project's tests. Those that need Docker, qemu or Chromium skip without them."""
     install(session, "test")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from harness.binary.facts import image_counts
 from harness.errors import NoVerdict, SuiteError
 from harness.fetching import empty_result, resolve
 from harness.files import hash_file
@@ -112,7 +113,7 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     facts["in_libraries"] = [_stored(gap, build) for gap in left]
     if image:
         facts["image"] = image.counts()
-        seen = ", ".join(f"{number:,} {what}" for what, number in image.counts().items())
+        seen = image_counts(facts)
     else:
         projects = some(sorted({project_of(name) or "the unnamed package" for name in path.application}), 3)
         classes = count(len(path.application), "class", "classes")
@@ -158,9 +159,15 @@ def _notes(build: Build, gaps: list[Gap], left: list[Gap]) -> list[Check]:
     if gaps and not build.image and build.unseen:
         message = f"{some(build.unseen, 2)} may add metadata, so only an audit of the image can be certain"
         notes.append(Check("metadata", "skipped", message))
-    if gaps and not build.java and build.is_modern and not build.files_read:
-        message = f"the entries are for GraalVM for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
-        notes.append(Check("metadata", "skipped", message))
+    if gaps and not build.image and not build.files_read:
+        notes.append(
+            Check("metadata", "skipped", "the jar has none; if it is kept elsewhere, give --metadata DIR")
+        )
+        if not build.java:
+            message = (
+                f"the entries are for GraalVM for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
+            )
+            notes.append(Check("form", "skipped", message))
     return notes
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from harness.artifact import Artifact
 from harness.binary import check_binary, needs_emulated_run, read_facts
-from harness.errors import SuiteError
+from harness.errors import SmokeError, SuiteError
 from harness.platforms import JVM
 from harness.progress import Progress
 from harness.result import ArtifactResult, Check, Result, recorded_in
@@ -100,3 +100,16 @@ def check_other_assets(release: Release) -> list[Check]:
         if check := release.check_also():
             checks.append(check)
     return checks
+
+
+def with_image_counts(record: ArtifactResult, artifact: Artifact) -> ArtifactResult:
+    """For `inspect` alone, as a GraalVM image's tables take a second to read."""
+    if not record.facts.get("graalvm"):
+        return record
+    from harness.graalvm.image import summary_of
+
+    try:
+        counts = summary_of(artifact.binary, artifact.binary_sha256).counts
+    except SmokeError as error:
+        return record.plus(Check("image", "skipped", error.message))
+    return structs.replace(record, facts=record.facts | {"image": counts})

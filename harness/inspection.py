@@ -25,7 +25,8 @@ from harness.description import (
     require_builds,
     tool_in,
 )
-from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
+from harness.fetching import with_image_counts
 from harness.platforms import JVM, Target
 from harness.progress import SILENT, Progress
 from harness.result import ArtifactResult, Check, Result, recorded_in, verdict_of
@@ -278,7 +279,7 @@ def _judge(
         if not forebears:
             changes.append(f"not in {earlier.tag}")
     told = {"claimed_floor": _claimed_floor(new) if new else None, "changes": list(dict.fromkeys(changes))}
-    return ArtifactResult(
+    record = ArtifactResult(
         platform=platform.name,
         asset=artifact.asset,
         sha256=artifact.sha256,
@@ -286,10 +287,11 @@ def _judge(
         size=_total_size(new) if new else facts.size,
         facts=msgspec.to_builtins(facts) | told | {"is_spare": build.is_spare},
     )
+    return with_image_counts(record, artifact)
 
 
 def _compare(old: _File, new: _File) -> list[Check]:
-    checks = _growth(old, new)
+    checks = _growth(old, new) + _lost_members(old, new)
     if old.facts.packed or new.facts.packed:
         packer = new.facts.packer or old.facts.packer
         checks.append(
@@ -387,6 +389,24 @@ def _new_libraries(old: _File, new: _File) -> list[Check]:
 
 def _unversioned(library: str) -> str:
     return re.sub(r"[-.][0-9][0-9.]*", "", base_name(library))
+
+
+def _lost_members(old: _File, new: _File) -> list[Check]:
+    if not (old.facts.graalvm and new.facts.graalvm):
+        return []
+    from harness.graalvm.image import summary_of
+
+    try:
+        before, after = (summary_of(file.artifact.binary, file.artifact.binary_sha256) for file in (old, new))
+    except SmokeError as error:
+        return [Check("reflection", "skipped", error.message)]
+    if not (lost := after.lost_since(before)):
+        return [Check("reflection", "pass", "no class has lost its registered members")]
+    message = f"these classes had registered members in {old.release.tag}, and now have none: {some(lost, 8)}"
+    hint = (
+        "If the program still reflects on them, their metadata was lost. See: native-smoke audit JAR BINARY"
+    )
+    return [Check("reflection", "warn", message, hint)]
 
 
 def _total_size(file: _File) -> int:

@@ -13,7 +13,15 @@ from msgspec import structs
 from harness.checks.judge import Attempt
 from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict
-from harness.fetching import Binary, check_other_assets, empty_result, fetch, resolve, with_installer
+from harness.fetching import (
+    Binary,
+    check_other_assets,
+    empty_result,
+    fetch,
+    resolve,
+    with_image_counts,
+    with_installer,
+)
 from harness.progress import SILENT, Progress
 from harness.result import CaseResult, Check, Result, recorded_in
 from harness.selection import Options, candidate_platforms, choose_cases, choose_environments, choose_platform
@@ -56,6 +64,8 @@ def inspect(suite: Suite, options: Options, progress: Progress = SILENT) -> Resu
         checks += check_other_assets(release)
         for platform in platforms:
             record, binary = fetch(release, platform)
+            if binary:
+                record = with_image_counts(record, binary.artifact)
             if binary and binary.cpu_is_unproven:
                 binary = with_installer(suite, release, binary)
                 record = record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))

@@ -113,8 +113,13 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Changed": ", ".join(get("changes") or []),
         "Processor": _processor(facts),
         "GraalVM": get("graalvm") and facts["graalvm"] + (" (fallback image)" if get("fallback") else ""),
+        "Image": image_counts(facts),
     }
     return [(label, str(text)) for label, text in rows.items() if text]
+
+
+def image_counts(facts: Mapping[str, Any]) -> str:
+    return ", ".join(f"{number:,} {what}" for what, number in (facts.get("image") or {}).items())
 
 
 def floor_of(facts: Mapping[str, Any]) -> str:

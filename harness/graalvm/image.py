@@ -4,16 +4,22 @@ import mmap
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
+
 from harness.errors import NoVerdict
+from harness.files import cache_folder, write_whole
 from harness.graalvm.classfile import is_platform_class, type_name
 from harness.graalvm.heap import BYTES, CLASS, OBJECTS, STRING, Heap, UnknownLayout, heap_section
 
+_SUMMARY_VERSION = 1  # raise it when the reader changes, so that cached summaries are read again
 _CORE = "com.oracle.svm.core."
 _MAP = "org.graalvm.collections.EconomicMapImpl"
 _CODE_INFO = _CORE + "code.ImageCodeInfo"
@@ -99,10 +105,28 @@ def read_heap(data: bytes) -> Image:
     return image
 
 
-def lost_members(before: Image, after: Image) -> list[str]:
-    """The classes, but for the JDK's, that are still there and no longer have any registered member."""
-    lost = (before.members.keys() & after.classes) - after.members.keys()
-    return sorted(name for name in lost if not is_platform_class(name))
+class Summary(Struct):
+    """What `inspect` needs of an image. The names leave out the JDK's classes."""
+
+    counts: dict[str, int]
+    classes: list[str]
+    with_members: list[str]
+
+    def lost_since(self, before: "Summary") -> list[str]:
+        """The classes that are still there, and no longer have any registered member."""
+        return sorted(set(before.with_members).intersection(self.classes).difference(self.with_members))
+
+
+def summary_of(path: Path, sha256: str) -> Summary:
+    entry = cache_folder() / "facts" / f"{sha256}-image-{_SUMMARY_VERSION}.json"
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(entry.read_bytes(), type=Summary)
+    image = read_image(path)
+    classes = [name for name in image.classes if not is_platform_class(name)]
+    summary = Summary(image.counts(), classes, [name for name in classes if name in image.members])
+    with suppress(OSError):
+        write_whole(entry, msgspec.json.encode(summary))
+    return summary
 
 
 def _class_names(heap: Heap, array: int) -> list[str]:

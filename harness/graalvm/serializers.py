@@ -262,10 +262,18 @@ class _Walk:
             declared += map(Type, found.permitted)
         for kind in declared:
             yield visit._replace(type=kind, chain=chain)
-        if found.flags & ABSTRACT and not found.flags & ENUM and not declared and not visit.is_read:
-            for heir in self.path.subtypes(found.name):
-                if not re.search(r"\$\d", heir.name):  # which ones are written is not known
-                    yield visit._replace(type=Type(heir.name), chain=chain, certain=False)
+        # Which undeclared subtypes are written is not known. To guess among many, or twice over, is noise.
+        if (
+            visit.certain
+            and not visit.is_read
+            and not declared
+            and found.flags & (ABSTRACT | ENUM) == ABSTRACT
+        ):
+            heirs = [
+                heir.name for heir in self.path.subtypes(found.name) if not re.search(r"\$\d", heir.name)
+            ]
+            if found.name in self.path.application and len(heirs) <= 20:
+                yield from (visit._replace(type=Type(name), chain=chain, certain=False) for name in heirs)
 
     def _gap(self, visit: _Visit, owner: ClassFile, members: list[Member]) -> Gap:
         kinds = ["Constructors"] * visit.is_read + ["Methods", "Fields"]

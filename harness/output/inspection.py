@@ -2,7 +2,7 @@
 
 from textwrap import indent
 
-from harness.binary.facts import floor_of
+from harness.binary.facts import floor_of, image_counts
 from harness.output.console import say, table
 from harness.output.summary import QUIET, explain_check, headline
 from harness.output.terminal import show_checks
@@ -25,6 +25,8 @@ def show_inspection(result: Result) -> None:
             say(line, verdict=verdict_of(file.checks))
     if spares := [file.platform for file in result.artifacts if _is_quiet_spare(file)]:
         say(f"{count(len(spares), 'more file')} for these platforms: {some(spares, 3)}", verdict="pass")
+    if images := [[file.platform, image_counts(file.facts)] for file in shown if file.facts.get("image")]:
+        say("\n" + table(images, " " * _LABEL_WIDTH))
     _show_problems(result)
     say()
     show_checks(result.checks)
