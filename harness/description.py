@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -457,7 +457,7 @@ def _may_be_a_program(name: str, bare: Unpacked, claims: Sequence[Claim]) -> boo
     return bool(claims) and (ending is None or bool(named.os or named.arch))
 
 
-def _claimed_targets(claims: Sequence[Claim], files: dict[str, Facts]) -> list[Target]:
+def _claimed_targets(claims: Sequence[Claim], files: Mapping[str, Facts]) -> list[Target]:
     """A package's claim makes a platform even if no file keeps it. A mere name gives way to the header."""
     targets = []
     for claim in _with_the_name_worked_in(claims):
@@ -492,7 +492,7 @@ def _with_the_name_worked_in(claims: Sequence[Claim]) -> list[Claim]:
     return merged
 
 
-def _targets_by_header(files: dict[str, Facts]) -> list[Target]:
+def _targets_by_header(files: Mapping[str, Facts]) -> list[Target]:
     targets = []
     for name, facts in files.items():
         named = claim_in_name(name)

@@ -38,6 +38,7 @@ FORMATS = {"linux": "ELF", "macos": "Mach-O", "windows": "PE"}
 _LIBRARY_NAME = r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$"
 _WHEEL_SCRIPT = r"[^/]+\.data/scripts/[^/]+"
 _TEST_DATA = r"(?i)(^|/)(tests?|testdata|test[-_]data|__tests__|fixtures|examples)/"
+_NATIVE_FILES: dict[tuple[str, Path], dict[str, Facts]] = {}  # every check asks, and a package may be large
 _ONE_READER = threading.Lock()  # the filter of warnings is shared by all threads
 
 
@@ -51,13 +52,20 @@ def read_facts(artifact: Artifact) -> Facts:
     return together(artifact, {name: files.pop(name)} | files) if name in files else main
 
 
-def native_files(unpacked: Unpacked) -> dict[str, Facts]:
+def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
     """Its programs, libraries and addons, and what is named as one and is damaged."""
+    key = unpacked.sha256, unpacked.root
+    if key not in _NATIVE_FILES:
+        _NATIVE_FILES[key] = _find_native_files(unpacked)
+    return _NATIVE_FILES[key]
+
+
+def _find_native_files(unpacked: Unpacked) -> dict[str, Facts]:
     found = {}
     for name, member in sorted(unpacked.files.items()):
         is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
         is_named_so |= not unpacked.is_archive
-        if re.search(_TEST_DATA, name) or not (member.is_native or is_named_so):
+        if not (member.is_native or is_named_so) or re.search(_TEST_DATA, name):
             continue
         facts = file_facts(unpacked.root / name, member.sha256)
         if (member.is_native or facts.problem) and not facts.is_inert:
