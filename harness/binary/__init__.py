@@ -88,7 +88,8 @@ def check_format(platform: Platform, artifact: Artifact, facts: Facts) -> Check:
     if facts.problem:
         return Check("format", "fail", f"{name} is {facts.problem}", _WRONG_FILE)
     if target == JVM:
-        if facts.format == "zip":
+        # A jar may begin with a script that starts it. A suite's own command may start anything.
+        if facts.format == "zip" or (facts.format != "script" and platform.command is None):
             return _check_jar(artifact.binary, needs_main_class=platform.command is None)
         return Check("format", "skipped", f"{name} is no jar, so only running it can tell")
     if name.lower().endswith((".bat", ".cmd")) if target.os == "windows" else facts.format == "script":
@@ -118,7 +119,7 @@ def _check_jar(path: Path, *, needs_main_class: bool) -> Check:
                 with jar.open("META-INF/MANIFEST.MF") as stream:
                     manifest = stream.read(_MAX_MANIFEST_BYTES)
     except (zipfile.BadZipFile, ValueError, NotImplementedError, RuntimeError) as error:
-        return Check("format", "fail", f"{path.name} is a damaged jar: {error}", _WRONG_FILE)
+        return Check("format", "fail", f"{path.name} is no jar, or a damaged one: {error}", _WRONG_FILE)
     text = re.sub(r"(\r\n|\r|\n) ", "", decoded(manifest))  # a long line goes on after a space
     main_class = re.search(r"(?im)^Main-Class: *(\S+)", text)
     if re.search(r"(?im)^Class-Path:", text) and main_class:

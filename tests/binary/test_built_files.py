@@ -161,6 +161,10 @@ def test_facts_are_described_from_their_stored_form():
     assert describe_facts({}) == []
 
 
+def test_a_native_program_is_no_jar():
+    assert verdicts(specimen("linux-x64"), "jvm") == {"format": "fail"}
+
+
 RUNNABLE = {
     "META-INF/MANIFEST.MF": "Manifest-Version: 1.0\r\nMain-Class: a.Ma\r\n in\r\n",
     "a/Main.class": "",
