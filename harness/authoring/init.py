@@ -72,7 +72,8 @@ class _Draft:
     def __init__(self, target: Target, request: Request) -> None:
         self.outline = replace(target.outline, cases=_cases_folder(), run={"timeout": request.timeout})
         self.tag = target.tag
-        self.notes = list(target.notes)
+        self.about = target.notes
+        self.notes: list[str] = []
         self.texts: dict[str, str] = {}  # the files beside smoke.toml
         self.plans: list[_Plan] = []
         self.cases: list[tuple[_Plan, NewCase]] = []
@@ -290,7 +291,7 @@ def _write(draft: _Draft) -> list[str]:
         raise
 
     names = [*sorted(texts), *(f"{folder.as_posix()}/" for folder in folders)]
-    lines = [f"Wrote {', '.join(names[:-1])} and {names[-1]}."]
+    lines = [*draft.about, f"Wrote {', '.join(names[:-1])} and {names[-1]}."]
     for plan, new in draft.cases:
         lines += [f"The case {plan.name} expects: {new.summary}.", *new.notes]
     next_step = "Check its promises with: native-smoke inspect"

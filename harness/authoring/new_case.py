@@ -73,6 +73,8 @@ class NewCase(NamedTuple):
                 parts.append("the whole report")
             else:
                 parts.append(f"{'the text' if snapshot.text else 'nothing'} on {name}")
+        if case.table.stdout_matches or case.table.stderr_matches:
+            parts.append("text that fits a pattern")
         if (after := case.files_after()) is not None:
             parts.append(f"{count(len(files_of(after)), 'file')} as in after/")
         if masked := sum(len(re.findall(A_MASK.encode(), entry.data)) for entry in self.beside.values()):

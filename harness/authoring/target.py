@@ -21,6 +21,7 @@ from harness.suite.model import Platform, PlatformTable
 from harness.text import count, nearest, some
 
 _JAR_COMMAND = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binary}"]
+_FAULTS_SHOWN = 3
 
 
 class Target(NamedTuple):
@@ -118,7 +119,7 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
         install=install,
         has_install_script=found.has_install_script,
     )
-    notes += _platform_notes(found, builds, platforms)
+    notes = _platform_notes(found, builds, platforms) + notes
     is_runtime = install and command not in found.commands
     return Target(outline, found.tag, notes, _load_case(found, builds, command) if is_runtime else None)
 
@@ -169,14 +170,14 @@ def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Bu
 def _can_be_run(build: Build, installed_command: str | None) -> bool:
     """An emulator runs a program, with glibc. A runner's Node or Python is built for glibc too."""
     target, facts = build.platform.target, build.facts
-    if build.artifact and facts:
-        is_musl = "musl" in target.suffix
-        is_emulated = target.os == "linux" and target.arch not in ("x64", "arm64")
-        if is_emulated and (facts.is_library or (is_musl and not facts.static)):
-            return False
-        scripts = [posixpath.basename(name) for name in build.artifact.files if is_wheel_script(name)]
-        if is_musl and installed_command and installed_command not in scripts:
-            return False
+    is_musl = "musl" in target.suffix
+    is_emulated = target.os == "linux" and target.arch not in ("x64", "arm64")
+    if is_emulated and facts and (facts.is_library or (is_musl and not facts.static)):
+        return False
+    files = build.artifact.files if build.artifact else {}
+    scripts = [posixpath.basename(name) for name in files if is_wheel_script(name)]
+    if is_musl and installed_command and installed_command not in scripts:
+        return False
     return can_run_in_ci(target) or is_native(target)
 
 
@@ -194,13 +195,17 @@ def _platform_notes(found: Description, builds: list[Build], platforms: dict[str
     if inspected := [name for name, keys in platforms.items() if keys.get("inspect_only")]:
         notes.append(f"No CI runner can run these, so they are only inspected: {', '.join(inspected)}.")
     notes += [f"Passed over: {line}." for line in passed_over_lines(found.passed_over)]
+    faults = [check.message for check in found.checks]
     for build in builds:
         checks = list(build.checks)
         if build.artifact and build.facts:
             checks += check_binary(build.platform, build.artifact, build.facts)
-        if fault := next((check for check in checks if check.blocks), None):
-            notes.append(f"WARNING: {build.platform.name} is red already: {fault.message.splitlines()[0]}")
-    notes += [f"WARNING: {check.message.splitlines()[0]}" for check in found.checks]
+        faults += [f"{build.platform.name}: {check.message}" for check in checks if check.blocks][:1]
+    if faults:
+        notes.append(
+            f"WARNING: {count(len(faults), 'file')} of this release will be red. `inspect` says more."
+        )
+        notes += [f"  {fault.splitlines()[0]}" for fault in faults[:_FAULTS_SHOWN]]
     if found.has_install_script:
         notes.append("Its install script is not run. If it needs that, set scripts = true under [install].")
     return notes
