@@ -18,6 +18,11 @@ from tests.support.suites import HERE, ONE_PLACE, SCHEMA, specimen_suite, write_
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.registry
+def test_a_published_package(tmp_path):
+    follow("docs/published-package.md", tmp_path)
+
+
 def test_the_first_suite(tmp_path):
     follow("docs/first-suite.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
 
