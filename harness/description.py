@@ -356,7 +356,7 @@ def _release_table(
     forms = []
     for artifact in artifacts:
         files = checksums.listing.get(artifact.asset, [])
-        forms.append({_templated(file.replace(artifact.asset, "{asset}"), tag) for file in files})
+        forms.append({templated(file.replace(artifact.asset, "{asset}"), tag) for file in files})
     if forms and (common := set.intersection(*forms)):
         return replace(table, checksums=min(common))
     has_digests = all(GITHUB_DIGEST in artifact.verified_by for artifact in artifacts)
@@ -644,17 +644,17 @@ def _difference(asset: str, first: str, target: Target) -> str:
 def _for_any_release(build: Build, target: str, tag: str | None) -> Build:
     """With `asset` and `binary` as a suite writes them, so that they fit the next release too."""
     platform = build.platform
-    asset = platform.asset if target.startswith("npm:") else _templated(platform.asset, tag)
+    asset = platform.asset if target.startswith("npm:") else templated(platform.asset, tag)
     if target.startswith("pypi:"):
         libc = "musl" if "musl" in platform.target.suffix else "glibc"
         claims = [claim for claim in claims_of_wheel(platform.asset) if claim.could_be(platform.target)]
         claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))
         asset = claims[0].text if claims else "any"
-    binary = platform.binary and _templated(platform.binary, tag)
+    binary = platform.binary and templated(platform.binary, tag)
     return replace(build, platform=replace(platform, asset=asset, binary=binary))
 
 
-def _templated(name: str, tag: str | None) -> str:
+def templated(name: str, tag: str | None) -> str:
     version = version_of(tag)
     if not version or len(version) < 3:  # a lone number is part of too many words
         return name

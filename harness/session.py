@@ -208,7 +208,8 @@ class Session:
         expected = expected_version(self.suite, self.binary.tag)
         if table is None or expected is None:
             return Check("version", "skipped", "the suite has no [version]")
-        return check_version(expected, table.exit_code, self.ask(table.args))
+        or_later = table.or_later and self.options.release is None
+        return check_version(expected, table.exit_code, self.ask(table.args), or_later=or_later)
 
     def each(self, items: Sequence[Item], work: Callable[[Item], Outcome]) -> list[Outcome]:
         """Work on the items in parallel, and give the outcomes in their order."""

@@ -21,6 +21,7 @@ from harness.authoring.project_files import gitattributes_text, noxfile_text
 from harness.authoring.record import open_host
 from harness.authoring.suite_text import suite_text
 from harness.authoring.target import Target, read_target
+from harness.description import templated
 from harness.errors import BrokenRelease, SuiteError
 from harness.platforms import this_machine
 from harness.progress import Progress
@@ -182,15 +183,28 @@ def _discover_version(draft: _Draft, session: Session) -> Version | None:
     if isinstance(found, Version):
         draft.change(version=found.table)
         if draft.tag is None:
-            draft.tag = found.tag
-            draft.change(release={**draft.outline.release, "tag": found.tag})
-            draft.notes.append(f"It says that it is {found.tag}. Test another build with --release TAG.")
+            _name_the_release(draft, found)
         return found
     if found and draft.tag:
         said = brief(found.partition("\n")[0])
         draft.notes.append(f"WARNING: asked for its version, it says {said}, which is not {draft.tag}.")
     draft.notes.append("The version is not checked. If the binary can print it, fill in [version].")
     return None
+
+
+def _name_the_release(draft: _Draft, version: Version) -> None:
+    """For local files, whose version only the binary can tell. The next build will take their place."""
+    draft.tag = version.tag
+    platforms = {}
+    for name, keys in draft.outline.platforms.items():
+        names = {key: templated(keys[key], version.tag) for key in ("asset", "binary") if key in keys}
+        platforms[name] = {**keys, **names}
+    draft.change(
+        release={**draft.outline.release, "tag": version.tag},
+        platforms=platforms,
+        version=version.table | {"or_later": True},
+    )
+    draft.notes.append(f"It says that it is {version.tag}. Test another build with --release TAG.")
 
 
 def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey:

@@ -35,6 +35,7 @@ _COMMENTS = {
     "platform.inspect_only": "No CI runner can run this one, so only its file is checked.",
     "install.command": "The package is installed afresh, and {binary} is this command of it.",
     "version.args": "What it then prints must name the release.",
+    "version.or_later": "Without --release, a later version than the tag above only warns.",
     "run.args": "The binary starts in a fresh copy of the case's repo/ folder. {repo} is that copy's path.",
     "run.timeout": "In seconds.",
     "report.schema": "Inferred from the reports that init saw. Tighten it as you learn what is always true.",

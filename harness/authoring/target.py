@@ -13,7 +13,7 @@ from harness.authoring.suite_text import Outline
 from harness.binary import check_binary
 from harness.binary.reading import is_wheel_script
 from harness.ci.matrix import can_run_in_ci
-from harness.description import SCHEMES, Build, Description, describe, passed_over_lines, tool_in
+from harness.description import SCHEMES, Build, Description, describe, open_target, passed_over_lines, tool_in
 from harness.errors import SuiteError
 from harness.platforms import is_native, this_machine
 from harness.progress import Progress
@@ -34,15 +34,20 @@ class Target(NamedTuple):
 
 def read_target(typed: str, tag: str | None, entry: str | None, progress: Progress) -> Target:
     """A release that is named stays named in the suite. Otherwise the suite follows the newest."""
-    if typed.startswith(SCHEMES) or Path(typed).is_dir():
+    if typed.startswith(SCHEMES):
         return _described(describe(typed, tag, progress=progress), tag, entry)
+    if Path(typed).is_dir():
+        found = describe(typed, tag, progress=progress)
+        can_follow = open_target(typed, None, progress).tag is not None
+        return _described(found, tag if can_follow else found.tag, entry)
     file = find_binary(typed)
     if file.suffix.lower() == ".jar":
         target = _one_file(file, tag, "jvm", {"command": _JAR_COMMAND})
     elif _is_script(file):
         target = _one_file(file, tag, str(this_machine()), {})._replace(is_script=True)
     else:
-        target = _described(describe(str(file), tag, progress=progress), tag, entry)
+        found = describe(str(file), tag, progress=progress)
+        target = _described(found, found.tag, entry)
     release = {**target.outline.release, "source": source_of(file)}
     return target._replace(outline=structs.replace(target.outline, release=release))
 
@@ -99,7 +104,7 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
         notes.append(f"It tests the command {command}. --entry chooses another: {some(others)}.")
 
     install = None
-    if found.package:
+    if found.package and command in (*found.commands, _runtime_of(builds)):
         install = {"command": command}
         if not found.release.source.startswith(("npm:", "pypi:")) and _runtime_of(builds) == "node":
             install["package"] = found.package
@@ -135,8 +140,9 @@ def _release_keys(found: Description, named_tag: str | None) -> dict[str, Any]:
 
 
 def _choose_command(found: Description, builds: list[Build], entry: str | None) -> str:
-    """A package that installs no command is run through its runtime."""
-    known = list(found.commands)
+    """Of a package that installs no command, a program in it. Failing that, its runtime."""
+    known = found.commands or [name for build in builds for name in _programs_of(build)]
+    known = list(dict.fromkeys(known))
     if found.package:
         known.append(_runtime_of(builds))
     if entry is None:
@@ -151,15 +157,23 @@ def _runtime_of(builds: list[Build]) -> str:
     return "python" if has_wheel else "node"
 
 
+def _programs_of(build: Build) -> dict[str, str]:
+    """Each program's path, by its name."""
+    programs: dict[str, str] = {}
+    for path in build.programs:
+        programs.setdefault(tool_in(posixpath.basename(path).removesuffix(".exe")), path)
+    return programs
+
+
 def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Build]:
     """A release may hold several programs, in one archive or in a file each."""
     chosen: dict[str, Build] = {}
     for build in builds:
-        names = {tool_in(posixpath.basename(path).removesuffix(".exe")): path for path in build.programs}
+        names = _programs_of(build)
         platform = build.platform
         if names and command not in names and (is_chosen or platform.name != build.plain_name):
             continue
-        if platform.binary and names.get(command, "") not in ("", build.programs[0]):
+        if command in names and names[command] != build.programs[0]:
             platform = structs.replace(platform, binary=posixpath.basename(names[command]))
         if is_chosen and build.plain_name not in chosen:
             platform = structs.replace(platform, name=build.plain_name)

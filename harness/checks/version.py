@@ -26,7 +26,7 @@ _HOW_TO_UPDATE = r"(?i)://\S+|@v?[0-9]\S*|\b(?:install|upgrade|download)\b.*"
 _LONGEST_OUTPUT = 1_000_000
 
 
-def check_version(expected: str, exit_code: int, seen: Observation) -> Check:
+def check_version(expected: str, exit_code: int, seen: Observation, *, or_later: bool = False) -> Check:
     stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
     crash = check_ending(seen) or check_error_text(seen, [("stderr", stderr), ("stdout", stdout)])
     if crash.verdict != "pass":
@@ -37,6 +37,10 @@ def check_version(expected: str, exit_code: int, seen: Observation) -> Check:
         return Check("version", "fail", message, "Check args and exit_code under [version].")
     if says_version(output, expected, seen.binary):
         return Check("version", "pass", expected)
+    stated = stated_version(output, seen.binary) if or_later else None
+    if stated and version_key(stated) > version_key(expected):
+        message = f"it says that it is {stated}, which is later than the suite's {expected}"
+        return Check("version", "warn", message, "Name the release with --release, to run or to accept.")
     return Check(
         "version",
         "fail",

@@ -78,6 +78,7 @@ class VersionTable(Table, frozen=True, kw_only=True):
 
     args: tuple[str, ...] = ("--version",)
     expect: Annotated[Name, _doc("Sought on both streams as a whole token")] = "{version}"
+    or_later: Annotated[bool, _doc("Without --release, a later version than the suite's only warns")] = False
     exit_code: int = 0
 
 

@@ -43,7 +43,7 @@ def test_the_specimens_suite_is_green_and_armed(specimen_init):
     suite = toml_at(specimen_init / "smoke.toml")
     assert suite["release"]["source"] == "dist"
     assert "tripwire" not in suite["report"]
-    assert (suite["release"]["tag"], suite["version"]) == ("0.3.1", {"args": ["--version"]})
+    assert (suite["release"]["tag"], suite["version"]["args"]) == ("0.3.1", ["--version"])
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,17 @@ from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite
 from tests.authoring.scaffolding import refused, toml_at
-from tests.sources.packages import addon, needing, needing_glibc, needing_macos, program, static, tar_gz
+from tests.sources.packages import (
+    addon,
+    needing,
+    needing_glibc,
+    needing_macos,
+    program,
+    static,
+    tar_gz,
+    tarball,
+    wheel,
+)
 from tests.specimen.build import build
 from tests.specimen.release_server import ReleaseServer
 from tests.support.command import smoke
@@ -108,9 +118,18 @@ def test_a_file_that_is_no_longer_static_gets_the_promises_of_one_that_is_not():
 def test_accept_moves_a_named_release_on():
     init(build())
     newer = build(version="0.4.0")
-    assert run(source=str(newer)) == {"version"}
+    smoke("run", "--from", newer).expect(0, "0.4.0, which is later than the suite's 0.3.1")
+    assert run(source=str(newer), release="0.3.1") == {"version"}
     smoke("accept", "--from", newer, "--release", "0.4.0").expect(0, 'tag "0.3.1" -> "0.4.0"')
     assert run(source=str(newer)) == set()
+    assert run() == {"version"}
+
+
+def test_a_version_in_a_files_name_fits_the_next_build():
+    dist = write_files("../dist", {"tool-0.3.1-linux-x64": build().read_bytes()})
+    init(dist)
+    write_files(dist, {"tool-0.4.0-linux-x64": build(version="0.4.0").read_bytes()})
+    assert run(release="0.4.0") == set()
 
 
 def test_a_github_release_is_followed_unless_one_is_named(monkeypatch):
@@ -143,6 +162,28 @@ def test_entry_chooses_among_programs(dist):
     assert run() == set()
 
 
+def test_a_package_with_a_program_and_no_command_is_run_as_it_is():
+    init(
+        write_files("../dist", tarball("tool-linux", {"scan": program()}, "0.3.1", os=["linux"], cpu=["x64"]))
+    )
+    assert "install" not in toml_at("smoke.toml")
+    assert run() == set()
+
+
+def test_a_wheels_command_is_installed_and_run():
+    launcher = {
+        "tool/scan": program(),
+        "tool/__init__.py": b"import os, sys\ndef main(): os.execv(__path__[0] + '/scan', sys.argv)",
+        "tool-0.3.1.dist-info/entry_points.txt": b"[console_scripts]\ntool = tool:main\n",
+        "tool-0.3.1.dist-info/RECORD": b"",
+    }
+    tag = "manylinux_2_17_x86_64"
+    init(write_files("../dist", wheel(tag, files=launcher, version="0.3.1")))
+    assert toml_at("smoke.toml")["install"] == {"command": "tool"}
+    broken = wheel(tag, files=launcher | {"tool/__init__.py": b"import absent"}, version="0.3.1")
+    assert "crash" in run(source=str(write_files("../broken", broken)))
+
+
 def test_a_file_for_another_system_gets_promises_and_no_case():
     file = write_files("..", {"tool": program("macos-x64")}) / "tool"
     assert "no case can be recorded" in refused(lambda: init(file, args=("x",))).message
@@ -164,7 +205,7 @@ def test_with_no_arguments_the_cases_are_the_version_and_the_help():
     tool = script(f'{HELP}; test "$1" = version && echo "tool 1.11.1.git.kitware (built today)" >&2')
     init(tool)
     assert [case.name for case in load_suite(".").cases] == ["help", "version"]
-    assert toml_at("smoke.toml")["version"] == {"args": ["version"]}
+    assert toml_at("smoke.toml")["version"]["args"] == ["version"]
     assert run() == set()
     script(f'{HELP.replace("--fast", "--new")}; echo "tool 1.12.0 (built later)" >&2')
     assert run(release="1.12.0") == set()
