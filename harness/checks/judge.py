@@ -49,14 +49,19 @@ def judge(
     graalvm: bool | None = None,
     tag: str | None = None,
     only: Collection[str] = ALL_CHECKS,
+    *,
+    terse: bool = False,
 ) -> Attempt:
-    """No observation is asked for after a failure, so a generator runs no further step."""
+    """No observation is asked for after a failure, so a generator runs no further step.
+
+    `terse` is for a caller that needs only the verdict: it ends at the first failure, and explains little.
+    """
     runs: list[StepRun] = []
     checks: list[Check] = []
     for step, seen in zip(case.steps, observations, strict=False):
         ending = check_ending(seen)  # no `skip` excuses this
         reading = read_report(None if ending else step.report, seen)
-        run = StepRun(case, step, seen, reading, runs[0].start if runs else seen.before, graalvm, tag)
+        run = StepRun(case, step, seen, reading, runs[0].start if runs else seen.before, graalvm, tag, terse)
         runs.append(run)
         rules = [rule for rule in RULES if rule.name in only and (step is case.steps[-1] or not rule.of_case)]
         found = _after_crash(ending, rules) if ending else _apply(rules, run)
@@ -99,6 +104,8 @@ def _apply(rules: Sequence[Rule], run: StepRun) -> list[Check]:
         if check.verdict == "error" and rule.fatal:  # the machine is to blame, so the rest means nothing
             return [check]
         checks[rule.name] = check
+        if run.terse and check.verdict == "fail":
+            break
     return list(checks.values())
 
 

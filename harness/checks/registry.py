@@ -42,6 +42,10 @@ def _of_report(check: Callable[[Report], Check]) -> Callable[[StepRun], Check | 
     return lambda run: check(run.report) if run.report else None
 
 
+def _schema(run: StepRun) -> Check | None:
+    return check_schema(run.report, run.terse) if run.report else None
+
+
 def _hollow(run: StepRun) -> Check | None:
     return check_hollow(run.report, run.graalvm) if run.report else None
 
@@ -57,7 +61,7 @@ RULES = (
     Rule("errors", check_errors, _FILES, reads_report=True, quiet=True, fatal=True),
     # A hollow report breaks its schema too, but is shown first.
     Rule("populated", _hollow, _ANY, excused_by=(), reads_report=True, quiet=True),
-    Rule("schema", _of_report(check_schema), _ANY, excused_by=("populated",), reads_report=True),
+    Rule("schema", _schema, _ANY, excused_by=("populated",), reads_report=True),
     Rule("populated", _of_report(check_populated), _ANY, excused_by=(), reads_report=True, substance=True),
     Rule("evidence", _of_report(check_evidence), _ANY, excused_by=(), reads_report=True),
     Rule("findings", check_findings, excused_by=_UNSOUND, reads_report=True),

@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 MAX_ERRORS = 100_000
 
 
-def check_schema(report: Report) -> Check:
+def check_schema(report: Report, terse: bool = False) -> Check:
     schema = report.spec.schema
     if schema is None:
         return Check("schema", "skipped", "no schema")
     if not report.spec.sampled:
         schema = schema.relaxed
     try:
-        lines = [] if schema.fast.is_valid(report.document) else _explain_refusal(schema, report.document)
+        if schema.fast.is_valid(report.document):
+            return Check("schema", "pass")
+        lines = ["not explained"] if terse else _explain_refusal(schema, report.document)
     except ValueError:  # a lone surrogate is valid JSON, but Rust cannot hold it
         lines = _explain(schema, report.document)
     if not lines:

@@ -28,6 +28,7 @@ class StepRun(NamedTuple):
     start: Tree  # the copy before the case's first step
     graalvm: bool | None = None  # whether the binary is a GraalVM image, if that is known
     tag: str | None = None  # the release
+    terse: bool = False  # nobody will read the message, so a slow one may be left out
 
     @property
     def report(self) -> Report | None:

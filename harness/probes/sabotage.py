@@ -158,7 +158,7 @@ def _has_findings(suite: Suite) -> bool:
 
 
 def _fails(case: Case, observations: Sequence[Observation], only: Collection[str] = ALL_CHECKS) -> bool:
-    return judge(case, observations, only=only).verdict == "fail"
+    return judge(case, observations, only=only, terse=True).verdict == "fail"
 
 
 def _passes_idle(case: Case, observations: Sequence[Observation]) -> bool:

@@ -119,7 +119,7 @@ class Recorder:
         self.transcript.append(f"$ {title}\n{text}exit {done.code}")
 
     def _mask(self, text):
-        text = re.sub(re.escape(str(self._scratch)) + r"/(cache|tmp)/[^\s\"']*/", r"<\1>/", text)
+        text = re.sub(re.escape(str(self._scratch)) + r"/(cache|tmp)/[^\s\"']*/", "<scratch>/", text)
         text = re.sub(r"127\.0\.0\.1:\d+", "<server>", text.replace(str(self._scratch), "<folder>"))
         return re.sub(r"\b\d+(\.\d+)? ?m?s\b", "<time>", text)
 

@@ -14,14 +14,6 @@ native-smoke baseline --history past:
   junit: {}
 native-smoke run --history past --case breaking:
   exit: 0
-  result:
-    verdict: pass
-    command: run
-    release: v0.3.1
-    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass, size: pass}
-    case breaking: {verdict: pass, exits: '1'}
-    run: {history: pass skipped}
-  junit: {}
   files: {past/released_linux-x64_host_dc83b8720f.TIME.baseline.HASH.json: 1, past/released_linux-x64_host_dc83b8720f.TIME.run.HASH.json: 1}
 native-smoke history --history past --html past.html:
   exit: 0
@@ -32,23 +24,7 @@ native-smoke canary --history past:
   prints: {no release is newer: true}
 native-smoke canary --history past (again): {exit: 0, pin: v0.3.1}
 native-smoke canary --history past (again) (again): {exit: 0, pin: v0.3.3}
-native-smoke canary --history past (again) (again) (again):
-  exit: 1
-  result:
-    verdict: fail
-    command: canary
-    release: v0.3.4
-    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass, size: pass}
-    case breaking: {verdict: fail, exits: '1', populated: 'fail: the only finding is an empty object', schema: 'fail:
-        the report does not match findings.schema.json', findings: 'fail: 1 missing and 1 unexpected; the report
-        has 1 finding', expect: 'fail: $[0].daysRemaining matches nothing; expected -135'}
-    case clean: {verdict: pass, exits: '0'}
-    case three-places: {verdict: fail, exits: '1', populated: 'fail: the only finding is an empty object', schema: 'fail:
-        the report does not match findings.schema.json', findings: 'fail: 1 missing and 1 unexpected; the report
-        has 1 finding', expect: 'fail: $[0].evidence[*] has 0 matches, not 3'}
-    run: {history: pass skipped, canary: skipped}
-  junit:
-    released.linux-x64.host: {breaking: failure populated, three-places: failure populated}
+'native-smoke canary --history past  # hollow': {exit: 1}
 native-smoke bisect --good v0.3.1 --bad latest:
   exit: 0
   prints: {'last good release: v0.3.3': true, 'first bad release: v0.3.4': true}

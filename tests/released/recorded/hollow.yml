@@ -75,7 +75,7 @@ native-smoke run --case three-places:
         case_sha256: 3cffe5bc330ab634e55110ba443d55c763bfd1a99ddb5ded9d21599a1474b732
         allow_flaky: false
         evidence:
-          command: [<cache>/tool, match, <tmp>/repo, --format, json, --today, '2026-09-24']
+          command: [<scratch>/tool, match, <scratch>/repo, --format, json, --today, '2026-09-24']
           stdout: "[\n  {}\n]\n"
           stderr: ''
           report_file: null
