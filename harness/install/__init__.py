@@ -72,22 +72,9 @@ def _install(
                 f"{package.file} changed since it was read", "Let the build finish, then run again."
             )
     program = installer.install(place, root, work)
-    _require_the_inspected_file(installer.artifact, root)
     if place.is_emulated:
         installer.emulate(place, root)
     return structs.replace(program, anchored=_anchored(program, place.is_emulated))
-
-
-def _require_the_inspected_file(artifact: Artifact, root: Path) -> None:
-    """A setting of pip or npm could have kept it out, and an install script could have changed it."""
-    size = artifact.binary.stat().st_size
-    for path in files_in(root):
-        if path.stat().st_size == size and hash_file(path) == artifact.binary_sha256:
-            return
-    raise NoVerdict(
-        f"{artifact.binary.name} was inspected, but the installation has no file with those bytes",
-        "Check the package's install scripts, and your settings of pip or npm.",
-    )
 
 
 def _anchored(program: Program, has_forwarders: bool) -> tuple[str, ...]:

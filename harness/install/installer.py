@@ -14,6 +14,7 @@ from msgspec import Struct
 from harness.artifact import Artifact
 from harness.binary.facts import Facts
 from harness.errors import BrokenRelease, NoVerdict
+from harness.files import hash_file
 from harness.platforms import Target, is_native, this_machine
 from harness.progress import Progress
 from harness.runners import needs_qemu, open_runner
@@ -130,12 +131,24 @@ class Installer(ABC):
                     f"Add the folder of such a {runtime} to the end of the PATH, or run on that processor.",
                 )
 
-    def no_such_command(self, commands: Sequence[str], hint: str = "") -> BrokenRelease:
+    def require_the_inspected_file(self, root: Path) -> None:
+        """A setting of pip or npm could have kept it out, and an install script could have changed it."""
+        binary = self.artifact.binary
+        size = binary.stat().st_size
+        for path in files_in(root):
+            if path.stat().st_size == size and hash_file(path) == self.artifact.binary_sha256:
+                return
+        raise NoVerdict(
+            f"{binary.name} was inspected, but the installation has no file with those bytes",
+            "Check the package's install scripts, and your settings of pip or npm.",
+        )
+
+    def no_such_command(self, commands: Sequence[str]) -> BrokenRelease:
         listing = f"\n  It installs: {some(sorted(commands), 12)}" if commands else ""
         return BrokenRelease(
             "install",
             f"{self.name} installs no command {self.table.command}{listing}",
-            hint or "Put the command back into the package, or correct `command` under [install].",
+            "Put the command back into the package, or correct `command` under [install].",
         )
 
     def wrong_libc(self, libc: str, place: Place) -> NoVerdict:

@@ -92,6 +92,11 @@ class NpmInstaller(Installer):
         if release.folder:
             self._add_unpublished(release.folder)
         self.packages = list(self._files.values())
+        for spec in self.table.further:
+            if _name_in(spec) in self._files:
+                raise SuiteError(
+                    f"{suite.path}: install.with: {spec} would replace a package under test", "Take it out."
+                )
 
     def _fetch_launcher(self, release: Release, is_by_name: bool) -> None:
         stem = self.name.removeprefix("@").replace("/", "-")
@@ -146,6 +151,7 @@ class NpmInstaller(Installer):
         if self.table.scripts:
             self._run_scripts(root)
         (root / ".npmrc").unlink(missing_ok=True)
+        self.require_the_inspected_file(root)
         return self._program(place, root)
 
     def _require_libc(self, place: Place) -> None:

@@ -58,8 +58,8 @@ _AS_FOR_A_NEW_USER = {
     "PIP_USER": "0",
     "PIP_NO_DEPS": "0",
 }
-# With these, pip would take what they name for installed.
-_NO_OTHER_PACKAGES = {"PYTHONPATH": ""}
+# With these, pip would install elsewhere, or take what lies elsewhere for installed.
+_NO_OTHER_PLACES = dict.fromkeys(("PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT"), "")
 _PACKAGE_FAULTS = (
     r"ResolutionImpossible|is invalid|invalid metadata|InvalidRequirement|[Ii]nvalid requirement"
     r"|Invalid script entry point|has an invalid wheel|Unknown scheme key|Unexpected file in"
@@ -130,6 +130,7 @@ class PipInstaller(Installer):
             self._pip(commands, work, [] if self.table.scripts else ["--only-binary=:all:"], wanted)
         else:
             self._install_for_elsewhere(place, root, work, wanted)
+        self.require_the_inspected_file(root)
         if not is_for_here or place.is_emulated:
             for python in before:
                 if python.name.startswith("python"):
@@ -196,7 +197,7 @@ class PipInstaller(Installer):
         python, log = commands / ("python.exe" if os.name == "nt" else "python"), work / "pip.log"
         log.write_bytes(b"")
         quiet = ["--no-input", "--no-color", "--disable-pip-version-check", f"--log={log}"]
-        forced = _AS_FOR_A_NEW_USER | _NO_OTHER_PACKAGES | (NO_TOKENS if self.table.scripts else {})
+        forced = _AS_FOR_A_NEW_USER | _NO_OTHER_PLACES | (NO_TOKENS if self.table.scripts else {})
         command = [*pip_command(), f"--python={python}", "install", *quiet, *options, "--", *wanted]
         reply = run_tool(command, {"PIP_RETRIES": "3"}, forced)
         if not reply.ok:

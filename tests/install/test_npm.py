@@ -71,6 +71,10 @@ def test_a_registry_that_refuses_is_no_fault_of_the_release(tmp_path, registry):
     run(release(tmp_path, {"dependencies": {"left-pad": "1"}})).expect(3, "npm could not install")
 
 
+def test_with_cannot_replace_the_launcher(tmp_path):
+    run(release(tmp_path, install='with = ["tool@0.3.0"]')).expect(2, "would replace a package under test")
+
+
 def test_no_node_is_no_verdict(tmp_path):
     run(release(tmp_path), env={"PATH": tmp_path}).expect(3, "node is not on the PATH")
 
