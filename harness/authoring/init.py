@@ -17,9 +17,8 @@ from harness.authoring.discover import Survey, Version, find_help, find_version,
 from harness.authoring.infer.locations import has_snippet_field
 from harness.authoring.inputs import files_named, files_outside, keeps_history, point_into_copy, read_fixture
 from harness.authoring.new_case import NewCase, record_case
-from harness.authoring.project_files import gitattributes_text, noxfile_text
+from harness.authoring.project_files import gitattributes_text, noxfile_text, suite_text
 from harness.authoring.record import open_host
-from harness.authoring.suite_text import suite_text
 from harness.authoring.target import Target, read_target
 from harness.description import templated
 from harness.errors import BrokenRelease, SuiteError

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from harness.authoring.project_files import Outline
 from harness.authoring.record import refuse_failures
-from harness.authoring.suite_text import Outline
 from harness.binary import check_binary
 from harness.binary.reading import is_wheel_script
 from harness.ci.matrix import can_run_in_ci

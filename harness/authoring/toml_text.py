@@ -28,10 +28,6 @@ def item(value: Any, *, fold: bool = True) -> Item:
     return single
 
 
-def pair_text(key: str, value: Any) -> str:
-    return document_text({key: value})
-
-
 def value_text(value: Any) -> str:
     return text_of(item(value, fold=False))
 

@@ -1,9 +1,13 @@
-"""From sample reports to a `[report]` table and a schema."""
+"""From sample reports to a `[report]` table and a schema.
+
+The schema requires what the samples always had, and that what they always filled is filled. Another kind of
+finding may rightly lack a field, so each is marked `x-sampled`, unless no finding can do without it.
+"""
 
 import re
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +26,7 @@ from harness.authoring.infer.findings import (
 from harness.authoring.infer.hollow import may_be_empty
 from harness.authoring.infer.locations import guess_locations, guess_parent
 from harness.authoring.infer.sample import Sample, sample_of
-from harness.authoring.infer.schema import infer_schema
-from harness.authoring.infer.shape import ITEM, IsMap, Route, route_text, shape_of, words_of
+from harness.authoring.infer.shape import ITEM, MEMBER, IsMap, Route, Shape, route_text, shape_of, words_of
 from harness.checks.populated import check_hollow
 from harness.checks.report import Report, is_blank
 from harness.checks.schema import check_schema
@@ -42,6 +45,13 @@ _SARIF_CORE = {
 _SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
 _CLOCK_WORDS = {"duration", "elapsed", "timestamp", "took"}
 _UNITS_OF_TIME = {"time", "ms", "millis", "nanos", "seconds"}
+_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
+_VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
+_NOTE = (
+    "Inferred by native-smoke init. Each field that the samples always had is required, and must be filled "
+    "if it always was. A field marked x-sampled may be absent, null or empty on other input: "
+    "in variants, explore, check-report, and a case with sampled = false under [report]."
+)
 
 
 class Inferred(NamedTuple):
@@ -80,10 +90,10 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
         keys["volatile"] = volatile
 
     if not (route and spec.findings):
-        return Inferred(keys, infer_schema(shape, None, (), None))
+        return Inferred(keys, _infer_schema(shape, None, (), None))
     message = guess_message([finding.value for finding in report.findings]) or ()
     essential = [route + message[: length + 1] for length in range(len(message))]
-    return Inferred(keys, infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
+    return Inferred(keys, _infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
 
 
 def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dict[str, Any]:
@@ -198,3 +208,57 @@ def _tally(values: list[Any], run: Sample) -> Counter[Any]:
         for value in values
         if type(value) not in (dict, list)
     )
+
+
+def _infer_schema(
+    shape: Shape, findings: Route | None, essential: Collection[Route], may_require: Collection[str] | None
+) -> dict[str, Any]:
+    """`essential` fields hold on any input. `may_require` is for a standard that makes the rest optional."""
+    steps: dict[Route, list[str | int]] = defaultdict(list)
+    for route in filter(None, shape):
+        steps[route[:-1]].append(route[-1])
+
+    def describe(route: Route) -> dict[str, Any]:
+        values = shape[route]
+        schema = _type_of(route, values)
+        is_field = bool(route) and isinstance(route[-1], str)
+        is_in_finding = findings is not None and route[: len(findings)] == findings
+        if is_field and all(value != "" for value in values) and str in map(type, values):
+            schema["minLength"] = 1
+        if is_field and is_in_finding and [] not in values and list in map(type, values):
+            schema["minItems"] = 1
+        if is_field and route not in essential:
+            schema["x-sampled"] = True
+
+        names = [step for step in steps[route] if isinstance(step, str)]
+        objects = [value for value in values if type(value) is dict]
+        always = [name for name in names if len(shape[(*route, name)]) == len(objects)]
+        required = [name for name in always if may_require is None or name in may_require]
+        if required and not (route and all(map(_is_variant, objects))):
+            schema["required"] = required
+        if names:
+            schema["properties"] = {name: describe((*route, name)) for name in names}
+        for step, keyword in ((ITEM, "items"), (MEMBER, "additionalProperties")):
+            if shape.get((*route, step)):
+                schema[keyword] = describe((*route, step))
+        return schema
+
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "description": _NOTE, **describe(())}
+
+
+def _type_of(route: Route, values: list[Any]) -> dict[str, Any]:
+    types = {_TYPES[type(value)] for value in values if value is not None}
+    if not types:  # a null says nothing of what the field holds at other times
+        return {}
+    if route and any(_is_variant(value) for value in values):
+        types |= {"string", "object"}
+    names = sorted(types)
+    if None in values:
+        names.append("null")
+    return {"type": names[0] if len(names) == 1 else names}
+
+
+def _is_variant(value: Any) -> bool:
+    """`"Plain"` or `{"Range": ...}`: one choice of an enum, whose others have other names and forms."""
+    name = next(iter(value)) if type(value) is dict and len(value) == 1 else value
+    return type(name) is str and bool(re.fullmatch(_VARIANT_NAME, name))
