@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -12,16 +12,17 @@ from harness.authoring.infer.report_table import infer_report, spec_of
 from harness.authoring.infer.sample import find_stream, is_json, sample_of
 from harness.authoring.inputs import split_flag
 from harness.authoring.new_case import load_draft
-from harness.authoring.record import refusal, refuse_failures, refuse_giving_up
+from harness.authoring.record import refusal, refuse_failures, refuse_giving_up, refuse_signal_exit
 from harness.checks.crash import check_ending
 from harness.checks.judge import judge
 from harness.checks.report import Report
 from harness.checks.step_run import report_bytes
 from harness.checks.version import check_version, guess_expect, stated_version
+from harness.errors import SuiteError
 from harness.runners.base import Observation
 from harness.session import Session
 from harness.suite.report import ReportSpec
-from harness.text import brief, decoded, without_colour
+from harness.text import brief, decoded, first_lines, without_colour
 from harness.tree import Entry, Tree
 from harness.versions import fill_release
 
@@ -126,18 +127,24 @@ def _refuse_unsound(session: Session, stream: ReportSpec | None, seen: Observati
 
 
 def find_version(session: Session, tag: str | None) -> Version | str:
-    """How the binary names `tag`, or with none, which release it names. Failing that, what it said."""
-    said = ""
+    """How the binary names `tag`, or with none, which release it names. Failing that, what was amiss."""
+    amiss = ""
     for word in _VERSION_ARGS:
         seen = session.ask([word])
-        stdout, stderr = without_colour(decoded(seen.stdout)), without_colour(decoded(seen.stderr))
-        output = f"{stdout}\n{stderr}"
+        if seen.timed_out:  # it takes no notice of its arguments, and would wait on each of the others too
+            break
+        if crash := check_ending(seen):
+            amiss = amiss or f"with {word}, {crash.message.splitlines()[0]}"
         if seen.exit_code != 0 or is_json(seen.stdout):
             continue
-        said = said or output.strip()
+        stdout, stderr = without_colour(decoded(seen.stdout)), without_colour(decoded(seen.stderr))
+        output = f"{stdout}\n{stderr}".strip()
         named = tag or stated_version(output, seen.binary)
         expect = named and guess_expect(output, named, seen.binary)
         if not (named and expect) or check_version(fill_release(expect, named), 0, seen).verdict != "pass":
+            if tag and output:
+                said = brief(output.splitlines()[0])
+                amiss = amiss or f"asked for its version, it says {said}, which is not {tag}"
             continue
         table: dict[str, Any] = {"args": [word]}
         if expect != "{version}":
@@ -145,13 +152,27 @@ def find_version(session: Session, tag: str | None) -> Version | str:
         key = "stdout_matches" if re.search(r"\d", stdout) else "stderr_matches"
         pattern = r"\d+\.\d+" if "." in fill_release(expect, named) else r"\d"
         return Version(named, table, {"args": [word], key: pattern})
-    return said
+    return amiss
+
+
+def refuse_mute(session: Session, name: str) -> NoReturn:
+    """For a binary that gives neither a version nor a help. It may be too broken to start."""
+    seen = session.ask(["--help"])
+    _refuse_unsound(session, None, seen)
+    refuse_signal_exit(seen)
+    said = first_lines(decoded(seen.stderr or seen.stdout))
+    raise SuiteError(
+        f"{name} prints neither a version nor a help, so the suite would check nothing{said}",
+        "Give it something to do: native-smoke init TARGET --repo DIR -- ARGS",
+    )
 
 
 def find_help(session: Session) -> dict[str, Any] | None:
     """The keys of a case that asks for the help."""
     for word in _HELP_ARGS:
         seen = session.ask([word])
+        if seen.timed_out:
+            break
         if check_ending(seen):
             continue
         for key, output in (("stdout_matches", seen.stdout), ("stderr_matches", seen.stderr)):

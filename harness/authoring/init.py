@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.authoring.case_file import refuse_to_overwrite
-from harness.authoring.discover import Survey, Version, find_help, find_version, survey
+from harness.authoring.discover import Survey, Version, find_help, find_version, refuse_mute, survey
 from harness.authoring.infer.locations import has_snippet_field
 from harness.authoring.inputs import files_named, files_outside, keeps_history, point_into_copy, read_fixture
 from harness.authoring.new_case import NewCase, record_case
@@ -30,7 +30,7 @@ from harness.selection import Options, candidate_platforms
 from harness.session import Session
 from harness.suite.load import Suite, load_suite
 from harness.suite.tripwire import meets_tripwire
-from harness.text import brief, some
+from harness.text import count, some
 from harness.tree import Tree
 
 SUITE_FILE, SCHEMA_FILE, FIRST_CASE = "smoke.toml", "report.schema.json", "first"
@@ -171,10 +171,7 @@ def _discover(draft: _Draft, session: Session, request: Request, target: Target)
         given = {"description": "It prints its help", **asks_for_help, "report": False}
         draft.plans.append(_Plan("help", given, is_optional=bool(draft.plans)))
     if not draft.plans:
-        raise SuiteError(
-            f"{draft.outline.name} prints neither a version nor a help, so the suite would check nothing",
-            "Give it something to do: native-smoke init TARGET --repo DIR -- ARGS",
-        )
+        refuse_mute(session, draft.outline.name)
 
 
 def _discover_version(draft: _Draft, session: Session) -> Version | None:
@@ -184,9 +181,8 @@ def _discover_version(draft: _Draft, session: Session) -> Version | None:
         if draft.tag is None:
             _name_the_release(draft, found)
         return found
-    if found and draft.tag:
-        said = brief(found.partition("\n")[0])
-        draft.notes.append(f"WARNING: asked for its version, it says {said}, which is not {draft.tag}.")
+    if found:
+        draft.notes.append(f"WARNING: {found}.")
     draft.notes.append("The version is not checked. If the binary can print it, fill in [version].")
     return None
 
@@ -225,6 +221,9 @@ def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey
     given = {"description": "What the binary did at first"}
     if request.stdin:
         given["stdin"] = request.stdin
+        draft.notes.append(
+            f"Its stdin is the {count(len(request.stdin.splitlines()), 'line')} piped into init."
+        )
     draft.plans.append(_Plan(FIRST_CASE, given, files, earlier=found.runs))
     draft.notes += _caveats(found, repo)
     return found

@@ -231,7 +231,7 @@ def _load_case(found: Description, builds: list[Build], runtime: str) -> dict[st
         args = ["-e", f"import({json.dumps(found.package)}).then(() => console.log('loaded'))"]
     else:
         path = next(build.artifact.binary_name for build in builds if build.artifact)
-        names = [part.partition(".")[0] for part in path.split("/")]
+        names = [part.partition(".")[0] for part in path.rpartition(".data/platlib/")[2].split("/")]
         if not path.endswith((".so", ".pyd")) or names[-1].startswith("lib"):  # loaded through ctypes
             names = names[:1]
         module = ".".join(names)

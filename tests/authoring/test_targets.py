@@ -231,6 +231,12 @@ def test_a_program_that_does_nothing_gets_no_suite(args):
     assert "check nothing" in refused(lambda: init(script(""), args=args)).message
 
 
+def test_a_binary_that_cannot_even_give_its_help_is_called_broken():
+    error = refused(lambda: init(script("kill -SEGV $$")))
+    assert (error.exit_code, "SIGSEGV" in error.message) == (1, True)
+    assert "WARNING: with --version" in init(script(f"{HELP}; kill -SEGV $$"))
+
+
 def test_without_a_sample_the_named_files_are_copied_and_left_alone():
     write_files(".", {"src/a.txt": "a\n"})
     tool = script('echo b >> "$1"')
