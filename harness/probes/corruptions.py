@@ -121,11 +121,18 @@ def _of_severity(report: Report, findings: list[Location]) -> Iterator[Corruptio
         return json.loads(severity)
 
     remedy = _expectation(report, report.findings[0])
-    yield Corruption(
-        "a severity changed", partial(_set, places, lambda old: another(json.dumps(old))), remedy
-    )
+    change = partial(_set, places, lambda old: another(json.dumps(old)))
+    if report.spec.is_sarif and not places:
+        change = partial(_state_levels, report, findings)
+    yield Corruption("a severity changed", change, remedy)
     yield Corruption("severity dropped", partial(_drop, places), remedy)
     yield Corruption("severity nulled", partial(_set, places, lambda _: None), remedy)
+
+
+def _state_levels(report: Report, findings: list[Location], document: Any) -> None:
+    """A SARIF result may leave its level to its rule."""
+    for at, finding in zip(findings, report.findings, strict=True):
+        _get(document, at)["level"] = "note" if finding.severity == "error" else "error"
 
 
 def _schema_allows(report: Report, change: Callable[[Any], None]) -> bool:
@@ -144,7 +151,9 @@ def _of_evidence(report: Report, findings: list[Location], evidence: Query) -> I
     remedy = _expectation(report, max(report.findings, key=lambda finding: len(report.places(finding))))
     locations = _inside(findings, report, evidence)
     if evidence.text == "$":
-        yield Corruption("evidence lost", partial(_drop, _inside(locations, report, spec.path)), remedy)
+        parents = [at for at, _ in spec.parent.nodes(report.document)] if spec.parent else []
+        paths = _inside(locations, report, spec.path) or _inside(parents, report, spec.path)
+        yield Corruption("evidence lost", partial(_drop, paths), remedy)
     else:
         further = [place for at in findings for place in _inside([at], report, evidence)[1:]]
         yield Corruption("evidence lost", partial(_drop, locations), remedy)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from harness.authoring.capture import cache_of
 from harness.checks.judge import judge
 from harness.checks.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
 from harness.checks.report import Report
-from harness.checks.side_effects import VERSION_CONTROL, changed_paths, files_of, may_write
+from harness.checks.side_effects import changed_paths, files_of, may_write
 from harness.checks.snapshots import as_text
-from harness.checks.step_run import read_report, report_bytes
+from harness.checks.step_run import StepRun, read_report, report_bytes
 from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, Printer
 from harness.probes.replay import Replay
@@ -25,14 +26,13 @@ from harness.suite.case import Case, Step
 from harness.suite.load import Suite
 from harness.suite.report import ReportSpec
 from harness.text import brief, count, decoded, some, without_colour
-from harness.tree import Entry, Tree
+from harness.tree import Entry
 
 MAX_FILES = 50  # of one case
 NOISE = b"INFO loading configuration\n"
 _EXIT_CODE = "a wrong exit code"
 _FIELDS = {"stdout": "stdout", "stderr": "stderr", "file": "report_file"}
 _SEVERITY_KEYS = ("severity", "level", "priority")
-_BY_PRODUCT = re.compile(r"(?i)(?:^|/)\.|cache|\.(?:log|lock|pid|tmp)$")
 _OF_CASE = frozenset(rule.name for rule in RULES if rule.of_case)
 _OF_STEP = ALL_CHECKS - _OF_CASE
 # A borrowed finding cites another case's files. That it is caught for this says nothing of the case.
@@ -105,7 +105,7 @@ def sabotage(suite: Suite, replay: Replay) -> list[Check]:
     if idle:
         message = f"still passing with a binary that does nothing: {some(sorted(idle), 20)}"
         checks.append(
-            Check("idle", "warn", message, "Record what each prints or writes: native-smoke accept")
+            Check("idle", "warn", message, "Give each a report, a stdout_file or an after/ folder.")
         )
     if _has_findings(suite) and not samples:
         message = "no passing case has a finding, so no fault in findings, severity or evidence was tried"
@@ -227,7 +227,7 @@ class Target:
         is_product = is_main and stream == "stdout" and not writes and not self._is_side_command
         if not has_snapshot and not (is_main and data.strip()):
             return
-        remedy = f'{stream}_file = "{stream}.txt"  # and fill it: native-smoke accept'
+        remedy = f'{stream}_file = "{stream}.txt"  # create it empty, then: native-smoke accept'
         if has_snapshot:
             remedy = f"# Narrow the masks in {step.snapshots[stream].file}, or take output out of skip."
         damaged = _damaged(data)
@@ -280,12 +280,22 @@ class Target:
         scope: tuple[str, ...],
         only: Collection[str] = _OF_STEP,
     ) -> Fault:
-        assert self.report
-        field = _FIELDS[self.report.spec.origin]
+        report = self.report
+        assert report
+        field = _FIELDS[report.spec.origin]
 
         def is_caught() -> bool | None:
             data = printer.changed(corruption.change)
-            return None if data is None else self._is_caught(only, **{field: data})
+            if data is None:
+                return None
+            changes: dict[str, Any] = {field: data}
+            caught = self._is_caught(only, **changes)
+            if not caught and report.spec.is_sarif and corruption.vital:
+                # SARIF has defaults, so a level that is dropped may be no loss.
+                after = read_report(report.spec, structs.replace(self.seen, **changes)).report
+                if after and _meaning(after) == _meaning(report):
+                    return None
+            return caught
 
         remedy = corruption.remedy
         if self._presumed_keys and corruption.vital:
@@ -297,6 +307,10 @@ class Target:
         if corrupted == self.seen:
             return None
         return _fails(structs.replace(self.case, steps=(self.step,)), [corrupted], only)
+
+
+def _meaning(report: Report) -> list[Any]:
+    return [(finding.severity, finding.locations) for finding in report.findings]
 
 
 def _damaged(data: bytes) -> dict[str, bytes]:
@@ -312,13 +326,14 @@ def _of_files(case: Case, observations: Sequence[Observation]) -> Iterator[Fault
     """The files are judged after the last step, so that is where they are corrupted."""
     start, last = observations[0].before, observations[-1]
     patterns, named = case.table.may_write, case.files_after() or {}
+    run = StepRun(case, case.steps[-1], last, read_report(None, last), start)
     written, free = [], []
     for path, entry in files_of(last.after).items():
         if entry.kind != "file" or (path in start and start[path].data == entry.data):
             continue
         if path in named or not may_write(path, patterns):
             written.append(path)
-        elif last.before.get(path) != last.after[path] and not _is_by_product(path, start):
+        elif last.before.get(path) != last.after[path] and not _is_by_product(path, run):
             free.append(path)  # and no later step could have read it
     yields_more = bool(written or last.stdout.strip() or case.reports or len(case.steps) > 1)
 
@@ -348,11 +363,9 @@ def _of_files(case: Case, observations: Sequence[Observation]) -> Iterator[Fault
             yield Fault("other words in a file", changed, remedy, False, scope)
 
 
-def _is_by_product(path: str, start: Tree) -> bool:
+def _is_by_product(path: str, run: StepRun) -> bool:
     """A cache or a log, which no user misses."""
-    if not set(path.split("/")).isdisjoint(VERSION_CONTROL):
-        return True
-    return path not in start and bool(_BY_PRODUCT.search(path))
+    return bool(cache_of(path, run)) or (path not in run.start and path.endswith(".log"))
 
 
 def _read_or_presume(suite: Suite, step: Step, seen: Observation) -> tuple[Report | None, str]:

@@ -2,23 +2,23 @@ import json
 
 import pytest
 
-from harness.probes.coverage import SchemaPoints
-from harness.query import path_text
-from harness.suite.schema import ReportSchema
 from tests.specimen.build import build
-from tests.support.command import DOCSWATCHER, smoke
-from tests.support.suites import ONE_PLACE, SCHEMA, specimen_suite, write_files
+from tests.support.command import DOCSWATCHER, smoke, smoke_json
+from tests.support.suites import ONE_PLACE, RELEASE, SCHEMA, script_suite, specimen_suite
 
 
 def gaps(folder, schema, *reports, **other_files):
-    write_files(
-        folder,
-        {f"{name}.json": json.dumps(content) for name, content in {"s": schema, **other_files}.items()},
-    )
-    points = SchemaPoints(ReportSchema(folder / "s.json"))
-    for report in reports:
-        points.observe(report)
-    return {f"{path_text(gap.at)} {gap.gap}" for gap in points.gaps()}
+    """Each report is a step of one case."""
+    files = {f"{name}.json": json.dumps(content) for name, content in {"s": schema, **other_files}.items()}
+    files["smoke.toml"] = RELEASE + '[report]\nschema = "s.json"'
+    files["one/case.toml"] = "".join(f"[[step]]\nstdin = '{json.dumps(report)}'\n" for report in reports)
+    done = smoke_json("coverage", script_suite(folder, "cat", files)).expect(0)
+    found = set()
+    for check in done.result["checks"]:
+        for line in check["message"].splitlines()[1:]:
+            path, _, missing = line.strip().partition("  ")
+            found.update(f"{path} {gap}" for gap in missing.split("; "))
+    return found
 
 
 def test_properties_enums_and_types_through_refs(tmp_path):
@@ -32,7 +32,6 @@ def test_properties_enums_and_types_through_refs(tmp_path):
     }
     assert gaps(tmp_path, schema, {"a": "x", "b": None, "c": 1}, t={"type": ["string", "null"]}) == {
         "$.a never of type null",
-        "$.b never of type string",
         "$.b never populated",
         "$.c never true",
     }

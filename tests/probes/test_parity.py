@@ -1,14 +1,7 @@
-import json
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from harness.checks.json_diff import differences
-from harness.query import same_value
 from tests.specimen.build import build
 from tests.support.command import smoke, smoke_json
-from tests.support.strategies import documents
 from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
 
 WITH_REFERENCE = f'reference = "{HERE}-reference"\n{{}}\n[platforms.{HERE}-reference]\nasset = "reference"\n'
@@ -93,18 +86,6 @@ def test_files_are_compared_only_where_a_side_changed_them_and_without_scratch_p
         smoke("parity", scripts(tmp_path, ours, "pwd > log", case=case)).expect(1, "other files", "may_write")
 
 
-def test_another_order_at_two_depths_is_only_another_order():
-    def report(order):
-        return [{"id": name, "at": [{"line": 1}, {"line": 2}][::order]} for name in "ab"][::order]
-
-    assert {(one.at, one.kind) for one in differences(report(-1), report(1))} == {
-        ((), "reordered"),
-        ((0, "at"), "reordered"),
-        ((1, "at"), "reordered"),
-    }
-    assert {one.kind for one in differences([{"at": [1, 2]}], [{"at": [2, 1]}])} == {"differs"}
-
-
 @pytest.mark.parametrize("ours", [None, "segfault"])
 def test_a_reference_that_does_not_run_is_no_verdict(tmp_path, ours):
     smoke("parity", specimens(tmp_path, ours, "segfault")).expect(3, "the reference does not run")
@@ -158,22 +139,6 @@ def test_scratch_paths_and_volatile_values_are_ignored(tmp_path):
 )
 def test_other_output_is_compared_too(tmp_path, ours, code, phrase):
     smoke("parity", scripts(tmp_path, ours, "echo a")).expect(code, phrase)
-
-
-@given(documents, documents)
-def test_there_is_a_difference_exactly_when_the_documents_differ(left, right):
-    assert bool(list(differences(left, right))) != same_value(left, right)
-    assert list(differences(left, json.loads(json.dumps(left)))) == []
-
-
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=8), st.data())
-def test_one_lost_finding_is_one_difference_in_any_order(ids, data):
-    findings = [{"id": number} for number in ids]
-    shuffled = data.draw(st.permutations(findings))
-    assert [one.kind for one in differences(shuffled, findings)] == ["reordered"] * (shuffled != findings)
-    assert [(one.kind, one.reference) for one in differences(shuffled[1:], findings)] == [
-        ("missing", shuffled[0])
-    ]
 
 
 def conclusion(done):

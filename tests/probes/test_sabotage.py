@@ -267,3 +267,24 @@ def test_sigterm_ends_the_work_on_a_large_report(tmp_path):
             assert process.wait(30) == 130
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("level", [{}, {"level": "warning"}])
+def test_a_sarif_level_that_is_the_default_can_be_changed_but_not_lost(tmp_path, level):
+    place = {"physicalLocation": {"artifactLocation": {"uri": "a.py"}, "region": {"startLine": 1}}}
+    log = {"runs": [{"results": [{"message": {"text": "x"}, "locations": [place], **level}]}]}
+    table = RELEASE + '[report]\npreset = "sarif"\ntripwire = false'
+    case = '[[finding]]\nat = ["a.py:1"]\n'
+    files = {"smoke.toml": table, "one/case.toml": case, "one/repo/a.py": "a"}
+    folder = script_suite(tmp_path, f"echo '{json.dumps(log)}'", files)
+    assert list(survivors(smoke_json("sabotage", folder), "fail")) == ["a severity changed"]
+    smoke("sabotage", write_files(folder, {"one/case.toml": case + 'severity = "warning"'})).expect(0)
+
+
+def test_following_the_advice_for_text_and_files_mends_the_suite(tmp_path):
+    files = {"one/case.toml": 'may_write = ["a.toml"]', **UNFORMATTED}
+    folder = script_suite(tmp_path, f"{FORMATTER}; echo done", files)
+    remedies = survivors(smoke_json("sabotage", folder).expect(1, "Take a.toml out of may_write"), "fail")
+    write_files(folder, {"one/case.toml": remedies["an empty stream"], "one/stdout.txt": ""})
+    smoke("accept", folder).expect(0)
+    assert "survivor" not in smoke("sabotage", folder).expect(0).text
