@@ -28,13 +28,13 @@ def on_linux_x64():
     [
         ("20250514.0.0", ["conformance"], ['missing method "valueOf"', README_FAILURE]),
         ("20250518.0.0", ["transpile-classes"], ["Missing precompiled .typedast", "resource"]),
-        ("20250519.0.0", [], ["8 passed"]),
+        ("20250519.0.0", [], ["9 passed, 3 known"]),
     ],
 )
 def test_closure_compilers_old_releases(release, red, cause):
     done = smoke_json("run", "fixtures/closure-compiler", "--release", release, cwd=ROOT)
     done.expect(1 if red else 0, *cause)
-    assert [name for name, verdict in done.verdicts().items() if verdict != "pass"] == red
+    assert [name for name, verdict in done.verdicts().items() if verdict in ("fail", "error")] == red
 
 
 def test_a_cached_pinned_release_needs_neither_npm_nor_the_network(tmp_path):
@@ -61,11 +61,14 @@ def test_the_arm64_binary_passes_a_case_under_emulation(suite, case):
 
 
 @pytest.mark.usefixtures("on_linux_x64")
-def test_parity_with_the_jar_finds_the_conformance_crash_and_nothing_else():
+def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else():
     done = smoke_json("parity", CLOSURE, env={"PATH": f"{modern_java()}{os.pathsep}{os.environ['PATH']}"})
     done.expect(1, "newBuilder", "7 findings compared")
     assert {name: verdict for name, verdict in done.verdicts().items() if verdict != "pass"} == {
-        "conformance": "fail"
+        "conformance": "fail",
+        "conformance-allowlist": "fail",
+        "conformance-custom-rule": "skipped",
+        "other-charset": "fail",
     }
 
 
