@@ -1,6 +1,7 @@
 """The manual's examples run, and it leaves out no key, flag or page."""
 
 import re
+import shutil
 
 import click
 import msgspec
@@ -11,9 +12,9 @@ from harness.suite import model
 from harness.suite.load import load_suite
 from harness.suite.variants import VARIANTS
 from tests.specimen.build import build
-from tests.support.command import ROOT
+from tests.support.command import ROOT, smoke_json
 from tests.support.manual import blocks, follow
-from tests.support.suites import HERE, ONE_PLACE, SCHEMA, specimen_suite, write_files
+from tests.support.suites import HERE, ONE_PLACE, SCHEMA, script_suite, specimen_suite, write_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -84,3 +85,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_a_new_check_is_one_row(tmp_path):
+    (_, function), (_, diff) = blocks("docs/architecture.md", "python", "diff")
+    row = diff.partition("+")[2]
+    registry = shutil.copytree(ROOT / "harness", tmp_path / "harness") / "checks/registry.py"
+    registry.write_text(registry.read_text().replace("RULES = (\n", f"{function}\nRULES = (\n{row}"))
+    skipping = {"one/case.toml": "", "two/case.toml": 'skip = { nul = "it prints paths" }'}
+    script_suite(tmp_path / "suite", r"printf 'a\0'", skipping)
+    done = smoke_json("run", "suite", cwd=tmp_path).expect(1, "nul: stdout holds a NUL byte")
+    assert done.verdicts() == {"one": "fail", "two": "pass"}
