@@ -216,9 +216,7 @@ def _platform_notes(found: Description, builds: list[Build], platforms: dict[str
             checks += check_binary(build.platform, build.artifact, build.facts)
         faults += [f"{build.platform.name}: {check.message}" for check in checks if check.blocks][:1]
     if faults:
-        notes.append(
-            f"WARNING: {count(len(faults), 'file')} of this release will be red. `inspect` says more."
-        )
+        notes.append(f"WARNING: this release has {count(len(faults), 'fault')}, and `inspect` says more:")
         notes += [f"  {fault.splitlines()[0]}" for fault in faults[:_FAULTS_SHOWN]]
     if found.has_install_script:
         notes.append("Its install script is not run. If it needs that, set scripts = true under [install].")
