@@ -93,10 +93,17 @@ def is_suite(target: str) -> bool:
 
 
 def describe(
-    target: str, tag: str | None = None, *, platform: str | None = None, progress: Progress = SILENT
+    target: str,
+    tag: str | None = None,
+    *,
+    platform: str | None = None,
+    progress: Progress = SILENT,
+    spares: bool = True,
 ) -> Description:
     """Raises a SmokeError if the release has nothing to describe."""
-    description = describe_release(open_target(target, tag, progress), target, platform, progress)
+    description = describe_release(
+        open_target(target, tag, progress), target, platform, progress, spares=spares
+    )
     description = replace(description, builds=builds_named(description.builds, platform))
     require_builds(description, platform)
     return description

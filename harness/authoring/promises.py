@@ -99,7 +99,7 @@ def _with_new_wheel_tag(release: Release, platform: Platform, progress: Progress
         return platform
     source = str(release.folder or release.source)
     try:
-        found = describe(source, release.tag, platform=platform.name, progress=progress)
+        found = describe(source, release.tag, platform=platform.name, progress=progress, spares=False)
     except SuiteError:
         return platform
     for now in found.platforms:

@@ -35,9 +35,9 @@ class Target(NamedTuple):
 def read_target(typed: str, tag: str | None, entry: str | None, progress: Progress) -> Target:
     """A release that is named stays named in the suite. Otherwise the suite follows the newest."""
     if typed.startswith(SCHEMES):
-        return _described(describe(typed, tag, progress=progress), tag, entry)
+        return _described(describe(typed, tag, progress=progress, spares=False), tag, entry)
     if Path(typed).is_dir():
-        found = describe(typed, tag, progress=progress)
+        found = describe(typed, tag, progress=progress, spares=False)
         can_follow = open_target(typed, None, progress).tag is not None
         return _described(found, tag if can_follow else found.tag, entry)
     file = find_binary(typed)
