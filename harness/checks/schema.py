@@ -31,7 +31,11 @@ def check_schema(report: Report, terse: bool = False) -> Check:
     if not lines:
         return Check("schema", "pass")
     message = "\n  ".join([f"the report does not match {schema.path.name}", *lines])
-    return Check("schema", "fail", message, f"If the change is meant, update {schema.path}.")
+    hint = f"If the change is meant, update {schema.path}."
+    with suppress(ValueError):
+        if schema.relaxed is not schema and schema.relaxed.fast.is_valid(report.document):
+            hint += "\nThese rules are known only from a sample. sampled = false under [report] lifts them all."
+    return Check("schema", "fail", message, hint)
 
 
 def _explain(schema: "ReportSchema", document: Any) -> list[str]:

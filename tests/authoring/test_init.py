@@ -231,7 +231,7 @@ def test_add_takes_a_new_kind_of_finding_and_the_first_case_stays_strict():
     smoke("add", ".", "new", "--repo", write_files("../new", SOURCE | {"new": ""})).expect(0, "WARNING")
     assert toml_at("new/case.toml")["report"] == {"sampled": False, "allow_empty": ["$[*].captures"]}
     write_files("..", {"bin/tool": f"#!/bin/sh\n{printing([EVAL | {'url': None}])}".encode()})
-    assert [case.verdict for case in pipeline.run(load_suite("."), Options()).cases] == ["fail", "pass"]
+    smoke("run").expect(1, "1 passed, 1 failed", "sampled = false")
 
 
 def test_false_snippets_are_pointed_out():
