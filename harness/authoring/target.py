@@ -226,7 +226,9 @@ def _platform_notes(found: Description, builds: list[Build], platforms: dict[str
 def _load_case(found: Description, builds: list[Build], runtime: str) -> dict[str, Any]:
     """A case in which the runtime loads the addon or the extension module."""
     if runtime == "node":
-        args = ["-e", f"import({json.dumps(found.package)}).then(() => console.log('loaded'))"]
+        # Only require seeks the package where it was installed, and only import loads every kind of module.
+        url = f"require('url').pathToFileURL(require.resolve({json.dumps(found.package)}))"
+        args = ["-e", f"import({url}).then(() => console.log('loaded'))"]
     else:
         path = next(build.artifact.binary_name for build in builds if build.artifact)
         names = [part.partition(".")[0] for part in path.rpartition(".data/platlib/")[2].split("/")]

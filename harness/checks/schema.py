@@ -34,7 +34,7 @@ def check_schema(report: Report, terse: bool = False) -> Check:
     hint = f"If the change is meant, update {schema.path}."
     with suppress(ValueError):
         if schema.relaxed is not schema and schema.relaxed.fast.is_valid(report.document):
-            hint += "\nThese rules are known only from a sample. sampled = false under [report] lifts them all."
+            hint += "\nThese rules are known only from a sample. sampled = false under [report] lifts them."
     return Check("schema", "fail", message, hint)
 
 
