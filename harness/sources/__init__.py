@@ -185,9 +185,7 @@ class Release:
         if not unpacked.asset.endswith(".whl"):
             from harness.sources.npm import manifest_of
 
-            if name in [
-                posixpath.normpath(f"package/{path}") for path in manifest_of(unpacked.root).bin.values()
-            ]:
+            if name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values()):
                 return True
             with suppress(BrokenRelease):
                 packages += filter(None, [self.launcher(), *self.launchers])

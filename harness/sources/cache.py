@@ -7,7 +7,8 @@ A note ties a source's identity of an asset to its entry.
 import hashlib
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -170,7 +171,7 @@ def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) 
         fresh = work / "new"
         is_archive, files, links, shut = unpack(file, name, fresh / "files", may_be_archive=may_be_archive)
         packed_stamp = None
-        if name.endswith(".whl") or (name.endswith(".tgz") and "package/package.json" in files):
+        if name.endswith(".whl") or _is_npm_tarball(name, files):
             (fresh / _PACKED).mkdir()
             packed_stamp = stamp_of(rename(file, fresh / _PACKED / posixpath.basename(name)))
         stored = Contents(
@@ -190,6 +191,14 @@ def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) 
             rename(entry, work / "damaged")
         rename(fresh, entry)
         return stored
+
+
+def _is_npm_tarball(name: str, files: Collection[str]) -> bool:
+    """`npm pack` calls the one folder in it package. Other packers may call it anything."""
+    tops = {file.partition("/")[0] for file in files}
+    if not name.endswith(".tgz") or len(tops) != 1 or f"{min(tops)}/package.json" not in files:
+        return False
+    return tops == {"package"} or bool(re.search(r"-[0-9]+\.[0-9]+\.[0-9]+(-[\w.]+)?\.tgz$", name))
 
 
 @contextmanager

@@ -68,10 +68,15 @@ def is_exact(version: str) -> bool:
     return bool(re.fullmatch(_VERSION, version))
 
 
+def top_folder(root: Path) -> str:
+    """npm takes off the one folder that a tarball holds, whatever its name."""
+    return next((path.parent.name for path in sorted(root.glob("*/package.json"))), "package")
+
+
 def manifest_of(root: Path) -> Manifest:
     """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
     try:
-        stated = json.loads(saved_text((root / "package" / "package.json").read_bytes()))
+        stated = json.loads(saved_text((root / top_folder(root) / "package.json").read_bytes()))
         fields = {key: value for key, value in stated.items() if value}
         for key in ("os", "cpu", "libc"):
             if isinstance(fields.get(key), str):
@@ -83,7 +88,7 @@ def manifest_of(root: Path) -> Manifest:
         return msgspec.convert(fields, Manifest)
     except (FileNotFoundError, ValueError, AttributeError, RecursionError, msgspec.ValidationError) as error:
         reason = getattr(error, "strerror", error)
-        message = f"the tarball has no usable package/package.json: {reason}"
+        message = f"the tarball has no usable package.json: {reason}"
         raise BrokenRelease("archive", message, "Pack it with `npm pack`.") from error
 
 

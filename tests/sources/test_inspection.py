@@ -230,6 +230,12 @@ def test_what_healthy_packages_do(files, found):
     assert platforms(result) == found
 
 
+def test_an_npm_tarballs_folder_may_have_any_name():
+    manifest = b'{"name": "t", "version": "1.0.0", "os": ["linux"], "cpu": ["arm64"]}'
+    result = judged({"t-1.0.0.tgz": tar_gz({"t-dist/package.json": manifest, "t-dist/t": program()})})
+    expect(result, "fail linux-arm64 format", "fail linux-arm64 claim … cpu arm64")
+
+
 def test_a_launcher_that_names_a_package_which_is_not_there():
     wanted = {"t-linux-x64": "1.0.0", "t-darwin-arm64": "1.0.0", "t-aix-ppc64": "1.0.0", "fsevents": "~2.3.2"}
     files = tarball("t", optionalDependencies=wanted) | tarball("t-linux-x64", {"t": program()}, **X64)
