@@ -319,8 +319,10 @@ def _manifest_in(tarball: Path) -> Manifest:
     try:
         with tarfile.open(tarball) as archive, tempfile.TemporaryDirectory() as folder:
             Path(folder, "package").mkdir()
-            if member := archive.extractfile("package/package.json"):
-                Path(folder, "package", "package.json").write_bytes(member.read())
+            for member in archive:  # npm takes a top folder of any name
+                content = member.name.partition("/")[2] == "package.json" and archive.extractfile(member)
+                if content:
+                    Path(folder, "package", "package.json").write_bytes(content.read())
             return manifest_of(Path(folder))
     except (tarfile.TarError, KeyError, EOFError) as error:
         raise BrokenRelease("archive", f"{tarball.name} is damaged", "Pack it with `npm pack`.") from error
