@@ -188,8 +188,8 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
         for masked in islice(chain.from_iterable(near), MAX_TRIES):
             if masked != line and line_matches(masked, line):
                 options[masked].append(index)
-    # Lines without masks choose first, so that the one which changed is the one left over.
-    order = sorted(range(len(wanted)), key=lambda index: wanted[index] in words)
+    # Lines without masks choose first, then those with the least choice, so that few must make room.
+    order = sorted(range(len(wanted)), key=lambda n: (wanted[n] in words, len(options[wanted[n]])))
     pairs = largest_matching([options[wanted[index]] for index in order])
     return {order[position]: index for position, index in pairs.items()}
 
