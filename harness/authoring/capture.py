@@ -65,6 +65,7 @@ class Capture:
         self.session, self.case, self.first = session, case, first
         self.notes: list[str] = []  # what the snapshots cannot check
         self._began = time.monotonic()
+        self._spellings: dict[int, Spelling] = {}
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -86,9 +87,13 @@ class Capture:
     def _elapsed(self) -> float:
         return time.monotonic() - self._began
 
+    def _spelling(self, run: StepRun) -> Spelling:
+        """One for all the files of a run, since it lists them."""
+        return self._spellings.setdefault(id(run.seen), Spelling(run.seen))
+
     def _produced(self) -> list[bytes]:
         """All that the first run put out and a snapshot may hold."""
-        produced = []
+        produced: list[bytes] = []
         for run in self.first.runs:
             spec, seen = run.step.report, run.seen
             if run.step.snapshots or not (spec and spec.findings):
@@ -164,7 +169,7 @@ class Capture:
         first = contents[0]
         is_loose = bool(old and is_stand_in(old) and "sha256" not in old)
         if len({content.by_hash for content in contents}) == 1 and not is_loose:
-            if first.is_text:
+            if first.is_text and not first.fits_a_snapshot:
                 self.notes.append(f"{label} is over {format_size(MAX_SNAPSHOT)}, so only its hash is kept.")
             elif first.data.startswith(_PROGRAM):
                 self.notes.append(
@@ -271,13 +276,13 @@ class Capture:
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
         def fits(entry: Entry) -> bool:
-            return all(file_matches(entry, path, run, Spelling(run.seen)) for path, run in found)
+            return all(file_matches(entry, path, run, self._spelling(run)) for path, run in found)
 
         if old and fits(old):
             return old
         path, run = found[0]
         entry, before = run.seen.after[path], run.start.get(path)
-        contents = [file_content(run.seen.after[path].data, Spelling(run.seen)) for path, run in found]
+        contents = [file_content(run.seen.after[path].data, self._spelling(run)) for path, run in found]
         if all(run.seen.after[path] == before for path, run in found):
             if not contents[0].fits_a_snapshot:
                 return Entry(contents[0].by_hash.encode(), entry.kind)

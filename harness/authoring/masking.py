@@ -29,6 +29,7 @@ from harness.checks.masks import (
     matches,
     named_files,
 )
+from harness.checks.snapshots import json_with_masks_of
 from harness.query import same_value
 
 _SECONDS_IN = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "mic": 1e-6, "m": 1e-3, "s": 1}
@@ -45,6 +46,7 @@ _VALUE = re.compile(
       | (?P<date>(?-x:{PATTERNS["{~date}"]}))(?P<clock>[T_-]\d\d[:.-]?\d\d(?:[:.-]?\d\d(?:\.\d++)?)?Z?)?
       | (?P<time>(?-x:{PATTERNS["{~time}"]}))
       | (?P<duration>(?-x:{PATTERNS["{~duration}"]}))
+      | (?P<rate>(?-x:{PATTERNS["{~size}"]}))(?=/s)
       | (?P<number>\d++(?:\.\d++)*+)
     )(?![^\W_])""",
     re.VERBOSE,
@@ -103,6 +105,8 @@ class Clues:
             mask = "{~time}"
         elif found["duration"] and self._is_timing(found["duration"]):
             mask = "{~duration}"
+        elif found["rate"]:
+            mask = "{~size}"
         elif found["number"] == str(self.now.year):
             mask = "{~year}"
         elif found["number"] and self._is_of_machine(found["number"], before, after):
@@ -121,7 +125,7 @@ class Clues:
     def _is_today(self, date: str) -> bool:
         month, numbers = re.search(MONTH, date), {int(number) for number in re.findall(r"\d+", date)}
         for day in self._days:
-            if month and month[0][:3] == day.ctime()[4:7] and numbers - {day.year} == {day.day}:
+            if month and month[0][:3] == day.ctime()[4:7] and numbers <= {day.year, day.day}:
                 return True
             if date.split()[-1] in day.strftime(_DATE_FORMS).split("|"):
                 return True
@@ -143,7 +147,8 @@ class Clues:
     def _is_timing(self, duration: str) -> bool:
         """No longer than the run took, so that `timeout: 30s` stays."""
         parts = re.fullmatch(
-            r"(?:0 ?m[a-z]* ?)?(\d+(?:[.,]\d+)?) ?(mic|[nuµμms])(?:\w*s|\w*econd|\w*ec|(?<=s))", duration
+            r"(?:0 ?m[a-z]* ?)?(\d+(?:[.,]\d+)?(?:e-\d+)?) ?(mic|[nuµμms])(?:\w*s|\w*econd|\w*ec|(?<=s))",
+            duration,
         )
         if parts is None:
             return False
@@ -175,13 +180,18 @@ class Clues:
             items = old if isinstance(old, list) and len(old) == len(value) else [None] * len(value)
             return list(map(self.mask_json, value, items))
         if isinstance(value, str):
-            return self.mask(value)
+            return value if value == NUMBER else _as_string(self.mask(value))
         if type(value) in (int, float):
             is_workers = re.search(f"(?i){_WORKERS}", key) and str(value) in _worker_counts()
             is_measured = is_timing and (value < 10 or str(value) not in self._given)
             if is_measured or is_workers or self._mask_line(f"{key}: {value}").endswith("}"):
                 return NUMBER
         return value
+
+
+def _as_string(masked: str) -> str:
+    """In JSON, that mask alone would stand for a number."""
+    return TEXT if masked == NUMBER else masked
 
 
 def _clock_mask(clock: str) -> str:
@@ -295,6 +305,9 @@ def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
 
 def merge_line(lines: Sequence[str]) -> str:
     merged = _merge(lines, 0)
+    if merged != lines[0]:  # on another machine, the unit varies with the number
+        merged = re.sub(r"\{~number\} (?:[kKMGT]i?B|bytes)\b", "{~size}", merged)
+        merged = re.sub(r"\{~number\} (?:[mnuµ]?s|seconds)\b", "{~duration}", merged)
     if all(line_matches(merged, _with_values(line, merged)) for line in lines):
         return merged
     return TEXT if all(lines) else GAP
@@ -363,7 +376,7 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     if all(same_value(value, first) for value in values):
         return first
     if all(isinstance(value, str) for value in values):
-        return merge_texts(values) if all(values) else ANY
+        return _as_string(merge_texts(values)) if all(values) else ANY
     if all(value == NUMBER or type(value) in (int, float) for value in values):
         return NUMBER
     return ANY
@@ -376,4 +389,9 @@ def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[
     columns, is_ordered = line_up(runs)
     merged = [merge_json(_column(lists, column), shuffled) for column in columns]
     names = {next(named_files(line, shuffled), None) for line in runs[0]} - {None} if shuffled else set()
-    return merged if is_ordered and len(names) < 2 and not is_marked else [ANY_ORDER, *merged]
+    if is_ordered and len(names) < 2 and not is_marked:
+        return merged
+    unordered = [ANY_ORDER, *merged]
+    if is_marked or all(same_value(unordered, json_with_masks_of(unordered, items)) for items in lists):
+        return unordered
+    return [ANY] * len(merged)

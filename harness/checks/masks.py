@@ -19,17 +19,18 @@ MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}+"
 _DAY_NAME = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}+,? {1,2})?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d++)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d)?"
 _UNIT = r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?secs?|minutes?|mins?|[mnuµμ]?s|m|h)"
-_AMOUNT = r"\d++(?:[.,]\d++)*+"
+_AMOUNT = r"\d++(?:[.,]\d++)*+(?:[eE][+-]\d++)?"
 
 # Narrowest first: recording takes the first that fits.
 PATTERNS = {
-    "{~number}": rf"-?{_AMOUNT}(?:[eE][+-]\d++)?",
+    "{~number}": rf"-?{_AMOUNT}",
     "{~duration}": rf"{_AMOUNT} ?{_UNIT}(?: ?{_AMOUNT} ?{_UNIT}){{0,3}}",
     "{~size}": rf"{_AMOUNT} ?(?:[kKMGT]i?[bB]?|B|bytes?)",
     "{~time}": _CLOCK,
     "{~date}": (
         rf"{_DAY_NAME}(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
-        rf"|\d\d?[ -]{MONTH}(?:[ -]\d{{4}})?|{MONTH} {{1,2}}\d\d?(?:,? \d{{4}})?)"
+        rf"|\d\d?[ -]{MONTH}(?:[ -]\d{{4}}|(?! {{1,2}}\d\d?\b(?!:)))"
+        rf"|{MONTH} {{1,2}}(?:\d{{4}}|\d\d?(?:,? \d{{4}})?))"
     ),
     "{~year}": r"\d{4}",
     "{~version}": r"\d++(?:\.\d++)++(?:[-+.]?[A-Za-z]\w*+(?:[-+.]\w++)*+)?",
@@ -112,7 +113,7 @@ def named_files(text: str, files: Collection[str]) -> Iterator[str]:
 
 
 def plain_stream(text: str) -> str:
-    return without_colour(text).replace("\r\n", "\n")
+    return without_colour(text).replace("\r\r\n", "\n").replace("\r\n", "\n")
 
 
 @lru_cache(maxsize=4096)

@@ -75,6 +75,9 @@ def text(name):
         ("in 0.00s", "in {~duration}", "in 1m 3s"),
         ("elapsed_ms=0", "elapsed_ms={~number}", "elapsed_ms=31"),
         ("on $(date +%F)", "on {~date}", "on 2099-01-01"),
+        ("16 $(date '+%b %e')", "16 {~date}", "16 Jan  2"),
+        ("at 12 kB/s", "at {~size}/s", "at 1.5 MB/s"),
+        ("rss $$ KB", "rss {~size}", "rss 1.5 MB"),
         ("(c) $(date +%Y)", "(c) {~year}", "(c) 2099"),
         ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0"),
         ("$(getconf _NPROCESSORS_ONLN) threads", "{~number} threads", "640 threads"),
@@ -154,9 +157,10 @@ def test_a_large_output_is_kept_as_a_hash():
 
 
 def test_json_that_is_no_list_of_findings():
-    script = """echo '{"files": 7, "pid": '$$', "elapsed": {"secs": 0}, "say": "7 in 0ms"}'"""
+    script = """echo '{"files": 7, "pid": '$$', "job": "'$$'", "elapsed": {"secs": 0}, "say": "7 in 0ms"}'"""
     add(script)
     masked = {"files": 7, "pid": "{~number}", "elapsed": {"secs": "{~number}"}, "say": "7 in {~duration}"}
+    masked["job"] = "{~text}"
     assert json.loads(text("expected.json")) == masked
     assert not is_green(script.replace("7 in", "8 in"))
     assert "$.say" in accept()
