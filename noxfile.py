@@ -109,6 +109,14 @@ def windows(session: nox.Session) -> None:
 
 
 @nox.session
+def published(session: nox.Session) -> None:
+    """Score the harness on published releases with known defects. ARGS name some of them."""
+    install(session)
+    session.install("auditwheel>=6.8", "pip")
+    session.run("python", "-m", "tests.escapes.published_board", *session.posargs)
+
+
+@nox.session
 def escapes(session: nox.Session) -> None:
     """Score the harness on 33 kinds of defect that reached users, beside two baselines."""
     install(session, "test")

@@ -1,19 +1,16 @@
-"""`nox -s escapes [-- NUMBER... | --write]`: the scoreboard. --write puts it into docs/escapes.md."""
+"""`nox -s escapes [-- NUMBER... | --write]`: the score on planted kinds. --write puts it into docs/escapes.md."""
 
 import argparse
 import os
-import re
 import sys
 from contextlib import nullcontext
 
 from tests.escapes import board
 from tests.escapes.kinds import KINDS
+from tests.escapes.page import PAGE, write_part
 from tests.escapes.trial import score
-from tests.support.command import ROOT
 from tests.support.docker_engine import ENGINE_VARIABLE, private_engine, why_no_engine
 from tests.support.suites import HERE
-
-PAGE = ROOT / "docs" / "escapes.md"
 
 
 def main():
@@ -39,9 +36,7 @@ def main():
         return f"A twin is red, or a release is red for another reason: kind {', '.join(doubtful)}."
     print("No healthy twin is red.")
     if options.write:
-        text = "\n".join([board.totals(scores), "", board.HEADING, *map(board.row, scores)])
-        between_marks = r"(?s)(?<=<!-- scores -->\n).*(?=<!-- end -->)"
-        PAGE.write_text(re.sub(between_marks, lambda _: f"{text}\n", PAGE.read_text()))
+        write_part("scores", [board.totals(scores), "", board.HEADING, *map(board.row, scores)])
     if not options.numbers and len(board.caught(scores)) < board.TARGET:
         return f"Fewer than {board.TARGET} are caught."
     return 0

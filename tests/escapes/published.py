@@ -16,6 +16,7 @@ class Tool:
     files: dict[str, str] = field(default_factory=dict)
     entry: str | None = None
     version_flag: str = "--version"
+    jar_and_image: tuple[str, ...] = ()  # of a GraalVM build, once it is installed
 
     @property
     def package(self):
@@ -54,7 +55,12 @@ WORKFLOW = {
 }
 
 BIOME = Tool("npm:@biomejs/biome", "lint app.js", SCRIPT)
-CLOSURE = Tool("npm:google-closure-compiler", "--error_format=JSON --js app.js", UNREACHABLE)
+CLOSURE = Tool(
+    "npm:google-closure-compiler",
+    "--error_format=JSON --js app.js",
+    UNREACHABLE,
+    jar_and_image=("google-closure-compiler-java/compiler.jar", "google-closure-compiler-linux/compiler"),
+)
 DPRINT = Tool("npm:dprint")
 ESBUILD = Tool("npm:esbuild", "app.js --minify", SCRIPT)
 LEFTHOOK = Tool("npm:@evilmartians/lefthook", version_flag="version")

@@ -1,0 +1,12 @@
+"""The tables of docs/escapes.md are written by the runs that they report."""
+
+import re
+
+from tests.support.command import ROOT
+
+PAGE = ROOT / "docs" / "escapes.md"
+
+
+def write_part(name, lines):
+    between_marks = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+    PAGE.write_text(re.sub(between_marks, lambda _: "\n".join([*lines, ""]), PAGE.read_text()))
