@@ -1,4 +1,4 @@
-"""`nox -s escapes [-- NUMBER... | --write]`: the score on planted kinds. --write puts it into docs/escapes.md."""
+"""`nox -s escapes [-- NUMBER... | --write]`: the score on planted kinds of defect."""
 
 import argparse
 import os
