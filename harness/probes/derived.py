@@ -1,5 +1,6 @@
 """What variants and `explore` share: the cause of a derived case's failure, and saving it as a case."""
 
+import json
 import os
 import re
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from msgspec import structs
 from harness.checks.crash import check_crash, check_ending
 from harness.checks.judge import Attempt
 from harness.checks.report import Report, sorted_places
-from harness.checks.step_run import StepRun
+from harness.checks.step_run import StepRun, report_bytes
 from harness.diagnose import find_crash
 from harness.errors import SuiteError
 from harness.result import CaseResult, Check
@@ -56,6 +57,24 @@ def on_other_input(case: Case, kind: Input) -> Case:
 def has_json(output: bytes) -> bool:
     """Some line begins like a JSON object or list, whether or not it goes on like one."""
     return bool(_JSON_START.search(output))
+
+
+def is_several_documents(data: bytes) -> bool:
+    decoder, gap = json.JSONDecoder(), re.compile(r"[ \t\r\n\x1e]*")
+    position = 0
+    try:
+        text = data.decode()
+        while (found := gap.match(text, position)) and found.end() < len(text):
+            position = decoder.raw_decode(text, found.end())[1]
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def has_hollow_list(output: bytes, graalvm: bool | None) -> bool:
+    """Outside a GraalVM image, only the whole document counts: a field may rightly hold `[{}]`."""
+    start = rb'(?:\A|[^\\]":)' if graalvm else rb"\A"
+    return bool(re.search(start + rb"\s*+\[(?:\s*+\{\s*+\}\s*+,?)++\]", output))
 
 
 def crash_of(run: StepRun) -> Check | None:
@@ -164,7 +183,8 @@ def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: 
     elif original.report is None or step.report.findings != original.report.spec.findings:  # another format
         table["report"] = {"from": step.report.origin, "format": step.report.format}
         table["report"] |= {"schema": False, "findings": False, "errors": False}
-        skip.append("populated")
+        if not has_hollow_list(report_bytes(step.report, run.seen) or b"", run.graalvm):
+            skip.append("populated")
     else:
         own = table["report"] if isinstance(table.get("report"), dict) else {}
         table["report"] = own | {"sampled": False}

@@ -1,6 +1,5 @@
 """`explore`: each passing case again, with each option that the tool's help lists. A crash fails."""
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from harness.checks.judge import Attempt, in_step
 from harness.checks.parsing import Malformed, parse_report
 from harness.checks.side_effects import changed_paths
 from harness.checks.step_run import StepRun, read_report
+from harness.diagnose import explain_hollow
 from harness.errors import NoVerdict, SuiteError
 from harness.pipeline import Pipeline
 from harness.probes.derived import (
@@ -19,7 +19,9 @@ from harness.probes.derived import (
     Trial,
     cause_of,
     crash_of,
+    has_hollow_list,
     has_json,
+    is_several_documents,
     on_other_input,
     only_warning,
     result_of,
@@ -75,7 +77,7 @@ def explore(suite: Suite, options: Options, request: Request, progress: Progress
                 order = {case.name: number for number, case in enumerate(pipeline.cases)}
                 results = sorted([*results, *derived], key=lambda result: order[result.case])
                 if plan.jobs and all(result.verdict == "skipped" for result in derived):
-                    raise NoVerdict("the tool refused every option", "--json gives its reason for each.")
+                    raise NoVerdict("no option was exercised", "--json gives the reason for each.")
         elif not checks and not any(result.verdict in ("fail", "flaky", "error") for result in results):
             checks.append(Check("explore", "error", "no case passed, so none was explored"))
         return pipeline.summarise(results, checks)
@@ -272,23 +274,14 @@ def _check_json(run: StepRun) -> Check | None:
         try:
             parse_report(data, "json")
         except Malformed as fault:
-            if not _is_several_documents(data):
+            if not is_several_documents(data):
                 problems.append(Check("json", "fail", f"{name} {fault.problem}", fault.hint))
                 continue
+        if has_hollow_list(data, run.graalvm):
+            problem = f"{name} holds a list of nothing but empty objects"
+            return Check("json", "fail", problem, explain_hollow(run.graalvm or None))
         return _WELL_FORMED
     return problems[0] if problems else None
-
-
-def _is_several_documents(data: bytes) -> bool:
-    decoder, gap = json.JSONDecoder(), re.compile(r"[ \t\r\n\x1e]*")
-    position = 0
-    try:
-        text = data.decode()
-        while (found := gap.match(text, position)) and found.end() < len(text):
-            position = decoder.raw_decode(text, found.end())[1]
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def _check_not_prose(run: StepRun) -> Check | None:

@@ -17,7 +17,7 @@ from harness.checks.report import Finding, Report, sorted_places
 from harness.checks.schema import check_schema
 from harness.checks.side_effects import changed_paths
 from harness.checks.step_run import StepRun, report_bytes
-from harness.probes.derived import crash_of, has_json, runs_binary
+from harness.probes.derived import crash_of, has_json, is_several_documents, runs_binary
 from harness.query import Query, members
 from harness.result import Check, Verdict
 from harness.runners.base import Observation
@@ -134,6 +134,24 @@ def words_of(output: bytes, seen: Observation) -> Counter[bytes]:
     for word in scratch_words:
         del words[word]
     return words
+
+
+def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
+    """It refused the second, took only that, or made a report of each. Any other failure is a fault."""
+    if any(crash_of(run) for run in given_two.runs):
+        return False
+    for original, run in zip(base.runs, given_two.runs, strict=False):
+        if (run.seen.exit_code == 0) != (original.seen.exit_code == 0):
+            return True
+    if not given_two.failure:
+        return given_two.verdict != "pass"
+    run = given_two.runs[-1]
+    original = base.runs[len(given_two.runs) - 1]
+    if run.report and original.report:
+        has_lost = not _all_places(original.report) <= _all_places(run.report)
+        return has_lost and not _is_hollow(run.report, run.graalvm)
+    output = run.step.report and report_bytes(run.step.report, run.seen)
+    return not output or not has_json(output) or is_several_documents(output)
 
 
 def held_to(

@@ -19,7 +19,6 @@ from harness.probes import variant_checks
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
-    crash_of,
     on_other_input,
     only_warning,
     result_of,
@@ -184,19 +183,10 @@ class Variator:
             case, added = self._adding(placement, originals, ["2"])
             trial = self._run(case, added, "repeated", "fail", prove=True)
             assert trial.attempt
-            # A tool that takes one file refuses a second, or takes only that.
-            is_refused = placement.in_args and not self._takes_both(trial.attempt)
+            is_refused = placement.in_args and variant_checks.takes_one_file(self.base, trial.attempt)
             if not is_refused and (trial.fails or not trial.idle):
                 return placement, trial
         return None, Trial(idle=UNREAD)
-
-    def _takes_both(self, attempt: Attempt) -> bool:
-        if any(crash_of(run) for run in attempt.runs):
-            return True
-        has_succeeded = [run.seen.exit_code == 0 for run in attempt.runs]
-        return attempt.verdict == "pass" and has_succeeded == [
-            run.seen.exit_code == 0 for run in self.base.runs[: len(attempt.runs)]
-        ]
 
     def _adding(
         self, placement: Placement, originals: Sequence[str], labels: Sequence[str], data: bytes | None = None

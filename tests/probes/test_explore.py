@@ -82,11 +82,12 @@ def test_one_cause_is_one_message_and_one_saved_case(tmp_path):
         ("""echo '{"file": "a.t'""", "fail"),
         ("echo Scanning; echo '[]'", "fail"),
         ("echo nothing to say", "fail"),
+        ("echo '[{}, {}]'", "fail"),
         ("""printf '{\\n"a": 1}\\n{\\n"a": 2}\\n'""", "pass"),
         ("echo '[]' > out.json; echo Done", "pass"),
         ("echo a.txt:1: word", "skipped"),
     ],
-    ids=["cut", "noise", "prose", "several", "file", "ignored"],
+    ids=["cut", "noise", "prose", "hollow", "several", "file", "ignored"],
 )
 def test_what_is_asked_for_as_json_must_be_json(tmp_path, prints, verdict):
     folder = suite(tmp_path, f"*json*|*xml*) {prints};;")
@@ -148,7 +149,7 @@ def test_a_dry_run_asks_only_for_help(tmp_path):
         ("echo 'Usage: tool FILE'", ["--dry-run"], "--help lists no option"),
         ("echo '  --watch  Go on'", [], "no option is left"),
         ("echo '  --fast  Hurry'", ["--option=--slow"], "--option matches nothing"),
-        ("[ \"$1\" = --fast ] && exit 2; echo '  --fast  Hurry'", [], "refused every option"),
+        ("[ \"$1\" = --fast ] && exit 2; echo '  --fast  Hurry'", [], "no option was exercised"),
     ],
 )
 def test_nothing_tried_is_no_pass(tmp_path, script, flags, problem):

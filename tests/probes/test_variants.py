@@ -209,6 +209,23 @@ def test_a_tool_that_takes_one_file_meets_the_changes_in_that_file(tmp_path):
     assert (failed(done), done.verdicts()["one/two-copies"]) == (["odd-names", "empty-file"], "skipped")
 
 
+@pytest.mark.parametrize(
+    ("given_two", "verdict"),
+    [
+        ("""say todo $1; printf '{"rule": "to'""", "fail"),
+        ("echo {}; echo {}", "fail"),
+        ("say todo $1; say todo nowhere.txt", "fail"),
+        ("say todo $2", "skipped"),
+    ],
+    ids=["cut", "hollow", "invented", "takes-the-last"],
+)
+def test_a_broken_report_of_two_named_files_is_no_refusal(tmp_path, given_two, verdict):
+    case = 'args = ["a.txt"]\n' + ONE_FINDING["one/case.toml"]
+    script = f"if [ $# = 1 ]; then say todo $1; else {given_two}; fi"
+    done = smoke_json("run", linter(tmp_path, script, **only("two-copies", case=case)), "--variants")
+    assert done.verdicts()["one/two-copies"] == verdict
+
+
 def test_stdin_is_varied_where_there_are_no_files(tmp_path):
     script = "iconv -f UTF-8 -t UTF-8 || kill -ABRT $$"
     folder = script_suite(tmp_path, script, only("bad-bytes", "wide-text", case='stdin = "word\\n"'))
