@@ -17,11 +17,11 @@ from harness.artifact import Artifact, Unpacked
 from harness.binary import Facts, check_format, promises_of, read_facts
 from harness.binary.claims import serves
 from harness.binary.facts import union
-from harness.binary.reading import files_for, is_wheel_script, native_files, target_of
+from harness.binary.reading import files_for, is_test_data, is_wheel_script, native_files, target_of
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
-from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, parse_platform
+from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, parse_platform, without_platform
 from harness.progress import SILENT, Progress
-from harness.result import Check, Verdict
+from harness.result import Check
 from harness.sources import (
     Release,
     claims_of_wheel,
@@ -42,6 +42,11 @@ MAX_TOTAL_BYTES = 32 * 1024**3
 DOWNLOADS_AT_ONCE = 6
 SCHEMES = ("pypi:", "npm:", "github:")
 _ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
+_INNER_ARCHIVE = (
+    r"(?<!\.[0-9])\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|br|7z|deb|rpm|msi|dmg|pkg)$"  # no man page
+)
+_OTHER_CODE = r"\.(wasm|jar|a|lib)$"
+_SMALLEST_PACKED_PROGRAM = 100_000
 _OTHER_SYSTEM = "for a system that is not read"
 
 
@@ -208,6 +213,8 @@ def describe_release(
     entry = launcher or next(iter(launchers), None)
     main = fetched[entry] if entry in fetched else _installed_package(fetched, builds)
     package = _identity(main)[0] if main else None
+    if main and _is_npm(main) and builds:
+        checks += _missing_commands(main)
     programs = [posixpath.basename(name).removesuffix(".exe") for build in builds for name in build.programs]
     name = package or _project(target) or next((tool_in(program) for program in programs), Path(target).name)
     commands = _commands_of(main) if main else [tool_in(program) for program in programs]
@@ -449,10 +456,37 @@ def _builds_in(
         targets = _targets_by_header(files)
         targets += filter(None, (_target_in_name(file) for file in files if files[file].problem))
     targets = _macs_joined_or_apart(targets, claims)
+    notes |= _not_inspected(unpacked, targets)
+    builds = [_build(release, name, replace(unpacked, claims=tuple(claims)), target) for target in targets]
+    if name.endswith(".whl") and not unpacked.claims and len(builds) == 1:
+        return [replace(builds[0], checks=[*builds[0].checks, _untagged(name, targets[0], files)])]
+    return builds
+
+
+def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, str]:
+    """What in an archive is native code, or may hide some, and belongs to none of its platforms."""
+    if not unpacked.is_archive:
+        return {}
+    files = native_files(unpacked)
     used = {file for target in targets for file in files_for(target, files)}
-    if used:
-        notes |= {file: "for another platform, inside a package" for file in files if file not in used}
-    return [_build(release, name, replace(unpacked, claims=tuple(claims)), target) for target in targets]
+    notes = {}
+    for file, member in unpacked.files.items():
+        if used and file in files and file not in used:
+            notes[file] = "for another platform, inside a package"
+        elif member.is_native and is_test_data(file):
+            notes[file] = "among tests or examples"
+        elif re.search(_INNER_ARCHIVE, file) and member.stamp[0] > _SMALLEST_PACKED_PROGRAM:
+            notes[file] = "an archive inside another, which is not opened"
+    return notes
+
+
+def _untagged(wheel: str, target: Target, files: Mapping[str, Facts]) -> Check:
+    """A library may be a mere speed-up, or a helper for one system. A command has to run."""
+    hint = "Build it with the tag of its platform."
+    if not pypi.wheel_named(wheel):
+        return Check("claim", "fail", f"{wheel} is not a wheel's name, so pip refuses it", hint)
+    message = f"its tag says any platform, and {some(list(files), 3)} is for {target} alone"
+    return Check("claim", "fail" if any(map(is_wheel_script, files)) else "warn", message, hint)
 
 
 def _may_be_a_program(name: str, bare: Unpacked, claims: Sequence[Claim]) -> bool:
@@ -569,6 +603,7 @@ def _hollow(
 ) -> dict[str, Check]:
     """Among files that hold programs, one that claims a platform and holds none has lost it."""
     used = {build.platform.asset for build in builds}
+    families = {without_platform(_stem(name)) for name in used}
     hollow = {}
     for name, unpacked in fetched.items():
         if name in used or name in notes or (name in launchers and builds):
@@ -576,7 +611,7 @@ def _hollow(
         claims = unpacked.claims if unpacked.packed else _claims_by_name(name)
         files = native_files(unpacked)
         damaged = [file for file, facts in files.items() if facts.problem and not facts.other_system]
-        is_of_another_kind = any(file.endswith((".wasm", ".jar", ".a", ".lib")) for file in unpacked.files)
+        has_siblings = bool(unpacked.packed) or without_platform(_stem(name)) in families
         if damaged:
             place = f"{damaged[0]} in {name}" if unpacked.is_archive else name
             message = f"{place} is {files[damaged[0]].problem}"
@@ -586,14 +621,20 @@ def _hollow(
         elif files:
             processors = union(facts.architectures for facts in files.values())
             notes[name] = f"its platform cannot be told, as its header says {some(processors)}"
-        elif builds and any(claim.arch or unpacked.packed for claim in claims) and not is_of_another_kind:
-            message = f"{claims[0].by} says {claims[0].platform}, and it holds no native file"
-            held = f"\n  It holds: {some(sorted(unpacked.files), 8)}" * unpacked.is_archive
-            verdict: Verdict = "fail" if unpacked.packed else "warn"
-            hollow[name] = Check("claim", verdict, message + held, "Check the step that packs it.")
+        elif builds and claims and (has_siblings or claims[0].arch):
+            hollow[name] = _holds_nothing(unpacked, claims[0], has_siblings)
         else:
             notes[name] = "no native file"
     return hollow
+
+
+def _holds_nothing(unpacked: Unpacked, claim: Claim, has_siblings: bool) -> Check:
+    message = f"{claim.by} says {claim.platform}, and it holds no native file"
+    if unpacked.is_archive:
+        message += f"\n  It holds: {some(sorted(unpacked.files), 8)}"
+    if any(re.search(f"{_INNER_ARCHIVE}|{_OTHER_CODE}", file) for file in unpacked.files):
+        return Check("claim", "warn", message, "If the program is packed inside, unpack it and inspect that.")
+    return Check("claim", "fail" if has_siblings else "warn", message, "Check the step that packs it.")
 
 
 def _named_apart(builds: Sequence[Build], project: str) -> list[Build]:
@@ -680,6 +721,19 @@ def _installed_package(fetched: dict[str, Unpacked], builds: Sequence[Build]) ->
     if len({_identity(package)[0] for package in packages}) == 1:
         return packages[0]
     return None
+
+
+def _missing_commands(package: Unpacked) -> list[Check]:
+    manifest = npm.manifest_of(package.root)
+    if manifest.has_install_script:  # it may make the file
+        return []
+    folder = package.root / npm.top_folder(package.root)
+    checks = []
+    for command, path in manifest.bin.items():
+        if not os.path.isfile(folder / path.replace("\\", "/").lstrip("/")):  # noqa: PTH113 - never raises
+            message = f"the command {command} is to be {path}, which {manifest.name} lacks"
+            checks.append(Check("claim", "fail", message, "Add that file to `files` in its package.json."))
+    return checks
 
 
 def _registry_of(package: Unpacked) -> str:

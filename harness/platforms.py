@@ -68,6 +68,14 @@ _ARCH_WORDS = {  # the first to match wins
 }
 _LIBC_WORDS = {"musl": r"(linux)?musl[a-z0-9]*|alpine", "glibc": r"gnu(eabi[a-z0-9]*)?|glibc\d*|manylinux\d*"}
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+_TAG_ENDINGS = {
+    ("linux", "x64"): "_x86_64",
+    ("linux", "arm64"): "_aarch64",
+    ("macos", "x64"): "_x86_64",
+    ("macos", "arm64"): "_arm64",
+    ("windows", "x64"): "win_amd64",
+    ("windows", "arm64"): "win_arm64",
+}
 
 
 class Target(NamedTuple):
@@ -123,6 +131,7 @@ class Claim(NamedTuple):
     arch: str = ""
     libc: str = ""
     floor: str = ""  # the oldest glibc or macOS
+    misspelt: str = ""  # what it must say instead, if as it stands pip or npm matches it to no machine
 
     @property
     def by(self) -> str:
@@ -160,6 +169,13 @@ def claim_in_name(name: str) -> Claim:
     return Claim("name", name, system, arch, libc)
 
 
+def without_platform(name: str) -> tuple[str, ...]:
+    """The words that one tool's files share, whichever platform each is for."""
+    for words in (_ARCH_WORDS, _SYSTEM_WORDS, _LIBC_WORDS, {"vendor": "unknown|pc|v[0-9]"}):
+        name = _word_pattern("|".join(words.values())).sub("", name)
+    return tuple(re.findall(r"[a-z]+", name.lower()))
+
+
 def arch_named(name: str) -> str:
     return _first_named(_ARCH_WORDS, name)
 
@@ -172,7 +188,12 @@ def _first_named(words: dict[str, str], name: str) -> str:
 
 
 def _words(spellings: str, name: str) -> list[re.Match[str]]:
-    return list(re.finditer(rf"(?i)(?<![a-z0-9])({spellings})(?![a-z0-9])", name))
+    return list(_word_pattern(spellings).finditer(name))
+
+
+@cache
+def _word_pattern(spellings: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![a-z0-9])({spellings})(?![a-z0-9])")
 
 
 def claims_in_tag(tag: str) -> list[Claim]:
@@ -187,6 +208,7 @@ def claims_in_tag(tag: str) -> list[Claim]:
         claim = claim._replace(floor=f"{found[1]}.{found[2]}")
     elif floor := _OLD_MANYLINUX.get(tag.partition("_")[0]):
         claim = claim._replace(floor=floor)
+    claim = claim._replace(misspelt=_tag_fault(claim))
     if tag.endswith("_universal2"):
         return [claim._replace(arch="x64"), claim._replace(arch="arm64")]
     if claim.os == "macos" and claim.arch in ("", "universal"):  # intel, fat64 and the like
@@ -194,3 +216,14 @@ def claims_in_tag(tag: str) -> list[Claim]:
     if claim.os in SYSTEMS and not claim.arch:
         return [claim._replace(os=tag)]
     return [claim]
+
+
+def _tag_fault(claim: Claim) -> str:
+    ending = _TAG_ENDINGS.get((claim.os, claim.arch), "")
+    if not claim.text.endswith(ending):
+        return f"a tag that ends in {ending}"
+    if claim.os == "macos" and claim.floor:
+        major, minor = map(int, claim.floor.split("."))
+        if (major > 10 and minor) or (major == 10 and claim.arch == "arm64"):
+            return f"macosx_{max(major, 11)}_0"
+    return ""

@@ -52,7 +52,7 @@ _NEWEST_GLIBCXX = {  # that every system with at least this glibc has
 _PYTHON_BRINGS = "python3*.dll vcruntime140.dll vcruntime140_1.dll"  # to an extension module
 _NODE_BRINGS = "node.exe libgcc_s.so.1 libstdc++.so.6"
 _SYSTEM_FOLDER = r"(/usr)?/lib(32|64|x32)?/|/System/|/Library/Apple/"
-_ADDON = (".node", ".pyd")
+_ADDONS = {"npm": r"\.node$", "wheel": r"\.(pyd|(abi3|cpython-[^/]*)\.so)$"}
 _WRONG_BUILD = "Check which build job's files went into it."
 
 
@@ -72,6 +72,10 @@ def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
             served.append(claim)
             checks += _strays(claim, files, artifact) + _floor(claim, own, platform, artifact)
             checks += _wheel_libraries(claim, own, platform, artifact)
+    stated = [claim for claim in served if claim.kind != "name"]
+    if stated and all(claim.misspelt for claim in stated):
+        message = f"{stated[0].by} matches no machine, so it is never installed"
+        checks.append(Check("claim", "fail", message, f"Write {stated[0].misspelt}."))
     if checks or not served:
         return list(dict.fromkeys(checks))
     packer = next((facts.packer for facts in files.values() if facts.packed), None)
@@ -126,21 +130,37 @@ def is_emulated(claim: Claim, facts: Facts) -> bool:
 
 def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
     """A file for another platform is fine if its path says so, as with a debugger's helpers."""
-    if claim.kind == "name":
+    if claim.kind == "name" and claim.text != artifact.asset:
         return []
+    own = {name for name, facts in files.items() if any(serves(facts, other) for other in artifact.claims)}
     strays = []
     for name, facts in files.items():
-        if facts.problem or any(serves(facts, other) for other in artifact.claims):
+        if facts.problem or name in own or _says_its_platform(name, facts, claim):
             continue
-        named = claim_in_name(posixpath.join(*name.split("/")[1:] or [name]))
-        is_declared = bool(named.arch or named.libc) and serves(facts, named._replace(os=claim.os))
-        if claim.os == "windows":
-            must_fit = facts.format == "PE" and name.endswith(_ADDON)
+        is_alike = facts.format == FORMATS[claim.os]
+        if claim.kind == "name":
+            is_needed = _is_the_tool(name, artifact) and not any(_is_the_tool(file, artifact) for file in own)
+        elif re.search(_ADDONS[claim.kind], name):  # beside one that fits, another system's is a leftover
+            is_needed = is_alike or not any(re.search(_ADDONS[claim.kind], file) for file in own)
         else:
-            must_fit = facts.format == FORMATS[claim.os] or is_wheel_script(name)
-        if must_fit and not is_declared:
-            strays.append(_unserved(claim, {name: facts}))
+            is_needed = is_wheel_script(name) and not any(map(is_wheel_script, own))
+        if is_needed or (is_alike and claim.os != "windows"):
+            check = _unserved(claim, {name: facts})
+            strays.append(check if is_needed or claim.kind != "name" else replace(check, verdict="warn"))
     return strays[:5]
+
+
+def _is_the_tool(name: str, archive: Artifact) -> bool:
+    """As tool.exe is, in tool-1.2-windows.zip."""
+    program = re.escape(base_name(name).removesuffix(".exe"))
+    return bool(re.match(f"{program}[-_.]", base_name(archive.asset)))
+
+
+def _says_its_platform(name: str, facts: Facts, claim: Claim) -> bool:
+    named = claim_in_name(name.partition("/")[2] or name)
+    system = next((system for system, kind in FORMATS.items() if kind == facts.format), "")
+    differs = named.arch or named.libc or named.os not in ("", claim.os)
+    return bool(differs) and serves(facts, named._replace(os=system))
 
 
 def claimed_floor(claim: Claim) -> str:
@@ -222,7 +242,7 @@ def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> li
     paths = [pattern for pattern in platform.libraries or [] if "/" in pattern]
     shipped = shipped_names(artifact)
     checks = []
-    for name, own in (files | {artifact.binary_name: main}).items():
+    for name, own in ({artifact.binary_name: main} | files).items():
         facts = facts_with_libraries(artifact, name, own)
         needs = [*facts.libraries, facts.loader or ""]
         places = [place for need in needs if (place := _build_path(need, facts, shipped))]

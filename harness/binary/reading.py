@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +16,14 @@ from harness.artifact import Artifact, Unpacked
 from harness.binary.facts import FACTS_VERSION, Damaged, Facts, Format, is_newer, macos_floor, union
 from harness.errors import NoVerdict
 from harness.files import cache_folder, hash_file, write_whole
-from harness.platforms import ARCHITECTURES, Target, claim_in_name, parse_platform, same_family
+from harness.platforms import (
+    ARCHITECTURES,
+    Target,
+    claim_in_name,
+    parse_platform,
+    same_family,
+    without_platform,
+)
 from harness.versions import version_key
 
 _MAGIC: dict[Format, bytes] = {
@@ -62,15 +69,33 @@ def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
 
 def _find_native_files(unpacked: Unpacked) -> dict[str, Facts]:
     found = {}
+    siblings = lost_siblings(
+        unpacked.files, [name for name, member in unpacked.files.items() if member.is_native]
+    )
     for name, member in sorted(unpacked.files.items()):
         is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
-        is_named_so |= not unpacked.is_archive
-        if not (member.is_native or is_named_so) or re.search(_TEST_DATA, name):
+        is_named_so |= not unpacked.is_archive or name in siblings
+        if not (member.is_native or is_named_so) or is_test_data(name):
             continue
         facts = file_facts(unpacked.root / name, member.sha256)
         if (member.is_native or facts.problem) and not facts.is_inert:
             found[name] = facts
     return found
+
+
+def lost_siblings(names: Iterable[str], natives: Collection[str]) -> set[str]:
+    """Those that differ from a native file only in the platform that their path names."""
+    programs = {base_name(name).removesuffix(".exe") for name in natives}
+    families = set(map(without_platform, natives))
+    siblings = set()
+    for name in set(names).difference(natives):
+        if base_name(name) in programs and without_platform(name) in families and claim_in_name(name).os:
+            siblings.add(name)
+    return siblings
+
+
+def is_test_data(name: str) -> bool:
+    return bool(re.search(_TEST_DATA, name))
 
 
 def has_library_name(name: str) -> bool:

@@ -19,7 +19,15 @@ from harness.install.installer import NO_TOKENS, Installer, Package, Place, plac
 from harness.platforms import is_native
 from harness.runners.program import Program
 from harness.sources import Release
-from harness.sources.npm import SETTINGS, Manifest, error_code, find_npm, is_tarball_of, manifest_of
+from harness.sources.npm import (
+    SETTINGS,
+    Manifest,
+    error_code,
+    find_npm,
+    is_tarball_of,
+    manifest_of,
+    node_words,
+)
 from harness.sources.source import Reply, run_tool, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
@@ -33,8 +41,6 @@ _QUESTION = """JSON.stringify({
     : process.report.getReport().header.glibcVersionRuntime ? "glibc" : "musl",
   search_path: process.env.PATH || "",
 })""".replace("\n", "")
-_NODE_SYSTEMS = {"macos": "darwin", "windows": "win32"}
-_NODE_PROCESSORS = {"x86": "ia32", "armv7": "arm", "armv6": "arm", "ppc64le": "ppc64"}
 # What a user's own settings may say for their projects, and a new user's do not.
 _AS_FOR_A_NEW_USER = (
     "--global=false",
@@ -174,11 +180,11 @@ class NpmInstaller(Installer):
     def _platform_options(self, place: Place) -> list[str]:
         if place.is_like_this_machine:
             return []
-        system, processor = self.target[:2]
+        system, processor = node_words(self.target.os, self.target.arch)
         return [
             "--force",  # or npm refuses a package for another machine
-            f"--os={_NODE_SYSTEMS.get(system, system)}",
-            f"--cpu={_NODE_PROCESSORS.get(processor, processor)}",
+            f"--os={system}",
+            f"--cpu={processor}",
             *([f"--libc={place.runtime.libc}"] if place.runtime.libc else []),
         ]
 
@@ -275,7 +281,7 @@ class NpmInstaller(Installer):
 
     def _disguise(self, root: Path) -> list[str]:
         """Arguments with which this machine's node names the target's processor, so a launcher chooses it."""
-        processor = json.dumps(_NODE_PROCESSORS.get(self.target.arch, self.target.arch))
+        processor = json.dumps(node_words(self.target.os, self.target.arch)[1])
         script = root / "processor.cjs"
         script.write_text(
             f"Object.defineProperty(process, 'arch', {{value: {processor}}});\n"

@@ -4,11 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from harness.binary.reading import lost_siblings
 from harness.errors import NoVerdict, SuiteError
 from harness.files import hash_file
 from harness.platforms import claim_in_name
 from harness.sources.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.sources.source import (
+    CHECKSUM,
     LATEST,
     Asset,
     Offer,
@@ -122,13 +124,18 @@ class FolderSource(Source):
     def offer(self) -> Offer:
         """A build folder holds much else, so only what begins like a program or an archive is taken."""
         offer = sort_out(self.names())
+        # A program may be named like a checksum file.
+        doubtful = [name for name, reason in offer.passed_over.items() if reason == CHECKSUM]
+        natives = [name for name in offer.names + doubtful if _begins_as_native(self._folder / name)]
+        taken = {*natives, *lost_siblings(offer.names, natives)}
         wanted = []
-        for name in offer.names:
+        for name in sorted(taken.union(offer.names)):
             path = self._folder / name
             if path.is_symlink() and path.resolve().is_relative_to(self._folder.resolve()):
                 offer.passed_over[name] = "a link"
-            elif path.is_file() and _may_hold_code(path, name):
+            elif path.is_file() and (name in taken or _is_named_as_code(path.name)):
                 wanted.append(name)
+                offer.passed_over.pop(name, None)
             else:
                 offer.passed_over[name] = "no native file"
         return Offer(wanted, offer.passed_over)
@@ -175,11 +182,15 @@ class FolderSource(Source):
         return stable[-1]
 
 
-def _may_hold_code(path: Path, name: str) -> bool:
+def _is_named_as_code(name: str) -> bool:
     """A file that is named for a platform is taken whatever it holds, so that an empty one is noticed."""
-    claim = claim_in_name(path.name)
-    if re.search(_ARCHIVE_NAME, name) or (claim.os and claim.arch) or name.endswith(".exe"):
-        return True
+    claim = claim_in_name(name)
+    return bool(re.search(_ARCHIVE_NAME, name) or (claim.os and claim.arch) or name.endswith(".exe"))
+
+
+def _begins_as_native(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         return bool(re.match(_NATIVE_START, file.read(8)))
 

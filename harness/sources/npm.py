@@ -31,6 +31,15 @@ _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
 _VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
 _RANGE = r"[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
 _ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
+_NODE_SYSTEMS = {"macos": "darwin", "windows": "win32"}
+_NODE_PROCESSORS = {
+    "x86": "ia32",
+    "armv7": "arm",
+    "armv6": "arm",
+    "ppc64le": "ppc64",
+    "mips64le": "mips64el",
+    "mipsle": "mipsel",
+}
 SETTINGS = {
     "npm_config_update_notifier": "false",
     # npm would wait over a minute for a registry that is down.
@@ -105,7 +114,26 @@ def claims_of(manifest: Manifest) -> list[Claim]:
     arches = [arch_named(word) for word in manifest.cpu if not word.startswith("!") and arch_named(word)]
     libcs = [word for word in manifest.libc if word in ("glibc", "musl") and system == "linux"]
     stated = [Claim("npm", text, system, arch, libc) for arch in arches or [""] for libc in libcs or [""]]
-    return [*stated, *claims]
+    return [*(claim._replace(misspelt=_misspelling(claim, manifest)) for claim in stated), *claims]
+
+
+def node_words(system: str, arch: str) -> tuple[str, str]:
+    """As process.platform and process.arch have them."""
+    return _NODE_SYSTEMS.get(system, system), _NODE_PROCESSORS.get(arch, arch)
+
+
+def _misspelling(claim: Claim, manifest: Manifest) -> str:
+    """npm compares these fields to node's own words, letter by letter."""
+    system, processor = node_words(claim.os, claim.arch)
+    if system not in manifest.os:
+        return f"os {system}"
+    if claim.arch not in ("", "universal") and processor not in manifest.cpu:
+        return f"cpu {processor}"
+    if manifest.libc and claim.os != "linux":
+        return "no libc"
+    if not claim.libc and any(word != "any" and not word.startswith("!") for word in manifest.libc):
+        return "libc glibc or musl"
+    return ""
 
 
 def platform_packages(launcher: Manifest) -> Offer:
@@ -159,7 +187,7 @@ class NpmSource(PackageSource):
         package, wanted = launcher.wants(asset)
         if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
             self.check_asset(package)
-            version = wanted if is_exact(wanted) else self._version_in(package, wanted, asset)
+            version = wanted if is_exact(wanted) else self._version_in(package, wanted)
             require(version, _VERSION, f"a version of {package}", "1.2.3")
             return f"{package}@{version}"
         raise BrokenRelease(
@@ -168,16 +196,16 @@ class NpmSource(PackageSource):
             "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*.",
         )
 
-    def _version_in(self, package: str, wanted: str, asset: str) -> str:
+    def _version_in(self, package: str, wanted: str) -> str:
         """The launcher's own version if the range admits it: a later one belongs to a later release."""
         if wanted.lstrip("^~") == self.version and cache.is_remembered(self._has_own_version(package)):
             return self.version
         if re.search(r"(?i)\.(tgz|tar|gz)$|^\.", wanted):
-            raise self._not_published(asset, f"{package}@{wanted}")
+            raise self._not_published(f"{package}@{wanted}")
         # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
         versions = _view(f"{package}@{wanted or '*'} ", "version")
         if not versions:
-            raise self._not_published(asset, f"{package}@{wanted}")
+            raise self._not_published(f"{package}@{wanted}")
         if self.version not in versions:
             return max(versions, key=version_key)
         cache.remember(self._has_own_version(package))
@@ -190,12 +218,12 @@ class NpmSource(PackageSource):
         assert self.launcher
         return manifest_of(cache.obtain(self.find(self.launcher), [], may_be_archive=True).root)
 
-    def _not_published(self, asset: str, spec: str) -> BrokenRelease:
+    def _not_published(self, spec: str) -> BrokenRelease:
         return BrokenRelease(
             "asset",
             f"{self.title} names {spec}, which the registry does not have",
-            f"npm passes over a missing optional package in silence, "
-            f"so users who need {asset} get no program. Publish it, or check your mirror.",
+            "npm passes over a missing optional package in silence, "
+            "so users who need it get no program. Publish it, or check your mirror.",
         )
 
     def check_asset(self, asset: str) -> None:
@@ -229,7 +257,7 @@ class NpmSource(PackageSource):
         if code not in _ABSENT:
             raise tool_failed("npm", f"fetch {spec}", reply.stderr)
         if self.launcher not in (None, asset):
-            raise self._not_published(asset, spec)
+            raise self._not_published(spec)
         if not self.launcher and (sibling := next(filter(self._is_published, self._siblings(asset)), None)):
             raise missing_asset(spec, self, [f"{sibling}@{self.version}"])
         raise NoVerdict(

@@ -17,9 +17,10 @@ from harness.text import decoded, first_lines, some
 from harness.versions import fill, placeholders, version_of
 
 LATEST = "latest"
+CHECKSUM = "a checksum or a signature"
 _SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
 _NO_PROGRAM = {
-    "a checksum or a signature": (
+    CHECKSUM: (
         r"\.(sha[0-9]+(sum)?|md5|b3|sig|asc|minisig|pem|cert|crt|pub|sigstore|bundle|att)$"
         r"|(^|[-_./])(sha[0-9]*sums?|checksums?)([-_.]|$)"
     ),

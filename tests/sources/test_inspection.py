@@ -142,6 +142,56 @@ def test_what_a_name_says(name, said):
             "fail macos-x64 build-path … /opt/homebrew/lib/libzstd.1.dylib",
         ),
         (lambda: {"tool-linux-arm64": program()}, "fail linux-x64 claim … says linux-arm64"),
+        (lambda: {"checksum-linux-arm64": program()}, "fail linux-x64 claim … says linux-arm64"),
+        (
+            lambda: {"t-linux-x64.tgz": tar_gz({"t": program(), "helper": needing("/opt/libv.so")})},
+            "fail linux-x64 build-path: helper needs",
+        ),
+        (
+            lambda: {"t-linux-x64.tgz": tar_gz({"t": program("linux-arm64"), "helper": program()})},
+            "fail linux-x64 claim … t is ELF for arm64",
+        ),
+        (
+            lambda: {"t-linux-x64.tgz": tar_gz({"t": program(), "helper": program("linux-arm64")})},
+            "warn linux-x64 claim … helper is ELF for arm64",
+        ),
+        (
+            lambda: wheel("win_amd64", files={"t/t.exe": program("windows-x64"), "t/_fast.abi3.so": addon()}),
+            "fail windows-x64 claim … _fast.abi3.so is ELF",
+        ),
+        (
+            lambda: {"t-linux-x64": program(), "t-aarch64-apple-darwin.tar.gz": tar_gz({"README": b"x"})},
+            "fail macos-arm64 claim … holds no native file",
+        ),
+        (
+            lambda: {"t-linux-x64": program(), "t-windows.zip": zip_of(member("README", b"x"))},
+            "fail - claim … holds no native file",
+        ),
+        (
+            lambda: {"t-linux-x64": program(), "t-docs-linux-arm64.tgz": tar_gz({"README": b"x"})},
+            "warn linux-arm64 claim … holds no native file",
+        ),
+        (
+            lambda: wheel(LINUX, program()) | wheel("win_amd64", files={"tool/tool.lib": b"!<arch>\n"}),
+            "warn windows-x64 claim … holds no native file",
+        ),
+        (lambda: wheel("any", program()), "fail linux-x64 claim … says any platform"),
+        (lambda: wheel("any", files={"tool/_fast.so": addon()}), "warn linux-x64 claim … says any platform"),
+        (lambda: wheel("manylinux_2_17_amd64", program()), "fail linux-x64 claim … matches no machine"),
+        (lambda: wheel("macosx_14_5_x86_64", needing_macos(14)), "fail macos-x64 claim … matches no machine"),
+        (
+            lambda: tarball("t", {"t": program()}, os=["linux"], cpu=["amd64"]),
+            "fail linux-x64 claim … matches no machine",
+        ),
+        (
+            lambda: tarball("t", {"t.exe": program("windows-x64")}, os=["windows"]),
+            "fail windows-x64 claim … matches no machine",
+        ),
+        (
+            lambda: tarball("t", {"t": program()}, libc=["gnu"], **X64),
+            "fail linux-x64 claim … matches no machine",
+        ),
+        (lambda: tarball("t", {"t": program()}, bin="cli.js"), "fail - claim … cli.js, which t lacks"),
     ],
 )
 def test_a_file_that_breaks_a_claim(files, said):
@@ -163,6 +213,8 @@ def test_a_file_that_breaks_a_claim(files, said):
         (lambda: tarball("t", {"linux-x64/t": program(), "linux-arm64/t": program()}), "linux-x64"),
         (lambda: {"t-linux-x64": program(), "t-darwin-arm64": b"<html>Not Found"}, "macos-arm64"),
         (lambda: {"t-linux-x64": program(), "t-darwin-arm64.zip": b"PK\3\4"}, "macos-arm64"),
+        (lambda: {"t_linux_amd64_v1/t": program(), "t_linux_arm64/t": b""}, "linux-arm64"),
+        (lambda: tarball("t", {"linux-x64/t": program(), "linux-arm64/t": b""}), "linux-arm64"),
     ],
 )
 def test_a_file_for_another_platform_than_is_claimed(files, platform):
@@ -190,6 +242,9 @@ def test_a_file_for_another_platform_than_is_claimed(files, platform):
             ["linux-x64"],
         ),
         (lambda: wheel("macosx_14_0_universal2", universal()), ["macos-universal"]),
+        (lambda: wheel("macosx_14_5_x86_64.macosx_14_0_x86_64", needing_macos(14)), ["macos-x64"]),
+        (lambda: wheel(LINUX, program(), {"tool/js/fsevents.node": program("macos-x64")}), ["linux-x64"]),
+        (lambda: tarball("t", {"t": program()}, bin="made.js", scripts={"install": "make"}), ["linux-x64"]),
         (lambda: wheel(LINUX, needing_glibc("2.34"), version="0.9") | wheel(LINUX, program()), ["linux-x64"]),
         (
             lambda: wheel(LINUX, program()) | wheel("manylinux_2_34_x86_64", needing_glibc("2.34")),
@@ -228,6 +283,14 @@ def test_what_healthy_packages_do(files, found):
     result = judged(files())
     expect(result)
     assert platforms(result) == found
+
+
+def test_what_may_be_native_and_is_not_inspected_is_listed():
+    result = judged(wheel(LINUX, program(), {"tool/examples/_x.so": addon(), "tool/real.xz": bytes(10**6)}))
+    assert [check.message for check in result.checks if check.check == "passed-over"] == [
+        "tool/examples/_x.so: among tests or examples",
+        "tool/real.xz: an archive inside another, which is not opened",
+    ]
 
 
 def test_an_npm_tarballs_folder_may_have_any_name():
@@ -316,9 +379,9 @@ def test_an_archive_that_lost_its_program_is_a_lost_platform():
     kept = {"t-linux-x64": program()}
     old = kept | {"t-linux-arm64.tar.gz": tar_gz({"t": program("linux-arm64"), "README": b""})}
     new = kept | {"t-linux-arm64.tar.gz": tar_gz({"README": b""})}
-    expect(
-        judged(new, old), "fail - platforms … linux-arm64", "warn linux-arm64 claim … holds no native file"
-    )
+    expect(judged(new, old), "fail linux-arm64 claim … holds no native file")
+    new = kept | {"t-linux-arm64.tar.gz": tar_gz({"t.jar": b""})}
+    expect(judged(new, old), "fail - platforms … linux-arm64", "warn linux-arm64 claim")
 
 
 def test_the_one_platform_that_is_asked_for_may_be_the_one_that_is_gone():
