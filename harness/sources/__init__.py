@@ -1,17 +1,13 @@
 """From a source to a verified, unpacked and cached `Artifact`."""
 
 import copy
-import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
-
-from harness.artifact import Artifact, Member, Unpacked
-from harness.binary.reading import files_for, has_library_name, is_wheel_script, native_files
+from harness.artifact import Artifact, Unpacked
 from harness.errors import BrokenRelease, SmokeError, SuiteError
 from harness.files import hash_file
 from harness.platforms import Claim, claims_in_tag
@@ -19,6 +15,7 @@ from harness.progress import SILENT, Progress
 from harness.result import Check, recorded_in
 from harness.sources import cache
 from harness.sources.checksums import StatedHash, claims_in, is_listed, verify
+from harness.sources.program import choose_program, programs_of
 from harness.sources.source import (
     LATEST,
     Asset,
@@ -31,7 +28,7 @@ from harness.sources.source import (
     without_credentials,
 )
 from harness.suite.model import Platform, ReleaseTable
-from harness.text import count, some
+from harness.text import some
 from harness.versions import fill, fill_release, stable_tags, version_key
 
 __all__ = [
@@ -101,26 +98,17 @@ class Release:
 
     def choose(self, unpacked: Unpacked, platform: Platform) -> Artifact:
         """Pick the platform's program, and fail if users could not start it."""
-        is_the_binary = self._origin.is_one_file and not unpacked.is_archive
-        # With `npm`, a suite may run a package's script that loads its addon.
-        is_whole = platform.binary is None and bool(unpacked.packed) and self._table.source != "npm"
-        if platform.binary and not is_the_binary:
-            names = [_named(unpacked, fill_release(platform.binary, self.tag))]
-        else:
-            names = programs_of(unpacked, platform, self._table.source) if is_whole else []
-            names = names or [_obvious(unpacked, platform)]
-        if platform.target.os != "windows":
-            _require_access(unpacked)
-        if platform.target.os in ("linux", "macos"):
-            beside = [name for name in names if posixpath.dirname(name) == posixpath.dirname(names[0])]
-            self._require_exec_bit(unpacked, beside)
-        return Artifact(
-            **structs.asdict(unpacked),
-            platform=platform.name,
-            binary=unpacked.root / names[0],
-            binary_sha256=_member(unpacked, names[0]).sha256,
-            is_whole=is_whole,
-        )
+        binary = platform.binary and fill_release(platform.binary, self.tag)
+        if self.is_one_file and not unpacked.is_archive:
+            binary = None
+        return choose_program(unpacked, platform, binary, self._table.source, self._launchers)
+
+    def _launchers(self) -> list[Unpacked]:
+        """The packages that users install."""
+        with suppress(BrokenRelease):
+            if launcher := self.launcher():
+                return [launcher]
+        return self.launchers
 
     def _obtain(
         self,
@@ -160,41 +148,6 @@ class Release:
 
             return claims_of(manifest_of(stored.root))
         return []
-
-    def _require_exec_bit(self, unpacked: Unpacked, names: list[str]) -> None:
-        for name in names:
-            if (
-                _member(unpacked, name).executable
-                or has_library_name(name)
-                or self._gets_its_bit(unpacked, name)
-            ):
-                continue
-            raise BrokenRelease(
-                "exec-bit",
-                f"{name} is stored in {unpacked.asset} without its exec bit, "
-                "so users get 'Permission denied'",
-                "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
-                "Run chmod +x on it just before packing.",
-            )
-
-    def _gets_its_bit(self, unpacked: Unpacked, name: str) -> bool:
-        """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
-        if not unpacked.packed or is_wheel_script(name) or self._table.source == "npm":
-            return False
-        packages = [unpacked]
-        if not unpacked.asset.endswith(".whl"):
-            from harness.sources.npm import manifest_of
-
-            if name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values()):
-                return True
-            with suppress(BrokenRelease):
-                packages += filter(None, [self.launcher(), *self.launchers])
-        for package in packages:
-            for file, member in package.files.items():
-                is_code = file.endswith((".js", ".cjs", ".mjs", ".py", "package.json")) or "/bin/" in file
-                if is_code and not member.is_native and b"chmod" in (package.root / file).read_bytes():
-                    return True
-        return False
 
     def check_also(self) -> Check | None:
         """Whether the further assets that the suite names exist; None if it names none."""
@@ -273,10 +226,12 @@ class Release:
             return set()
         names = set(self.asset_names() or ())
         patterns = [fill_release(pattern, self.tag) for pattern in self._table.also]
-        found = {name for pattern in patterns for name in matching(pattern, names)}
         if self._table.checksums:
-            for pattern in {self._checksum_name(name) for name in names}:
-                found.update(matching(pattern, names) if is_glob(pattern) else names & {pattern})
+            patterns += {self._checksum_name(name) for name in names}
+        found = names.intersection(patterns)
+        for pattern in patterns:
+            if is_glob(pattern) or pattern.startswith("./"):
+                found.update(matching(pattern, names))
         return found
 
     def _stated_hashes(self, asset: Asset, platform: Platform | None) -> list[StatedHash]:
@@ -409,72 +364,3 @@ def claims_of_wheel(file: str) -> list[Claim]:
         for claim in claims_in_tag(tag):
             claims.setdefault(claim._replace(text=""), claim)  # two tags may say the same
     return list(claims.values())
-
-
-def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str]:
-    """The platform's native files, the main one first. With none that fits, the one to blame."""
-    natives = native_files(unpacked)
-    files = files_for(platform.target, natives) or natives
-    project = re.split(r"[:/]", source)[-1]
-    largest = max((facts.size for facts in files.values()), default=0)
-
-    def rank(name: str) -> tuple[bool, bool, bool, int]:
-        is_program = not files[name].is_library and not has_library_name(name)
-        is_namesake = posixpath.basename(name).partition(".")[0] == project
-        # An addon of 20 MB is the tool, and a program of 200 kB beside it is a helper.
-        is_large = files[name].size * 10 > largest
-        return is_wheel_script(name), is_namesake, is_program and is_large, files[name].size
-
-    return sorted(files, key=rank, reverse=True)
-
-
-def _require_access(unpacked: Unpacked) -> None:
-    """pip and npm set the modes themselves. tar and unzip keep them."""
-    if unpacked.shut and not unpacked.packed:
-        modes = some([f"{name} ({mode:04o})" for name, mode in unpacked.shut.items()])
-        raise BrokenRelease(
-            "archive",
-            f"once {unpacked.asset} is unpacked, no user but root can open {modes}",
-            "Likely cause: a chmod 644 that also hit folders. Run chmod -R u+rwX,go+rX just before packing.",
-        )
-
-
-def _member(unpacked: Unpacked, name: str) -> Member:
-    return unpacked.files[unpacked.links.get(name, name)]
-
-
-def _named(unpacked: Unpacked, pattern: str) -> str:
-    linked = {link: unpacked.files[end] for link, end in unpacked.links.items() if end in unpacked.files}
-    members = unpacked.files | linked
-    matches = matching(pattern, members)
-    if len(matches) == 1:
-        return matches[0]
-    namesakes = [name for name in members if name.rpartition("/")[2] == pattern]
-    if not matches and len(namesakes) == 1:
-        return namesakes[0]
-    if matches:
-        problem = f"{len(matches)} files in {unpacked.asset} match {pattern}: {some(matches, 12)}"
-    elif unpacked.is_archive:
-        programs_first = sorted(members, key=lambda name: (not members[name].is_program, name))
-        problem = f"{unpacked.asset} holds no {pattern}\n  It holds: {some(programs_first, 12)}"
-    else:
-        problem = f"{unpacked.asset} is no archive, so it holds no {pattern}"
-    raise BrokenRelease("asset", problem, "Correct the archive's layout, or `binary` in the suite.")
-
-
-def _obvious(unpacked: Unpacked, platform: Platform) -> str:
-    names = sorted(unpacked.files)
-    if len(names) == 1:
-        return names[0]
-    if suffix := {"jvm": ".jar", "windows": ".exe"}.get(platform.target.os):
-        programs = [name for name in names if name.lower().endswith(suffix)]
-    else:
-        library = re.compile(r"\.(so(\.[0-9]+)*|dylib|node)$")
-        programs = [name for name in names if unpacked.files[name].is_program and not library.search(name)]
-    if len(programs) == 1:
-        return programs[0]
-    raise SuiteError(
-        f"{unpacked.asset} holds {count(len(names), 'file')}, and which is the program is not obvious: "
-        f"{some(programs or names, 12)}",
-        f"Name it with `binary` in [platforms.{platform.name}].",
-    )

@@ -6,8 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import description
-from harness.description import describe
+from harness.description import describe, gathering
 from harness.errors import SuiteError
 from harness.inspection import inspect_target
 from harness.platforms import claim_in_name
@@ -384,6 +383,14 @@ def test_an_archive_that_lost_its_program_is_a_lost_platform():
     expect(judged(new, old), "fail - platforms … linux-arm64", "warn linux-arm64 claim")
 
 
+def test_a_release_that_lost_every_native_file_is_broken():
+    old, new = tarball("t", {"t": program(), "a.js": b""}), tarball("t", {"a.js": b"", "b.js": b""})
+    expect(judged(new, old), "fail - platforms … linux-x64")
+    suite = '[release]\nsource = "npm:t"\n[platforms.linux-x64]\nasset = "t"\nlibraries = []\n'
+    write("suite", {"smoke.toml": suite.encode()})
+    smoke("inspect", "suite", "--from", "new").expect(1, "holds no native file")
+
+
 def test_the_one_platform_that_is_asked_for_may_be_the_one_that_is_gone():
     old, new = {"a": program(), "b": program("linux-arm64")}, {"a": program()}
     expect(judged(new, old, "linux-arm64"), "fail - platforms")
@@ -554,7 +561,7 @@ def test_wrong_calls_and_unknown_packages(registries):
 
 
 def test_too_many_files_are_refused_before_any_is_fetched(monkeypatch, cache):
-    monkeypatch.setattr(description, "MAX_ASSETS", 2)
+    monkeypatch.setattr(gathering, "MAX_ASSETS", 2)
     with pytest.raises(SuiteError, match="3 files to inspect, and the limit is 2"):
         judged(dict.fromkeys("abc", program()))
     assert not cache.exists()
