@@ -15,7 +15,7 @@ from harness.authoring.masking import Clues, line_up, merge_json, merge_line, me
 from harness.authoring.record import healthy_attempt, refusal
 from harness.checks import masks
 from harness.checks.judge import Attempt
-from harness.checks.masks import A_MASK, ANY, GAP, MAX_SNAPSHOT, Spelling
+from harness.checks.masks import A_MASK, ANY, GAP, MAX_SNAPSHOT, TEXT, Spelling
 from harness.checks.side_effects import (
     VERSION_CONTROL,
     accountable,
@@ -38,6 +38,7 @@ from harness.checks.snapshots import (
 )
 from harness.checks.step_run import StepRun, report_bytes
 from harness.checks.version import stated_version
+from harness.errors import SuiteError
 from harness.session import Session
 from harness.suite.case import Case
 from harness.text import decoded, format_size, some
@@ -162,6 +163,10 @@ class Capture:
                 if fits(merged):
                     if GAP in merged.split("\n") and GAP not in base:
                         self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
+                    if TEXT in merged.split("\n") and TEXT not in keep:
+                        self.notes.append(
+                            f"WARNING: a line of {label} varies whole, so any text passes there."
+                        )
                     return merged
         return self._stand_in(label, contents, old)
 
@@ -177,6 +182,12 @@ class Capture:
                     f"write {ANY} in that snapshot, and run the program in a [[step]]."
                 )
             return first.by_hash
+        if first.is_text and not first.fits_a_snapshot and not is_loose:
+            raise SuiteError(
+                f"{label} is over {format_size(MAX_SNAPSHOT)} and differs from run to run, "
+                "so neither masks nor a hash can hold it, and nothing was written",
+                f"Use a smaller sample. Or write the case by hand, with {ANY} as that snapshot.",
+            )
         self.notes.append(f"WARNING: {label} differs from run to run, so only its size is checked.")
         return f"{{~about {len(first.data)} bytes}}\n"
 
@@ -203,7 +214,7 @@ class Capture:
                             f"Parts of the report change their shape, so {ANY} stands for them."
                         )
                     return text
-        return _json_text(self._stand_in("the report", contents, None).strip())
+        return _json_text(self._stand_in("the report", contents, old and old.strip().strip('"')).strip())
 
     def _shuffled_files(self, step: int, name: str) -> Collection[str]:
         """The fixture's files, if the output names them in no fixed order.

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from harness.checks.masks import (
@@ -30,11 +31,17 @@ from harness.checks.masks import (
     named_files,
 )
 from harness.checks.snapshots import json_with_masks_of
+from harness.platforms import this_machine
 from harness.query import same_value
 
 _SECONDS_IN = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "mic": 1e-6, "m": 1e-3, "s": 1}
 _TIMING = r"(?:elapsed|duration|took|(?<![a-z])(?:run|wall|cpu|user|sys|real)?time(?![a-z])|latency)"
-_WORKERS = r"(?:threads?|cores?|cpus?|jobs?|workers?|processes|processors?|parallelism|concurrency)"
+_TIMING_LABEL = rf"(?i){_TIMING}(?:[ _-]?\(?(?:[mnu]?s|secs?|seconds|millis)\)?)?[\"']?[ :=]+$"
+# A whole word, also within numThreads: a score is no core.
+_WORKERS = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?:thread|core|cpu|worker|processor)s?"
+_WORKERS_LABEL = rf"(?i)(?:{_WORKERS}(?:[ _-]?count)?|parallelism|concurrency|parallel jobs)[\"']?[ :=]+$"
+# Jobs and processes are as often what a tool has found.
+_WORKERS_UNIT = rf"(?i) (?:(?:logical )?{_WORKERS}|(?:parallel|worker) \w+|(?:jobs?|processes) in parallel)\b"
 _UNIT_KEY = re.compile("(?i)sec|nano|milli|micro|^ms$")
 _TIMING_KEY = re.compile(rf"(?i){_TIMING}|(?-i:[a-z]Time(?![a-z]))|timing")
 _DATE_FORMS = (
@@ -67,7 +74,7 @@ class Clues:
         self._read_inputs = inputs
         self.seconds = seconds  # of the slowest run
         self.now = datetime.now(UTC)
-        self._names = {}
+        self._names = {_target_pattern(): TEXT}
         if version and MASKS["{~version}"].fullmatch(version):
             # A version of two parts might be any other number.
             before = r"(?<![\d.])" if version.count(".") > 1 else r"(?:(?<=\bv)|(?<=ersion )|(?<=[a-z]-))"
@@ -92,6 +99,16 @@ class Clues:
     @cached_property
     def _given(self) -> set[str]:
         return {found[0] for found in _VALUE.finditer(self._inputs)}
+
+    def _is_setting(self, label: str, number: str) -> bool:
+        """`workers=2` in the inputs makes a result of `workers = 2`, and of `2 workers`."""
+        words = re.findall(r"[A-Za-z]+", label)
+        return bool(words) and (words[-1].lower(), number) in self._settings
+
+    @cached_property
+    def _settings(self) -> set[tuple[str, str]]:
+        tokens = re.findall(r"[a-z]+|\d+(?:\.\d+)?", self._inputs.lower())
+        return {(a, b) if a.isalpha() else (b, a) for a, b in pairwise(tokens) if a.isalpha() != b.isalpha()}
 
     def _mask_value(self, found: re.Match[str]) -> str:
         before = found.string[max(0, found.start() - 30) : found.start()]
@@ -157,12 +174,14 @@ class Clues:
     def _is_of_machine(self, number: str, before: str, after: str) -> bool:
         if number.count(".") > 1:
             return False
-        if re.search(rf"(?i){_TIMING}(?:[ _-]?\(?(?:[mnu]?s|secs?|seconds|millis)\)?)?[\"']?[ :=]+$", before):
-            return number not in self._given or float(number) < 10
-        is_labelled = re.search(rf"(?i){_WORKERS}[\"']?[ :=]+$", before) or re.match(
-            rf"(?i) (?:parallel |worker |logical )?{_WORKERS}\b", after
-        )
-        return bool(is_labelled) and number in _worker_counts()
+        if re.search(_TIMING_LABEL, before):
+            return _is_rounded(number) and not self._is_setting(before, number)
+        if number not in _worker_counts():
+            return False
+        if re.search(_WORKERS_LABEL, before):
+            return not self._is_setting(before, number)
+        unit = re.match(_WORKERS_UNIT, after)
+        return unit is not None and not self._is_setting(unit[0], number)
 
     def mask_json(self, value: Any, old: Any = None, key: str = "", is_timing: bool = False) -> Any:
         """What equals the `old` snapshot is settled already."""
@@ -182,11 +201,16 @@ class Clues:
         if isinstance(value, str):
             return value if value == NUMBER else _as_string(self.mask(value))
         if type(value) in (int, float):
-            is_workers = re.search(f"(?i){_WORKERS}", key) and str(value) in _worker_counts()
-            is_measured = is_timing and (value < 10 or str(value) not in self._given)
-            if is_measured or is_workers or self._mask_line(f"{key}: {value}").endswith("}"):
+            is_measured = is_timing and _is_rounded(str(value)) and not self._is_setting(key, str(value))
+            if is_measured or self._mask_line(f"{key}: {value}").endswith("}"):
                 return NUMBER
         return value
+
+
+def _is_rounded(number: str) -> bool:
+    """Only so coarse a timing is equal on several runs. A finer one that stays is a result."""
+    digits = number.rstrip("0") if "." in number else number
+    return len(digits.replace(".", "").lstrip("0")) <= 2
 
 
 def _as_string(masked: str) -> str:
@@ -198,6 +222,15 @@ def _clock_mask(clock: str) -> str:
     if not clock:
         return ""
     return clock[0] + next(mask for mask in ("{~time}", "{~id}", TEXT) if MASKS[mask].fullmatch(clock[1:]))
+
+
+def _target_pattern() -> str:
+    """This machine as a banner names it: linux/amd64, or x86_64-unknown-linux-gnu."""
+    here = this_machine()
+    system = {"macos": "darwin|macos", "windows": "windows|win32"}.get(here.os, here.os)
+    arch = {"x64": "x86_64|amd64|x64", "arm64": "aarch64|arm64"}.get(here.arch, re.escape(here.arch))
+    libc = r"(?:-(?:gnu|musl|msvc))?"
+    return rf"\b(?:(?:{system})[/_-](?:{arch})|(?:{arch})-(?:\w+-)?(?:{system})){libc}\b"
 
 
 def _worker_counts() -> set[str]:

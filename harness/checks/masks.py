@@ -373,6 +373,8 @@ def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
 
 def _carry_masks(old: str, new: str) -> str:
     """`3 files in {~duration}` and `4 files in 2ms` give `4 files in {~duration}`."""
+    if "{~" not in old:
+        return new
     if line_matches(old, new):
         return old
     pieces = _pieces(old)

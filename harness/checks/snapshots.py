@@ -87,8 +87,12 @@ class Content(NamedTuple):
         wanted, text = self._sides(snapshot)
         if max(len(wanted), len(text)) > 2 * MAX_SNAPSHOT:
             return [f"     {format_size(len(text))} for {format_size(len(wanted))}, too much for a diff"]
-        if wanted.replace("\r\n", "\n") == text.replace("\r\n", "\n"):
+        if masks.matches(wanted.replace("\r\n", "\n"), text.replace("\r\n", "\n")):
             return [f"     only in line ends: it wrote {_line_ends(text)}, not {_line_ends(wanted)}"]
+        if masks.matches(wanted + "\n", text):
+            return ["     only at the end: it wrote a last line end, which the snapshot lacks"]
+        if masks.matches(wanted, text + "\n"):
+            return ["     only at the end: the snapshot has a last line end, which it did not write"]
         return (
             masks.diff(wanted, masks.with_masks_of(wanted, text))
             or masks.diff(wanted, text)

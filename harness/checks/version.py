@@ -23,6 +23,8 @@ _NOTICE = (
 )
 _UP_TO_DATE = r"(?i)\b(?:running|using|on|have|is) the (?:latest|newest)\b"
 _HOW_TO_UPDATE = r"(?i)://\S+|@v?[0-9]\S*|\b(?:install|upgrade|download)\b.*"
+# Right after a version, it says what was built. `git describe` puts a count first if that is no release.
+_COMMIT = r"-(?![0-9]+\b)[0-9a-f]{7,40}(?![\w-]|\.\w)"
 _LONGEST_OUTPUT = 1_000_000
 
 
@@ -96,7 +98,8 @@ def holds_token(text: str, token: str) -> bool:
     if token[0].isalnum():
         pattern = r"(?:(?<![0-9A-Za-z])|(?<=[vV]))(?<![0-9]\.)" + pattern
     if token[-1].isalnum():
-        pattern += rf"(?!-?[0-9A-Za-z]|\.[0-9]|(?i:\.{_UNFINISHED}|\.(?:x|jar|exe|tar|tgz|zip|whl)\b))"
+        goes_on = rf"-?[0-9A-Za-z]|\.[0-9]|(?i:\.{_UNFINISHED}|\.(?:x|jar|exe|tar|tgz|zip|whl)\b)"
+        pattern += f"(?:{_COMMIT}|(?!{goes_on}))"
     return re.search(pattern, text) is not None
 
 

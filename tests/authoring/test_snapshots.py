@@ -13,6 +13,7 @@ from harness import pipeline
 from harness.authoring import capture
 from harness.authoring.accept import review, take_over
 from harness.authoring.new_case import add_case
+from harness.errors import SuiteError
 from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite
@@ -81,6 +82,7 @@ def text(name):
         ("(c) $(date +%Y)", "(c) {~year}", "(c) 2099"),
         ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0"),
         ("$(getconf _NPROCESSORS_ONLN) threads", "{~number} threads", "640 threads"),
+        ("on $(uname -m)-unknown-linux-gnu x", "on {~text} x", "on aarch64-apple-darwin x"),
         # And these only look the part.
         *[
             (same,) * 3
@@ -94,6 +96,16 @@ def test_what_varies_is_masked_and_the_value_beside_it_is_not(varying, masked, l
     assert text("expected.txt") == f"7 files, {masked}\n"
     assert is_green(f'echo "7 files, {later}"')
     assert not is_green(f'echo "8 files, {later}"')
+
+
+def test_a_result_that_is_named_like_a_timing_or_a_thread_count_stays():
+    cores = os.cpu_count()
+    said = f"score: {cores}, found {cores} jobs, duration: 125.5, workers = {cores}, time = 5"
+    files = {"a.conf": f"workers={cores}\ntime=5\n"}
+    report = {"score": cores, "duration": 184.32, "time": 5, "numThreads": cores, "took": 0}
+    add(f"echo '{json.dumps(report)}'; echo '{said}' >&2", files=files)
+    assert text("expected-stderr.txt") == f"{said}\n"
+    assert json.loads(text("expected.json")) == report | {"numThreads": "{~number}", "took": "{~number}"}
 
 
 def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
@@ -154,6 +166,21 @@ def test_a_large_output_is_kept_as_a_hash():
     assert text("expected.txt").startswith("{~sha256 ")
     assert is_green()
     assert not is_green("seq 200001")
+
+
+def test_a_large_text_that_varies_is_refused():
+    with pytest.raises(SuiteError, match="neither masks nor a hash"):
+        add("echo $$; seq 200000")
+
+
+def test_a_difference_that_the_eye_misses_is_named():
+    add('echo "by $$"; echo "by $$" > out')
+    for file, saved, said in (
+        ("after/out", b"by {~number}\r\n", "it wrote LF, not CRLF"),
+        ("expected.txt", b"by {~number}", "a last line end"),
+    ):
+        Path("new", file).write_bytes(saved)
+        smoke("run").expect(1, said)
 
 
 def test_json_that_is_no_list_of_findings():

@@ -23,6 +23,7 @@ NOTICES = [
         *("0.3.1", "tool v0.3.1", "tool/0.3.1 (x)", "0.3.1+abc", "it is 0.3.1.", "tool-0.3.1"),
         *(
             "0.3.1.git.kitware.jobserver-1",
+            "v0.3.1-e27a6760c55+extended linux/amd64",
             "git version 0.3.1.windows.1",
             "0.3.1.Final",
             "\x1b[1m0.3.1\x1b[m",
@@ -46,6 +47,7 @@ def test_a_tool_says_its_version(text):
 @pytest.mark.parametrize(
     "text",
     [
+        *("0.3.1-4-ge27a676", "0.3.1-e27a676-dirty", "0.3.1-20310102"),
         *("10.3.1", "0.3.10", "1.0.3.1", "0.3.1.2", "0.3.1-SNAPSHOT", "0.3.1rc1", "0x3y1"),
         *("0.3.1.dev0", "0.3.1.RC1", "0.3.1.Beta2", "usage: java -jar a-0.3.1.jar"),
         "tool 0.3.0\nlibparse 0.3.1",

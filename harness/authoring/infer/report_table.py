@@ -43,8 +43,7 @@ _SARIF_CORE = {
     "startLine",
 }
 _SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
-_CLOCK_WORDS = {"duration", "elapsed", "timestamp", "took"}
-_UNITS_OF_TIME = {"time", "ms", "millis", "nanos", "seconds"}
+_CLOCK_WORDS = {"duration", "elapsed", "timestamp", "took", "time", "ms", "millis", "nanos", "seconds"}
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
 _NOTE = (
@@ -183,18 +182,17 @@ def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
 def _volatile(runs: Sequence[Sample], is_map: IsMap, *, has_findings: bool) -> list[str]:
     """Values that differ between runs in more than order. Clocks count too: runs may share a second.
 
-    A report without findings becomes a snapshot, which would not see these values. So there, less counts
-    as a clock, and prose such as "3 files in 2ms" is left to the snapshot's narrower masks.
+    A report without findings becomes a snapshot, which would not see these values. So there, clocks and
+    prose such as "3 files in 2ms" are left to the snapshot's narrower masks.
     """
     shapes = [shape_of([run.document], is_map) for run in runs]
-    clock_words = _CLOCK_WORDS | _UNITS_OF_TIME if has_findings else _CLOCK_WORDS
     today = time.strftime("%Y-%m-%d", time.gmtime())
     found = []
     for route, values in shapes[0].items():
         texts = [value for value in values if type(value) is str]
         is_date = any(re.match(rf"{today}[T ]\d", text) for text in texts)
         is_number = any(type(value) in (int, float) for value in values)
-        is_clock = is_date or (is_number and not clock_words.isdisjoint(words_of(route)))
+        is_clock = is_date or (has_findings and is_number and not _CLOCK_WORDS.isdisjoint(words_of(route)))
         tallies = [_tally(shape.get(route, []), run) for shape, run in zip(shapes, runs, strict=True)]
         varies = any(tally != tallies[0] for tally in tallies)
         if is_clock or (varies and (has_findings or not texts)):
