@@ -1,5 +1,6 @@
 """An audit of a jar, of a jar and its image, or of a suite's native files. It runs none of them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -37,7 +38,7 @@ class Settings(NamedTuple):
 class _Audited(NamedTuple):
     record: ArtifactResult
     gaps: list[Gap] | None = None  # None if there is no verdict
-    modern: bool = True
+    form: int = 0  # of its entries
     notes: Sequence[Check] = ()
 
 
@@ -119,7 +120,7 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
         classes = count(len(path.application), "class", "classes")
         seen = f"{classes} in {projects}, and {count(len(build.files_read), 'metadata file')}"
     record = structs.replace(record, facts=facts).plus(Check("read", "pass", seen))
-    return _Audited(record, gaps, build.is_modern, _notes(build, gaps, left))
+    return _Audited(record, gaps, build.form, _notes(build, settings, gaps, left))
 
 
 def _image_of(path: ClassPath, binary: Path) -> Image:
@@ -136,7 +137,7 @@ def _image_of(path: ClassPath, binary: Path) -> Image:
 
 
 def _stored(gap: Gap, build: Build) -> dict[str, Any]:
-    places = placed(gap.entries, modern=build.is_modern)
+    places = placed(gap.entries, build.form)
     entries = [{"file": file, "under": keys, "add": items} for (file, *keys), items in places.items()]
     return {
         "rule": gap.rule,
@@ -147,7 +148,7 @@ def _stored(gap: Gap, build: Build) -> dict[str, Any]:
     }
 
 
-def _notes(build: Build, gaps: list[Gap], left: list[Gap]) -> list[Check]:
+def _notes(build: Build, settings: Settings, gaps: list[Gap], left: list[Gap]) -> list[Check]:
     """What the verdict leaves out, or takes on trust."""
     notes = []
     if left:
@@ -156,13 +157,16 @@ def _notes(build: Build, gaps: list[Gap], left: list[Gap]) -> list[Check]:
         notes.append(Check("libraries", "skipped", message))
     if build.image and build.files_read:
         notes.append(Check("metadata", "skipped", "--metadata counts as if the image had been built with it"))
+    if build.strays and not settings.metadata:
+        message = f"counted, though GraalVM does not look there by itself: {some(build.strays, 2)}"
+        hint = "Unless a flag of your build names them, move them under META-INF/native-image/."
+        notes.append(Check("metadata", "warn", message, hint))
     if gaps and not build.image and build.unseen:
         message = f"{some(build.unseen, 2)} may add metadata, so only an audit of the image can be certain"
         notes.append(Check("metadata", "skipped", message))
     if gaps and not build.image and not build.files_read:
-        notes.append(
-            Check("metadata", "skipped", "the jar has none; if it is kept elsewhere, give --metadata DIR")
-        )
+        message = "the jar has none that this GraalVM reads; if it is kept elsewhere, give --metadata DIR"
+        notes.append(Check("metadata", "skipped", message))
         if not build.java:
             message = (
                 f"the entries are for GraalVM for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
@@ -214,7 +218,7 @@ def _checks_of(audited: _Audited, waivers: list[Waiver]) -> list[Check]:
         if reason:
             checks.append(Check(gaps[0].rule, verdict, some([gap.name for gap in gaps]), f"Waived: {reason}"))
         else:
-            checks.append(Check(gaps[0].rule, verdict, describe(gaps), advise(gaps, modern=audited.modern)))
+            checks.append(Check(gaps[0].rule, verdict, describe(gaps), advise(gaps, audited.form)))
     return checks
 
 
@@ -233,10 +237,11 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
 def _save(audits: list[_Audited], folder: Path | None) -> list[Check]:
     if folder is None:
         return []
-    places = {}
-    for modern in (True, False):
-        gaps = [gap for audited in audits if audited.modern == modern for gap in audited.gaps or []]
-        places |= placed([entry for gap in gaps for entry in gap.entries], modern=modern)
+    places: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
+    for form in sorted({audited.form for audited in audits}):
+        gaps = [gap for audited in audits if audited.form == form for gap in audited.gaps or []]
+        for place, items in placed([entry for gap in gaps for entry in gap.entries], form).items():
+            places[place] += [item for item in items if item not in places[place]]
     checks: list[Check] = []
     with recorded_in(checks, "saved"):
         folder.mkdir(parents=True, exist_ok=True)

@@ -61,17 +61,18 @@ def audit(target: str | None, binary: Path | None, **flags: Any) -> int:
 
 def _show(result: Result) -> None:
     for file in result.artifacts:
-        told = [explain_check(check) for check in file.checks if check.verdict == "error"]
-        told = told or [check.message for check in file.checks if check.check == "read"]
+        first = file.checks[0]  # what was read, or why nothing was
+        told = first.message if first.verdict == "pass" else explain_check(first)
         name = file.platform if result.suite_sha256 else file.asset
-        say(f"{name}  {''.join(told)}", verdict=verdict_of(file.checks))
+        say(f"{name}  {told}", verdict=verdict_of(file.checks))
     show_checks(result.checks)
     tally = {"fail": "certain", "warn": "possible", "known": "waived"}
     parts = []
     for verdict, word in tally.items():
         if number := sum(check.verdict == verdict for check in result.checks):
             parts.append(count(number, f"{word} cause"))
-    if any(check.verdict == "error" for check in [*result.checks, *result.file_checks]):
+    is_unread = any(file.checks[0].verdict != "pass" for file in result.artifacts)
+    if is_unread or any(check.verdict == "error" for check in result.checks):
         parts.append("no verdict" if not parts else "no verdict on the rest")
     title = f"{result.suite} {result.release or ''}".rstrip()
     say()

@@ -147,17 +147,37 @@ class Flow:
                     self._callers[method].append(call)
         return self._callers[method]
 
-    def only_logs(self, method: Member, depth: int = 3) -> bool:
-        """Whether it only serves a log that can be off. It may be that no input switches that on."""
+    def may_never_run(self, method: Member, depth: int = 3) -> bool:
+        """Whether nothing calls it, or it only serves a log, which perhaps no input switches on."""
         for parent in self.path.supertypes(method.owner.name)[1:]:
             if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
                 twins = [twin for heir in self.path.subtypes(parent) for twin in heir.methods]
                 if any(twin.key == method.key and len(twin.code) in (1, 2) for twin in twins):
                     return True  # another implementation does nothing
-        calls = self.callers(method) if depth else []
-        return 0 < len(calls) < 10 and all(
-            self._is_lazy_message(call) or self.only_logs(call.caller, depth - 1) for call in calls
+        if not depth:
+            return False
+        calls = self.callers(method)
+        if not calls:
+            return not self._has_unseen_caller(method)
+        return len(calls) < 10 and all(
+            self._is_lazy_message(call) or self.may_never_run(call.caller, depth - 1) for call in calls
         )
+
+    def _has_unseen_caller(self, method: Member) -> bool:
+        """Java itself, a framework, or whoever uses a jar that has no main class."""
+        path, owner = self.path, method.owner.name
+        if method.key == "toString()":
+            bodies = [self.body(one) for user in path.users[owner] for one in user.methods]
+            printed = [
+                call for body in bodies for call in body.calls if call.owner.startswith("java.io.Print")
+            ]
+            return any(arg.type and arg.type.name == owner for call in printed for arg in call.args)
+        if path.main_class not in path.classes or method.annotations:
+            return True
+        if method.name in ("main", "<init>", "<clinit>"):
+            return True
+        foreign = set(path.supertypes(owner)) - path.classes.keys() - {"java.lang.Object", "java.lang.Record"}
+        return bool(foreign) and not method.flags & (STATIC | classfile.PRIVATE)
 
     def _is_lazy_message(self, made: Call) -> bool:
         """`log.debug(() -> ...)`"""
@@ -309,8 +329,9 @@ class _Interpreter:
         if not self.method.flags & STATIC:
             self.locals[0] = Value(Type(self.file.name))
             slot = 1
+        is_input = self.method.key == "main(java.lang.String[])"  # no caller says what it holds
         for index, kind in enumerate(self.method.generic.parameters):
-            self.locals[slot] = Value(kind, parameter=index)
+            self.locals[slot] = Value(kind, parameter=None if is_input else index)
             slot += _slots(kind)
         handlers = set(self.file.handlers(self.method)) if self.code else set()
         while self.at < len(self.code):

@@ -47,13 +47,11 @@ def describe(gaps: Sequence[Gap]) -> str:
     return "\n".join(lines)
 
 
-def advise(gaps: Sequence[Gap], *, modern: bool) -> str:
+def advise(gaps: Sequence[Gap], java: int) -> str:
     """What a user would see, and the entries to add."""
     lines = [f"A user would see {gaps[0].symptom}."] if gaps[0].symptom else []
     most = _MOST_ENTRIES[gaps[0].certain]
-    for (file, *keys), items in placed(
-        [entry for gap in gaps for entry in gap.entries], modern=modern
-    ).items():
+    for (file, *keys), items in placed([entry for gap in gaps for entry in gap.entries], java).items():
         under = f", under {'.'.join(keys)}" if keys else ""
         rest = f" (and {len(items) - most:,} more, which --save writes)" if len(items) > most else ""
         lines.append(f"Add to {file}{under}{rest}:")

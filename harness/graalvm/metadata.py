@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ from harness.text import saved_text
 
 MODERN_FILE = "reachability-metadata.json"
 FIRST_MODERN_JAVA = 23  # GraalVM for an older JDK ignores that file
+_NEWEST_FORM = 25
+_HOME = "META-INF/native-image/"
 
 # One item of the modern file under its key, or a flag of native-image under "Args".
 Entry = tuple[str, Any]
@@ -34,6 +37,7 @@ _OLDER_FILES = {
     "DynamicProxy": "proxy-config.json",
     "Serialization": "serialization-config.json",
 }
+_KINDS = (MODERN_FILE, *_OLDER_FILES.values())
 _GENERATORS = {
     "io.quarkus.": "Quarkus",
     "io.micronaut.": "Micronaut",
@@ -108,7 +112,8 @@ class Build:
         self.java = java or (image.java if image else None)
         self.unseen: list[str] = []  # what else may add metadata to this build
         self.finds_services = True
-        self.files_read: list[str] = []
+        self.files_read: dict[File, str] = {}  # and the kind of each
+        self.strays: list[str] = []  # files that GraalVM reads only if a flag names them
         self._members: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: set[str] = set()
         self._includes: list[regex.Pattern[str]] = []
@@ -120,20 +125,24 @@ class Build:
             project_of(name) for name in path.classes
         }
         if not image:
-            self._read_all(path.files, "META-INF/native-image/")
+            self._read_all(path.files, _HOME)
+            self._read_strays()
             self._find_generators()
         for folder in folders:
             self._read_all({name: [file] for name, file in folder_files(folder)}, "")
+        if not image and self.finds_services:
+            self._add_providers()
 
     @property
-    def is_modern(self) -> bool:
-        """Which form new entries take. With no version known, the form that the project has chosen."""
+    def form(self) -> int:
+        """The JDK in whose form new entries are written. With none known, the project's own form."""
         if self.java:
-            return self.java >= FIRST_MODERN_JAVA
+            return self.java
+        kinds = set(self.files_read.values()) - {_PROPERTIES}
         main = self.path.classes.get(self.path.main_class)
-        if MODERN_FILE in self.files_read or (main and main.java >= FIRST_MODERN_JAVA):
-            return True
-        return set(self.files_read) <= {_PROPERTIES}
+        if not kinds or MODERN_FILE in kinds or (main and main.java >= FIRST_MODERN_JAVA):
+            return _NEWEST_FORM
+        return FIRST_MODERN_JAVA - 1
 
     def holds(self, name: str) -> bool:
         return not self.image or name in self.image.classes
@@ -184,6 +193,21 @@ class Build:
             if any(name.startswith(prefix) for name in self.path.users):
                 self.unseen.append(framework)
 
+    def _add_providers(self) -> None:
+        """GraalVM registers them by itself."""
+        for file in self.path.files:
+            for name in self.path.providers(file.removeprefix("META-INF/services/")):
+                self._add_type(_Reflected(name=name, methods=[_Named(name="<init>", parameter_types=[])]))
+
+    def _read_strays(self) -> None:
+        """A build script may name them, and the jar does not hold that script."""
+        for name, files in self.path.files.items():
+            kind = posixpath.basename(name)
+            if kind in _KINDS and not name.startswith(_HOME) and files[0] not in self.files_read:
+                with suppress(SuiteError):  # a template, say
+                    self._read(files[0], kind)
+                    self.strays.append(name)
+
     def _read_all(self, files: Mapping[str, list[File]], under: str) -> None:
         for name in [name for name in files if name.startswith(under)]:
             for file in files[name]:
@@ -210,7 +234,7 @@ class Build:
             self._add_sections(_decode(file, _Sections), file)
         else:
             return
-        self.files_read.append(kind)
+        self.files_read[file] = kind
 
     def _add_sections(self, sections: _Sections, file: File) -> None:
         for entry in filter(self._applies, sections.reflection):
@@ -258,7 +282,7 @@ class Build:
             arguments = javaproperties.loads(saved_text(file.read(), "replace")).get("Args", "")
         except ValueError as error:
             raise SuiteError(f"{file.origin} is not a properties file: {error}") from None
-        self.files_read.append(_PROPERTIES)
+        self.files_read[file] = _PROPERTIES
         for argument in arguments.replace("${.}", folder or ".").split():
             flag, _, value = argument.partition("=")
             named_file = re.fullmatch(r"-H:(\w*)Configuration(Resources|Files)", flag)
@@ -274,7 +298,7 @@ class Build:
                 self.finds_services = False
             elif flag == "-H:ConfigurationResourceRoots":
                 for root in value.split(","):
-                    for kind in (MODERN_FILE, *_OLDER_FILES.values()):
+                    for kind in _KINDS:
                         for found in files.get(posixpath.normpath(f"{root}/{kind}"), []):
                             self._read(found, kind)
             elif named_file and named_file[1] in _OLDER_FILES:
@@ -359,15 +383,17 @@ def resource_entry(*pieces: str) -> Entry:
     return "resources", {"glob": "*".join(re.sub(r"[*\\]", r"\\\g<0>", piece) for piece in pieces)}
 
 
-def placed(entries: Iterable[Entry], *, modern: bool) -> dict[tuple[str, ...], list[Any]]:
+def placed(entries: Iterable[Entry], java: int) -> dict[tuple[str, ...], list[Any]]:
     """The entries in the form that a version reads, by their file and the keys that lead to their list."""
     places: dict[tuple[str, ...], dict[str, Any]] = {}
     for section, item in entries:
         place: tuple[str, ...] = (MODERN_FILE, section)
         if section == "Args":
             place = (_PROPERTIES,)
-        elif not modern:
+        elif java < FIRST_MODERN_JAVA:
             place, item = _in_older_form(item)
+        elif java < _NEWEST_FORM and "bundle" in item:
+            place, item = (MODERN_FILE, "bundles"), {"name": item["bundle"]}
         # Two rules may ask for different members of one type.
         known = places.setdefault(place, {})
         name = str(item.get("type") or item.get("name") or item) if isinstance(item, dict) else item

@@ -125,7 +125,7 @@ class _Walk:
         for call in self._calls(self.library.reads if is_read else self.library.writes):
             for kind, value in zip(call.parameters, call.args, strict=True):
                 if kind.name.endswith(_DESCRIBERS) if is_read else kind.name == "java.lang.Object":
-                    starts.append(Source(value, call.caller, not self.flow.only_logs(call.caller)))
+                    starts.append(Source(value, call.caller, not self.flow.may_never_run(call.caller)))
         if is_read:
             sources = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
         else:
@@ -135,6 +135,8 @@ class _Walk:
             # Behind an open type the trace finds which of its subtypes are really written.
             if kind and not self.library.owns(method.owner.name):
                 certain = sure and not self.has_factory
+                if certain and method.owner.name in self.path.application:
+                    certain = not self.flow.may_never_run(method)
                 yield _Visit(kind, is_read, certain, (str(method),), method.owner.name)
 
     def _described(self, value: Value) -> Type | None:
@@ -175,6 +177,8 @@ class _Walk:
 
     def _is_custom(self, found: ClassFile, is_read: bool) -> bool:
         """The library, or code that was written for this type, handles it without reflection."""
+        if annotation(found, *_CODECS[is_read], "JsonAdapter", "JsonbTypeAdapter") is not None:
+            return False  # the library makes that code's class by reflection
         names = self.path.supertypes(found.name)
         if any((name, is_read) in self.custom or self.library.owns(name) for name in names):
             return True
@@ -252,7 +256,8 @@ class _Walk:
                 )
         for owner_class, members in missing.items():
             chain = (*visit.chain, *dict.fromkeys(map(short_name, [found.name, owner_class.name])))
-            yield self._gap(visit._replace(chain=chain), owner_class, members)
+            gap = self._gap(visit._replace(chain=chain), owner_class, members)
+            yield gap._replace(lacks="has no registered member") if is_tuned else gap
         yield from self._subtypes(visit, found)
 
     def _subtypes(self, visit: _Visit, found: ClassFile) -> Iterator[_Visit]:
