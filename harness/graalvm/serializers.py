@@ -281,7 +281,9 @@ class _Walk:
                 yield from (visit._replace(type=Type(name), chain=chain, certain=False) for name in heirs)
 
     def _gap(self, visit: _Visit, owner: ClassFile, members: list[Member]) -> Gap:
-        kinds = ["Constructors"] * visit.is_read + ["Methods", "Fields"]
+        kinds = ["Methods", "Fields"]
+        if visit.is_read or any(member.name == "<init>" for member in members):
+            kinds.insert(0, "Constructors")
         more: dict[str, Any] = {}
         is_plain = not owner.flags & (ENUM | ABSTRACT) and not owner.is_record
         if visit.is_read and self.library.needs is _gson and is_plain and not owner.member("<init>", "()V"):
