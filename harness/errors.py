@@ -45,7 +45,8 @@ def as_smoke_error(error: Exception) -> SmokeError:
     if isinstance(error, SmokeError):
         return error
     if isinstance(error, OSError):
-        return NoVerdict(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return NoVerdict(message)
     if os.environ.get("NATIVE_SMOKE_DEBUG"):
         raise error
     return NoVerdict(

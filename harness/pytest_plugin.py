@@ -55,12 +55,10 @@ class NamedSuites:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         """Green means checked: a suite that was ignored, deselected or wholly skipped has no verdict."""
         config = session.config
-        only_lists = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
-        if (
-            exitstatus
-            or hasattr(config, "workerinput")
-            or any(config.getoption(name, False) for name in only_lists)
-        ):
+        listing_options = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+        only_lists = any(config.getoption(name, False) for name in listing_options)
+        is_xdist_worker = hasattr(config, "workerinput")
+        if exitstatus or only_lists or is_xdist_worker:
             return
         from harness.text import inert
 

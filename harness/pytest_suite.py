@@ -42,14 +42,13 @@ class SuiteCollector(pytest.File):
         self._open = ExitStack()
         self._open.enter_context(_ending_like_ctrl_c())
         self.config.add_cleanup(self._open.close)
+        suite_name = os.path.relpath(self.path, self.config.invocation_params.dir)
         for environment in environments:
             for case in self.suite.cases:
                 name = case.name if environment == HOST else f"{case.name}[{environment}]"
                 name = inert(name).replace("\n", "\\n")  # pytest prints it as it is
                 test = pytest.Function.from_parent(self, name=name, callobj=self._test_of(case, environment))
-                test.user_properties.append(
-                    ("smoke_suite", os.path.relpath(self.path, self.config.invocation_params.dir))
-                )
+                test.user_properties.append(("smoke_suite", suite_name))
                 yield test
 
     def _environment_names(self) -> list[str]:
@@ -58,11 +57,9 @@ class SuiteCollector(pytest.File):
             raise SuiteError(f"{self.path} has no case")
         if self.options.environment != ALL:
             return [self.options.environment]
-        return (
-            [environment.name for environment in self.suite.environments_of(platforms[0])]
-            if platforms
-            else [HOST]
-        )
+        if not platforms:
+            return [HOST]
+        return [environment.name for environment in self.suite.environments_of(platforms[0])]
 
     def _test_of(self, case: Case, environment: str) -> Callable[[Any], None]:
         def test(subtests: Any) -> None:
@@ -89,9 +86,8 @@ class SuiteCollector(pytest.File):
         if pipeline.binary:
             results, errors = pipeline.run_cases(self.suite.environments[environment], [case])
         checks = [*pipeline.result.checks, *errors, *pipeline.result.file_checks]
-        return [check for check in checks if check.verdict not in ("pass", "skipped")], next(
-            iter(results), None
-        )
+        notable = [check for check in checks if check.verdict not in ("pass", "skipped")]
+        return notable, next(iter(results), None)
 
 
 @contextmanager

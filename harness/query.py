@@ -35,7 +35,10 @@ class Query:
         """Each segment in its normal form, such as `['runs']`, `[*]` or `..['id']`."""
         if self._compiled:
             return [str(segment) for segment in self._compiled.segments]
-        return ["[*]" if step is None else f"[{step!r}]" for step in self._steps]
+        segments = []
+        for step in self._steps:
+            segments.append("[*]" if step is None else f"[{step!r}]")
+        return segments
 
     def values(self, document: Any) -> list[Any]:
         if self._compiled:
@@ -43,7 +46,7 @@ class Query:
         found = [document]
         for step in self._steps:
             if step is None:
-                found = [child for value in found for child in _children(value)]
+                found = _children(found)
             else:
                 found = [value[step] for value in found if _has(value, step)]
         return found
@@ -56,10 +59,12 @@ class Query:
             return [(match.parts, match.obj) for match in self._compiled.finditer(document)]
         found: list[Node] = [((), document)]
         for step in self._steps:
-            if step is None:
-                found = [((*at, key), child) for at, value in found for key, child in members(value)]
-            else:
-                found = [((*at, step), value[step]) for at, value in found if _has(value, step)]
+            parents, found = found, []
+            for at, value in parents:
+                if step is None:
+                    found += [((*at, key), child) for key, child in members(value)]
+                elif _has(value, step):
+                    found.append(((*at, step), value[step]))
         return found
 
     def _first_match(self, document: Any) -> Any:
@@ -111,14 +116,19 @@ def _step_text(step: Step, any_index: bool) -> str:
         return "[*]" if any_index or step is None else f"[{step}]"
     if re.fullmatch(_NAME, step):
         return f".{step}"
-    escaped = re.sub(
-        r"[\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", re.sub(r"['\\]", r"\\\g<0>", step)
-    )
+    escaped = step.replace("\\", "\\\\").replace("'", "\\'")
+    escaped = re.sub(r"[\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", escaped)
     return f"['{escaped}']"
 
 
-def _children(value: Any) -> Any:
-    return value if type(value) is list else value.values() if type(value) is dict else ()
+def _children(values: list[Any]) -> list[Any]:
+    children = []
+    for value in values:
+        if type(value) is list:
+            children += value
+        elif type(value) is dict:
+            children += value.values()
+    return children
 
 
 def _has(value: Any, step: str | int) -> bool:
@@ -133,7 +143,11 @@ def _plain_steps(text: str) -> list[Step] | None:
     steps: list[Step] = []
     position = 1
     while found := _PLAIN_STEP.match(text, position):
-        steps.append(int(found[3]) if found[3] else found[1] or found[2])
+        name, quoted_name, index = found.groups()
+        if index:
+            steps.append(int(index))
+        else:
+            steps.append(name or quoted_name)  # None for a wildcard
         position = found.end()
     return steps if position == len(text) else None
 

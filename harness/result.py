@@ -153,8 +153,8 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def derived_verdict(self) -> Literal["pass", "warn", "fail", "error"]:
         verdicts = {check.verdict for check in [*self.checks, *self.file_checks]}
-        verdicts |= {"fail" if case.is_red else case.verdict for case in self.cases}
-        if "fail" in verdicts:
+        verdicts |= {case.verdict for case in self.cases}
+        if "fail" in verdicts or any(case.is_red for case in self.cases):
             return "fail"
         if "error" in verdicts or verdicts <= {"skipped"}:
             return "error"
@@ -162,7 +162,10 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def file_checks(self) -> list[Check]:
-        return [check for artifact in self.artifacts for check in artifact.checks]
+        checks: list[Check] = []
+        for artifact in self.artifacts:
+            checks += artifact.checks
+        return checks
 
     @property
     def exit_code(self) -> int:

@@ -27,7 +27,7 @@ class Options(Struct, frozen=True, kw_only=True):
     runs: int = 1
     jobs: int | None = None
     keep_temp: bool = False
-    tripwire: bool = False  # a green will vouch for the release, so the cases that apply to it must be enough
+    tripwire: bool = False  # refuse a release to which too few cases apply, as a green will vouch for it
 
     @property
     def from_one_file(self) -> bool:
@@ -61,8 +61,10 @@ def candidate_platforms(suite: Suite, options: Options) -> list[Platform]:
     usable = [p for p in suite.platforms.values() if environment.applies_to(p) and not p.inspect_only]
     if environment.name != HOST:  # a container or an emulator brings its own system
         return sorted(usable, key=lambda platform: platform.target.arch != this_machine().arch)
-    # The jar stands in for nothing: its green would say nothing of the native binary.
-    return usable if list(suite.platforms) == ["jvm"] else [p for p in usable if is_native(p.target)]
+    if list(suite.platforms) == ["jvm"]:
+        return usable
+    # Never the jar in place of a native binary: its green would say nothing of that.
+    return [platform for platform in usable if is_native(platform.target)]
 
 
 def choose_platform(suite: Suite, candidates: Sequence[Platform], tag: str | None) -> Platform:
@@ -85,11 +87,16 @@ def choose_environments(suite: Suite, options: Options, platform: Platform) -> l
 
 
 def choose_cases(suite: Suite, globs: Sequence[str]) -> list[Case]:
+    if not globs:
+        return list(suite.cases)
     chosen: set[str] = set()
     names = [case.name for case in suite.cases]
     for glob in globs:
-        matches = [glob] if glob in names else [name for name in names if fnmatchcase(name, glob)]
+        if glob in names:  # a name may hold [ or *
+            chosen.add(glob)
+            continue
+        matches = [name for name in names if fnmatchcase(name, glob)]
         if not matches:
             raise SuiteError(f"--case {glob!r} matches no case of {suite.path}", nearest(glob, names))
         chosen.update(matches)
-    return [case for case in suite.cases if not globs or case.name in chosen]
+    return [case for case in suite.cases if case.name in chosen]

@@ -34,7 +34,9 @@ def brief(value: object, width: int = 100) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def some(items: Sequence[str], most: int = 5) -> str:

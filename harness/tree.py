@@ -32,7 +32,7 @@ class TreeTooLarge(SuiteError):
 
 def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, Entry]:
     """Everything under `root`, links not followed. `leave_out` holds names to pass over at any depth."""
-    listing: list[tuple[str, os.DirEntry[str]]] = []
+    listing: dict[str, os.DirEntry[str]] = {}  # nothing is read until the size is known
     size = 0
     folders = [(os.fspath(root), "")]
     while folders:
@@ -41,14 +41,15 @@ def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, En
             for item in found:
                 if item.name in leave_out:
                     continue
-                listing.append((prefix + item.name, item))
+                listing[prefix + item.name] = item
                 if item.is_dir(follow_symlinks=False):
                     folders.append((item.path, f"{prefix}{item.name}/"))
-                elif (size := size + item.stat(follow_symlinks=False).st_size) > MAX_TREE_BYTES:
-                    raise TreeTooLarge(
-                        f"{root} holds more than {format_size(MAX_TREE_BYTES)}", "Use a smaller folder."
-                    )
-    return {name: _read_entry(item) for name, item in sorted(listing, key=lambda pair: pair[0])}
+                    continue
+                size += item.stat(follow_symlinks=False).st_size
+                if size > MAX_TREE_BYTES:
+                    limit = format_size(MAX_TREE_BYTES)
+                    raise TreeTooLarge(f"{root} holds more than {limit}", "Use a smaller folder.")
+    return {name: _read_entry(listing[name]) for name in sorted(listing)}
 
 
 def _read_entry(item: os.DirEntry[str]) -> Entry:
@@ -110,8 +111,9 @@ def _with_repositories_renamed(tree: Tree, old: str, new: str) -> dict[str, Entr
     renamed = {}
     for path, entry in tree.items():
         before, found, after = f"/{path}/".partition(f"/{old}/")
-        is_inside = found and f"{before}/{old}"[1:] in repositories
-        renamed[f"{before}/{new}/{after}"[1:-1] if is_inside else path] = entry
+        if found and f"{before}/{old}".strip("/") in repositories:
+            path = f"{before}/{new}/{after}".strip("/")
+        renamed[path] = entry
     return renamed
 
 
@@ -121,7 +123,7 @@ def look_up(tree: Tree, path: str) -> Entry | None:
         entry = FOLDER if path == "." else tree.get(path)
         if entry and entry.kind != "link":
             return entry
-        link, rest = path, ""
+        link, rest = path, ""  # the nearest part of the path that exists, and what follows it
         while link.strip("/") and link not in tree:
             link, name = posixpath.split(link)
             rest = posixpath.join(name, rest)

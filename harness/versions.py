@@ -60,7 +60,9 @@ def version_key(tag: str) -> VersionKey:
     release, words = _parse(tag)
     while len(release) > 1 and release[-1] == 0:
         release.pop()
-    stage = 0 if not words else 1 if words[0] == "post" else -1
+    stage = 0  # a pre-release comes before its release, and a post-release after it
+    if words:
+        stage = 1 if words[0] == "post" else -1
     return tuple(release), stage, tuple(_word_key(word) for word in words)
 
 
@@ -78,7 +80,9 @@ def _parse(tag: str) -> tuple[list[int], list[str]]:
 def _word_key(word: str) -> tuple[int, int, str]:
     if word.isdigit():
         return 0, int(word), ""
-    return 1, _LABEL_RANKS.get(word, _OTHER_LABEL_RANK), "" if word in _LABEL_RANKS else word
+    if word in _LABEL_RANKS:
+        return 1, _LABEL_RANKS[word], ""
+    return 1, _OTHER_LABEL_RANK, word
 
 
 def is_prerelease(tag: str) -> bool:

@@ -27,8 +27,8 @@ WRONG_SNIPPET = Fault(
 
 # What tools make of a byte that is not UTF-8: U+FFFD, a Latin-1 letter, a question mark or an escape.
 _LOST_IN_DECODING = re.compile(r"[^\x00-\x7f]|\?|\\x[0-9a-fA-F]{2}|\\[23][0-7]{2}")
-_FEW_SNIPPETS = 200
-_PREFIX = 8
+_FEW_SNIPPETS = 200  # up to here, a search for each is quicker than one pass for all
+_PREFIX_LENGTH = 8
 
 
 class Source:
@@ -51,22 +51,20 @@ class Source:
 
     def quotes(self, snippet: str, line: str, with_context: bool) -> bool:
         line = self._comparable(line)
-        if self._opening(snippet) in line:
+        if self._first_line(snippet) in line:
             return True
         return with_context and bool(line.strip()) and line.strip() in self._comparable(snippet)
 
     def lacks(self, snippets: Collection[str], with_context: bool) -> set[str]:
-        """Those that stand nowhere in the file."""
+        """The snippets that are nowhere in the file."""
         text = self._comparable(self.text)
-        absent = _absent({self._opening(snippet) for snippet in snippets}, text)
-        whole = text.strip() if with_context else ""
-        return {
-            snippet
-            for snippet in snippets
-            if self._opening(snippet) in absent and not (whole and whole in self._comparable(snippet))
-        }
+        absent = _absent({self._first_line(snippet) for snippet in snippets}, text)
+        lacking = {snippet for snippet in snippets if self._first_line(snippet) in absent}
+        if with_context and (whole_file := text.strip()):
+            return {snippet for snippet in lacking if whole_file not in self._comparable(snippet)}
+        return lacking
 
-    def _opening(self, snippet: str) -> str:
+    def _first_line(self, snippet: str) -> str:
         first_line = snippet.lstrip("\ufeff").lstrip().partition("\n")[0].partition("\r")[0]
         return self._comparable(first_line).strip()
 
@@ -85,7 +83,7 @@ def check_evidence(report: Report) -> Check:
             return None
         source = Source(entry.data)
         if entry.kind == "folder":
-            source.numberings = [[]]
+            source.numberings = [[]]  # it may be cited, but has no line
         return source
 
     faults, with_context = Faults(report), report.spec.snippet_context
@@ -102,7 +100,8 @@ def check_evidence(report: Report) -> Check:
             if source is None:
                 faults.add(NO_FILE, index, _quoted, location.path)
             elif line is None:
-                without_line[path, source] += [(index, snippet)] if snippet else []
+                if snippet:
+                    without_line[path, source].append((index, snippet))
             elif not (texts := source.lines_numbered(line)):
                 faults.add(NO_SUCH_LINE, index, _past_end, path, line, len(source.numberings[0]))
             elif snippet and not any(source.quotes(snippet, text, with_context) for text in texts):
@@ -132,12 +131,13 @@ def _absent(needles: set[str], text: str) -> set[str]:
     if len(needles) <= _FEW_SNIPPETS:
         return {needle for needle in needles if needle not in text}
     missing = needles - {"", *map(str.strip, text.split("\n"))}
-    lengths: defaultdict[int, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    for needle in missing:
-        lengths[len(needle[:_PREFIX])][needle[:_PREFIX]].add(len(needle))
-    for size, by_prefix in lengths.items():
+    for size in {min(len(needle), _PREFIX_LENGTH) for needle in missing}:
+        lengths_by_prefix = defaultdict(set)
+        for needle in missing:
+            if min(len(needle), _PREFIX_LENGTH) == size:
+                lengths_by_prefix[needle[:size]].add(len(needle))
         for start in range(len(text)):
-            for length in by_prefix.get(text[start : start + size], ()):
+            for length in lengths_by_prefix.get(text[start : start + size], ()):
                 missing.discard(text[start : start + length])
     return missing
 

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
-from harness.checks.step_run import StepRun, report_bytes
+from harness.checks.step_run import StepRun, end_of_stderr, report_bytes
 from harness.diagnose import explain, explain_signal, find_crash
-from harness.result import Check
+from harness.result import Check, Verdict
 from harness.runners.base import Observation
 from harness.text import decoded, first_lines, without_colour
 
@@ -13,29 +13,23 @@ from harness.text import decoded, first_lines, without_colour
 def check_ending(seen: Observation) -> Check | None:
     """Fails unless the binary started and then exited by itself."""
     if seen.start_error:
-        problem, hint = f"it did not start: {seen.start_error}", ""
-    elif seen.timed_out is not None:
-        problem = f"it timed out after {seen.timed_out:g} s"
+        return _bad_ending(seen, f"it did not start: {seen.start_error}")
+    if seen.timed_out is not None:
         hint = "If it is only slow, raise timeout. Otherwise it hangs on this input."
-    elif seen.flooded:
-        problem, hint = (
-            f"it flooded {seen.flooded}",
-            "If that much output is right, raise max_output under [run].",
-        )
-    elif seen.out_of_memory:
-        problem, hint = (
-            "it ran out of memory and was killed",
-            "If it may need more, raise the environment's memory.",
-        )
-    elif seen.signal or seen.exit_code is None:
-        problem, hint = f"it died of {seen.signal}", explain_signal(seen.signal or "")
-    else:
-        return None
-    return _bad_ending(seen, problem, hint)
+        return _bad_ending(seen, f"it timed out after {seen.timed_out:g} s", hint)
+    if seen.flooded:
+        hint = "If that much output is right, raise max_output under [run]."
+        return _bad_ending(seen, f"it flooded {seen.flooded}", hint)
+    if seen.out_of_memory:
+        hint = "If it may need more, raise the environment's memory."
+        return _bad_ending(seen, "it ran out of memory and was killed", hint)
+    if seen.signal or seen.exit_code is None:
+        return _bad_ending(seen, f"it died of {seen.signal}", explain_signal(seen.signal or ""))
+    return None
 
 
 def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
-    errors = decoded(seen.stderr[-1_000_000:])
+    errors = end_of_stderr(seen)
     if diagnosis := find_crash(errors):
         return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
@@ -74,18 +68,17 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
     def in_fixture(line: str) -> bool:
         quoted = line.encode(errors="replace")
         for entry in seen.before.values():
-            if quoted in entry.data or (
-                b"\x1b" in entry.data and line in without_colour(decoded(entry.data))
-            ):
+            if quoted in entry.data:
+                return True
+            if b"\x1b" in entry.data and line in without_colour(decoded(entry.data)):
                 return True
         return False
 
     for name, text in texts:
         if diagnosis := find_crash(text, in_fixture):
-            message = (
-                f"it printed an error on {name} and exited {seen.exit_code}{first_lines(diagnosis.quote)}"
-            )
-            return Check("crash", "error" if diagnosis.blames_machine else "fail", message, diagnosis.hint)
+            problem = f"it printed an error on {name} and exited {seen.exit_code}"
+            verdict: Verdict = "error" if diagnosis.blames_machine else "fail"
+            return Check("crash", verdict, problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "pass")
 
 
@@ -93,11 +86,10 @@ def check_exit_code(run: StepRun) -> Check:
     seen, expected = run.seen, run.step.table.exit_code
     if seen.exit_code == expected:
         return Check("exit-code", "pass", str(expected))
-    errors = decoded(seen.stderr[-1_000_000:])
+    errors = end_of_stderr(seen)
     hint = explain(errors) or f"If {seen.exit_code} is right, set exit_code = {seen.exit_code} in case.toml."
-    return Check(
-        "exit-code", "fail", f"it exited {seen.exit_code}, not {expected}{first_lines(errors)}", hint
-    )
+    message = f"it exited {seen.exit_code}, not {expected}{first_lines(errors)}"
+    return Check("exit-code", "fail", message, hint)
 
 
 def right_exit_code(checks: Sequence[Check], step: int | None) -> str | None:

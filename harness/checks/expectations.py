@@ -1,5 +1,7 @@
 """`findings`, `expect` and `errors`: what the case asks of its report."""
 
+from typing import Any
+
 import msgspec
 
 from harness.checks.matching import all_equal, pair_findings
@@ -17,10 +19,10 @@ SHOWN = 3
 def check_findings(run: StepRun) -> Check:
     step, report = run.step, run.report
     assert report
-    if not report.spec.findings or (step.table.other_findings and not step.findings):
-        return Check(
-            "findings", "skipped", "none are listed" if report.spec.findings else "no findings query"
-        )
+    if not report.spec.findings:
+        return Check("findings", "skipped", "no findings query")
+    if step.table.other_findings and not step.findings:
+        return Check("findings", "skipped", "none are listed")
     pairs = pair_findings(step.findings, report)
     missing = [wanted for index, wanted in enumerate(step.findings) if index not in pairs]
     paired = set(pairs.values())
@@ -28,16 +30,18 @@ def check_findings(run: StepRun) -> Check:
     unexpected = [] if step.table.other_findings else others
     if not missing and not unexpected:
         return Check("findings", "pass", f"{count(len(pairs), 'finding')} as expected")
-    fields = list(dict.fromkeys(field for wanted in step.findings for field, _ in wanted.where))
-    tally = [
-        f"{len(group):,} {word}"
-        for word, group in (("missing", missing), ("unexpected", unexpected))
-        if group
-    ]
+    fields: dict[Query, Any] = {}  # a dict keeps their order
+    for wanted in step.findings:
+        fields.update(wanted.where)
+    tally = []
+    if missing:
+        tally.append(f"{len(missing):,} missing")
+    if unexpected:
+        tally.append(f"{len(unexpected):,} unexpected")
     lines = [f"{' and '.join(tally)}; the report has {count(len(report.findings), 'finding')}"]
     lines += [f"missing:    {describe_expected(wanted)}" for wanted in missing[:SHOWN]]
     label = "unexpected:" if unexpected else "reported:  "
-    lines += [f"{label} {describe_finding(finding, report, fields)}" for finding in others[:SHOWN]]
+    lines += [f"{label} {describe_finding(finding, report, list(fields))}" for finding in others[:SHOWN]]
     hint = "If the change is meant, take it over with: native-smoke accept"
     if unexpected:
         hint += "\nTo allow findings beyond those listed, set other_findings = true."
@@ -56,11 +60,15 @@ def describe_expected(wanted: ExpectedFinding) -> str:
 
 
 def describe_finding(finding: Finding, report: Report, fields: list[Query]) -> str:
-    words = [] if finding.severity is None else [clip(str(finding.severity), 40)]
+    words = []
+    if finding.severity is not None:
+        words.append(clip(str(finding.severity), 40))
     words += [_field(field, field.first(finding.value)) for field in fields[:4]]
     if places := report.places(finding):
         words.append(f"at {clip(some(sorted_places(places)), 300)}")
-    return " ".join(words if fields else [*words, brief(finding.value, 80)])
+    if not fields:
+        words.append(brief(finding.value, 80))
+    return " ".join(words)
 
 
 def _field(field: Query, value: object) -> str:
@@ -72,8 +80,13 @@ def check_expect(run: StepRun) -> Check:
     assert report
     if not step.table.expect:
         return Check("expect", "skipped", "not asked for")
-    problems = [problem for expect in step.table.expect if (problem := _unmet(expect, report))]
-    return Check("expect", "fail" if problems else "pass", "\n".join(problems[:SHOWN]))
+    problems = []
+    for expect in step.table.expect:
+        if problem := _unmet(expect, report):
+            problems.append(problem)
+    if problems:
+        return Check("expect", "fail", "\n".join(problems[:SHOWN]))
+    return Check("expect", "pass")
 
 
 def _unmet(expect: ExpectTable, report: Report) -> str | None:
@@ -100,15 +113,11 @@ def check_errors(run: StepRun) -> Check | None:
         return Check("errors", "pass", count(expected, "error"))
     if len(errors) < expected:
         return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
-    if not expected and not _not_asked_for(errors, run.step.table.expect, report):
+    if not expected and _all_expected(errors, run.step.table.expect, report):
         return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
-    return Check(
-        "errors",
-        "fail",
-        describe_errors(errors),
-        "Likely cause: a part of the scan failed.\n"
-        f"If that is right, set errors = {len(errors)} in case.toml.",
-    )
+    hint = "Likely cause: a part of the scan failed.\n"
+    hint += f"If that is right, set errors = {len(errors)} in case.toml."
+    return Check("errors", "fail", describe_errors(errors), hint)
 
 
 def describe_errors(errors: list[Node]) -> str:
@@ -117,10 +126,10 @@ def describe_errors(errors: list[Node]) -> str:
     return f"the report lists {count(len(errors), 'error')} of the tool's own\n  {example}"
 
 
-def _not_asked_for(errors: list[Node], expects: list[ExpectTable], report: Report) -> list[Node]:
-    """An [[expect]] asks for an error by matching it, or a part of it."""
-    asked: set[Location] = set()
+def _all_expected(errors: list[Node], expects: list[ExpectTable], report: Report) -> bool:
+    """An error is expected if some [[expect]] matches it, or a part of it."""
+    matched: set[Location] = set()
     for expect in expects:
         for at, _ in query(expect.query).nodes(report.document):
-            asked.update(at[:length] for length in range(len(at) + 1))
-    return [error for error in errors if error[0] not in asked]
+            matched.update(at[:length] for length in range(len(at) + 1))
+    return all(at in matched for at, _ in errors)

@@ -15,43 +15,42 @@ FINDINGS_READ = 200
 
 
 def failure_context(run: StepRun) -> Evidence:
-    seen, report = run.seen, run.report
-    expected = _lines_by_path(place for finding in run.step.findings for place in finding.at or ())
-    cited = _lines_by_path(
-        place
-        for finding in (report.findings[:FINDINGS_READ] if report else ())
-        if report
-        for place in report.places(finding)
-    )
-    texts = [
-        path
-        for path in dict.fromkeys([*sorted(expected), *sorted(cited), *seen.before])
-        if path in seen.before
-        and seen.before[path].kind == "file"
-        and b"\0" not in seen.before[path].data[:1000]
-    ]
+    seen = run.seen
     return Evidence(
         command=list(seen.command),
         stdout=_both_ends(seen.stdout),
         stderr=_both_ends(seen.stderr),
         report_file=None if seen.report_file is None else _both_ends(seen.report_file),
-        sources=[
-            SourceFile(
-                path,
-                decoded(seen.before[path].data[:SOURCE_BYTES]),
-                sorted(cited[path]),
-                sorted(expected[path]),
-            )
-            for path in texts[:SOURCE_FILES]
-        ],
+        sources=_sources(run),
     )
 
 
-def _lines_by_path(places: Iterable[Place]) -> defaultdict[str, set[int]]:
-    lines: defaultdict[str, set[int]] = defaultdict(set)
+def _sources(run: StepRun) -> list[SourceFile]:
+    """A few text files of the fixture: the expected ones first, then the cited ones, then any."""
+    expected: defaultdict[str, set[int]] = defaultdict(set)
+    cited: defaultdict[str, set[int]] = defaultdict(set)
+    for wanted in run.step.findings:
+        _add_lines(expected, wanted.at or ())
+    if run.report:
+        for finding in run.report.findings[:FINDINGS_READ]:
+            _add_lines(cited, run.report.places(finding))
+    sources = []
+    for path in dict.fromkeys([*sorted(expected), *sorted(cited), *run.seen.before]):
+        entry = run.seen.before.get(path)
+        if entry is None or entry.kind != "file" or b"\0" in entry.data[:1000]:
+            continue
+        text = decoded(entry.data[:SOURCE_BYTES])
+        sources.append(SourceFile(path, text, sorted(cited[path]), sorted(expected[path])))
+        if len(sources) == SOURCE_FILES:
+            break
+    return sources
+
+
+def _add_lines(lines_by_path: defaultdict[str, set[int]], places: Iterable[Place]) -> None:
     for place in places:
-        lines[place.path].update([place.line] if place.line and 0 < place.line < 2**31 else [])
-    return lines
+        lines = lines_by_path[place.path]  # a file counts even where no line is named
+        if place.line and 0 < place.line < 2**31:
+            lines.add(place.line)
 
 
 def _both_ends(stream: bytes) -> str:

@@ -22,9 +22,9 @@ def differences(subject: Any, reference: Any, at: Location = ()) -> Iterator[Dif
                 yield from differences(subject[key], value, (*at, key))
             else:
                 yield Difference((*at, key), "missing", reference=value)
-        yield from (
-            Difference((*at, key), "added", value) for key, value in subject.items() if key not in reference
-        )
+        for key, value in subject.items():
+            if key not in reference:
+                yield Difference((*at, key), "added", value)
     elif isinstance(subject, list) and isinstance(reference, list):
         yield from _list_differences(subject, reference, at)
     elif not same_value(subject, reference):
@@ -33,6 +33,7 @@ def differences(subject: Any, reference: Any, at: Location = ()) -> Iterator[Dif
 
 def _list_differences(subject: list[Any], reference: list[Any], at: Location) -> Iterator[Difference]:
     """Equal objects pair off first, so that one lost finding does not make all later ones differ."""
+    # The indexes that have no partner yet, in the subject and in the reference.
     ours, theirs = list(range(len(subject))), list(range(len(reference)))
     if _holds_objects(subject + reference):
         pairs: dict[int, int] = {}
@@ -41,8 +42,8 @@ def _list_differences(subject: list[Any], reference: list[Any], at: Location) ->
             for index in theirs:
                 waiting[key(reference[index])].append(index)
             for index in ours:
-                if twins := waiting[key(subject[index])]:
-                    pairs[index] = other = twins.popleft()
+                if equals := waiting[key(subject[index])]:
+                    pairs[index] = other = equals.popleft()
                     if key is _in_any_order:
                         yield from differences(subject[index], reference[other], (*at, other))
             ours = [index for index in ours if index not in pairs]
@@ -51,10 +52,10 @@ def _list_differences(subject: list[Any], reference: list[Any], at: Location) ->
             yield Difference(at, "reordered")
     for mine, other in zip(ours, theirs, strict=False):
         yield from differences(subject[mine], reference[other], (*at, other))
-    yield from (
-        Difference((*at, index), "missing", reference=reference[index]) for index in theirs[len(ours) :]
-    )
-    yield from (Difference((*at, index), "added", subject[index]) for index in ours[len(theirs) :])
+    for index in theirs[len(ours) :]:
+        yield Difference((*at, index), "missing", reference=reference[index])
+    for index in ours[len(theirs) :]:
+        yield Difference((*at, index), "added", subject[index])
 
 
 def _holds_objects(items: list[Any]) -> bool:
@@ -70,6 +71,8 @@ def _in_any_order(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{key!r}:{_in_any_order(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list):
-        items = map(_in_any_order, value)
-        return "[" + ",".join(sorted(items) if _holds_objects(value) else items) + "]"
+        items = [_in_any_order(item) for item in value]
+        if _holds_objects(value):
+            items.sort()
+        return "[" + ",".join(items) + "]"
     return json.dumps(value)

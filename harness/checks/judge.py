@@ -1,4 +1,4 @@
-"""A case and the observations of its steps to checks."""
+"""Judges a case: applies the registry's rules to what each of its steps did."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -61,9 +61,12 @@ def judge(
     for step, seen in zip(case.steps, observations, strict=False):
         ending = check_ending(seen)  # no `skip` excuses this
         reading = read_report(None if ending else step.report, seen)
-        run = StepRun(case, step, seen, reading, runs[0].start if runs else seen.before, graalvm, tag, terse)
+        start = runs[0].start if runs else seen.before
+        run = StepRun(case, step, seen, reading, start, graalvm, tag, terse)
         runs.append(run)
-        rules = [rule for rule in RULES if rule.name in only and (step is case.steps[-1] or not rule.of_case)]
+        rules = [rule for rule in RULES if rule.name in only]
+        if step is not case.steps[-1]:
+            rules = [rule for rule in rules if not rule.of_case]
         found = _after_crash(ending, rules) if ending else _apply(rules, run)
         checks += [in_step(check, step.number) for check in found]
         if any(check.blocks for check in found):
@@ -73,7 +76,8 @@ def judge(
 
 def failed_setup(case: Case, seen: Observation, failure: Check, only: Collection[str]) -> Attempt:
     run = StepRun(case, case.steps[0], seen, read_report(None, seen), seen.before)
-    return Attempt((run,), tuple(_after_crash(failure, [rule for rule in RULES if rule.name in only])))
+    rules = [rule for rule in RULES if rule.name in only]
+    return Attempt((run,), tuple(_after_crash(failure, rules)))
 
 
 def in_step(check: Check, number: int | None) -> Check:
@@ -92,9 +96,9 @@ def _after_crash(crash: Check, rules: Sequence[Rule]) -> list[Check]:
 def _apply(rules: Sequence[Rule], run: StepRun) -> list[Check]:
     checks: dict[str, Check] = {}
     for rule in rules:
-        if rule.name in checks:
+        if rule.name in checks:  # of two rules with one name, the first that answers counts
             continue
-        check = _why_not(rule, run)
+        check = _not_applicable(rule, run)
         if check is None:
             check = rule.judge(run)
         elif rule.quiet:
@@ -109,7 +113,7 @@ def _apply(rules: Sequence[Rule], run: StepRun) -> list[Check]:
     return list(checks.values())
 
 
-def _why_not(rule: Rule, run: StepRun) -> Check | None:
+def _not_applicable(rule: Rule, run: StepRun) -> Check | None:
     """The check of a rule that cannot be applied to this run."""
     if rule.name in run.step.skip:
         return Check(rule.name, "skipped", run.step.skip[rule.name])

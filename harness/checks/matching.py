@@ -15,19 +15,16 @@ FEW = 3
 def pair_findings(expected: Sequence[ExpectedFinding], report: Report) -> dict[int, int]:
     """As many pairs as there can be: an expectation's index to a finding's."""
     index = _Index(report)
-    known: dict[str, list[int]] = {}
-
-    def candidates(wanted: ExpectedFinding) -> list[int]:
-        if (text := repr(wanted)) not in known:
-            known[text] = [i for i in index.likely(wanted) if fits(wanted, report.findings[i], report)]
-        return known[text]
-
-    if len(expected) <= FEW:  # an index costs more than it saves
-        findings = list(enumerate(report.findings))
-        return largest_matching(
-            [[i for i, found in findings if fits(one, found, report)] for one in expected]
-        )
-    return largest_matching([candidates(wanted) for wanted in expected])
+    shared: dict[str, list[int]] = {}  # equal expectations get the same list
+    candidates = []
+    for wanted in expected:
+        key = repr(wanted)
+        if key not in shared:
+            # For a few expectations, an index costs more than it saves.
+            likely = index.likely(wanted) if len(expected) > FEW else range(len(report.findings))
+            shared[key] = [number for number in likely if fits(wanted, report.findings[number], report)]
+        candidates.append(shared[key])
+    return largest_matching(candidates)
 
 
 def fits(wanted: ExpectedFinding, finding: Finding, report: Report) -> bool:
@@ -36,11 +33,9 @@ def fits(wanted: ExpectedFinding, finding: Finding, report: Report) -> bool:
     if not all(all_equal(query.values(finding.value), value) for query, value in wanted.where):
         return False
     places = report.places(finding)
-    return (
-        len(places) >= (wanted.min_locations or 0)
-        and _includes(places, wanted.at_least)
-        and (wanted.at is None or (_includes(places, wanted.at) and _within(places, wanted.at)))
-    )
+    if len(places) < (wanted.min_locations or 0) or not _includes(places, wanted.at_least):
+        return False
+    return wanted.at is None or (_includes(places, wanted.at) and _within(places, wanted.at))
 
 
 def all_equal(matches: list[Any], value: Any) -> bool:
@@ -49,8 +44,8 @@ def all_equal(matches: list[Any], value: Any) -> bool:
 
 def largest_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
     """Kuhn's algorithm. First come, first served would let a loose expectation starve a strict one."""
-    owner: dict[int, int] = {}
-    taken: dict[int, int] = {}
+    owner: dict[int, int] = {}  # a finding to its expectation
+    taken: dict[int, int] = {}  # the reverse
     unclaimed: dict[int, Iterator[int]] = {}  # shared by equal expectations, so that they stay linear
     dead_ends: set[int] = set()
     for start, options in enumerate(candidates):
@@ -66,6 +61,7 @@ def largest_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
 def _make_room(
     start: int, candidates: Sequence[Sequence[int]], owner: dict[int, int], taken: dict[int, int]
 ) -> bool:
+    """Search breadth first for a free finding, then move each expectation on the way to it along by one."""
     reached_from: dict[int, int] = {}
     searched: set[int] = set()
     queue = [start]

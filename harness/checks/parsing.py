@@ -1,8 +1,9 @@
-"""A stream's bytes to exactly one JSON document, or to the reason why they are not one."""
+"""Parses a stream as exactly one JSON document, or says why it is not one."""
 
 import json
 import re
 from collections import Counter
+from itertools import islice
 from typing import Any, NamedTuple
 
 from harness.query import MAX_DEPTH
@@ -45,19 +46,19 @@ def parse_report(data: bytes, report_format: str) -> Parsed:
 
 def _parse_lines(parser: "_Parser", text: str) -> list[Any]:
     documents = []
-    faults: list[Malformed] = []
+    first_fault = None
     strays = []
     for number, line in enumerate(text.split("\n"), 1):
-        if faults and not line.startswith(("{", "[")):  # only the first fault is explained
+        if first_fault and not line.startswith(("{", "[")):  # only the first fault is explained
             strays.append(line)
         elif line.strip(_WHITESPACE):
             try:
                 documents.append(parser.parse(line))
             except Malformed as fault:
-                faults = faults or [Malformed(f"line {number} {fault.problem}", "", fault.hint)]
+                first_fault = first_fault or Malformed(f"line {number} {fault.problem}", "", fault.hint)
                 strays.append(fault.stray)
-    if faults:
-        raise Malformed(faults[0].problem, "\n".join(strays), faults[0].hint)
+    if first_fault:
+        raise Malformed(first_fault.problem, "\n".join(strays), first_fault.hint)
     return documents
 
 
@@ -97,7 +98,8 @@ class _Parser:
     def _explain(self, text: str, start: int, error: json.JSONDecodeError) -> Malformed:
         if text.startswith("\ufeff"):
             return Malformed("starts with a byte order mark", "", "Fix: write UTF-8 without one.")
-        if text[start] not in "[{" or re.match(r"\[ ?\w[\w:. -]*\]:? ", text[start : start + 80]):
+        opens_with_log_tag = re.match(r"\[ ?\w[\w:. -]*\]:? ", text[start : start + 80])  # such as [INFO]
+        if text[start] not in "[{" or opens_with_log_tag:
             return self._not_json(text)
         ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
         if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):
@@ -114,7 +116,8 @@ class _Parser:
         return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)
 
     def _not_json(self, text: str) -> Malformed:
-        for _, opening in zip(range(20), re.finditer(r"(?m)^(?:\{|\[(?![\w ]))", text), strict=False):
+        """Tells a report that follows some noise from no report at all."""
+        for opening in islice(re.finditer(r"(?m)^(?:\{|\[(?![\w ]))", text), 20):
             try:
                 _, end = self._decoder.raw_decode(text, opening.start())
             except (ValueError, RecursionError):
@@ -137,10 +140,8 @@ def _too_deep(document: Any) -> bool:
     for _ in range(MAX_DEPTH):
         if not level:
             return False
-        level = [
-            child
-            for value in level
-            for child in (value.values() if type(value) is dict else value)
-            if type(child) is dict or type(child) is list
-        ]
+        children: list[Any] = []
+        for value in level:
+            children += value.values() if type(value) is dict else value
+        level = [child for child in children if type(child) is dict or type(child) is list]
     return bool(level)

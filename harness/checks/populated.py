@@ -17,7 +17,7 @@ def _optional(key: str) -> str:
 
 NOT_AN_OBJECT = Fault("finding", "not given as an object", "A query for a list's items ends in [*].")
 NO_SEVERITY = Fault("finding", "without a severity", _optional("severity"))
-ODD_SEVERITY = Fault("finding", "with an unknown severity", "If it is a real one, add it to severities.")
+UNKNOWN_SEVERITY = Fault("finding", "with an unknown severity", "If it is a real one, add it to severities.")
 NO_LOCATION = Fault("finding", "without a location", _optional("location"))
 NULL_LOCATION = Fault("finding", "with null for a location", _optional("location"))
 NO_PATH = Fault("location", "without a path", _optional("location"))
@@ -35,20 +35,19 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
         share = f"all {total:,}" if len(hollow) == total else f"{len(hollow):,} of {total:,}"
         what = "the only finding is an empty object" if total == 1 else f"{share} findings are empty objects"
         message = f"{what}\n  {report.address(hollow[0])}  {{}}{and_more(len(hollow))}"
-        # A finding is never rightly empty, and a packed GraalVM image is not known for one.
+        # A packed GraalVM image is not recognised as one, so False counts as unknown here.
         return Check("populated", "fail", message, explain_hollow(graalvm or None))
-    allowed = {id(value) for allow in report.spec.allow_empty for value in allow.values(report.document)}
+    allowed: set[int] = set()
+    for allow in report.spec.allow_empty:
+        allowed.update(map(id, allow.values(report.document)))
     places = [at for at, value in _empty_objects(report.document, ()) if id(value) not in allowed]
     if not places:
         return None
-    return Check(
-        "populated",
-        "fail",
-        f"the report holds {count(len(places), 'empty object')}\n"
-        f"  {path_text(places[0])}  {{}}{and_more(len(places))}",
-        f"{explain_hollow(graalvm)}\nIf {{}} is right there, set allow_empty = "
-        f"[{brief(path_text(places[0], any_index=True), 300)}] under [report].",
-    )
+    example = f"{path_text(places[0])}  {{}}{and_more(len(places))}"
+    message = f"the report holds {count(len(places), 'empty object')}\n  {example}"
+    setting = f"allow_empty = [{brief(path_text(places[0], any_index=True), 300)}]"
+    hint = f"{explain_hollow(graalvm)}\nIf {{}} is right there, set {setting} under [report]."
+    return Check("populated", "fail", message, hint)
 
 
 def check_populated(report: Report) -> Check:
@@ -64,7 +63,8 @@ def check_populated(report: Report) -> Check:
     faults = Faults(report)
     for index, finding in enumerate(report.findings):
         for fault in _faults_of(finding, report):
-            faults.add(fault, index, brief, finding.severity if fault is ODD_SEVERITY else finding.value)
+            shown = finding.severity if fault is UNKNOWN_SEVERITY else finding.value
+            faults.add(fault, index, brief, shown)
     return faults.failure("populated") or Check("populated", "pass", count(len(report.findings), "finding"))
 
 
@@ -73,14 +73,15 @@ def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
     if type(finding.value) is not dict:
         yield NOT_AN_OBJECT
         return
-    if spec.severity and is_blank(finding.severity):
-        if "severity" not in optional:
-            yield NO_SEVERITY
-    elif spec.severity and (
-        type(finding.severity) not in (str, int, float)
-        or (spec.severities and str(finding.severity) not in spec.severities)
-    ):
-        yield ODD_SEVERITY
+    if spec.severity:
+        severity = finding.severity
+        if is_blank(severity):
+            if "severity" not in optional:
+                yield NO_SEVERITY
+        elif type(severity) not in (str, int, float) or (
+            spec.severities and str(severity) not in spec.severities
+        ):
+            yield UNKNOWN_SEVERITY
     if spec.evidence and not finding.locations and "location" not in optional:
         yield NO_LOCATION
     elif finding.has_null_location and (spec.is_sarif or "location" not in optional):

@@ -19,11 +19,11 @@ from harness.suite.toml_file import in_file, require_known
 
 
 class Holds(IntEnum):
-    """How far from its case a run may be taken, by a variant for instance, and still be held to a check."""
+    """Which runs a check applies to. A variant, for one, changes the case's surroundings or its files."""
 
-    FOR_THE_CASE = 0
-    FOR_ITS_FILES = 1  # in other surroundings
-    FOR_ANY_INPUT = 2  # of any healthy tool
+    FOR_THE_CASE = 0  # only the case as it is written
+    FOR_ITS_FILES = 1  # also the same files in other surroundings
+    FOR_ANY_INPUT = 2  # every run of a healthy tool
 
 
 class Rule(NamedTuple):
@@ -51,11 +51,11 @@ def _hollow(run: StepRun) -> Check | None:
 
 
 _ANY, _FILES = Holds.FOR_ANY_INPUT, Holds.FOR_ITS_FILES
-_UNSOUND = ("crash", "errors", "schema", "populated", "evidence")
+_BAD_REPORT = ("crash", "errors", "schema", "populated", "evidence")
 
 RULES = (
     Rule("crash", check_crash, _ANY, excused_by=(), fatal=True),
-    # Some tools count their findings in the exit code.
+    # Not for any input: some tools count their findings in the exit code.
     Rule("exit-code", check_exit_code, _FILES),
     Rule("json", lambda run: run.reading.check, _ANY, fatal=True),
     Rule("errors", check_errors, _FILES, reads_report=True, quiet=True, fatal=True),
@@ -64,9 +64,9 @@ RULES = (
     Rule("schema", _schema, _ANY, excused_by=("populated",), reads_report=True),
     Rule("populated", _of_report(check_populated), _ANY, excused_by=(), reads_report=True, substance=True),
     Rule("evidence", _of_report(check_evidence), _ANY, excused_by=(), reads_report=True),
-    Rule("findings", check_findings, excused_by=_UNSOUND, reads_report=True),
-    Rule("expect", check_expect, excused_by=(*_UNSOUND, "findings"), reads_report=True),
-    Rule("output", check_output, excused_by=(*_UNSOUND, "json", "findings")),
+    Rule("findings", check_findings, excused_by=_BAD_REPORT, reads_report=True),
+    Rule("expect", check_expect, excused_by=(*_BAD_REPORT, "findings"), reads_report=True),
+    Rule("output", check_output, excused_by=(*_BAD_REPORT, "json", "findings")),
     Rule("side-effects", check_side_effects, of_case=True),
 )
 RULE_OF = {rule.name: rule for rule in RULES}

@@ -47,7 +47,8 @@ class Repo:
             self._known[cited] = path
         return self._known[cited]
 
-    def is_meant_by(self, absolute: str) -> bool:
+    def accepts_absolute(self, absolute: str) -> bool:
+        """False for a path outside a folder that may have moved: it may be the folder's old path."""
         return not self._may_have_moved or self.relative(absolute) != absolute
 
     def _relative(self, cited: str) -> str:
@@ -56,12 +57,12 @@ class Repo:
             path = unquote(cited.removeprefix("file:").removeprefix("//localhost").removeprefix("//"))
             if self._windows and ntpath.splitdrive(path[1:])[0]:
                 path = path[1:]
-        rules: Any = ntpath if self._windows else posixpath
-        root = rules.join(rules.normpath(self._root), "")
-        whole = rules.join(rules.normpath(rules.join(root, path.removeprefix("\\\\?\\"))), "")
-        if not rules.normcase(whole).startswith(rules.normcase(root)):
+        paths: Any = ntpath if self._windows else posixpath
+        root = paths.join(paths.normpath(self._root), "")
+        whole = paths.join(paths.normpath(paths.join(root, path.removeprefix("\\\\?\\"))), "")
+        if not paths.normcase(whole).startswith(paths.normcase(root)):
             return cited
-        return str(whole[len(root) : -1].replace(rules.sep, "/")) or "."
+        return str(whole[len(root) : -1].replace(paths.sep, "/")) or "."
 
 
 NO_REPO = Repo("/", lambda path: None, may_have_moved=True)
@@ -88,7 +89,9 @@ class Report:
         self.document = parsed.document
         self.has_empty_object = parsed.has_empty_object
         self.repo = repo
-        self._view = sarif.spelt_out(self.document, repo.is_meant_by) if spec.is_sarif else self.document
+        self._view = self.document  # what the queries for findings read
+        if spec.is_sarif:
+            self._view = sarif.expanded(self.document, repo.accepts_absolute)
         self.findings = [self._finding(value, parent) for value, parent in self._with_parents()]
 
     def _with_parents(self) -> Iterator[tuple[Any, Any]]:
@@ -103,8 +106,9 @@ class Report:
         if spec.path_is_key:
             parents = {at: {PARENT_KEY: at[-1]} for at in parents if at}
         for at, value in spec.findings.nodes(self._view):
-            holders = (at[:length] for length in range(len(at), -1, -1))
-            yield value, next((parents[holder] for holder in holders if holder in parents), None)
+            while at and at not in parents:
+                at = at[:-1]
+            yield value, parents.get(at)
 
     def errors(self) -> list[Node]:
         """The tool's own failures. A blank value, such as `"error": null`, is none."""
@@ -116,14 +120,16 @@ class Report:
         line = location.line
         if type(line) is str and line.isascii() and line.isdigit() and len(line) < 16:
             line = int(line)
-        return line + 1 - self.spec.first_line if type(line) is int else None
+        if type(line) is not int:
+            return None
+        return line + 1 - self.spec.first_line
 
     def places(self, finding: Finding) -> frozenset[Place]:
-        return frozenset(
-            Place(self.repo.relative(location.path), self.line_of(location))
-            for location in finding.locations
-            if type(location.path) is str
-        )
+        places = []
+        for location in finding.locations:
+            if type(location.path) is str:
+                places.append(Place(self.repo.relative(location.path), self.line_of(location)))
+        return frozenset(places)
 
     def address(self, index: int) -> str:
         """Where a finding stands in the report. Slow: for messages only."""
@@ -133,23 +139,20 @@ class Report:
     def _finding(self, value: Any, parent: Any) -> Finding:
         spec = self.spec
         given = spec.evidence.values(value) if spec.evidence else []
-        locations = [
-            Location(
-                _read(spec.path, at, value, parent),
-                _read(spec.line, at, value),
-                _read(spec.snippet, at, value),
-            )
-            for at in given
-            if at is not None
-        ]
-        # A null in a list of locations is one that was lost. A single field may rightly be null.
-        has_null = len(locations) < len(given) and bool(
-            spec.evidence and "[*]" in spec.evidence.segments[-1:]
-        )
+        locations = []
+        for at in given:
+            if at is not None:
+                path = _read(spec.path, at, value, parent)
+                locations.append(Location(path, _read(spec.line, at, value), _read(spec.snippet, at, value)))
+        has_null = False
+        if spec.evidence and len(locations) < len(given):
+            # A null in a list of locations is one that was lost. A single field may rightly be null.
+            has_null = spec.evidence.segments[-1:] == ["[*]"]
         # In SARIF, those that are rightly in no file are gone already.
         if "location" in spec.optional and spec.path and not spec.is_sarif:
             locations = [location for location in locations if not is_blank(location.path)]
-        return Finding(value, spec.severity.first(value) if spec.severity else None, locations, has_null)
+        severity = spec.severity.first(value) if spec.severity else None
+        return Finding(value, severity, locations, has_null)
 
 
 def is_blank(value: Any) -> bool:
@@ -179,6 +182,8 @@ class Fault(NamedTuple):
 
 
 class Faults:
+    """Counts faults by kind, and keeps one example of each."""
+
     def __init__(self, report: Report) -> None:
         self._report = report
         self._counts: Counter[Fault] = Counter()
@@ -191,11 +196,14 @@ class Faults:
             self._first[fault] = finding_index, describe(*seen)
 
     def failure(self, check: str) -> Check | None:
+        if not self._first:
+            return None
         lines = []
         for fault, (index, example) in list(self._first.items())[:KINDS_SHOWN]:
             lines.append(f"{count(self._counts[fault], fault.noun)} {fault.problem}")
             lines.append(f"  {self._report.address(index)}  {example}{and_more(self._counts[fault])}")
-        return Check(check, "fail", "\n".join(lines), next(iter(self._first)).hint) if lines else None
+        first_fault = next(iter(self._first))
+        return Check(check, "fail", "\n".join(lines), first_fault.hint)
 
 
 def and_more(total: int) -> str:

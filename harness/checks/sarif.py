@@ -1,6 +1,7 @@
-"""SARIF 2.1.0 with its defaults and references spelt out, so that plain queries can read a result.
+"""SARIF 2.1.0 with its defaults and references filled in, so that plain queries can read a result.
 
 Only what the standard lets a producer leave out is filled in. What is malformed stays so, and fails.
+Numbers such as 3.27.10 are sections of the standard.
 """
 
 from collections.abc import Callable
@@ -10,11 +11,11 @@ from urllib.parse import urlsplit
 MAX_BASES = 16  # a longer chain of uriBaseId is a loop
 
 
-def spelt_out(log: Any, is_scanned: Callable[[str], bool]) -> Any:
-    """A copy of the log. `is_scanned` says whether an absolute URI is to be taken at its word."""
+def expanded(log: Any, accepts_absolute: Callable[[str], bool]) -> Any:
+    """A copy of the log. An absolute base is applied only if `accepts_absolute` accepts the URI it gives."""
     if not isinstance(_get(log, "runs"), list):
         return log
-    return log | {"runs": [_Run(run, is_scanned).spelt_out() for run in log["runs"]]}
+    return log | {"runs": [_Run(run, accepts_absolute).expanded() for run in log["runs"]]}
 
 
 def is_waived(result: Any) -> bool:
@@ -26,12 +27,12 @@ def is_waived(result: Any) -> bool:
 
 
 class _Run:
-    def __init__(self, run: Any, is_scanned: Callable[[str], bool]) -> None:
+    def __init__(self, run: Any, accepts_absolute: Callable[[str], bool]) -> None:
         self._run = run
-        self._is_scanned = is_scanned
+        self._accepts_absolute = accepts_absolute
         self._rules: dict[int, dict[str, Any]] = {}  # of each tool component, by id and by guid
 
-    def spelt_out(self) -> Any:
+    def expanded(self) -> Any:
         if not isinstance(_get(self._run, "results"), list):
             return self._run
         return self._run | {"results": [self._result(result) for result in self._run["results"]]}
@@ -43,54 +44,53 @@ class _Run:
         if "level" not in result:
             result["level"] = self._default_level(result)
         for key in ("locations", "relatedLocations"):
-            if isinstance(result.get(key), list):
-                # An absent result points into the baseline's files.
-                in_files = (
-                    [] if result.get("baselineState") == "absent" else filter(_is_in_a_file, result[key])
-                )
-                result[key] = [self._location(location) for location in in_files]
+            if not isinstance(result.get(key), list):
+                continue
+            if result.get("baselineState") == "absent":  # it points into the baseline's files
+                result[key] = []
+            result[key] = [self._location(location) for location in result[key] if _is_in_a_file(location)]
         return result
 
     def _default_level(self, result: dict[str, Any]) -> Any:
-        """3.27.10."""
+        """The level of a result that gives none (3.27.10)."""
         if result.get("kind", "fail") != "fail":
             return "none"
-        named = {"id": result.get("ruleId"), "index": result.get("ruleIndex")}
-        rule = self._rule(named | result["rule"] if isinstance(result.get("rule"), dict) else named)
+        reference = {"id": result.get("ruleId"), "index": result.get("ruleIndex")}
+        if isinstance(result.get("rule"), dict):
+            reference |= result["rule"]
+        rule = self._rule(reference)
         invocations = _items(self._run, "invocations")
         index = _get(result, "provenance", "invocationIndex")
-        invocation = _get(invocations, 0 if index is None and len(invocations) == 1 else index)
-        for override in _items(invocation, "ruleConfigurationOverrides"):
+        if index is None and len(invocations) == 1:
+            index = 0
+        for override in _items(invocations, index, "ruleConfigurationOverrides"):
             level = _get(override, "configuration", "level")
             if rule and level and self._rule(_get(override, "descriptor")) is rule:
                 return level
         return _get(rule, "defaultConfiguration", "level") or "warning"
 
     def _rule(self, reference: Any) -> Any:
-        """3.52."""
+        """The rule that a reference names (3.52)."""
         component = self._component(_get(reference, "toolComponent"))
         rules = _items(component, "rules")
         if rule := _get(rules, _get(reference, "index")):
             return rule
         if id(component) not in self._rules:
-            names = {
-                str(_get(rule, key)): rule for rule in rules for key in ("id", "guid") if _get(rule, key)
-            }
-            self._rules[id(component)] = names
-        known, name = self._rules[id(component)], str(_get(reference, "guid") or _get(reference, "id"))
+            self._rules[id(component)] = _by_id_and_guid(rules)
+        known = self._rules[id(component)]
+        name = str(_get(reference, "guid") or _get(reference, "id"))
         return known.get(name) or known.get(name.rpartition("/")[0])  # an id may have one part more
 
     def _component(self, reference: Any) -> Any:
-        """3.54."""
+        """The extension that a reference names, or else the driver (3.54)."""
         extensions = _items(self._run, "tool", "extensions")
         if component := _get(extensions, _get(reference, "index")):
             return component
         for component in extensions:
-            if any(
-                _get(reference, key) and _get(reference, key) == _get(component, key)
-                for key in ("guid", "name")
-            ):
-                return component
+            for key in ("guid", "name"):
+                wanted = _get(reference, key)
+                if wanted and wanted == _get(component, key):
+                    return component
         return _get(self._run, "tool", "driver")
 
     def _location(self, location: Any) -> Any:
@@ -102,28 +102,36 @@ class _Run:
         uri = _get(artifact, "uri")
         if isinstance(uri, str):
             uri = self._resolved(uri, artifact.get("uriBaseId"))
-        return location | {
-            "physicalLocation": location["physicalLocation"] | {"artifactLocation": {"uri": uri}}
-        }
+        physical = location["physicalLocation"] | {"artifactLocation": {"uri": uri}}
+        return location | {"physicalLocation": physical}
 
     def _resolved(self, uri: str, base_id: Any) -> str:
-        """3.4.4 and 3.14.14. A base that the log does not define is the scanned folder."""
+        """The URI joined to its bases (3.4.4, 3.14.14). An undefined base is the scanned folder."""
         for _ in range(MAX_BASES):
             base = _get(self._run, "originalUriBaseIds", str(base_id))
             prefix = _get(base, "uri")
             if not isinstance(prefix, str) or _is_absolute(uri):
                 break
             whole = f"{prefix.removesuffix('/')}/{uri}" if prefix else uri
-            if _is_absolute(prefix) and not self._is_scanned(whole):
+            if _is_absolute(prefix) and not self._accepts_absolute(whole):
                 break
             uri, base_id = whole, base.get("uriBaseId")
         return uri
 
 
+def _by_id_and_guid(rules: list[Any]) -> dict[str, Any]:
+    known = {}
+    for rule in rules:
+        for key in ("id", "guid"):
+            if name := _get(rule, key):
+                known[str(name)] = rule
+    return known
+
+
 def _is_in_a_file(location: Any) -> bool:
     """False only for a well-formed location of another kind: a message, a logical place or an address."""
-    if _get(location, "physicalLocation") is not None:
-        physical = location["physicalLocation"]
+    physical = _get(location, "physicalLocation")
+    if physical is not None:
         return _get(physical, "artifactLocation") is not None or not _get(physical, "address")
     if not isinstance(location, dict) or "physicalLocation" in location:
         return True

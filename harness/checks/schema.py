@@ -46,10 +46,8 @@ def _explain(schema: "ReportSchema", document: Any) -> list[str]:
     for found in islice(schema.explainer.iter_errors(document), MAX_ERRORS):
         error = best_match([found]) if found.context else found
         at = tuple(error.absolute_path)
-        kind = (
-            path_text(at, any_index=True),
-            str(error.message if error.validator == "required" else error.validator),
-        )
+        rule = error.message if error.validator == "required" else error.validator  # each key is a kind
+        kind = (path_text(at, any_index=True), str(rule))
         counts[kind] += 1
         if kind not in examples and len(examples) < KINDS_SHOWN:
             problem = error.message.replace(repr(error.instance), brief(error.instance, 60), 1)

@@ -40,6 +40,11 @@ def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
     return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file}[spec.origin]
 
 
+def end_of_stderr(seen: Observation) -> str:
+    """A cause is printed last, and searching a flood for it would be slow."""
+    return decoded(seen.stderr[-1_000_000:])
+
+
 def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
     if spec is None:
         return Reading(Check("json", "skipped", "no report"))
@@ -49,15 +54,22 @@ def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
             raise Malformed("was not written", "")
         parsed = parse_report(data, spec.format)
     except Malformed as fault:
-        message = f"{'the report file' if spec.origin == 'file' else spec.origin} {fault.problem}"
-        errors = "" if spec.origin == "stderr" else decoded(seen.stderr[-1_000_000:])
-        hint = explain(errors) or fault.hint
-        if not (data or b"").strip():
-            message += f", and stderr has{first_lines(errors)}" if errors.strip() else ""
-            hint = hint or (
-                "Likely cause: it crashed or gave up before it wrote its report.\n"
-                "If this run prints none, set report = false in case.toml."
-            )
-        return Reading(Check("json", "fail", message, hint), None, fault.stray)
+        return Reading(_malformed(fault, spec, seen), None, fault.stray)
     repo = Repo(seen.repo, partial(look_up, seen.before), windows=seen.windows)
     return Reading(Check("json", "pass"), Report(spec, parsed, repo))
+
+
+def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
+    where = "the report file" if spec.origin == "file" else spec.origin
+    message = f"{where} {fault.problem}"
+    errors = "" if spec.origin == "stderr" else end_of_stderr(seen)
+    hint = explain(errors) or fault.hint
+    data = report_bytes(spec, seen) or b""
+    if not data.strip():
+        if errors.strip():
+            message += f", and stderr has{first_lines(errors)}"
+        hint = hint or (
+            "Likely cause: it crashed or gave up before it wrote its report.\n"
+            "If this run prints none, set report = false in case.toml."
+        )
+    return Check("json", "fail", message, hint)

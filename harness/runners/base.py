@@ -23,7 +23,7 @@ CHUNK = 64 * 1024
 
 
 class MissingProgram(NoVerdict):
-    """The machine or the image lacks a program of another maker."""
+    """The machine or the image lacks a program that is no part of the release, such as `java`."""
 
 
 class Unsupported(NoVerdict):
@@ -87,8 +87,8 @@ class Workspace(ABC):
 class Runner(ABC):
     """Runs one program in one environment. A context manager; `open` is called from several threads.
 
-    A fault of the binary is an Observation. A fault of the machine (no engine, no emulator, no `java`,
-    a missing program of another maker) raises NoVerdict.
+    A fault of the binary is an Observation. A fault of the machine (no engine, no emulator, no `java`)
+    raises NoVerdict.
     """
 
     emulated = False
@@ -133,10 +133,9 @@ class Layout(NamedTuple):
         """`release` is where the run sees the program's folder."""
         slash = "\\" if windows else "/"
         # A parent folder gets a level of its own, so that it may be named `home` or `tmp`.
-        copy = ("in", parent_folder, "repo") if parent_folder else ("repo",)
-        repo, home, temp, report = (
-            f"{scratch}{slash}{name}" for name in (slash.join(copy), "home", "tmp", "report.json")
-        )
+        above = [scratch, "in", parent_folder] if parent_folder else [scratch]
+        repo = slash.join([*above, "repo"])
+        home, temp, report = (f"{scratch}{slash}{name}" for name in ("home", "tmp", "report.json"))
         binary = str(program.binary)
         if binary.startswith(root := f"{program.root}{os.sep}"):
             binary = release + slash + binary.removeprefix(root).replace(os.sep, slash)
@@ -182,8 +181,8 @@ class Layout(NamedTuple):
             else:
                 variables[name] = fill(value, self.placeholders)
         if self.first_on_path:
-            folders = filter(None, [*self.first_on_path, variables.get("PATH")])
-            variables["PATH"] = (";" if self.windows else ":").join(folders)
+            separator = ";" if self.windows else ":"
+            variables["PATH"] = separator.join(filter(None, [*self.first_on_path, variables.get("PATH")]))
         return variables
 
 
@@ -214,11 +213,14 @@ class Launch(NamedTuple):
         cls, invocation: Invocation, layout: Layout, system: Mapping[str, str], emulated: bool
     ) -> "Launch":
         layout = layout.with_report(invocation.report_name)
+        timeout = invocation.timeout
+        if emulated or invocation.page_size:
+            timeout *= EMULATION_STRETCH
         return cls(
             layout.command(invocation.command),
             layout,
             layout.variables(system, invocation),
-            invocation.timeout * (EMULATION_STRETCH if emulated or invocation.page_size else 1),
+            timeout,
             invocation.max_output,
             layout.stdin(invocation),
             invocation.slow_reader,

@@ -66,7 +66,9 @@ class Image(NamedTuple):
 
 def ensure_image(api: APIClient, name: str, architecture: str | None, progress: Progress) -> Image:
     """Pulls it if it is missing, or is here for another architecture."""
-    wanted = f"the image {name}" + (f" for {architecture}" if architecture else "")
+    wanted = f"the image {name}"
+    if architecture:
+        wanted += f" for {architecture}"
     with engine_faults(f"pull {wanted}", "Check the image's name, the network and `docker login`."):
         image = _inspect(api, name, architecture)
         if image and architecture in (None, image.architecture):
@@ -77,7 +79,7 @@ def ensure_image(api: APIClient, name: str, architecture: str | None, progress: 
             raise DockerException("it has none for that architecture")
         if architecture in (None, image.architecture):
             return image
-        if architecture and "containerd" in str(api.info().get("DriverStatus")) and not _speaks(api, "1.49"):
+        if architecture and "containerd" in str(api.info().get("DriverStatus")) and not _has_api(api, "1.49"):
             return image._replace(architecture=architecture)  # it cannot be asked; creating will tell
     raise NoVerdict(
         f"the image {name} is for {image.architecture}, and the binary for {architecture}",
@@ -88,7 +90,7 @@ def ensure_image(api: APIClient, name: str, architecture: str | None, progress: 
 def _inspect(api: APIClient, name: str, architecture: str | None) -> Image | None:
     """Not inspect_image, which cannot name an architecture. containerd's store would describe its own."""
     query = {}
-    if architecture and _speaks(api, "1.49"):
+    if architecture and _has_api(api, "1.49"):
         query["platform"] = json.dumps({"os": "linux", "architecture": architecture})
     url = f"{api.base_url}/v{api.api_version}/images/{quote(name, safe='/:')}/json"
     response = api.get(url, params=query, timeout=api.timeout)
@@ -100,16 +102,15 @@ def _inspect(api: APIClient, name: str, architecture: str | None) -> Image | Non
     return Image(found["Id"], found.get("Architecture", ""), (found.get("Config") or {}).get("User") or "")
 
 
-def _speaks(api: APIClient, version: str) -> bool:
+def _has_api(api: APIClient, version: str) -> bool:
     return version_key(api.api_version) >= version_key(version)
 
 
 def _pull(api: APIClient, name: str, architecture: str | None, progress: Progress) -> None:
+    platform = f"linux/{architecture}" if architecture else None
     received: dict[str, int] = {}
     with progress.task(f"Pulling {name}", in_bytes=True) as advance:
-        for event in api.pull(
-            name, stream=True, decode=True, platform=architecture and f"linux/{architecture}"
-        ):
+        for event in api.pull(name, stream=True, decode=True, platform=platform):
             if "error" in event:
                 raise DockerException(event["error"])
             if event.get("status") == "Downloading":
@@ -164,7 +165,7 @@ class Sandbox:
             "HostConfig": self._host_config(launch, mounts) | {"Init": init},
         }
         name = _new_name(self._containers)
-        platform = f"linux/{self._image.architecture}" if _speaks(self.api, "1.41") else None
+        platform = f"linux/{self._image.architecture}" if _has_api(self.api, "1.41") else None
         self.api.create_container_from_config(config, name, platform)  # type: ignore[no-untyped-call]
         return name
 
@@ -180,7 +181,7 @@ class Sandbox:
             "MemorySwap": memory,
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "LogConfig": {"Type": "none"},
-            "Mounts": [*mounts, _slash_tmp(noexec=environment.noexec_tmp)],
+            "Mounts": [*mounts, _tmp_mount(noexec=environment.noexec_tmp)],
             "Tmpfs": {launch.layout.temp: "noexec,mode=1777"} if environment.noexec_tmp else {},
         }
 
@@ -210,7 +211,7 @@ def _new_name(names: list[str]) -> str:
     return names[-1]
 
 
-def _slash_tmp(*, noexec: bool) -> dict[str, Any]:
+def _tmp_mount(*, noexec: bool) -> dict[str, Any]:
     """A volume in memory. A plain tmpfs mount would take the mode of the image's /tmp."""
     options = {"type": "tmpfs", "device": "tmpfs", "o": "mode=1777,noexec" if noexec else "mode=1777"}
     driver = {"Name": "local", "Options": options}
@@ -268,7 +269,8 @@ class ContainerProcess:
             stack.callback(self._ended.set)
             time.sleep(self._launch.read_delay)
             for stream, chunk in frames_iter(streams, tty=False):  # type: ignore[no-untyped-call]
-                self._output.add("stdout" if stream == STDOUT else "stderr", chunk)
+                name = "stdout" if stream == STDOUT else "stderr"
+                self._output.add(name, chunk)
             seconds = time.perf_counter() - started
             status = self._api.wait(self._container)["StatusCode"]
         return replace(
@@ -348,6 +350,12 @@ def _entry(member: tarfile.TarInfo, content: IO[bytes] | None) -> Entry:
     return FOLDER if member.isdir() else Entry(kind="special")
 
 
+def _members(archive: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+    for member in archive:
+        content = archive.extractfile(member) if member.isreg() else None
+        yield member, content
+
+
 @contextmanager
 def _download(
     api: APIClient, container: str, path: str
@@ -363,8 +371,6 @@ def _download(
         response.raise_for_status()
         try:
             with tarfile.open(fileobj=response.raw, mode="r|") as archive:
-                yield (
-                    (member, archive.extractfile(member) if member.isreg() else None) for member in archive
-                )
+                yield _members(archive)
         except tarfile.TarError as error:
             raise DockerException(f"the archive of {path} is damaged") from error

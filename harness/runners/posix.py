@@ -38,7 +38,7 @@ from harness.runners.program import (
 )
 from harness.runners.scratch import is_on_noexec_mount
 
-_BUSY_PAUSES = (0.001, 0.01, 0.1, 1)
+_BUSY_PAUSES = (0.001, 0.01, 0.1, 1)  # seconds between tries to start a file that is "busy"
 _EXIT_POLL = 0.002  # seconds between looks for the exit, where no descriptor announces it
 
 
@@ -180,7 +180,9 @@ class _Process:
         while self._seconds is None and not self._output.flooded:
             elapsed = self._elapsed()
             pause = min(deadline - elapsed, self._memory.pause(elapsed))
-            self._pump(pause if self._exit_fd is not None else min(pause, _EXIT_POLL))
+            if self._exit_fd is None:
+                pause = min(pause, _EXIT_POLL)
+            self._pump(pause)
             if self._seconds is None and self._exit_fd is None and self._reap(os.WNOHANG):
                 self._seconds = self._elapsed()
             if elapsed >= deadline:  # only now: a stalled harness must not miss an exit that came in time

@@ -70,14 +70,15 @@ class Copies:
     @contextmanager
     def lend(self) -> Iterator[str]:
         try:
-            folder, stamps = self._idle.pop()
+            folder, fingerprints = self._idle.pop()
         except IndexError:
-            folder, stamps = self._make()
+            folder, fingerprints = self._make()
         try:
             yield folder
         finally:
-            if not self._is_closed and all(_stamp(path) == stamp for path, stamp in stamps.items()):
-                self._idle.append((folder, stamps))
+            is_unchanged = all(_fingerprint(path) == old for path, old in fingerprints.items())
+            if is_unchanged and not self._is_closed:
+                self._idle.append((folder, fingerprints))
             else:
                 remove_scratch(folder)
 
@@ -96,13 +97,13 @@ class Copies:
             paths = [folder]
             for parent, folders, files in os.walk(folder):
                 paths += [f"{parent}{os.sep}{name}" for name in folders + files]
-            return folder, {path: _stamp(path) for path in paths}
+            return folder, {path: _fingerprint(path) for path in paths}
         except BaseException:
             remove_scratch(folder)
             raise
 
 
-def _stamp(path: str) -> object:
+def _fingerprint(path: str) -> object:
     """Differs once a file is written to or replaced, and once a folder gains or loses one."""
     try:
         found = os.lstat(path)
@@ -165,7 +166,7 @@ def read_copy(repo: str, scratch: str) -> Tree | None:
         try:
             return _read_folder(repo)
         except PermissionError:
-            _take_back(scratch)
+            _restore_permissions(scratch)
             return _read_folder(repo)
     except (TreeTooLarge, OSError):
         return None
@@ -198,14 +199,14 @@ def remove_scratch(scratch: str) -> None:
         return
     for pause in _REMOVAL_PAUSES:
         time.sleep(pause)
-        _take_back(scratch)
+        _restore_permissions(scratch)
         with suppress(RecursionError):
             shutil.rmtree(scratch, ignore_errors=True)
         if not os.path.lexists(scratch):
             return
 
 
-def _take_back(scratch: str) -> None:
+def _restore_permissions(scratch: str) -> None:
     """Give the owner back the right to read and delete everything. Links are not followed."""
     waiting = [scratch]
     while waiting:

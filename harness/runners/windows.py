@@ -106,11 +106,10 @@ class Launcher:
     def _watch(self, process: "subprocess.Popen[bytes]", job: "Job", launch: Launch) -> Observation:
         started = time.perf_counter()
         output = Output(launch.max_output)
-        readers = [
-            _in_thread(_read, pipe, name, output, launch.read_delay)
-            for pipe, name in ((process.stdout, "stdout"), (process.stderr, "stderr"))
-            if pipe
-        ]
+        readers = []
+        for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
+            if pipe:
+                readers.append(_in_thread(_read, pipe, name, output, launch.read_delay))
         if process.stdin:
             _in_thread(_write, process.stdin, launch.stdin)
         deadline = started + launch.read_delay + launch.timeout

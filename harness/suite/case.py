@@ -1,4 +1,4 @@
-"""A case folder to a `Case`, with the suite's defaults applied."""
+"""Loads a case folder as a `Case`, with the suite's defaults applied."""
 
 import json
 import os
@@ -95,8 +95,12 @@ class Case(Struct, frozen=True, kw_only=True):
 
     @property
     def findings(self) -> list[ExpectedFinding]:
-        """Those that some step is held to."""
-        return [finding for step in self.steps if "findings" not in step.skip for finding in step.findings]
+        """The expected findings of every step that does not skip them."""
+        findings: list[ExpectedFinding] = []
+        for step in self.steps:
+            if "findings" not in step.skip:
+                findings += step.findings
+        return findings
 
     @property
     def reports(self) -> list[ReportSpec]:
@@ -139,6 +143,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
         args = own.args
         if args is None:
             args = [] if own.command else suite.run.args
+        findings = [_expected(one, report, f"finding[{index}]") for index, one in enumerate(own.finding)]
         step = Step(
             number=number,
             table=own,
@@ -147,9 +152,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
             env=table.env | own.env,
             skip=table.skip | own.skip,
             report=report,
-            findings=tuple(
-                _expected(finding, report, f"finding[{index}]") for index, finding in enumerate(own.finding)
-            ),
+            findings=tuple(findings),
             snapshots=_read_snapshots(folder, own, report),
         )
         _check_command(step, table, suite)
@@ -189,10 +192,12 @@ def default_case(suite: SuiteFile, report: ReportSpec | None, name: str, files: 
 
 
 def parse_place(text: str) -> Place:
-    found = re.fullmatch(r"(.+):([0-9]+)", text, re.DOTALL)
-    if not text or (found and int(found[2]) == 0):
+    path, line = text, None
+    if found := re.fullmatch(r"(.+):([0-9]+)", text, re.DOTALL):
+        path, line = found[1], int(found[2])
+    if not path or line == 0:
         raise ValueError(f"{text!r} is not PATH or PATH:LINE; lines count from 1")
-    return Place(posixpath.normpath(found[1] if found else text), int(found[2]) if found else None)
+    return Place(posixpath.normpath(path), line)
 
 
 def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> ExpectedFinding:
@@ -200,11 +205,11 @@ def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> Exp
         at = None if finding.at is None else frozenset(map(parse_place, finding.at))
     with at_key(f"{key}.at_least"):
         at_least = frozenset(map(parse_place, finding.at_least))
+    where = []
     with at_key(f"{key}.where"):
-        where = tuple(
-            (query(name if name.startswith(("$.", "$[")) else path_text((name,))), msgspec.to_builtins(value))
-            for name, value in finding.where.items()
-        )
+        for name, value in finding.where.items():
+            text = name if name.startswith(("$.", "$[")) else path_text((name,))
+            where.append((query(text), msgspec.to_builtins(value)))  # a bare TOML date becomes its text
     severity = None if finding.severity is None else str(finding.severity)
     needs = {
         "findings": True,
@@ -217,7 +222,7 @@ def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> Exp
             raise BadKey(key, f"needs the {name!r} query, which [report] does not give this case")
     if severity is not None and report and report.severities:
         require_known(f"{key}.severity", [severity], report.severities, "severity")
-    return ExpectedFinding(severity, where, at, finding.min_locations, at_least)
+    return ExpectedFinding(severity, tuple(where), at, finding.min_locations, at_least)
 
 
 def _read_snapshots(folder: Path, table: StepTable, report: ReportSpec | None) -> dict[str, Snapshot]:
@@ -265,8 +270,9 @@ def _command_lines(step: Step, table: CaseFile, suite: SuiteFile) -> dict[str, s
 
 def _check_command(step: Step, table: CaseFile, suite: SuiteFile) -> None:
     check_variables("env", step.env)
+    has_nul_in_setup = any("\0" in " ".join(command) for command in table.setup)
     for line in _command_lines(step, table, suite).values():
-        if "\0" in line or any("\0" in word for command in table.setup for word in command):
+        if "\0" in line or has_nul_in_setup:
             raise BadKey("args", "a command cannot hold a NUL character")
         if step.report and step.report.origin == "file" and "{report}" not in line:
             raise BadKey("args", 'from = "file" needs {report} among them')

@@ -1,9 +1,10 @@
-"""`smoke.toml` and the case folders beside it to a `Suite`."""
+"""Loads `smoke.toml` and the case folders beside it as a `Suite`, and refuses what is wrong in them."""
 
 import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -38,18 +39,22 @@ _PROMISE_SYSTEMS = {
 _FIXTURES = ("repo", "after")
 # Files that mark another suite, a virtual environment or a build tool's cache.
 _NOT_OURS = {"smoke.toml", "pyvenv.cfg", "CACHEDIR.TAG"}
+_NOT_HASHED = ("__pycache__", ".DS_Store", "Thumbs.db")
 _CONTAINER_OPTIONS = ("user", "read_only", "noexec_tmp", "memory")
 
 
 def check_suite(table: SuiteFile) -> None:
-    require_known("reference", [table.reference] if table.reference else [], table.platforms, "platform")
+    if table.reference:
+        require_known("reference", [table.reference], table.platforms, "platform")
     require_known("run.variants", table.run.variants, VARIANTS, "variant")
     check_variables("run.env", table.run.env)
     _check_size("run.max_output", table.run.max_output)
-    if table.audit and ("jvm" not in table.platforms or len(table.platforms) == 1):
+    if table.audit is None:
+        return
+    natives = [name for name in table.platforms if name != "jvm"]
+    if "jvm" not in table.platforms or not natives:
         raise BadKey("audit", "needs a platform named jvm, for the jar, and a native one")
-    for index, waiver in enumerate(table.audit.waive if table.audit else []):
-        natives = [name for name in table.platforms if name != "jvm"]
+    for index, waiver in enumerate(table.audit.waive):
         require_known(f"audit.waive[{index}].platforms", waiver.platforms, natives, "native platform")
         check_releases(f"audit.waive[{index}].releases", waiver.releases)
 
@@ -62,9 +67,8 @@ def check_platform(platform: Platform) -> None:
         if getattr(platform, promise) not in (None, False) and target.os not in systems:
             raise BadKey(f"{key}.{promise}", f"applies only to {', '.join(systems)}")
     if platform.min_cpu:
-        require_known(
-            f"{key}.min_cpu", [platform.min_cpu], CPU_LEVELS.get(target.arch, ()), "processor level"
-        )
+        levels = CPU_LEVELS.get(target.arch, ())
+        require_known(f"{key}.min_cpu", [platform.min_cpu], levels, "processor level")
     check_releases(f"{key}.releases", platform.releases)
     _check_size(f"{key}.max_size", platform.max_size)
 
@@ -76,7 +80,7 @@ def check_environment(environment: Environment, platforms: dict[str, Platform]) 
     if bool(environment.image) == bool(environment.cpu):
         raise BadKey(key, "needs either image or cpu")
     if environment.cpu:
-        levels = [level for levels in CPU_LEVELS.values() for level in levels]
+        levels = list(chain.from_iterable(CPU_LEVELS.values()))
         require_known(f"{key}.cpu", [environment.cpu], levels, "processor level")
         for option in _CONTAINER_OPTIONS:
             if (value := getattr(environment, option)) is not None and value is not False:
@@ -96,9 +100,6 @@ def _check_size(key: str, size: str | int | None) -> None:
             parse_size(size)
 
 
-_LITTER = ("__pycache__", ".DS_Store", "Thumbs.db")
-
-
 def digest(parts: Iterable[bytes]) -> str:
     """CRLF counts as LF, since git may convert either way."""
     total = hashlib.sha256()
@@ -111,13 +112,15 @@ def digest(parts: Iterable[bytes]) -> str:
 
 def case_digest(case: Case) -> str:
     """Empty folders, modes and whether a file is a link are left out: not every checkout keeps them."""
-    files = {
-        unicodedata.normalize("NFC", name).encode(errors="surrogateescape"): entry.data
-        for name, entry in _content(case.folder).items()
-        if entry.kind != "folder"
-    }
-    parts = [part for name in sorted(files) for part in (name, files[name])]
+    files = {}
+    for path, entry in _content(case.folder).items():
+        if entry.kind != "folder":
+            files[unicodedata.normalize("NFC", path).encode(errors="surrogateescape")] = entry.data
+    parts = []
+    for name in sorted(files):
+        parts += [name, files[name]]
     for step in case.steps:  # a snapshot may lie outside the folder
+        # Stored results hold hashes in which stdout always counts.
         texts = {"stdout": ""} | {name: snapshot.text for name, snapshot in step.snapshots.items()}
         parts += [text.encode() for text in texts.values()]
     return digest(parts)
@@ -125,14 +128,16 @@ def case_digest(case: Case) -> str:
 
 def _content(folder: Path) -> dict[str, Entry]:
     """A run follows a link that is case.toml, repo or after, so the hash does too."""
-    tree = read_tree(folder, leave_out=_LITTER)
+    tree = read_tree(folder, leave_out=_NOT_HASHED)
     for name in ("case.toml", "repo", "after"):
-        if name in tree and tree[name].kind == "link":
-            if (folder / name).is_dir():
-                del tree[name]
-                tree |= {f"{name}/{path}": entry for path, entry in read_tree(folder / name, _LITTER).items()}
-            elif (folder / name).is_file():
-                tree[name] = Entry((folder / name).read_bytes())
+        if name not in tree or tree[name].kind != "link":
+            continue
+        if (folder / name).is_dir():
+            del tree[name]
+            for path, entry in read_tree(folder / name, _NOT_HASHED).items():
+                tree[f"{name}/{path}"] = entry
+        elif (folder / name).is_file():
+            tree[name] = Entry((folder / name).read_bytes())
     return tree
 
 
@@ -179,10 +184,9 @@ def load_suite(given: Path | str) -> Suite:
     table = read_table(path, SuiteFile)
     reports = ReportReader()
     platforms = {name: Platform(name=name, **structs.asdict(row)) for name, row in table.platforms.items()}
-    if "jvm" in platforms and table.run.command[0] != "{binary}":  # then `java -jar` is not what starts it
-        platforms["jvm"] = structs.replace(
-            platforms["jvm"], command=platforms["jvm"].command or table.run.command
-        )
+    jvm = platforms.get("jvm")
+    if jvm and not jvm.command and table.run.command[0] != "{binary}":  # `java -jar` is not what starts it
+        platforms["jvm"] = structs.replace(jvm, command=table.run.command)
     environments = {
         name: Environment(name=name, **structs.asdict(row)) for name, row in table.environments.items()
     }
@@ -196,7 +200,11 @@ def load_suite(given: Path | str) -> Suite:
         folders = _case_folders(path.parent / table.cases)
     cases = tuple(load_case(folder, table, report, reports) for folder in folders)
     case_sha256 = {case.name: case_digest(case) for case in cases}
-    texts = [read_text(path), *(text for schema in reports.schemas.values() for text in schema.texts)]
+    texts = [read_text(path)]
+    schema_files = []
+    for schema in reports.schemas.values():
+        texts += schema.texts
+        schema_files += schema.files
     texts += sorted(unicodedata.normalize("NFC", name) + sha256 for name, sha256 in case_sha256.items())
     return Suite(
         name=table.name or path.resolve().parent.name,
@@ -208,7 +216,7 @@ def load_suite(given: Path | str) -> Suite:
         cases=cases,
         sha256=digest(text.encode(errors="surrogateescape") for text in texts),
         case_sha256=case_sha256,
-        schema_files=tuple(file for schema in reports.schemas.values() for file in schema.files),
+        schema_files=tuple(schema_files),
     )
 
 
@@ -239,11 +247,8 @@ def _case_folders(parent: Path) -> list[Path]:
             )
         else:
             inner = [folder]
-        for nested in filter(None, map(_nested_case, inner)):
-            raise SuiteError(
-                f"the case {nested} lies too deep, so it would never run",
-                f"Move it up into {parent}, or point `cases` at a folder that holds only this suite's cases.",
-            )
+        for top in inner:
+            _refuse_nested_case(top, parent)
     return folders
 
 
@@ -255,12 +260,14 @@ def _refuse_dangling(path: Path) -> None:
         )
 
 
-def _nested_case(top: Path) -> str | None:
+def _refuse_nested_case(top: Path, parent: Path) -> None:
     for folder, subfolders, files in os.walk(top):
         name = os.path.basename(folder)  # noqa: PTH119
         if name.startswith(".") or name == "node_modules" or not _NOT_OURS.isdisjoint(files):
             subfolders.clear()
         elif "case.toml" in files:
-            return folder
+            raise SuiteError(
+                f"the case {folder} lies too deep, so it would never run",
+                f"Move it up into {parent}, or point `cases` at a folder that holds only this suite's cases.",
+            )
         subfolders.sort()
-    return None

@@ -1,4 +1,4 @@
-"""A `[report]` table, with its preset and a case's changes applied, to compiled queries."""
+"""Compiles a `[report]` table into queries, with its preset and a case's changes applied."""
 
 import os
 from pathlib import Path
@@ -38,6 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         ],
     }
 }
+_SARIF = PRESETS["sarif"]
 PARENT_KEY = "@key"  # with path_is_key, a parent is read as an object that holds its key under this name
 # A key, and the one that it makes no sense without. Each comes after what it needs.
 _NEEDS = {
@@ -87,24 +88,16 @@ class ReportReader:
         own = {key: value for key, value in structs.asdict(table).items() if value is not UNSET}
         if inherited and "tripwire" in own:
             raise BadKey("report.tripwire", "belongs in smoke.toml")
-        preset = own.pop("preset", None)
-        given = PRESETS.get(preset or "", {}) | own
-        if preset and own.get("allow_empty"):
-            given["allow_empty"] = [*PRESETS[preset]["allow_empty"], *own["allow_empty"]]
-        if preset is not None:
-            given["is_sarif"] = preset == "sarif"
-        elif own.get("findings") == PRESETS["sarif"]["findings"]:  # SARIF, with the queries written out
-            given = {"is_sarif": True, "errors": PRESETS["sarif"]["errors"]} | given
         if own.get("path_is_key"):
-            given["path"] = own["path"] = f"$['{PARENT_KEY}']"
+            own["path"] = f"$['{PARENT_KEY}']"
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
-        for key, value in given.items():
+        for key, value in _with_preset(own).items():
             unset = value is False and not isinstance(getattr(blank, key), bool)
             with at_key(f"report.{key}"):
                 values[key] = getattr(blank, key) if unset else self._compile(key, value, folder)
         if own.get("path") and not values["evidence"] and "evidence" not in own and values["findings"]:
-            values["evidence"] = query("$")
+            values["evidence"] = query("$")  # a finding is its own location
         for key, needed in _NEEDS.items():
             if values[key] and not values[needed]:
                 if own.get(key):
@@ -132,11 +125,23 @@ class ReportReader:
             raise ValueError(f"there is no file {path}")
         name = os.path.realpath(path)
         if name not in self.schemas:
-            self.schemas[name] = ReportSchema(
-                Path(os.path.relpath(name)) if _is_below_here(name) else Path(name)
-            )
+            shown = Path(name)
+            if shown.is_relative_to(Path.cwd()):  # shorter in messages
+                shown = shown.relative_to(Path.cwd())
+            self.schemas[name] = ReportSchema(shown)
         return self.schemas[name]
 
 
-def _is_below_here(path: str) -> bool:
-    return Path(path).is_relative_to(Path.cwd())
+def _with_preset(own: dict[str, Any]) -> dict[str, Any]:
+    """A table's own keys, over those of its preset."""
+    keys = dict(own)
+    preset = keys.pop("preset", None)
+    if preset == "sarif":
+        if own.get("allow_empty"):
+            keys["allow_empty"] = [*_SARIF["allow_empty"], *own["allow_empty"]]
+        return _SARIF | keys | {"is_sarif": True}
+    if preset is False:
+        return keys | {"is_sarif": False}
+    if own.get("findings") == _SARIF["findings"]:  # SARIF, with the queries written out
+        return {"is_sarif": True, "errors": _SARIF["errors"]} | keys
+    return keys

@@ -13,6 +13,10 @@ from harness.errors import SuiteError
 from harness.suite.toml_file import read_text
 from harness.text import clip, nearest
 
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+    from referencing import Registry
+
 _ANNOTATIONS = """$schema $comment title description default examples deprecated readOnly writeOnly
     definitions $defs contentEncoding contentMediaType contentSchema
     example discriminator markdownDescription enumDescriptions deprecationMessage tsType"""
@@ -27,15 +31,15 @@ _ONLY_2019 = "additionalItems $recursiveRef $recursiveAnchor"
 
 SAMPLED = "x-sampled"  # marks a field whose rules are known only from a sample
 DEFAULT_DRAFT = "json-schema.org/draft/2020-12/schema"
+_OWN_KEYWORDS = {
+    "json-schema.org/draft-04/schema": "id additionalItems dependencies",
+    "json-schema.org/draft-06/schema": f"{_SINCE_6} additionalItems dependencies",
+    "json-schema.org/draft-07/schema": f"{_SINCE_7} additionalItems dependencies",
+    "json-schema.org/draft/2019-09/schema": f"{_SINCE_2019} {_ONLY_2019}",
+    DEFAULT_DRAFT: f"{_SINCE_2019} prefixItems $dynamicRef $dynamicAnchor",
+}
 KEYWORDS = {
-    draft: frozenset(f"{_ANNOTATIONS} {_ALWAYS} {own}".split())
-    for draft, own in {
-        "json-schema.org/draft-04/schema": "id additionalItems dependencies",
-        "json-schema.org/draft-06/schema": f"{_SINCE_6} additionalItems dependencies",
-        "json-schema.org/draft-07/schema": f"{_SINCE_7} additionalItems dependencies",
-        "json-schema.org/draft/2019-09/schema": f"{_SINCE_2019} {_ONLY_2019}",
-        DEFAULT_DRAFT: f"{_SINCE_2019} prefixItems $dynamicRef $dynamicAnchor",
-    }.items()
+    draft: frozenset(f"{_ANNOTATIONS} {_ALWAYS} {own}".split()) for draft, own in _OWN_KEYWORDS.items()
 }
 
 _HOLD_SCHEMAS_BY_NAME = {
@@ -53,8 +57,15 @@ _HOLD_SCHEMAS = {
     "unevaluatedItems",
     "contains",
     "not",
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-    *("allOf", "anyOf", "oneOf", "if", "then", "else"),
+    "additionalProperties",
+    "unevaluatedProperties",
+    "propertyNames",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "if",
+    "then",
+    "else",
 }
 
 
@@ -84,12 +95,9 @@ def subschemas(schema: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
             children = [(f"{keyword}/{index}", child) for index, child in enumerate(value)]
         elif keyword in _HOLD_SCHEMAS:
             children = [(keyword, value)]
-        yield from ((pointer, child) for pointer, child in children if isinstance(child, dict))
-
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
-    from referencing import Registry
+        for pointer, child in children:
+            if isinstance(child, dict):
+                yield pointer, child
 
 
 class ReportSchema:
@@ -257,9 +265,8 @@ def _at_pointer(value: Any, pointer: str) -> Any:
     """None if nothing is there, which the validator then reports."""
     try:
         for step in unquote(pointer).split("/")[1:]:
-            value = value[
-                int(step) if isinstance(value, list) else step.replace("~1", "/").replace("~0", "~")
-            ]
+            name = step.replace("~1", "/").replace("~0", "~")
+            value = value[int(name)] if isinstance(value, list) else value[name]
     except (LookupError, TypeError, ValueError):
         return None
     return value
@@ -277,6 +284,10 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _format_check(name: str) -> Callable[[object], bool]:
     """Both validators judge a format with the same code, so they cannot disagree on one."""
     validator = jsonschema_rs.validator_for({"format": name}, validate_formats=True)
-    return lambda value: (
-        not isinstance(value, str) or validator.is_valid(value.encode(errors="replace").decode())
-    )
+
+    def is_valid(value: object) -> bool:
+        if not isinstance(value, str):
+            return True
+        return validator.is_valid(value.encode(errors="replace").decode())  # Rust cannot hold a surrogate
+
+    return is_valid

@@ -1,4 +1,4 @@
-"""A TOML file to a typed table, with errors that name the file and the key."""
+"""Reads a TOML file as a typed table, with errors that name the file and the key."""
 
 import tomllib
 from collections.abc import Collection, Iterable, Iterator
@@ -109,6 +109,7 @@ def _blame(value: Any, expected: Any, key: str) -> None:
 
 
 def _children(value: Any, expected: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
+    """The key, the value and the expected type of each item in a table or a list."""
     prefix = f"{key}." if key else ""
     arguments: Any = getattr(expected, "__args__", ())
     origin = getattr(expected, "__origin__", None)
@@ -119,9 +120,11 @@ def _children(value: Any, expected: Any, key: str) -> Iterator[tuple[str, Any, A
                 raise BadKey(prefix + name, "unknown key", nearest(name, fields))
             yield prefix + name, child, fields[name]
     elif origin is dict and isinstance(value, dict):
-        yield from ((prefix + name, child, arguments[1]) for name, child in value.items())
+        for name, child in value.items():
+            yield prefix + name, child, arguments[1]
     elif origin is list and isinstance(value, list):
-        yield from ((f"{key}[{index}]", child, arguments[0]) for index, child in enumerate(value))
+        for index, child in enumerate(value):
+            yield f"{key}[{index}]", child, arguments[0]
     elif origin not in (dict, list):  # a union, or an annotated type
         for option in arguments:
             yield from _children(value, option, key)

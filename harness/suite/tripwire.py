@@ -19,31 +19,31 @@ def check_tripwire(suite: Suite) -> None:
 def check_tripwire_on(suite: Suite, platform: Platform, tag: str | None) -> None:
     """A case guards only the platforms and releases that it runs on."""
     environments = [environment.name for environment in suite.environments_of(platform)]
-    cases = [
-        case
-        for case in suite.cases
-        if any(case.applies_to(platform.name, name, tag) for name in environments)
-    ]
+    cases = []
+    for case in suite.cases:
+        if any(case.applies_to(platform.name, name, tag) for name in environments):
+            cases.append(case)
     if cases:  # otherwise no case runs, which is no verdict
-        _require_findings(suite, cases, f"case that runs on {platform.name}{f' {tag}' if tag else ''}")
+        where = f"{platform.name} {tag}" if tag else platform.name
+        _require_findings(suite, cases, f"case that runs on {where}")
 
 
 def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
-    if suite.report and not suite.report.tripwire:
+    if is_waived(suite):
         return
-    specs = [spec for case in cases for spec in case.reports]
-    if suite.report:
-        specs.append(suite.report)
-    expected = [finding for case in cases for finding in case.findings]
+    specs = [suite.report] if suite.report else []
+    expected = []
+    for case in cases:
+        specs += case.reports
+        expected += case.findings
     if any(spec.findings for spec in specs) and not expected:
         raise SuiteError(
             f"{suite.path}: tripwire: no {which} expects a finding, "
             "so a binary that finds nothing would pass",
             f"Add a case with a [[finding]]. {_WAIVER}",
         )
-    if any(spec.evidence and spec.evidence.text != "$" for spec in specs) and not any(
-        map(spans_two_lines, expected)
-    ):
+    lists_locations = any(spec.evidence and spec.evidence.text != "$" for spec in specs)
+    if lists_locations and not any(map(spans_two_lines, expected)):
         raise SuiteError(
             f"{suite.path}: tripwire: no {which} expects a finding on two different lines, "
             "so a binary that crashes on a second location would pass",
@@ -63,6 +63,7 @@ def is_waived(suite: Suite) -> bool:
 
 
 def meets_tripwire(suite: Suite, cases: Sequence[Case]) -> bool:
+    """Whether these cases would be enough without a waiver."""
     report = suite.report and replace(suite.report, tripwire=True)
     try:
         check_tripwire(replace(suite, report=report, cases=tuple(cases)))
