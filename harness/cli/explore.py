@@ -47,5 +47,6 @@ def explore(
         varied = f"  with {count(job.runs, 'variant')}" if job.variants else ""
         say(f"{job.case.name}  {shlex.join(job.args)}{varied}")
     show_checks([*filter(lambda check: check.blocks, result.file_checks), *result.checks])
-    say(f"{count(sum(job.runs for job in jobs), 'run')} planned, and none made")
+    runs = sum(job.runs for job in jobs)
+    say(f"{count(runs, 'run')} planned, and none made")
     return outputs.write(result, suite.cases_folder)

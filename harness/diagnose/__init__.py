@@ -33,6 +33,7 @@ Quoted = Callable[[str], bool]
 class Diagnosis(Struct, frozen=True):
     quote: str  # the binary's own error
     hint: str
+    known_message: str = ""  # what names the cause within a stack trace, whichever way led there
     blames_machine: bool = False  # the test machine is at fault, not the release
     page_size: bool = False  # the message says that the binary cannot run with pages of this size
 
@@ -119,11 +120,11 @@ def _diagnose_trace(trace: Found, quoted: Quoted) -> Diagnosis:
         return _diagnosis(trace, lines)
     if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
         lines = [*lines[:2], *cause.lines()]
-    return _diagnosis(cause, lines)
+    return _diagnosis(cause, lines, cause.to_end_of_line())
 
 
-def _diagnosis(found: Found, lines: list[str]) -> Diagnosis:
-    return Diagnosis(_fit(lines), _hint(found), found.row.blames_machine, found.row.page_size)
+def _diagnosis(found: Found, lines: list[str], known_message: str = "") -> Diagnosis:
+    return Diagnosis(_fit(lines), _hint(found), known_message, found.row.blames_machine, found.row.page_size)
 
 
 def _fit(lines: list[str]) -> str:

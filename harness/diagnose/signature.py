@@ -46,7 +46,7 @@ class Signature(Struct, frozen=True, kw_only=True):
     message_below: str = ""
 
     def search(self, text: str) -> Iterator["Found"]:
-        places = [place for needle in self.needles if (place := text.find(needle)) >= 0]
+        places = [text.find(needle) for needle in self.needles if needle in text]
         if not places:
             return
         forms = []

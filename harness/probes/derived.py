@@ -85,7 +85,9 @@ def crash_of(run: StepRun) -> Check | None:
 def only_warning(attempt: Attempt, hint: str) -> Attempt:
     checks = []
     for check in attempt.checks:
-        checks.append(structs.replace(check, verdict="warn", hint=hint) if check.verdict == "fail" else check)
+        if check.verdict == "fail":
+            check = structs.replace(check, verdict="warn", hint=hint)
+        checks.append(check)
     return attempt._replace(checks=tuple(checks))
 
 
@@ -98,7 +100,8 @@ def cause_of(attempt: Attempt, lines: int = 2) -> str:
         if panic := re.search(r"(?s)panicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
             return panic[1]
         if diagnosis := find_crash(text):
-            return _without_particulars("\n".join(diagnosis.quote.splitlines()[:lines]))
+            top_of_trace = "\n".join(diagnosis.quote.splitlines()[:lines])
+            return _without_particulars(diagnosis.known_message or top_of_trace)
     problem = attempt.failure or next(check for check in attempt.checks if check.verdict == "warn")
     return f"{problem.check}: {_without_particulars(problem.message.splitlines()[0])}"
 
@@ -148,8 +151,10 @@ def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Tri
         if isinstance(report, dict) and report.get("schema"):
             report["schema"] = os.path.relpath(case.folder / report["schema"], folder).replace(os.sep, "/")
     table = table | {"step": steps} if written_steps else steps[0]
-    for key in ("known_issue", "surroundings", *["setup"] * (not derived.table.setup)):
-        table.pop(key, None)
+    table.pop("known_issue", None)
+    table.pop("surroundings", None)
+    if not derived.table.setup:
+        table.pop("setup", None)
     table |= {"description": f"{case.name} with {name}", "variants": []}
     if trial.input != "same" or case.files_after() is not None:
         table["may_write"] = ["*"]
@@ -201,6 +206,8 @@ def _findings_kept(base: Report, run: StepRun, kind: Input) -> dict[str, Any]:
     findings = []
     for finding in base.findings:
         places = base.places(finding)
-        if kind not in MAY_BE_REJECTED and all(place.path in run.seen.before for place in places):
-            findings.append({"at_least": sorted_places(places)} if places else {})
+        if kind in MAY_BE_REJECTED or any(place.path not in run.seen.before for place in places):
+            continue
+        expected = {"at_least": sorted_places(places)} if places else {}
+        findings.append(expected)
     return {"other_findings": True, "finding": findings}

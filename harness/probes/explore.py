@@ -233,8 +233,10 @@ class Explorer:
     def _with_rerun(self, job: Job, result: CaseResult) -> CaseResult:
         if not result.rerun:
             return result
-        flags = [f"--option={job.choice.label}", *["--variants"] * bool(job.variants), "--keep-temp"]
-        return structs.replace(result, rerun=self.session.rerun("explore", job.case, *flags))
+        flags = [f"--option={job.choice.label}"]
+        if job.variants:
+            flags.append("--variants")
+        return structs.replace(result, rerun=self.session.rerun("explore", job.case, *flags, "--keep-temp"))
 
 
 def _with_last_step(case: Case, **changes: object) -> Case:

@@ -16,7 +16,10 @@ from harness.text import count, decoded, first_lines
 # The host is no sandbox. An option is passed over if its name, its value or its help has one of these.
 _DANGERS = {
     "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|sends?|sending|telemetry",
-    "installs": r"(?:un|re)?install(?:s|ing)?|download\w*|online",
+    "installs": r"(?:un|re)?install(?:s|ing)?",
+    "reaches the network": r"download\w*|fetch\w*|online|internet|network\w*|remotes?|connect(?:s|ing)?"
+    r"|cloud|registry|registries|sync",
+    "changes the machine": r"(?<=^ )(?:global|system)|globally|system.wide|sudo",
     "updates": r"updat(?:e|es|ed|ing)|upgrad(?:e|es|ed|ing)|(?:un|re)?register",
     "deletes": r"delet\w+|remov(?:e|es|ed|ing)|rm|purg\w+|eras\w+|wip(?:e|es|ed|ing)"
     r"|destroy\w*|clean(?:s|up)?|clears?|prunes?|reset|kills?",
@@ -63,9 +66,10 @@ class Choice(NamedTuple):
     def matches(self, patterns: Sequence[str]) -> bool:
         spellings = [self.label, *self.option.names]
         spellings += [f"{name}={self.value}" for name in self.option.names]
-        return any(
-            word == pattern or fnmatchcase(word, pattern) for word in spellings for pattern in patterns
-        )
+        for pattern in patterns:
+            if pattern in spellings or any(fnmatchcase(word, pattern) for word in spellings):
+                return True
+        return False
 
 
 class Command(NamedTuple):
@@ -74,6 +78,9 @@ class Command(NamedTuple):
     words: tuple[str, ...]
     position: int  # in the step's args: its options go here
     options: list[Option]
+
+    def wants_value_after(self, word: str) -> bool:
+        return any(word in option.names and option.takes == "a value" for option in self.options)
 
 
 class Job(NamedTuple):
@@ -162,8 +169,7 @@ class Helps:
             if word == "--":
                 break
             if is_value or word.startswith("-"):
-                known = [option for command in commands for option in command.options]
-                is_value = not is_value and any(word in one.names and one.takes == "a value" for one in known)
+                is_value = not is_value and any(command.wants_value_after(word) for command in commands)
                 continue
             is_named = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._texts[above.words])
             may_be_one = _SUBCOMMAND.fullmatch(word) and (is_named or not (above.options or word in files))
@@ -188,7 +194,7 @@ class Helps:
                 needing = sum(option.takes == "a value" and not option.values for option in options)
                 message = f"{asked} lists {count(len(options), 'option')}"
                 if needing:
-                    message += f"; {needing:,} need a value that it does not list"
+                    message += f", {needing:,} of them with a value that it does not list"
                 checks.append(Check("help", "pass", message))
             elif not has_additions:
                 message = f"{asked} lists no option{first_lines(self._texts[words])}"
@@ -211,7 +217,9 @@ def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tupl
     for line in added:
         words = tuple(shlex.split(line))
         name, _, value = "=".join(words).partition("=")
-        unlisted = Option((name,), "a value" if value else "nothing", (), len(words) == 1, "")
+        unlisted = Option((name,), "nothing", (), len(words) == 1, "")
+        if value:
+            unlisted = unlisted._replace(takes="a value")
         listed = (found for found in known.values() if name in found[1].names)
         position, option = next(listed, (commands[-1].position, unlisted))
         labels.add((option.names[0], value or None))
@@ -250,7 +258,8 @@ def _with_choice(args: Sequence[str], position: int, choice: Choice) -> tuple[st
             is_old_value = False
         elif word.partition("=")[0] in option.names or has_value_attached:
             is_old_value = option.takes == "a value" and word in option.names
-            result += choice.words * (not is_placed)
+            if not is_placed:
+                result += choice.words
             is_placed = True
         else:
             result.append(word)
@@ -271,11 +280,13 @@ def _passed_over(reasons: dict[str, str]) -> Iterator[Check]:
 def _left_out(jobs: Sequence[Job], left_out: Sequence[Job]) -> Iterator[Check]:
     if not left_out:
         return
-    made, unmade = (sum(job.runs for job in some) for some in (jobs, left_out))
+    made = sum(job.runs for job in jobs)
+    unmade = sum(job.runs for job in left_out)
     tried = {job.choice.label for job in jobs}
     message = f"{made:,} of {made + unmade:,} runs fit the budget"
     if untried := dict.fromkeys(job.choice.label for job in left_out if job.choice.label not in tried):
         message += f"\n  Never tried: {', '.join(untried)}"
-    message += f"\n  Runs were left out for: {', '.join(dict.fromkeys(job.case.name for job in left_out))}"
+    cases = dict.fromkeys(job.case.name for job in left_out)
+    message += f"\n  Runs were left out for: {', '.join(cases)}"
     hint = f"--budget {made + unmade}, or budget under [explore], would make them all."
     yield Check("budget", "warn", message, hint)

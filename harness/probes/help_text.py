@@ -137,8 +137,8 @@ def _options_of(entry: _Entry) -> Iterator[Option]:
     if placeholder in ("", "..."):
         for spellings in _switches(head, names):
             # Naming a switch that is on already changes nothing.
-            is_on = re.search(r"\(default:? true\)", text)
-            yield Option(spellings, "nothing", ("false",) if is_on else (), True, text)
+            turned_off = ("false",) if re.search(r"\(default:? true\)", text) else ()
+            yield Option(spellings, "nothing", turned_off, True, text)
         return
     values = _values_in_placeholder(placeholder)
     if not values and not _FREE_VALUE.search(placeholder):

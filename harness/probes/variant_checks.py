@@ -223,7 +223,8 @@ def _how_bad(
     if _breaks_a_written_schema(run.report):
         return "fail", ""
     if _has_new_kind(original, run):
-        return "skipped" if may_reject else "warn", "the changed input brought a new kind of finding"
+        verdict: Verdict = "skipped" if may_reject else "warn"
+        return verdict, "the changed input brought a new kind of finding"
     if may_reject:
         return "warn", "a tool may garble what it says of such input"
     return "fail", ""
@@ -281,8 +282,11 @@ def _check_nothing_lost(
     return Check("findings", "warn", message, "It objects to the changed files, which may hide the rest.")
 
 
-def _all_places(report: Report) -> frozenset[Place]:
-    return frozenset(place for finding in report.findings for place in report.places(finding))
+def _all_places(report: Report) -> set[Place]:
+    places: set[Place] = set()
+    for finding in report.findings:
+        places.update(report.places(finding))
+    return places
 
 
 def _has_new_kind(original: StepRun, run: StepRun) -> bool:
@@ -298,7 +302,11 @@ def _has_new_kind(original: StepRun, run: StepRun) -> bool:
         return False
     # A serial id gives every finding its own label, so one that only repeats an original is not new.
     originals = {_substance(base, finding) for finding in base.findings}
-    return any(not any(new <= known for known in originals) for new in unlike - originals)
+    for substance in unlike - originals:
+        is_repeat = any(substance <= known for known in originals)
+        if not is_repeat:
+            return True
+    return False
 
 
 def _kind(fields: Collection[Query], finding: Finding) -> Hashable:
@@ -311,22 +319,22 @@ def _labels(finding: Finding) -> list[str]:
     values = finding.value.values() if isinstance(finding.value, dict) else ()
     paths = [location.path for location in finding.locations if isinstance(location.path, str)]
     snippets = [location.snippet for location in finding.locations]
-    return [
-        value
-        for value in values
-        if isinstance(value, str)
-        and len(value.split()) == 1
-        and value not in snippets
-        and not any(path in value for path in paths)
-        and not (len(value) >= 16 and not value.lower().strip("0123456789abcdef-"))  # a fingerprint
-    ]
+    labels = []
+    for value in values:
+        if not isinstance(value, str) or len(value.split()) != 1:
+            continue
+        is_of_the_place = value in snippets or any(path in value for path in paths)
+        is_fingerprint = re.fullmatch(r"[0-9a-fA-F-]{16,}", value)
+        if not is_of_the_place and not is_fingerprint:
+            labels.append(value)
+    return labels
 
 
 def _substance(report: Report, finding: Finding) -> frozenset[Hashable]:
     """What it shares with its like in a copied file: severity, cited content, words with no digit."""
     cited = {(report.repo.look_up(place.path), place.line) for place in report.places(finding)}
     # Every copy's name then has a digit, like a serial id.
-    words = (word for text in _texts(finding.value) for word in text.replace(NON_ASCII, "0").split())
+    words = " ".join(_texts(finding.value)).replace(NON_ASCII, "0").split()
     plain = (word for word in words if not any(map(str.isdigit, word)))
     return frozenset([("severity", str(finding.severity)), *cited, *plain])
 

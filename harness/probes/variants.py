@@ -35,7 +35,7 @@ from harness.text import decoded, format_size
 from harness.tree import FOLDER, Entry, Tree
 
 MAX_ADDED_FILES = 5_000
-MAX_ADDED_ARGS = 500  # a Windows command line holds 32,767 characters
+MAX_WINDOWS_ARGS = 500  # its command line holds 32,767 characters
 MAX_ADDED_BYTES = 64 * 1024**2
 MAX_ADDED_OUTPUT = 4 * 1024**2  # or as much again as the case prints, if that is more
 STDIN = "\0stdin"  # stands for a case's input where it has no files
@@ -153,7 +153,9 @@ class Variator:
         return variant_checks.find_spots(self.guide, {path: self.texts[path] for path in self.sources})
 
     def _in_args(self, paths: Iterable[str]) -> list[str]:
-        named = {_split_path(word)[1] for step in self.case.steps for word in step.args}
+        named: set[str] = set()
+        for step in self.case.steps:
+            named.update(_split_path(word)[1] for word in step.args)
         return [path for path in paths if path in named]
 
     def _to_copy(self, times: int) -> list[str]:
@@ -193,19 +195,22 @@ class Variator:
     ) -> tuple[Case, list[str]]:
         """The case with a file more for each original and label, and their paths."""
         files = dict(self.files)
-        copies: dict[str, list[str]] = {}
+        added: list[str] = []
+        with_copies = {}
         for original in originals:
             entry = self.files[original] if data is None else Entry(data)
             paths = [placement.name(original, label) for label in labels]
-            copies[original] = [path for path in paths if path not in self.files]
-            for path in copies[original]:
+            copies = [path for path in paths if path not in self.files]
+            added += copies
+            with_copies[original] = [original, *copies]
+            for path in copies:
                 files[path] = entry
                 while path := posixpath.dirname(path):
                     files.setdefault(path, FOLDER)
         case = structs.replace(self.case, fixture=files)
         if placement.in_args:
-            case = _with_paths_in_args(case, {path: [path, *added] for path, added in copies.items()})
-        return case, [path for added in copies.values() for path in added]
+            case = _with_paths_in_args(case, with_copies)
+        return case, added
 
     # One method for each kind of variant
 
@@ -230,7 +235,9 @@ class Variator:
             return trial
         originals = self._to_copy(1)
         weight = sum(len(self.files[path].data) for path in originals) or 1
-        most_files = MAX_ADDED_ARGS if placement.in_args else MAX_ADDED_FILES
+        most_files = MAX_ADDED_FILES
+        if placement.in_args and self.base.seen.windows:
+            most_files = MAX_WINDOWS_ARGS
         most = min(most_files // len(originals), MAX_ADDED_BYTES // weight)
         total, size, wanted = 2, _output_size(trial.attempt), 12
         while total < most:

@@ -109,9 +109,10 @@ def _cpu_option(qemu: str, level: str) -> tuple[str, str]:
 def _library_folder(target: Target, loader: str) -> str | None:
     """The folder that holds the guest's loader and libraries, as `/` does on its own machine."""
     folders = (os.environ.get("QEMU_LD_PREFIX"), "/", f"/usr/{GUESTS[target.arch].triple}")
-    return next(
-        (str(Path(root).absolute()) for root in folders if root and Path(root + loader).exists()), None
-    )
+    for root in folders:
+        if root and Path(root + loader).exists():
+            return str(Path(root).absolute())
+    return None
 
 
 _DEATH_NOTICE = re.compile(rb"qemu: uncaught target signal \d+ \([^)\n]*\) - [^\n]*\n")

@@ -45,7 +45,7 @@ def calls(folder):
 
 def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path):
     done = smoke_json("explore", suite(tmp_path)).expect(
-        0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 need"
+        0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 of them"
     )
     assert calls(tmp_path) == {
         "--help",
@@ -115,6 +115,24 @@ def test_a_run_that_waits_is_cut_short_and_is_no_crash(tmp_path):
     case = {"one/case.toml": CASE["one/case.toml"] + "\ntimeout = 1.5"}
     done = smoke_json("explore", suite(tmp_path, "*low*) sleep 100;;", files=case), "--option=--level")
     assert done.expect(0).verdicts()["one/--level=low"] == "skipped"
+
+
+def test_an_option_that_may_reach_past_the_copy_is_passed_over(tmp_path):
+    script = """[ $# = 0 ] || cat <<END
+      --rules     Fetch the newest rules
+      --remote    Use another machine's cache
+      --system    Work on the shared settings
+      --no-names  Leave out the system's names, as https://example.org/global explains
+    END"""
+    done = smoke("explore", script_suite(tmp_path, "\n    " + script, {"one/case.toml": ""}), "--dry-run")
+    done.expect(0, "network: --rules, --remote", "machine: --system", "one  --no-names", "1 run planned")
+
+
+def test_a_missing_resource_is_one_cause_whichever_trace_leads_to_it(tmp_path):
+    trace = "printf 'java.lang.%s: Missing bundled rules\\n\\tat a.%s.run(A.java:1)\\n' {0} {0} >&2"
+    faults = f"*mid*) {trace.format('RuntimeException')};; *high*) {trace.format('Error')};;"
+    done = smoke("explore", suite(tmp_path, faults), "--option=--level")
+    done.expect(1, "The same cause: one [--level=high]")
 
 
 def test_the_suite_skips_and_adds_options(tmp_path):
