@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -26,13 +26,13 @@ def say(text: str = "", *, verdict: str | None = None, err: bool = False) -> Non
     """Print text, after a verdict's coloured label if there is one."""
     label = ""
     if verdict:
-        label = (
-            click.style(_LABELS.get(verdict, verdict.upper()).ljust(5), fg=_COLOURS[verdict], bold=True) + " "
-        )
-    click.echo(label + inert(text), err=err, color=False if os.environ.get("NO_COLOR") else None)
+        word = _LABELS.get(verdict, verdict.upper())
+        label = click.style(word.ljust(5), fg=_COLOURS[verdict], bold=True) + " "
+    colour = False if os.environ.get("NO_COLOR") else None  # None: only on a terminal
+    click.echo(label + inert(text), err=err, color=colour)
 
 
-def table(rows: list[list[str]], indent: str = "  ") -> str:
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -56,15 +56,12 @@ class TerminalProgress(Progress):
         from rich import progress
         from rich.console import Console
 
-        columns = [
-            progress.SpinnerColumn(),
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
-            progress.TimeElapsedColumn(),
-        ]
-        if total is None and not in_bytes:
-            del columns[2:4]
+        columns = [progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)]
+        if in_bytes:
+            columns += [progress.BarColumn(), progress.DownloadColumn()]
+        elif total is not None:
+            columns += [progress.BarColumn(), progress.MofNCompleteColumn()]
+        columns.append(progress.TimeElapsedColumn())
         self._showing = True
         try:
             with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:

@@ -1,12 +1,12 @@
 """A result in GitHub Actions: annotations, and the step summary."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from harness.output.summary import Grid, Problem, build_grid, find_problems, headline, verdict_label
-from harness.result import Result, verdict_of
+from harness.output.summary import QUIET, Grid, Problem, build_grid, find_problems, headline, verdict_label
+from harness.result import CaseResult, Result, verdict_of
 from harness.text import clip, count, inert, some
 
 # GitHub's limits. It drops further annotations, and the whole of a summary that is too large.
@@ -16,6 +16,7 @@ SUMMARY_BYTES = 1024 * 1024
 
 MOST_PROBLEMS = 50
 MOST_ROWS = 50
+MOST_UNFOLDED = 3
 _CUT_NOTICE = b"<p>More is left out. The log and the JSON result have it all.</p>\n\n"
 
 
@@ -25,7 +26,9 @@ def annotations(result: Result, cases_folder: Path | None = None) -> list[str]:
     commands = []
     for level, blocks in (("error", True), ("warning", False)):
         chosen = [problem for problem in problems if problem.blocks == blocks]
-        shown = chosen if len(chosen) <= MOST_ANNOTATIONS else chosen[: MOST_ANNOTATIONS - 1]
+        shown = chosen
+        if len(chosen) > MOST_ANNOTATIONS:
+            shown = chosen[: MOST_ANNOTATIONS - 1]  # the last one counts the rest
         for problem in shown:
             file = _case_file(problem, cases_folder)
             commands.append(_command(level, problem.heading, problem.explanation, file))
@@ -41,9 +44,8 @@ def append_summary(result: Result, path: Path) -> None:
 
 def render_summary(result: Result, room: int = SUMMARY_BYTES) -> bytes:
     """At most `room` bytes. Each block is one line of HTML, inside which Markdown is not read."""
-    summary = (
-        f"\n\n<h2>{verdict_label(result.verdict)}: {_code(clip(headline(result), 500))}</h2>\n\n".encode()
-    )
+    title = f"{verdict_label(result.verdict)}: {_code(clip(headline(result), 500))}"
+    summary = f"\n\n<h2>{title}</h2>\n\n".encode()
     room -= len(summary) + len(_CUT_NOTICE)
     if room < 0:
         return b""
@@ -61,10 +63,10 @@ def render_summary(result: Result, room: int = SUMMARY_BYTES) -> bytes:
 
 def _case_file(problem: Problem, cases_folder: Path | None) -> str:
     """GitHub wants it relative to the checkout."""
-    if cases_folder is None or len(problem.cases) != 1:
+    if cases_folder is None or problem.example is None:
         return ""
     workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
-    file = (cases_folder / problem.cases[0].case / "case.toml").resolve()
+    file = (cases_folder / problem.example.case / "case.toml").resolve()
     return file.relative_to(workspace).as_posix() if file.is_relative_to(workspace) else ""
 
 
@@ -95,49 +97,47 @@ def _blocks(result: Result, problems: list[Problem]) -> Iterator[str]:
     if result.cases:
         yield _grid_table(build_grid(result))
     for index, problem in enumerate(problems):
-        yield (
-            f"<details{' open' if index < 3 else ''}>"
-            f"<summary><b>{verdict_label(problem.verdict)}</b> {_code(problem.heading)}</summary>"
-            f"<pre>{_code(_shortened(inert(problem.explanation)))}</pre></details>"
-        )
-    if result.artifacts:
-        rows = (
-            [
-                _code(artifact.asset),
-                _code(artifact.platform),
-                verdict_label(verdict_of(artifact.checks)),
-                _code(artifact.sha256 or "unknown"),
-            ]
-            for artifact in result.artifacts
-        )
-        yield _table(["File", "Platform", "Checks", "sha256"], rows)
-    if notes := [check for check in result.checks if check.verdict in ("pass", "skipped")]:
-        rows = ([_code(note.check), verdict_label(note.verdict), _code(note.message)] for note in notes)
+        tag = "<details open>" if index < MOST_UNFOLDED else "<details>"
+        title = f"<b>{verdict_label(problem.verdict)}</b> {_code(problem.heading)}"
+        explanation = _code(_shortened(inert(problem.explanation)))
+        yield f"{tag}<summary>{title}</summary><pre>{explanation}</pre></details>"
+    files = []
+    for file in result.artifacts:
+        verdict = verdict_label(verdict_of(file.checks))
+        files.append([_code(file.asset), _code(file.platform), verdict, _code(file.sha256 or "unknown")])
+    if files:
+        yield _table(["File", "Platform", "Checks", "sha256"], files)
+    if notes := [check for check in result.checks if check.verdict in QUIET]:
+        rows = [[_code(note.check), verdict_label(note.verdict), _code(note.message)] for note in notes]
         yield _table(["Check", "Verdict", "Note"], rows)
 
 
 def _grid_table(grid: Grid) -> str:
-    heads = [
-        f"{_code(column.platform)}<br>{_code(column.env)}{' emulated' if column.emulated else ''}"
-        for column in grid.columns
-    ]
-    rows = (
-        [_code(row.title), *(_cell(case.verdict) if case else "not run" for case in row.cells)]
-        for row in grid.rows[:MOST_ROWS]
-    )
-    rest = len(grid.rows) - MOST_ROWS
-    note = f"<p>The worst come first. Not shown: {count(rest, 'case')}.</p>" if rest > 0 else ""
-    return _table(["Case", *heads], rows) + note
+    heads = ["Case"]
+    for column in grid.columns:
+        head = f"{_code(column.platform)}<br>{_code(column.env)}"
+        heads.append(f"{head} emulated" if column.emulated else head)
+    rows = [[_code(row.title), *map(_cell, row.cells)] for row in grid.rows[:MOST_ROWS]]
+    table = _table(heads, rows)
+    if len(grid.rows) > MOST_ROWS:
+        table += f"<p>The worst come first. Not shown: {count(len(grid.rows) - MOST_ROWS, 'case')}.</p>"
+    return table
 
 
-def _cell(verdict: str) -> str:
-    label = verdict_label(verdict)
-    return label if verdict in ("pass", "skipped") else f"<b>{label}</b>"
+def _cell(case: CaseResult | None) -> str:
+    if case is None:
+        return "not run"
+    label = verdict_label(case.verdict)
+    return label if case.verdict in QUIET else f"<b>{label}</b>"
 
 
-def _table(heads: Iterable[str], rows: Iterable[list[str]]) -> str:
-    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return "<table><tr>" + "".join(f"<th>{head}</th>" for head in heads) + f"</tr>{body}</table>"
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    body = "".join(_row("td", row) for row in rows)
+    return f"<table>{_row('th', heads)}{body}</table>"
+
+
+def _row(tag: str, cells: list[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in cells) + "</tr>"
 
 
 def _code(text: str) -> str:

@@ -28,10 +28,12 @@ def show_timeline(timeline: Timeline) -> None:
     cases = [["case", "release", "verdict", "time", "memory"]]
     for name in timeline.cases:
         ran = [moment for moment in timeline.moments if name in moment.snapshot.cases]
-        for place, group in enumerate(_by_release(ran)):
+        label = name
+        for group in _by_release(ran):
             tally = _tally([moment.snapshot.cases[name].verdict for moment in group])
             readings = [_reading(group[-1], Gauge(measure, name)) for measure in (TIME, MEMORY)]
-            cases.append(["" if place else name, _label(group[-1]), tally, *readings])
+            cases.append([label, _label(group[-1]), tally, *readings])
+            label = ""  # only the case's first row names it
     say(f"{table(files)}\n\n{table(cases)}\n")
 
 
@@ -49,8 +51,11 @@ def _label(moment: Moment) -> str:
 
 
 def _tally(verdicts: Sequence[str]) -> str:
-    rows = [(verdict, len(list(same))) for verdict, same in groupby(verdicts)]
-    return ", ".join(f"{verdict} x{times}" if times > 1 else verdict for verdict, times in rows)
+    parts = []
+    for verdict, same in groupby(verdicts):
+        times = len(list(same))
+        parts.append(f"{verdict} x{times}" if times > 1 else verdict)
+    return ", ".join(parts)
 
 
 def _reading(moment: Moment, gauge: Gauge) -> str:
@@ -59,4 +64,5 @@ def _reading(moment: Moment, gauge: Gauge) -> str:
         return "-"
     if band is None:
         return show(value)
-    return f"{show(value)} ({'OVER' if value > band.limit else 'band'} {show(band.limit)})"
+    word = "OVER" if value > band.limit else "band"
+    return f"{show(value)} ({word} {show(band.limit)})"

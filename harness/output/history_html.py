@@ -12,6 +12,7 @@ from harness.history.timeline import Timeline, load_timelines
 from harness.output import history_plot
 from harness.output.history import extent
 from harness.output.html import render_html, render_template
+from harness.output.summary import QUIET
 from harness.result import Check, Result
 from harness.suite.load import Suite
 
@@ -53,8 +54,8 @@ def history_page(timelines: Sequence[Timeline], problems: Sequence[Check]) -> st
 
 
 def _plotted(timeline: Timeline) -> list[str]:
-    def is_calm(name: str) -> bool:
+    def never_had_a_problem(name: str) -> bool:
         cases = (moment.snapshot.cases.get(name) for moment in timeline.moments)
-        return all(case.verdict in ("pass", "skipped") for case in cases if case)
+        return all(case.verdict in QUIET for case in cases if case)
 
-    return sorted(timeline.cases, key=is_calm)[:MOST_PLOTTED]
+    return sorted(timeline.cases, key=never_had_a_problem)[:MOST_PLOTTED]

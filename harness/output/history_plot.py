@@ -34,27 +34,32 @@ class Plot(NamedTuple):
 
 def lay_out(gauge: Gauge, moments: Sequence[Moment]) -> Plot:
     show = gauge.measure.format
-    readings = [
-        (place, moment, value, moment.band(gauge))
-        for place, moment in enumerate(moments)
-        if (value := moment.value(gauge)) is not None
-    ]
-    highest = _HEADROOM * max(
-        (max(value, band.limit if band else 0) for *_, value, band in readings), default=0
-    )
+    readings = []
+    highest = 0.0
+    for place, moment in enumerate(moments):
+        value, band = moment.value(gauge), moment.band(gauge)
+        if value is None:
+            continue
+        readings.append((place, moment, value, band))
+        highest = max(highest, value)
+        if band:
+            highest = max(highest, band.limit)
+    highest *= _HEADROOM
     step = (RIGHT - LEFT) / len(moments)
 
     def height(value: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * value / (highest or 1), 1)
 
     points, bands = [], []
+    latest = "not measured"
     for place, moment, value, band in readings:
         left = LEFT + place * step
-        note = f"band to {show(band.limit)}" if band else "not compared"
-        title = f"{moment.release}, {moment.snapshot.result.started[:10]}: {show(value)}, {note}"
-        verdict = gauge.verdict(moment.snapshot) or ("pass" if band else "skipped")
-        points.append(Point(round(left + step / 2, 1), height(value), verdict, moment.is_baseline, title))
+        verdict, note = "skipped", "not compared"
         if band:
+            verdict, note = "pass", f"band to {show(band.limit)}"
             bands.append((round(left, 2), height(band.limit)))
-    latest = show(readings[-1][2]) if readings else "not measured"
+        verdict = gauge.verdict(moment.snapshot) or verdict
+        latest = show(value)
+        title = f"{moment.release}, {moment.snapshot.result.started[:10]}: {latest}, {note}"
+        points.append(Point(round(left + step / 2, 1), height(value), verdict, moment.is_baseline, title))
     return Plot(gauge.measure.name, latest, show(highest), points, bands, round(step, 2))

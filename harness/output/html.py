@@ -12,21 +12,37 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from harness.binary import describe_facts
-from harness.output.summary import SIGNS, WORDS, Problem, build_grid, find_problems, headline, leading_check
-from harness.result import ArtifactResult, Result, SourceFile, verdict_of
-from harness.text import clip, count, format_size, printable, some
+from harness.output.summary import (
+    SIGNS,
+    WORDS,
+    Problem,
+    build_grid,
+    file_facts,
+    find_problems,
+    headline,
+    leading_check,
+)
+from harness.result import Result, SourceFile, verdict_of
+from harness.text import clip, count, printable, some
 
 # These keep a page of thousands of cases light. Every problem is still listed and explained.
 MOST_WITH_EVIDENCE = 50
 MOST_UNFOLDED = 3
 MOST_ROWS_UNFOLDED = 30
 
+# An excerpt of a fixture file, in lines.
+CONTEXT_LINES = 2  # on each side of a marked line
+OPENING_LINES = 12  # of a file with no marked line
+MOST_LINES = 80
+
 
 def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
     """`sections` follow the problems. They may hold <style> elements, but no style attribute or script."""
     problems = find_problems(result)
-    by_novelty = _new_kinds_first(problems)
+    by_priority = _new_kinds_first(problems)
+    anchors = {}  # the number of each case's problem
+    for number, problem in enumerate(problems, 1):
+        anchors.update({id(case): number for case in problem.cases})
     style = render_template("report.css")
     return str(
         render_template(
@@ -36,9 +52,9 @@ def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
             grid=build_grid(result),
             most_rows=MOST_ROWS_UNFOLDED,
             problems=problems,
-            anchors={id(case): index + 1 for index, each in enumerate(problems) for case in each.cases},
-            unfolded=set(by_novelty[:MOST_UNFOLDED]),
-            with_evidence=set(by_novelty[:MOST_WITH_EVIDENCE]),
+            anchors=anchors,
+            unfolded=set(by_priority[:MOST_UNFOLDED]),
+            with_evidence=set(by_priority[:MOST_WITH_EVIDENCE]),
             sections=sections,
             style=style,
             policy=_security_policy(style, sections),
@@ -67,7 +83,7 @@ def _environment() -> jinja2.Environment:
         counted=count,
         duration=_duration,
         excerpt=excerpt_of,
-        facts=_facts_of,
+        facts=file_facts,
         identity=id,
         shell=shlex.join,
         some=some,
@@ -77,8 +93,9 @@ def _environment() -> jinja2.Environment:
 
 
 def _as_text(value: object) -> object:
-    is_plain = isinstance(value, str) and not isinstance(value, Markup)
-    return printable(str(value).replace("\r\n", "\n")) if is_plain else value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value.replace("\r\n", "\n"))
+    return value
 
 
 def _duration(seconds: float) -> str:
@@ -90,21 +107,12 @@ def _new_kinds_first(problems: Sequence[Problem]) -> list[int]:
     seen: Counter[object] = Counter()
     repeats = []
     for problem in problems:
-        case = problem.cases[0] if problem.cases else None
-        lead = leading_check(case.checks) if case else None
-        kind = (case.platform, lead.check) if case and lead else problem.heading
+        kind: object = problem.heading
+        if problem.cases and (lead := leading_check(problem.cases[0].checks)):
+            kind = (problem.cases[0].platform, lead.check)
         repeats.append(seen[kind])
         seen[kind] += 1
     return sorted(range(len(problems)), key=repeats.__getitem__)
-
-
-def _facts_of(artifact: ArtifactResult) -> list[tuple[str, str]]:
-    rows = [("sha256", artifact.sha256 or "unknown: the file was not read")]
-    if artifact.size is not None:
-        rows.append(("size", format_size(artifact.size)))
-    if artifact.facts:
-        rows += describe_facts(artifact.facts)
-    return list({label.lower(): (label, text) for label, text in rows}.values())
 
 
 def _security_policy(style: str, sections: Sequence[Markup]) -> str:
@@ -112,11 +120,6 @@ def _security_policy(style: str, sections: Sequence[Markup]) -> str:
     digests = (base64.b64encode(hashlib.sha256(sheet.encode()).digest()).decode() for sheet in sheets)
     allowed = " ".join(f"'sha256-{digest}'" for digest in dict.fromkeys(digests))
     return f"default-src 'none'; style-src {allowed}; img-src data:; base-uri 'none'; form-action 'none'"
-
-
-CONTEXT = 2
-OPENING_LINES = 12  # of a file with no marked line
-MOST_LINES = 80
 
 
 class Line(NamedTuple):
@@ -140,13 +143,18 @@ def excerpt_of(source: SourceFile) -> Excerpt:
     if not texts[-1]:
         texts.pop()
     cited, expected = set(source.cited), set(source.expected)
-    marked = [number for number in cited | expected if number <= len(texts)]
-    wanted = {near for number in marked for near in range(number - CONTEXT, number + CONTEXT + 1)}
-    numbers = sorted(n for n in wanted or range(1, OPENING_LINES + 1) if 1 <= n <= len(texts))[:MOST_LINES]
+    wanted: set[int] = set()
+    for number in cited | expected:
+        if number <= len(texts):
+            wanted.update(range(number - CONTEXT_LINES, number + CONTEXT_LINES + 1))
+    if not wanted:
+        wanted.update(range(1, OPENING_LINES + 1))
+    numbers = sorted(number for number in wanted if 1 <= number <= len(texts))[:MOST_LINES]
     shown = set(numbers)
-    lines = [
-        Line(n, clip(texts[n - 1], 400), n in cited, n in expected, after_gap=n > 1 and n - 1 not in shown)
-        for n in numbers
-    ]
+    lines = []
+    for number in numbers:
+        after_gap = number > 1 and number - 1 not in shown
+        text = clip(texts[number - 1], 400)
+        lines.append(Line(number, text, number in cited, number in expected, after_gap))
     has_more = max(numbers, default=0) < len(texts)
     return Excerpt(source.path, lines, has_more, sorted(cited - shown), sorted(expected - shown))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.output.summary import explain_case, explain_check, leading_check, run_checks
+from harness.output.summary import effective_verdict, explain_case, explain_check, leading_check, run_checks
 from harness.result import CaseResult, Check, Result
 from harness.text import clip, inert
 
@@ -48,9 +48,12 @@ def render_junit(result: Result) -> bytes:
 
 def _tests_of(result: Result) -> Iterator[_Test]:
     for artifact in result.artifacts:
-        yield from (_of_check(f"{artifact.platform}.file", check) for check in artifact.checks)
-    yield from map(_of_case, result.cases)
-    yield from (_of_check(result.command, check) for check in run_checks(result))
+        for check in artifact.checks:
+            yield _of_check(f"{artifact.platform}.file", check)
+    for case in result.cases:
+        yield _of_case(case)
+    for check in run_checks(result):
+        yield _of_check(result.command, check)
 
 
 def _of_check(group: str, check: Check) -> _Test:
@@ -60,13 +63,15 @@ def _of_check(group: str, check: Check) -> _Test:
 
 def _of_case(case: CaseResult) -> _Test:
     lead = leading_check(case.checks)
-    reasons = [check.message for check in case.checks if case.verdict == "skipped"]
+    explanation = explain_case(case)
+    if case.verdict == "skipped":
+        explanation = "\n".join(check.message for check in case.checks)
     return _Test(
         group=f"{case.platform}.{case.env}",
         name=case.title,
-        verdict="fail" if case.is_red else case.verdict,
+        verdict=effective_verdict(case),
         check=lead.check if lead else case.verdict,
-        explanation=explain_case(case) or "\n".join(reasons),
+        explanation=explanation,
         seconds=sum(run.seconds for run in case.runs),
         stdout=case.evidence.stdout if case.evidence else "",
         stderr=case.evidence.stderr if case.evidence else "",
@@ -93,10 +98,11 @@ def _add_test(suite: Element, classname: str, test: _Test) -> None:
 
 def _totals(tests: Sequence[_Test]) -> dict[str, str]:
     tags = Counter(_ELEMENTS.get(test.verdict) for test in tests)
+    seconds = sum(test.seconds for test in tests)
     return {
         "tests": str(len(tests)),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
         "skipped": str(tags["skipped"]),
-        "time": f"{sum(test.seconds for test in tests):.3f}",
+        "time": f"{seconds:.3f}",
     }

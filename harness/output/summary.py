@@ -4,12 +4,17 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from harness.binary import describe_facts
 from harness.checks.crash import right_exit_code
 from harness.checks.registry import ALL_CHECKS
-from harness.result import CaseResult, Check, Result, Verdict
-from harness.text import count, some
+from harness.result import ArtifactResult, CaseResult, Check, Result, Verdict
+from harness.text import count, format_size, some
 
-_WORST_FIRST = ("fail", "error", "flaky", "known", "warn")
+# A verdict is a sign and a word, so that nothing depends on colour.
+SIGNS = {"pass": "✓", "fail": "✕", "error": "?", "flaky": "≈", "known": "◆", "warn": "!", "skipped": "∅"}
+WORDS = {"error": "no verdict", "warn": "warning"}
+QUIET = ("pass", "skipped")  # the verdicts that need no explanation
+_WORST_FIRST = ("fail", "error", "flaky", "known", "warn", *QUIET)
 _TALLY_WORDS = {
     "pass": "passed",
     "fail": "failed",
@@ -23,7 +28,8 @@ _TALLY_WORDS = {
 
 def leading_check(checks: Sequence[Check]) -> Check | None:
     """One cause often trips several checks. The first of the worst is the one to show."""
-    return next((check for verdict in _WORST_FIRST for check in checks if check.verdict == verdict), None)
+    problems = [check for check in checks if check.verdict not in QUIET]
+    return min(problems, key=lambda check: _WORST_FIRST.index(check.verdict), default=None)
 
 
 def explain_check(check: Check) -> str:
@@ -35,22 +41,12 @@ def explain_case(case: CaseResult) -> str:
     lead = leading_check(case.checks)
     if lead is None:
         return ""
-    lines = [
-        f"{check.check}: {check.message}"
-        for check in case.checks
-        if check.verdict == "flaky" and check is not lead
-    ]
-    lines.append(f"{lead.check}: {lead.message}")
-    if (
-        lead.verdict == "fail"
-        and lead.check in ALL_CHECKS
-        and (code := right_exit_code(case.checks, lead.step))
-    ):
+    flakes = [check for check in case.checks if check.verdict == "flaky" and check is not lead]
+    lines = [f"{check.check}: {check.message}" for check in [*flakes, lead]]
+    code = right_exit_code(case.checks, lead.step)
+    if code and lead.verdict == "fail" and lead.check in ALL_CHECKS:
         lines.append(f"The exit code was right ({code}), so a check of the exit code alone would pass.")
-    lines += [
-        lead.hint,
-        *(check.hint for check in case.checks if check.verdict == "flaky" and check is not lead),
-    ]
+    lines += [check.hint for check in [lead, *flakes]]
     if case.kept:
         lines.append(f"Kept: {case.kept}")
     if case.rerun and case.verdict != "known":
@@ -59,7 +55,23 @@ def explain_case(case: CaseResult) -> str:
 
 
 def case_heading(case: CaseResult) -> str:
-    return f"{case.title}  {case.platform}  {case.env}" + ("  (emulated)" if case.emulated else "")
+    heading = f"{case.title}  {case.platform}  {case.env}"
+    return f"{heading}  (emulated)" if case.emulated else heading
+
+
+def release_title(result: Result) -> str:
+    return f"{result.suite} {result.release or ''}".rstrip()
+
+
+def file_facts(artifact: ArtifactResult) -> list[tuple[str, str]]:
+    """Labels and texts: the hash, the size and what the header says."""
+    rows = [("sha256", artifact.sha256 or "unknown: the file was not read")]
+    facts = dict(describe_facts(artifact.facts))
+    if "Size" in facts:
+        rows.append(("Size", facts.pop("Size")))
+    elif artifact.size is not None:
+        rows.append(("size", format_size(artifact.size)))
+    return [*rows, *facts.items()]
 
 
 def tally(cases: Sequence[CaseResult]) -> list[str]:
@@ -76,14 +88,7 @@ def headline(result: Result) -> str:
         parts += [f"the {name} check {word}" for name in names]
     if not parts:
         parts = [f"{count(len(result.artifacts), 'file')} checked, no case run"]
-    return f"{result.suite} {result.release or ''}".rstrip() + f": {', '.join(parts)}"
-
-
-# A verdict is a sign and a word, so that nothing depends on colour.
-SIGNS = {"pass": "✓", "fail": "✕", "error": "?", "flaky": "≈", "known": "◆", "warn": "!", "skipped": "∅"}
-WORDS = {"error": "no verdict", "warn": "warning"}
-QUIET = ("pass", "skipped")
-_RANKS = {"fail": 0, "error": 1, "flaky": 2, "known": 3, "warn": 4, "pass": 5, "skipped": 6}
+    return f"{release_title(result)}: {', '.join(parts)}"
 
 
 class Problem(NamedTuple):
@@ -92,6 +97,13 @@ class Problem(NamedTuple):
     explanation: str
     blocks: bool  # it keeps the run from being green
     cases: tuple[CaseResult, ...] = ()  # none for a check of a file or of the run
+
+    @property
+    def example(self) -> CaseResult | None:
+        """The case that the explanation is of. Several that never ran have none."""
+        if len(self.cases) == 1 or (self.cases and self.cases[0].cause):
+            return self.cases[0]
+        return None
 
 
 class Column(NamedTuple):
@@ -120,21 +132,19 @@ def verdict_label(verdict: str) -> str:
 
 def find_problems(result: Result) -> list[Problem]:
     """Everything that is neither passed nor skipped. One at least blocks, unless the run is green."""
-    problems = [_of_check(check, check.check) for check in run_checks(result) if check.verdict not in QUIET]
-    problems += [
-        _of_check(check, f"{artifact.asset}  {artifact.platform}")
-        for artifact in result.artifacts
-        for check in artifact.checks
-        if check.verdict not in QUIET
-    ]
+    problems = [_of_check(check, check.check) for check in run_checks(result)]
+    for artifact in result.artifacts:
+        problems += [_of_check(check, f"{artifact.asset}  {artifact.platform}") for check in artifact.checks]
+    problems = [problem for problem in problems if problem.verdict not in QUIET]
     problems += _of_cases(result.cases)
-    return sorted(problems, key=lambda problem: (not problem.blocks, _RANKS[problem.verdict]))
+    return sorted(problems, key=lambda problem: (not problem.blocks, _WORST_FIRST.index(problem.verdict)))
 
 
 def run_checks(result: Result) -> list[Check]:
     """The run's own checks, and one for its verdict if no part accounts for it, as when all was skipped."""
     checks = [*result.checks, *result.file_checks]
-    if result.exit_code == 0 or any(check.blocks for check in checks) or any(map(_case_blocks, result.cases)):
+    is_explained = any(check.blocks for check in checks) or any(map(_case_blocks, result.cases))
+    if result.exit_code == 0 or is_explained:
         return list(result.checks)
     return [*result.checks, Check("verdict", result.verdict, f"not green: {headline(result)}")]
 
@@ -147,7 +157,9 @@ def build_grid(result: Result) -> Grid:
         emulated[place] = emulated.get(place, False) or case.emulated
         cells = by_title.setdefault(case.title, {})
         cells[place] = min(cells.get(place, case), case, key=_rank)  # two jobs may have run the same case
-    rows = [Row(title, [cells.get(place) for place in emulated]) for title, cells in by_title.items()]
+    rows = []
+    for title, cells in by_title.items():
+        rows.append(Row(title, [cells.get(place) for place in emulated]))
     rows.sort(key=lambda row: min(_rank(case) for case in row.cells if case))
     return Grid([Column(*place, flag) for place, flag in emulated.items()], rows)
 
@@ -157,13 +169,15 @@ def _of_check(check: Check, heading: str) -> Problem:
 
 
 def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
-    """Cases that never ran for one reason, such as a missing job, are one problem."""
+    """Cases that share a cause are one problem. So are those that never ran for one reason."""
     groups: dict[Hashable, list[CaseResult]] = {}
     for index, case in enumerate(cases):
-        if case.verdict not in QUIET:
-            never_ran = case.verdict == "error" and not case.runs and not case.evidence
-            reason = (case.platform, case.env, *case.checks)
-            groups.setdefault(reason if never_ran else shared_cause(case) or index, []).append(case)
+        if case.verdict in QUIET:
+            continue
+        key = shared_cause(case) or index
+        if case.verdict == "error" and not case.runs and not case.evidence:
+            key = (case.platform, case.env, *case.checks)
+        groups.setdefault(key, []).append(case)
     for group in groups.values():
         first = group[0]
         heading, explanation = case_heading(first), explain_case(first)
@@ -171,7 +185,7 @@ def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
             explanation += same_cause(group[1:])
         elif len(group) > 1:
             heading = f"{count(len(group), 'case')}  {first.platform}  {first.env}"
-            explanation += f"\nCases: {some([case.title for case in group])}"
+            explanation += "\nCases: " + some([case.title for case in group])
         yield Problem(first.verdict, heading, explanation, _case_blocks(first), tuple(group))
 
 
@@ -190,8 +204,13 @@ def same_cause(others: Sequence[CaseResult]) -> str:
     return f"\nThe same cause: {some(titles, 20)}"
 
 
+def effective_verdict(case: CaseResult) -> Verdict:
+    """A flake that is not allowed counts as a failure."""
+    return "fail" if case.is_red else case.verdict
+
+
 def _rank(case: CaseResult) -> int:
-    return _RANKS["fail" if case.is_red else case.verdict]
+    return _WORST_FIRST.index(effective_verdict(case))
 
 
 def _case_blocks(case: CaseResult) -> bool:
