@@ -37,7 +37,7 @@ def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | N
     probe = _variants_probe(save_variants) if variants or save_variants else None
     result = pipeline.run(suite, chosen, TerminalProgress(), probe)
     if history:
-        from harness.history import track
+        from harness.history.tracking import track
 
         result = track(result, suite, history, chosen)
     show_result(result)

@@ -16,14 +16,6 @@ from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.versions import version_key, version_of
 
-
-def published_releases(suite: Suite, options: Options, progress: Progress) -> Listing:
-    platforms = candidate_platforms(suite, options) or list(suite.platforms.values())
-    return list_releases(
-        suite.table.release, platforms, folder=suite.folder, source=options.source, progress=progress
-    )
-
-
 Outcome = Literal["good", "bad", "skipped"]
 
 
@@ -41,21 +33,31 @@ class Answer(NamedTuple):
     left_out: list[str]  # never tried: pre-releases between the ends, and tags without a version
 
 
+def published_releases(suite: Suite, options: Options, progress: Progress) -> Listing:
+    platforms = candidate_platforms(suite, options) or list(suite.platforms.values())
+    return list_releases(
+        suite.table.release, platforms, folder=suite.folder, source=options.source, progress=progress
+    )
+
+
 def bisect_releases(
     suite: Suite, options: Options, good: str, bad: str, progress: Progress, tell: Callable[[Trial], None]
 ) -> Answer:
-    choose_cases(suite, options.cases)
+    choose_cases(suite, options.cases)  # refuses a wrong --case before any download
     published = published_releases(suite, options, progress)
     tags = _span(published.stable, good, bad)
-    suite = _for_any_release(without_cpu_promise(suite) if options.cases else suite)
+    suite = _for_any_release(suite)
+    if options.cases:
+        suite = without_cpu_promise(suite)
     trials = {}
-    sought = set(PACKING_CHECKS)
+    # A release that cannot be fetched is skipped, unless it is badly packed or fails as the bad end does.
+    bad_fetches = set(PACKING_CHECKS)
 
     def test(tag: str) -> Outcome:
         result = pipeline.run(suite, structs.replace(options, release=tag), progress)
-        if tag == tags[-1]:  # if the bad end lacks its file, that is the fault to trace
-            sought.update(check.check for check in result.file_checks if check.verdict == "fail")
-        trials[tag] = _judge(tag, result, sought, only_cases=bool(options.cases))
+        if tag == tags[-1]:
+            bad_fetches.update(check.check for check in result.file_checks if check.verdict == "fail")
+        trials[tag] = _judge(tag, result, bad_fetches, only_cases=bool(options.cases))
         tell(trials[tag])
         return trials[tag].outcome
 
@@ -64,9 +66,10 @@ def bisect_releases(
             raise _wrong_end(trials[tag], expected)
     low, high = narrow(tags, test)
     oldest, newest = version_key(tags[0]), version_key(tags[-1])
-    left_out = [
-        tag for tag in published.left_out if not version_of(tag) or oldest < version_key(tag) < newest
-    ]
+    left_out = []
+    for tag in published.left_out:
+        if not version_of(tag) or oldest < version_key(tag) < newest:
+            left_out.append(tag)
     return Answer(tags[low], tags[low + 1 : high], trials[tags[high]], left_out)
 
 
@@ -77,7 +80,10 @@ def narrow(tags: Sequence[str], test: Callable[[str], Outcome]) -> tuple[int, in
     while untested:
         middle = untested.pop(len(untested) // 2)
         outcome = test(tags[middle])
-        low, high = middle if outcome == "good" else low, middle if outcome == "bad" else high
+        if outcome == "good":
+            low = middle
+        elif outcome == "bad":
+            high = middle
         untested = [place for place in untested if low < place < high]
     return low, high
 
@@ -93,13 +99,16 @@ def _span(published: list[str], good: str, bad: str) -> list[str]:
 
 
 def _as_published(given: str, published: list[str]) -> str:
+    """The source's own spelling of a release, such as v1.2 for 1.2."""
     if given == LATEST and published:
         return published[-1]
     if not version_of(given):
         raise SuiteError(f"{given!r} holds no version", "Give --good and --bad a release's tag.")
-    same_text = [tag for tag in published if version_of(tag) == version_of(given)]
-    same_version = [tag for tag in published if version_key(tag) == version_key(given)]
-    return given if given in published else [*same_text, *same_version, given][0]
+    if given in published:
+        return given
+    same = [tag for tag in published if version_of(tag) == version_of(given)]
+    same += [tag for tag in published if version_key(tag) == version_key(given)]
+    return same[0] if same else given
 
 
 def _for_any_release(suite: Suite) -> Suite:
@@ -111,18 +120,22 @@ def _for_any_release(suite: Suite) -> Suite:
     return structs.replace(suite, cases=tuple(cases), platforms=platforms)
 
 
-def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) -> Trial:
+def _judge(tag: str, result: Result, bad_fetches: Collection[str], only_cases: bool) -> Trial:
     """With --case the question is about those cases, whatever else is wrong with a release."""
     others = [*result.file_checks, *result.checks]
     was_fetched = any(artifact.sha256 for artifact in result.artifacts)
-    if not was_fetched and not any(check.check in sought and check.verdict == "fail" for check in others):
+    failed = {check.check for check in others if check.verdict == "fail"}
+    if not was_fetched and failed.isdisjoint(bad_fetches):
         return Trial(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
-    if red := next((case for case in result.cases if case.is_red), None):
-        return Trial(tag, "bad", result, f"{red.case}: {_first(red.checks, 'fail')}")
+    deciding: list[Check] = []
+    for case in result.cases:
+        if case.is_red:
+            return Trial(tag, "bad", result, f"{case.case}: {_first(case.checks, 'fail')}")
+        deciding += case.checks
     if not only_cases and result.verdict == "fail":
         return Trial(tag, "bad", result, _first(others, "fail"))
-    in_cases = [check for case in result.cases for check in case.checks]
-    if why := _first([*in_cases, *(result.checks if only_cases else others)], "error"):
+    deciding += result.checks if only_cases else others
+    if why := _first(deciding, "error"):
         return Trial(tag, "skipped", result, why)
     if not any(case.runs for case in result.cases):
         return Trial(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
@@ -130,7 +143,10 @@ def _judge(tag: str, result: Result, sought: Collection[str], only_cases: bool) 
 
 
 def _first(checks: Sequence[Check], *verdicts: str) -> str:
-    return next((f"{check.title}: {check.message}" for check in checks if check.verdict in verdicts), "")
+    for check in checks:
+        if check.verdict in verdicts:
+            return f"{check.check}: {check.message}"
+    return ""
 
 
 def _wrong_end(trial: Trial, expected: str) -> Exception:

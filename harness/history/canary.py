@@ -10,8 +10,8 @@ from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
 from harness.history.bisection import published_releases
-from harness.history.store import Series, Store
-from harness.history.tracking import series_of, track, without_cpu_promise
+from harness.history.store import Kind, Series, Store
+from harness.history.tracking import all_series, series_of, tested_bytes, track, without_cpu_promise
 from harness.progress import Progress
 from harness.result import Check, Result, recorded_in
 from harness.selection import ALL, Options
@@ -61,11 +61,12 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
         hint = "Known issues and tolerated flakes do not vouch for a release. Add a case that passes."
         result = result.plus(Check("canary", "error", f"no case passed on {tag}", hint))
     is_partial = _is_partial(suite, options)
-    result = track(result, suite, folder, options, "run" if is_partial else "canary")
+    kind: Kind = "run" if is_partial else "canary"
+    result = track(result, suite, folder, options, kind)
     checks: list[Check] = []
     with recorded_in(checks, "canary"):
         reason = _reason_to_stay(result, suite, Store(folder), options, is_partial)
-        if not reason and (faults := _faults_elsewhere(result, suite, options, progress)):
+        if not reason and (faults := _inspect_other_platforms(result, suite, options, progress)):
             checks += faults
             reason = f"another platform's file in {tag} did not pass inspection"
         if reason:
@@ -95,31 +96,33 @@ def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options
     greens = min(_greens_in_a_row(store, series, result, suite) for series in ours)
     if greens < GREENS_TO_MOVE:
         return f"green {greens} of {GREENS_TO_MOVE} for these bytes of {result.release}"
-    for series in (Series(suite.name, name, env) for name in suite.platforms for env in suite.environments):
-        if series not in ours and _last_canary_objects(store, series, result, suite):
+    for series in all_series(suite):
+        if series not in ours and _last_canary_was_not_green(store, series, result, suite):
             return f"the last canary of {result.release} on {series} was not green"
     return ""
 
 
-def _faults_elsewhere(result: Result, suite: Suite, options: Options, progress: Progress) -> list[Check]:
+def _inspect_other_platforms(
+    result: Result, suite: Suite, options: Options, progress: Progress
+) -> list[Check]:
     """The pin holds for every platform, and this machine has run one."""
     ran = {artifact.platform for artifact in result.artifacts}
     checks = []
     for platform in suite.platforms_of(result.release):
-        if platform.name not in ran:
-            asked = Options(release=options.release, source=options.source, platform=platform.name)
-            inspected = pipeline.inspect(without_cpu_promise(suite), asked, progress)
-            checks += [
-                structs.replace(check, message=f"{platform.name}: {check.message}")
-                for check in [*inspected.checks, *inspected.file_checks]
-                if check.blocks
-            ]
+        if platform.name in ran:
+            continue
+        asked = Options(release=options.release, source=options.source, platform=platform.name)
+        inspected = pipeline.inspect(without_cpu_promise(suite), asked, progress)
+        for check in [*inspected.checks, *inspected.file_checks]:
+            if check.blocks:
+                checks.append(structs.replace(check, message=f"{platform.name}: {check.message}"))
     return checks
 
 
 def _is_drifting(result: Result, suite: Suite) -> bool:
-    checks = [check for case in result.cases for check in case.checks]
-    checks += result.file_checks
+    checks = result.file_checks
+    for case in result.cases:
+        checks += case.checks
     return any(check.verdict == "warn" and check.check in suite.table.history.fail_on for check in checks)
 
 
@@ -128,35 +131,35 @@ def _is_green(result: Result, suite: Suite) -> bool:
 
 
 def _greens_in_a_row(store: Store, series: Series, newest: Result, suite: Suite) -> int:
+    """Green canaries of the newest result's bytes, counted backwards until something ends the row."""
     entries = store.entries(series)
     canaries_left = sum(entry.kind == "canary" for entry in entries)
     greens = 0
     for entry in reversed(entries):
         if greens == GREENS_TO_MOVE or not canaries_left:
             break
-        result, is_canary = store.read(entry), entry.kind == "canary"
-        canaries_left -= is_canary
-        if result is None:
-            if is_canary:  # it may have been red
+        result = store.read(entry)
+        if entry.kind != "canary":
+            if result and result.verdict == "fail" and tested_bytes(result) == tested_bytes(newest):
                 break
-        elif not is_canary:
-            if result.verdict == "fail" and _bytes_of(result) == _bytes_of(newest):
-                break
-        elif result.verdict != "error":
-            if _bytes_of(result) != _bytes_of(newest) or not _is_green(result, suite):
-                break
-            greens += 1
+            continue
+        canaries_left -= 1
+        if result is None:  # a damaged one may have been red
+            break
+        if result.verdict == "error":
+            continue
+        if tested_bytes(result) != tested_bytes(newest) or not _is_green(result, suite):
+            break
+        greens += 1
     return greens
 
 
-def _last_canary_objects(store: Store, series: Series, newest: Result, suite: Suite) -> bool:
-    canaries = (store.read(entry) for entry in reversed(store.entries(series)) if entry.kind == "canary")
-    last = next((result for result in canaries if result and result.verdict != "error"), None)
-    return last is not None and last.release == newest.release and not _is_green(last, suite)
-
-
-def _bytes_of(result: Result) -> tuple[str | None, ...]:
-    return result.release, *(artifact.sha256 for artifact in result.artifacts)
+def _last_canary_was_not_green(store: Store, series: Series, newest: Result, suite: Suite) -> bool:
+    for entry in reversed(store.entries(series)):
+        result = store.read(entry) if entry.kind == "canary" else None
+        if result and result.verdict != "error":
+            return result.release == newest.release and not _is_green(result, suite)
+    return False
 
 
 def move_pin(path: Path, tag: str) -> None:

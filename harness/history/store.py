@@ -19,6 +19,7 @@ from harness.errors import NoVerdict, SuiteError
 from harness.result import ArtifactResult, CaseResult, Result, load_result
 
 Kind = Literal["baseline", "run", "canary"]
+WINDOW = 30  # results; older files are not opened
 _STAMP = "%Y%m%dT%H%M%S%fZ"
 _NAME = re.compile(r"([\w-]+)\.(\d{8}T\d{12}Z)\.(baseline|run|canary)\.[0-9a-f]+\.json", re.ASCII)
 
@@ -54,7 +55,9 @@ class Store:
         self.damaged: dict[str, str] = {}  # what is wrong with each file that could not be read
         self._read: dict[str, Result | None] = {}
         self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
-        for name in sorted(path.name for path in folder.iterdir()) if folder.exists() else ():
+        if not folder.exists():
+            return
+        for name in sorted(path.name for path in folder.iterdir()):
             if found := _NAME.fullmatch(name):
                 self._entries[found[1]].append(Entry(found[2], name, found[3]))
             elif name.endswith(".json") and not name.startswith("."):
@@ -85,15 +88,16 @@ class Store:
             )
         return baseline
 
-    def record(self, series: Series, kind: Kind, result: Result) -> Path:
+    def add(self, series: Series, kind: Kind, result: Result) -> Path:
         """Store the part of the result that ran in the series' environment."""
         stamp = self._next_stamp(series)
         name = f"{series.stem}.{stamp}.{kind}.{os.urandom(4).hex()}.json"
         cases = [
             structs.replace(case, evidence=None, kept=None) for case in result.cases if case.env == series.env
         ]
-        self._read[name] = part = structs.replace(result, cases=tuple(cases))
+        part = structs.replace(result, cases=tuple(cases))
         part.save(self.folder / name)
+        self._read[name] = part
         self._entries[series.stem].append(Entry(stamp, name, kind))
         return self.folder / name
 
@@ -118,10 +122,7 @@ class Store:
                 self._entries[Series(result.suite, platform, env).stem].append(entry)
 
 
-WINDOW = 30  # results; older files are not opened
-
-
-class Snapshot(NamedTuple):
+class Record(NamedTuple):
     """One series' part of a result. Variants are left out."""
 
     result: Result
@@ -129,27 +130,25 @@ class Snapshot(NamedTuple):
     cases: dict[str, CaseResult]
 
     @classmethod
-    def of(cls, result: Result, series: Series) -> "Snapshot":
+    def of(cls, result: Result, series: Series) -> "Record":
         artifact = next((item for item in result.artifacts if item.platform == series.platform), None)
-        cases = {
-            case.case: case
-            for case in result.cases
-            if (case.platform, case.env, case.variant) == (series.platform, series.env, None)
-        }
+        cases = {}
+        for case in result.cases:
+            if case.platform == series.platform and case.env == series.env and case.variant is None:
+                cases[case.case] = case
         return cls(result, artifact, cases)
 
-    def with_case(self, case: CaseResult) -> "Snapshot":
+    def with_case(self, case: CaseResult) -> "Record":
         return self._replace(cases=self.cases | {case.case: case})
 
     def merged(self) -> Result:
         """The whole result, with this part as it now stands."""
         new = {(case.case, case.platform, case.env, case.variant): case for case in self.cases.values()}
         cases = [new.get((old.case, old.platform, old.env, old.variant), old) for old in self.result.cases]
-        artifacts = [
-            self.artifact if self.artifact and self.artifact.platform == old.platform else old
-            for old in self.result.artifacts
-        ]
-        return self.result.changed(cases=tuple(cases), artifacts=tuple(artifacts))
+        artifacts = {old.platform: old for old in self.result.artifacts}
+        if self.artifact:
+            artifacts[self.artifact.platform] = self.artifact
+        return self.result.changed(cases=tuple(cases), artifacts=tuple(artifacts.values()))
 
     @property
     def machine(self) -> tuple[object, ...]:
@@ -157,19 +156,21 @@ class Snapshot(NamedTuple):
 
 
 class Past(NamedTuple):
-    baseline: Snapshot | None = None
-    since: Sequence[Snapshot] = ()  # oldest first
+    """What a result is compared with."""
 
-    def then(self, snapshot: Snapshot) -> "Past":
-        return Past(self.baseline, [*self.since, snapshot][-WINDOW:])
+    baseline: Record | None = None
+    since: Sequence[Record] = ()  # oldest first
+
+    def then(self, record: Record) -> "Past":
+        return Past(self.baseline, [*self.since, record][-WINDOW:])
 
 
 def load_past(store: Store, series: Series) -> Past:
     """Raises NoVerdict if the baseline is damaged."""
     entries = store.entries(series)
     pin = max((entry for entry in entries if entry.kind == "baseline"), default=None)
-    baseline = Snapshot.of(store.read_baseline(pin), series) if pin else None
+    baseline = Record.of(store.read_baseline(pin), series) if pin else None
     # A copied result was never compared, or repeats one that was.
     later = [entry for entry in entries if entry.kind != "copied" and (pin is None or entry > pin)]
     results = map(store.read, later[-WINDOW:])
-    return Past(baseline, [Snapshot.of(result, series) for result in results if result])
+    return Past(baseline, [Record.of(result, series) for result in results if result])

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.history.drift import Band, Gauge
-from harness.history.store import WINDOW, Past, Series, Snapshot, Store, load_past
-from harness.history.tracking import damage_in
+from harness.history.drift import Band, Metric
+from harness.history.store import WINDOW, Past, Record, Series, Store, load_past
+from harness.history.tracking import all_series, damage_in
 from harness.result import Check, recorded_in
 from harness.selection import ALL
 from harness.suite.load import Suite
@@ -16,26 +16,26 @@ SHOWN = 30  # results of each series
 
 
 class Moment(NamedTuple):
-    snapshot: Snapshot
+    record: Record
     past: Past  # a baseline's is itself
 
     @property
     def is_baseline(self) -> bool:
-        return self.past.baseline is self.snapshot
+        return self.past.baseline is self.record
 
     @property
     def release(self) -> str:
-        return self.snapshot.result.release or "untagged"
+        return self.record.result.release or "untagged"
 
-    def value(self, gauge: Gauge) -> float | None:
-        return min(gauge.values(self.snapshot), default=None)
+    def value(self, metric: Metric) -> float | None:
+        return min(metric.values(self.record), default=None)
 
-    def band(self, gauge: Gauge) -> Band | None:
-        if self.past.baseline is None or not (self.is_baseline or gauge.verdict(self.snapshot)):
+    def band(self, metric: Metric) -> Band | None:
+        if self.past.baseline is None or not (self.is_baseline or metric.verdict(self.record)):
             return None
-        if not gauge.values(self.snapshot) or gauge.obstacle(self.snapshot, self.past.baseline):
+        if not metric.values(self.record) or metric.why_not_compared(self.record, self.past.baseline):
             return None
-        return gauge.band(self.past)
+        return metric.band(self.past)
 
 
 class Timeline(NamedTuple):
@@ -58,14 +58,16 @@ def load_timelines(
     store = Store(folder)
     timelines: list[Timeline] = []
     problems: list[Check] = []
-    for series in (Series(suite.name, name, env) for name in suite.platforms for env in suite.environments):
+    for series in all_series(suite):
         if platform not in (None, series.platform) or environment not in (ALL, series.env):
             continue
         with recorded_in(problems, "baseline"):
-            load_past(store, series)
+            load_past(store, series)  # raises if the baseline is damaged
         if moments := _moments(store, series, last):
-            names = sorted({name for moment in moments for name in moment.snapshot.cases})
-            chosen = [name for name in names if not cases or _matches(name, cases)]
+            names: set[str] = set()
+            for moment in moments:
+                names.update(moment.record.cases)
+            chosen = [name for name in sorted(names) if not cases or _matches(name, cases)]
             timelines.append(Timeline(series, moments, chosen, len(store.entries(series))))
     return timelines, problems + damage_in(store)
 
@@ -76,18 +78,19 @@ def _matches(name: str, globs: Sequence[str]) -> bool:
 
 def _moments(store: Store, series: Series, last: int) -> list[Moment]:
     entries = store.entries(series)
+    # The oldest result shown was compared with a window of results before it, and with a baseline.
     older, recent = entries[: -last - WINDOW], entries[-last - WINDOW :]
-    recent[:0] = [entry for entry in older if entry.kind == "baseline"][-1:]
-    recorded = {
-        result.started for entry in recent if entry.kind != "copied" and (result := store.read(entry))
-    }
+    older_baselines = [entry for entry in older if entry.kind == "baseline"]
+    results = {entry: store.read(entry) for entry in older_baselines[-1:] + recent}
+    recorded = {result.started for entry, result in results.items() if result and entry.kind != "copied"}
     moments, past = [], Past()
-    for entry in recent:
-        result = store.read(entry)
-        snapshot = Snapshot.of(result, series) if result else None
+    for entry, result in results.items():
+        record = Record.of(result, series) if result else None
         if entry.kind == "baseline":
-            past = Past(snapshot)
-        if snapshot and not (entry.kind == "copied" and snapshot.result.started in recorded):
-            moments.append(Moment(snapshot, past))
-            past = past.then(snapshot) if entry.kind in ("run", "canary") else past
+            past = Past(record)
+        if record is None or (entry.kind == "copied" and record.result.started in recorded):
+            continue
+        moments.append(Moment(record, past))
+        if entry.kind in ("run", "canary"):
+            past = past.then(record)
     return moments[-last:]

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from msgspec import structs
 
 from harness import pipeline
 from harness.history.drift import REPIN, judge_drift
-from harness.history.store import Kind, Past, Series, Snapshot, Store, load_past
+from harness.history.store import Kind, Past, Record, Series, Store, load_past
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Result, recorded_in, verdict_of
 from harness.selection import Options, choose_environments
@@ -26,23 +27,32 @@ def track(result: Result, suite: Suite, folder: Path, options: Options, kind: Ki
     errors: list[Check] = []
     with recorded_in(errors, "history"):
         store = Store(folder)
-        all_series = series_of(result, suite, options)
-        for series in all_series:
+        ours = series_of(result, suite, options)
+        for series in ours:
             result, checks = _compare(result, suite, options, store, series)
-            label = f"{series.env}: " if len(all_series) > 1 else ""
+            label = f"{series.env}: " if len(ours) > 1 else ""
             result = result.plus(*(structs.replace(check, message=label + check.message) for check in checks))
         result = result.plus(*damage_in(store))
-        for series in all_series:
-            store.record(series, kind, result)
+        for series in ours:
+            store.add(series, kind, result)
     return result.plus(*errors)
 
 
+def all_series(suite: Suite) -> list[Series]:
+    return [Series(suite.name, *place) for place in product(suite.platforms, suite.environments)]
+
+
 def series_of(result: Result, suite: Suite, options: Options) -> list[Series]:
-    return [
-        Series(suite.name, artifact.platform, environment.name)
-        for artifact in result.artifacts
-        for environment in choose_environments(suite, options, suite.platforms[artifact.platform])
-    ]
+    series = []
+    for artifact in result.artifacts:
+        for environment in choose_environments(suite, options, suite.platforms[artifact.platform]):
+            series.append(Series(suite.name, artifact.platform, environment.name))
+    return series
+
+
+def tested_bytes(result: Result) -> object:
+    """Equal for two results of one release with the same files, the installed packages among them."""
+    return result.release, [(artifact.sha256, artifact.installed) for artifact in result.artifacts]
 
 
 def damage_in(store: Store) -> list[Check]:
@@ -52,7 +62,7 @@ def damage_in(store: Store) -> list[Check]:
 def _compare(
     result: Result, suite: Suite, options: Options, store: Store, series: Series
 ) -> tuple[Result, list[Check]]:
-    now = Snapshot.of(result, series)
+    now = Record.of(result, series)
     checks: list[Check] = []
     with recorded_in(checks, "baseline"):
         past = load_past(store, series)
@@ -66,15 +76,13 @@ def _compare(
     return now.merged(), checks
 
 
-def _against_baseline(
-    now: Snapshot, past: Past, suite: Suite, options: Options
-) -> tuple[Snapshot, list[Check]]:
+def _against_baseline(now: Record, past: Past, suite: Suite, options: Options) -> tuple[Record, list[Check]]:
     assert past.baseline
     assert now.artifact
-    # Each environment has its own baseline and judges the one file anew, so it gets a blank sheet.
-    sheet = structs.replace(now.artifact, checks=tuple(_new_needs(now, past.baseline)))
+    # Each environment has its own baseline and judges the one file anew, so it starts with no checks.
+    fresh = structs.replace(now.artifact, checks=tuple(_new_needs(now, past.baseline)))
     again = partial(run_again, now.result, suite, options)
-    judged, checks = judge_drift(now._replace(artifact=sheet), past, suite.table.history.fail_on, again)
+    judged, checks = judge_drift(now._replace(artifact=fresh), past, suite.table.history.fail_on, again)
     assert judged.artifact
     file_checks = list(now.artifact.checks)
     for check in judged.artifact.checks:
@@ -105,10 +113,10 @@ def run_again(
         keep_temp=False,
     )
     again = pipeline.run(without_cpu_promise(suite), narrowed)
-    if [item.sha256 for item in again.artifacts] != [item.sha256 for item in result.artifacts]:
+    if tested_bytes(again) != tested_bytes(result):
         return cases
-    repeats = {case.case: case for case in again.cases if case.verdict != "error"}
-    return [_merge(case, repeats[case.case]) if case.case in repeats else case for case in cases]
+    repeats = {case.case: case for case in again.cases}
+    return [_merge(case, repeats.get(case.case)) for case in cases]
 
 
 def without_cpu_promise(suite: Suite) -> Suite:
@@ -117,7 +125,9 @@ def without_cpu_promise(suite: Suite) -> Suite:
     return structs.replace(suite, platforms=platforms)
 
 
-def _merge(case: CaseResult, repeat: CaseResult) -> CaseResult:
+def _merge(case: CaseResult, repeat: CaseResult | None) -> CaseResult:
+    if repeat is None or repeat.verdict == "error":
+        return case
     runs = (*case.runs, *repeat.runs)
     if repeat.verdict == "fail" or _was_flaky(repeat):
         return as_flaky(structs.replace(repeat, runs=runs))
@@ -133,26 +143,24 @@ def pin_baseline(suite: Suite, folder: Path, options: Options, progress: Progres
     notes: list[Check] = []
     with recorded_in(notes, "baseline"):
         for series in series_of(result, suite, options):
-            path = store.record(series, "baseline", result)
+            path = store.add(series, "baseline", result)
             notes.append(Check("baseline", "pass", f"pinned for {series}: {path}"))
     return result.plus(*notes)
 
 
-def _fail_lasting_flakes(now: Snapshot, past: Past) -> Snapshot:
-    results = [*([past.baseline] if past.baseline else []), *past.since, now]
+def _fail_lasting_flakes(now: Record, past: Past) -> Record:
+    results = [item for item in [past.baseline, *past.since, now] if item]
     for name, case in now.cases.items():
         if case.verdict != "flaky" or not case.allow_flaky:
             continue
         ran = [item.cases[name] for item in results if name in item.cases and item.cases[name].runs]
         last = ran[-FLAKY_RESULTS_TO_FAIL:]
-        if len(last) == FLAKY_RESULTS_TO_FAIL and all(
-            _was_flaky(earlier) and earlier.case_sha256 == case.case_sha256 for earlier in last
-        ):
-            message = (
-                f"it was flaky in each of the last {len(last)} results, which allow_flaky does not cover"
-            )
-            check = Check("flaky", "flaky", message, "Fix it, or mark it as a [known_issue].")
-            now = now.with_case(structs.replace(case, checks=(*case.checks, check), verdict="fail"))
+        flakes = [item for item in last if _was_flaky(item) and item.case_sha256 == case.case_sha256]
+        if len(flakes) < FLAKY_RESULTS_TO_FAIL:
+            continue
+        message = f"it was flaky in each of the last {len(last)} results, which allow_flaky does not cover"
+        check = Check("flaky", "flaky", message, "Fix it, or mark it as a [known_issue].")
+        now = now.with_case(structs.replace(case, checks=(*case.checks, check), verdict="fail"))
     return now
 
 
@@ -161,19 +169,16 @@ def _was_flaky(case: CaseResult) -> bool:
     return any(check.verdict == "flaky" for check in case.checks)
 
 
-def _vanished_cases(now: Snapshot, baseline: Snapshot, in_suite: Collection[str]) -> list[Check]:
+def _vanished_cases(now: Record, baseline: Record, in_suite: Collection[str]) -> list[Check]:
     """Those taken out of the suite, or filtered out of it. One that this call did not select is neither."""
-    gone = [
-        name
-        for name, pinned in baseline.cases.items()
-        if pinned.runs
-        and (name not in in_suite or (name in now.cases and now.cases[name].verdict == "skipped"))
-    ]
+    skipped = {name for name, case in now.cases.items() if case.verdict == "skipped"}
+    ran_then = [name for name, case in baseline.cases.items() if case.runs]
+    gone = [name for name in ran_then if name not in in_suite or name in skipped]
     message = f"{count(len(gone), 'case')} vanished since the baseline: {some(gone, 12)}"
     return [Check("vanished", "warn", message, REPIN)] if gone else []
 
 
-def _new_needs(now: Snapshot, baseline: Snapshot) -> list[Check]:
+def _new_needs(now: Record, baseline: Record) -> list[Check]:
     if not (now.artifact and now.artifact.facts and baseline.artifact and baseline.artifact.facts):
         return []
     facts, pinned = now.artifact.facts, baseline.artifact.facts
@@ -184,9 +189,8 @@ def _new_needs(now: Snapshot, baseline: Snapshot) -> list[Check]:
     for key, system in _FLOORS.items():
         floor, old = facts.get(key), pinned.get(key)
         if floor and version_key(str(floor)) > version_key(str(old)):
-            message = (
-                f"it needs {system} {floor}, and the baseline {f'needed {old}' if old else 'named none'}"
-            )
+            before = f"needed {old}" if old else "named none"
+            message = f"it needs {system} {floor}, and the baseline {before}"
             checks.append(Check("raised-floor", "warn", message, REPIN))
     return checks
 

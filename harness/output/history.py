@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from harness.history.bisection import Trial
-from harness.history.drift import MEMORY, SIZE, TIME, Gauge
+from harness.history.drift import MEMORY, SIZE, TIME, Metric
 from harness.history.timeline import Moment, Timeline
 from harness.output.console import say, table
 from harness.text import clip, count
@@ -22,16 +22,16 @@ def show_timeline(timeline: Timeline) -> None:
     files = [["release", "date", "verdict", "size"]]
     for group in _by_release(timeline.moments):
         newest = group[-1]
-        verdicts = [moment.snapshot.result.verdict for moment in group]
-        date = newest.snapshot.result.started[:10]
-        files.append([_label(newest), date, _tally(verdicts), _reading(newest, Gauge(SIZE))])
+        verdicts = [moment.record.result.verdict for moment in group]
+        date = newest.record.result.started[:10]
+        files.append([_label(newest), date, _tally(verdicts), _reading(newest, Metric(SIZE))])
     cases = [["case", "release", "verdict", "time", "memory"]]
     for name in timeline.cases:
-        ran = [moment for moment in timeline.moments if name in moment.snapshot.cases]
+        ran = [moment for moment in timeline.moments if name in moment.record.cases]
         label = name
         for group in _by_release(ran):
-            tally = _tally([moment.snapshot.cases[name].verdict for moment in group])
-            readings = [_reading(group[-1], Gauge(measure, name)) for measure in (TIME, MEMORY)]
+            tally = _tally([moment.record.cases[name].verdict for moment in group])
+            readings = [_reading(group[-1], Metric(measure, name)) for measure in (TIME, MEMORY)]
             cases.append([label, _label(group[-1]), tally, *readings])
             label = ""  # only the case's first row names it
     say(f"{table(files)}\n\n{table(cases)}\n")
@@ -58,8 +58,8 @@ def _tally(verdicts: Sequence[str]) -> str:
     return ", ".join(parts)
 
 
-def _reading(moment: Moment, gauge: Gauge) -> str:
-    value, band, show = moment.value(gauge), moment.band(gauge), gauge.measure.format
+def _reading(moment: Moment, metric: Metric) -> str:
+    value, band, show = moment.value(metric), moment.band(metric), metric.measure.format
     if value is None:
         return "-"
     if band is None:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from msgspec import structs
 
 from harness.errors import SmokeError
-from harness.history.drift import MEMORY, SIZE, TIME, Gauge
+from harness.history.drift import MEMORY, SIZE, TIME, Metric
 from harness.history.timeline import Timeline, load_timelines
 from harness.output import history_plot
 from harness.output.history import extent
@@ -28,9 +28,9 @@ def history_section(timelines: Sequence[Timeline], problems: Sequence[Check] = (
         frame=history_plot,
         extent=extent,
         plotted=_plotted,
-        size_plot=lambda timeline: history_plot.lay_out(Gauge(SIZE), timeline.moments),
+        size_plot=lambda timeline: history_plot.lay_out(Metric(SIZE), timeline.moments),
         case_plots=lambda timeline, name: [
-            history_plot.lay_out(Gauge(measure, name), timeline.moments) for measure in (TIME, MEMORY)
+            history_plot.lay_out(Metric(measure, name), timeline.moments) for measure in (TIME, MEMORY)
         ],
     )
 
@@ -48,14 +48,14 @@ def history_sections(suite: Suite, folder: Path, result: Result) -> list[Markup]
 
 def history_page(timelines: Sequence[Timeline], problems: Sequence[Check]) -> str:
     """The page of the newest result, with the history in it."""
-    results = [timeline.moments[-1].snapshot.result for timeline in timelines]
+    results = [timeline.moments[-1].record.result for timeline in timelines]
     newest = max(results, key=lambda result: result.started)
     return render_html(structs.replace(newest, command="history"), [history_section(timelines, problems)])
 
 
 def _plotted(timeline: Timeline) -> list[str]:
     def never_had_a_problem(name: str) -> bool:
-        cases = (moment.snapshot.cases.get(name) for moment in timeline.moments)
+        cases = (moment.record.cases.get(name) for moment in timeline.moments)
         return all(case.verdict in QUIET for case in cases if case)
 
     return sorted(timeline.cases, key=never_had_a_problem)[:MOST_PLOTTED]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.history.drift import Gauge
+from harness.history.drift import Metric
 from harness.history.timeline import Moment
 
 WIDTH, HEIGHT = 340, 120
@@ -32,12 +32,12 @@ class Plot(NamedTuple):
         return " ".join(f"{point.x},{point.y}" for point in self.points)
 
 
-def lay_out(gauge: Gauge, moments: Sequence[Moment]) -> Plot:
-    show = gauge.measure.format
+def lay_out(metric: Metric, moments: Sequence[Moment]) -> Plot:
+    show = metric.measure.format
     readings = []
     highest = 0.0
     for place, moment in enumerate(moments):
-        value, band = moment.value(gauge), moment.band(gauge)
+        value, band = moment.value(metric), moment.band(metric)
         if value is None:
             continue
         readings.append((place, moment, value, band))
@@ -58,8 +58,8 @@ def lay_out(gauge: Gauge, moments: Sequence[Moment]) -> Plot:
         if band:
             verdict, note = "pass", f"band to {show(band.limit)}"
             bands.append((round(left, 2), height(band.limit)))
-        verdict = gauge.verdict(moment.snapshot) or verdict
+        verdict = metric.verdict(moment.record) or verdict
         latest = show(value)
-        title = f"{moment.release}, {moment.snapshot.result.started[:10]}: {latest}, {note}"
+        title = f"{moment.release}, {moment.record.result.started[:10]}: {latest}, {note}"
         points.append(Point(round(left + step / 2, 1), height(value), verdict, moment.is_baseline, title))
-    return Plot(gauge.measure.name, latest, show(highest), points, bands, round(step, 2))
+    return Plot(metric.measure.name, latest, show(highest), points, bands, round(step, 2))

@@ -1,7 +1,7 @@
 import pytest
 
-from harness.history import track
 from harness.history.store import Series, Store
+from harness.history.tracking import track
 from harness.selection import Options
 from harness.suite.load import load_suite
 from tests.support.suites import RELEASE, script_suite
@@ -20,7 +20,7 @@ class History:
 
     def pin(self, result, env="host"):
         series = Series(result.suite, result.artifacts[0].platform, env)
-        return Store(self.folder).record(series, "baseline", result)
+        return Store(self.folder).add(series, "baseline", result)
 
     def track(self, result, **options):
         return track(result, self.suite, self.folder, Options(**options))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.history.drift import judge_drift
-from harness.history.store import Past, Series, Snapshot
+from harness.history.store import Past, Record, Series
 from harness.result import Run
 from tests.history import made_up
 from tests.support.suites import HERE
@@ -41,7 +41,7 @@ class Machine:
         if self.random.random() < self.noise.slowdowns:
             self.pace *= self.random.uniform(1.1, 1.6)
         cases = [made_up.case(name, [self._time(name) for _ in range(runs)], None) for name in self.typical]
-        return Snapshot.of(made_up.result(*cases), SERIES)
+        return Record.of(made_up.result(*cases), SERIES)
 
     def _run_again(self, cases, runs):
         """They follow at once, so they share the result's slowdown."""

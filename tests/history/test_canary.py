@@ -66,6 +66,14 @@ def test_other_bytes_under_the_same_tag_start_again(canary):
     assert canary.moves(2) == [False, True]
 
 
+def test_another_installed_package_beside_the_same_file_starts_again(canary):
+    canary.publish()
+    canary.fly()
+    [stored] = canary.history.iterdir()
+    stored.write_text(stored.read_text().replace('"installed": {}', '"installed": {"launcher.tgz": "0"}'))
+    assert canary.moves(2) == [False, True]
+
+
 def test_no_verdict_neither_counts_nor_resets(canary):
     canary.publish()
     canary.fly()

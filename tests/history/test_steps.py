@@ -34,6 +34,6 @@ def test_steps_are_pinned_compared_tried_and_bisected(tmp_path):
     write_files(suite, {f"releases/v0.3.{n}/tool": GOOD.replace("hello", "") for n in (3, 4)})
     smoke("canary", suite, *history).expect(1, "step 2", "the pin stays at v0.3.2")
     done = smoke("bisect", suite, "--good", "v0.3.1", "--bad", "latest")
-    done.expect(0, "story: step 2 output", "first bad release: v0.3.3")
+    done.expect(0, "story: output: step 2: ", "first bad release: v0.3.3")
     smoke("history", suite, *history, "--html", tmp_path / "page.html").expect(0, "story", "v0.3.4")
     assert "story" in (tmp_path / "page.html").read_text(encoding="utf-8")

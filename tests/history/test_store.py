@@ -16,7 +16,7 @@ SERIES = Series("demo", HERE, "host")
 @pytest.mark.parametrize("content", [b"", b'{"format": 1, "har', b'{"format": 2}', b"[]", b"\xff\xfe"])
 def test_a_damaged_or_newer_file_is_named_skipped_and_kept(history, content):
     history.pin(result(case()))
-    files = [Store(history.folder).record(SERIES, "run", result(case())), history.folder / "stray.json"]
+    files = [Store(history.folder).add(SERIES, "run", result(case())), history.folder / "stray.json"]
     for file in files:
         file.write_bytes(content)
     made = history.track(result(case()))
@@ -44,7 +44,7 @@ def test_a_folder_that_cannot_be_written_is_no_verdict(history, tmp_path):
 def test_any_name_gives_a_file_of_its_own_inside_the_folder(tmp_path):
     names = ["../up", "/abs", "a/b", "a-b", "A-B", "con", "é" * 300, "x" * 300, ".", "a\nb"]
     for name in names:
-        Store(tmp_path / "h").record(Series(name, HERE, name), "baseline", result(release=name))
+        Store(tmp_path / "h").add(Series(name, HERE, name), "baseline", result(release=name))
     assert [path.name for path in tmp_path.iterdir()] == ["h"]
     assert len({path.name.partition(".")[0].lower() for path in (tmp_path / "h").iterdir()}) == len(names)
     for name in names:
@@ -63,12 +63,12 @@ def test_two_branches_merge_by_copying_whatever_the_mtimes(history, tmp_path):
     history.pin(result(case()))
     branch = shutil.copytree(history.folder, tmp_path / "branch")
     for folder, release in [(branch, "v2"), (history.folder, "v3"), (branch, "v4")]:
-        Store(folder).record(SERIES, "run", result(case(), release=release))
+        Store(folder).add(SERIES, "run", result(case(), release=release))
     shutil.copytree(branch, history.folder, dirs_exist_ok=True)
     for age, path in enumerate(sorted(history.folder.iterdir())):
         os.utime(path, (10**9 - age, 10**9 - age))
     since = load_past(Store(history.folder), SERIES).since
-    assert [snapshot.result.release for snapshot in since] == ["v2", "v3", "v4"]
+    assert [record.result.release for record in since] == ["v2", "v3", "v4"]
 
 
 def test_a_new_baseline_wins_over_one_from_a_clock_that_ran_ahead(history):
