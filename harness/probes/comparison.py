@@ -1,7 +1,7 @@
 """One step on two binaries to checks: do they agree?"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -49,22 +49,24 @@ class Comparison:
             yield Check("exit-code", "pass", str(ours.exit_code))
         else:
             yield Check("exit-code", "fail", f"it exited {ours.exit_code}, the reference {theirs.exit_code}")
-        texts = ["stdout", "stderr", "file"]
+        texts = ["stdout", "stderr"]
+        if ours.report_file is not None or theirs.report_file is not None:
+            texts.append("file")
         if self.ours.report and self.theirs.report:
             yield self._compare_reports(self.ours.report, self.theirs.report)
             origin = self.ours.report.spec.origin
-            texts.remove(origin)
+            texts = [name for name in texts if name != origin]
             if origin == "file":  # some tools print the report as well
                 copies = ours.report_file, theirs.report_file
                 texts = [name for name in texts if (_stream(ours, name), _stream(theirs, name)) != copies]
         for name in texts:
-            if name != "file" or ours.report_file is not None or theirs.report_file is not None:
-                yield self._compare_stream(name)
+            yield self._compare_stream(name)
         yield from self._compare_files()
 
     def _compare_reports(self, ours: Report, theirs: Report) -> Check:
-        scrubs = self._scrubber(self.ours.seen), self._scrubber(self.theirs.seen)
-        check = _compare_reports(ours, theirs, scrubs)
+        subject = _comparable(ours, self._scrubber(self.ours.seen))
+        reference = _comparable(theirs, self._scrubber(self.theirs.seen))
+        check = _judge_differences(differences(subject, reference), theirs)
         if check.verdict != "pass" and self._both_match_snapshot("report"):
             return Check("parity", "pass", "the reports differ only within the snapshot's masks")
         return check
@@ -93,12 +95,13 @@ class Comparison:
         """Only what a side changed: setup, such as `git add`, need not leave the same bytes twice."""
         ours, theirs = self.ours.seen, self.theirs.seen
         free = self.ours.case.table.may_write
-        written = [changed_paths(seen.before, seen.after, ()).keys() for seen in (ours, theirs)]
-        touched = written[0] | written[1]
-        masked = self._masked_files() if touched else set()
-        left = [_part(seen.after, touched - masked) for seen in (theirs, ours)]
+        we_wrote = set(changed_paths(ours.before, ours.after, ()))
+        they_wrote = set(changed_paths(theirs.before, theirs.after, ()))
+        paths = we_wrote | they_wrote
+        if paths:
+            paths -= self._masked_files()
         changes, example = [], ""
-        for path, change in changed_paths(left[0], left[1], free).items():
+        for path, change in changed_paths(_part(theirs.after, paths), _part(ours.after, paths), free).items():
             detail = {"added": "only here", "removed": "missing"}.get(change, "differs")
             if change == "changed":
                 difference = self._file_difference(path)
@@ -116,8 +119,7 @@ class Comparison:
             yield Check("side-effects", "fail", message, hint)
             return
         for pattern in free:
-            writes = [any(may_write(path, [pattern]) for path in paths) for paths in written]
-            if writes == [False, True]:
+            if _writes_to(pattern, they_wrote) and not _writes_to(pattern, we_wrote):
                 yield Check("side-effects", "warn", f"only the reference writes {pattern}")
 
     def _masked_files(self) -> set[str]:
@@ -129,7 +131,11 @@ class Comparison:
             for name, path in pair_names(masked, run).items():
                 if file_matches(masked[name], path, run, masks.Spelling(run.seen)):
                     fitting[name].append(path)
-        return {path for paths in fitting.values() if len(paths) == 2 for path in paths}
+        found = set()
+        for paths in fitting.values():
+            if len(paths) == 2:
+                found.update(paths)
+        return found
 
     def _file_difference(self, path: str) -> str | None:
         ours, theirs = self.ours.seen.after[path], self.theirs.seen.after[path]
@@ -163,7 +169,9 @@ class Comparison:
         if masks.matches(snapshot, ours):
             return None
         masked = masks.with_masks_of(snapshot, ours)
-        return _first_difference(theirs, ours) if masked == snapshot else _first_difference(snapshot, masked)
+        if masked == snapshot:
+            return _first_difference(theirs, ours)
+        return _first_difference(snapshot, masked)
 
     def _inputs(self) -> str:
         step = self.ours.step
@@ -193,73 +201,86 @@ def _part(tree: Tree, paths: set[str]) -> Tree:
     return {path: tree[path] for path in paths if path in tree}
 
 
+def _writes_to(pattern: str, written: set[str]) -> bool:
+    return any(may_write(path, [pattern]) for path in written)
+
+
 def _first_difference(theirs: str, ours: str) -> str:
     """Where two different texts part, and the line of each."""
-    lines = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
-    number, pair = next((number, pair) for number, pair in lines if pair[0] != pair[1])
-    columns = enumerate(zip(pair[0] or "", pair[1] or "", strict=False))
-    same = next((column for column, (left, right) in columns if left != right), 0)
-    shown = ["the end" if line is None else repr(clip(line[max(0, same - 40) :], 120)) for line in pair]
-    return f"at line {number}\n  reference  {shown[0]}\n  this one   {shown[1]}"
+    pairs = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
+    number, (their_line, our_line) = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
+    start = 0
+    for column, (left, right) in enumerate(zip(their_line or "", our_line or "", strict=False)):
+        if left != right:
+            start = max(0, column - 40)
+            break
+
+    def shown(line: str | None) -> str:
+        return "the end" if line is None else repr(clip(line[start:], 120))
+
+    return f"at line {number}\n  reference  {shown(their_line)}\n  this one   {shown(our_line)}"
 
 
-def _compare_reports(ours: Report, theirs: Report, scrubs: tuple[Scrub, Scrub]) -> Check:
+def _judge_differences(found: Iterable[Difference], theirs: Report) -> Check:
     groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
-    for difference in differences(_comparable(ours, scrubs[0]), _comparable(theirs, scrubs[1])):
+    for difference in found:
         groups[path_text(difference.at, any_index=True), difference.kind].append(difference)
-    if not groups:
-        compared = count(len(theirs.findings), "finding") if theirs.spec.findings else "the reports"
-        return Check("parity", "pass", f"{compared} compared")
     query = theirs.spec.findings
+    if not groups:
+        compared = count(len(theirs.findings), "finding") if query else "the reports"
+        return Check("parity", "pass", f"{compared} compared")
     findings = {at for at, _ in query.nodes(theirs.document)} if query else set()
     lines = [_describe(path, group, findings) for (path, _), group in list(groups.items())[:GROUPS_SHOWN]]
     if len(groups) > GROUPS_SHOWN:
         lines.append(f"and {count(len(groups) - GROUPS_SHOWN, 'more path')}")
-    if all(kind == "reordered" for _, kind in groups):
+    kinds = {kind for _, kind in groups}
+    if kinds == {"reordered"}:
         return Check("parity", "warn", "\n".join(lines))
-    return Check(
-        "parity", "fail", "\n".join(lines), _VOLATILE_HINT * any(kind == "differs" for _, kind in groups)
-    )
+    hint = _VOLATILE_HINT if "differs" in kinds else ""
+    return Check("parity", "fail", "\n".join(lines), hint)
 
 
 def _describe(path: str, group: list[Difference], findings: set[Location]) -> str:
     first = group[0]
-    depths = {len(at) for at in findings}
-    inside = {one.at[:depth] for one in group for depth in depths if depth < len(one.at)} & findings
-    if inside:
-        share = (
-            f"all {len(findings):,}"
-            if len(inside) == len(findings)
-            else f"{len(inside):,} of {len(findings):,}"
-        )
-        extent = "the only finding" if len(findings) == 1 else f"{share} findings"
+    if first.kind == "missing":
+        summary, example = "is missing", f"the reference has {brief(first.reference)}"
+    elif first.kind == "added":
+        summary, example = "is there, unlike in the reference,", f"is {brief(first.subject)}"
+    elif first.kind == "reordered":
+        summary, example = "is in another order", "has the same items"
     else:
-        extent = count(len(group), "place")
-    summary, example = {
-        "missing": ("is missing", f"the reference has {brief(first.reference)}"),
-        "added": ("is there, unlike in the reference,", f"is {brief(first.subject)}"),
-        "differs": (
-            "differs",
-            f"is {brief(first.subject, 60)}; the reference has {brief(first.reference, 60)}",
-        ),
-        "reordered": ("is in another order", "has the same items"),
-    }[first.kind]
-    return f"{path} {summary} in {extent}\n  {path_text(first.at)}  {example}"
+        summary = "differs"
+        example = f"is {brief(first.subject, 60)}; the reference has {brief(first.reference, 60)}"
+    return f"{path} {summary} in {_extent(group, findings)}\n  {path_text(first.at)}  {example}"
+
+
+def _extent(group: list[Difference], findings: set[Location]) -> str:
+    """How many findings these differences lie in, or else how many they are."""
+    affected: set[Location] = set()
+    for difference in group:
+        parents = [difference.at[:depth] for depth in range(len(difference.at))]
+        affected.update(findings.intersection(parents))
+    if not affected:
+        return count(len(group), "place")
+    if len(findings) == 1:
+        return "the only finding"
+    if affected == findings:
+        return f"all {len(findings):,} findings"
+    return f"{len(affected):,} of {len(findings):,} findings"
 
 
 def _comparable(report: Report, scrub: Scrub) -> Any:
     """A copy without its volatile values and scratch paths."""
-    volatile = {at for query in report.spec.volatile for at, _ in query.nodes(report.document)}
+    volatile: set[Location] = set()
+    for query in report.spec.volatile:
+        volatile.update(at for at, _ in query.nodes(report.document))
 
     def copy(value: Any, at: Location) -> Any:
         if at in volatile:
             return None
         if isinstance(value, dict):
-            return {
-                scrub(key): copy(item, (*at, key))
-                for key, item in value.items()
-                if (*at, key) not in volatile
-            }
+            kept = [key for key in value if (*at, key) not in volatile]
+            return {scrub(key): copy(value[key], (*at, key)) for key in kept}
         if isinstance(value, list):
             return [copy(item, (*at, index)) for index, item in enumerate(value)]
         return scrub(value).replace("\r\n", "\n") if isinstance(value, str) else value

@@ -21,17 +21,32 @@ from harness.text import brief
 if TYPE_CHECKING:
     from referencing._core import Resolver
 
+_ANYTHING: dict[str, Any] = {}  # the schema that allows every value
+_EVERY_BRANCH = object()  # in place of a value, to list what a schema allows
+_UNPOPULATED = "never populated"
+_SIZES = ("never empty", "never with one item", "never with two items", "never with more than two items")
+_TYPE_NAMES: dict[type, tuple[str, ...]] = {
+    type(None): ("null",),
+    bool: ("boolean",),
+    int: ("integer", "number"),
+    float: ("number",),
+    str: ("string",),
+    list: ("array",),
+    dict: ("object",),
+}
+
 
 class Subschemas:
+    """Validates a value against any piece of a schema, to learn which branch it takes."""
+
     def __init__(self, schema: ReportSchema) -> None:
         self._schema = schema
         # A document is known by its file and by its $id. The $id comes last and wins, as it does for $ref.
         uris = sorted(schema.registry, key=lambda uri: not uri.startswith("file:"))
-        self._addresses = {
-            id(piece): address
-            for uri in uris
-            for address, piece in _pieces(f"{uri}#", schema.registry.contents(uri))
-        }
+        self._addresses = {}
+        for uri in uris:
+            for address, piece in _pieces(f"{uri}#", schema.registry.contents(uri)):
+                self._addresses[id(piece)] = address
         self._validator = cache(self._compile)
 
     def accepts(self, piece: dict[str, Any], value: Any) -> bool:
@@ -45,7 +60,7 @@ class Subschemas:
         )
 
 
-def pattern_matches(pattern: str, text: str) -> bool:
+def _pattern_matches(pattern: str, text: str) -> bool:
     return _is_valid(_pattern_validator(pattern), text)
 
 
@@ -69,9 +84,6 @@ def _pieces(address: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield from _pieces(f"{address}/{step}", child)
 
 
-_SIZES = ("never empty", "never with one item", "never with two items", "never with more than two items")
-
-
 class Part(NamedTuple):
     """A piece of a schema, and the means to follow a $ref in it."""
 
@@ -81,17 +93,14 @@ class Part(NamedTuple):
     def inner(self, schema: Any) -> "Part":
         if not isinstance(schema, dict):
             return Part(_ANYTHING, self.resolver)
-        has_id = isinstance(schema.get("$id"), str)
-        return Part(
-            schema,
-            self.resolver.in_subresource(DRAFT202012.create_resource(schema)) if has_id else self.resolver,
-        )
-
-
-_ANYTHING: dict[str, Any] = {}
+        if isinstance(schema.get("$id"), str):  # it changes what a relative $ref means
+            return Part(schema, self.resolver.in_subresource(DRAFT202012.create_resource(schema)))
+        return Part(schema, self.resolver)
 
 
 class Point(NamedTuple):
+    """One thing that a schema allows."""
+
     at: tuple[Step, ...]
     gap: str  # how it reads if no run shows it
 
@@ -105,9 +114,8 @@ class SchemaPoints:
     def __init__(self, schema: ReportSchema) -> None:
         self._accepts = Subschemas(schema).accepts
         resolved = schema.registry.resolver().lookup(schema.base)
-        self._root = Part(
-            resolved.contents if isinstance(resolved.contents, dict) else _ANYTHING, resolved.resolver
-        )
+        contents = resolved.contents if isinstance(resolved.contents, dict) else _ANYTHING
+        self._root = Part(contents, resolved.resolver)
         self.points = dict(self._list_points())
         self._shown: set[Key] = set()
 
@@ -123,11 +131,9 @@ class SchemaPoints:
         while queue:
             slot, at = queue.popleft()
             for part, branch in self._parts(slot, _EVERY_BRANCH):
-                for step, gap in _allowed(part.schema, branch):
-                    yield (
-                        (id(slot.schema), id(part.schema), step, gap),
-                        Point((*at, step) if step else at, gap),
-                    )
+                for name, gap in _allowed(part.schema, branch):
+                    place = (*at, name) if name else at
+                    yield (id(slot.schema), id(part.schema), name, gap), Point(place, gap)
                 for child_step, child in _child_schemas(part.schema):
                     if isinstance(child, dict) and id(child) not in listed:
                         listed.add(id(child))
@@ -135,10 +141,8 @@ class SchemaPoints:
 
     def _visit(self, slot: Part, value: Any) -> None:
         for part, branch in self._parts(slot, value):
-            self._shown.update(
-                (id(slot.schema), id(part.schema), step, gap)
-                for step, gap in _shown(part.schema, branch, value)
-            )
+            for name, gap in _shown(part.schema, branch, value):
+                self._shown.add((id(slot.schema), id(part.schema), name, gap))
             for child, item in _child_values(part.schema, value):
                 self._visit(part.inner(child), item)
 
@@ -163,14 +167,9 @@ class SchemaPoints:
             for keyword, condition in (("else", False), ("then", True)):
                 if keyword not in schema or "if" not in schema:
                     continue
-                if (
-                    value is _EVERY_BRANCH
-                    or self._accepts(part.inner(schema["if"]).schema, value) == condition
-                ):
+                test = part.inner(schema["if"]).schema
+                if value is _EVERY_BRANCH or self._accepts(test, value) == condition:
                     stack.append((part.inner(schema[keyword]), _branch_name(schema[keyword], keyword)))
-
-
-_EVERY_BRANCH = object()
 
 
 def _branch_name(schema: Any, position: str) -> str:
@@ -184,45 +183,46 @@ def _allowed(schema: dict[str, Any], branch: str) -> Iterator[tuple[str, str]]:
     """A property's name or "", and the gap."""
     if branch:
         yield "", f"never takes the branch {branch}"
-    if len(options := schema.get("enum", ())) > 1:
-        yield from (("", f"never {brief(option, 200)}") for option in options)
+    if len(schema.get("enum", ())) > 1:
+        for option in schema["enum"]:
+            yield "", f"never {brief(option, 200)}"
     types = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
     if len(types) > 1:
-        yield from (("", f"never of type {name}") for name in types)
+        for name in types:
+            yield "", f"never of type {name}"
     for name, child in schema.get("properties", {}).items():
         if child is not False and not _only_null(child):
-            yield name, "never populated"
+            yield name, _UNPOPULATED
     if "array" in types or "items" in schema:
-        fewest = max(schema.get("minItems", 0), schema.get("minContains", 1) if "contains" in schema else 0)
-        most = (
-            len(schema.get("prefixItems", ())) if schema.get("items") is False else schema.get("maxItems", 3)
-        )
-        yield from (("", _SIZES[size]) for size in range(min(int(fewest), 3), min(int(most), 3) + 1))
+        for size in _allowed_sizes(schema):
+            yield "", _SIZES[size]
+
+
+def _allowed_sizes(schema: dict[str, Any]) -> range:
+    """Of an array. 3 stands for any size above 2."""
+    fewest = schema.get("minItems", 0)
+    if "contains" in schema:
+        fewest = max(fewest, schema.get("minContains", 1))
+    most = schema.get("maxItems", 3)
+    if schema.get("items") is False:
+        most = len(schema.get("prefixItems", ()))
+    return range(min(int(fewest), 3), min(int(most), 3) + 1)
 
 
 def _shown(schema: dict[str, Any], branch: str, value: Any) -> Iterator[tuple[str, str]]:
+    """The gaps that this value closes, as `_allowed` names them."""
     yield "", f"never takes the branch {branch}"
-    yield from (
-        ("", f"never {brief(option, 200)}") for option in schema.get("enum", ()) if same_value(option, value)
-    )
-    yield from (("", f"never of type {name}") for name in _TYPE_NAMES[type(value)])
+    for option in schema.get("enum", ()):
+        if same_value(option, value):
+            yield "", f"never {brief(option, 200)}"
+    for name in _TYPE_NAMES[type(value)]:
+        yield "", f"never of type {name}"
     if isinstance(value, dict):
-        yield from (
-            (name, "never populated") for name, child in value.items() if child not in (None, "", [], {})
-        )
+        for name, child in value.items():
+            if child not in (None, "", [], {}):
+                yield name, _UNPOPULATED
     if isinstance(value, list):
         yield "", _SIZES[min(len(value), 3)]
-
-
-_TYPE_NAMES: dict[type, tuple[str, ...]] = {
-    type(None): ("null",),
-    bool: ("boolean",),
-    int: ("integer", "number"),
-    float: ("number",),
-    str: ("string",),
-    list: ("array",),
-    dict: ("object",),
-}
 
 
 def _only_null(schema: Any) -> bool:
@@ -255,18 +255,24 @@ def _child_values(schema: dict[str, Any], value: Any) -> Iterator[tuple[Any, Any
         yield from ((rest, item) for item in value[len(first) :] if rest)
     elif isinstance(value, dict):
         for name, item in value.items():
-            named = [
-                child
-                for pattern, child in schema.get("patternProperties", {}).items()
-                if pattern_matches(pattern, name)
-            ]
-            named += [schema["properties"][name]] if name in schema.get("properties", ()) else []
-            yield from ((child, item) for child in named or [schema.get("additionalProperties")] if child)
+            for child in _property_schemas(schema, name):
+                if child:
+                    yield child, item
+
+
+def _property_schemas(schema: dict[str, Any], name: str) -> list[Any]:
+    patterns = schema.get("patternProperties", {})
+    found = [child for pattern, child in patterns.items() if _pattern_matches(pattern, name)]
+    if name in schema.get("properties", ()):
+        found.append(schema["properties"][name])
+    return found or [schema.get("additionalProperties")]
 
 
 class Coverage:
     def __init__(self, suite: Suite, minimum: float | None) -> None:
-        specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
+        specs = [suite.report]
+        for case in suite.cases:
+            specs += case.reports
         schemas = dict.fromkeys(spec.schema for spec in specs if spec and spec.schema)
         if not schemas:
             raise SuiteError(f"{suite.path}: report.schema: coverage needs a schema to measure against")
@@ -290,13 +296,13 @@ class Coverage:
             return [
                 Check("coverage", "error", "the schema names no property, enum, branch or array to measure")
             ]
-        checks = [
-            Check("gaps", "warn", "\n  ".join([f"in {path.name}", *_describe_gaps(found)]))
-            for path, found in gaps.items()
-            if found
-        ]
+        checks = []
+        for path, found in gaps.items():
+            if found:
+                checks.append(Check("gaps", "warn", "\n  ".join([f"in {path.name}", *_describe_gaps(found)])))
         shown = total - sum(map(len, gaps.values()))
-        message = f"{1000 * shown // total / 10:g}%: the cases show {shown:,} of the {total:,} things allowed"
+        percent = 1000 * shown // total / 10  # rounded down, so that 100 means no gap
+        message = f"{percent:g}%: the cases show {shown:,} of the {total:,} things allowed"
         if self._minimum is not None and 100 * shown < self._minimum * total:
             hint = "Add cases that close the gaps, or narrow the schema to what the tool can print."
             return [*checks, Check("coverage", "fail", f"{message}; --min is {self._minimum:g}%", hint)]
@@ -305,12 +311,12 @@ class Coverage:
 
 def _describe_gaps(gaps: list[Point]) -> list[str]:
     """A line a path. What lies under a property that was never populated goes without saying."""
-    empty = {gap.at for gap in gaps if gap.gap == "never populated"}
+    empty = {gap.at for gap in gaps if gap.gap == _UNPOPULATED}
     by_path: dict[str, list[str]] = {}
     for gap in gaps:
-        within = any(
-            gap.at[:length] in empty for length in range(len(gap.at) + (gap.gap != "never populated"))
-        )
-        if not within:
+        places = [gap.at[:length] for length in range(len(gap.at))]
+        if gap.gap != _UNPOPULATED:
+            places.append(gap.at)
+        if empty.isdisjoint(places):
             by_path.setdefault(path_text(gap.at), []).append(gap.gap)
     return [f"{path}  {'; '.join(dict.fromkeys(found))}" for path, found in sorted(by_path.items())]

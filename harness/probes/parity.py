@@ -34,6 +34,7 @@ from harness.tree import read_tree
 from harness.versions import version_of
 
 RERUNS = 3  # of the reference, to learn what varies in a text that differs
+# The checks that the reference must pass, and those that the binary must before it is compared.
 _FINISHED = frozenset(rule.name for rule in RULES if rule.fatal and rule.holds == Holds.FOR_ANY_INPUT)
 _SOUND = _FINISHED | {rule.name for rule in RULES if rule.substance}
 _CITED_NAME = re.compile(r"(?<![\w.-])([\w.-]+)[:(][0-9]")
@@ -97,7 +98,8 @@ def open_reference(ours: Pipeline, against: str | None, cleanup: ExitStack) -> S
         raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
     if theirs.binary.artifact.binary_sha256 == binary.artifact.binary_sha256:
         raise NoVerdict(f"the reference, {_name_of(theirs.binary)}, is the very same file")
-    return theirs.open(suite.environments[asked.environment if against else HOST])
+    environment = asked.environment if against else HOST
+    return theirs.open(suite.environments[environment])
 
 
 def _name_of(binary: Binary) -> str:
@@ -111,8 +113,10 @@ class Pair:
         self.ours, self.theirs = ours, theirs
         ours.companions.append(theirs)
         versions = {version_of(session.binary.tag) for session in (ours, theirs)}
-        # A version as short as "2" would blank every such digit.
-        self._versions = [v for v in versions if v and len(v) > 3] if len(versions) == 2 else []
+        self._versions = []  # to blank on both sides
+        if len(versions) == 2:
+            # A version as short as "2" would blank every such digit.
+            self._versions = [version for version in versions if version and len(version) > 3]
 
     def takes(self, case: Case) -> bool:
         reference = self.theirs.binary
@@ -148,7 +152,7 @@ class Pair:
 class Outcome(NamedTuple):
     case: Case
     result: CaseResult
-    reference: Counter[str]  # what it yielded, by noun; empty unless it ran
+    reference: Counter[str]  # how much it put out, by noun; empty unless it ran
 
 
 def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Outcome:
@@ -158,7 +162,7 @@ def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Outcome:
         reason = Check("selection", "skipped", f"not for {whose} platform, environment or release")
         return Outcome(case, session.result_without_run(case, [reason]), Counter())
     errors: list[Check] = []
-    yielded: Counter[str] = Counter()
+    output: Counter[str] = Counter()
     with recorded_in(errors, "reference"):
         theirs = pair.run_reference(case)
         if failure := theirs.failure:
@@ -166,22 +170,27 @@ def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Outcome:
         ours = _sound_attempt(session, case)
         for run, mine in zip(theirs.runs, ours.runs, strict=False):
             _require_working(session.suite, run, mine.seen)
-        # A crash is no difference of detail, and two hollow reports do not agree.
-        if not ours.failure:
+        if not ours.failure:  # a crash or a hollow report says more than a list of differences
             ours = ours.plus(*pair.compare(case, ours, theirs))
         for run in theirs.runs:
-            yielded.update(_yield_of(run))
+            output.update(_count_output(run))
+        if ours.failure and ours.failure.step:  # a result shows the output of its last step
+            ours = ours._replace(runs=ours.runs[: ours.failure.step])
         result = session.result_of(case, ours)
     if errors:
         result = session.result_without_run(case, errors)
-    rerun = session.rerun("parity", case, *rerun_flags) if result.rerun and case.fixture is None else ""
-    return Outcome(case, structs.replace(result, rerun=rerun), yielded)
+    rerun = ""
+    if result.rerun and case.fixture is None:  # a --repo tree is no case that could be named
+        rerun = session.rerun("parity", case, *rerun_flags)
+    return Outcome(case, structs.replace(result, rerun=rerun), output)
 
 
 def _sound_attempt(session: Session, case: Case) -> Attempt:
     attempt = session.attempt(case, _SOUND)
-    for run in attempt.runs:  # whatever a case skips, agreement on hollow reports is none
-        if not attempt.failure and run.report and (hollow := check_hollow(run.report, run.graalvm)):
+    if attempt.failure:
+        return attempt
+    for run in attempt.runs:  # two hollow reports never agree, even where the case skips that check
+        if run.report and (hollow := check_hollow(run.report, run.graalvm)):
             return attempt.plus(in_step(hollow, run.step.number))
     return attempt
 
@@ -200,8 +209,8 @@ def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
         )
     if seen.exit_code == 0:
         return
-    is_mute = bool(ours.stdout) and not seen.stdout
-    if seen.exit_code not in _exit_codes(suite, theirs) or is_mute or check_output(theirs).blocks:
+    is_silent = bool(ours.stdout) and not seen.stdout
+    if seen.exit_code not in _exit_codes(suite, theirs) or is_silent or check_output(theirs).blocks:
         raise NoVerdict(
             f"the reference does not run: {where}it exited {seen.exit_code} with no sign of work{said}",
             "If that is how it ends on such input, a case must say so with exit_code.\n"
@@ -213,24 +222,28 @@ def _exit_codes(suite: Suite, run: StepRun) -> set[int]:
     """Those that the suite knows a working run to have."""
     if run.case.fixture is None:
         return {run.step.table.exit_code}
-    steps = [step for case in suite.cases if case.files() for step in case.steps]
-    return {step.table.exit_code for step in steps if step.args == run.step.args}
+    codes: set[int] = set()
+    for case in suite.cases:
+        if case.files():
+            codes.update(step.table.exit_code for step in case.steps if step.args == run.step.args)
+    return codes
 
 
 def _has_report(run: StepRun) -> bool:
-    """No JSON lines at all are well-formed too, whatever went wrong."""
+    """Empty output is valid JSON Lines, so a report that parses may still be none."""
     return bool(run.report and (report_bytes(run.report.spec, run.seen) or b"").strip())
 
 
-def _written(run: StepRun) -> int:
+def _files_written(run: StepRun) -> int:
     changes = changed_paths(run.seen.before, run.seen.after, run.case.table.may_write)
-    return sum((run.seen.after.get(path) or run.seen.before[path]).kind != "folder" for path in changes)
+    entries = [run.seen.after.get(path) or run.seen.before[path] for path in changes]
+    return sum(entry.kind != "folder" for entry in entries)
 
 
 def _shows_work(run: StepRun) -> bool:
     """It gave a report, changed the copy, or cited a line of a file in it."""
     seen = run.seen
-    if _has_report(run) or _written(run):
+    if _has_report(run) or _files_written(run):
         return True
     if seen.after != seen.before and not _is_usage(seen):  # a tool may set up its cache before it gives up
         return True
@@ -239,11 +252,13 @@ def _shows_work(run: StepRun) -> bool:
 
 
 def _is_usage(seen: Observation) -> bool:
-    """A line that stands in the input is none: a formatter may print a script's own help."""
+    """A line that is also in the input does not count: a formatter may print a script's own help."""
     for stream in (seen.stdout, seen.stderr):
         lines = [line for line in without_colour(decoded(stream[:20_000])).splitlines() if line.strip()]
         options = [line for line in lines if _OPTION.match(line)]
-        signs = [line for line in lines[:12] if _USAGE.search(line)] + options[2:3]
+        signs = [line for line in lines[:12] if _USAGE.search(line)]
+        if len(options) >= 3:
+            signs.append(options[2])
         for sign in signs:
             words = " ".join(sign.split()[:2]).encode()
             if not any(words in entry.data for entry in seen.before.values()):
@@ -255,17 +270,17 @@ def _asks_for_usage(run: StepRun) -> bool:
     return check_output(run).verdict == "pass" or not _ASKS_FOR_HELP.isdisjoint(run.step.args)
 
 
-def _yield_of(run: StepRun) -> Counter[str]:
+def _count_output(run: StepRun) -> Counter[str]:
     seen = run.seen
     if run.report and run.report.spec.findings:
         return Counter({"step": 1, "finding": len(run.report.findings), "report": _has_report(run)})
     if _has_report(run):
-        return Counter({"step": 1, "report": 1, "written file": _written(run)})
+        return Counter({"step": 1, "report": 1, "written file": _files_written(run)})
     if not _shows_work(run) and _is_usage(seen):
         is_wrong_call = bool(run.step.table.args and run.step.table.exit_code)  # on purpose
         return Counter({"step": 1, "refusal": not (is_wrong_call or _asks_for_usage(run))})
     lines = sum(len(stream.splitlines()) for stream in (seen.stdout, seen.stderr, seen.report_file or b""))
-    return Counter({"step": 1, "line": lines, "written file": _written(run)})
+    return Counter({"step": 1, "line": lines, "written file": _files_written(run)})
 
 
 def _never_started(outcomes: Sequence[Outcome]) -> bool:
@@ -282,9 +297,12 @@ def _conclusion(outcomes: Sequence[Outcome]) -> Check:
     total: Counter[str] = Counter()
     for outcome in outcomes:
         total.update(outcome.reference)
-    has_findings = any(spec.findings for outcome in outcomes for spec in outcome.case.reports)
-    nouns = ["finding"] if has_findings else [noun for noun in ("report", "line") if total[noun]]
-    nouns += ["written file"] if total["written file"] else []
+    has_findings = "finding" in total  # even if it counted none
+    nouns = [noun for noun in ("report", "line") if total[noun]]
+    if has_findings:
+        nouns = ["finding"]
+    if total["written file"]:
+        nouns.append("written file")
     compared = " and ".join(count(total[noun], noun) for noun in nouns) or "only exit codes"
     message = f"{compared} compared in {cases}"
     if any(total[noun] for noun in nouns):

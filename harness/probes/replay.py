@@ -1,4 +1,4 @@
-"""Runs a suite and, if it is green, hands what was observed to a probe that only thinks.
+"""Runs a suite and, if it is green, hands what was observed to a probe that starts no process.
 
 The observations wait on disk, and the probe gets them one at a time on the main thread. So it holds one
 report at most, sees the cases in their order, and can be interrupted.

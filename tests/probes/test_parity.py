@@ -75,6 +75,12 @@ def test_a_case_that_is_not_for_the_reference_is_shown_as_skipped(tmp_path):
     assert done.verdicts() == {"one": "skipped", "two": "pass"}
 
 
+def test_the_output_shown_is_that_of_the_step_that_differs(tmp_path):
+    case = '[[step]]\nargs = ["first"]\n[[step]]\nargs = ["second"]'
+    done = smoke_json("parity", scripts(tmp_path, "echo ours $1", "echo theirs $1", case=case))
+    assert done.expect(1, "step 1").result["cases"][0]["evidence"]["stdout"] == "ours first\n"
+
+
 def test_an_empty_release_to_compare_with_is_a_wrong_call(tmp_path):
     smoke("parity", scripts(tmp_path, "echo a", "echo a"), "--against", "").expect(2, "--against is empty")
 
