@@ -14,6 +14,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 COMMANDS = ("run", "inspect", "matrix", "gate")
+VENV_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 UNSET = "(unset)"
 VERDICTS = {0: "pass", 1: "fail"}
 WRONG_CALL, NO_VERDICT = 2, 3
@@ -30,10 +31,13 @@ def arguments_from(inputs: Mapping[str, str]) -> list[str]:
     """Raises ValueError for inputs that make no call."""
     if inputs["command"] not in COMMANDS:
         raise ValueError(f"the command {inputs['command']!a} is none of {', '.join(COMMANDS)}")
-    flags = [f"--{name}={inputs[name]}" for name in ("release", "from") if inputs[name] != UNSET]
-    flags += [
-        f"--{name}={inputs[name]}" for name in ("platform", "env", "json", "junit", "html") if inputs[name]
-    ]
+    flags = []
+    for name in ("release", "from"):
+        if inputs[name] != UNSET:  # an empty one is passed on, and refused: it would test other bytes
+            flags.append(f"--{name}={inputs[name]}")
+    for name in ("platform", "env", "json", "junit", "html"):
+        if inputs[name]:
+            flags.append(f"--{name}={inputs[name]}")
     results = [line.strip() for line in inputs["results"].splitlines() if line.strip()]
     return [inputs["command"], *flags, *_words(inputs["args"]), "--", inputs["suite"], *results]
 
@@ -69,7 +73,7 @@ def _run() -> int:
     )
     if is_matrix and done.returncode == 0:
         _set_output("matrix", json.dumps(json.loads(done.stdout)))
-    return done.returncode if done.returncode in range(NO_VERDICT) else NO_VERDICT
+    return done.returncode if done.returncode in (*VERDICTS, WRONG_CALL) else NO_VERDICT
 
 
 def _words(text: str) -> list[str]:
@@ -86,7 +90,7 @@ def _install() -> Path:
     """The Python of a private venv, which later steps of the job use again."""
     name = hashlib.sha256(os.fsencode(CHECKOUT)).hexdigest()[:12]
     folder = Path(os.environ["RUNNER_TEMP"], f"native-smoke-{name}")
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    python = folder / VENV_PYTHON
     installed = folder / "installed"
     if not installed.exists():
         subprocess.run([sys.executable, "-I", "-m", "venv", "--clear", folder], check=True)

@@ -8,7 +8,7 @@ from msgspec import structs
 from harness.ci.matrix import Row, rows_of
 from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict, SuiteError
-from harness.fetching import check_other_assets, empty_result, fetch, resolve
+from harness.fetching import check_other_assets, empty_result, fetch, resolve, with_installer
 from harness.progress import SILENT, Progress
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
 from harness.selection import Options
@@ -62,7 +62,9 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
 
 def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> Jobs:
     """The results that are whole and of this suite as it is now. The others are named in `checks`."""
-    files = [file for path in paths for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
+    files: list[Path] = []
+    for path in paths:
+        files += sorted(path.rglob("*.json")) if path.is_dir() else [path]
     jobs = {}
     for path in dict.fromkeys(files):
         with recorded_in(checks, "result"):
@@ -82,11 +84,8 @@ def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> J
 
 
 def _contradicts_itself(case: CaseResult) -> bool:
-    return case.verdict in ("pass", "warn", "known") and verdict_of(case.checks) in (
-        "fail",
-        "error",
-        "skipped",
-    )
+    is_green = case.verdict in ("pass", "warn", "known")
+    return is_green and verdict_of(case.checks) in ("fail", "error", "skipped")
 
 
 def _job_checks(jobs: Jobs) -> Iterator[Check]:
@@ -111,7 +110,7 @@ def _artifacts_of(jobs: Jobs) -> tuple[ArtifactResult, ...]:
     for job in jobs.values():
         for artifact in job.artifacts:
             key = artifact.platform, artifact.sha256
-            merged[key] = _joined(merged.get(key, artifact), artifact)
+            merged[key] = _merged(merged.get(key, artifact), artifact)
     return tuple(merged.values())
 
 
@@ -120,7 +119,7 @@ def _with_file(result: Result, shipped: ArtifactResult) -> Result:
     artifacts = list(result.artifacts)
     for index, tested in enumerate(artifacts):
         if tested.platform == shipped.platform:
-            artifacts[index] = structs.replace(_joined(tested, shipped), asset=shipped.asset)
+            artifacts[index] = structs.replace(_merged(tested, shipped), asset=shipped.asset)
             break
     else:
         artifacts.append(shipped)
@@ -133,13 +132,14 @@ def _with_audit(result: Result, suite: Suite, release: Release) -> Result:
 
     checks: list[Check] = []
     with recorded_in(checks, "audit"):
-        records, checks[:] = audit_release(suite, release, Settings())
+        records, found = audit_release(suite, release, Settings())
+        checks += found
         for record in records:
             result = _with_file(result, record)
     return result.plus(*checks)
 
 
-def _joined(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:
+def _merged(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:
     checks = tuple(dict.fromkeys([*first.checks, *second.checks]))
     return structs.replace(first, checks=checks, installed=first.installed | second.installed)
 
@@ -153,9 +153,8 @@ def _other_releases(jobs: Jobs, tag: str | None) -> Iterator[Check]:
     """The same bytes under another tag prove nothing of the version that they report."""
     for path, job in jobs.items():
         if job.release and (version_of(job.release) or job.release) != (version_of(tag) or tag):
-            message = (
-                f"{path} is stale: it tested the release {job.release}, not {tag or 'the same as the others'}"
-            )
+            wanted = tag or "the same as the others"
+            message = f"{path} is stale: it tested the release {job.release}, not {wanted}"
             yield Check("result", "error", message, "Give run and gate the same --release.")
 
 
@@ -174,6 +173,7 @@ def _inspect(
 ) -> ArtifactResult:
     record, binary = fetch(release, platform)
     if binary and binary.cpu_is_unproven:
+        binary = with_installer(suite, release, binary)
         return record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))
     return record
 
@@ -182,14 +182,7 @@ def _compare_bytes(release: Release, shipped: ArtifactResult, jobs: Jobs) -> lis
     """Each file that a job tested or installed must be the release's."""
     if shipped.sha256 is None:
         return []  # its entry says why
-    tested: dict[str, dict[Path, str | None]] = {}  # by file and job
-    for path, job in jobs.items():
-        for artifact in job.artifacts:
-            if artifact.platform == shipped.platform and (artifact.sha256 or job.cases):
-                tested.setdefault(shipped.asset, {})[path] = artifact.sha256
-                for name, sha256 in artifact.installed.items():
-                    if sha256 != artifact.sha256:
-                        tested.setdefault(name, {})[path] = sha256
+    tested = _tested_hashes(shipped, jobs)
     checks: list[Check] = []
     for name, hashes in tested.items():
         with recorded_in(checks, "bytes"):
@@ -202,6 +195,20 @@ def _compare_bytes(release: Release, shipped: ArtifactResult, jobs: Jobs) -> lis
     return checks
 
 
+def _tested_hashes(shipped: ArtifactResult, jobs: Jobs) -> dict[str, dict[Path, str | None]]:
+    """What the jobs tested on this file's platform, by file name and then by job."""
+    tested: dict[str, dict[Path, str | None]] = {}
+    for path, job in jobs.items():
+        for artifact in job.artifacts:
+            if artifact.platform != shipped.platform or not (artifact.sha256 or job.cases):
+                continue
+            tested.setdefault(shipped.asset, {})[path] = artifact.sha256
+            for name, sha256 in artifact.installed.items():
+                if sha256 != artifact.sha256:
+                    tested.setdefault(name, {})[path] = sha256
+    return tested
+
+
 def _package_hash(release: Release, name: str) -> str:
     launcher = release.launcher()  # a registry knows it by its package's name, not by its file's
     if launcher and launcher.asset == name:
@@ -212,7 +219,7 @@ def _package_hash(release: Release, name: str) -> str:
 def _require_every_case(
     rows: Sequence[Row], platforms: Sequence[Platform], result: Result, checks: list[Check]
 ) -> Result:
-    """With a case for each that is missing. What is missing is named in `checks`."""
+    """Adds each missing case to the result, with no verdict, and names what is missing in `checks`."""
     cases = list(result.cases)
     judged = {(case.platform, case.env, case.case) for case in result.cases if not case.variant}
     passed_on = {
@@ -229,10 +236,10 @@ def _require_every_case(
         hint = f"Give the gate the --json file of: native-smoke run --platform {name} --env {environment}"
         checks.append(Check("result", "error", f"{name} {environment} {what}", hint))
         absent = Check("result", "error", "no job reported this case")
-        cases += [
-            CaseResult(case=case, platform=name, env=environment, verdict="error", checks=(absent,))
-            for case in missing
-        ]
+        for case in missing:
+            cases.append(
+                CaseResult(case=case, platform=name, env=environment, verdict="error", checks=(absent,))
+            )
     explained = {case.platform for case in cases if case.is_red or case.verdict == "error"}
     for platform in platforms:
         if not platform.inspect_only and platform.name not in passed_on | explained:

@@ -54,7 +54,8 @@ class Row(NamedTuple):
         target, label = self.platform.target, self.runner()
         if target.os != "linux" or not label.startswith("ubuntu-"):
             return []
-        is_foreign = target.arch != ("arm64" if "arm" in label.split("-") else "x64")
+        runner_arch = "arm64" if "arm" in label.split("-") else "x64"
+        is_foreign = target.arch != runner_arch
         packages = []
         # Proving min_cpu takes an emulator too, and so does the variant with larger pages.
         if is_foreign or self.environment.cpu or self.platform.min_cpu or target.arch == "arm64":
@@ -70,17 +71,15 @@ class Row(NamedTuple):
 
 def rows_of(suite: Suite, tag: str | None) -> list[Row]:
     """Every platform and environment of the release in which a case applies."""
-    rows = [
-        Row(
-            platform,
-            environment,
-            [c for c in suite.cases if c.applies_to(platform.name, environment.name, tag)],
-        )
-        for platform in suite.platforms_of(tag)
-        if not platform.inspect_only
-        for environment in suite.environments_of(platform)
-    ]
-    return [row for row in rows if row.cases]
+    rows = []
+    for platform in suite.platforms_of(tag):
+        if platform.inspect_only:
+            continue
+        for environment in suite.environments_of(platform):
+            cases = [case for case in suite.cases if case.applies_to(platform.name, environment.name, tag)]
+            if cases:
+                rows.append(Row(platform, environment, cases))
+    return rows
 
 
 def depends_on_release(suite: Suite) -> bool:

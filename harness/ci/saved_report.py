@@ -54,11 +54,8 @@ def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo:
     if repo is None:
         return Report(spec, parsed, NO_REPO)
     root = repo.resolve()
-    return Report(
-        spec,
-        parsed,
-        Repo(str(root), partial(_read_below, root), windows=bool(root.drive), may_have_moved=True),
-    )
+    scanned = Repo(str(root), partial(_read_below, root), windows=bool(root.drive), may_have_moved=True)
+    return Report(spec, parsed, scanned)
 
 
 def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
@@ -82,17 +79,24 @@ def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
 
 def _count_findings(report: Report, fail_on: str | None) -> Check:
     spec = report.spec
-    findings = [found for found in report.findings if not (spec.is_sarif and sarif.is_waived(found.value))]
+    findings = report.findings
+    if spec.is_sarif:
+        findings = [finding for finding in findings if not sarif.is_waived(finding.value)]
     counts = Counter(str(finding.severity) for finding in findings if not is_blank(finding.severity))
-    tally = [f"{counts[severity]:,} {severity}" for severity in spec.severities[::-1] or sorted(counts)]
+    highest_first = spec.severities[::-1] or sorted(counts)
+    tally = [f"{counts[severity]:,} {severity}" for severity in highest_first]
     unrated = len(findings) - counts.total() if spec.severity else 0
-    tally += [f"{unrated:,} without a severity"] * bool(unrated)
+    if unrated:
+        tally.append(f"{unrated:,} without a severity")
     if waived := len(report.findings) - len(findings):
         tally.append(f"{waived:,} suppressed, absent or passed")
-    message = count(len(report.findings), "finding") + (f": {', '.join(tally)}" if tally else "")
+    message = count(len(report.findings), "finding")
+    if tally:
+        message += f": {', '.join(tally)}"
     if fail_on is None:
         return Check("findings", "pass", message)
-    if severe := sum(counts[severity] for severity in spec.severities[spec.severities.index(fail_on) :]):
+    failing = spec.severities[spec.severities.index(fail_on) :]
+    if severe := sum(counts[severity] for severity in failing):
         return Check("findings", "fail", f"{message}\n{severe:,} at or above {fail_on}")
     if unrated:
         return Check("findings", "error", f"{message}\n--fail-on cannot rank a finding without a severity")
@@ -104,6 +108,8 @@ def _read_below(root: Path, cited: str) -> Entry | None:
         path = (root / cited).resolve()
         if not path.is_relative_to(root):
             return None
-        return FOLDER if path.is_dir() else Entry(path.read_bytes()) if path.is_file() else None
+        if path.is_dir():
+            return FOLDER
+        return Entry(path.read_bytes()) if path.is_file() else None
     except (OSError, ValueError, RuntimeError):  # no file can have that name, or its links loop
         return None

@@ -58,7 +58,8 @@ def commands() -> None:
 
 def main() -> int:
     for name in ("SIGTERM", "SIGHUP"):  # a cancelled CI job or a closed terminal cleans up like Ctrl-C
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

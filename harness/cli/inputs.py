@@ -12,6 +12,8 @@ from harness.files import cache_folder
 from harness.suite.load import Suite, load_suite
 
 _OUTPUT_FLAGS = ("json_file", "junit_file", "html_file")
+# A suite's folder may hold other files, and the rest are names that a path may match by chance.
+_NOT_READ_WHOLE = ("suite_path", "cases", "release", "platform")
 _OUR_OUTPUT = re.compile(
     rb'"format": \d+,\s+"harness":|<testsuites\b|utf-8">\s+<meta http-equiv="Content-Sec'
 )
@@ -36,13 +38,20 @@ def _inputs() -> Iterator[tuple[Path, str, bool]]:
     for name, value in click.get_current_context().params.items():
         if name in _OUTPUT_FLAGS:
             continue
-        for item in value if isinstance(value, tuple) else [value]:
-            for text in str(item).split(os.pathsep) if isinstance(item, str | Path) else ():
-                path = Path(_before_placeholder(text))
-                if (path / "smoke.toml").is_file() or (path.suffix == ".toml" and path.is_file()):
-                    yield from _suite_files(load_suite(path))
-                if text and path.exists() and name not in ("suite_path", "cases", "release", "platform"):
-                    yield path, "a file that this command reads", path.is_dir()
+        for text in _possible_paths(value):
+            path = Path(_before_placeholder(text))
+            if (path / "smoke.toml").is_file() or (path.suffix == ".toml" and path.is_file()):
+                yield from _suite_files(load_suite(path))
+            if text and path.exists() and name not in _NOT_READ_WHOLE:
+                yield path, "a file that this command reads", path.is_dir()
+
+
+def _possible_paths(value: object) -> Iterator[str]:
+    """A flag may be repeated, and a class path holds several paths."""
+    values = value if isinstance(value, tuple) else (value,)
+    for item in values:
+        if isinstance(item, str | Path):
+            yield from str(item).split(os.pathsep)
 
 
 def _suite_files(suite: Suite) -> Iterator[tuple[Path, str, bool]]:
@@ -59,7 +68,10 @@ def _suite_files(suite: Suite) -> Iterator[tuple[Path, str, bool]]:
 
 def _before_placeholder(source: str) -> str:
     """`dist/{tag}` stands for the folders of all releases."""
-    return source.partition("{")[0].rpartition("/")[0] or source if "{" in source else source
+    if "{" not in source:
+        return source
+    folder = source.partition("{")[0].rpartition("/")[0]
+    return folder or source
 
 
 def _real(path: Path) -> Path:

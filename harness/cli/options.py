@@ -31,7 +31,8 @@ def not_blank(context: click.Context, parameter: click.Parameter, value: str | N
 
 
 def as_folder(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
-    return Path(value) if not_blank(context, parameter, value) and value else None
+    not_blank(context, parameter, value)
+    return Path(value) if value else None
 
 
 suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))

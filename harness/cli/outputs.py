@@ -34,8 +34,10 @@ class Outputs(NamedTuple):
         self, result: Result, cases_folder: Path | None = None, sections: Sequence["Markup"] = ()
     ) -> int:
         """Returns the result's exit code, or 3 for green with a file lost."""
-        is_whole = self.write_all(result, cases_folder, sections)
-        return result.exit_code or (0 if is_whole else NoVerdict.exit_code)
+        all_written = self.write_all(result, cases_folder, sections)
+        if result.exit_code == 0 and not all_written:
+            return NoVerdict.exit_code
+        return result.exit_code
 
     def write_all(self, result: Result, cases_folder: Path | None, sections: Sequence["Markup"] = ()) -> bool:
         """Write all that can be written, and say whether that was everything."""

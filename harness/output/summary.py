@@ -86,7 +86,9 @@ def headline(result: Result) -> str:
     for verdict, word in (("fail", "failed"), ("error", "has no verdict")):
         names = dict.fromkeys(check.check for check in others if check.verdict == verdict)
         parts += [f"the {name} check {word}" for name in names]
-    if not parts:
+    if not parts and result.exit_code == 0 and not result.artifacts:  # as for a saved report
+        parts = ["no check failed"]
+    elif not parts:
         parts = [f"{count(len(result.artifacts), 'file')} checked, no case run"]
     return f"{release_title(result)}: {', '.join(parts)}"
 

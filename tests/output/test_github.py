@@ -28,6 +28,8 @@ def test_an_annotation_points_at_the_case_and_survives_escaping(tmp_path, monkey
     ]
     assert "file" not in parse(annotations(result, tmp_path.parent)[0])
     assert "file" not in parse(annotations(result)[0])
+    alike = result_of(*(case("a", "fail", variant=name, cause="one crash") for name in "xy"))
+    assert [parse(command)["file"] for command in annotations(alike, tmp_path)] == ["a/case.toml"]
 
 
 @pytest.mark.parametrize(

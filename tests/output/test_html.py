@@ -73,7 +73,8 @@ def test_a_section_may_bring_styles_but_no_script(show):
 @pytest.mark.browser
 def test_it_fits_a_phone_and_follows_the_colour_scheme(show):
     result = hostile_result("w" * 300)
-    result.cases += [case("a", platform=f"linux-x64-{number}") for number in range(8)]
+    more = [case("a", platform=f"linux-x64-{number}") for number in range(8)]
+    result = result.changed(cases=(*result.cases, *more))
     backgrounds = set()
     for scheme in ("light", "dark"):
         page = show(result, width=360, scheme=scheme)
@@ -110,6 +111,23 @@ def test_a_result_with_no_case_and_no_hash_shows_its_file():
     assert "<h1>No verdict</h1>" in page
     assert "download: the network is down" in page
     assert "<table" not in page
+
+
+def test_runs_that_share_a_cause_show_the_output_of_the_first():
+    shared = {
+        "cause": "one crash",
+        "evidence": Evidence(["tool"], "what it printed"),
+        "rerun": "run it again",
+    }
+    page = render_html(result_of(*(case("a", "fail", variant=name, **shared) for name in ("--x", "--y"))))
+    assert page.count("what it printed") == page.count("run it again") == 1
+    assert "The same cause: a [--y]" in page
+
+
+def test_each_check_is_listed_with_its_step():
+    checks = [Check("crash", "pass", step=1), Check("crash", "fail", step=2)]
+    page = render_html(result_of(case("a", "fail", checks=checks, evidence=Evidence(["tool"]))))
+    assert "step 1 crash</dt>" in page
 
 
 def test_an_excerpt_keeps_the_marked_lines_and_names_those_past_the_end():
