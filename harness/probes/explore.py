@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from harness.checks.crash import check_crash
 from harness.checks.judge import Attempt, in_step
 from harness.checks.parsing import Malformed, parse_report
 from harness.checks.side_effects import changed_paths
@@ -151,8 +152,7 @@ class Explorer:
                 return f"Not saved: a case cannot read its report from {origin}."
             layout = "jsonl" if re.search("(?i)jsonl|lines|ndjson|stream", job.choice.label) else "json"
             step = structs.replace(run.step, report=ReportSpec(origin=_ORIGINS[origin], format=layout))
-            runs = (*trial.attempt.runs[:-1], run._replace(step=step))
-            trial = trial._replace(attempt=trial.attempt._replace(runs=runs))
+            trial = trial._replace(attempt=_with_last_run(trial.attempt, step=step))
         elif not crash_of(run):
             note = " It is `parity` that fails on it."
         return save_case(self.session, job.case, name, self.bases[job.case.name], trial) + note
@@ -177,7 +177,7 @@ class Explorer:
     def _with_option(self, job: Job) -> Trial:
         base = self.bases[job.case.name]
         original = base.runs[job.step]
-        timeout = min(original.step.timeout, PATIENCE + 10 * original.seen.seconds)
+        timeout = min(original.step.timeout, round(PATIENCE + 10 * original.seen.seconds, 1))
         steps = job.case.steps[: job.step + 1]
         case = on_other_input(structs.replace(job.case, steps=steps), "rough")
         case = _with_last_step(case, args=job.args, timeout=timeout, snapshots={})
@@ -185,9 +185,12 @@ class Explorer:
             case = _with_last_step(case, report=None)
         attempt = self.session.attempt(case, CRASH_ONLY)
         run = attempt.runs[-1]
-        if len(attempt.runs) == len(case.steps) and (run.seen.timed_out or run.seen.flooded):
-            return Trial(idle="it did not end, and was cut short")
-        case = _with_last_step(case, timeout=original.step.timeout)
+        if len(attempt.runs) == len(case.steps):
+            # One thread may panic and leave the others waiting.
+            if (run.seen.timed_out or run.seen.flooded) and not check_crash(run).blocks:
+                return Trial(idle="it did not end, and was cut short")
+            case = _with_last_step(case, timeout=original.step.timeout)
+            attempt = _with_last_run(attempt, step=case.steps[-1])
         if not attempt.failure and _is_refusal(run, original):
             said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
             return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
@@ -241,6 +244,10 @@ class Explorer:
 
 def _with_last_step(case: Case, **changes: object) -> Case:
     return structs.replace(case, steps=(*case.steps[:-1], structs.replace(case.steps[-1], **changes)))
+
+
+def _with_last_run(attempt: Attempt, **changes: Any) -> Attempt:
+    return attempt._replace(runs=(*attempt.runs[:-1], attempt.runs[-1]._replace(**changes)))
 
 
 def _is_refusal(run: StepRun, original: StepRun) -> bool:
@@ -302,6 +309,5 @@ def _read_as_json(attempt: Attempt, known: ReportSpec | None) -> Attempt:
             spec = ReportSpec(origin=origin, format=layout, volatile=known.volatile if known else ())
             reading = read_report(spec, run.seen)
             if reading.report and reading.report.document:
-                run = run._replace(step=structs.replace(run.step, report=spec), reading=reading)
-                return attempt._replace(runs=(*attempt.runs[:-1], run))
+                return _with_last_run(attempt, step=structs.replace(run.step, report=spec), reading=reading)
     return attempt

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from harness.checks.crash import check_ending, check_error_text
+from harness.errors import SuiteError
 from harness.probes.help_text import Option, read_options
 from harness.result import Check
 from harness.session import Session
@@ -158,6 +160,7 @@ class Helps:
         self.session = session
         self._texts: dict[tuple[str, ...], str] = {}
         self._options: dict[tuple[str, ...], list[Option]] = {}
+        self._crashes: dict[tuple[str, ...], Check] = {}
 
     def commands_of(self, case: Case, step: Step) -> list[Command]:
         """The tool, then each subcommand. A word is one if the help names it, and it has help of its own."""
@@ -184,13 +187,22 @@ class Helps:
             seen = self.session.ask([*words, *self.session.suite.table.explore.help])
             self._texts[words] = decoded(seen.stdout + b"\n" + seen.stderr)
             self._options[words] = read_options(self._texts[words])
+            if seen.signal and not seen.timed_out and not seen.flooded:
+                crash = check_ending(seen)
+            else:
+                crash = check_error_text(seen, [("stderr", decoded(seen.stderr))])
+            if crash and crash.blocks:
+                self._crashes[words] = crash
         return self._options[words]
 
     def checks(self, used: Iterable[tuple[str, ...]], has_additions: bool) -> list[Check]:
         checks = []
         for words in used:
             asked = shlex.join([*words, *self.session.suite.table.explore.help])
-            if options := [option for option in self._options[words] if not _is_help(option)]:
+            options = [option for option in self._options[words] if not _is_help(option)]
+            if crash := self._crashes.get(words):
+                checks.append(Check("help", crash.verdict, f"for {asked}, {crash.message}", crash.hint))
+            elif any(option.names[0] != "--version" for option in options):
                 needing = sum(option.takes == "a value" and not option.values for option in options)
                 message = f"{asked} lists {count(len(options), 'option')}"
                 if needing:
@@ -215,7 +227,7 @@ def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tupl
             known.setdefault(option.names[0], (command.position, option))
     labels = set()
     for line in added:
-        words = tuple(shlex.split(line))
+        words = _words_of(line)
         name, _, value = "=".join(words).partition("=")
         unlisted = Option((name,), "nothing", (), len(words) == 1, "")
         if value:
@@ -231,6 +243,14 @@ def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tupl
         for nth, given in enumerate(values):
             if not _is_help(option) and (option.names[0], given) not in labels:
                 yield position, nth, Choice(option, given, option.words(given))
+
+
+def _words_of(addition: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(addition))
+    except ValueError as error:
+        problem = f"explore.add: cannot read {addition!r}: {str(error).lower()}"
+        raise SuiteError(problem, "Quote it as for a POSIX shell.") from error
 
 
 def _danger_in(choice: Choice) -> str | None:

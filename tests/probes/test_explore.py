@@ -69,6 +69,7 @@ def test_one_cause_is_one_message_and_one_saved_case(tmp_path):
     done = smoke("explore", folder, "--save").expect(1, "2 failed", "The same cause: one [--level=high]")
     assert done.text.count("panicked") == 1
     assert [path.name for path in folder.glob("one-*")] == ["one-level-mid"]
+    assert "timeout" not in (folder / "one-level-mid/case.toml").read_text()
     rerun = shlex.split(done.text.partition("Rerun: native-smoke")[2].splitlines()[0])
     rerun.remove("--keep-temp")
     assert smoke_json(*rerun).expect(1).verdicts() == {"one": "pass", "one/--level=mid": "fail"}
@@ -135,6 +136,18 @@ def test_a_missing_resource_is_one_cause_whichever_trace_leads_to_it(tmp_path):
     done.expect(1, "The same cause: one [--level=high]")
 
 
+def test_a_crash_that_leaves_it_waiting_fails(tmp_path):
+    case = {"one/case.toml": CASE["one/case.toml"] + "\ntimeout = 1.5"}
+    folder = suite(tmp_path, f"*low*) ({PANIC}); sleep 100;;", files=case)
+    smoke("explore", folder, "--option=--level=low").expect(1, "timed out", "panicked")
+
+
+@pytest.mark.parametrize("crash", [PANIC, "kill -SEGV $$"], ids=["panic", "signal"])
+def test_a_crash_of_the_help_fails(tmp_path, crash):
+    script = f"""[ "$1" != --help ] || {{ echo '  --fast  Hurry'; {crash}; }}"""
+    smoke("explore", script_suite(tmp_path, script, {"one/case.toml": ""})).expect(1, "for --help, it ")
+
+
 def test_the_suite_skips_and_adds_options(tmp_path):
     settings = 'skip = ["--level=*", "-f"]\nadd = ["--tidy", "--depth 3"]'
     done = smoke_json("explore", suite(tmp_path, explore=settings)).expect(
@@ -142,6 +155,10 @@ def test_the_suite_skips_and_adds_options(tmp_path):
     )
     assert done.verdicts().keys() == {"one", "one/--tidy", "one/--depth 3", "one/--old", "one/--quiet"}
     assert "check --depth 3 -f text a.txt" in calls(tmp_path)
+
+
+def test_an_addition_that_no_shell_could_read_is_refused(tmp_path):
+    smoke("explore", suite(tmp_path, explore="""add = ["--depth '3"]""")).expect(2, "--depth '3")
 
 
 def test_the_budget_goes_to_breadth_and_what_is_left_out_is_said(tmp_path):
@@ -165,6 +182,7 @@ def test_a_dry_run_asks_only_for_help(tmp_path):
     [
         ("echo 'Usage: tool FILE'", [], "--help lists no option"),
         ("echo 'Usage: tool FILE'", ["--dry-run"], "--help lists no option"),
+        ("echo '  -V, --version  Say which'", [], "--help lists no option"),
         ("echo '  --watch  Go on'", [], "no option is left"),
         ("echo '  --fast  Hurry'", ["--option=--slow"], "--option matches nothing"),
         ("[ \"$1\" = --fast ] && exit 2; echo '  --fast  Hurry'", [], "no option was exercised"),
