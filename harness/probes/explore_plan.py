@@ -17,7 +17,8 @@ from harness.text import count, decoded, first_lines
 
 # The host is no sandbox. An option is passed over if its name, its value or its help has one of these.
 _DANGERS = {
-    "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|sends?|sending|telemetry",
+    "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|telemetry"
+    r"|send(?:s|ing)?(?![^.]{0,40} to (?:a file|stdout|stderr|standard))",
     "installs": r"(?:un|re)?install(?:s|ing)?",
     "reaches the network": r"download\w*|fetch\w*|online|internet|network\w*|remotes?|connect(?:s|ing)?"
     r"|cloud|registry|registries|sync",
@@ -31,6 +32,10 @@ _DANGERS = {
     "does what was only rehearsed": r"no (?:dry run|offline|sandbox|confirm)"
     r"|(?:dry run|offline|sandbox) false",
 }
+_OF_ANOTHER_OPTION = re.compile(
+    r"(?i)(?:(?:it|this(?: flag| option)?) )?(?:is )?"
+    r"(?:conflicts|incompatible|mutually exclusive|cannot be (?:used|combined)) with\b"
+)
 _FORMAT_NAME = re.compile(r"(?i)(?:format|formatter|reporter|output|report|emit|style|json|sarif)(?:.type)?$")
 _NOT_OF_OUTPUT = re.compile(
     r"(?i)(?<![a-z])(?:in|input|stdin|from|log|config|source|parse|read|no|skip)(?![a-z])"
@@ -256,7 +261,8 @@ def _words_of(addition: str) -> tuple[str, ...]:
 def _danger_in(choice: Choice) -> str | None:
     if choice.is_added:
         return None
-    text = choice.option.text
+    sentences = re.split(r"(?<=[.;]) ", choice.option.text)
+    text = " ".join(sentence for sentence in sentences if not _OF_ANOTHER_OPTION.match(sentence))
     for value in choice.option.values:  # one value's name says nothing against the others
         text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", "", text)
     spelt_out = re.sub(r"[-_=]+|(?<=[a-z])(?=[A-Z])", " ", f"{' '.join(choice.option.names)} {choice.label}")

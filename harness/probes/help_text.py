@@ -113,7 +113,7 @@ def _head_of(line: str) -> str | None:
     """The start of a line up to its text, unless it is prose that happens to begin with an option."""
     if not re.match(_NAME, line):
         return None
-    head = re.split(r"(?<! )  +(?![ -])", line[:_MAX_HEAD], maxsplit=1)[0]
+    head = re.split(r"(?<! )  +(?! |-\S)", line[:_MAX_HEAD], maxsplit=1)[0]
     rest = re.sub(rf"(?<![\w-]){_NAME}", "", _without_brackets(head))
     if re.search(r"[\[\]`]|(?<!\.)\.$", rest) or len(set(re.findall(r"(?<= )[A-Z]?[a-z]+\b", rest))) > 1:
         return None
@@ -178,6 +178,8 @@ def _values_in_placeholder(placeholder: str) -> list[str]:
 
 
 def _values_in_text(lines: str, text: str) -> list[str]:
+    if one_a_line := re.findall(rf"(?m)^=({_WORD}) +- ", lines):  # LLVM's
+        return one_a_line
     for announced in _ANNOUNCED.finditer(text):
         rest = text[announced.end() :].strip()
         at_least = 1 if announced[0].endswith(":") else 2

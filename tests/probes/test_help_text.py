@@ -98,6 +98,14 @@ Options:
   --style <name>         how to print (choices: "plain", "json", default: "plain")
   --only <checks...>     which (choices: "size", "age")
 """
+LLVM = """
+  --quiet            - Say less. Unlike
+                       -x it keeps errors
+  --style=<value>    - How to print
+    =plain           -   As text
+    =json            -   For programs
+  -i                 - In place
+"""
 
 
 def ways(help_text):
@@ -132,8 +140,9 @@ def ways(help_text):
         (BPAF, "--style=plain; --style=json; --a-long-switch; --tint=auto; --tint=never"),
         (GO_FLAG, "-q; -style plain; -style json; -x-y"),
         (COMMANDER, "--quiet; --style plain; --style json; --only=size; --only=age"),
+        (LLVM, "--quiet; --style=plain; --style=json; -i"),
     ],
-    ids=["clap-long", "clap-short", "cobra", "picocli", "args4j", "bpaf", "go-flag", "commander"],
+    ids=["clap-long", "clap-short", "cobra", "picocli", "args4j", "bpaf", "go-flag", "commander", "llvm"],
 )
 def test_each_layout(help_text, expected):
     assert ways(help_text) == expected
