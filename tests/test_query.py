@@ -36,10 +36,10 @@ def test_a_bad_query_is_refused(text):
 
 
 def test_descent_reaches_the_deepest_report_allowed():
-    document = 7
+    document = {"b": 7}
     for _ in range(199):
         document = {"a": document}
-    assert Query("$..b").values({"a": document}) == []
+    assert Query("$..b").values(document) == [7]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_a_finding_must_be_populated(tmp_path, bad, problem, relaxed_by):
     optional = f'["{relaxed_by}"]' if relaxed_by else everything
     relaxed = judged(tmp_path, [bad], report=f"{REPORT}optional = {optional}")
     assert failed(relaxed) == ([] if relaxed_by else ["populated"])
-    assert not relaxed_by or f'"{relaxed_by}" to optional' in checks["populated"].hint
+    if relaxed_by:
+        assert f'"{relaxed_by}" to optional' in checks["populated"].hint
 
 
 def test_thousands_with_one_fault_give_one_message(tmp_path):

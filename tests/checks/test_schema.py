@@ -116,10 +116,9 @@ schemas = st.recursive(
     leaves,
     lambda inner: st.one_of(
         st.dictionaries(
-            st.sampled_from(["items", "contains", "not", "additionalProperties", "if", "then"]),
-            inner,
-            max_size=3,
+            st.sampled_from(["items", "contains", "not", "additionalProperties"]), inner, max_size=3
         ),
+        st.fixed_dictionaries({"if": inner}, optional={"then": inner}),
         st.dictionaries(
             st.sampled_from(["anyOf", "oneOf", "allOf"]), st.lists(inner, min_size=1, max_size=3), max_size=2
         ),
