@@ -74,11 +74,12 @@ _PREFIXES = ["", "k", "m", "g", "t"]
 
 def parse_size(size: str | int) -> int:
     """Bytes. Raises ValueError for anything but a positive size."""
-    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
-    if not found or float(found[1]) == 0:
-        raise ValueError(f'{size!r} is not a size such as "80 MB" or "256 MiB"')
-    base = 1024 if found[3] else 1000
-    return int(float(found[1]) * base ** _PREFIXES.index(found[2] or ""))
+    if found := re.fullmatch(r"\s*(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower()):
+        base = 1024 if found[3] else 1000
+        total = int(float(found[1]) * base ** _PREFIXES.index(found[2] or ""))
+        if total > 0:  # to Docker, a memory limit of 0 is no limit
+            return total
+    raise ValueError(f'{size!r} is not a size such as "80 MB" or "256 MiB"')
 
 
 def format_size(size: float) -> str:

@@ -113,7 +113,11 @@ def check_errors(run: StepRun) -> Check | None:
         return Check("errors", "pass", count(expected, "error"))
     if len(errors) < expected:
         return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
-    if not expected and _all_expected(errors, run.step.table.expect, report):
+    if (
+        not expected
+        and "expect" not in run.step.skip
+        and _all_expected(errors, run.step.table.expect, report)
+    ):
         return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
     hint = "Likely cause: a part of the scan failed.\n"
     hint += f"If that is right, set errors = {len(errors)} in case.toml."

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from harness.checks import sarif
 from harness.checks.parsing import Parsed
-from harness.query import Node, Query, path_text
+from harness.query import Node, Query, path_text, query
 from harness.result import Check
 from harness.suite.case import Place
 from harness.suite.report import PARENT_KEY, ReportSpec
@@ -112,7 +112,15 @@ class Report:
 
     def errors(self) -> list[Node]:
         """The tool's own failures. A blank value, such as `"error": null`, is none."""
-        found = self.spec.errors.nodes(self.document) if self.spec.errors else []
+        if self.spec.errors is None:
+            return []
+        found = self.spec.errors.nodes(self.document)
+        segments = self.spec.errors.segments
+        if len(segments) > 1 and segments[-1] == "[*]" and segments[-2].endswith("']"):
+            # `$.errors[*]` matches nothing in `"errors": "out of memory"`, which is an error all the same.
+            for at, value in query("$" + "".join(segments[:-1])).nodes(self.document):
+                if not isinstance(value, dict | list):
+                    found.append((at, value))
         return [(at, value) for at, value in found if value]
 
     def line_of(self, location: Location) -> int | None:
@@ -163,11 +171,11 @@ def sorted_places(places: frozenset[Place]) -> list[str]:
     return [str(place) for place in sorted(places, key=lambda place: (place.path, place.line or 0))]
 
 
-def _read(query: Query | None, *holders: Any) -> Any:
+def _read(field: Query | None, *holders: Any) -> Any:
     """From the innermost holder that has it."""
-    if query:
+    if field:
         for holder in holders:
-            if (value := query.first(holder)) is not None:
+            if (value := field.first(holder)) is not None:
                 return value
     return None
 

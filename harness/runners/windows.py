@@ -58,7 +58,8 @@ def system_variables(layout: Layout) -> dict[str, str]:
     roaming, local = (Path(layout.home, "AppData", name) for name in ("Roaming", "Local"))
     roaming.mkdir(parents=True)
     local.mkdir()
-    return {name: os.environ[name] for name in _SYSTEM_VARIABLES if name in os.environ} | {
+    inherited = {name: os.environ[name] for name in _SYSTEM_VARIABLES if name in os.environ}
+    return inherited | {
         "USERPROFILE": layout.home,
         "APPDATA": str(roaming),
         "LOCALAPPDATA": str(local),
@@ -323,4 +324,6 @@ def ended_with(command: tuple[str, ...], status: int) -> Observation:
     if status in _CRASHES or status >> 28 == 0xC:
         name = _CRASHES.get(status, "an error status")
         return Observation(command=command, exit_code=None, signal=f"{name} {code}")
-    return Observation(command=command, exit_code=status - 2**32 if status >= 2**31 else status)
+    if status >= 2**31:  # a negative exit code, which Windows reports without a sign
+        status -= 2**32
+    return Observation(command=command, exit_code=status)

@@ -316,5 +316,5 @@ def _check_known_issue(table: CaseFile, suite: SuiteFile) -> None:
 def _check_pattern(key: str, pattern: str | None) -> None:
     try:
         re.compile(pattern or "")
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise BadKey(key, f"{pattern!r} is not a regular expression: {error}") from None

@@ -90,6 +90,9 @@ class ReportReader:
             raise BadKey("report.tripwire", "belongs in smoke.toml")
         if own.get("path_is_key"):
             own["path"] = f"$['{PARENT_KEY}']"
+        if inherited and own.get("allow_empty") and "preset" not in own:  # the suite's preset still counts
+            of_preset = [allow.text for allow in inherited.allow_empty if allow.text in _SARIF["allow_empty"]]
+            own["allow_empty"] = of_preset + own["allow_empty"]
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
         for key, value in _with_preset(own).items():

@@ -109,7 +109,24 @@ def test_the_index_hides_no_finding_that_fits(wanted, reported):
 def test_expect(tmp_path, keys, problem):
     checks = judged(tmp_path, [TWICE], f"other_findings = true\n[[expect]]\n{keys}")
     assert checks["expect"].verdict == ("fail" if problem else "pass")
-    assert (problem or "") in checks["expect"].message
+    if problem:
+        assert problem in checks["expect"].message
+
+
+ERRORS = '[report]\nerrors = "$.errors[*]"'
+
+
+@pytest.mark.parametrize(
+    ("errors", "failures"), [("out of memory", ["errors"]), (2, ["errors"]), (0, []), (None, []), ([], [])]
+)
+def test_an_error_counts_where_it_stands_in_place_of_the_list(tmp_path, errors, failures):
+    assert failed(judged(tmp_path, {"errors": errors}, "", ERRORS)) == failures
+
+
+def test_a_skipped_expectation_allows_no_error(tmp_path):
+    case, report = '[[expect]]\nquery = "$.errors[*]"\nequals = "no key"', {"errors": ["no key"]}
+    assert failed(judged(tmp_path, report, case, ERRORS)) == []
+    assert failed(judged(tmp_path, report, f'skip = {{ expect = "unstable" }}\n{case}', ERRORS)) == ["errors"]
 
 
 def test_output_patterns(tmp_path):

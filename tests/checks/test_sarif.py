@@ -125,3 +125,10 @@ def test_a_failed_scan_with_some_results_has_no_verdict(tmp_path):
 def test_a_saved_log_may_come_from_another_checkout(tmp_path):
     report = log({"locations": [place({"uri": "app.py", "uriBaseId": "ROOT"})]}, originalUriBaseIds=BASES)
     check_report(tmp_path, report, "--repo", "src").expect(1, "1 true citation")
+
+
+def test_what_a_case_allows_to_be_empty_adds_to_the_suites_preset(tmp_path):
+    report = {"runs": [{"properties": {}, "extra": {}, "results": []}]}
+    suite = '[report]\npreset = "sarif"'
+    assert failed(judged(tmp_path, report, "", suite)) == ["populated"]
+    assert failed(judged(tmp_path, report, '[report]\nallow_empty = ["$..extra"]', suite)) == []

@@ -2,7 +2,7 @@ import pytest
 
 from harness.errors import SuiteError
 from harness.selection import read_suite
-from harness.suite.tripwire import check_tripwire
+from harness.suite.tripwire import check_tripwire, meets_tripwire
 from tests.support.suites import HERE, RELEASE, REPORT, write_files
 
 SUITE = RELEASE + REPORT
@@ -21,6 +21,12 @@ def refusal(folder, files):
         (RELEASE + "min_glbc = '2'", f"platforms.{HERE}.min_glbc: unknown key Did you mean 'min_glibc'?"),
         (RELEASE + "[report]\nform = 'stdout'", "report.form: unknown key"),
         (RELEASE + "[report]\nfrom = 'out'", "report.from: Invalid enum value 'out'"),
+        (RELEASE + "[report]\nformat = 'ndjson'", 'Use one of: "json", "jsonl".'),
+        (RELEASE + "[report]\noptional = ['lines']", '"line", "snippet".'),
+        (RELEASE + "[report]\nerrors = true", "Give it a value, or false for none."),
+        (RELEASE + "reference = 'jvm'", "reference: unknown key Move it to the top"),
+        (RELEASE + "max_size = '0.5'", "max_size: '0.5' is not a size"),
+        (RELEASE + f"max_size = '{'9' * 400}'", "is not a size"),
         (RELEASE + "[run]\ntimeout = '30'", "run.timeout: Expected `float`, got `str`"),
         (RELEASE + "[run]\ntimeout = 0", "run.timeout"),
         (RELEASE + "[run]\nargs = ['a', 1]", "run.args[1]"),
@@ -59,6 +65,8 @@ def test_a_wrong_suite_names_the_file_and_the_key(tmp_path, text, problem):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
+        ("[[step]]\nmay_write = ['a']", "step[0].may_write: unknown key Move it to the top"),
+        (f"stdout_matches = '{'(' * 3000}'", "is not a regular expression"),
         ("exitcode = 1", "exitcode: unknown key Did you mean 'exit_code'?"),
         (
             "[[finding]]\n[[finding]]\nsevrity = 'a'",
@@ -126,7 +134,7 @@ def test_the_tripwire_refuses_a_suite_that_would_have_passed_the_bugs(tmp_path, 
 @pytest.mark.parametrize("keys", ["at = ['a.py:1', 'a.py:2']", "at = ['a.py', 'b.py']", "min_locations = 2"])
 def test_two_lines_satisfy_the_tripwire(tmp_path, keys):
     suite = read_suite(write_files(tmp_path, {"smoke.toml": SUITE, "one/case.toml": f"[[finding]]\n{keys}"}))
-    assert check_tripwire(suite) is None
+    assert meets_tripwire(suite, suite.cases)
 
 
 FILES = {
@@ -144,7 +152,8 @@ def test_files_saved_on_windows_load_the_same(tmp_path, encoding):
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in FILES.items()}
     windows = read_suite(write_files(tmp_path / "windows", saved))
     assert (windows.table, windows.cases[0].table) == (plain.table, plain.cases[0].table)
-    assert encoding != "utf-8" or windows.sha256 == plain.sha256
+    if encoding == "utf-8":  # a byte order mark changes a fixture, and git's line ends do not
+        assert windows.sha256 == plain.sha256
 
 
 @pytest.mark.parametrize("name", [*FILES, "one/repo/new.py", "two/case.toml"])
