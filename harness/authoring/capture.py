@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from harness.authoring.caches import cache_of, cache_patterns, installed_hooks
 from harness.authoring.masking import Clues, line_up, merge_json, merge_line, merge_texts
 from harness.authoring.record import healthy_attempt, refusal
 from harness.checks import masks
 from harness.checks.judge import Attempt
-from harness.checks.masks import A_MASK, ANY, GAP, MAX_SNAPSHOT, TEXT, Spelling
+from harness.checks.masks import ANY, GAP, MAX_SNAPSHOT, TEXT, Spelling
 from harness.checks.side_effects import (
     VERSION_CONTROL,
     accountable,
     changed_paths,
     file_matches,
     files_of,
-    may_write,
     pair_names,
 )
 from harness.checks.snapshots import (
@@ -49,8 +49,6 @@ QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom 
 CLOCK_TICK = 1.05  # seconds between the first run and the last; twice that for a zip's clock
 COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
 
-_CACHE_NAME = r"(?i)\..*cache.*|__pycache__|zig-cache|.*\.tsbuildinfo|\.DS_Store"
-_CACHE_FOLDER = r"(?i)(?:.*[-_])?caches?"
 _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
 
 
@@ -140,8 +138,8 @@ class Capture:
         shuffled = self._shuffled_files(step, name)
         if name == "report":
             return self._of_reports(runs, old, shuffled, fits)
-        contents = [stream_content(getattr(run.seen, name), Spelling(run.seen)) for run in runs]
-        old = old and masks.plain_stream(old)
+        contents = [stream_content(getattr(run.seen, name), Spelling(run.seen), name) for run in runs]
+        old = old and masks.plain_stream(old, name)
         return self._of_contents(name, contents, old, fits, shuffled=shuffled)
 
     def _of_contents(
@@ -243,9 +241,10 @@ class Capture:
     def end_state(self) -> EndState:
         runs = [attempt.runs[-1] for attempt in self.attempts]
         old, allowed = self.case.files_after(), self.case.table.may_write
-        caches = _cache_patterns(runs, allowed, old or {})
+        caches = cache_patterns(runs, allowed, old or {})
         patterns = [*allowed, *caches]
-        if old is None and not any(changed_paths(run.start, run.seen.after, patterns) for run in runs):
+        writes = any(changed_paths(run.start, run.seen.after, patterns) for run in runs)
+        if old is None and not writes and not installed_hooks(runs[0]):
             return EndState(None, caches)
         old = files_of(old or {})
         after = {}
@@ -264,7 +263,7 @@ class Capture:
         listings = []
         for run in runs:
             names = {path: name for name, path in pair_names(old, run).items()}
-            for path in accountable(run, patterns):
+            for path in [*accountable(run, patterns), *installed_hooks(run)]:
                 if path in run.start:
                     names.setdefault(path, path)
                 elif path not in names:
@@ -322,7 +321,7 @@ def _text_of(run: StepRun, name: str) -> str:
         data = report_bytes(run.step.report, run.seen) if run.step.report else None
     else:
         data = getattr(run.seen, name)
-    return stream_content((data or b"")[:MAX_SNAPSHOT], Spelling(run.seen)).text
+    return stream_content((data or b"")[:MAX_SNAPSHOT], Spelling(run.seen), name).text
 
 
 def _with_copies(args: Sequence[str], copies: dict[str, list[str]]) -> tuple[str, ...]:
@@ -330,67 +329,3 @@ def _with_copies(args: Sequence[str], copies: dict[str, list[str]]) -> tuple[str
     for word in args:
         words += [word, *copies.get(word.removeprefix("{repo}/").removeprefix("./"), ())]
     return tuple(words)
-
-
-def _cache_patterns(runs: Sequence[StepRun], allowed: Sequence[str], old: Tree) -> list[str]:
-    """Globs for `may_write`. A name with a random part gets a star for it."""
-    each = []
-    for run in runs:
-        changes = changed_paths(run.start, run.seen.after, allowed)
-        each.append({root for path in changes if path not in old and (root := cache_of(path, run))})
-    always = set.intersection(*each)
-    patterns = set(map(glob.escape, always))
-    for roots in each:
-        for root in sorted(roots - always):
-            if not may_write(root, sorted(patterns)):
-                twins = [min(_alike(root, other - always), default=root) for other in each]
-                patterns.add("*".join(map(glob.escape, re.split(A_MASK, merge_line([root, *twins])))))
-    return sorted(patterns)
-
-
-def _alike(path: str, others: Collection[str]) -> list[str]:
-    return [other for other in others if posixpath.dirname(other) == posixpath.dirname(path)]
-
-
-def cache_of(path: str, run: StepRun) -> str | None:
-    """The cache or other private state that holds this path. None for what the tool exists to write."""
-    after = run.seen.after
-    entry = after.get(path) or run.start[path]
-    if entry.kind == "special":
-        return path
-    names = path.split("/")
-    roots = ["/".join(names[: depth + 1]) for depth in range(len(names))]
-    for depth, (name, root) in enumerate(zip(names, roots, strict=True)):
-        is_folder = root != path or entry.kind == "folder"
-        # src/cache/ in a new project is no cache.
-        is_aside = depth == 0 or names[depth - 1].startswith(".") or f"{root}/CACHEDIR.TAG" in after
-        is_cache = re.fullmatch(_CACHE_NAME, name) or (
-            is_folder and is_aside and re.fullmatch(_CACHE_FOLDER, name)
-        )
-        flag = _flag_that_names(root, run)
-        if name in VERSION_CONTROL or (is_cache and flag is None) or "cache" in (flag or ""):
-            return root
-    # In after/, this file would make git ignore all that is beside it.
-    if names[-1] == ".gitignore" and b"*" in entry.data.split() and path not in run.start:
-        return path
-    # A build folder such as Cargo's target/ calls itself a cache, and has its products near the top.
-    tagged = [depth for depth, root in enumerate(roots, 1) if f"{root}/CACHEDIR.TAG" in after]
-    for depth in range(tagged[-1], len(names)) if tagged else ():
-        is_deep = depth > tagged[-1] and (roots[depth] != path or entry.kind == "folder")
-        if is_deep or names[depth].startswith(".") or names[depth] == "CACHEDIR.TAG":
-            return roots[depth]
-    return None
-
-
-def _flag_that_names(root: str, run: StepRun) -> str | None:
-    """None unless an argument names the path, or one within it. Otherwise the option before it, if any."""
-    for step in run.case.steps:
-        for before, word in zip(("", *step.args), step.args, strict=False):
-            flag, _, value = word.rpartition("=")
-            value = value.removeprefix("{repo}/").removeprefix("./").rstrip("/")
-            if value == root:
-                flag = flag or before
-                return flag if re.search(r"^-.*cache.*(?:dir|path|loc|file|folder)|^--cache$", flag) else ""
-            if value.startswith(f"{root}/"):
-                return ""
-    return None

@@ -4,9 +4,10 @@ import codecs
 import json
 import os
 import re
+import subprocess
 import tempfile
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from harness.authoring.revision import Revision, finding_table
 from harness.authoring.toml_text import document_text, folded_text, value_text
 from harness.errors import SuiteError
 from harness.suite.case import Step
-from harness.text import saved_text
+from harness.text import decoded, saved_text, some
 from harness.tree import Tree, as_stored, write_tree
 
 _NAME = r"\w(?:[\w .+@=,-]{0,78}[\w+-])?"
@@ -39,6 +40,20 @@ def write_case(
         if files:
             write_tree(as_stored(files), draft / "repo")
         draft.rename(folder)
+
+
+def hidden_from_git(folders: Iterable[Path]) -> list[str]:
+    """A warning for each case of which `git add` would leave files out. It would then fail in a clone."""
+    warnings = []
+    for folder in folders:
+        listing = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard"]
+        try:
+            done = subprocess.run(listing, cwd=folder, capture_output=True, check=False)
+        except OSError:  # there is no git
+            return []
+        if names := decoded(done.stdout).split("\0")[:-1]:
+            warnings.append(f"WARNING: git ignores {some(names)} in {folder}. Commit it with git add -f.")
+    return warnings
 
 
 def refuse_to_overwrite(path: Path) -> None:

@@ -180,5 +180,5 @@ def find_help(session: Session) -> dict[str, Any] | None:
             is_refusal = seen.exit_code and re.search(r"(?i)unknown|unrecogni|invalid|unexpected", text[:200])
             for outline in _HELP_OUTLINES:
                 if not is_refusal and re.search(outline, text, re.MULTILINE):
-                    return {"args": [word], key: outline}
+                    return {"args": [word], key: outline, "exit_code": seen.exit_code}
     return None

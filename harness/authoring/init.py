@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.authoring.case_file import refuse_to_overwrite
+from harness.authoring.case_file import hidden_from_git, refuse_to_overwrite
 from harness.authoring.discover import Survey, Version, find_help, find_version, refuse_mute, survey
 from harness.authoring.infer.locations import has_snippet_field
 from harness.authoring.inputs import files_named, files_outside, keeps_history, point_into_copy, read_fixture
@@ -160,7 +160,8 @@ def _discover(draft: _Draft, session: Session, request: Request, target: Target)
     if request.args:
         return
     asks_for_help = find_help(session)
-    if first and first.is_usage and asks_for_help:
+    ever_succeeds = version or (asks_for_help and asks_for_help["exit_code"] == 0)
+    if first and first.is_usage and asks_for_help and ever_succeeds:
         draft.plans.clear()
         draft.notes.append("With no arguments it prints its usage, so the sample is not used.")
         draft.notes.append("Record a command with: native-smoke add . NAME --repo DIR -- ARGS")
@@ -205,7 +206,10 @@ def _name_the_release(draft: _Draft, version: Version) -> None:
 def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey:
     repo = request.repo
     refuse_to_overwrite(Path(draft.outline.cases, FIRST_CASE))
-    files = read_fixture(repo, session.binary.artifact.binary) if repo else files_named(request.args)
+    if repo:
+        files = read_fixture(repo, session.binary.artifact.binary)
+    else:
+        files = files_named(request.args, has_stdin=bool(request.stdin))
     args = point_into_copy(request.args, repo or Path(), files) if repo or files else list(request.args)
     found = survey(session, args, files, request.stdin, request.allow_empty, as_text=request.no_report)
 
@@ -309,7 +313,7 @@ def _write(draft: _Draft) -> list[str]:
     next_step = "Check its promises with: native-smoke inspect"
     if folders:
         next_step = f"Check {folders[0].as_posix()}/case.toml, then run: native-smoke run"
-    return [*lines, *draft.notes, *advice, next_step]
+    return [*lines, *draft.notes, *hidden_from_git(folders), *advice, next_step]
 
 
 def _remove(paths: list[Path]) -> None:

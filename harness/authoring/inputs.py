@@ -36,12 +36,13 @@ def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -
     return files
 
 
-def files_named(args: Sequence[str]) -> Tree:
+def files_named(args: Sequence[str], *, has_stdin: bool) -> Tree:
     """With no sample, the fixture is the files below the current folder that the arguments name."""
     files = {}
     for word in args:
         value = split_flag(word)[1]
-        if value.startswith(".") and os.path.isdir(value):  # noqa: PTH112 - it takes any word
+        is_folder = value.startswith(".") and os.path.isdir(value)  # noqa: PTH112 - it takes any word
+        if is_folder and not has_stdin:  # beside piped text, a dot is more likely a query
             raise SuiteError(
                 f"the arguments name the folder {value!r}, and there is no sample to run in",
                 "Put a few files in a folder, and give it with --repo.",

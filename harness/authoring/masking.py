@@ -201,6 +201,7 @@ class Clues:
         if isinstance(value, str):
             return value if value == NUMBER else _as_string(self.mask(value))
         if type(value) in (int, float):
+            is_timing = is_timing or (type(value) is float and key in ("user", "system", "sys", "real"))
             is_measured = is_timing and _is_rounded(str(value)) and not self._is_setting(key, str(value))
             if is_measured or self._mask_line(f"{key}: {value}").endswith("}"):
                 return NUMBER

@@ -3,13 +3,20 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from harness.authoring.capture import Capture
-from harness.authoring.case_file import check_case_name, refuse_to_overwrite, snapshot_bytes, write_case
+from harness.authoring.case_file import (
+    check_case_name,
+    hidden_from_git,
+    refuse_to_overwrite,
+    snapshot_bytes,
+    write_case,
+)
 from harness.authoring.infer.report_table import fit_report
 from harness.authoring.inputs import files_outside, point_into_copy, read_fixture
 from harness.authoring.record import (
@@ -22,12 +29,12 @@ from harness.authoring.record import (
 )
 from harness.authoring.revision import expectation_of, finding_table, naming_fields
 from harness.checks.judge import judge
-from harness.checks.masks import A_MASK, GAP
+from harness.checks.masks import A_MASK, GAP, plain_stream
 from harness.checks.report import Report
 from harness.checks.schema import check_schema
 from harness.checks.side_effects import files_of
 from harness.checks.step_run import StepRun, read_report, report_bytes
-from harness.errors import SuiteError
+from harness.errors import BrokenRelease, SuiteError
 from harness.progress import Progress
 from harness.runners.base import Observation
 from harness.selection import Options
@@ -36,10 +43,11 @@ from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.tripwire import is_waived, meets_tripwire
-from harness.text import count, some
+from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
 _SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
+_FIXED_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}
 _HEADING = """\
 # The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
 # After a change that is meant, update this file with: native-smoke accept
@@ -59,6 +67,11 @@ class NewCase(NamedTuple):
 
     def write(self, folder: Path, files: Tree) -> None:
         write_case(folder, self.table, files, heading=_HEADING, beside=self.beside)
+
+    @property
+    def held_to_size(self) -> int:
+        """How many of its snapshots check no content."""
+        return sum(entry.data.startswith(b"{~about ") for entry in self.beside.values())
 
     @property
     def summary(self) -> str:
@@ -99,12 +112,23 @@ def record_case(
 
     Raises BrokenRelease unless the runs are healthy and agree, and ChecksNothing for a case that cannot fail.
     """
+    new = _record(session, given, files, earlier)
+    if new.held_to_size:  # often for the date in it, which many tools let the caller fix
+        with suppress(BrokenRelease):
+            dated = _record(session, given | {"env": _FIXED_DATE}, files, earlier)
+            if dated.held_to_size < new.held_to_size:
+                return dated
+    return new
+
+
+def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation]) -> NewCase:
     suite = session.suite
     draft = replace(load_draft(suite, given), fixture=files)
     capture = Capture(session, draft, healthy_attempt(session, draft))
     run = capture.first.runs[0]
     refuse_signal_exit(run.seen)
-    refuse_new_ending(run, suite)
+    if not (run.step.table.stdout_matches or run.step.table.stderr_matches):  # a help may exit 1 or 2
+        refuse_new_ending(run, suite)
 
     table = given | {"exit_code": run.seen.exit_code}
     beside = {}
@@ -141,7 +165,11 @@ def _worth_a_snapshot(run: StepRun) -> list[str]:
     names = []
     if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
         names.append("stdout")
-    if table.stderr_matches is None and seen.stderr != report and seen.stderr:
+    if (
+        table.stderr_matches is None
+        and seen.stderr != report
+        and plain_stream(decoded(seen.stderr), "stderr")
+    ):
         names.append("stderr")
     return [*names, "report"] if spec else names
 
@@ -191,7 +219,7 @@ def add_case(
         new = record_case(session, given, files)
     new.write(folder, files)
 
-    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes]
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *hidden_from_git([folder])]
     if suite.report and given.get("report") is False:
         lines.append("These arguments give no JSON report, so the case has report = false.")
     if isinstance(own := given.get("report"), dict) and "sampled" in own:

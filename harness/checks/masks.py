@@ -112,8 +112,12 @@ def named_files(text: str, files: Collection[str]) -> Iterator[str]:
             yield name
 
 
-def plain_stream(text: str) -> str:
-    return without_colour(text).replace("\r\r\n", "\n").replace("\r\n", "\n")
+def plain_stream(text: str, name: str = "") -> str:
+    """On stderr a lone CR redraws a progress line, as often as there was time for. What stays is kept."""
+    text = without_colour(text).replace("\r\r\n", "\n").replace("\r\n", "\n")
+    if name == "stderr" and "\r" in text:
+        return "\n".join(line.rpartition("\r")[2] for line in text.split("\n"))
+    return text
 
 
 @lru_cache(maxsize=4096)

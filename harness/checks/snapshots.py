@@ -49,8 +49,8 @@ def snapshot_diff(name: str, snapshot: str, run: StepRun) -> list[str]:
     if name == "report":
         assert run.report
         return _report_diff(json.loads(snapshot), run.report, spelling)
-    content = stream_content(getattr(run.seen, name), spelling)
-    snapshot = masks.plain_stream(snapshot)
+    content = stream_content(getattr(run.seen, name), spelling, name)
+    snapshot = masks.plain_stream(snapshot, name)
     return [] if content.matches(snapshot) else content.diff(snapshot)
 
 
@@ -120,8 +120,8 @@ def as_text(data: bytes) -> str | None:
     return None
 
 
-def stream_content(data: bytes, spelling: Spelling) -> Content:
-    text = spelling.of_output(masks.plain_stream(decoded(data)))
+def stream_content(data: bytes, spelling: Spelling, name: str) -> Content:
+    text = spelling.of_output(masks.plain_stream(decoded(data), name))
     return Content(data, text, as_text(data) is not None, spelling)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from harness.authoring.accept import Review, review, take_over
+from harness.authoring.case_file import hidden_from_git
 from harness.authoring.inputs import read_stdin
 from harness.authoring.new_case import add_case
 from harness.authoring.promises import review_promises
@@ -56,6 +57,8 @@ def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
         say(str(change), verdict="warn")
     _show_review(found)
     take_over(promises.suite, found.revisions, promises.content, dry_run=dry_run)
+    for warning in hidden_from_git(revision.case.folder for revision in found.revisions):
+        say(warning, verdict="warn")
     updated = [promises.suite.path.name] if promises.changes else []
     if found.revisions:
         updated.append(count(len(found.revisions), "case"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.capture import cache_of
+from harness.authoring.caches import cache_of
 from harness.checks.judge import judge
 from harness.checks.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
 from harness.checks.report import Report

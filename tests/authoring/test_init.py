@@ -134,6 +134,23 @@ def test_a_report_in_a_file(word):
     assert_green()
 
 
+def test_an_option_that_writes_json_asks_for_none_on_stdout():
+    _, suite = init_here("""echo done; echo '{"files": 7}' > $2""", ["--export-json", "r.json"])
+    assert (suite["run"]["args"], suite["report"]["from"]) == (["--export-json", "{report}"], "file")
+
+
+def test_a_help_that_exits_2_is_recorded():
+    write_files("..", {"bin/tool": b"#!/bin/sh\necho 'usage: tool [-v]' >&2; exit 2\n"})
+    smoke("init", "../bin/tool").expect(0, "The case help expects: exit code 2")
+    smoke("run").expect(0)
+
+
+def test_beside_piped_text_a_dot_is_no_folder():
+    write_files("..", {"bin/tool": b"#!/bin/sh\ntr a-z A-Z\n"})
+    smoke("init", "../bin/tool", "--", ".", stdin=b"quiet").expect(0)
+    assert Path("first/expected.txt").read_text() == "QUIET"
+
+
 def test_without_arguments_it_tries_the_folder():
     _, suite = init_here(f'test -d "$1" || exit 2; {printing([EVAL])}')
     assert suite["run"]["args"] == ["{repo}"]

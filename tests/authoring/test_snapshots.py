@@ -102,16 +102,35 @@ def test_a_result_that_is_named_like_a_timing_or_a_thread_count_stays():
     cores = os.cpu_count()
     said = f"score: {cores}, found {cores} jobs, duration: 125.5, workers = {cores}, time = 5"
     files = {"a.conf": f"workers={cores}\ntime=5\n"}
-    report = {"score": cores, "duration": 184.32, "time": 5, "numThreads": cores, "took": 0}
+    report = {"score": cores, "duration": 184.32, "time": 5, "numThreads": cores, "user": 0.0}
     add(f"echo '{json.dumps(report)}'; echo '{said}' >&2", files=files)
     assert text("expected-stderr.txt") == f"{said}\n"
-    assert json.loads(text("expected.json")) == report | {"numThreads": "{~number}", "took": "{~number}"}
+    assert json.loads(text("expected.json")) == report | {"numThreads": "{~number}", "user": "{~number}"}
 
 
 def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
     monkeypatch.setattr(capture, "CLOCK_TICK", 0.55)
     assert "only its size" in add("printf '\\0%s' $(date +%s) > out.bin")
     assert text("after/out.bin") == "{~about 11 bytes}\n"
+
+
+def test_a_date_that_the_caller_can_fix_is_fixed_so_that_the_content_is_checked():
+    script = "printf '\\0seven %s' ${SOURCE_DATE_EPOCH:-$$} > out.bin"
+    assert "WARNING" not in add(script)
+    assert is_green()
+    assert not is_green(script.replace("seven", "eight"))
+
+
+def test_a_progress_line_counts_only_as_it_ends():
+    add(r"printf '\r \r7 files\n' >&2; printf 'a\rb'")
+    assert is_green(r"printf '\r10%%\r90%%\r \r7 files\n' >&2; printf 'a\rb'")
+    assert not is_green(r"printf '\r \r8 files\n' >&2; printf 'a\rb'")
+    assert not is_green(r"printf '\r \r7 files\n' >&2; printf 'c\rb'")
+
+
+def test_files_that_git_would_leave_out_are_named():
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert "git ignores after/out.js in" in add("echo 1 > out.js", files={".gitignore": "out.js\n"})
 
 
 def test_files_in_no_fixed_order_are_known_though_two_agree():
@@ -154,6 +173,14 @@ def test_only_caches_go_into_may_write():
     assert is_green()
     for fault in ("rm demo/*.sql", "echo 8 > demo/src/cache/mod.rs", ": > target/debug/demo", "touch b.txt"):
         assert not is_green(GENERATOR + fault), fault
+
+
+def test_a_hook_is_output_though_it_lies_in_git():
+    script = "mkdir .git/hooks; echo $$ > .git/index; echo lint > .git/hooks/pre-commit; echo installed"
+    add(script, files={".git/HEAD": "ref: refs/heads/main\n"})
+    assert text("after/dot-git/hooks/pre-commit") == "lint\n"
+    assert is_green()
+    assert not is_green("echo installed")
 
 
 def test_an_output_that_is_named_like_a_cache_is_checked():

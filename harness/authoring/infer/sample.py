@@ -73,7 +73,8 @@ def find_stream(seen: Observation, args: Sequence[str], stdin: str = "") -> Repo
             return None
         if _is_broken_json(data, seen, stdin):
             return ReportSpec(origin=origin)
-    if re.search(_ASKS_FOR_JSON, " ".join(args)):
+    wrote_json = any(is_json(entry.data) for path, entry in seen.after.items() if path not in seen.before)
+    if re.search(_ASKS_FOR_JSON, " ".join(args)) and not wrote_json:
         return ReportSpec(format="jsonl" if wants_lines else "json")
     return None
 
