@@ -135,15 +135,13 @@ class Claim(NamedTuple):
 
     @property
     def by(self) -> str:
-        return {"wheel": "its tag {}", "npm": "its package.json ({})", "name": "the name {}"}[
-            self.kind
-        ].format(self.text)
+        wording = {"wheel": "its tag {}", "npm": "its package.json ({})", "name": "the name {}"}
+        return wording[self.kind].format(self.text)
 
     @property
     def platform(self) -> str:
-        return "-".join(part for part in (self.os, self.arch) if part) + f" with {self.libc}" * bool(
-            self.libc
-        )
+        name = str(Target(self.os, self.arch))
+        return f"{name} with {self.libc}" if self.libc else name
 
     def could_be(self, target: Target) -> bool:
         return self.os in ("", target.os) and (not self.arch or same_family(self.arch, target.arch))

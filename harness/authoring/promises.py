@@ -30,7 +30,8 @@ class Change(NamedTuple):
     new: Any  # False takes the key out
 
     def __str__(self) -> str:
-        was, now = ("none" if value is None else value_text(value) for value in (self.old, self.new))
+        was = "none" if self.old is None else value_text(self.old)
+        now = "none" if self.new is None else value_text(self.new)
         return f"{self.table[-1]}  {self.key} {was} -> {now}"
 
 

@@ -11,6 +11,7 @@ from msgspec import structs
 from harness.authoring.project_files import Outline
 from harness.authoring.record import refuse_failures
 from harness.binary import check_binary
+from harness.binary.facts import union
 from harness.binary.reading import is_wheel_script
 from harness.ci.matrix import can_run_in_ci
 from harness.description import SCHEMES, Build, Description, describe, open_target, passed_over_lines, tool_in
@@ -92,7 +93,9 @@ def _one_file(file: Path, tag: str | None, platform: str, keys: dict[str, Any]) 
 def _described(found: Description, named_tag: str | None, entry: str | None) -> Target:
     builds = [build for build in found.builds if not build.is_spare]
     if not any(build.artifact for build in builds):
-        checks = [*found.checks, *(check for build in builds for check in build.checks)]
+        checks = list(found.checks)
+        for build in builds:
+            checks += build.checks
         refuse_failures(checks, {check.check for check in checks})
         raise SuiteError(
             f"{found.release.source} holds libraries, and no program to run",
@@ -125,8 +128,9 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
         has_install_script=found.has_install_script,
     )
     notes = _platform_notes(found, builds, platforms) + notes
-    is_runtime = install and command not in found.commands
-    return Target(outline, found.tag, notes, _load_case(found, builds, command) if is_runtime else None)
+    if install and command not in found.commands:
+        return Target(outline, found.tag, notes, _load_case(found, builds, command))
+    return Target(outline, found.tag, notes)
 
 
 def _release_keys(found: Description, named_tag: str | None) -> dict[str, Any]:
@@ -141,8 +145,7 @@ def _release_keys(found: Description, named_tag: str | None) -> dict[str, Any]:
 
 def _choose_command(found: Description, builds: list[Build], entry: str | None) -> str:
     """Of a package that installs no command, a program in it. Failing that, its runtime."""
-    known = found.commands or [name for build in builds for name in _programs_of(build)]
-    known = list(dict.fromkeys(known))
+    known = list(found.commands) or union(list(_programs_of(build)) for build in builds)
     if found.package:
         known.append(_runtime_of(builds))
     if entry is None:

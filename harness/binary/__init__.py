@@ -138,7 +138,11 @@ def _check_jar(path: Path, *, needs_main_class: bool) -> Check:
 
 
 def _check_libc(target: Target, name: str, facts: Facts) -> Check | None:
-    wanted = "musl" if "musl" in target.suffix else "glibc" if "gnu" in target.suffix else None
+    wanted = None
+    if "musl" in target.suffix:
+        wanted = "musl"
+    elif "gnu" in target.suffix:
+        wanted = "glibc"
     if wanted and facts.libc not in (wanted, None):
         message = f"{name} needs {facts.libc} ({facts.loader}), and {target} has {wanted}"
         return Check("format", "fail", message, f"Link it statically, or build it for {wanted}.")

@@ -11,6 +11,7 @@ from harness.binary.facts import Facts, is_newer, kind_of
 from harness.binary.promises import Promiser, check_promise, libraries_beyond
 from harness.binary.reading import (
     FORMATS,
+    SYSTEM_OF,
     base_name,
     facts_with_libraries,
     files_for,
@@ -62,13 +63,16 @@ def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
     if not files:
         return []
     served, checks = [], []
+    broken: set[tuple[str, str]] = set()
     for claim in artifact.claims:
         if claim.os not in SYSTEMS:
             continue
         own = {name: facts for name, facts in files.items() if serves(facts, claim)}
-        if not own:
+        is_told = claim.kind == "name" and (claim.os, claim.arch) in broken
+        if not own and not is_told:
+            broken.add((claim.os, claim.arch))
             checks.append(_unserved(claim, files))
-        elif claim.could_be(platform.target):
+        elif own and claim.could_be(platform.target):
             served.append(claim)
             checks += _strays(claim, files, artifact) + _floor(claim, own, platform, artifact)
             checks += _wheel_libraries(claim, own, platform, artifact)
@@ -109,8 +113,9 @@ def _unserved(claim: Claim, files: Files) -> Check:
     alike = {name: facts for name, facts in files.items() if facts.format == FORMATS[claim.os]} or files
     name = max(alike, key=lambda name: (name == claim.text, alike[name].size))
     facts = alike[name]
-    found = facts.problem or kind_of(facts) + (f" with {facts.libc}" if facts.libc else "")
-    message = f"{claim.by} says {claim.platform}, and {name} is {found}"
+    message = f"{claim.by} says {claim.platform}, and {name} is {facts.problem or kind_of(facts)}"
+    if facts.libc and not facts.problem:
+        message += f" with {facts.libc}"
     if not is_emulated(claim, facts):
         return Check("claim", "fail", message, _WRONG_BUILD)
     if claim.arch == "x64":
@@ -132,7 +137,9 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
     """A file for another platform is fine if its path says so, as with a debugger's helpers."""
     if claim.kind == "name" and claim.text != artifact.asset:
         return []
-    own = {name for name, facts in files.items() if any(serves(facts, other) for other in artifact.claims)}
+    own: set[str] = set()
+    for other in artifact.claims:
+        own |= {name for name, facts in files.items() if serves(facts, other)}
     strays = []
     for name, facts in files.items():
         if facts.problem or name in own or _says_its_platform(name, facts, claim):
@@ -144,9 +151,11 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
             is_needed = is_alike or not any(re.search(_ADDONS[claim.kind], file) for file in own)
         else:
             is_needed = is_wheel_script(name) and not any(map(is_wheel_script, own))
-        if is_needed or (is_alike and claim.os != "windows"):
-            check = _unserved(claim, {name: facts})
-            strays.append(check if is_needed or claim.kind != "name" else replace(check, verdict="warn"))
+        is_suspect = is_alike and claim.os != "windows"
+        if is_needed or (is_suspect and claim.kind != "name"):
+            strays.append(_unserved(claim, {name: facts}))
+        elif is_suspect:
+            strays.append(replace(_unserved(claim, {name: facts}), verdict="warn"))
     return strays[:5]
 
 
@@ -158,9 +167,8 @@ def _is_the_tool(name: str, archive: Artifact) -> bool:
 
 def _says_its_platform(name: str, facts: Facts, claim: Claim) -> bool:
     named = claim_in_name(name.partition("/")[2] or name)
-    system = next((system for system, kind in FORMATS.items() if kind == facts.format), "")
     differs = named.arch or named.libc or named.os not in ("", claim.os)
-    return bool(differs) and serves(facts, named._replace(os=system))
+    return bool(differs) and serves(facts, named._replace(os=SYSTEM_OF.get(facts.format, "")))
 
 
 def claimed_floor(claim: Claim) -> str:
@@ -181,18 +189,21 @@ def _floor(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -
         return []
     by = Promiser(f"{claim.by} says {{}}", "give the wheel the tag that it can keep")
     target = Platform(name=f"{claim.os}-{claim.arch}", asset=platform.asset, min_glibc=floor, min_macos=floor)
-    failed = []
+    key = "min_macos" if claim.os == "macos" else "min_glibc"
+    failed = {}
     for name, facts in files.items():
         if shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
             continue
-        check = check_promise("min_macos" if claim.os == "macos" else "min_glibc", target, facts, by)
+        check = check_promise(key, target, facts, by)
         if check.verdict == "fail":
-            failed.append((name, check))
+            failed[name] = check
     if not failed:
         return _glibcxx(claim, files, artifact) if claim.libc == "glibc" else []
-    name, check = failed[0]
-    others = f"\n  So do: {some([name for name, _ in failed[1:]], 3)}" if failed[1:] else ""
-    return [Check("claim", "fail", f"{_short(name)}: {check.message}{others}", check.hint)]
+    first, *others = failed
+    message = f"{_short(first)}: {failed[first].message}"
+    if others:
+        message += f"\n  So do: {some(others, 3)}"
+    return [Check("claim", "fail", message, failed[first].hint)]
 
 
 def _glibcxx(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
@@ -245,7 +256,7 @@ def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> li
     for name, own in ({artifact.binary_name: main} | files).items():
         facts = facts_with_libraries(artifact, name, own)
         needs = [*facts.libraries, facts.loader or ""]
-        places = [place for need in needs if (place := _build_path(need, facts, shipped))]
+        places = list(filter(None, (_build_path(need, facts, shipped) for need in needs)))
         if places := libraries_beyond(paths, replace(facts, libraries=places)):
             message = f"{_short(name)} needs {some(places, 10)}, by a path of the machine that built it"
             hint = (

@@ -153,18 +153,20 @@ def _is_library(elf: ELF.Binary, needed: list[str]) -> bool:
 def _libc(names: list[str]) -> Literal["glibc", "musl"] | None:
     if any(re.fullmatch(_GLIBC, name) for name in names):
         return "glibc"
-    return "musl" if any(re.fullmatch(_MUSL, name) for name in names) else None
+    if any(re.fullmatch(_MUSL, name) for name in names):
+        return "musl"
+    return None
 
 
 def _needed_versions(elf: ELF.Binary) -> dict[str, list[str]]:
     """Each version that the loader requires, with its symbols."""
-    by_tag: dict[str, list[str]] = {
-        as_text(need.name): []
-        for library in elf.symbols_version_requirement
-        if not as_text(library.name).startswith("libgcc_s")  # it has a GLIBC_2.0 of its own, on musl too
-        for need in library.get_auxiliary_symbols()
-        if not need.flags & _WEAK
-    }
+    by_tag: dict[str, list[str]] = {}
+    for library in elf.symbols_version_requirement:
+        if as_text(library.name).startswith("libgcc_s"):  # it has a GLIBC_2.0 of its own, on musl too
+            continue
+        for required in library.get_auxiliary_symbols():
+            if not required.flags & _WEAK:
+                by_tag[as_text(required.name)] = []
     for symbol in elf.dynamic_symbols:
         if (version := symbol.symbol_version) and (need := version.symbol_version_auxiliary):
             by_tag.get(as_text(need.name), []).append(as_text(symbol.name))
@@ -172,11 +174,11 @@ def _needed_versions(elf: ELF.Binary) -> dict[str, list[str]]:
 
 
 def _numbered(prefix: str, versions: dict[str, list[str]]) -> dict[str, list[str]]:
-    return {
-        tag.removeprefix(f"{prefix}_"): sorted(names)
-        for tag, names in versions.items()
-        if re.fullmatch(rf"{prefix}_[0-9]+(\.[0-9]+)+", tag)
-    }
+    numbered = {}
+    for tag, names in versions.items():
+        if re.fullmatch(rf"{prefix}_[0-9]+(\.[0-9]+)+", tag):
+            numbered[tag.removeprefix(f"{prefix}_")] = sorted(names)
+    return numbered
 
 
 def _glibc_symbols(versions: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -187,13 +189,12 @@ def _glibc_symbols(versions: dict[str, list[str]]) -> dict[str, list[str]]:
 
 
 def _isa_level(elf: ELF.Binary) -> str | None:
-    levels = [
-        _ISA_LEVELS[isa.name]
-        for note in elf.notes
-        if isinstance(note, ELF.NoteGnuProperty)
-        for item in note.properties
-        if isinstance(item, ELF.X86ISA)
-        for flag, isa in item.values
-        if flag == ELF.X86ISA.FLAG.NEEDED and isa.name in _ISA_LEVELS
-    ]
+    levels = []
+    for note in elf.notes:
+        if not isinstance(note, ELF.NoteGnuProperty):
+            continue
+        for item in note.properties:
+            if isinstance(item, ELF.X86ISA):
+                needed = [isa.name for flag, isa in item.values if flag == ELF.X86ISA.FLAG.NEEDED]
+                levels += [_ISA_LEVELS[name] for name in needed if name in _ISA_LEVELS]
     return max(levels, default=None)

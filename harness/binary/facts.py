@@ -112,7 +112,7 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Files": some(get("native_files") or [], 12),
         "Changed": ", ".join(get("changes") or []),
         "Processor": _processor(facts),
-        "GraalVM": get("graalvm") and facts["graalvm"] + (" (fallback image)" if get("fallback") else ""),
+        "GraalVM": f"{get('graalvm')} (fallback image)" if get("fallback") else get("graalvm"),
         "Image": image_counts(facts),
     }
     return [(label, str(text)) for label, text in rows.items() if text]
@@ -168,7 +168,7 @@ _ADDED_BY_LEVEL = {
 def beyond(level: str, architecture: str, features: Sequence[str]) -> list[str]:
     """The features that a processor of this level may lack."""
     levels = CPU_LEVELS[architecture]
-    present = {name for older in levels[: levels.index(level) + 1] for name in _ADDED_BY_LEVEL[older].split()}
+    present = union(_ADDED_BY_LEVEL[older].split() for older in levels[: levels.index(level) + 1])
     return [name for name in features if name not in present]
 
 
@@ -190,10 +190,10 @@ def add_graalvm(facts: Facts, data: mmap, start: int, end: int, *, has_heap: boo
     if not version and not has_heap:
         return facts
     lists = re.compile(_FEATURES).findall(data, start, end)
-    features = dict.fromkeys(name for found in lists for name in found.decode().replace(",", " ").split())
+    features = union(found.decode().replace(",", " ").split() for found in lists)
     return replace(
         facts,
         graalvm=version[1].decode() if version else "unknown version",
-        cpu_features={facts.architectures[0]: list(features)} if features else {},
+        cpu_features={facts.architectures[0]: features} if features else {},
         fallback=data.find(_FALLBACK, start, end) >= 0,
     )

@@ -23,7 +23,11 @@ def read_macho(path: Path, data: mmap) -> Facts:
     if whole is None or whole.size != expected:
         raise Damaged("a damaged Mach-O file")
     slices = [_read_slice(binary, data) for binary in whole]
-    floors = {name: floor for part in slices for name, floor in part.macos_by_architecture.items()}
+    floors: dict[str, str] = {}
+    features: dict[str, list[str]] = {}
+    for part in slices:
+        floors |= part.macos_by_architecture
+        features |= part.cpu_features
     return replace(
         slices[0],
         architectures=union(part.architectures for part in slices),
@@ -36,7 +40,7 @@ def read_macho(path: Path, data: mmap) -> Facts:
         min_macos=macos_floor(floors),
         macos_by_architecture=floors,
         signature_problem=next((part.signature_problem for part in slices if part.signature_problem), None),
-        cpu_features={name: needs for part in slices for name, needs in part.cpu_features.items()},
+        cpu_features=features,
         fallback=any(part.fallback for part in slices),
     )
 

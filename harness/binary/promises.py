@@ -88,8 +88,10 @@ def _min_glibc(platform: Platform, facts: Facts, by: Promiser) -> Check:
 def _static(platform: Platform, facts: Facts, by: Promiser) -> Check:
     if facts.static is not False:
         return Check("static", "pass", "needs no loader and no library")
-    needs = [facts.loader, *facts.system_libraries, *facts.shipped_libraries, *facts.libraries]
-    message = f"it is linked dynamically, and needs {some([need for need in needs if need])}"
+    needs = [*facts.system_libraries, *facts.shipped_libraries, *facts.libraries]
+    if facts.loader:
+        needs.insert(0, facts.loader)
+    message = f"it is linked dynamically, and needs {some(needs)}"
     hint = (
         "Link it statically: --static --libc=musl for GraalVM, CGO_ENABLED=0 for Go, a musl target for Rust."
     )
@@ -98,11 +100,8 @@ def _static(platform: Platform, facts: Facts, by: Promiser) -> Check:
 
 def _min_macos(platform: Platform, facts: Facts, by: Promiser) -> Check:
     promise, target = str(platform.min_macos), platform.target.arch
-    floors = {
-        architecture: facts.macos_by_architecture.get(architecture)
-        for architecture in facts.architectures
-        if target in (architecture, "universal") or target not in facts.architectures
-    }
+    architectures = [target] if target in facts.architectures else facts.architectures
+    floors = {architecture: facts.macos_by_architecture.get(architecture) for architecture in architectures}
     for architecture, floor in floors.items():
         if floor and is_newer(floor, promise) and (len(floors) == 1 or shuts_out_macs(architecture, floor)):
             message = f"it needs macOS {floor} on {architecture}, and {by.said(promise)}"

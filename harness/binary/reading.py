@@ -42,6 +42,7 @@ _MISTAKES = {
 }
 _PYINSTALLER_COOKIE = rb"(?s)MEI\x0c\x0b\x0a\x0b\x0e.{16}(lib)?[Pp]ython"
 FORMATS = {"linux": "ELF", "macos": "Mach-O", "windows": "PE"}
+SYSTEM_OF = {kind: system for system, kind in FORMATS.items()}
 _LIBRARY_NAME = r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$"
 _WHEEL_SCRIPT = r"[^/]+\.data/scripts/[^/]+"
 _TEST_DATA = r"(?i)(^|/)(tests?|testdata|test[-_]data|__tests__|fixtures|examples)/"
@@ -112,10 +113,12 @@ def target_of(facts: Facts) -> Target | None:
     known = [arch for arch in facts.architectures if arch in ARCHITECTURES]
     if facts.problem or not known:
         return None
-    system = next(system for system, kind in FORMATS.items() if kind == facts.format)
+    system = SYSTEM_OF[facts.format]
     if {"x64", "arm64"} <= set(known):
         return Target(system, "universal")
-    return Target(system, "x64" if "x64" in known else known[0], "musl" if facts.libc == "musl" else "")
+    arch = "x64" if "x64" in known else known[0]
+    suffix = "musl" if facts.libc == "musl" else ""
+    return Target(system, arch, suffix)
 
 
 def fits(facts: Facts, system: str, arch: str) -> bool:
@@ -281,8 +284,7 @@ def _first_usable(
         if os.path.isfile(place) and place.resolve().is_relative_to(root):  # noqa: PTH113 - never raises
             member = unpacked.files.get(place.resolve().relative_to(root).as_posix())
             facts = file_facts(place, member.sha256 if member else hash_file(place))
-            system = next(system for system, kind in FORMATS.items() if kind == program.format)
-            if all(fits(facts, system, arch) for arch in program.architectures):
+            if all(fits(facts, SYSTEM_OF[program.format], arch) for arch in program.architectures):
                 return place, facts
     return None
 

@@ -112,7 +112,7 @@ def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, s
     if not unpacked.is_archive:
         return {}
     files = native_files(unpacked)
-    used = {file for target in targets for file in files_for(target, files)}
+    used = set(union(list(files_for(target, files)) for target in targets))
     notes = {}
     for file, member in unpacked.files.items():
         if used and file in files and file not in used:

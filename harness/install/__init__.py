@@ -80,7 +80,9 @@ def _install(
 def _anchored(program: Program, has_forwarders: bool) -> tuple[str, ...]:
     """Commands name their interpreter by its full path, and so do forwarders to the emulator."""
     root = program.root
-    paths = [path for folder in program.first_on_path for path in files_in(root / folder)]
+    paths: list[Path] = []
+    for folder in program.first_on_path:
+        paths += files_in(root / folder)
     if has_forwarders:
         paths += [path.with_suffix("") for path in files_in(root) if path.suffix == ".emulated"]
     anchor = os.fsencode(root)

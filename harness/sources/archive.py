@@ -315,7 +315,9 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
     as_archive = _promised(name, _ARCHIVE_ENDINGS)
     promised = as_archive or _promised(name, _COMPRESSED_ENDINGS)
     if promised and actual != promised:
-        content = f"{actual} data" if actual else "in no archive format" if file.stat().st_size else "empty"
+        content = f"{actual} data" if actual else "in no archive format"
+        if not file.stat().st_size:
+            content = "empty"
         raise BrokenRelease(
             "archive",
             f"the extension of {name} promises {promised} data, but the file is {content}",
@@ -344,7 +346,9 @@ def _promised(name: str, endings: dict[str, tuple[str, ...]]) -> str | None:
 def _format_of(file: Path) -> str | None:
     with file.open("rb") as stream:
         head = stream.read(tarfile.BLOCKSIZE)
-    return "tar" if _is_tar(head) else next((_MAGIC[m] for m in _MAGIC if head.startswith(m)), None)
+    if _is_tar(head):
+        return "tar"
+    return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
 
 
 def _is_tar(head: bytes) -> bool:

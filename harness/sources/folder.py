@@ -64,7 +64,10 @@ class FolderSource(Source):
         self._is_templated = bool(re.search(_PLACEHOLDER, request.source))
 
     def open(self, tag: str) -> None:
-        self.tag = tag if tag != LATEST else self._latest() if self._is_templated else None
+        if tag != LATEST:
+            self.tag = tag
+        else:
+            self.tag = self._latest() if self._is_templated else None
         self._folder = self._base / fill_release(self.request.source, self.tag)
         self.folder = self._folder
         if self._folder.is_file():
@@ -90,7 +93,7 @@ class FolderSource(Source):
             raise NoVerdict(f"release not found: there is no folder {top}", "Correct the source's path.")
         wanted = "tag" if "{tag}" in template else "version"
         pieces = re.split(_PLACEHOLDER, template)  # text and placeholders by turns
-        shape = "".join("([^/]+)" if index % 2 else re.escape(piece) for index, piece in enumerate(pieces))
+        shape = "([^/]+)".join(map(re.escape, pieces[::2]))
         tags = []
         for folder in top.glob("/".join("*" for _ in parts[first:])):
             relative = folder.relative_to(top).as_posix()
@@ -152,7 +155,8 @@ class FolderSource(Source):
             return [pattern]
         if not is_glob(pattern):
             return []
-        return matching(pattern, self.names() if "/" in pattern else self._top_files())
+        names = self.names() if "/" in pattern else self._top_files()
+        return matching(pattern, names)
 
     def _top_files(self) -> list[str]:
         return [path.name for path in self._folder.iterdir() if path.is_file()]

@@ -189,7 +189,9 @@ class Client:
         raise Refused(status, f"{without_credentials(url)} answers {answer}", hint)
 
     def _scrubbed(self, text: str) -> str:
-        return clip(text.replace(self._authorization.split()[-1], "***") if self._authorization else text)
+        if self._authorization:
+            text = text.replace(self._authorization.split()[-1], "***")
+        return clip(text)
 
 
 def is_secure(url: str) -> bool:

@@ -1,5 +1,6 @@
 """Packages on an npm registry. `npm pack` fetches the tarball, checks its integrity and runs no script."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -113,8 +114,11 @@ def claims_of(manifest: Manifest) -> list[Claim]:
     system = claim_in_name(systems[0]).os or systems[0]
     arches = [arch_named(word) for word in manifest.cpu if not word.startswith("!") and arch_named(word)]
     libcs = [word for word in manifest.libc if word in ("glibc", "musl") and system == "linux"]
-    stated = [Claim("npm", text, system, arch, libc) for arch in arches or [""] for libc in libcs or [""]]
-    return [*(claim._replace(misspelt=_misspelling(claim, manifest)) for claim in stated), *claims]
+    stated = []
+    for arch, libc in itertools.product(arches or [""], libcs or [""]):
+        claim = Claim("npm", text, system, arch, libc)
+        stated.append(claim._replace(misspelt=_misspelling(claim, manifest)))
+    return stated + claims
 
 
 def node_words(system: str, arch: str) -> tuple[str, str]:
@@ -287,7 +291,8 @@ class NpmSource(PackageSource):
 def is_tarball_of(file: str, package: str, version: str | None) -> bool:
     """Whether `npm pack` gives the package this file name."""
     stem = re.escape(package.removeprefix("@").replace("/", "-"))
-    return bool(re.fullmatch(rf"{stem}-{re.escape(version) if version else _VERSION}\.tgz", file))
+    versions = re.escape(version) if version else _VERSION
+    return bool(re.fullmatch(rf"{stem}-{versions}\.tgz", file))
 
 
 def _view(spec: str, field: str) -> list[str]:
@@ -295,7 +300,8 @@ def _view(spec: str, field: str) -> list[str]:
     if not reply.ok and error_code(reply) not in _ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
     answer = _answer(reply)
-    return [value for value in (answer if isinstance(answer, list) else [answer]) if isinstance(value, str)]
+    values = answer if isinstance(answer, list) else [answer]
+    return [value for value in values if isinstance(value, str)]
 
 
 def find_npm() -> str:

@@ -132,15 +132,11 @@ class PypiSource(PackageSource):
 
     def configuration(self) -> object:
         # Unlike an index, a local folder of wheels can get new bytes under an old version.
-        folders = [
-            Path(link.removeprefix("file://")) for link in os.environ.get("PIP_FIND_LINKS", "").split()
-        ]
-        local = [
-            (wheel.name, wheel.stat().st_size, wheel.stat().st_mtime_ns)
-            for folder in folders
-            for wheel in sorted(folder.glob("*.whl"))
-            if is_wheel_of(wheel.name, self._project)
-        ]
+        local = []
+        for link in os.environ.get("PIP_FIND_LINKS", "").split():
+            for wheel in sorted(Path(link.removeprefix("file://")).glob("*.whl")):
+                if is_wheel_of(wheel.name, self._project):
+                    local.append((wheel.name, wheel.stat().st_size, wheel.stat().st_mtime_ns))
         return variables(_INDEX_VARIABLES.__contains__), local
 
     def tags(self) -> list[str]:
@@ -151,8 +147,8 @@ class PypiSource(PackageSource):
 
     def latest(self) -> str:
         # A newest version that forgot this platform's wheel must fail, not give way to an older one.
-        groups = self._versions() if self.request.platforms else [self.tags()]
-        stable = stable_tags(version for group in groups for version in group)
+        own, others = self._versions() if self.request.platforms else (self.tags(), [])
+        stable = stable_tags(own + others)
         if not stable:
             raise NoVerdict(
                 f"release not found: the index has no wheel of a stable version of {self._project}",

@@ -136,7 +136,9 @@ def is_glob(pattern: str) -> bool:
 
 def matching(pattern: str, names: Collection[str]) -> list[str]:
     pattern = pattern.removeprefix("./")
-    return [pattern] if pattern in names else sorted(name for name in names if fnmatchcase(name, pattern))
+    if pattern in names:
+        return [pattern]
+    return sorted(name for name in names if fnmatchcase(name, pattern))
 
 
 def without_sidecars(pattern: str, matches: list[str], source: Source) -> list[str]:
