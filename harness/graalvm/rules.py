@@ -47,7 +47,7 @@ def _with_heirs(build: Build, *names: str) -> set[str]:
     return {*names, *(heir.name for name in names for heir in build.path.subtypes(name))}
 
 
-_MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3")
+_MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3", "$ExtendableMessage")
 
 
 def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:

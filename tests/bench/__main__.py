@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.bench.timing import ROUNDS
 from tests.bench.workloads import JOBS
 
-PARTS = ["runs", "growth", "wheels", "variants"]
+PARTS = ["runs", "growth", "wheels", "variants", "audit"]
 
 
 def main(*parts):

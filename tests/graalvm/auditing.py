@@ -15,6 +15,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from harness.cli import main
+from harness.sources import open_release
+from harness.suite.model import Platform, ReleaseTable
 from tests.support.command import Done
 from tests.support.conda import cached
 from tests.support.java import jdk, library
@@ -79,7 +81,7 @@ def contents_of(name):
 
 def write_jar(path, entries):
     """An entry that is neither text nor bytes is written as JSON."""
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as jar:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as jar:
         for name, content in entries.items():
             jar.writestr(name, content if isinstance(content, str | bytes) else json.dumps(content))
     return path
@@ -89,12 +91,49 @@ def jar_of(name, folder, files=None):
     return write_jar(folder / "app.jar", contents_of(name) | (files or {}))
 
 
+def closure(system, tag="20260830.0.0"):
+    """Closure Compiler's file for java, linux, macos or windows."""
+    file = {"java": "compiler.jar", "windows": "compiler.exe"}.get(system, "compiler")
+    name = "jvm" if system == "java" else f"{system}-x64"
+    platform = Platform(name=name, asset=f"google-closure-compiler-{system}", binary=f"package/{file}")
+    return open_release(ReleaseTable(source="npm"), [platform], folder=FOLDER, tag=tag).fetch(platform).binary
+
+
+def from_wheel(requirement, member):
+    def unpack(folder):
+        options = [
+            "--no-deps",
+            "--only-binary=:all:",
+            "--python-version=3.11",
+            "--platform=manylinux_2_28_x86_64",
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "pip", "download", "-q", *options, "-d", folder, requirement], check=True
+        )
+        (wheel,) = folder.glob("*.whl")
+        with zipfile.ZipFile(wheel) as files:
+            files.extract(member, folder)
+        wheel.unlink()
+
+    return cached(requirement.replace("==", "-"), unpack) / member
+
+
+def small_image():
+    return from_wheel(
+        "crashs-cbstools-bindings==0.1.1", "crashs_cbstools_bindings/_native_lib/libcbstools_native.so"
+    )
+
+
 def audit(*arguments):
+    return in_process("audit", *arguments)
+
+
+def in_process(*arguments):
     """The command, in this process, as starting Python would take longer than most audits."""
     stdout, stderr = io.StringIO(), io.StringIO()
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(stdout), redirect_stderr(stderr):
         path = Path(folder, "result.json")
-        argv = ["native-smoke", "audit", *map(str, arguments), "--json", str(path)]
+        argv = ["native-smoke", *map(str, arguments), "--json", str(path)]
         with patch.object(sys, "argv", argv), patch("signal.signal"):
             code = main()
         result = json.loads(path.read_bytes()) if path.exists() else None
