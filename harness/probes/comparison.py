@@ -216,7 +216,9 @@ def _first_difference(theirs: str, ours: str) -> str:
             break
 
     def shown(line: str | None) -> str:
-        return "the end" if line is None else repr(clip(line[start:], 120))
+        if line is None:
+            return "the end"
+        return repr(clip(line[start:], 120))
 
     return f"at line {number}\n  reference  {shown(their_line)}\n  this one   {shown(our_line)}"
 
