@@ -231,7 +231,8 @@ def _judge_differences(found: Iterable[Difference], theirs: Report) -> Check:
     if not groups:
         compared = count(len(theirs.findings), "finding") if query else "the reports"
         return Check("parity", "pass", f"{compared} compared")
-    findings = {at for at, _ in query.nodes(theirs.document)} if query else set()
+    nodes = query.nodes(theirs.document) if query else []
+    findings = {at for at, _ in nodes}
     lines = [_describe(path, group, findings) for (path, _), group in list(groups.items())[:GROUPS_SHOWN]]
     if len(groups) > GROUPS_SHOWN:
         lines.append(f"and {count(len(groups) - GROUPS_SHOWN, 'more path')}")
