@@ -63,7 +63,7 @@ _ARCH_WORDS = {  # the first to match wins
     "mips64": r"mips64",
     "mipsle": r"mips(le|el)",
     "mips": r"mips",
-    "x86": r"i[3-6]86|(?<![0-9]\.)386|ia32|x86",
+    "x86": r"i[3-6]86|(?<![0-9]\.)386|ia32|x86|32[-_]?bit",
     "universal": r"universal2?",
 }
 _LIBC_WORDS = {"musl": r"(linux)?musl[a-z0-9]*|alpine", "glibc": r"gnu(eabi[a-z0-9]*)?|glibc\d*|manylinux\d*"}

@@ -12,7 +12,7 @@ from harness.platforms import CPU_LEVELS
 from harness.text import format_size, some
 from harness.versions import version_key
 
-FACTS_VERSION = 2  # raise it when a reader changes, so that cached facts are read again
+FACTS_VERSION = 3  # raise it when a reader changes, so that cached facts are read again
 
 Format = Literal["ELF", "Mach-O", "PE", "zip", "script", "other"]
 

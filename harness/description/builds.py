@@ -13,7 +13,7 @@ from harness.binary.facts import union
 from harness.binary.reading import files_for, is_test_data, is_wheel_script, native_files, target_of
 from harness.description.gathering import OTHER_SYSTEM, Gathered, claims_by_name
 from harness.errors import BrokenRelease
-from harness.platforms import JVM, SYSTEMS, Claim, Target, claim_in_name, without_platform
+from harness.platforms import JVM, SYSTEMS, Claim, Target, arch_named, claim_in_name, without_platform
 from harness.result import Check
 from harness.sources import (
     Release,
@@ -84,7 +84,7 @@ def _builds_in_file(
     if not unpacked.is_archive and name.lower().endswith(".jar"):
         return _jar(release, name, unpacked, notes)
     files = native_files(unpacked)
-    claims = list(unpacked.claims) if unpacked.packed else claims_by_name(name)
+    claims = list(unpacked.claims) if unpacked.packed else _claims_of_file(name, unpacked)
     if not unpacked.is_archive and not _may_be_a_program(name, unpacked, claims):
         notes[name] = "no native file"
         return []
@@ -105,6 +105,16 @@ def _builds_in_file(
     if name.endswith(".whl") and not unpacked.claims and len(builds) == 1:
         return [replace(builds[0], checks=[*builds[0].checks, _untagged(name, targets[0], files)])]
     return builds
+
+
+def _claims_of_file(name: str, unpacked: Unpacked) -> list[Claim]:
+    """tool-arm64.zip claims a processor on whichever system it is for. A bare qemu-arm claims nothing."""
+    named = claim_in_name(name)
+    systems = {target.os for target in _targets_by_header(native_files(unpacked))}
+    last_word = re.split(r"-|_(?!64)", asset_stem(name))[-1]
+    if unpacked.is_archive and not named.os and arch_named(last_word) and len(systems) == 1:
+        return [named._replace(os=systems.pop())]
+    return claims_by_name(name)
 
 
 def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, str]:

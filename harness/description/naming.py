@@ -18,51 +18,59 @@ from harness.versions import version_key, version_of
 
 def named_apart(builds: Sequence[Build], project: str) -> list[Build]:
     """The likeliest file for a platform gets its plain name, and each other one a suffix."""
-
-    def rank(build: Build) -> tuple[object, ...]:
-        asset = build.platform.asset
-        floors = [version_key(claim.floor) for claim in claims_by_name(asset) if claim.floor]
-        is_namesake = tool_in(asset_stem(posixpath.basename(asset))) == project
-        is_usual = not (build.platform.target.os == "windows" and "gnu" in asset)
-        # pip takes the wheel with the highest floor that fits.
-        return (
-            not build.is_spare,
-            pypi.preference(asset),
-            floors,
-            is_namesake,
-            is_usual,
-            -len(asset_stem(asset)),
-        )
-
-    firsts: dict[str, Build] = {}
+    firsts: dict[str, str] = {}
     named: dict[str, Build] = {}
-    for build in sorted(builds, key=rank, reverse=True):
-        name, asset = build.platform.name, build.platform.asset
-        first = firsts.setdefault(name, build).platform.asset
-        if name == str(JVM) and first != asset:
+    for build in sorted(builds, key=lambda build: _likelihood(build, project), reverse=True):
+        platform = build.platform
+        first = firsts.setdefault(platform.name, platform.asset)
+        if platform.target == JVM and first != platform.asset:
             continue
-        if name in named:
-            is_twin = asset_stem(asset) == asset_stem(first) or pypi.preference(asset) != pypi.preference(
-                first
-            )
-            is_twin |= len({claim.libc for claim in claims_by_name(asset)}) > 1  # it is the musl wheel too
-            suffixed = f"{name}-{_difference(asset, first, build.platform.target)}".rstrip("-")
+        if platform.name in named:
+            suffixed = f"{platform.name}-{_difference(platform.asset, first, platform.target)}".rstrip("-")
             name, number = suffixed, 1
             while name in named:
                 number += 1
                 name = f"{suffixed}-{number}"
-            build = replace(
-                build, platform=replace(build.platform, name=name), is_spare=build.is_spare or is_twin
-            )
-        named[name] = build
+            is_spare = build.is_spare or _is_twin(platform.asset, first)
+            build = replace(build, platform=replace(platform, name=name), is_spare=is_spare)
+        named[build.platform.name] = build
     order = [*SYSTEMS, JVM.os]
     return sorted(
         named.values(), key=lambda build: (order.index(build.platform.target.os), build.platform.name)
     )
 
 
+def _likelihood(build: Build, project: str) -> tuple[object, ...]:
+    asset, target = build.platform.asset, build.platform.target
+    claims = claims_by_name(asset)
+    return (
+        not build.is_spare,
+        _may_name(asset, target),
+        pypi.preference(asset),
+        [version_key(claim.floor) for claim in claims if claim.floor],  # pip takes the highest that fits
+        tool_in(asset_stem(posixpath.basename(asset))) == project,
+        not (target.os == "windows" and "gnu" in asset),
+        not asset.lower().endswith(".appimage"),
+        -len(asset_stem(asset)),
+    )
+
+
+def _may_name(asset: str, target: Target) -> bool:
+    claims = claims_by_name(asset)
+    return not claims or any(claim.could_be(target) for claim in claims)
+
+
+def _is_twin(asset: str, first: str) -> bool:
+    """The same build in another archive format, for another Python, or as the musl wheel too."""
+    if asset_stem(asset) == asset_stem(first) or pypi.preference(asset) != pypi.preference(first):
+        return True
+    return len({claim.libc for claim in claims_by_name(asset)}) > 1
+
+
 def _difference(asset: str, first: str, target: Target) -> str:
     """The words that tell one file from the first for its platform."""
+    if not _may_name(asset, target):
+        return "misnamed"
     wheel, other = pypi.wheel_named(asset), pypi.wheel_named(first)
     if wheel and other and wheel.project == other.project:
         if wheel.pythons != other.pythons:

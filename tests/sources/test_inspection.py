@@ -141,6 +141,8 @@ def test_what_a_name_says(name, said):
             "fail macos-x64 build-path … /opt/homebrew/lib/libzstd.1.dylib",
         ),
         (lambda: {"tool-linux-arm64": program()}, "fail linux-x64 claim … says linux-arm64"),
+        (lambda: {"t_Linux_32bit": program()}, "fail linux-x64 claim … says linux-x86"),
+        (lambda: {"t-arm64.tgz": tar_gz({"t": program()})}, "fail linux-x64 claim … says linux-arm64"),
         (lambda: {"checksum-linux-arm64": program()}, "fail linux-x64 claim … says linux-arm64"),
         (
             lambda: {"t-linux-x64.tgz": tar_gz({"t": program(), "helper": needing("/opt/libv.so")})},
@@ -266,6 +268,7 @@ def test_a_file_for_another_platform_than_is_claimed(files, platform):
             ["linux-x64", "macos-arm64", "windows-x64"],
         ),
         (lambda: {"tool": needing("libz.so.1", rpath="/home/runner/build")}, ["linux-x64"]),
+        (lambda: {"qemu-arm": program()}, ["linux-x64"]),
         (
             lambda: (
                 {name: program(f"linux-{name}") for name in ("loong64", "mips64le")}
@@ -290,6 +293,11 @@ def test_what_may_be_native_and_is_not_inspected_is_listed():
         "tool/examples/_x.so: among tests or examples",
         "tool/real.xz: an archive inside another, which is not opened",
     ]
+
+
+def test_a_misnamed_file_does_not_take_the_place_of_the_right_one():
+    result = judged({"t-linux-x64": program(), "t-linux-arm": program()})
+    expect(result, "fail linux-x64-misnamed claim … says linux-armv7")
 
 
 def test_an_npm_tarballs_folder_may_have_any_name():
