@@ -194,6 +194,8 @@ class Explorer:
         if not attempt.failure and _is_refusal(run, original):
             said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
             return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
+        if job.choice.is_guessed and attempt.failure and _blames(job.choice.value or "", run):
+            attempt = only_warning(attempt, "This only warns, since the value was a guess that it rejects.")
         if job.choice.says_json and not attempt.failure:
             is_unchanged = ends_alike(Attempt((run,), ()), Attempt((original,), ()))
             check = _check_json(run) or (None if is_unchanged else _check_not_prose(run))
@@ -206,7 +208,7 @@ class Explorer:
         if not (self.pair and job.case.name in self._compared and trial.case and trial.attempt):
             return trial
         ours = trial.attempt
-        if job.variants and not ours.failure:
+        if (job.variants or job.choice.is_guessed) and not ours.failure:
             return trial
         theirs = self.pair.theirs.attempt(trial.case, CRASH_ONLY, keep=False)
         if job.choice.says_json and (check := _check_json(theirs.runs[-1])):
@@ -262,6 +264,14 @@ def _is_refusal(run: StepRun, original: StepRun) -> bool:
         return not ends_alike(Attempt((run,), ()), Attempt((original,), ()))
     names_a_file = any(path.rpartition("/")[2] in output for path in seen.before)
     return seen.exit_code != original.seen.exit_code and not names_a_file and not has_json(seen.stdout)
+
+
+def _blames(value: str, run: StepRun) -> bool:
+    """A stack trace in place of a complaint about the value."""
+    output = decoded(run.seen.stdout[-100_000:] + run.seen.stderr[-100_000:])
+    if value.isdigit():  # any trace has numbers
+        return False
+    return value.removeprefix("./") in output or bool(re.search(r"(?i)no such file|os error 2\b", output))
 
 
 def _json_outputs(run: StepRun) -> list[tuple[str, bytes]]:

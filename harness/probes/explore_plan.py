@@ -58,9 +58,13 @@ class Choice(NamedTuple):
         return self.option.names[0] if self.value is None else f"{self.option.names[0]}={self.value}"
 
     @property
+    def is_guessed(self) -> bool:
+        return not self.is_added and self.value is not None and self.value == self.option.guess
+
+    @property
     def sets_format(self) -> bool:
         name = self.option.names[0]
-        if _NOT_OF_OUTPUT.search(name):
+        if self.is_guessed or _NOT_OF_OUTPUT.search(name):
             return False
         if self.option.takes == "nothing":
             return self.value is None and bool(re.search(r"(?i)-(?:json\w?|sarif|xml|yaml|csv|html)$", name))
@@ -137,7 +141,11 @@ def make_plan(
                     passed_over[choice.label] = f"it {danger}"
                 else:
                     job = Job(case, index, _with_choice(step.args, position, choice), choice)
-                    if sorted(job.args) != sorted(step.args):
+                    if choice.is_guessed:
+                        is_only_added = len(job.args) == len(step.args) + len(choice.words)
+                        if is_only_added:  # the case's own value is better than a guess
+                            ranked.append(((turn, 2, 0), job))
+                    elif sorted(job.args) != sorted(step.args):
                         ranked.append(((turn, 0, nth_value), job))
                     if variants and input_variants and choice.sets_format:
                         ranked.append(((turn, 1, nth_value), job._replace(variants=input_variants)))
@@ -209,9 +217,10 @@ class Helps:
                 checks.append(Check("help", crash.verdict, f"for {asked}, {crash.message}", crash.hint))
             elif any(option.names[0] != "--version" for option in options):
                 needing = sum(option.takes == "a value" and not option.values for option in options)
+                needing -= sum(bool(option.guess) for option in options)
                 message = f"{asked} lists {count(len(options), 'option')}"
                 if needing:
-                    message += f", {needing:,} of them with a value that it does not list"
+                    message += f"; {needing:,} not tried for want of a value"
                 checks.append(Check("help", "pass", message))
             elif not has_additions:
                 message = f"{asked} lists no option{first_lines(self._texts[words])}"
@@ -245,6 +254,8 @@ def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tupl
         values: list[str | None] = [*option.values]
         if option.takes != "a value":
             values.insert(0, None)
+        if option.guess:
+            values.append(option.guess)
         for nth, given in enumerate(values):
             if not _is_help(option) and (option.names[0], given) not in labels:
                 yield position, nth, Choice(option, given, option.words(given))

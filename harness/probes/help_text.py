@@ -26,6 +26,9 @@ _ANNOUNCED = re.compile(
 )
 # The placeholder of a value that is the user's to choose, whatever the text gives as examples.
 _FREE_VALUE = re.compile(r"(?i)^:|(?:file|path|dir|directory|glob|command|url|host)s?\b")
+_OF_A_PATH = re.compile(r"(?i)(?:file|filename|path|dir|directory|folder|config)s?(?![\w-])")
+_MAY_BE_ELSEWHERE = re.compile(r"(?i)(?<![a-z])(?:ur[li]|host|port|socket|address|endpoint|proxy)s?(?![a-z])")
+_DEFAULT = re.compile(rf"[(\[]default:? {_QUOTED_WORD}[)\]]")
 _BULLET = re.compile(rf"(?m)^(?:[-*•] {_QUOTED_WORD}(?::| +- | *$)|({_WORD}): )")
 
 
@@ -35,6 +38,7 @@ class Option(NamedTuple):
     values: tuple[str, ...]
     joined: bool  # as --name=value
     text: str
+    guess: str | None = None  # a harmless value, where it needs one and none is listed
 
     def words(self, value: str | None) -> tuple[str, ...]:
         """How to write it in a command."""
@@ -149,7 +153,20 @@ def _options_of(entry: _Entry) -> Iterator[Option]:
     is_greedy = is_optional or "..." in placeholder
     joined = placeholder.startswith(("=", "[=")) or (is_greedy and longest[0].startswith("--"))
     takes: Literal["a value", "maybe a value"] = "maybe a value" if is_optional else "a value"
-    yield Option(longest, takes, tuple(dict.fromkeys(values)), joined, text)
+    guess = None
+    if not values and not is_optional:
+        guess = _guess(f"{longest[0]} {placeholder}", text)
+    yield Option(longest, takes, tuple(dict.fromkeys(values)), joined, text, guess)
+
+
+def _guess(head: str, text: str) -> str | None:
+    """A path inside the copy, or else the default. Any other word might be a host, a command or a process."""
+    if _MAY_BE_ELSEWHERE.search(f"{head} {text}"):
+        return None
+    if _OF_A_PATH.search(head):
+        return "./made-up-name"
+    default = _DEFAULT.search(text)
+    return default[1] if default else None
 
 
 def _switches(head: str, names: list[str]) -> list[tuple[str, ...]]:

@@ -45,7 +45,7 @@ def calls(folder):
 
 def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path):
     done = smoke_json("explore", suite(tmp_path)).expect(
-        0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 of them"
+        0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 not tried"
     )
     assert calls(tmp_path) == {
         "--help",
@@ -149,6 +149,22 @@ def test_a_crash_that_leaves_it_waiting_fails(tmp_path):
 def test_a_crash_of_the_help_fails(tmp_path, crash):
     script = f"""[ "$1" != --help ] || {{ echo '  --fast  Hurry'; {crash}; }}"""
     smoke("explore", script_suite(tmp_path, script, {"one/case.toml": ""})).expect(1, "for --help, it ")
+
+
+def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(tmp_path):
+    script = f"""case "$*" in
+        --help) printf '  %s\\n' '--config <PATH>  Settings' '--rules <FILE>  Checks' '--in <FILE>  Input' \\
+            '--width <N>  Columns [default: 80]' '--port <N>  Where [default: 80]' '--run <CMD>  After';;
+        --config*) {PANIC.replace("$*", "a fault")};;
+        --rules*) {PANIC};;
+    esac"""
+    folder = script_suite(tmp_path, script, {"one/case.toml": 'args = ["--in", "a.txt"]'})
+    assert smoke_json("explore", folder).expect(1, "2 not tried").verdicts() == {
+        "one": "pass",
+        "one/--config=./made-up-name": "fail",
+        "one/--rules=./made-up-name": "warn",
+        "one/--width=80": "pass",
+    }
 
 
 def test_the_suite_skips_and_adds_options(tmp_path):
