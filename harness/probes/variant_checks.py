@@ -149,7 +149,8 @@ def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
     original = base.runs[len(given_two.runs) - 1]
     if run.report and original.report:
         has_lost = not _all_places(original.report) <= _all_places(run.report)
-        return has_lost and not _is_hollow(run.report, run.graalvm)
+        is_hollow = run.report.has_empty_object and not original.report.has_empty_object
+        return has_lost and not is_hollow
     output = run.step.report and report_bytes(run.step.report, run.seen)
     return not output or not has_json(output) or is_several_documents(output)
 
@@ -175,6 +176,8 @@ def held_to(
             continue
         else:
             checks += _tolerated(own, original, run, changed, kind)
+        if _lists_reports(original, run) and kind != "same":
+            continue
         if if_lost and original.report and run.report and "findings" not in run.step.skip:
             lost = _check_nothing_lost(original, run, changed, kind, if_lost)
             checks.append(in_step(lost, run.step.number))
@@ -220,6 +223,8 @@ def _how_bad(
     is_fatal = any(check.verdict == "fail" and RULE_OF[check.check].fatal for check in checks)
     if is_fatal or run.report is None or _is_hollow(run.report, run.graalvm):
         return "fail", ""
+    if _lists_reports(original, run):
+        return "skipped", "it lists a report for each file"
     if _breaks_a_written_schema(run.report):
         return "fail", ""
     if _has_new_kind(original, run):
@@ -228,6 +233,16 @@ def _how_bad(
     if may_reject:
         return "warn", "a tool may garble what it says of such input"
     return "fail", ""
+
+
+def _lists_reports(original: StepRun, run: StepRun) -> bool:
+    """One object for one file has become a list of such objects for several."""
+    if not original.report or not run.report:
+        return False
+    one, several = original.report.document, run.report.document
+    if type(one) is not dict or type(several) is not list or len(several) < 2:
+        return False
+    return all(type(item) is dict and item.keys() & one.keys() for item in several)
 
 
 def _is_hollow(report: Report, graalvm: bool | None) -> bool:

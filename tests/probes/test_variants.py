@@ -226,6 +226,18 @@ def test_a_broken_report_of_two_named_files_is_no_refusal(tmp_path, given_two, v
     assert done.verdicts()["one/two-copies"] == verdict
 
 
+@pytest.mark.parametrize(("second", "verdict"), [("$(each $2)", "pass"), ("{}", "fail")])
+def test_a_tool_may_list_a_report_for_each_file(tmp_path, second, verdict):
+    script = f"""
+        each() {{ echo "{{\\"found\\": [$(say $(head -c 4 $1 | tr -dc a-z) $1)]}}"; }}
+        if [ $# = 1 ]; then each $1; else echo "[$(each $1), {second}]"; fi
+    """
+    settings = LINTER.replace("jsonl", "json").replace("$[*]", "$.found[*]")
+    case = only("two-copies", case='args = ["a.txt"]\n' + ONE_FINDING["one/case.toml"])
+    done = smoke_json("run", linter(tmp_path, script, **case, **{"smoke.toml": settings}), "--variants")
+    assert done.verdicts() == {"one": "pass", "one/two-copies": verdict}
+
+
 def test_stdin_is_varied_where_there_are_no_files(tmp_path):
     script = "iconv -f UTF-8 -t UTF-8 || kill -ABRT $$"
     folder = script_suite(tmp_path, script, only("bad-bytes", "wide-text", case='stdin = "word\\n"'))
