@@ -173,8 +173,9 @@ class FolderSource(Source):
             return sorted(name for name in self._top_files() if npm.is_tarball_of(name, pattern, version))
         project = home.removeprefix("pypi:")
         wheels = [name for name in self._top_files() if pypi.is_wheel_of(name, project, version, pattern)]
-        best = max(map(pypi.preference, wheels), default=None)  # there may be one for each Python
-        return sorted(name for name in wheels if pypi.preference(name) == best)
+        versions = {wheel.version for wheel in filter(None, map(pypi.wheel_named, wheels))}
+        # Which of several versions is meant, only --release can say.
+        return [pypi.best_of(wheels)] if len(versions) == 1 else sorted(wheels)
 
     def _latest(self) -> str:
         stable = stable_tags(self.tags())

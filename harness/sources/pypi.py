@@ -160,10 +160,10 @@ class PypiSource(PackageSource):
         wheel, present = self._try_download(asset, folder, _for_platform(asset))
         # pip settles for an older platform tag or for `any`, and takes no wheel for another Python.
         tagged = [name for name in present if is_wheel_of(name, self._project, tag=asset)]
-        best = max(tagged, key=lambda name: (preference(name), -len(name)), default=None)
+        best = best_of(tagged) if tagged else None
         if wheel and (not best or preference(best) != preference(wheel.name) or len(best) >= len(wheel.name)):
             return wheel
-        if best:  # of two with this tag, the one that is not for other platforms too
+        if best:
             return self._download_named(best, folder, asset, fallback=wheel)
         if present:
             raise missing_asset(f"for {asset}", self, present)
@@ -342,6 +342,11 @@ def preference(file: str) -> tuple[bool, list[int], bool]:
     minor = [int(digits) for digits in re.findall(r"cp3([0-9]+)", interpreter)]
     is_for_any = abi == "none" or (abi == "abi3" and minor <= [sys.version_info.minor])
     return is_for_any or abi == f"cp3{sys.version_info.minor}", minor, not abi.endswith("t")
+
+
+def best_of(wheels: list[str]) -> str:
+    """Of those with one tag: for this Python, and then not for other platforms too."""
+    return max(sorted(wheels), key=lambda name: (preference(name), -len(name)))
 
 
 def _for_platform(asset: str) -> list[str]:

@@ -25,7 +25,9 @@ _NO_PROGRAM = {
         r"|(^|[-_./])(sha[0-9]*sums?|checksums?)([-_.]|$)"
     ),
     "no native file": r"\.(txt|md|jsonl?|ya?ml|toml|xml|html|pdf|spdx|sbom|[dh]|wasm|zsync|sh|ps1|rb|js)$",
-    "a format that is not opened": r"\.(deb|rpm|apk|msi|msix|dmg|pkg|snap|nupkg|7z|rar|lz4?|lzma|br|pkg\.tar\.\w+)$",
+    "a format that is not opened": (
+        r"\.(deb|rpm|apk|msi|msix|dmg|pkg|snap|nupkg|7z|rar|lz4?|lzma|br|pkg\.tar\.\w+)$"
+    ),
     "debug symbols": r"\.(pdb|dwp|debug|dsym)(\.|/|$)|[-_.](dsym|pdb|debuginfo|dbgsym|symbols)[-_.]",
     "source code": r"[-_.](src|sources?|vendor(ed)?)(-[0-9.]+)?\.(tar|tgz|zip|jar)",
     "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",

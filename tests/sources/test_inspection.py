@@ -494,6 +494,8 @@ def test_a_suite_gets_the_wheel_that_was_described_when_two_share_a_tag(registri
     assert [one.name for one in found.platforms] == ["linux-x64", "linux-x64-musl"]
     artifact = fetch("pypi:tool", found.platforms[0], tag="1.0")
     assert (artifact.binary.read_bytes(), artifact.verified_by) == (program(), ("the index's hash",))
+    unpublished = fetch("pypi:tool", found.platforms[0], override=str(registries.folder))
+    assert unpublished.sha256 == artifact.sha256
 
 
 def test_where_pip_has_a_proxy_pip_does_the_fetching(registries, monkeypatch):
