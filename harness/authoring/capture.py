@@ -95,7 +95,7 @@ class Capture:
         produced: list[bytes] = []
         for run in self.first.runs:
             spec, seen = run.step.report, run.seen
-            if run.step.snapshots or not (spec and spec.findings):
+            if run.step.snapshots or not (spec and spec.findings) or cites_nothing(run):
                 produced += filter(None, (seen.stdout, seen.stderr, seen.report_file))
         last = self.first.runs[-1]
         for path, entry in last.seen.after.items():
@@ -309,6 +309,11 @@ class Capture:
         if run.seen.windows and before and b"\r\n" in before.data and b"\r\n" in entry.data:
             text = text.replace("\n", "\r\n")
         return Entry(text.encode(), entry.kind)
+
+
+def cites_nothing(run: StepRun) -> bool:
+    """Findings that name no file say little, and may be a converter's data. So the report is kept too."""
+    return bool(run.report and run.report.findings and not run.report.spec.path)
 
 
 def _json_text(value: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from harness.authoring.capture import Capture
+from harness.authoring.capture import Capture, cites_nothing
 from harness.authoring.case_file import (
     check_case_name,
     hidden_from_git,
@@ -160,7 +160,7 @@ def _worth_a_snapshot(run: StepRun) -> list[str]:
     """Left free are the log beside a list of findings, and an empty stderr, where a JVM may yet warn."""
     spec, table, seen = run.step.report, run.step.table, run.seen
     if spec and spec.findings:
-        return []
+        return ["report"] if cites_nothing(run) else []
     report = report_bytes(spec, seen) if spec else None
     names = []
     if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):

@@ -145,6 +145,18 @@ def test_a_help_that_exits_2_is_recorded():
     smoke("run").expect(0)
 
 
+def test_data_that_looks_like_findings_is_compared_whole():
+    init_here("cat a.json", ["go"], {"a.json": '[{"id": "x", "severity": "high", "cost": 1}]'})
+    write_files(".", {"first/repo/a.json": '[{"id": "x", "severity": "high", "cost": 2}]'})
+    smoke("run").expect(1, "$[0].cost")
+
+
+def test_a_converter_is_not_held_to_the_shape_of_its_first_input():
+    init_here("cat a.json", ["go"], {"a.json": '{"cost": 1}'})
+    smoke("add", ".", "other", "--repo", write_files("../other", {"a.json": '{"cost": [1]}'})).expect(0)
+    smoke("run").expect(0, "2 passed")
+
+
 def test_beside_piped_text_a_dot_is_no_folder():
     write_files("..", {"bin/tool": b"#!/bin/sh\ntr a-z A-Z\n"})
     smoke("init", "../bin/tool", "--", ".", stdin=b"quiet").expect(0)

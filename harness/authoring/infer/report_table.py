@@ -105,6 +105,8 @@ def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dic
     is_refused = check_schema(report).verdict == "fail"
     if is_refused and check_schema(sample.through(replace(spec, sampled=False))).verdict == "pass":
         keys["sampled"] = False
+    elif is_refused and not spec.findings:  # a converter's output has its input's shape, and gets a snapshot
+        keys["schema"] = False
     if check_hollow(report, graalvm):
         shape = shape_of([sample.document], _map_test([sample], report))
         allowed = [place.text for place in spec.allow_empty]
