@@ -9,7 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote
 
 from harness.errors import NoVerdict, SuiteError
@@ -25,6 +27,7 @@ _CLASS_FILE = re.compile(r"(?:META-INF/versions/(\d{1,4})/)?([^-.]+)\.class")
 _NESTED_JAR = re.compile(r"(BOOT|WEB)-INF/lib/[^/]+\.jar")
 _OWN_CLASSES = re.compile(r"^(BOOT|WEB)-INF/classes/")
 _SHADED = re.compile(r"\.(jarjar|shaded?|shadow|repackaged|relocated|thirdparty|third_party|vendor)\.")
+_MOVED = re.compile(r"(.+)\.(com\.(fasterxml|google)|org\.(apache|slf4j))\.")
 # Under these, the next name is a project's and not a module's.
 _HOSTS = re.compile(
     r"(com|io)\.(github|gitlab)\.|com\.(google|amazon|amazonaws|microsoft|oracle|ibm|fasterxml|squareup)\."
@@ -130,9 +133,10 @@ class ClassPath:
             raise SuiteError(f"{path} is not a jar or a folder")
         if path.stat().st_size > MAX_JAR:
             raise NoVerdict(f"{path.name} is over the limit of {format_size(MAX_JAR)} for a jar")
-        return self._open_jar(path, path.name)
+        return self._open_jar(self._stack.enter_context(path.open("rb")), path.name)
 
-    def _open_jar(self, source: Path | io.BytesIO, label: str) -> Iterator[tuple[str, File]]:
+    def _open_jar(self, source: IO[bytes], label: str) -> Iterator[tuple[str, File]]:
+        self._check_limits(self._entries + _entries_in(source))
         try:
             jar = self._stack.enter_context(zipfile.ZipFile(source))
         except _ZIP_FAULTS as fault:
@@ -159,7 +163,10 @@ class ClassPath:
                 jars.append(file)
             else:
                 files[name] = file
-            self._count(0 if name in files else file.size)
+            self._entries += 1
+            if name not in files:
+                self._unpacked += file.size
+            self._check_limits(self._entries)
         for path, (_, file) in classes.items():
             name = path.replace("/", ".")
             if name not in self.classes:
@@ -170,10 +177,8 @@ class ClassPath:
             self._add(self._open_jar(io.BytesIO(file.read(MAX_JAR)), file.origin), own=False, nested=True)
         return files
 
-    def _count(self, size: int) -> None:
-        self._entries += 1
-        self._unpacked += size
-        if self._entries > MAX_ENTRIES:
+    def _check_limits(self, entries: int) -> None:
+        if entries > MAX_ENTRIES:
             raise NoVerdict(f"{self.name} is over the limit of {MAX_ENTRIES:,} entries on a class path")
         if self._unpacked > MAX_UNPACKED:
             raise NoVerdict(
@@ -246,7 +251,13 @@ class ClassPath:
             # Its packages are named for no domain, as in `app` and `model`.
             plain = {name for name in self._own if not re.match(r"(com|org|net|io|javax|jakarta)\.", name)}
             found |= {name for name in plain if not name.startswith(_KNOWN)}
-        return {name for name in found if not _SHADED.search(name)} or found
+        moved = self._moved_libraries()
+        return {name for name in found if not _SHADED.search(name) and not name.startswith(moved)} or found
+
+    def _moved_libraries(self) -> tuple[str, ...]:
+        """Where there is `tool.com.fasterxml.`, all of `tool.com.` and `tool.org.` are libraries."""
+        homes = {found[1] for name in self.classes if (found := _MOVED.match(name))}
+        return tuple(f"{home}.{top}." for home, top in product(homes, ["com", "org", "jakarta", "javax"]))
 
     @cached_property
     def unused(self) -> set[str]:
@@ -275,6 +286,11 @@ class ClassPath:
         ]
         names = [line.partition("#")[0].strip() for group in lines for line in group]
         return [name for name in dict.fromkeys(names) if name in self.classes]
+
+
+def _entries_in(file: IO[bytes]) -> int:
+    """Counted first, as zipfile would read any number into memory, whatever the jar states."""
+    return sum(block.count(b"PK\x01\x02") for block in iter(partial(file.read, 1 << 22), b""))
 
 
 def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

@@ -223,12 +223,8 @@ class Flow:
                 # A library that calls through an interface may never meet this implementation.
                 direct = call.owner == method.owner.name or call.caller.owner.name in self.path.application
                 yield Source(call.args[value.parameter], call.caller, sure and direct)
-        if stored := value.stored_in:
-            for writer in stored.owner.methods:
-                if writer.name in ("<init>", "<clinit>"):
-                    for name, assigned in self.body(writer).stores:
-                        if name == stored.name:
-                            yield Source(assigned, writer, sure and bool(stored.flags & STATIC))
+        if value.stored_in:
+            yield from self._put_into(value.stored_in, sure)
         if (made := value.call) and through(made):
             for given in filter(None, [made.receiver, *made.args]):
                 yield Source(given, method, sure, returns_to)
@@ -237,6 +233,20 @@ class Flow:
             if callee and not is_container(made.owner):
                 for result in self.body(callee).results:
                     yield Source(result, callee, sure, (*returns_to, (made, method)))
+
+    def _put_into(self, stored: Member, sure: bool) -> Iterator[Source]:
+        """What its class assigns to a field, or adds to it. Only a static's first value is sure to be read."""
+        for writer in stored.owner.methods:
+            is_first = writer.name == "<clinit>"
+            if not is_first and not self._is_live(stored.owner, writer.name):
+                continue
+            body = self.body(writer)
+            for name, assigned in body.stores:
+                if name == stored.name:
+                    yield Source(assigned, writer, sure and is_first)
+            for call in body.calls:
+                if call.receiver and call.receiver.stored_in is stored:
+                    yield from (Source(added, writer, sure and is_first) for added in call.receiver.parts)
 
 
 def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> set[bytes]:

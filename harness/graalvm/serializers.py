@@ -73,6 +73,7 @@ class _Walk:
         tuners = list(self._calls(library.tunes))
         self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
         self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
+        self.mixed_in: set[str] = set()  # types whose annotations stand on another class
         self.has_factory = False
         self._find_custom_code()
 
@@ -108,7 +109,9 @@ class _Walk:
                     if kind and parent.args and parent.name == base:
                         self._take_over(parent.args[0], kind[1])
         for call in self._calls(self.library.takes_over):
-            if call.args and call.args[0].literal:
+            if call.args and call.args[0].literal and "MixIn" in call.name:
+                self.mixed_in.add(call.args[0].literal.name)
+            elif call.args and call.args[0].literal:
                 self._take_over(call.args[0].literal, call.name)
             elif "Factory" in call.name or "Modifier" in call.name:
                 self.has_factory |= call.caller.owner.name in self.path.application
@@ -155,13 +158,18 @@ class _Walk:
         return call.owner in self.owners and call.name.startswith(("construct", "get"))
 
     def _wraps_its_arguments(self, call: Call) -> bool:
-        """`new Envelope(payload)`, where a record's component is an Object."""
+        """`new Envelope(payload)`, where a property of an open type is written as it was given."""
         made = self.path.classes.get(call.owner)
-        if call.name != "<init>" or not made or not made.is_record or self._is_custom(made, is_read=False):
+        if call.name != "<init>" or not made or self._is_custom(made, is_read=False):
             return False
-        return len([need for need in self.library.needs(self.path, made, False) if need.types]) >= len(
-            call.args
-        )
+        constructor = made.member(call.name, call.descriptor)
+        if not constructor or not any(map(self._is_vague, constructor.generic.parameters)):
+            return False
+        written = {need.name for need in self.library.needs(self.path, made, False) if need.types}
+        kept = {value.parameter for name, value in self.flow.body(constructor).stores if name in written}
+        if made.is_record:  # its constructor may copy them
+            return len(written) >= len(call.args)
+        return kept >= set(range(len(call.args)))
 
     def _is_open(self, value: Value) -> bool:
         if value.type is None or self._is_vague(value.type):
@@ -235,6 +243,8 @@ class _Walk:
     def _visit_class(self, visit: _Visit, found: ClassFile) -> Iterator[Gap | _Visit]:
         needs = list(self.library.needs(self.path, found, visit.is_read))
         is_tuned = self.is_tuned or annotation(found, "JsonAutoDetect", "JsonbVisibility") is not None
+        if self.mixed_in.intersection(self.path.supertypes(found.name)):
+            is_tuned, visit = True, visit._replace(certain=False)
         if is_tuned and not found.flags & ENUM:
             # Which members count is not known, so only a class that has none at all is certain to fail.
             fields = _instance_fields(self.path, found)

@@ -122,3 +122,14 @@ def test_a_class_path_may_hold_folders_wildcards_and_links(tmp_path):
     assert missing(audit(f"{classes}{os.pathsep}{tmp_path}/lib/*"))["Finding"] is True
     entries["META-INF/MANIFEST.MF"] += "Class-Path: lib/model.jar\n"
     assert missing(audit(write_jar(tmp_path / "app.jar", entries)))["Finding"] is True
+
+
+def test_a_library_that_was_moved_under_a_prefix_is_still_one(tmp_path):
+    """Its new package's name is as long as the old, so its classes need no other change."""
+    moved = {}
+    for name, content in contents_of("picocli").items():
+        if name.endswith(".class"):
+            moved[name.replace("dev/picocli", "d/org/slf4j")] = content.replace(
+                b"dev/picocli", b"d/org/slf4j"
+            )
+    audit(jar_of("charset_that_is_built_in", tmp_path, moved)).expect(0, "2 findings in d.org: not judged")
