@@ -289,7 +289,8 @@ def _marked(leader: int, mark: int) -> set[int]:
     if sys.platform == "linux":
         for pid in _started_since(leader):
             with suppress(OSError):  # it is gone, or is somebody else's
-                if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark:
+                # What another thread of ours started meanwhile has the mark too, but stays in our session.
+                if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark and os.getsid(pid) != os.getsid(0):
                     found.add(pid)
     return found
 

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,21 @@ def test_a_bystander_survives(shell, tmp_path):
             go.touch()
             running.result()
     assert bystander.returncode == 0
+
+
+def test_so_does_one_that_another_thread_starts_at_the_same_moment(shell, monkeypatch):
+    stdout_for, bystanders = posix.stdout_for, []
+
+    @contextmanager
+    def meanwhile(launch):
+        with stdout_for(launch) as stdout:
+            yield stdout
+        bystanders.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
+
+    monkeypatch.setattr(posix, "stdout_for", meanwhile)
+    sh(shell, "true")
+    bystanders[0].communicate()
+    assert bystanders[0].returncode == 0
 
 
 def test_abort_kills_what_runs_and_starts_nothing_more(shell, tmp_path):
