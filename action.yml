@@ -6,10 +6,10 @@ branding:
 
 inputs:
   command:
-    description: run, inspect, matrix or gate.
+    description: run, inspect, explore, audit, matrix or gate.
     default: run
   suite:
-    description: A smoke.toml, or its folder.
+    description: A smoke.toml, or its folder. inspect also takes a package or built files, and audit a jar.
     default: .
   # These two refuse an empty value, so that an unset variable cannot make a job test other bytes.
   release:

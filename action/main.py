@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-COMMANDS = ("run", "inspect", "matrix", "gate")
+COMMANDS = ("run", "inspect", "explore", "audit", "matrix", "gate")
 VENV_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 UNSET = "(unset)"
 VERDICTS = {0: "pass", 1: "fail"}

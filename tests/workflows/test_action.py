@@ -92,6 +92,10 @@ def test_a_job_goes_from_matrix_to_gate(tmp_path):
         del inputs["token"]
         use_action(tmp_path, inputs, job | {"GH_TOKEN": "secret"})[0].expect(0, "1 file checked")
 
+    inputs = {"command": "inspect", "suite": f"{suite}/dist/tool"}
+    use_action(tmp_path, inputs)[0].expect(0, "linux-")
+    use_action(tmp_path, {"command": "audit", "suite": suite})[0].expect(2, "jvm")
+
     gate = {"command": "gate", "suite": suite, "results": "green\n"}
     use_action(tmp_path, gate | {"from": f"{suite}/dist"})[0].expect(0)
     use_action(tmp_path, gate | {"from": "hollow"})[0].expect(1)
