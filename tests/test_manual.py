@@ -55,7 +55,7 @@ def test_the_reference_has_every_key():
         value for value in vars(model).values() if isinstance(value, type) and issubclass(value, model.Table)
     ]
     keys = {field.encode_name for table in tables for field in msgspec.structs.fields(table)}
-    assert [key for key in keys if not re.search(rf"\b{key} = |\[{key}[].]", text)] == []
+    assert [key for key in keys if not re.search(rf"\b{key} = |[.\[]{key}[].]", text)] == []
     assert [name for name in VARIANTS if f"`{name}`" not in (ROOT / "docs/unforeseen.md").read_text()] == []
 
 

@@ -13,7 +13,7 @@ from tests.support.services import need
 from tests.support.suites import HERE
 
 pytestmark = pytest.mark.registry
-((_, README_FAILURE),) = blocks("README.md", "text")
+(_, README_TABLE), (_, README_FAILURE) = blocks("README.md", "text")
 
 
 @pytest.fixture
@@ -35,6 +35,10 @@ def test_closure_compilers_old_releases(release, red, cause):
     done = smoke_json("run", "fixtures/closure-compiler", "--release", release, cwd=ROOT)
     done.expect(1 if red else 0, *cause)
     assert [name for name, verdict in done.verdicts().items() if verdict in ("fail", "error")] == red
+
+
+def test_the_readmes_first_example():
+    smoke("inspect", "pypi:pyscn", "--release", "1.31.1").expect(1, README_TABLE)
 
 
 def test_a_cached_pinned_release_needs_neither_npm_nor_the_network(tmp_path):
