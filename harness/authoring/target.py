@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +13,14 @@ from harness.authoring.project_files import Outline
 from harness.authoring.record import refuse_failures
 from harness.binary import check_binary
 from harness.binary.facts import union
-from harness.binary.reading import is_wheel_script
+from harness.binary.reading import base_name, is_wheel_script, shipped_names
 from harness.ci.matrix import can_run_in_ci
 from harness.description import SCHEMES, Build, Description, describe, open_target, passed_over_lines, tool_in
+from harness.description.gathering import is_npm
 from harness.errors import SuiteError
 from harness.platforms import is_native, this_machine
 from harness.progress import Progress
+from harness.sources import npm
 from harness.suite.model import Platform, PlatformTable
 from harness.text import count, nearest, some
 
@@ -115,8 +118,8 @@ def _described(found: Description, named_tag: str | None, entry: str | None) -> 
         builds = _builds_of(command, builds, is_chosen=entry is not None)
     platforms = {}
     for build in builds:
-        platform = build.platform
-        if not _can_be_run(build, command if install else None):
+        platform = _with_own_libraries_of_any_version(build, builds)
+        if not _can_be_run(build, command if install else None) or _is_companion(build, builds):
             platform = structs.replace(platform, inspect_only=True)
         platforms[platform.name] = _keys_of(platform)
 
@@ -196,6 +199,39 @@ def _can_be_run(build: Build, installed_command: str | None) -> bool:
     if is_musl and installed_command and installed_command not in scripts:
         return False
     return can_run_in_ci(target) or is_native(target)
+
+
+def _with_own_libraries_of_any_version(build: Build, builds: list[Build]) -> Platform:
+    """A library that another file of the release brings moves on with each release."""
+    shipped: set[str] = set()
+    for other in builds:
+        if other.artifact and other.plain_name == build.plain_name:
+            shipped |= shipped_names(other.artifact)
+    if not build.platform.libraries:
+        return build.platform
+    libraries = []
+    for name in build.platform.libraries:
+        if base_name(name) in shipped:
+            name = re.sub(r"(\.[0-9]+)+", ".*", name)
+        libraries.append(name)
+    return structs.replace(build.platform, libraries=libraries)
+
+
+def _is_companion(build: Build, builds: list[Build]) -> bool:
+    """An npm package that another platform's package depends on is run along with that one."""
+    name = _manifest_of(build).name
+    for other in builds:
+        manifest = _manifest_of(other)
+        is_for_one_system = len(manifest.os) == 1  # which a launcher is not
+        if is_for_one_system and name in manifest.dependencies | manifest.optional_dependencies:
+            return True
+    return False
+
+
+def _manifest_of(build: Build) -> npm.Manifest:
+    if build.artifact and is_npm(build.artifact):
+        return npm.manifest_of(build.artifact.root)
+    return npm.Manifest()
 
 
 def _keys_of(platform: Platform) -> dict[str, Any]:

@@ -94,7 +94,10 @@ class NpmInstaller(Installer):
         self._launcher = self._native
         if self.name != self._native_name:
             self._fetch_launcher(release, is_by_name)
-        self._other_platforms = {other.asset for other in suite.platforms.values()} - set(self._files)
+        # A platform's package may need another, which holds its libraries.
+        self._companions = self._native.optional_dependencies if self.name != self._native_name else {}
+        own = {*self._files, *self._companions}
+        self._other_platforms = {other.asset for other in suite.platforms.values()} - own
         if release.folder:
             self._add_unpublished(release.folder)
         self.packages = list(self._files.values())
@@ -118,6 +121,7 @@ class NpmInstaller(Installer):
     def _add_unpublished(self, folder: Path) -> None:
         """Dependencies that are released along with it, and so are on no registry yet."""
         waiting = [*self._launcher.dependencies.items(), *self._native.dependencies.items()]
+        waiting += self._companions.items()
         while waiting:
             name, wanted = waiting.pop()
             for file in sorted(folder.glob("*.tgz")):

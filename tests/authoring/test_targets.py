@@ -12,6 +12,7 @@ import yaml
 
 from harness import pipeline
 from harness.authoring.init import Request, init_suite
+from harness.authoring.target import read_target
 from harness.progress import SILENT
 from harness.selection import Options
 from harness.suite.load import load_suite
@@ -160,6 +161,16 @@ def test_entry_chooses_among_programs(dist):
         HERE: "scan"
     }
     assert run() == set()
+
+
+def test_a_package_of_libraries_is_only_inspected_and_may_change_their_version():
+    x64 = {"os": ["linux"], "cpu": ["x64"]}
+    needs = {"t-libs-linux-x64": "1.0.0"}
+    files = tarball("t-linux-x64", {"t": needing("libcore.so.8.1")}, optionalDependencies=needs, **x64)
+    files |= tarball("t-libs-linux-x64", {"libcore.so.8.1": addon()}, **x64)
+    platforms = read_target(str(write_files("../dist", files)), None, None, SILENT).outline.platforms
+    assert platforms["linux-x64"]["libraries"] == ["libcore.so.*"]
+    assert [name for name in platforms if platforms[name].get("inspect_only")] == ["linux-x64-libs"]
 
 
 def test_a_package_with_a_program_and_no_command_is_run_as_it_is():

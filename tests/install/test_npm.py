@@ -6,6 +6,7 @@ import pytest
 
 from harness.files import hash_file
 from tests.install.packages import linux_x64, run, write_suite, write_tarball
+from tests.sources.packages import addon
 from tests.specimen.build import TARGETS, build
 from tests.support.command import smoke
 from tests.support.services import need
@@ -104,3 +105,16 @@ def test_a_launcher_chooses_the_program_of_a_foreign_processor(tmp_path):
     need(shutil.which("qemu-aarch64"), "qemu-user is not installed")
     release(tmp_path, arch="arm64", binary=build(target=TARGETS["linux-arm64"]))
     run(tmp_path, "--platform", "linux-arm64").expect(0, "emulated")
+
+
+def test_a_platforms_package_is_installed_with_the_package_of_its_libraries(tmp_path):
+    fields = {"os": ["linux"], "cpu": ["x64"]}
+    parts = dict.fromkeys(["tool-linux-x64", "tool-libs-linux-x64"], "0.3.1")
+    code = LAUNCHER.replace("const p", "require.resolve('tool-libs-linux-x64/libcore.so'); const p")
+    release(tmp_path, {"optionalDependencies": parts}, code)
+    write_tarball(tmp_path, {"name": "tool-libs-linux-x64", **fields}, {"libcore.so": addon()})
+    fields |= {"name": "tool-linux-x64", "optionalDependencies": {"tool-libs-linux-x64": "0.3.1"}}
+    write_tarball(tmp_path, fields, {"tool": build().read_bytes()})
+    with (tmp_path / "smoke.toml").open("a") as suite:
+        suite.write('[platforms.linux-x64-libs]\nasset = "tool-libs-linux-x64"\ninspect_only = true\n')
+    run(tmp_path).expect(0)
