@@ -63,6 +63,7 @@ def main():
 def score(trial):
     defect = trial.defect
     twin = {command: trial.outcome(command, defect.twin)["code"] for command in trial.commands}
+    twin["init"] = trial.init()["code"]
     return Score(
         defect,
         _answer(trial),
@@ -84,6 +85,8 @@ def _answer(trial):
             warned.append(command)
         if broken["code"] == 1:
             red.append(command)
+    if re.search(defect.sign, trial.init()["text"]):
+        return f"**missed**: only `init` names it, on {defect.before}"
     if warned:
         return f"**missed**: `{warned[0]}` only warns"
     if red:

@@ -23,12 +23,18 @@ class Trial:
 
     @property
     def commands(self):
+        if self.init()["code"]:
+            return ["inspect"]
         commands = ["inspect", "run"]
         if self.tool.args:  # without a sample, an option could start the tool's real work
             commands.append("explore")
         if self.tool.jar_and_image:
             commands.append("audit")
         return commands
+
+    def init(self):
+        """The outcome of writing the suite, on the release before."""
+        return self._kept("init", self._init)
 
     def outcome(self, command, release):
         """The exit code, what was printed, and each check that failed or warned."""
@@ -60,9 +66,6 @@ class Trial:
                 self._install(release, scratch)
                 arguments = [Path(scratch, "node_modules", path) for path in self.tool.jar_and_image]
             else:
-                written = self._kept("init", self._init)
-                if written["code"]:
-                    return written
                 arguments = [self.folder / "suite", "--release", release]
                 if self.defect.platform.startswith("linux"):
                     arguments += ["--platform", self.defect.platform]

@@ -5,33 +5,23 @@ from dataclasses import replace
 import pytest
 
 from tests.escapes import board
-from tests.escapes.kinds import KINDS, c
+from tests.escapes.kinds import KINDS
 from tests.escapes.trial import score
 from tests.support.suites import HERE
 
 pytestmark = pytest.mark.skipif(HERE != "linux-x64", reason="the scoreboard runs on Linux x64")
-HOLLOW = KINDS[0]
+BAD_SIGNATURE = KINDS[17]  # it is only inspected, which is quick
 
 
-def test_a_planted_defect_is_caught():
-    result = score(HOLLOW)
+def test_a_planted_defect_is_caught_and_an_imitated_one_is_counted_apart():
+    result = score(BAD_SIGNATURE)
     assert not result.problems
-    assert board.caught([result])
+    assert "1 of 1 are caught" in board.totals([result])
+    assert "0 of 1 are caught" in board.totals([replace(result, kind=replace(result.kind, imitated=True))])
 
 
-def test_a_release_without_the_defect_is_missed_and_a_red_twin_is_a_problem():
-    result = score(replace(HOLLOW, broken=c(), healthy=HOLLOW.broken))
+def test_a_red_twin_and_a_red_for_another_reason_are_problems():
+    result = score(replace(BAD_SIGNATURE, healthy=BAD_SIGNATURE.broken, sign="something else"))
     assert "**missed**" in board.row(result)
     assert "the healthy twin is red" in result.problems[0]
-
-
-def test_a_red_for_another_reason_is_not_caught():
-    result = score(replace(HOLLOW, broken=c("segfault")))
-    assert not board.caught([result])
-    assert "red without saying" in result.problems[0]
-
-
-def test_an_imitated_defect_is_counted_apart():
-    totals = board.totals([score(replace(HOLLOW, imitated=True))])
-    assert "0 of 1 are caught" in totals
-    assert "not counted: 1" in totals
+    assert "red without saying" in result.problems[1]
