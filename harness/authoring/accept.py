@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.authoring.capture import Capture
 from harness.authoring.case_file import revised_file, snapshot_bytes
+from harness.authoring.expectations import Revision, is_judged, revise
+from harness.authoring.new_snapshots import Capture
 from harness.authoring.record import (
     healthy_attempt,
     open_host,
@@ -21,7 +22,6 @@ from harness.authoring.record import (
     refuse_new_ending,
     refuse_signal_exit,
 )
-from harness.authoring.revision import Revision, is_judged, revise
 from harness.checks import masks
 from harness.checks.judge import judge
 from harness.checks.registry import RULES
@@ -69,22 +69,23 @@ def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
     chosen = choose_cases(suite, options.cases)
     with open_host(suite, options, progress) as session:
-        left_alone = {case.name: why for case in chosen if (why := _why_left_alone(session, case))}
-        cases = [case for case in chosen if case.name not in left_alone]
+        cases, left_alone = [], {}
+        for case in chosen:
+            if not session.takes(case):
+                left_alone[case.name] = "not for this platform, environment or release"
+            elif session.known_issue(case):
+                left_alone[case.name] = "a known issue"
+            else:
+                cases.append(case)
         if not cases and not any(map(session.takes, chosen)):
             raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
         outcomes = session.each(cases, lambda case: _review_case(session, case))
-    revisions = [revision for revision, _ in outcomes if revision.changes_table or revision.files]
-    failing = [(revision.case.name, check) for revision, checks in outcomes for check in checks]
+    revisions, failing = [], []
+    for revision, checks in outcomes:
+        if revision.changes_table or revision.files:
+            revisions.append(revision)
+        failing += [(revision.case.name, check) for check in checks]
     return Review(revisions, len(cases) - len(revisions), left_alone, failing)
-
-
-def _why_left_alone(session: Session, case: Case) -> str | None:
-    if not session.takes(case):
-        return "not for this platform, environment or release"
-    if session.known_issue(case):
-        return "a known issue"
-    return None
 
 
 def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check]]:
@@ -181,8 +182,10 @@ def _describe_after(old: Tree, new: Tree) -> list[str]:
             lines.append(f"new   after/{name}")
             continue
         lines.append(f"after/{name}")
-        before, now = (as_text(tree[name].data) for tree in (old, new))
-        lines += masks.diff("(binary)" if before is None else before, now or "", SHOWN_LINES)
+        before = as_text(old[name].data)
+        if before is None:
+            before = "(binary)"
+        lines += masks.diff(before, as_text(new[name].data) or "", SHOWN_LINES)
     if len(changed) > SHOWN_FILES:
         lines.append(f"and {count(len(changed) - SHOWN_FILES, 'more file')}")
     return lines
@@ -192,8 +195,10 @@ def take_over(
     suite: Suite, revisions: Sequence[CaseRevision], suite_file: bytes | None = None, *, dry_run: bool
 ) -> None:
     """No file is touched until all of them are ready, and then each is replaced whole."""
-    _refuse_disarming(suite, revisions)
-    _refuse_conflicts(suite, revisions)
+    revised = {revision.case.name: revision.revised for revision in revisions}
+    cases = [revised.get(case.name, case) for case in suite.cases]
+    _refuse_disarming(suite, cases)
+    _refuse_conflicts(cases)
     _refuse_edited(suite, revisions)
     with ExitStack() as cleanup:
         moves: list[tuple[Path | None, Path]] = []
@@ -249,8 +254,10 @@ def _move(staged: Path | None, path: Path) -> None:
 def _uninterrupted() -> Iterator[None]:
     """Ctrl-C and its kind wait until the block is done."""
     held: list[int] = []
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {number: signal.signal(number, lambda came, _: held.append(came)) for number in numbers}
+    before = {}
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows lacks the last
+            before[number] = signal.signal(number, lambda came, _: held.append(came))
     try:
         yield
     finally:
@@ -271,12 +278,11 @@ def _refuse_edited(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
             )
 
 
-def _refuse_conflicts(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+def _refuse_conflicts(cases: Sequence[Case]) -> None:
     """Steps and cases may share a snapshot, as long as they agree on it."""
-    revised = {revision.case.name: revision.revised for revision in revisions}
     texts: dict[Path, str] = {}
-    for case in suite.cases:
-        for step in revised.get(case.name, case).steps:
+    for case in cases:
+        for step in case.steps:
             for snapshot in step.snapshots.values():
                 path = (case.folder / snapshot.file).resolve()
                 if texts.setdefault(path, snapshot.text) != snapshot.text:
@@ -284,9 +290,7 @@ def _refuse_conflicts(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
                     raise SuiteError(message, "Give each a file of its own, or accept all of them together.")
 
 
-def _refuse_disarming(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
-    revised = {revision.case.name: revision.revised for revision in revisions}
-    after = [revised.get(case.name, case) for case in suite.cases]
+def _refuse_disarming(suite: Suite, after: Sequence[Case]) -> None:
     hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
     if any(case.findings for case in suite.cases) and not any(case.findings for case in after):
         raise refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))

@@ -14,7 +14,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT, InlineTable
 
-from harness.authoring.revision import Revision, finding_table
+from harness.authoring.expectations import Revision, finding_table
 from harness.authoring.toml_text import document_text, folded_text, value_text
 from harness.errors import SuiteError
 from harness.suite.case import Step
@@ -159,7 +159,8 @@ def _with_findings(text: str, added: list[dict[str, Any]], step: int | None) -> 
     name, start, stop = "finding", 0, len(lines)
     if step:
         starts = [number for number, header in headers.items() if header == "step"]
-        name, (start, stop) = "step.finding", [*starts, *[len(lines)] * (step + 1)][step - 1 : step + 1]
+        starts += [len(lines)] * (step + 1)  # an inline step has no header
+        name, start, stop = "step.finding", starts[step - 1], starts[step]
     own = [number for number, header in headers.items() if start <= number < stop and header.startswith(name)]
     last = max(own, default=start if step else stop)
     end = next((number for number in headers if number > last), len(lines))
@@ -177,11 +178,11 @@ def _verify(old: str, new: str, revisions: Sequence[Revision], may_write: Sequen
         wanted["may_write"] = [*wanted.get("may_write", ()), *may_write]
     for revision in revisions:
         own, changes, lost = _table_of(revision.step, wanted), _changes(revision), set(revision.lost)
-        kept = [
-            {key: value for key, value in (table | changes.get(index, {})).items() if value is not None}
-            for index, table in enumerate(own.get("finding", ()))
-            if index not in lost
-        ]
+        kept = []
+        for index, table in enumerate(own.get("finding", ())):
+            if index not in lost:
+                changed = table | changes.get(index, {})
+                kept.append({key: value for key, value in changed.items() if value is not None})
         own |= {"exit_code": revision.exit_code, "finding": [*kept, *map(finding_table, revision.added)]}
     try:
         written = tomllib.loads(new)

@@ -79,9 +79,10 @@ def survey(
     first = sample_of(stream, seen)
     if first and b"\n" not in printed.strip() and is_one_finding(first):
         stream = replace(stream, format="jsonl")
-    samples = [sample for each in runs if (sample := sample_of(stream, each))]
+    samples = list(filter(None, (sample_of(stream, each) for each in runs)))
     blank = run(args, _emptied(files), "")
-    keys, schema = infer_report(samples, sample_of(stream, blank) if blank.exit_code == 0 else None, graalvm)
+    clean = sample_of(stream, blank) if blank.exit_code == 0 else None
+    keys, schema = infer_report(samples, clean, graalvm)
     report = samples[0].through(spec_of(keys))
     refuse_hollow(report, graalvm, allow_empty)
     if (errors := report.errors()) and not report.findings:

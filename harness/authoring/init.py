@@ -210,7 +210,9 @@ def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey
         files = read_fixture(repo, session.binary.artifact.binary)
     else:
         files = files_named(request.args, has_stdin=bool(request.stdin))
-    args = point_into_copy(request.args, repo or Path(), files) if repo or files else list(request.args)
+    args = list(request.args)
+    if repo or files:
+        args = point_into_copy(args, repo or Path(), files)
     found = survey(session, args, files, request.stdin, request.allow_empty, as_text=request.no_report)
 
     timeout = max(request.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)

@@ -25,11 +25,10 @@ def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -
     inside = [path.resolve() for path in leave_out if root in path.resolve().parents]
     prefixes = tuple(f"{path.relative_to(root).as_posix()}/" for path in inside)
     program = binary.read_bytes()
-    files = {
-        name: entry
-        for name, entry in read_tree(folder, leave_out=_NO_FIXTURE).items()
-        if entry.kind != "special" and entry.data != program and not f"{name}/".startswith(prefixes)
-    }
+    files = {}
+    for name, entry in read_tree(folder, leave_out=_NO_FIXTURE).items():
+        if entry.kind != "special" and entry.data != program and not f"{name}/".startswith(prefixes):
+            files[name] = entry
     if (folder / ".git").exists():
         files[".git"] = FOLDER
         files |= {f".git/{name}": entry for name, entry in _read_git(folder / ".git").items()}

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from harness.checks.masks import (
@@ -84,7 +84,11 @@ class Clues:
 
     def mask(self, text: str, keep: Collection[str] = ()) -> str:
         """`keep` holds lines that somebody has settled already."""
-        return "\n".join(line if line in keep else self._mask_line(line) for line in text.split("\n"))
+        lines = text.split("\n")
+        for number, line in enumerate(lines):
+            if line not in keep:
+                lines[number] = self._mask_line(line)
+        return "\n".join(lines)
 
     def _mask_line(self, line: str) -> str:
         for pattern, mask in self._names.items():
@@ -108,7 +112,12 @@ class Clues:
     @cached_property
     def _settings(self) -> set[tuple[str, str]]:
         tokens = re.findall(r"[a-z]+|\d+(?:\.\d+)?", self._inputs.lower())
-        return {(a, b) if a.isalpha() else (b, a) for a, b in pairwise(tokens) if a.isalpha() != b.isalpha()}
+        settings = set()
+        for pair in pairwise(tokens):
+            number, word = sorted(pair)  # digits sort first
+            if word.isalpha() and not number.isalpha():
+                settings.add((word, number))
+        return settings
 
     def _mask_value(self, found: re.Match[str]) -> str:
         before = found.string[max(0, found.start() - 30) : found.start()]
@@ -191,10 +200,11 @@ class Clues:
         if isinstance(value, dict):
             olds = old if isinstance(old, dict) else {}
             # Below a timing, only its units are timings: {"elapsed": {"secs": 0, "nanos": 12}}.
-            return {
-                name: self.mask_json(child, olds.get(name), name, is_timing and bool(_UNIT_KEY.search(name)))
-                for name, child in value.items()
-            }
+            masked = {}
+            for name, child in value.items():
+                is_unit = is_timing and bool(_UNIT_KEY.search(name))
+                masked[name] = self.mask_json(child, olds.get(name), name, is_unit)
+            return masked
         if isinstance(value, list):
             items = old if isinstance(old, list) and len(old) == len(value) else [None] * len(value)
             return list(map(self.mask_json, value, items))
@@ -238,7 +248,9 @@ def _worker_counts() -> set[str]:
     counts = {os.cpu_count() or 1}
     if affinity := getattr(os, "sched_getaffinity", None):
         counts.add(len(affinity(0)))
-    return {str(number) for cores in counts for number in (cores, cores * 2, cores + 1, max(cores - 1, 1))}
+    for cores in list(counts):
+        counts |= {cores * 2, cores + 1, max(cores - 1, 1)}
+    return set(map(str, counts))
 
 
 def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
@@ -250,10 +262,12 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
     if len(texts) == 1 and (not shuffled or ANY_ORDER in texts[0]):
         return texts[0]
     ends_line = all(text.endswith("\n") or not text for text in texts)
-    runs = [text.split("\n")[: -1 if ends_line else None] for text in texts]
+    runs = [text.split("\n") for text in texts]
+    if ends_line:
+        runs = [run[:-1] for run in runs]
     if len(set(map(len, runs))) == 1:
         columns, is_ordered = line_up(runs)
-        lines = [merge_line(_column(runs, column)) for column in columns]
+        lines = [merge_line(column(runs, indexes)) for indexes in columns]
     else:
         lines, is_ordered = _with_gaps(runs)
     ending = "\n" * ends_line
@@ -267,10 +281,12 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
         if is_ordered or all(matches(narrow, text) for text in texts):
             return narrow
     members = [line for line in lines if line not in (ANY_ORDER, END, GAP)]
-    return "\n".join([ANY_ORDER, *members, *[GAP] * (GAP in lines), END]) + ending
+    if GAP in lines:
+        members.append(GAP)
+    return "\n".join([ANY_ORDER, *members, END]) + ending
 
 
-def _column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
+def column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
     return [run[index] for run, index in zip(runs, indexes, strict=True)]
 
 
@@ -278,8 +294,8 @@ def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]
     """Which items of equally long runs belong together, and whether they always came in one order."""
     rests = _without_shared(runs)
     in_place = [(index,) * len(runs) for index in range(len(runs[0]))]
-    shapes = [[_shape(line) for line in run] for run in runs]
-    moving = {index for index in range(len(runs[0])) if any(run[index] != runs[0][index] for run in runs)}
+    shapes = [list(map(_shape, run)) for run in runs]
+    moving = [lines for lines in zip(*runs, strict=True) if len(set(lines)) > 1]
     is_reshaped = any(shape != shapes[0] for shape in shapes)
     same_shapes = all(sorted(shape) == sorted(shapes[0]) for shape in shapes)
     if len(moving) == len(rests[0]) and not (is_reshaped and same_shapes):
@@ -294,7 +310,10 @@ def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]
 def _shape(line: str) -> str:
     """The line without the words that have a digit in them."""
     words = re.findall(r"[\w.]+|\S", re.sub(A_MASK, "0", line))
-    return " ".join("0" if re.search(r"\d", word) else word for word in words)
+    for number, word in enumerate(words):
+        if re.search(r"\d", word):
+            words[number] = "0"
+    return " ".join(words)
 
 
 def _without_shared(runs: Sequence[Sequence[str]]) -> list[list[int]]:
@@ -315,9 +334,9 @@ def _without_shared(runs: Sequence[Sequence[str]]) -> list[list[int]]:
 
 def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
     """Lines come and go. Those that stay are kept, also where a value in them varies."""
-    shapes = [[_shape(line) for line in run] for run in runs]
-    tallies = [Counter(shape) for shape in shapes]
-    steady = {shape for shape, uses in tallies[0].items() if all(tally[shape] == uses for tally in tallies)}
+    shapes = [list(map(_shape, run)) for run in runs]
+    tallies = [set(Counter(shape).items()) for shape in shapes]
+    steady = {shape for shape, _ in set.intersection(*tallies)}  # as often in every run
     rests = [set(rest) for rest in _without_shared(runs)]
     kept, gaps = [], set()
     for run, shape, rest in zip(runs, shapes, rests, strict=True):
@@ -330,10 +349,12 @@ def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
         kept.append(own)
     columns, is_ordered = line_up(kept)
     lines = []
-    for place, column in enumerate(columns):
-        lines += [GAP] * (place in gaps)
-        lines.append(merge_line(_column(kept, column)))
-    lines += [GAP] * (len(columns) in gaps)
+    for place, indexes in enumerate(columns):
+        if place in gaps:
+            lines.append(GAP)
+        lines.append(merge_line(column(kept, indexes)))
+    if len(columns) in gaps:
+        lines.append(GAP)
     return lines, is_ordered and all(matches("\n".join(lines), "\n".join(run)) for run in runs)
 
 
@@ -342,14 +363,10 @@ def merge_line(lines: Sequence[str]) -> str:
     if merged != lines[0]:  # on another machine, the unit varies with the number
         merged = re.sub(r"\{~number\} (?:[kKMGT]i?B|bytes)\b", "{~size}", merged)
         merged = re.sub(r"\{~number\} (?:[mnuµ]?s|seconds)\b", "{~duration}", merged)
-    if all(line_matches(merged, _with_values(line, merged)) for line in lines):
+    # A line that holds masks itself cannot be tried, and is taken on trust.
+    if all(re.search(A_MASK, line) or line_matches(merged, line) for line in lines):
         return merged
     return TEXT if all(lines) else GAP
-
-
-def _with_values(line: str, merged: str) -> str:
-    """A line that holds masks itself cannot be tried, and is taken on trust."""
-    return merged if re.search(A_MASK, line) else line
 
 
 def _merge(texts: Sequence[str], level: int) -> str:
@@ -363,7 +380,7 @@ def _merge(texts: Sequence[str], level: int) -> str:
     indent = max((text[: len(text) - len(text.lstrip(" "))] for text in texts), key=len)
     rows = [_LEVELS[level].findall(text.lstrip(" ")) for text in texts]
     if len(set(map(len, rows))) == 1:
-        return indent + _joined([_merge(column, level + 1) for column in zip(*rows, strict=True)])
+        return indent + _joined([_merge(parts, level + 1) for parts in zip(*rows, strict=True)])
     most = min(map(len, rows)) - 1  # something must be left for the mask
     head = _agreeing_start(rows, most, level)
     tail = _agreeing_start([row[::-1] for row in rows], most - len(head), level)[::-1]
@@ -374,11 +391,11 @@ def _merge(texts: Sequence[str], level: int) -> str:
 
 def _agreeing_start(rows: Sequence[Sequence[str]], most: int, level: int) -> list[str]:
     parts: list[str] = []
-    for column in zip(*rows, strict=False):
-        is_alike = len(set(map(_shape, column))) == 1 if level == 0 else len(set(column)) == 1
-        if len(parts) >= most or not is_alike:
+    for words in zip(*rows, strict=False):
+        forms = set(map(_shape, words)) if level == 0 else set(words)
+        if len(parts) >= most or len(forms) > 1:
             break
-        parts.append(_merge(column, level + 1))
+        parts.append(_merge(words, level + 1))
     return parts
 
 
@@ -393,8 +410,9 @@ def _narrowest(values: Sequence[str]) -> str:
     texts = [value for value in values if value not in MASKS]
     # Eight digits that vary are no date, and a short word of a to f is no hash.
     choices = [*masks, NUMBER, "{~duration}", "{~size}", "{~time}"]
-    choices += ["{~hex}"] * all(len(text) > 6 for text in texts) + ["{~id}"]
-    for mask in choices:
+    if all(len(text) > 6 for text in texts):
+        choices.append("{~hex}")
+    for mask in (*choices, "{~id}"):
         if masks <= {mask} and all(MASKS[mask].fullmatch(text) for text in texts):
             return mask
     return TEXT
@@ -404,7 +422,10 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     """`shuffled` holds files that the tool takes in no fixed order. A list that names several has none."""
     first = values[0]
     if all(isinstance(value, dict) and value.keys() == first.keys() for value in values):
-        return {key: merge_json([value[key] for value in values], shuffled) for key in first}
+        merged = {}
+        for key in first:
+            merged[key] = merge_json([value[key] for value in values], shuffled)
+        return merged
     if all(isinstance(value, list) and len(value) == len(first) for value in values):
         return _merge_lists(values, shuffled)
     if all(same_value(value, first) for value in values):
@@ -419,10 +440,15 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
 def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[Any]:
     is_marked = all(items[:1] == [ANY_ORDER] for items in lists)
     lists = [items[is_marked:] for items in lists]
-    runs = [[json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items] for items in lists]
+    runs = []
+    for items in lists:
+        runs.append([json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items])
     columns, is_ordered = line_up(runs)
-    merged = [merge_json(_column(lists, column), shuffled) for column in columns]
-    names = {next(named_files(line, shuffled), None) for line in runs[0]} - {None} if shuffled else set()
+    merged = [merge_json(column(lists, indexes), shuffled) for indexes in columns]
+    names: set[str] = set()
+    if shuffled:
+        for line in runs[0]:
+            names.update(islice(named_files(line, shuffled), 1))
     if is_ordered and len(names) < 2 and not is_marked:
         return merged
     unordered = [ANY_ORDER, *merged]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from harness.authoring.capture import Capture, cites_nothing
 from harness.authoring.case_file import (
     check_case_name,
     hidden_from_git,
@@ -17,8 +16,10 @@ from harness.authoring.case_file import (
     snapshot_bytes,
     write_case,
 )
+from harness.authoring.expectations import expectation_of, finding_table, naming_fields
 from harness.authoring.infer.report_table import fit_report
 from harness.authoring.inputs import files_outside, point_into_copy, read_fixture
+from harness.authoring.new_snapshots import Capture, cites_nothing
 from harness.authoring.record import (
     healthy_attempt,
     open_host,
@@ -27,7 +28,6 @@ from harness.authoring.record import (
     refuse_new_ending,
     refuse_signal_exit,
 )
-from harness.authoring.revision import expectation_of, finding_table, naming_fields
 from harness.checks.judge import judge
 from harness.checks.masks import A_MASK, GAP, plain_stream
 from harness.checks.report import Report
@@ -76,16 +76,18 @@ class NewCase(NamedTuple):
     @property
     def summary(self) -> str:
         case = self.case
-        places = {place for finding in case.findings for place in finding.at or ()}
         parts = [f"exit code {case.table.exit_code}"]
         if any(spec.findings for spec in case.reports):
-            found = count(len(case.findings), "finding")
-            parts.append(f"{found} in {count(len(places), 'place')}" if places else found)
+            parts.append(count(len(case.findings), "finding"))
+            if places := set().union(*(finding.at or () for finding in case.findings)):
+                parts[-1] += f" in {count(len(places), 'place')}"
         for name, snapshot in case.steps[0].snapshots.items():
             if name == "report":
                 parts.append("the whole report")
+            elif snapshot.text:
+                parts.append(f"the text on {name}")
             else:
-                parts.append(f"{'the text' if snapshot.text else 'nothing'} on {name}")
+                parts.append(f"nothing on {name}")
         if case.table.stdout_matches or case.table.stderr_matches:
             parts.append("text that fits a pattern")
         if (after := case.files_after()) is not None:

@@ -21,6 +21,7 @@ from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.text import brief, decoded, first_lines
+from harness.tree import Tree
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
 _SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
@@ -76,11 +77,9 @@ def _is_diagnostic(seen: Observation) -> bool:
         return False
     spelling = Spelling(seen)
     paths = {path for path, entry in seen.before.items() if entry.kind == "file"}
-    paths |= {
-        spelling.of_output(word).removeprefix("{repo}/")
-        for word in seen.command[1:]
-        if re.search(r"\w\.\w", word)
-    }
+    for word in seen.command[1:]:
+        if re.search(r"\w\.\w", word):
+            paths.add(spelling.of_output(word).removeprefix("{repo}/"))
     return any(named_files(spelling.of_output(stderr), paths)) or bool(re.search(_INPUT_LINE, stderr))
 
 
@@ -129,16 +128,19 @@ def refuse_giving_up(
 def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
     """For a run whose exit code or findings are about to be expected."""
     if run.report:
-        codes = {step.table.exit_code for other in suite.cases for step in other.steps if step.findings}
-        if not (codes == {0} and _found_no_match(run.seen)):
+        codes_with_findings = set()
+        for other in suite.cases:
+            codes_with_findings |= {step.table.exit_code for step in other.steps if step.findings}
+        is_search = codes_with_findings == {0}
+        if not (is_search and _found_no_match(run.seen)):
             refuse_giving_up(run.seen, run.report, case)
     else:
         did_work = bool(run.step.snapshots or run.case.files_after()) and not run.step.table.exit_code
         refuse_silent_failure(run.seen, case, did_work=did_work)
 
 
-def passes_idle(case: Case) -> bool:
+def passes_idle(case: Case, start: Tree | None = None) -> bool:
     """Whether a program that prints nothing, writes nothing and exits 0 would pass."""
-    files = case.files()
+    files = case.files() if start is None else start
     idle = Observation(command=("true",), exit_code=0, before=files, after=files)
-    return judge(case, [idle] * len(case.steps)).failure is None
+    return judge(case, [idle] * len(case.steps), terse=True).verdict != "fail"

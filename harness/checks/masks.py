@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
+from os.path import commonprefix
 from typing import NamedTuple
 
 from harness.checks.matching import largest_matching
@@ -345,7 +346,9 @@ def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequenc
 
 def _refit(old: Sequence[Item], new: Sequence[str]) -> list[Item]:
     blocks = [number for number, item in enumerate(old) if isinstance(item, Block)]
-    flat = [line for item in old for line in ([item] if isinstance(item, str) else item.lines)]
+    flat = []
+    for item in old:
+        flat += [item] if isinstance(item, str) else item.lines
     if not blocks:
         return [line for _, line in _remasked(flat, new)]
     # The lines around a block stay lines, or a gap would swallow the one that changed.
@@ -371,7 +374,8 @@ def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
     lines = []
     for index, line in enumerate(new):
         place = places[index] if index in places else next(spare, len(old))
-        lines.append((place, _carry_masks(old[place], line) if place < len(old) else line))
+        masked = _carry_masks(old[place], line) if place < len(old) else line
+        lines.append((place, masked))
     return lines
 
 
@@ -396,7 +400,9 @@ def _find_value(before: str, mask: str, after: str, line: str, start: int) -> tu
     """A value that fits the mask, known by the word before it or else by the one after it."""
     lead = re.search(r"[^\W\d]{1,30}\W{0,10}$|\W{1,10}$|$", before[-40:])
     trail = re.match(r"\W{0,10}[^\W\d]{0,30}", after)
-    left, right = (re.escape(found[0] if found else "") for found in (lead, trail))
+    assert lead  # each may match nothing
+    assert trail
+    left, right = re.escape(lead[0]), re.escape(trail[0])
     value = ".{1,500}?" if mask == TEXT else PATTERNS[mask]
     left, right = left or "(?<![\\w.])", right or "$"
     for around in (left, right), (left, "(?!\\w)"), ("(?<![\\w.])", right):
@@ -411,9 +417,9 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
     """The lines that differ, numbered as in the old text, and no more than `most` of them."""
     changes = []
     number = 1
-    literal = [line.replace("{~", "{\0") for line in old.split("\n")]  # a mask is text here
+    literal = old.replace("{~", "{\0").split("\n")  # a mask is text here
     for before, after in stretches(literal, new.replace("{~", "{\0").split("\n")):
-        if before != after and list(before) != list(after):
+        if list(before) != list(after):
             changes.append((number, _written(before), list(after)))
         number += len(before)
     shown: list[str] = []
@@ -421,7 +427,7 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
         room = most - len(shown)
         if room < 2:
             break
-        start = _common_start(removed[0], added[0]) if removed and added else 0
+        start = len(commonprefix([removed[0], added[0]])) if removed and added else 0  # noqa: RUF071 - no paths
         removed = removed[: max(room // 2, room - len(added))]
         shown += [f"{number + n:>4} - {_excerpt(line, start * (n == 0))}" for n, line in enumerate(removed)]
         added = added[: room - len(removed)]
@@ -429,13 +435,6 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
     if hidden := sum(len(removed) + len(added) for _, removed, added in changes) - len(shown):
         shown.append(f"     and {count(hidden, 'more line')}")
     return shown
-
-
-def _common_start(left: str, right: str) -> int:
-    return next(
-        (n for n, pair in enumerate(zip(left, right, strict=False)) if pair[0] != pair[1]),
-        min(len(left), len(right)),
-    )
 
 
 def _excerpt(line: str, changed_at: int) -> str:

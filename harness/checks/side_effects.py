@@ -63,21 +63,18 @@ def files_of(tree: Tree) -> dict[str, Entry]:
 def _not_repeated(run: StepRun) -> Tree:
     """What after/ need not hold while it stays as it was: the work of `setup`, and version control."""
     fixture = run.case.files()
-    return {
-        path: entry
-        for path, entry in run.start.items()
-        if path not in fixture or not set(path.split("/")).isdisjoint(VERSION_CONTROL)
-    }
+    return {path: entry for path, entry in run.start.items() if path not in fixture or is_versioning(path)}
+
+
+def is_versioning(path: str) -> bool:
+    return not set(path.split("/")).isdisjoint(VERSION_CONTROL)
 
 
 def accountable(run: StepRun, patterns: Sequence[str]) -> list[str]:
     """The files at the end of the run that after/ must hold."""
     silent = files_of(_not_repeated(run))
-    return [
-        path
-        for path, entry in files_of(run.seen.after).items()
-        if silent.get(path) != entry and not may_write(path, patterns)
-    ]
+    paths = [path for path, entry in files_of(run.seen.after).items() if silent.get(path) != entry]
+    return [path for path in paths if not may_write(path, patterns)]
 
 
 def pair_names(wanted: Tree, run: StepRun) -> dict[str, str]:
@@ -125,13 +122,20 @@ def changed_paths(before: Tree, after: Tree, patterns: Sequence[str]) -> dict[st
     differing = sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
     allowed = {path for path in differing if may_write(path, patterns)}
     # The folders that hold an allowed file come and go with it.
-    holders = {str(parent) for path in (*allowed, *patterns) for parent in PurePosixPath(path).parents}
-    return {
-        path: "added" if path not in before else "removed" if path not in after else "changed"
-        for path in differing
-        if path not in allowed
-        and not (path in holders and (after.get(path) or before[path]).kind == "folder")
-    }
+    holders: set[str] = set()
+    for path in (*allowed, *patterns):
+        holders.update(map(str, PurePosixPath(path).parents))
+    changes = {}
+    for path in differing:
+        if path in allowed or (path in holders and (after.get(path) or before[path]).kind == "folder"):
+            continue
+        if path not in before:
+            changes[path] = "added"
+        elif path not in after:
+            changes[path] = "removed"
+        else:
+            changes[path] = "changed"
+    return changes
 
 
 def may_write(path: str, patterns: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from harness.checks import masks
@@ -140,7 +140,7 @@ def report_value(report: Report, spelling: Spelling) -> Any:
 
 def without_volatile(document: Any, volatile: Sequence[Query]) -> Any:
     """Changes the document. In a list, a value gives way to null, so that the others keep their places."""
-    for at, _ in [node for query in volatile for node in query.nodes(document)]:
+    for at, _ in list(chain.from_iterable(query.nodes(document) for query in volatile)):
         parent = document
         with suppress(LookupError, TypeError):  # it lay within a value that has gone already
             for step in at[:-1]:
@@ -206,7 +206,9 @@ def _fit_item(items: Sequence[Any], place: int | None, value: Any) -> Any:
 
 def _pair_items(wanted: Sequence[Any], values: Sequence[Any]) -> dict[int, int]:
     """A value's index to that of the item it stands for: one that it matches, or else one left over."""
-    masked = {route for item in wanted for route in _masked_routes(item, ())}
+    masked: set[tuple[str, ...]] = set()
+    for item in wanted:
+        masked.update(_masked_routes(item, ()))
     waiting: defaultdict[str, dict[int, Any]] = defaultdict(dict)
     for place, item in enumerate(wanted):
         waiting[_unmasked_part(item, (), masked)][place] = item
@@ -226,7 +228,8 @@ def _masked_routes(value: Any, route: tuple[str, ...]) -> Iterator[tuple[str, ..
     if isinstance(value, str) and "{~" in value:
         yield route[:-1] if value == ANY_ORDER else route
     for key, child in members(value):
-        yield from _masked_routes(child, (*route, key if isinstance(key, str) else "*"))
+        step = key if isinstance(key, str) else "*"
+        yield from _masked_routes(child, (*route, step))
 
 
 def _unmasked_part(value: Any, route: tuple[str, ...], masked: set[tuple[str, ...]]) -> str:
@@ -236,7 +239,9 @@ def _unmasked_part(value: Any, route: tuple[str, ...], masked: set[tuple[str, ..
         return repr([(key, _unmasked_part(value[key], (*route, key), masked)) for key in sorted(value)])
     if isinstance(value, list):
         return repr([_unmasked_part(child, (*route, "*"), masked) for child in value])
-    return str(int(value) if type(value) is float and value.is_integer() else value)
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    return str(value)
 
 
 def json_diff(old: Any, new: Any, most: int = 6) -> list[str]:

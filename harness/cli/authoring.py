@@ -62,8 +62,9 @@ def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
     updated = [promises.suite.path.name] if promises.changes else []
     if found.revisions:
         updated.append(count(len(found.revisions), "case"))
-    changed = f"{'Would update' if dry_run else 'Updated'} {' and '.join(updated)}"
-    say(f"{changed if updated else 'Nothing to take over'}; {found.unchanged:,} unchanged.")
+    verb = "Would update" if dry_run else "Updated"
+    outcome = f"{verb} {' and '.join(updated)}" if updated else "Nothing to take over"
+    say(f"{outcome}; {found.unchanged:,} unchanged.")
     return 1 if found.still_failing else 0
 
 
@@ -75,8 +76,11 @@ def _show_review(found: Review) -> None:
     for name, check in found.still_failing:
         explanation = indent(explain_check(check), "  ")
         say(f"{name}  still fails; accept does not change this\n{explanation}", verdict="fail")
-    steps = [step for revision in found.revisions for step in revision.steps]
-    if gone := sum(entry is None for revision in found.revisions for entry in revision.files.values()):
+    steps, gone = [], 0
+    for revision in found.revisions:
+        steps += revision.steps
+        gone += sum(entry is None for entry in revision.files.values())
+    if gone:
         say(f"{count(gone, 'file')} LOST. Make sure that the binary should not leave them.", verdict="warn")
     if lost := sum(len(step.lost) for step in steps):
         say(f"{count(lost, 'finding')} LOST. Make sure that the binary should miss them.", verdict="warn")

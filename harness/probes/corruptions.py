@@ -53,15 +53,18 @@ def of_fields(report: Report, scratch: str) -> Iterator[Corruption]:
     routes: dict[Route, None] = {}
     _collect_routes(document, (), routes)
     severities = {_route(at) for at in _inside(_findings(report), report, report.spec.severity)}
-    volatile = {at for wanted in report.spec.volatile for at, _ in wanted.nodes(document)}
+    volatile: set[Location] = set()
+    for wanted in report.spec.volatile:
+        volatile |= {at for at, _ in wanted.nodes(document)}
     for route in islice(routes, MAX_FIELDS):
         if route in severities:
             continue
-        path, total, example = path_text(route), 0, None
+        path, total, field = path_text(route), 0, str(route[-1])
+        example: Location | None = None
         for at, holder in _holders(document, route):
             total += 1
-            if example is None and holder[route[-1]] is not None:
-                example = (*at, route[-1])
+            if example is None and holder[field] is not None:
+                example = (*at, field)
         if example and any(example[:length] in volatile for length in range(len(example) + 1)):
             continue
         counted = f"[[expect]]\nquery = {_toml(path)}\ncount = {total}"
@@ -155,7 +158,9 @@ def _of_evidence(report: Report, findings: list[Location], evidence: Query) -> I
         paths = _inside(locations, report, spec.path) or _inside(parents, report, spec.path)
         yield Corruption("evidence lost", partial(_drop, paths), remedy)
     else:
-        further = [place for at in findings for place in _inside([at], report, evidence)[1:]]
+        further = []
+        for at in findings:
+            further += _inside([at], report, evidence)[1:]
         yield Corruption("evidence lost", partial(_drop, locations), remedy)
         # Locations that all share a line cannot be told apart by `at`, so that cut is not vital.
         spread = not spec.path or any(len(report.places(finding)) > 1 for finding in report.findings)
@@ -232,11 +237,12 @@ def _next_line(line: Any) -> Any:
 
 
 def _inside(holders: list[Location], report: Report, query: Query | None) -> list[Location]:
-    return [
-        (*at, *inner)
-        for at in holders
-        for inner, _ in (query.nodes(_get(report.document, at)) if query else ())
-    ]
+    if query is None:
+        return []
+    places = []
+    for at in holders:
+        places += [(*at, *inner) for inner, _ in query.nodes(_get(report.document, at))]
+    return places
 
 
 def _get(document: Any, at: Location) -> Any:
@@ -270,15 +276,15 @@ def _repeat(at: Location, document: Any) -> None:
 
 def _other_severities(spec: ReportSpec, severity: Any) -> list[Any]:
     """Likeliest first. The schema may still refuse some of them."""
+    options: list[Any] = []
     if spec.severities:
-        numeric = type(severity) is int
-        options = [
-            int(name) if numeric and re.fullmatch("-?[0-9]+", name) else name for name in spec.severities
-        ]
+        for name in spec.severities:
+            is_number = type(severity) is int and re.fullmatch("-?[0-9]+", name)
+            options.append(int(name) if is_number else name)
     else:
-        texts = spec.schema.texts if spec.schema else []
-        named = (value for text in texts for value in _named_values(json.loads(text)))
-        options = [*(value for value in named if type(value) is type(severity)), *_neighbours(severity)]
+        for text in spec.schema.texts if spec.schema else ():
+            options += [value for value in _named_values(json.loads(text)) if type(value) is type(severity)]
+        options += _neighbours(severity)
     return [option for option in dict.fromkeys(options) if str(option) != str(severity)]
 
 
@@ -338,7 +344,9 @@ def rewrite(text: str, report_format: str, old: Any, new: Any) -> str:
     """`text` is how the tool wrote `old`."""
     if report_format == "jsonl":
         lines = [line for line in text.split("\n") if line.strip()]
-        return text if same_value(old, new) else "".join(f"{line}\n" for line in _items(lines, old, new))
+        if same_value(old, new):
+            return text
+        return "".join(f"{line}\n" for line in _items(lines, old, new))
     return _padded(text, old, new)
 
 
@@ -357,12 +365,12 @@ def _value(text: str, old: Any, new: Any) -> str:
         parts = list(_items([member.text for member in members], old, new))
     else:
         known = dict(zip(old, members, strict=True))
-        parts = [
-            known[key].key + _value(known[key].text, old[key], item)
-            if key in known
-            else json.dumps({key: item})[1:-1]
-            for key, item in new.items()
-        ]
+        parts = []
+        for key, item in new.items():
+            if key in known:
+                parts.append(known[key].key + _value(known[key].text, old[key], item))
+            else:
+                parts.append(json.dumps({key: item})[1:-1])
     gaps = [member.gap for member in members]
     gaps += [gaps[-1] if len(gaps) > 1 else f",{gaps[0]}"] * (len(parts) - len(gaps))
     closing = text[len(text[:-1].rstrip()) :]

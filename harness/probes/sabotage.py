@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from harness.authoring.caches import cache_of
+from harness.authoring.record import passes_idle
 from harness.checks.judge import judge
 from harness.checks.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
 from harness.checks.report import Report
@@ -20,7 +22,7 @@ from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, Printer
 from harness.probes.replay import Replay
 from harness.query import Location, Query, members, path_text, query
-from harness.result import Check
+from harness.result import Check, Verdict
 from harness.runners.base import Observation
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
@@ -68,12 +70,11 @@ class Tally:
             self.caught.add(key)
             self._missed.pop(key, None)
         elif is_caught is not None:
-            self._missed[key].append(
-                Survival(case.name, step.number if step else None, fault.remedy, fault.vital)
-            )
+            number = step.number if step else None
+            self._missed[key].append(Survival(case.name, number, fault.remedy, fault.vital))
 
     def survivors(self) -> dict[str, list[Survival]]:
-        by_name = defaultdict(list)
+        by_name: defaultdict[str, list[Survival]] = defaultdict(list)
         for (name, _), survivals in sorted(self._missed.items()):
             by_name[name] += survivals
         return by_name
@@ -118,7 +119,7 @@ def _conclusion(tally: Tally, cases: int, all_idle: bool) -> Check:
     caught = {name for name, _ in tally.caught}
     total = len(caught | survivors.keys())
     message = f"{total - len(survivors):,} of {count(total, 'fault')} caught, in {count(cases, 'case')}"
-    if any(survival.vital for survivals in survivors.values() for survival in survivals):
+    if any(survival.vital for survival in chain.from_iterable(survivors.values())):
         return Check("sabotage", "fail", message)
     if all_idle:
         hint = "A binary that does nothing passes them all. Add a case in which the tool prints or writes."
@@ -137,12 +138,14 @@ def _survivor_checks(survivors: dict[str, list[Survival]]) -> list[Check]:
         shown = min(survivals, key=lambda one: (not one.vital, len(one.remedy), one.remedy, one.case))
         where = count(len({survival.case for survival in survivals}), "case")
         if steps := sorted({(one.case, one.step) for one in survivals if one.step}):
-            where += f" ({some([f'step {step} of {case}' for case, step in steps], 3)})"
+            names = [f"step {step} of {case}" for case, step in steps]
+            where += f" ({some(names, 3)})"
         file, remedy = f"{shown.case}/case.toml", shown.remedy
         if shown.step:
             file, remedy = f"step {shown.step} of {file}", re.sub(r"(?m)^(\[\[?)", r"\1step.", remedy)
         hint = f"Add to {file}:\n{indent(remedy, '  ')}"
-        checks.append(Check("survivor", "fail" if shown.vital else "warn", f"{name}, in {where}", hint))
+        verdict: Verdict = "fail" if shown.vital else "warn"
+        checks.append(Check("survivor", verdict, f"{name}, in {where}", hint))
     return sorted(checks, key=lambda check: not check.blocks)
 
 
@@ -153,7 +156,9 @@ def _is_within(name: str, survivors: Collection[str]) -> bool:
 
 
 def _has_findings(suite: Suite) -> bool:
-    specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
+    specs = [suite.report]
+    for case in suite.cases:
+        specs += case.reports
     return any(spec and spec.findings for spec in specs)
 
 
@@ -165,16 +170,7 @@ def _passes_idle(case: Case, observations: Sequence[Observation]) -> bool:
     """What another program would make of nothing cannot be known without running it."""
     if any(step.table.command and "{binary}" not in " ".join(step.table.command) for step in case.steps):
         return False
-    start = observations[0].before
-    nothing = {
-        "exit_code": 0,
-        "stdout": b"",
-        "stderr": b"",
-        "report_file": None,
-        "before": start,
-        "after": start,
-    }
-    return not _fails(case, [structs.replace(seen, **nothing) for seen in observations])
+    return passes_idle(case, observations[0].before)
 
 
 class Target:
@@ -195,7 +191,8 @@ class Target:
         seen = self.seen
         wrong_code = partial(self._is_caught, exit_code=0 if seen.exit_code else 1)
         remedy = f"exit_code = {seen.exit_code}  # and take exit-code out of skip"
-        yield Fault(_EXIT_CODE, wrong_code, remedy, True, self._scope if self.step.number else ())
+        scope = self._scope if self.step.number else ()
+        yield Fault(_EXIT_CODE, wrong_code, remedy, True, scope)
         if self.report:
             yield from self._of_report(self.report)
         for stream in ("stdout", "stderr"):
@@ -374,7 +371,7 @@ def _read_or_presume(suite: Suite, step: Step, seen: Observation) -> tuple[Repor
     specs = [step.report] if step.report else []
     if not specs and not has_findings:
         specs = [ReportSpec(origin=origin) for origin in _FIELDS if origin not in step.snapshots]
-    report = next((found for spec in specs if (found := read_report(spec, seen).report)), None)
+    report = next(filter(None, (read_report(spec, seen).report for spec in specs)), None)
     if report and not step.report and not isinstance(report.document, dict | list):
         return None, ""  # a bare number is text
     if report is None or "report" in step.snapshots or (has_findings and not report.spec.findings):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import pipeline
-from harness.authoring import capture
+from harness.authoring import new_snapshots
 from harness.authoring.accept import review, take_over
 from harness.authoring.new_case import add_case
 from harness.errors import SuiteError
@@ -30,8 +30,8 @@ RANDOM = "$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')"
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(capture, "CLOCK_TICK", 0)
-    monkeypatch.setattr(capture, "MOST_RUNS", 4)
+    monkeypatch.setattr(new_snapshots, "CLOCK_TICK", 0)
+    monkeypatch.setattr(new_snapshots, "MOST_RUNS", 4)
 
 
 def tool(script):
@@ -109,7 +109,7 @@ def test_a_result_that_is_named_like_a_timing_or_a_thread_count_stays():
 
 
 def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
-    monkeypatch.setattr(capture, "CLOCK_TICK", 0.55)
+    monkeypatch.setattr(new_snapshots, "CLOCK_TICK", 0.55)
     assert "only its size" in add("printf '\\0%s' $(date +%s) > out.bin")
     assert text("after/out.bin") == "{~about 11 bytes}\n"
 

@@ -52,11 +52,10 @@ _LONGEST_LABEL = 200
 def guess_list(sample: Sample) -> Route | None:
     """None for a report that is other data, such as a list of packages."""
     shape = shape_of([sample.document], lambda value: is_keyed_by_file(value, sample))
-    scores = {
-        route: _score(route, shape, sample)
-        for route, entries in shape.items()
-        if route[-1:] == (ITEM,) and all(type(entry) is dict for entry in entries)
-    }
+    scores = {}
+    for route, entries in shape.items():
+        if route[-1:] == (ITEM,) and all(type(entry) is dict for entry in entries):
+            scores[route] = _score(route, shape, sample)
     lists = [route for route in scores if _may_be_findings(route, shape[route], sample)]
     best = max(lists, key=lambda route: (scores[route], len(shape[route])), default=None)
     if best is not None and scores[best] >= _ENOUGH:
@@ -223,7 +222,9 @@ def ladder_of(severities: Collection[Any]) -> list[str] | None:
 
 
 def _ladders_with(values: Collection[Any]) -> list[list[str]]:
-    spelt = (spell(ladder).split() for ladder in _LADDERS for spell in (str.lower, str.upper, str.title))
+    spelt = []
+    for words in _LADDERS:
+        spelt += [words.split(), words.upper().split(), words.title().split()]
     seen = set(map(str, values))
     return [ladder for ladder in spelt if seen and seen <= set(ladder)]
 

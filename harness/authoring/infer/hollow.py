@@ -1,6 +1,7 @@
 """Tells the `{}` and nulls of a healthy report from those that stand where its substance belongs."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
 from harness.authoring.infer.findings import LIKELY_NAMES
@@ -95,5 +96,5 @@ def _is_null(value: Any) -> bool:
 
 
 def _leaves(value: Any) -> list[Any]:
-    inside = (item for values in shape_of([value]).values() for item in values)
+    inside = chain.from_iterable(shape_of([value]).values())
     return [item for item in inside if type(item) not in (dict, list)]

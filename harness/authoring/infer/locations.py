@@ -1,7 +1,7 @@
 """Guesses how findings cite the fixture, and tries each guess with the evidence check."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from harness.authoring.infer.sample import Sample
@@ -53,12 +53,9 @@ def guess_parent(route: Route, findings: list[Any], sample: Sample) -> dict[str,
         groups = [query(route_text(route[length:])).values(value) for _, value in nodes]
         for keys, paths in _paths_of_parents(nodes, sample):
             # Each finding is lent its parent's path, so that its line and snippet can be tried as usual.
-            lent = [
-                finding | {_LENT: path}
-                for path, group in zip(paths, groups, strict=True)
-                for finding in group
-                if id(finding) in wanted
-            ]
+            lent = []
+            for path, group in zip(paths, groups, strict=True):
+                lent += [finding | {_LENT: path} for finding in group if id(finding) in wanted]
             cites = guess_locations(lent, sample)
             if cites.pop("path", None) == route_text((_LENT,)):
                 return {"parent": parent} | keys | cites
@@ -102,8 +99,9 @@ def _placements(findings: list[Any], sample: Sample) -> Iterator[tuple[Any, dict
             if not files or (files < len(cited) and not is_named):
                 continue
             keys = {"evidence": route_text(route), "path": route_text(path)}
-            placed = _read(keys, findings, sample).findings
-            covered = sum(any(sample.is_file(at.path) for at in finding.locations) for finding in placed)
+            covered = 0
+            for finding in _read(keys, findings, sample).findings:
+                covered += any(sample.is_file(at.path) for at in finding.locations)
             rank = (covered, has_line, is_evidence, -len(route), is_named, -len(path))
             yield rank, keys, fields
 
@@ -119,18 +117,18 @@ def _guess_line(keys: dict[str, Any], fields: Shape, findings: list[Any], sample
     """A line query that a snippet confirms is best; else one whose lines the files have."""
     lines = [route for route, _ in filter(_is_line, fields.items())]
     lines.sort(key=lambda route: (len(set(words_of(route)) - _PLAIN_LINE_WORDS), -len(fields[route])))
-    texts = [
-        route
-        for route, values in fields.items()
-        if all(type(value) is str for value in values)
-        and route_text(route) != keys["path"]
-        and not set(words_of(route)) & (_PROSE_WORDS | _REMEDY_WORDS)
-    ]
+    texts = []
+    for route, values in fields.items():
+        may_quote = route_text(route) != keys["path"] and not set(words_of(route)) & (
+            _PROSE_WORDS | _REMEDY_WORDS
+        )
+        if may_quote and all(type(value) is str for value in values):
+            texts.append(route)
 
     def holds(guess: dict[str, Any]) -> bool:
         return check_evidence(_read(keys | guess, findings, sample)).verdict == "pass"
 
-    numberings = [{"line": route_text(line), "first_line": first} for line in lines for first in (1, 0)]
+    numberings = [{"line": route_text(line), "first_line": first} for line, first in product(lines, (1, 0))]
     numberings = list(filter(holds, numberings))
     confirmed = []
     for numbering, text in product(numberings, texts):
@@ -152,7 +150,7 @@ def _guess_line(keys: dict[str, Any], fields: Shape, findings: list[Any], sample
 def _quotes(report: Report) -> Iterator[tuple[str, str]]:
     """Each snippet with the line that it is said to be on."""
     lines: dict[str, list[str]] = {}
-    for at in (location for finding in report.findings for location in finding.locations):
+    for at in chain.from_iterable(finding.locations for finding in report.findings):
         number = report.line_of(at)
         if number and type(at.path) is str and type(at.snippet) is str and at.snippet.strip():
             if at.path not in lines:
@@ -167,5 +165,7 @@ def _is_telling(quote: tuple[str, str]) -> bool:
 
 
 def _read(keys: dict[str, Any], findings: list[Any], sample: Sample) -> Report:
-    compiled: dict[str, Any] = {key: query(v) if isinstance(v, str) else v for key, v in keys.items()}
+    compiled: dict[str, Any] = keys | {
+        key: query(text) for key, text in keys.items() if isinstance(text, str)
+    }
     return Report(ReportSpec(findings=query("$[*]"), **compiled), Parsed(findings, False), sample.repo)

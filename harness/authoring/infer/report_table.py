@@ -8,6 +8,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,7 +93,8 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
         return Inferred(keys, _infer_schema(shape, None, (), None))
     message = guess_message([finding.value for finding in report.findings]) or ()
     essential = [route + message[: length + 1] for length in range(len(message))]
-    return Inferred(keys, _infer_schema(shape, route, essential, _SARIF_CORE if is_sarif else None))
+    may_require = _SARIF_CORE if is_sarif else None
+    return Inferred(keys, _infer_schema(shape, route, essential, may_require))
 
 
 def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dict[str, Any]:
@@ -152,8 +154,12 @@ def _guess_queries(route: Route, sample: Sample, blank: Sample | None) -> dict[s
 def _absent_parts(report: Report) -> list[str]:
     """What some findings lack, and others have or the format lets them lack."""
     spec, findings = report.spec, report.findings
-    cited = [at for finding in findings for at in finding.locations if not is_blank(at.path)]
-    unplaced = any(not f.locations or any(is_blank(at.path) for at in f.locations) for f in findings)
+    cited, unplaced = [], False
+    for finding in findings:
+        with_a_path = [at for at in finding.locations if not is_blank(at.path)]
+        cited += with_a_path
+        if not with_a_path or len(with_a_path) < len(finding.locations):
+            unplaced = True
     absent = {
         "severity": spec.severity and any(is_blank(finding.severity) for finding in findings),
         "location": cited and unplaced,
@@ -171,7 +177,7 @@ def _lacks_list(findings: str, clean: Sample) -> bool:
 def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
     """Keys are data if they are file names, or words that the findings give as values, as in a tally."""
     shape = shape_of(finding.value for finding in report.findings)
-    said = {value for values in shape.values() for value in values if type(value) is str}
+    said = {value for value in chain.from_iterable(shape.values()) if type(value) is str}
 
     def is_map(value: dict[str, Any]) -> bool:
         is_tally = bool(value) and value.keys() <= said and all(type(n) is int for n in value.values())
@@ -203,11 +209,13 @@ def _volatile(runs: Sequence[Sample], is_map: IsMap, *, has_findings: bool) -> l
 
 
 def _tally(values: list[Any], run: Sample) -> Counter[Any]:
-    return Counter(
-        run.repo.relative(value) if run.is_file(value) else value
-        for value in values
-        if type(value) not in (dict, list)
-    )
+    tally: Counter[Any] = Counter()
+    for value in values:
+        if run.is_file(value):
+            tally[run.repo.relative(value)] += 1
+        elif type(value) not in (dict, list):
+            tally[value] += 1
+    return tally
 
 
 def _infer_schema(

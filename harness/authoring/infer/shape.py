@@ -37,22 +37,22 @@ def shape_of(roots: Iterable[Any], is_map: IsMap = lambda value: False) -> Shape
 
 def fields_of(objects: Iterable[Any]) -> Shape:
     """The single values in the objects, at any depth but not inside a list. Nulls are left out."""
-    fields = {
-        route: [value for value in values if value is not None]
-        for route, values in shape_of(objects).items()
-        if route and ITEM not in route
-    }
-    return {
-        route: values
-        for route, values in fields.items()
-        if values and all(type(value) not in (dict, list) for value in values)
-    }
+    fields = {}
+    for route, values in shape_of(objects).items():
+        filled = [value for value in values if value is not None]
+        is_single = all(type(value) not in (dict, list) for value in filled)
+        if route and ITEM not in route and filled and is_single:
+            fields[route] = filled
+    return fields
 
 
 def route_text(route: Route) -> str:
     """The route as a query."""
     folded = {ITEM: "[*]", MEMBER: ".*"}
-    return "$" + "".join(path_text((step,))[1:] if isinstance(step, str) else folded[step] for step in route)
+    text = "$"
+    for step in route:
+        text += path_text((step,))[1:] if isinstance(step, str) else folded[step]
+    return text
 
 
 def words_of(route: Route) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -46,7 +47,9 @@ class Revision(NamedTuple):
 
     def describe(self) -> list[str]:
         old, before = self.step.findings, self.step.table.exit_code
-        lines = [f"exit code {before} -> {self.exit_code}"] * (self.exit_code != before)
+        lines = []
+        if self.exit_code != before:
+            lines.append(f"exit code {before} -> {self.exit_code}")
         lines += [f"LOST  {describe_expected(old[index])}" for index in self.lost]
         for index, new in self.changed.items():
             lines += [f"was   {describe_expected(old[index])}", f"now   {describe_expected(new)}"]
@@ -76,7 +79,8 @@ def revise(run: StepRun, others: Sequence[Case]) -> Revision:
         spare = [finding for index, finding in enumerate(spare) if index not in paired]
     added = []
     if spare and not step.table.other_findings:
-        fields = naming_fields([report], [case] if any(f.where for f in case.findings) else others)
+        like = [case] if any(finding.where for finding in case.findings) else others
+        fields = naming_fields([report], like)
         added = [expectation_of(finding, report, fields, seen) for finding in spare]
     return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
 
@@ -100,7 +104,9 @@ def _fitted(old: ExpectedFinding, finding: Finding, report: Report) -> ExpectedF
         new = replace(new, severity=None if is_blank(finding.severity) else str(finding.severity))
     if old.at is not None and not fits(ExpectedFinding(None, (), old.at, None), finding, report):
         whole_files = {place.path for place in old.at if place.line is None}
-        new = replace(new, at=frozenset(Place(p.path, None) if p.path in whole_files else p for p in places))
+        at = {place for place in places if place.path not in whole_files}
+        at |= {Place(place.path, None) for place in places if place.path in whole_files}
+        new = replace(new, at=frozenset(at))
     if old.min_locations and len(places) < old.min_locations:
         new = replace(new, min_locations=len(places) or None)
     return new
@@ -114,20 +120,31 @@ def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[
     """The `where` fields: those that the cases in `like` use most, or else a stable rule id."""
     spec = reports[0].spec
     findings = [finding.value for finding in reports[0].findings]
-    tallies = [
-        {route: Counter(values) for route, values in fields_of(f.value for f in report.findings).items()}
-        for report in reports
-    ]
-    unstable = {
-        route_text(route) for route in tallies[0] if any(t.get(route) != tallies[0][route] for t in tallies)
-    }
-    habits = Counter(tuple(field for field, _ in f.where) for case in like for f in case.findings if f.where)
+    unstable = _unstable_fields(reports)
+
+    def is_usable(field: Query) -> bool:
+        return field.text not in unstable and any(map(field.values, findings))
+
+    habits: Counter[tuple[Query, ...]] = Counter()
+    for case in like:
+        for expected in case.findings:
+            habits[tuple(field for field, _ in expected.where)] += 1
     for fields, _ in habits.most_common():
-        if all(f.text not in unstable and any(f.values(value) for value in findings) for f in fields):
+        if fields and all(map(is_usable, fields)):
             return list(fields)
     taken = {field.text for field in (spec.severity, spec.path, spec.line, spec.snippet) if field}
     rule = guess_rule(findings, taken | unstable)
     return [query(route_text(rule))] if rule else []
+
+
+def _unstable_fields(reports: Sequence[Report]) -> set[str]:
+    """The queries for the fields whose values differ between the runs."""
+    first, *others = [fields_of(map(attrgetter("value"), report.findings)) for report in reports]
+    unstable = set()
+    for route, values in first.items():
+        if any(Counter(other.get(route, ())) != Counter(values) for other in others):
+            unstable.add(route_text(route))
+    return unstable
 
 
 def expectation_of(
@@ -143,11 +160,12 @@ def expectation_of(
 
 
 def places_of(finding: Finding, report: Report) -> frozenset[Place]:
-    return frozenset(
-        Place(place.path, place.line if place.line and place.line > 0 else None)
-        for place in report.places(finding)
-        if place.path
-    )
+    places = set()
+    for place in report.places(finding):
+        if place.path:
+            line = place.line if place.line and place.line > 0 else None
+            places.add(Place(place.path, line))
+    return frozenset(places)
 
 
 def finding_table(expected: ExpectedFinding) -> dict[str, Any]:

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from harness.authoring.caches import cache_of, cache_patterns, installed_hooks
-from harness.authoring.masking import Clues, line_up, merge_json, merge_line, merge_texts
+from harness.authoring.masking import Clues, column, line_up, merge_json, merge_line, merge_texts
 from harness.authoring.record import healthy_attempt, refusal
 from harness.checks import masks
 from harness.checks.judge import Attempt
 from harness.checks.masks import ANY, GAP, MAX_SNAPSHOT, TEXT, Spelling
 from harness.checks.side_effects import (
-    VERSION_CONTROL,
     accountable,
     changed_paths,
     file_matches,
     files_of,
+    is_versioning,
     pair_names,
 )
 from harness.checks.snapshots import (
@@ -46,7 +46,7 @@ from harness.tree import Entry, Tree
 
 FEWEST_RUNS, MOST_RUNS = 3, 8
 QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom varies
-CLOCK_TICK = 1.05  # seconds between the first run and the last; twice that for a zip's clock
+CLOCK_TICK = 1.05  # seconds
 COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
 
 _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
@@ -78,8 +78,7 @@ class Capture:
             return attempts
         while len(attempts) < FEWEST_RUNS - 1 or (len(attempts) < MOST_RUNS - 1 and self._elapsed < QUICK):
             attempts.append(healthy_attempt(self.session, case))
-        ticks = max(2 if as_text(data) is None else bool(re.search(rb"\d\d", data)) for data in produced)
-        time.sleep(max(0, ticks * CLOCK_TICK - self._elapsed))
+        time.sleep(max(0, max(map(_clock_ticks, produced)) * CLOCK_TICK - self._elapsed))
         return [*attempts, healthy_attempt(self.session, case)]
 
     @property
@@ -105,13 +104,17 @@ class Capture:
 
     @cached_property
     def _clues(self) -> Clues:
-        seconds = max(run.seen.seconds for attempt in self.attempts for run in attempt.runs)
+        seconds = 0.0
+        for attempt in self.attempts:
+            seconds = max(seconds, *(run.seen.seconds for run in attempt.runs))
         return Clues(self._inputs, seconds, self._version())
 
     def _inputs(self) -> str:
-        texts = [word for step in self.case.steps for word in (*step.args, step.table.stdin)]
+        texts: list[str] = []
+        for step in self.case.steps:
+            texts += [*step.args, step.table.stdin]
         for path, entry in self.case.files().items():
-            if set(path.split("/")).isdisjoint(VERSION_CONTROL):
+            if not is_versioning(path):
                 texts += [path, as_text(entry.data[:MAX_SNAPSHOT]) or ""]
         return "\n".join(texts)
 
@@ -192,13 +195,8 @@ class Capture:
     def _of_reports(
         self, runs: Sequence[StepRun], old: str | None, shuffled: Collection[str], fits: Callable[[str], bool]
     ) -> str:
-        spellings = [Spelling(run.seen) for run in runs]
-        values = [
-            report_value(run.report, spelling)
-            for run, spelling in zip(runs, spellings, strict=True)
-            if run.report
-        ]
-        contents = list(map(json_content, values, spellings))
+        values = [report_value(run.report, self._spelling(run)) for run in runs if run.report]
+        contents = [json_content(value, self._spelling(runs[0])) for value in values]
         if all(content.fits_a_snapshot for content in contents):
             for base in dict.fromkeys([old or "null", "null"]):
                 wanted = json.loads(base)
@@ -224,14 +222,17 @@ class Capture:
         if len(named) < 2:
             return ()
         copies = {}
+        more: dict[str, Entry] = {}
         for path in sorted(named, key=lambda path: len(files[path].data))[:2]:
             stem, suffix = posixpath.splitext(path)
             copies[path] = [f"{stem}_{number:02}{suffix}" for number in range(COPIES)]
-        more = {copy: files[path] for path, names in copies.items() for copy in names}
+            more |= dict.fromkeys(copies[path], files[path])
         steps = [replace(step, args=_with_copies(step.args, copies)) for step in self.case.steps]
         crowded = replace(self.case, steps=tuple(steps), fixture={**self.case.files(), **more})
         runs = self.session.attempt(crowded, (), keep=False).runs
-        order = dict.fromkeys(masks.named_files(_text_of(runs[step], name), more)) if step < len(runs) else {}
+        if step >= len(runs):
+            return ()
+        order = dict.fromkeys(masks.named_files(_text_of(runs[step], name), more))
         for names in copies.values():
             came = [copy for copy in order if copy in names]
             if came not in (sorted(came), sorted(came, reverse=True)):
@@ -260,29 +261,35 @@ class Capture:
         self, runs: Sequence[StepRun], old: Tree, patterns: Sequence[str]
     ) -> dict[str, list[str]]:
         """A name for after/, and the file's path in each run."""
-        listings = []
-        for run in runs:
-            names = {path: name for name, path in pair_names(old, run).items()}
-            for path in [*accountable(run, patterns), *installed_hooks(run)]:
-                if path in run.start:
-                    names.setdefault(path, path)
-                elif path not in names:
-                    names[path] = self._clues.mask(path.removesuffix(".exe") if run.seen.windows else path)
-            listings.append(sorted((name, path) for path, name in names.items()))
+        listings = [self._names_in(run, old, patterns) for run in runs]
         named: dict[str, list[str]] = {}
         if len(set(map(len, listings))) == 1:
-            columns, _ = line_up([[name for name, _ in listing] for listing in listings])
-            for column in columns:
-                own = [listing[index] for listing, index in zip(listings, column, strict=True)]
-                named[merge_line([name for name, _ in own])] = [path for _, path in own]
+            paths = [sorted(listing, key=listing.__getitem__) for listing in listings]
+            names = [sorted(listing.values()) for listing in listings]
+            for indexes in line_up(names)[0]:
+                named[merge_line(column(names, indexes))] = column(paths, indexes)
         if any(len(named) != len(listing) for listing in listings):
-            paths = [{path for _, path in listing} for listing in listings]
-            odd = sorted(set.union(*paths) - set.intersection(*paths))
+            written = list(map(set, listings))
+            odd = sorted(set.union(*written) - set.intersection(*written))
             hint = "Use arguments that give the same files each time, or write the case by hand."
             raise refusal(
                 "flaky", f"the runs wrote files that cannot be told apart: {some(odd)}", hint, self.case.name
             )
         return named
+
+    def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:
+        """The path of each file that after/ must hold, and its name there."""
+        names = {path: name for name, path in pair_names(old, run).items()}
+        for path in [*accountable(run, patterns), *installed_hooks(run)]:
+            if path in names:
+                continue
+            if path in run.start:
+                names[path] = path
+            elif run.seen.windows:
+                names[path] = self._clues.mask(path.removesuffix(".exe"))
+            else:
+                names[path] = self._clues.mask(path)
+        return dict(sorted(names.items()))
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
         def fits(entry: Entry) -> bool:
@@ -314,6 +321,13 @@ class Capture:
 def cites_nothing(run: StepRun) -> bool:
     """Findings that name no file say little, and may be a converter's data. So the report is kept too."""
     return bool(run.report and run.report.findings and not run.report.spec.path)
+
+
+def _clock_ticks(data: bytes) -> int:
+    """How long to wait for a clock in the data to move. A zip file's counts in twos."""
+    if as_text(data) is None:
+        return 2
+    return 1 if re.search(rb"\d\d", data) else 0
 
 
 def _json_text(value: Any) -> str:
