@@ -297,11 +297,11 @@ def _check_nothing_lost(
     return Check("findings", "warn", message, "It objects to the changed files, which may hide the rest.")
 
 
-def _all_places(report: Report) -> set[Place]:
+def _all_places(report: Report) -> frozenset[Place]:
     places: set[Place] = set()
     for finding in report.findings:
         places.update(report.places(finding))
-    return places
+    return frozenset(places)
 
 
 def _has_new_kind(original: StepRun, run: StepRun) -> bool:
