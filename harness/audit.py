@@ -13,9 +13,9 @@ from harness.errors import NoVerdict, SuiteError
 from harness.fetching import empty_result, resolve
 from harness.files import hash_file
 from harness.graalvm.classpath import ClassPath, open_class_path, project_of
-from harness.graalvm.gap import Gap, advise, describe
+from harness.graalvm.gap import Gap, advise, describe, entries_for
 from harness.graalvm.image import Image, read_image
-from harness.graalvm.metadata import FIRST_MODERN_JAVA, Build, placed, save_entries
+from harness.graalvm.metadata import FIRST_MODERN_JAVA, Build, save_entries
 from harness.graalvm.pairing import differences
 from harness.graalvm.rules import find_gaps
 from harness.progress import SILENT, Progress
@@ -106,10 +106,13 @@ def audit_release(
 def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, settings: Settings) -> _Audited:
     image = _image_of(path, binary) if binary else None
     build = Build(path, image, settings.metadata, settings.java)
-    gaps, left = [], []
+    gaps: list[Gap] = []
+    left: list[Gap] = []
     for gap in find_gaps(build):
-        is_judged = gap.owner in path.application or (image and gap.certain)
-        (gaps if is_judged else left).append(gap)
+        if gap.owner in path.application or (image and gap.certain):
+            gaps.append(gap)
+        else:
+            left.append(gap)
     facts: dict[str, Any] = {"missing": [_stored(gap, build) for gap in gaps]}
     facts["in_libraries"] = [_stored(gap, build) for gap in left]
     if image:
@@ -137,7 +140,7 @@ def _image_of(path: ClassPath, binary: Path) -> Image:
 
 
 def _stored(gap: Gap, build: Build) -> dict[str, Any]:
-    places = placed(gap.entries, build.form)
+    places = entries_for([gap], build.form)
     entries = [{"file": file, "under": keys, "add": items} for (file, *keys), items in places.items()]
     return {
         "rule": gap.rule,
@@ -202,7 +205,9 @@ def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[Artif
     ):
         where = f"\nIn {', '.join(names)}." if len(names) < len(audits) else ""
         checks.append(structs.replace(check, message=check.message + where))
-    return records, [*checks, *dict.fromkeys(note for audited in audits for note in audited.notes)]
+    for audited in audits:
+        checks += [note for note in audited.notes if note not in checks]
+    return records, checks
 
 
 def _checks_of(audited: _Audited, waivers: list[Waiver]) -> list[Check]:
@@ -229,7 +234,10 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
         names = [name for name in natives if name in (waiver.platforms or natives)]
         if not names or any(name not in gaps for name in names):
             continue
-        if not any(_waives(waiver, gap, name) for name in names for gap in gaps[name]):
+        matches = []
+        for name in names:
+            matches += [gap for gap in gaps[name] if _waives(waiver, gap, name)]
+        if not matches:
             hint = "If that is mended, take the waiver out or limit it with `releases`."
             yield Check("waiver", "error", f"the waiver for {waiver.missing} matches nothing", hint)
 
@@ -238,14 +246,14 @@ def _save(audits: list[_Audited], folder: Path | None) -> list[Check]:
     if folder is None:
         return []
     places: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
-    for form in sorted({audited.form for audited in audits}):
-        gaps = [gap for audited in audits if audited.form == form for gap in audited.gaps or []]
-        for place, items in placed([entry for gap in gaps for entry in gap.entries], form).items():
+    for audited in audits:
+        for place, items in entries_for(audited.gaps or [], audited.form).items():
             places[place] += [item for item in items if item not in places[place]]
     checks: list[Check] = []
     with recorded_in(checks, "saved"):
         folder.mkdir(parents=True, exist_ok=True)
         files = ", ".join(map(str, save_entries(folder, places)))
         entries = count(sum(map(len, places.values())), "entry", "entries")
-        checks.append(Check("saved", "pass", f"{entries} in {files}" if files else "nothing to add"))
+        message = f"{entries} in {files}" if files else "nothing to add"
+        checks.append(Check("saved", "pass", message))
     return checks

@@ -281,8 +281,10 @@ class ClassFile:
     def permitted(self) -> list[str]:
         """The subtypes of a sealed class."""
         at = self._details.attributes.get("PermittedSubclasses")
+        if not at:
+            return []
         with self.reading():
-            return [self.class_name(index) for index in self.u2_list(at)] if at else []
+            return [self.class_name(index) for index in self.u2_list(at)]
 
     @cached_property
     def bootstraps(self) -> list[tuple[str, tuple[int, ...]]]:

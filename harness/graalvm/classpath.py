@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import product
@@ -228,6 +228,18 @@ class ClassPath:
             found += new
         return found
 
+    def with_heirs(self, names: Collection[str]) -> list[str]:
+        found = list(names)
+        for name in names:
+            found += [heir.name for heir in self.subtypes(name)]
+        return list(dict.fromkeys(found))
+
+    def users_of(self, names: Collection[str]) -> list[ClassFile]:
+        found = []
+        for name in names:
+            found += self.users.get(name, [])
+        return list(dict.fromkeys(found))
+
     def resolve(self, owner: str, name: str, descriptor: str) -> Member | None:
         for parent in self.supertypes(owner):
             if parent in self.classes and (member := self.classes[parent].member(name, descriptor)):
@@ -256,7 +268,7 @@ class ClassPath:
 
     def _moved_libraries(self) -> tuple[str, ...]:
         """Where there is `tool.com.fasterxml.`, all of `tool.com.` and `tool.org.` are libraries."""
-        homes = {found[1] for name in self.classes if (found := _MOVED.match(name))}
+        homes = {found[1] for found in map(_MOVED.match, self.classes) if found}
         return tuple(f"{home}.{top}." for home, top in product(homes, ["com", "org", "jakarta", "javax"]))
 
     @cached_property
@@ -281,10 +293,9 @@ class ClassPath:
         return unused
 
     def providers(self, service: str) -> list[str]:
-        lines = [
-            decoded(file.read()).splitlines() for file in self.files.get(f"META-INF/services/{service}", [])
-        ]
-        names = [line.partition("#")[0].strip() for group in lines for line in group]
+        names = []
+        for file in self.files.get(f"META-INF/services/{service}", []):
+            names += [line.partition("#")[0].strip() for line in decoded(file.read()).splitlines()]
         return [name for name in dict.fromkeys(names) if name in self.classes]
 
 

@@ -17,50 +17,15 @@ from harness.graalvm.classpath import ClassPath
 HOLE = "\x01"  # in a text, the part that is known only at run time
 
 # Methods of collections, streams and the like, by what their result holds.
-_FROM_ARGUMENTS = {
-    "of",
-    "asList",
-    "copyOf",
-    "singleton",
-    "singletonList",
-    "ofNullable",
-    "requireNonNull",
-    "concat",
-}
-_FROM_ARGUMENTS |= {
-    "unmodifiableList",
-    "unmodifiableSet",
-    "unmodifiableMap",
-    "unmodifiableCollection",
-    "stream",
-}
-_FROM_ARGUMENTS |= {"newArrayList", "listOf", "ofEntries", "map", "flatMap"}
-_FROM_RECEIVER = {
-    "get",
-    "getFirst",
-    "getLast",
-    "next",
-    "iterator",
-    "values",
-    "orElse",
-    "orElseThrow",
-    "build",
-}
-_FROM_RECEIVER |= {"stream", "filter", "sorted", "distinct", "limit", "skip", "toList", "toArray", "subList"}
-_FROM_RECEIVER |= {"findFirst", "reversed", "entrySet", "getValue"}
-_ADDERS = {
-    "add",
-    "addAll",
-    "addFirst",
-    "addLast",
-    "offer",
-    "push",
-    "set",
-    "put",
-    "putAll",
-    "putIfAbsent",
-    "<init>",
-}
+_FROM_ARGUMENTS = re.compile(
+    r"of|ofNullable|ofEntries|asList|listOf|copyOf|newArrayList|requireNonNull|concat|stream|map|flatMap"
+    r"|entry|singleton(List|Map)?|unmodifiable(List|Set|Map|Collection)"
+)
+_FROM_RECEIVER = re.compile(
+    r"get(First|Last|Value)?|next|iterator|values|entrySet|orElse(Throw)?|build|stream|filter|sorted"
+    r"|distinct|limit|skip|toList|toArray|subList|findFirst|reversed"
+)
+_ADDERS = re.compile(r"add(All|First|Last)?|offer|push|set|put(All|IfAbsent)?|<init>")
 _KEEPING_COLLECTORS = {"toList", "toSet", "toCollection", "toUnmodifiableList", "toImmutableList"}
 
 
@@ -122,7 +87,7 @@ class Flow:
 
     def calls(self, owners: Collection[str], names: Collection[str]) -> Iterator[Call]:
         """The calls of these methods in live code."""
-        for user in dict.fromkeys(user for owner in owners for user in self.path.users.get(owner, [])):
+        for user in self.path.users_of(owners):
             if not self._is_live(user, "") or not any(map(user.mentions, names)):
                 continue
             with user.reading():
@@ -149,11 +114,8 @@ class Flow:
 
     def may_never_run(self, method: Member, depth: int = 3) -> bool:
         """Whether nothing calls it, or it only serves a log, which perhaps no input switches on."""
-        for parent in self.path.supertypes(method.owner.name)[1:]:
-            if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
-                twins = [twin for heir in self.path.subtypes(parent) for twin in heir.methods]
-                if any(twin.key == method.key and len(twin.code) in (1, 2) for twin in twins):
-                    return True  # another implementation does nothing
+        if self._is_log_that_can_be_off(method):
+            return True
         if not depth:
             return False
         calls = self.callers(method)
@@ -167,11 +129,7 @@ class Flow:
         """Java itself, a framework, or whoever uses a jar that has no main class."""
         path, owner = self.path, method.owner.name
         if method.key == "toString()":
-            bodies = [self.body(one) for user in path.users[owner] for one in user.methods]
-            printed = [
-                call for body in bodies for call in body.calls if call.owner.startswith("java.io.Print")
-            ]
-            return any(arg.type and arg.type.name == owner for call in printed for arg in call.args)
+            return self._is_printed(owner)
         if path.main_class not in path.classes or method.annotations:
             return True
         if method.name in ("main", "<init>", "<clinit>"):
@@ -179,15 +137,33 @@ class Flow:
         foreign = set(path.supertypes(owner)) - path.classes.keys() - {"java.lang.Object", "java.lang.Record"}
         return bool(foreign) and not method.flags & (STATIC | classfile.PRIVATE)
 
+    def _is_printed(self, name: str) -> bool:
+        for user in self.path.users_of([name]):
+            for method in user.methods:
+                for call in self.body(method).calls:
+                    if call.owner.startswith("java.io.Print") and Type(name) in [
+                        arg.type for arg in call.args
+                    ]:
+                        return True
+        return False
+
+    def _is_log_that_can_be_off(self, method: Member) -> bool:
+        """Another implementation of the log does nothing."""
+        for parent in self.path.supertypes(method.owner.name)[1:]:
+            if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
+                for heir in self.path.subtypes(parent):
+                    if any(twin.key == method.key and len(twin.code) in (1, 2) for twin in heir.methods):
+                        return True
+        return False
+
     def _is_lazy_message(self, made: Call) -> bool:
         """`log.debug(() -> ...)`"""
-        logs = [
-            call
-            for call in self.body(made.caller).calls
-            if re.match(r"(log|debug|trace)(?![a-z])", call.name)
-        ]
-        lambdas = [value for call in logs for value in call.args if value.type == _FUNCTION]
-        return any(value.parts[0].call is made for value in lambdas if value.parts)
+        for call in self.body(made.caller).calls:
+            if re.match(r"(log|debug|trace)(?![a-z])", call.name):
+                lambdas = [value for value in call.args if value.type == _FUNCTION and value.parts]
+                if any(value.parts[0].call is made for value in lambdas):
+                    return True
+        return False
 
     def trace(
         self,
@@ -235,7 +211,7 @@ class Flow:
                     yield Source(result, callee, sure, (*returns_to, (made, method)))
 
     def _put_into(self, stored: Member, sure: bool) -> Iterator[Source]:
-        """What its class assigns to a field, or adds to it. Only a static's first value is sure to be read."""
+        """What its class assigns to a field, or adds to it. Only a static's first value is sure."""
         for writer in stored.owner.methods:
             is_first = writer.name == "<clinit>"
             if not is_first and not self._is_live(stored.owner, writer.name):
@@ -255,7 +231,10 @@ def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> 
     for index in user.constants(classfile.METHOD, classfile.INTERFACE_METHOD, classfile.HANDLE):
         owner, name, _ = user.member_reference(index)
         if name in names and owner in owners:
-            marks.add(b"\xba" if user.tag(index) == classfile.HANDLE else index.to_bytes(2))
+            if user.tag(index) == classfile.HANDLE:
+                marks.add(b"\xba")  # invokedynamic
+            else:
+                marks.add(index.to_bytes(2))
     return marks
 
 
@@ -265,6 +244,7 @@ def is_container(owner: str) -> bool:
 
 def _effects() -> dict[int, tuple[int, int, int]]:
     """For the instructions that move no reference of interest: length, slots popped, slots pushed."""
+    on_ints_or_floats = [*range(96, 116, 2), *range(120, 132, 2)]
     rows = {
         (1, 0, 0): [0],
         (1, 0, 1): [*range(1, 9), 11, 12, 13, *range(26, 30), *range(34, 38)],
@@ -273,21 +253,7 @@ def _effects() -> dict[int, tuple[int, int, int]]:
         (2, 0, 2): [22, 24],
         (3, 0, 1): [17],
         (3, 0, 2): [20],
-        (1, 2, 1): [
-            46,
-            48,
-            51,
-            52,
-            53,
-            *range(96, 116, 2),
-            *range(120, 132, 2),
-            136,
-            137,
-            142,
-            144,
-            149,
-            150,
-        ],
+        (1, 2, 1): [46, 48, 51, 52, 53, *on_ints_or_floats, 136, 137, 142, 144, 149, 150],
         (1, 2, 2): [47, 49, 117, 119, 138, 143],
         (2, 1, 0): [54, 56],
         (2, 2, 0): [55, 57],
@@ -303,7 +269,10 @@ def _effects() -> dict[int, tuple[int, int, int]]:
         (1, 4, 1): [148, 151, 152],
         (2, 1, 1): [188],
     }
-    return {code: effect for effect, codes in rows.items() for code in codes}
+    effects = {}
+    for effect, codes in rows.items():
+        effects |= dict.fromkeys(codes, effect)
+    return effects
 
 
 _EFFECTS = _effects()
@@ -441,9 +410,12 @@ class _Interpreter:
         return start + (12 if op == 170 else 8) + step * max(count, 0)
 
     def _other(self, op: int) -> int:
-        if op in (18, 19):
-            self.stack.append(self._constant(self._number("B" if op == 18 else ">H")))
-            return 2 if op == 18 else 3
+        if op == 18:  # ldc
+            self.stack.append(self._constant(self._number("B")))
+            return 2
+        if op == 19:  # ldc_w
+            self.stack.append(self._constant(self._number(">H")))
+            return 3
         if op == 50:  # aaload
             self.stack.append(Value(parts=[self._pop(2)]))
         elif op == 83:  # aastore
@@ -504,7 +476,8 @@ class _Interpreter:
             self._pop()
         if not is_store:
             declared = self.path.resolve(owner, name, descriptor) if descriptor[0] in "L[" else None
-            self.stack += [Value(declared.type if declared else kind, stored_in=declared)] * _slots(kind)
+            value = Value(declared.type, stored_in=declared) if declared else Value(kind)
+            self.stack += [value] * _slots(kind)
 
     def _arguments(self, descriptor: str) -> list[Value]:
         return [self._pop(_slots(kind)) for kind in reversed(read_signature(descriptor).parameters)][::-1]
@@ -516,11 +489,8 @@ class _Interpreter:
         self.body.calls.append(call)
         kind = read_signature(descriptor).types[0]
         result = Value(kind, call=call)
-        if (
-            name == "<init>"
-            and receiver
-            and receiver is not self.locals.get(0 if self.method.name == name else -1)
-        ):
+        is_super_call = self.method.name == "<init>" and receiver is self.locals.get(0)
+        if name == "<init>" and receiver and not is_super_call:
             receiver.call = call
         if is_container(owner):
             _pass_through_container(call, result)
@@ -554,7 +524,8 @@ class _Interpreter:
         extra = len(args) - len(read_signature(descriptor).parameters)
         if extra not in (0, 1):
             return Value()
-        call = Call(self.method, owner, name, descriptor, args[0] if extra else None, args[extra:])
+        receiver = args.pop(0) if extra else None
+        call = Call(self.method, owner, name, descriptor, receiver, args)
         self.body.calls.append(call)
         return Value(_FUNCTION, [Value(used_as.types[0], call=call)])
 
@@ -569,14 +540,14 @@ def _pass_through_container(call: Call, result: Value) -> None:
         call.name == "of" and "Map" in call.owner
     ):
         args = args[1::2]  # a key is written as text
-    if call.name in _ADDERS and call.receiver:
+    if _ADDERS.fullmatch(call.name) and call.receiver:
         if not call.descriptor.startswith("(Ljava/util/Comparator;"):
             call.receiver.parts += args
         if "Builder" in call.owner:
             result.parts.append(call.receiver)
-    elif call.receiver and (call.name in _FROM_RECEIVER or _collects_all(call)):
+    elif call.receiver and (_FROM_RECEIVER.fullmatch(call.name) or _collects_all(call)):
         result.parts.append(call.receiver)
-    elif call.name in _FROM_ARGUMENTS or call.name in ("entry", "singletonMap"):
+    elif _FROM_ARGUMENTS.fullmatch(call.name):
         result.parts += args
 
 
@@ -594,6 +565,7 @@ def _build_text(call: Call, builder: Value, result: Value) -> None:
     so_far = builder.type.args[0].name if builder.type and builder.type.args else ""
     if call.name == "append" and call.args:
         added = call.args[0].text
-        result.type = Type(call.owner, (Type((so_far + (HOLE if added is None else added))[:1000]),))
+        so_far += HOLE if added is None else added
+        result.type = Type(call.owner, (Type(so_far[:1000]),))
     elif call.name == "toString" and so_far:
         result.text = so_far

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from harness.graalvm.classfile import Member, short_name
 from harness.graalvm.metadata import Entry, placed
@@ -30,15 +31,19 @@ def lacking(members: Sequence[Member]) -> str:
     for member in members:
         if member.name == "<init>":
             names.append("its constructor")
+        elif member.owner.is_field(member):
+            names.append(member.name)
         else:
-            names.append(member.name if member.owner.is_field(member) else f"{member.name}()")
+            names.append(f"{member.name}()")
     return f"lacks {some(list(dict.fromkeys(names)), 4)}"
 
 
 def describe(gaps: Sequence[Gap]) -> str:
     """Gaps with one cause: what is missing, and the chain that needs it."""
     most = _MOST_GAPS[gaps[0].certain]
-    names = [gap.name if gap.rule in ("resource", "bundle") else short_name(gap.name) for gap in gaps]
+    names = [gap.name for gap in gaps]
+    if gaps[0].rule not in ("resource", "bundle"):
+        names = [short_name(name) for name in names]
     lines = [gaps[0].cause.format(some(names, 3))]
     for gap in gaps[:most]:
         lines += [f"  {gap.name} {gap.lacks}", f"    {' -> '.join(gap.chain)}"]
@@ -47,15 +52,21 @@ def describe(gaps: Sequence[Gap]) -> str:
     return "\n".join(lines)
 
 
+def entries_for(gaps: Sequence[Gap], java: int) -> dict[tuple[str, ...], list[Any]]:
+    return placed(chain.from_iterable(gap.entries for gap in gaps), java)
+
+
 def advise(gaps: Sequence[Gap], java: int) -> str:
     """What a user would see, and the entries to add."""
     lines = [f"A user would see {gaps[0].symptom}."] if gaps[0].symptom else []
     most = _MOST_ENTRIES[gaps[0].certain]
-    for (file, *keys), items in placed([entry for gap in gaps for entry in gap.entries], java).items():
+    for (file, *keys), items in entries_for(gaps, java).items():
         under = f", under {'.'.join(keys)}" if keys else ""
         rest = f" (and {len(items) - most:,} more, which --save writes)" if len(items) > most else ""
         lines.append(f"Add to {file}{under}{rest}:")
-        lines += [
-            f"  {json.dumps(item) if isinstance(item, dict) else 'Args = ' + item}" for item in items[:most]
-        ]
+        for item in items[:most]:
+            if isinstance(item, dict):
+                lines.append(f"  {json.dumps(item)}")
+            else:
+                lines.append(f"  Args = {item}")
     return "\n".join(lines)

@@ -150,7 +150,8 @@ class Heap:
         content = self.content(self.follow(string + self._layout.value_slot))
         if len(content) > 4096:
             return ""
-        return str(content, "utf-16-le" if 0 in content else "latin-1", "replace")
+        encoding = "utf-16-le" if 0 in content else "latin-1"
+        return str(content, encoding, "replace")
 
     def instances(self, names: Iterable[str]) -> dict[str, list[int]]:
         """By class. A word that points to a class may look like a header, so check the fields of each."""
@@ -181,9 +182,10 @@ class Heap:
 
     def _scan(self, classes: list[int]) -> Iterator[int]:
         shift = self._layout.header_shift
-        headers = {
-            (one + self._layout.base << shift) + flags for one in classes for flags in range(8 << shift)
-        }
+        headers: set[int] = set()
+        for one in classes:
+            without_flags = (one + self._layout.base) << shift
+            headers.update(range(without_flags, without_flags + (8 << shift)))
         return compress(range(0, len(self.data), 8), map(headers.__contains__, self._words[::2]))
 
     def _places(self, needle: bytes) -> list[int]:

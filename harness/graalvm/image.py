@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,7 +61,8 @@ class Image:
 
     def holds_text(self, text: str) -> bool:
         """Whether a string is in the heap. The constants of code that was left out are not."""
-        content = text.encode("latin-1" if max(text) <= "\xff" else "utf-16-le", "replace")
+        encoding = "latin-1" if max(text, default="") <= "\xff" else "utf-16-le"
+        content = text.encode(encoding, "replace")
         return len(content).to_bytes(4, "little") + content in self.heap
 
 
@@ -167,7 +168,7 @@ class _Dialect(NamedTuple):
 
 
 # Newest first. Each came with one more of these changes.
-_DIALECTS = [_Dialect(*[change < newest for change in range(4)]) for newest in (4, 3, 2, 1, 0)]
+_DIALECTS = [_Dialect(age < 4, age < 3, age < 2, age < 1) for age in range(5)]
 
 
 def _read_members(heap: Heap, image: Image, tables: _Tables, candidates: list[int]) -> None:
@@ -197,19 +198,24 @@ def _position_tables(heap: Heap, arrays: list[bytes]) -> Iterator[_Positions]:
         records = heap.linked(owners, kind)
         if len(records) > len(owners) // 4:
             for slot in (4, 8, 12):  # after the header, and perhaps a hash
-                yield {
-                    name: [heap.integer(at + slot + 4 * n) for n in range(3)] for name, at in records.items()
-                }
+                yield {name: _three_integers(heap, at + slot) for name, at in records.items()}
     if len(arrays) > 1 and companions:
         for slot in range(heap.size(next(iter(companions.values()))) - 4, 0, -4):
             yield {name: _unpack(heap.word(at + slot), arrays[1]) for name, at in companions.items()}
 
 
+def _three_integers(heap: Heap, at: int) -> list[int]:
+    return [heap.integer(at), heap.integer(at + 4), heap.integer(at + 8)]
+
+
 def _unpack(packed: int, side_table: bytes) -> list[int]:
     """In later builds a mask says which positions there are. One fits beside it; more are in a table."""
-    if packed >> 31:
-        return [packed & 0xFFFFFF if packed >> 24 & 0x7F == bit else -1 for bit in (1, 2, 4)]
     positions = [-1, -1, -1]
+    if packed >> 31:
+        for index in range(3):
+            if packed >> 24 & 0x7F == 1 << index:
+                positions[index] = packed & 0xFFFFFF
+        return positions
     mask = side_table[packed - 1] if 0 < packed <= len(side_table) else 0
     for index in range(3):
         if mask >> index & 1:
@@ -359,10 +365,10 @@ def _read_members_of_22_0(heap: Heap, image: Image) -> None:
     """22.0 encodes nothing: each class leads to arrays of its members."""
     arrays = {f"[L{kind};" for kind in _KINDS}
     records = heap.linked(heap.class_named, _CORE + "hub.DynamicHub$ReflectionData")
-    found = {
-        array for record in set(records.values()) for kind, array in heap.fields(record) if kind in arrays
-    }
-    for member in {member for array in found for member in heap.elements(array)}:
+    lists: set[int] = set()
+    for record in set(records.values()):
+        lists.update(array for kind, array in heap.fields(record) if kind in arrays)
+    for member in set(chain.from_iterable(map(heap.elements, lists))):
         if owner := heap.classes.get(heap.field(member, CLASS)):
             image.members.setdefault(owner, set()).add(_reflected(heap, member)[0])
     if not image.members:
@@ -411,7 +417,10 @@ def _contents(heap: Heap, found: int, depth: int) -> list[memoryview]:
         inner = heap.elements(found)[:50]
     else:
         inner = [target for _, target in heap.fields(found)[:2]]
-    return [content for one in inner for content in _contents(heap, one, depth - 1)]
+    contents = []
+    for one in inner:
+        contents += _contents(heap, one, depth - 1)
+    return contents
 
 
 def _read_charsets(heap: Heap, image: Image, owner: str, candidates: list[int]) -> None:

@@ -223,13 +223,15 @@ class Build:
             self._add_sections(_Sections(reflection=_decode(file, list[_Reflected])), file)
         elif kind == "proxy-config.json":
             for proxy in _decode(file, list[list[str] | _Interfaces]):
-                if isinstance(proxy, list) or self._applies(proxy):
-                    self._proxies.append(proxy if isinstance(proxy, list) else proxy.interfaces)
+                if isinstance(proxy, list):
+                    self._proxies.append(proxy)
+                elif self._applies(proxy):
+                    self._proxies.append(proxy.interfaces)
         elif kind == "serialization-config.json":
-            found = _decode(file, Any)
-            self._add_sections(
-                _decode(file, _Sections, {"types": found} if isinstance(found, list) else found), file
-            )
+            found = _decode(file, list[_Reflected] | _Sections)
+            if isinstance(found, list):
+                found = _Sections(types=found)
+            self._add_sections(found, file)
         elif kind in (MODERN_FILE, "resource-config.json"):
             self._add_sections(_decode(file, _Sections), file)
         else:
@@ -332,14 +334,17 @@ def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Ite
     yield from filter(None, (found.member(field.name) for field in entry.fields))
     wanted = set()
     for named in entry.methods:
-        given = named.parameter_types
-        wanted.add(named.name if given is None else f"{named.name}({','.join(map(type_name, given))})")
+        if named.parameter_types is None:
+            wanted.add(named.name)
+        else:
+            parameters = ",".join(map(type_name, named.parameter_types))
+            wanted.add(f"{named.name}({parameters})")
     yield from (method for method in found.methods if method.name in wanted or method.key in wanted)
 
 
-def _decode(file: File, shape: type[T] | Any, parsed: Any = None) -> T:
+def _decode(file: File, shape: type[T] | Any) -> T:
     try:
-        found: T = msgspec.convert(json.loads(saved_text(file.read())) if parsed is None else parsed, shape)
+        found: T = msgspec.convert(json.loads(saved_text(file.read())), shape)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SuiteError(f"{file.origin} is not valid metadata: {error}") from None
     return found
@@ -404,13 +409,15 @@ def placed(entries: Iterable[Entry], java: int) -> dict[tuple[str, ...], list[An
 def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
     if "glob" in item:
         pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in re.split(r"(?<!\\)\*", item["glob"])]
-        pattern = "[^/]*".join(f"\\Q{piece}\\E" if piece else "" for piece in pieces)
+        pattern = "[^/]*".join(f"\\Q{piece}\\E" for piece in pieces).replace("\\Q\\E", "")
         return ("resource-config.json", "resources", "includes"), {"pattern": pattern}
     if "bundle" in item:
         return ("resource-config.json", "bundles"), {"name": item["bundle"]}
     if isinstance(item["type"], dict):
         return ("proxy-config.json",), {"interfaces": item["type"]["proxy"]}
-    return ("reflect-config.json",), {"name" if key == "type" else key: value for key, value in item.items()}
+    older = {"name": item["type"], **item}
+    del older["type"]
+    return ("reflect-config.json",), older
 
 
 def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
@@ -425,7 +432,8 @@ def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> l
                 contents[path] = _with_flags(text, items)
                 continue
             if name not in documents:
-                documents[name] = json.loads(text) if text.strip() else ({} if keys else [])
+                empty = "{}" if keys else "[]"
+                documents[name] = json.loads(text.strip() or empty)
             held = _list_in(documents[name], keys)
             known = {json.dumps(item, sort_keys=True) for item in held}
             held += [item for item in items if json.dumps(item, sort_keys=True) not in known]

@@ -50,14 +50,13 @@ def _same_text(content: bytes, others: list[memoryview]) -> bool:
 
 def _other_versions(path: ClassPath, image: Image) -> Iterator[str]:
     """Two releases may differ in little but the version that they print."""
-    names = [
-        name
-        for name in sorted(path.application & image.classes)
-        if name == path.main_class or "Version" in name
-    ]
-    texts = {text for name in names for text in path.classes[name].strings}
-    versions = [found for text in sorted(texts) if (found := _VERSION.fullmatch(text))]
-    for found in [found for found in versions if not image.holds_text(found[0])][:5]:
+    texts = set()
+    for name in path.application & image.classes:
+        if name == path.main_class or "Version" in name:
+            texts.update(path.classes[name].strings)
+    versions = filter(None, map(_VERSION.fullmatch, sorted(texts)))
+    absent = [found for found in versions if not image.holds_text(found[0])]
+    for found in absent[:5]:
         before, version, after = (re.escape(part).encode() for part in found.groups())
         # A bare number is taken for its twin only if just the last part differs, as the JDK has many.
         shape = re.sub(rb"\d" if before or after else rb"\d$", rb"\\d", version)

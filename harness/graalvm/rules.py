@@ -31,22 +31,19 @@ def _sources(flow: Flow, call: Call, value: Value) -> Iterator[Source]:
 
 
 def _text_argument(call: Call) -> Value | None:
-    texts = [
-        value
-        for kind, value in zip(call.parameters, call.args, strict=True)
-        if kind.name == "java.lang.String"
-    ]
-    return texts[-1] if texts else None
+    """The last one."""
+    found = None
+    for kind, value in zip(call.parameters, call.args, strict=True):
+        if kind.name == "java.lang.String":
+            found = value
+    return found
 
 
 def _is_constant(value: Value | None) -> bool:
     return value is not None and value.text is not None and HOLE not in value.text
 
 
-def _with_heirs(build: Build, *names: str) -> set[str]:
-    return {*names, *(heir.name for name in names for heir in build.path.subtypes(name))}
-
-
+_CLASS_LOADERS = ["java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader"]
 _MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3", "$ExtendableMessage")
 
 
@@ -55,7 +52,10 @@ def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     path = build.path
     bases = [name for name in path.users if name.endswith(_MESSAGES)]
     reported = set()
-    for message in [heir for base in bases for heir in path.subtypes(base) if build.holds(heir.name)]:
+    for message_name in path.with_heirs(bases):
+        message = path.classes.get(message_name)
+        if not message or not build.holds(message_name):
+            continue
         fields = _protobuf_fields(message)
         if not any(map(build.has, fields.values())):
             continue
@@ -94,18 +94,16 @@ def _protobuf_fields(message: ClassFile) -> dict[str, Member]:
 def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[Member]:
     """What a field's type must have for its owner to be reflected on, or all that it needs itself."""
     if build.path.extends(kind.name, ".ProtocolMessageEnum"):
-        wanted = [
-            method
-            for method in kind.methods
-            if re.search(r"EnumValueDescriptor\)|^getValueDescriptor", method.key)
-        ]
+        by_descriptor = re.compile(r"EnumValueDescriptor\)|^getValueDescriptor")
+        wanted = [method for method in kind.methods if by_descriptor.search(method.key)]
     elif not build.path.extends(kind.name, *_MESSAGES):
         return []
     elif whole:
         getters = list(_protobuf_fields(kind).values())
         keys = {getter.key for getter in getters} | {f"clear{getter.name[3:]}()" for getter in getters}
-        builder = build.path.classes.get(f"{kind.name}$Builder")
-        wanted = getters + [method for method in (builder.methods if builder else []) if method.key in keys]
+        wanted = getters
+        if builder := build.path.classes.get(f"{kind.name}$Builder"):
+            wanted += [method for method in builder.methods if method.key in keys]
     else:
         wanted = [method for method in kind.methods if method.key == "newBuilder()"]
     return [member for member in wanted if not build.has(member)]
@@ -135,9 +133,7 @@ _NO_RESOURCE = "a null in place of the file's content, and whatever the program 
 
 
 def resource_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
-    owners = _with_heirs(
-        build, "java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader", "java.lang.Module"
-    )
+    owners = build.path.with_heirs([*_CLASS_LOADERS, "java.lang.Module"])
     loaders: dict[ClassFile, Member] = {}  # each class that loads, by itself or through a helper
     folded = set()
     for call in flow.calls(owners, _LOADERS):
@@ -260,7 +256,7 @@ def _options_of(build: Build, found: ClassFile, parser: str, marks: re.Pattern[s
 
 def class_name_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     """Classes that are loaded by a name which GraalVM cannot see at the call."""
-    owners = _with_heirs(build, "java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader")
+    owners = build.path.with_heirs(_CLASS_LOADERS)
     loaders: dict[ClassFile, Member] = {}
     for call in flow.calls(owners, ["forName", "loadClass"]):
         name = _text_argument(call)
@@ -326,7 +322,7 @@ def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     if not build.image and build.finds_services:  # GraalVM registers providers, unless it is told not to
         return
     for call in flow.calls(["java.util.ServiceLoader"], ["load"]):
-        for value, method, _, _ in (source for arg in call.args for source in _sources(flow, call, arg)):
+        for value, method, _, _ in _sources(flow, call, Value(parts=call.args)):
             service = value.literal.name if value.literal else ""
             missing = [name for name in build.path.providers(service) if not build.finds_by_name(name)]
             if missing:
@@ -449,7 +445,10 @@ def find_gaps(build: Build) -> list[Gap]:
     """One for each thing that is missing, with all that is asked of it."""
     flow = Flow(build.path, build.is_live)
     found: dict[tuple[str, str], Gap] = {}
-    for gap in sorted((gap for rule in RULES for gap in rule(build, flow)), key=lambda gap: not gap.certain):
+    gaps: list[Gap] = []
+    for rule in RULES:
+        gaps += rule(build, flow)
+    for gap in sorted(gaps, key=lambda gap: not gap.certain):
         if not build.image and (build.unseen or (gap.asker or gap.owner) in build.path.unused):
             gap = gap._replace(certain=False)
         first = found.setdefault((gap.rule, gap.name), gap)

@@ -54,9 +54,8 @@ class _Library(NamedTuple):
 
 def serializer_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     for library in _LIBRARIES:
-        if owners := {name for name in build.path.users if library.owns(name)}:
-            owners |= {heir.name for name in owners for heir in build.path.subtypes(name)}
-            yield from _Walk(build, flow, library, owners).gaps()
+        if owners := [name for name in build.path.users if library.owns(name)]:
+            yield from _Walk(build, flow, library, build.path.with_heirs(owners)).gaps()
 
 
 class _Visit(NamedTuple):
@@ -68,8 +67,9 @@ class _Visit(NamedTuple):
 
 
 class _Walk:
-    def __init__(self, build: Build, flow: Flow, library: _Library, owners: set[str]) -> None:
-        self.build, self.path, self.flow, self.library, self.owners = build, build.path, flow, library, owners
+    def __init__(self, build: Build, flow: Flow, library: _Library, owners: list[str]) -> None:
+        self.build, self.path, self.flow, self.library = build, build.path, flow, library
+        self.owners = dict.fromkeys(owners)  # in order, so that each run tells the same chain
         tuners = list(self._calls(library.tunes))
         self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
         self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
@@ -78,11 +78,12 @@ class _Walk:
         self._find_custom_code()
 
     def gaps(self) -> Iterator[Gap]:
-        roots = [*self._roots(is_read=False), *self._roots(is_read=True)]
         seen: set[tuple[Type, bool]] = set()
         shapes: Counter[str] = Counter()
         # What is certain goes first, so that a type which is reached both ways counts as certain.
-        queues = {sure: deque(root for root in roots if root.certain == sure) for sure in (True, False)}
+        queues: dict[bool, deque[_Visit]] = {True: deque(), False: deque()}
+        for root in [*self._roots(is_read=False), *self._roots(is_read=True)]:
+            queues[root.certain].append(root)
         while queue := queues[True] or queues[False]:
             visit = queue.popleft()
             name = visit.type.name
@@ -125,7 +126,8 @@ class _Walk:
 
     def _roots(self, *, is_read: bool) -> Iterator[_Visit]:
         starts = []
-        for call in self._calls(self.library.reads if is_read else self.library.writes):
+        names = self.library.reads if is_read else self.library.writes
+        for call in self._calls(names):
             for kind, value in zip(call.parameters, call.args, strict=True):
                 if kind.name.endswith(_DESCRIBERS) if is_read else kind.name == "java.lang.Object":
                     starts.append(Source(value, call.caller, not self.flow.may_never_run(call.caller)))
@@ -248,7 +250,9 @@ class _Walk:
         if is_tuned and not found.flags & ENUM:
             # Which members count is not known, so only a class that has none at all is certain to fail.
             fields = _instance_fields(self.path, found)
-            anything = [*fields, *(member for need in needs for member in need.members)]
+            anything = list(fields)
+            for need in needs:
+                anything += need.members
             needs = [_Need([], need.types, need.name) for need in needs] + [_Need(anything)]
             needs += [_Need([], [field.type], field.name) for field in fields]
         missing = defaultdict(list)
@@ -294,13 +298,14 @@ class _Walk:
         kinds = ["Methods", "Fields"]
         if visit.is_read or any(member.name == "<init>" for member in members):
             kinds.insert(0, "Constructors")
+        verb = "reads" if visit.is_read else "writes"
         more: dict[str, Any] = {}
         is_plain = not owner.flags & (ENUM | ABSTRACT) and not owner.is_record
         if visit.is_read and self.library.needs is _gson and is_plain and not owner.member("<init>", "()V"):
             more["unsafeAllocated"] = True
         return Gap(
             rule="serializer",
-            cause=f"{self.library.name} {'reads' if visit.is_read else 'writes'} {{}} by reflection",
+            cause=f"{self.library.name} {verb} {{}} by reflection",
             name=owner.name,
             lacks=lacking(members),
             chain=visit.chain,
@@ -332,7 +337,7 @@ class _Walk:
     def _is_created(self, array: Type) -> bool:
         element = str(array).rstrip("[]")
         names = [element, *("[" * depth + f"L{element};" for depth in range(1, 5))]
-        for user in dict.fromkeys(user for name in names for user in self.path.users.get(name, [])):
+        for user in self.path.users_of(names):
             for method in user.methods:
                 may_create = b"\xbd" in method.code or b"\xc5" in method.code
                 if (
@@ -361,8 +366,10 @@ def _filled(kind: Type, variables: dict[str, Type]) -> Type:
 
 
 def _instance_fields(path: ClassPath, found: ClassFile) -> list[Member]:
-    fields = [field for owner in path.lineage(found.name) for field in owner.fields]
-    return [field for field in fields if not field.flags & (STATIC | SYNTHETIC | TRANSIENT)]
+    fields = []
+    for owner in path.lineage(found.name):
+        fields += [field for field in owner.fields if not field.flags & (STATIC | SYNTHETIC | TRANSIENT)]
+    return fields
 
 
 def _constructors_of(path: ClassPath, kinds: list[Type]) -> Iterator[_Need]:
@@ -377,7 +384,8 @@ def _record_needs(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[
     components = _instance_fields(path, found)
     keys = {f"{field.name}()" for field in components}
     if is_read:
-        keys.add(f"<init>({','.join(str(field.erased.types[0]) for field in components)})")
+        parameters = ",".join(str(field.erased.types[0]) for field in components)
+        keys.add(f"<init>({parameters})")
     return (_Need([method]) for method in found.methods if method.key in keys)
 
 
@@ -418,7 +426,9 @@ def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Typ
 def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
     """Jackson and JSON-B: getters, setters, public fields, and what an annotation marks."""
     family = [path.classes[name] for name in path.supertypes(found.name) if name in path.classes]
-    members = [m for owner in family for m in [*owner.methods, *owner.fields] if not m.flags & SYNTHETIC]
+    members = []
+    for owner in family:
+        members += [member for member in owner.methods + owner.fields if not member.flags & SYNTHETIC]
     roles, needs = _codec(path, family[::-1], is_read)
     yield from needs
     if roles.keys() - {"keyUsing", "builder"} or annotation(found, "JsonIgnoreType") is not None:
@@ -444,7 +454,8 @@ def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
         plain = found.member("<init>", "()V")
         creators = [plain] if plain else found.constructors
     if is_read and creators:
-        yield _Need(creators, creators[0].generic.parameters if len(creators) == 1 else [])
+        parameters = creators[0].generic.parameters if len(creators) == 1 else []
+        yield _Need(creators, parameters)
     is_filled = is_read and (found.is_record or any(creator.erased.parameters for creator in creators))
     ignored = (annotation(found, "JsonIgnoreProperties") or {}).get("value")
     for name, group in _properties(members).items():
@@ -483,16 +494,14 @@ def _properties(members: list[Member]) -> dict[str, _Property]:
 def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled: bool) -> Iterator[_Need]:
     """`is_filled` says that a constructor sets the properties."""
     everything = [*group.getters, *group.setters, *group.fields]
-    marks = [
-        found
-        for member in everything
-        if (found := annotation(member, *_EXPLICIT, "JsonbProperty")) is not None
-    ]
+    found = [annotation(member, *_EXPLICIT, "JsonbProperty") for member in everything]
+    marks = [mark for mark in found if mark is not None]
     if any(
         annotation(m, "JsonIgnore", "JsonbTransient", "JsonBackReference") is not None for m in everything
     ):
         return
-    if any(mark.get("access") == ("READ_ONLY" if is_read else "WRITE_ONLY") for mark in marks):
+    other_way = "READ_ONLY" if is_read else "WRITE_ONLY"
+    if any(mark.get("access") == other_way for mark in marks):
         return
     fields = [field for field in group.fields if not field.flags & TRANSIENT]
     shown = [member for member in group.getters + fields if marks or member.flags & PUBLIC]
@@ -508,7 +517,8 @@ def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled:
     kinds = [(first.generic.parameters or [first.type])[-1]]
     if roles:
         kinds = [kind for role, kind in roles.items() if role in ("as", "contentAs")]
-    kinds += [kind for member in everything for kind in classes_in(annotation(member, "JsonSubTypes"))]
+    for member in everything:
+        kinds += classes_in(annotation(member, "JsonSubTypes"))
     name = group.fields[0].name if group.fields else first.name
     yield _Need([] if is_filled and not group.setters else members, kinds, name)
 

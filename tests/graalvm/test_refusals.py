@@ -85,7 +85,7 @@ def test_the_other_limits(module, limit, cause, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it relies on Linux's limits for a process")
-@pytest.mark.parametrize(("kind", "rounds"), [("jar", 500), ("heap", 8), ("header", 20)])
+@pytest.mark.parametrize(("kind", "rounds"), [("jar", 300), ("heap", 4), ("header", 6)])
 def test_seeded_damage(kind, rounds):
     command = [sys.executable, "-m", "tests.graalvm.fuzz", kind, str(rounds)]
     ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

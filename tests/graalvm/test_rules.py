@@ -74,7 +74,8 @@ def test_a_program(name, tmp_path):
     expected = dict.fromkeys(program.get("certain", []), True) | dict.fromkeys(
         program.get("possible", []), False
     )
-    for java in (21, 23, 25):
+    forms = [21, 23, 25] if name == "bundle" else [21, 25]  # 23 differs from 25 in nothing else
+    for java in forms:
         saved = tmp_path / str(java)
         done = audit(jar, "--graalvm", java, "--save", saved)
         assert (missing(done), done.code) == (expected, int("certain" in program)), done
