@@ -182,6 +182,8 @@ def _describe_after(old: Tree, new: Tree) -> list[str]:
             lines.append(f"new   after/{name}")
             continue
         lines.append(f"after/{name}")
+        if old[name].executable != new[name].executable:
+            lines.append("     now executable" if new[name].executable else "     no longer executable")
         before = as_text(old[name].data)
         if before is None:
             before = "(binary)"
@@ -233,7 +235,9 @@ def _stage(files: dict[Path, Entry | None], holder: Path) -> list[tuple[Path | N
         else:
             write_tree({str(number): entry}, holder)
             if entry.kind == "file" and path.is_file():
-                (holder / str(number)).chmod(path.stat().st_mode & 0o777)
+                mode = path.stat().st_mode & 0o777
+                if bool(mode & 0o100) == entry.executable:
+                    (holder / str(number)).chmod(mode)
             moves.append((holder / str(number), path))
     return [*moves, (holder / "new", new_folder)] if new_folder else moves
 

@@ -250,7 +250,8 @@ class Capture:
         old = files_of(old or {})
         after = {}
         for name, paths in self._name_files(runs, old, patterns).items():
-            after[name] = self._of_file(name, list(zip(paths, runs, strict=True)), old.get(name))
+            entry = self._of_file(name, list(zip(paths, runs, strict=True)), old.get(name))
+            after[name] = entry._replace(executable=runs[0].seen.after[paths[0]].executable)
         if not after:  # git would not keep an empty after/
             changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
             if set(changes.values()) == {"added"}:

@@ -1,5 +1,6 @@
 """`side-effects`: the copy ends as it began, or as `after/`."""
 
+import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -37,6 +38,8 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
         if not file_matches(wanted[name], path, run, spelling):
             changes[name] = "changed"
             diff = diff or [name, *_file_diff(wanted[name], run.seen.after[path], spelling)]
+        elif wanted[name].executable and not run.seen.after[path].executable and _has_modes(run):
+            changes[name] = "not executable"
     paired = set(pairs.values())
     for path in accountable(run, run.case.table.may_write):
         if path not in paired:
@@ -51,13 +54,18 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
     return Check("side-effects", "fail", "\n".join(lines), ACCEPT)
 
 
+def _has_modes(run: StepRun) -> bool:
+    """On a disk without modes, such as a Windows share, every file of the suite seems executable."""
+    return not run.seen.windows and not os.access(run.case.folder / "case.toml", os.X_OK)
+
+
 def _listed(changes: dict[str, str]) -> str:
     return some([f"{path} ({change})" for path, change in changes.items()])
 
 
 def files_of(tree: Tree) -> dict[str, Entry]:
-    """git keeps neither empty folders nor, on Windows, modes; so after/ cannot be held to them."""
-    return {path: Entry(entry.data, entry.kind) for path, entry in tree.items() if entry.kind != "folder"}
+    """git keeps no empty folders, so after/ cannot be held to them."""
+    return {path: entry for path, entry in tree.items() if entry.kind != "folder"}
 
 
 def _not_repeated(run: StepRun) -> Tree:

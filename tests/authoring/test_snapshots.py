@@ -175,6 +175,14 @@ def test_only_caches_go_into_may_write():
         assert not is_green(GENERATOR + fault), fault
 
 
+def test_a_written_script_must_be_executable():
+    add("echo ls > run.sh; chmod +x run.sh")
+    assert is_green()
+    assert not is_green("echo ls > run.sh")
+    assert "no longer executable" in accept()
+    assert is_green()
+
+
 def test_a_hook_is_output_though_it_lies_in_git():
     script = "mkdir .git/hooks; echo $$ > .git/index; echo lint > .git/hooks/pre-commit; echo installed"
     add(script, files={".git/HEAD": "ref: refs/heads/main\n"})
@@ -353,8 +361,9 @@ def test_an_edit_while_accept_runs_loses_nothing():
 
 
 INTERRUPT = """
-import os, sys
+import os, signal, sys
 from harness.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
 replace = os.replace
 def interrupted(old, new):
     replace(old, new)
