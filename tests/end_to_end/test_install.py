@@ -8,10 +8,19 @@ import venv
 
 import pytest
 
-from tests.support.command import ROOT
-from tests.support.suites import specimen_suite
+from tests.graalvm.auditing import jar_of
+from tests.specimen.build import build
+from tests.support.command import ROOT, Done
+from tests.support.suites import HERE, write_files
 
 pytestmark = pytest.mark.registry
+TOOL = """#!/bin/sh
+case "$*" in
+*--help*) printf 'Options:\\n  --level <LEVEL>  How hard to try [possible values: low, high]\\n';;
+*high*) echo "thread 'main' panicked at src/level.rs:9:1:" >&2; exit 101;;
+*) cat a.txt;;
+esac
+"""
 
 
 def call(*command, **keywords):
@@ -34,11 +43,23 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     must(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
     venv.create(tmp_path / "venv")
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python"]
-    healthy, hollow = specimen_suite(tmp_path / "a"), specimen_suite(tmp_path / "b", "hollow-findings")
     variables = os.environ | {"NATIVE_SMOKE_CACHE": str(tmp_path / "cache")}
-    for origin in (next(tmp_path.glob("*.whl")), f"git+{source.as_uri()}"):
+    for name, origin in {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+{source.as_uri()}"}.items():
         must(*pip, "install", "--no-compile", origin)
-        command = tmp_path / "venv/bin/native-smoke"
-        must(command, "run", "--html", "page.html", cwd=healthy, env=variables)
-        assert call(command, "run", cwd=hollow, env=variables).returncode == 1
+        use_each_command(tmp_path / "venv/bin/native-smoke", tmp_path / name, variables)
         must(*pip, "uninstall", "--yes", "native-smoke")
+
+
+def use_each_command(command, folder, variables):
+    def native_smoke(*arguments):
+        ran = call(command, *arguments, cwd=suite, env=variables)
+        return Done(ran.returncode, ran.stdout, ran.stderr)
+
+    suite = write_files(folder, {"tool": TOOL, "sample/a.txt": "word", "suite/.keep": ""}) / "suite"
+    (folder / "tool").chmod(0o755)
+    native_smoke("inspect", build(), "--html", "../page.html").expect(0, HERE)
+    native_smoke("init", "../tool", "--repo", "../sample", "--", "a.txt").expect(0)
+    native_smoke("run").expect(0, "passed")
+    native_smoke("run", "--from", shutil.which("true")).expect(1)
+    native_smoke("explore").expect(1, "--level=high", "panicked")
+    native_smoke("audit", jar_of("watch", folder)).expect(1, "Finding")
