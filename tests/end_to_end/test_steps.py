@@ -1,7 +1,15 @@
+import subprocess
+import sys
+from shutil import which
+
 import pytest
 
+from tests.specimen.build import TARGETS, build
 from tests.support.command import smoke, smoke_json
-from tests.support.suites import RELEASE, script_suite
+from tests.support.docker_engine import docker_host  # noqa: F401
+from tests.support.images import image
+from tests.support.services import need
+from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, write_files
 
 TOOL = """
     case $1 in
@@ -41,6 +49,58 @@ def test_steps_share_one_copy_and_one_home_and_each_gets_every_check(tmp_path):
     checks = run(tmp_path, STEPS).expect(0).result["cases"][0]["checks"]
     assert [check["step"] for check in checks if check["check"] == "crash"] == [1, 2, 3]
     assert [check["step"] for check in checks if check["check"] == "side-effects"] == [3]
+
+
+@pytest.mark.docker
+def test_steps_run_in_a_container(tmp_path, docker_host):  # noqa: F811
+    box = f'[environments.box]\nimage = "{image(docker_host, "busybox")}"\nuser = 4711\nread_only = true\n'
+    files = {
+        "smoke.toml": SUITE + box,
+        "one/case.toml": STEPS,
+        "two/case.toml": STEPS.replace("hello", "bye"),
+    }
+    suite = script_suite(tmp_path, TOOL, files)
+    done = smoke_json("run", suite, "--env", "box", env={"DOCKER_HOST": docker_host})
+    assert done.expect(1, "output: step 3").verdicts() == {"one": "pass", "two": "fail"}
+
+
+@pytest.mark.qemu
+@pytest.mark.skipif(HERE != "linux-x64", reason="arm64 is the emulated processor")
+def test_steps_run_under_emulation(tmp_path):
+    need(which("qemu-aarch64"), "needs qemu-user")
+    case = """
+        may_write = ["app.py"]
+
+        [[step]]
+        command = ["sh", "-c", "cat > app.py"]
+        stdin = 'MODEL = "dall-e-2"'
+        report = false
+
+        [[step]]
+        exit_code = 1
+        [[step.finding]]
+        at = ["app.py:1"]
+
+        [[step]]
+        args = ["--version"]
+        report = false
+        stdout_matches = "0.3.1"
+    """
+    files = {
+        "smoke.toml": ONE_PLACE["smoke.toml"].replace(HERE, "linux-arm64"),
+        "dist/tool": build(target=TARGETS["linux-arm64"]).read_bytes(),
+        "one/case.toml": case,
+    }
+    smoke("run", write_files(tmp_path, files), "--platform", "linux-arm64").expect(0, "(emulated)")
+
+
+def test_pytest_names_the_step(tmp_path):
+    script_suite(tmp_path, TOOL, {"smoke.toml": SUITE, "one/case.toml": STEPS.replace("hello", "bye")})
+    command = [sys.executable, "-m", "pytest", "-v", "smoke.toml"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 1
+    assert "SUBPASSED[step 2 findings]" in ran.stdout
+    assert "SUBFAILED[step 3 output]" in ran.stdout
 
 
 def test_the_first_failure_ends_the_case_and_is_named(tmp_path):
