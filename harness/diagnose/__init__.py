@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from harness.diagnose import java, system
 from harness.diagnose.signature import NEAR, Found, Signature
-from harness.diagnose.traces import TRACES
+from harness.diagnose.traces import TRACES, without_relayed_status
 from harness.text import clip, without_colour
 
 # The first row that matches wins, so the most specific come first.
@@ -45,7 +45,7 @@ def find_crash(text: str, quoted: Quoted = lambda line: False) -> Diagnosis | No
     """
     if not text:
         return None
-    text = without_colour(text)
+    text = without_relayed_status(without_colour(text))
     if fatal := _first((row for row in MESSAGES if row.fatal != "never"), text, quoted, as_crash=True):
         return _diagnosis(fatal, fatal.lines())
     if trace := _first(TRACES, text, quoted, as_crash=True):

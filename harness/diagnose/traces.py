@@ -1,5 +1,7 @@
 """Stack traces and abort messages: they prove a crash, and say little of its cause."""
 
+import re
+
 from harness.diagnose.signature import Signature
 
 _JAVA_FRAME = (
@@ -13,6 +15,24 @@ _UNCAUGHT = "an exception that the program does not handle."
 _READ_IT = "read the trace from its top frame. If only the released binary does this, the build left "
 _JAVA_FIX = _READ_IT + "something out: compare with the jar, through `native-smoke parity`."
 _FIX = _READ_IT + "something out."
+
+# A launcher may answer any failure of the program in its package with a trace of its own.
+_PLAIN_STATUS = r"(?!13[2-9])\d{1,3}+"  # not how a shell or Windows reports a signal or a fault
+_RELAYED_STATUS = re.compile(
+    r"(?m)^Error: Command failed: (?>[^\n]{0,500}?node_modules)[^\n]*+(?:\n[^\n]{0,900}+){0,3}?"
+    rf"(?:\n    at [^\n]{{0,900}}+){{1,50}}+\s++status: {_PLAIN_STATUS},\s++signal: null,"
+    r"\s++output: \[ null, null, null \]"
+    r"|Traceback \(most recent call last\):\r?\n(?:  [^\n]{0,900}+\n){1,50}+"
+    r"subprocess\.CalledProcessError: Command '(?>[^,\n]{0,500}?site-packages)[^\n]*?"
+    rf" returned non-zero exit status {_PLAIN_STATUS}\."
+)
+
+
+def without_relayed_status(text: str) -> str:
+    if "checkExecSyncError" in text or "CalledProcessError" in text:
+        return _RELAYED_STATUS.sub("", text, count=1)
+    return text
+
 
 TRACES = (
     Signature(

@@ -15,6 +15,7 @@ from harness.suite.case import Case, Step
 from harness.suite.variants import OF_THE_INPUT, VARIANTS
 from harness.text import count, decoded, first_lines
 
+_PART_OF_A_TEXT = r"(?:whitespace|comments|parentheses|semicolons|imports|dead code)"
 # The host is no sandbox. An option is passed over if its name, its value or its help has one of these.
 _DANGERS = {
     "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|telemetry"
@@ -24,8 +25,8 @@ _DANGERS = {
     r"|cloud|registry|registries|sync",
     "changes the machine": r"(?<=^ )(?:global|system)|globally|system.wide|sudo",
     "updates": r"updat(?:e|es|ed|ing)|upgrad(?:e|es|ed|ing)|(?:un|re)?register",
-    "deletes": r"delet\w+|remov(?:e|es|ed|ing)|rm|purg\w+|eras\w+|wip(?:e|es|ed|ing)"
-    r"|destroy\w*|clean(?:s|up)?|clears?|prunes?|reset|kills?",
+    "deletes": rf"delet\w+|remov(?:e|es|ed|ing)(?!(?: \w+)? {_PART_OF_A_TEXT})|rm|purg\w+|eras\w+"
+    r"|wip(?:e|es|ed|ing)|destroy\w*|clean(?:s|up)?|clears?|prunes?|reset|kills?",
     "serves": r"serv(?:e|es|ed|ing)|\w*server|listen\w*|daemon\w*|lsp|mcp|in the background",
     "watches": r"watch\w*",
     "prompts": r"prompt\w*|interactive\w*|log ?in|asks?|repl|debugger|pdb|opens?|launch\w*",

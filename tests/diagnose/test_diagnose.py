@@ -172,3 +172,39 @@ def test_symptoms_without_a_message():
     assert ".NET" in explain_hollow(None)
     assert ".NET" not in explain_hollow(True)
     assert "GraalVM" not in explain_hollow(False)
+
+
+NODE_LAUNCHER = """{said}
+Error: Command failed: {program} a.js
+    at checkExecSyncError (node:child_process:891:11)
+    at Object.<anonymous> (/t/node_modules/t/bin/t:1:26) {{
+  status: {status},
+  signal: {signal},
+  output: [ null, null, null ],
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_crash"),
+    [
+        ({}, False),
+        ({"status": "null", "signal": "'SIGSEGV'"}, True),
+        ({"status": 3221225477}, True),
+        ({"program": "git"}, True),
+        ({"said": "panic: runtime error: index out of range"}, True),
+    ],
+    ids=["refusal", "signal", "windows-fault", "another-program", "panic"],
+)
+def test_a_node_launcher_that_only_relays_a_status_is_no_crash(changes, is_crash):
+    refusal = {"said": "no such file", "program": "/t/node_modules/t-linux/t", "status": 1, "signal": "null"}
+    assert bool(find_crash(NODE_LAUNCHER.format_map(refusal | changes))) == is_crash
+
+
+@pytest.mark.parametrize(
+    ("folder", "status", "is_crash"),
+    [("site-packages", 2, False), ("site-packages", 139, True), ("other", 2, True)],
+)
+def test_a_python_launcher_that_only_relays_a_status_is_no_crash(folder, status, is_crash):
+    launcher = f"import subprocess; subprocess.CompletedProcess(['/{folder}/t'], {status}).check_returncode()"
+    said = subprocess.run([sys.executable, "-c", launcher], capture_output=True, text=True).stderr
+    assert bool(find_crash(said)) == is_crash

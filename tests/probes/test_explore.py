@@ -126,10 +126,11 @@ def test_an_option_that_may_reach_past_the_copy_is_passed_over(tmp_path):
       --share     Send the report to your team
       --no-names  Leave out the system's names, as https://example.org/global explains
       --json      Print JSON. It conflicts with --interactive.
+      --squeeze   Remove all whitespace
       --log       Send the log to stderr
     END"""
     done = smoke("explore", script_suite(tmp_path, "\n    " + script, {"one/case.toml": ""}), "--dry-run")
-    done.expect(0, "network: --rules, --remote", "machine: --system", "publishes: --share", "3 runs planned")
+    done.expect(0, "network: --rules, --remote", "machine: --system", "publishes: --share", "4 runs planned")
 
 
 def test_a_missing_resource_is_one_cause_whichever_trace_leads_to_it(tmp_path):
