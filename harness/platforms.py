@@ -163,6 +163,8 @@ def claim_in_name(name: str) -> Claim:
             is_the_tools_name = not arch and found.start() == 0 and name[found.end() :][:1] in ("-", "_")
             if found.start() > place and not is_the_tools_name:
                 system, place = meaning, found.start()
+    if system in ("windows", "macos") and _words("arm", name) and arch == "armv7":
+        arch = ""  # there, people write arm for arm64 too
     libc = _first_named(_LIBC_WORDS, name) if system in ("linux", "") else ""
     return Claim("name", name, system, arch, libc)
 

@@ -22,10 +22,6 @@ FETCH = """
 import sys
 from pathlib import Path
 from harness.errors import SmokeError
-from collections import Counter
-import os
-from harness import files
-from tests.sources.helpers import write
 from harness.sources import open_release
 from harness.suite.model import Platform, ReleaseTable
 platform = Platform(name="linux-x64", asset="tool*")

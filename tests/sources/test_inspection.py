@@ -79,6 +79,7 @@ def platforms(result):
         ("protoc-25-osx-aarch_64.zip", "macos-arm64"),
         ("bb-1.3-linux-amd64-static.tar.gz", "linux-x64"),
         ("tool-win64.zip", "windows"),
+        ("t64-arm.exe", "windows"),
         ("@oxlint/win32-arm64", "windows-arm64"),
         ("@img/sharp-linuxmusl-x64", "linux-x64 with musl"),
         ("wasm-pack-v0.13-x86_64-apple-darwin.tar.gz", "macos-x64"),
