@@ -16,7 +16,7 @@ from tests.support.conda import cached, install
 from tests.support.suites import write_files
 
 RERUNS = 5
-FROM_CONDA = ["ripgrep=15.2.0", "shellcheck=0.11.0", "tokei=14.0.0", "esbuild=0.28.0"]
+FROM_CONDA = ["ripgrep=15.2.0", "shellcheck=0.11.0", "tokei=14.0.0", "esbuild=0.28.0", "typst=0.15.1"]
 
 SCRIPTS = {"a.js": 'import {f} from "./b.js"\nconsole.log(f(41))\n', "b.js": "export const f = x => x + 1\n"}
 NOTES = {"a.txt": "todo 1\ndone\ntodo 2\n", "sub/b.txt": "a todo\n"}
@@ -35,6 +35,7 @@ TOOLS = {
     "taplo": Tool("formatter", "taplo fmt a.toml", {"a.toml": "a=1\n[b]\nc  = [2,3]\n"}, "s/3/4/", "a.toml"),
     "ruff-format": Tool("formatter", "ruff format .", {"a.py": "x=[1,2]\n"}, "s/2/3/", "a.py"),
     "esbuild": Tool("compiler", "esbuild a.js --bundle --outdir=out", SCRIPTS, "s/41/42/", "out/a.js"),
+    "typst": Tool("compiler", "typst compile a.typ", {"a.typ": "= Title\n"}, "s/PDF-1/PDF-2/", "a.pdf"),
     "uv": Tool("generator", "uv init --offline --lib demo", {}, "s/0.1.0/0.1.1/", "demo/pyproject.toml"),
     "rg": Tool("search", "rg --stats -n todo .", NOTES, "s/3 matches/4 matches/"),
     "rg-json": Tool("search", "rg --json todo .", NOTES, 's/"line_number":3/"line_number":1/'),
@@ -90,7 +91,9 @@ def try_tool(tool, binary, folder):
 
 
 def main(*names):
-    conda = cached("real-tools", lambda folder: install(folder, "linux-64", *FROM_CONDA))
+    conda = cached(
+        "-".join(FROM_CONDA).replace("=", "-"), lambda folder: install(folder, "linux-64", *FROM_CONDA)
+    )
     print(f"| Tool | Kind | {RERUNS} reruns | No fault | Does nothing | Dropped output | Changed value |")
     print("|---" * 7 + "|")
     wrong = []

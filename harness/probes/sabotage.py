@@ -126,6 +126,10 @@ def _conclusion(tally: Tally, cases: int, all_idle: bool) -> Check:
         return Check("sabotage", "fail", message, hint)
     if survivors and caught <= {_EXIT_CODE}:
         return Check("sabotage", "fail", message, "The cases check nothing but the exit code.")
+    # A report may have any number of fields that matter to nobody, so those do not count here.
+    missed = [name for name in survivors if name not in caught and not name.startswith("$")]
+    if len(missed) > sum(not name.startswith("$") for name in caught):
+        return Check("sabotage", "fail", message, "Most faults would pass. Follow the advice above.")
     return Check("sabotage", "pass", message)
 
 

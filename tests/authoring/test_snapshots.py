@@ -386,3 +386,8 @@ def test_an_interrupted_accept_loses_nothing(name):
     assert texts == (["new\n", "old\n", "old\n"] if name == "SIGKILL" else ["new\n"] * 3)
     accept()
     assert is_green()
+
+
+def test_sabotage_fails_a_suite_that_misses_most_faults():
+    script_suite(".", "echo 7 files", {"new/case.toml": 'stdout_matches = "."'})
+    smoke("sabotage").expect(1, "2 of 6 faults", "Most faults would pass")
