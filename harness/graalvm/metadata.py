@@ -38,6 +38,8 @@ _OLDER_FILES = {
     "Serialization": "serialization-config.json",
 }
 _KINDS = (MODERN_FILE, *_OLDER_FILES.values())
+# GraalVM's schema for the older file requires both keys.
+_EMPTY = {MODERN_FILE: "{}", "resource-config.json": '{"resources": {"includes": []}, "bundles": []}'}
 _GENERATORS = {
     "io.quarkus.": "Quarkus",
     "io.micronaut.": "Micronaut",
@@ -432,8 +434,7 @@ def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> l
                 contents[path] = _with_flags(text, items)
                 continue
             if name not in documents:
-                empty = "{}" if keys else "[]"
-                documents[name] = json.loads(text.strip() or empty)
+                documents[name] = json.loads(text.strip() or _EMPTY.get(name, "[]"))
             held = _list_in(documents[name], keys)
             known = {json.dumps(item, sort_keys=True) for item in held}
             held += [item for item in items if json.dumps(item, sort_keys=True) not in known]

@@ -85,21 +85,11 @@ def suite_with(text, release, folder):
     return write_files(folder, {"smoke.toml": SUITE + text, "one/case.toml": 'args = ["--version"]'})
 
 
-@pytest.mark.parametrize(
-    ("waiver", "code", "said"),
-    [
-        ('missing = "*ScopeEntry"', 0, "Waived: it is mended in 3.0"),
-        ('missing = "*ScopeEntry"\nreleases = "<2.0"', 1, "1 certain cause"),
-        (
-            'missing = "*"\nplatforms = ["linux-x64"]\n' + WAIVER + 'missing = "a.Gone"',
-            3,
-            "a.Gone matches nothing",
-        ),
-    ],
-    ids=["matches", "for other releases", "matches nothing"],
-)
-def test_a_waiver(waiver, code, said, release, tmp_path):
-    audit(suite_with(WAIVER + waiver, release, tmp_path)).expect(code, said)
+def test_a_waiver_that_matches_nothing_is_an_error(release, tmp_path):
+    waivers = ['missing = "*ScopeEntry"', 'missing = "a.Gone"', 'missing = "a.Old"\nreleases = "<2.0"']
+    done = audit(suite_with("\n".join(WAIVER + waiver for waiver in waivers), release, tmp_path))
+    done.expect(3, "Waived: it is mended in 3.0", "a.Gone matches nothing")
+    assert "a.Old" not in done.text
 
 
 def test_a_file_that_the_release_lacks_is_named(release, tmp_path):

@@ -32,6 +32,11 @@ def assert_readable(folder, java):
     names = {path.name for path in folder.iterdir()} - {"native-image.properties"}
     if java not in KEYS:
         assert names <= {"reflect-config.json", "resource-config.json", "proxy-config.json"}
+        if "resource-config.json" in names:
+            assert json.loads((folder / "resource-config.json").read_text()).keys() == {
+                "resources",
+                "bundles",
+            }
         return
     assert names <= {"reachability-metadata.json"}
     for name in names:
