@@ -230,6 +230,8 @@ def _how_bad(
     if _has_new_kind(original, run):
         verdict: Verdict = "skipped" if may_reject else "warn"
         return verdict, "the changed input brought a new kind of finding"
+    if _suggests_a_file(original, run):
+        return "warn", "it may be suggesting that file"
     if may_reject:
         return "warn", "a tool may garble what it says of such input"
     return "fail", ""
@@ -243,6 +245,15 @@ def _lists_reports(original: StepRun, run: StepRun) -> bool:
     if type(one) is not dict or type(several) is not list or len(several) < 2:
         return False
     return all(type(item) is dict and item.keys() & one.keys() for item in several)
+
+
+def _suggests_a_file(original: StepRun, run: StepRun) -> bool:
+    """A tool that cites lines names a file that is not there, and no line of it."""
+    if not original.report or not run.report:
+        return False
+    absent = [place for place in _all_places(run.report) if place.path not in run.seen.before]
+    cites_lines = all(place.line for place in _all_places(original.report))
+    return bool(absent) and cites_lines and not any(place.line for place in absent)
 
 
 def _is_hollow(report: Report, graalvm: bool | None) -> bool:

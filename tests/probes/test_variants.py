@@ -238,6 +238,12 @@ def test_a_tool_may_list_a_report_for_each_file(tmp_path, second, verdict):
     assert done.verdicts() == {"one": "pass", "one/two-copies": verdict}
 
 
+def test_a_file_that_the_tool_only_suggests_warns(tmp_path):
+    script = SAY_ALL + """; [ ! -e a_2.txt ] || echo '{"rule": "todo", "file": "all.txt", "line": 0}'"""
+    done = smoke_json("run", linter(tmp_path, script, **only("two-copies")), "--variants")
+    assert done.expect(0, "suggesting").verdicts()["one/two-copies"] == "warn"
+
+
 def test_stdin_is_varied_where_there_are_no_files(tmp_path):
     script = "iconv -f UTF-8 -t UTF-8 || kill -ABRT $$"
     folder = script_suite(tmp_path, script, only("bad-bytes", "wide-text", case='stdin = "word\\n"'))
