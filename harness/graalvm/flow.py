@@ -269,7 +269,7 @@ def _effects() -> dict[int, tuple[int, int, int]]:
         (1, 4, 1): [148, 151, 152],
         (2, 1, 1): [188],
     }
-    effects = {}
+    effects: dict[int, tuple[int, int, int]] = {}
     for effect, codes in rows.items():
         effects |= dict.fromkeys(codes, effect)
     return effects

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import javaproperties
 import msgspec
@@ -28,7 +28,6 @@ _HOME = "META-INF/native-image/"
 
 # One item of the modern file under its key, or a flag of native-image under "Args".
 Entry = tuple[str, Any]
-T = TypeVar("T")
 
 _PROPERTIES = "native-image.properties"
 _OLDER_FILES = {
@@ -344,12 +343,11 @@ def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Ite
     yield from (method for method in found.methods if method.name in wanted or method.key in wanted)
 
 
-def _decode(file: File, shape: type[T] | Any) -> T:
+def _decode(file: File, shape: Any) -> Any:
     try:
-        found: T = msgspec.convert(json.loads(saved_text(file.read())), shape)
+        return msgspec.convert(json.loads(saved_text(file.read())), shape)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SuiteError(f"{file.origin} is not valid metadata: {error}") from None
-    return found
 
 
 def _glob_as_pattern(glob: str) -> str:

@@ -128,8 +128,8 @@ class _Walk:
         starts = []
         names = self.library.reads if is_read else self.library.writes
         for call in self._calls(names):
-            for kind, value in zip(call.parameters, call.args, strict=True):
-                if kind.name.endswith(_DESCRIBERS) if is_read else kind.name == "java.lang.Object":
+            for parameter, value in zip(call.parameters, call.args, strict=True):
+                if parameter.name.endswith(_DESCRIBERS) if is_read else parameter.name == "java.lang.Object":
                     starts.append(Source(value, call.caller, not self.flow.may_never_run(call.caller)))
         if is_read:
             sources = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
@@ -415,7 +415,7 @@ _CODECS = {
 
 def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Type], list[_Need]]:
     """The classes that annotations put in charge of a type or a property, by role, and what they need."""
-    roles = {}
+    roles: dict[str, Type] = {}
     for one in on:
         elements = annotation(one, *_CODECS[is_read], "JsonbTypeAdapter") or {}
         roles |= {role: value for role, value in elements.items() if isinstance(value, Type)}
