@@ -9,6 +9,8 @@ from harness.binary.claims import claimed_floor, is_build_path, provided_librari
 from harness.binary.facts import floor_of, is_newer, shuts_out_macs
 from harness.binary.promises import Promiser, check_promise, file_settles_cpu, libraries_beyond
 from harness.binary.reading import base_name, files_for, native_files, shipped_names
+from harness.description import tool_in
+from harness.description.gathering import identity_of
 from harness.errors import SmokeError
 from harness.inspection.succession import (
     ON_PURPOSE,
@@ -20,13 +22,13 @@ from harness.result import Check
 from harness.sources.pypi import preference
 from harness.suite.model import Platform
 from harness.text import format_size, some
-from harness.versions import version_key
+from harness.versions import version_key, version_of
 
 MOST_GROWTH = 0.25
 
 
 def compare(old: ReadFile, new: ReadFile) -> list[Check]:
-    checks = _growth(old, new) + _lost_members(old, new)
+    checks = _growth(old, new) + _lost_programs(old, new) + _not_rebuilt(old, new) + _lost_members(old, new)
     if old.facts.packed:
         return [*checks, Check("needs", "skipped", f"{old.facts.packer} hides what it needs")]
     if new.facts.packed:
@@ -126,6 +128,40 @@ def _new_libraries(old: ReadFile, new: ReadFile) -> list[Check]:
 
 def _unversioned(library: str) -> str:
     return re.sub(r"[-.][0-9][0-9.]*", "", base_name(library))
+
+
+def _lost_programs(old: ReadFile, new: ReadFile) -> list[Check]:
+    """A package may keep a helper, and so still look whole. A new file may be the old one, renamed."""
+    if not (old.artifact.is_archive and new.artifact.is_archive):
+        return []
+    had, has = _native_names(old), _native_names(new)
+    lost = [path for path in old.build.programs if _plain_name(path) not in has]
+    if not lost:
+        return []
+    message = f"{old.release.tag} held {some(lost)}, and this release does not"
+    is_certain = lost[0] == old.build.programs[0] and has <= had
+    hint = f"Check the step that packs it, or {ON_PURPOSE}."
+    return [Check("programs", "fail" if is_certain else "warn", message, hint)]
+
+
+def _native_names(file: ReadFile) -> set[str]:
+    return {_plain_name(path) for path in files_for(file.target, native_files(file.artifact))}
+
+
+def _plain_name(path: str) -> str:
+    return tool_in(_unversioned(path).removesuffix(".exe"))
+
+
+def _not_rebuilt(old: ReadFile, new: ReadFile) -> list[Check]:
+    """A package with versions of its own, such as a library's, need not change with each release."""
+    before, now = version_of(old.release.tag), version_of(new.release.tag)
+    if old.artifact.sha256 != new.artifact.sha256 or not before or not now or before == now:
+        return []
+    if old.artifact.packed and identity_of(old.artifact)[1] != before:
+        return []
+    message = f"it is byte for byte the file of {old.release.tag}, so its users get none of the changes"
+    hint = "Look for a launcher that names the old version, or an upload of the last build."
+    return [Check("stale", "warn", message, hint)]
 
 
 def _lost_members(old: ReadFile, new: ReadFile) -> list[Check]:

@@ -392,6 +392,29 @@ def test_an_archive_that_lost_its_program_is_a_lost_platform():
     expect(judged(new, old), "fail - platforms … linux-arm64", "warn linux-arm64 claim")
 
 
+@pytest.mark.parametrize(
+    ("kept", "said"),
+    [
+        (["helper"], ["fail linux-x64 programs … held package/t,"]),
+        (["t"], ["warn linux-x64 programs … held package/helper,"]),
+        (["renamed", "helper"], ["warn linux-x64 programs"]),
+        (["bin/t-2.0-linux", "helper"], []),
+    ],
+)
+def test_a_package_that_lost_one_of_its_programs(kept, said):
+    old = tarball("t-linux-x64", {"t": program() + bytes(9), "helper": program()}, **X64)
+    expect(judged(tarball("t-linux-x64", dict.fromkeys(kept, program()), **X64), old), *said)
+
+
+def test_a_launcher_that_still_names_the_last_releases_package(registries):
+    serve_npm(registries, "t-linux-x64", {"t": program()}, "1.0.0", **X64)
+    serve_npm(registries, "t-lib-linux-x64", {"lib.so": addon()}, "7.0.0", **X64)
+    for version in ("1.0.0", "1.1.0"):
+        wanted = {"t-linux-x64": "1.0.0", "t-lib-linux-x64": "7.0.0"}
+        serve_npm(registries, "t", None, version, optionalDependencies=wanted)
+    expect(inspect_target("npm:t", None, None, None), "warn linux-x64 stale … the file of 1.0.0")
+
+
 def test_a_release_that_lost_every_native_file_is_broken():
     old, new = tarball("t", {"t": program(), "a.js": b""}), tarball("t", {"a.js": b"", "b.js": b""})
     expect(judged(new, old), "fail - platforms … linux-x64")
