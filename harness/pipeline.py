@@ -31,7 +31,7 @@ from harness.suite.load import Suite
 from harness.suite.model import Environment
 from harness.suite.tripwire import check_tripwire_on
 
-# Sees each passing case with its output, which is not kept. It may return further results.
+# Sees each case in which the tool did its work, with the output. It may return further results.
 Probe = Callable[[Session, Case, Attempt], Sequence[CaseResult]]
 
 
@@ -168,7 +168,7 @@ def _run_case(session: Session, case: Case, probe: Probe | None) -> list[CaseRes
     errors: list[Check] = []
     with recorded_in(errors, "run"):
         result, attempt = session.run_case(case)
-        if probe and result.verdict == "pass":
+        if probe and result.verdict in ("pass", "warn", "fail") and attempt.did_its_work:
             return [result, *probe(session, case, attempt)]
         return [result]
     return [session.result_without_run(case, errors)]

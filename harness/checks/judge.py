@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.checks.crash import check_ending
-from harness.checks.registry import ALL_CHECKS, RULES, Rule
+from harness.checks.registry import ALL_CHECKS, RULES, Holds, Rule, checks_that_hold
 from harness.checks.report import Report
 from harness.checks.step_run import StepRun, read_report
 from harness.result import Check, Verdict, verdict_of
@@ -28,6 +28,13 @@ class Attempt(NamedTuple):
     @property
     def failure(self) -> Check | None:
         return next((check for check in self.checks if check.blocks), None)
+
+    @property
+    def did_its_work(self) -> bool:
+        """Every step ended well. What the case expects may differ, as when a message was reworded."""
+        general = checks_that_hold(Holds.FOR_ITS_FILES)
+        has_fault = any(check.blocks and check.check in general for check in self.checks)
+        return self.runs[-1].step is self.runs[-1].case.steps[-1] and not has_fault
 
     @property
     def seen(self) -> Observation:

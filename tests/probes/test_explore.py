@@ -43,6 +43,13 @@ def calls(folder):
     return set((folder / "log").read_text().splitlines())
 
 
+def test_a_case_whose_output_was_reworded_is_still_explored_and_varied(tmp_path):
+    case = CASE["one/case.toml"] + '\nstdout_matches = "the old wording"'
+    folder = suite(tmp_path, f"*high*) {PANIC};;", files={"one/case.toml": case})
+    smoke("explore", folder).expect(1, "the old wording", "--level=high", "panicked")
+    assert smoke_json("run", folder, "--variants").expect(1).verdicts()["one/repeat"] == "pass"
+
+
 def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path):
     done = smoke_json("explore", suite(tmp_path)).expect(
         0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 not tried"
