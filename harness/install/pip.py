@@ -212,7 +212,7 @@ class PipInstaller(Installer):
             return NoVerdict(f"{self.artifact.asset} is not for this machine{first_lines(said)}", hint)
         if unreachable := re.search(UNREACHABLE, log):
             return tool_failed("pip", f"install {self.name}", unreachable[1])
-        if absent := re.search(r"No matching distribution found for ([^;\n]+)", said):
+        if absent := re.search(r"(?m)No matching distribution found for (.+?)(?: \(from |;|$)", said):
             return self._lacking(Requirement(absent[1]), log)
         is_not_its_own = "ResolutionImpossible" in said and (self.table.further or "(constraint)" in log)
         if is_not_its_own or not re.search(_PACKAGE_FAULTS, said):
