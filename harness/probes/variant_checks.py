@@ -213,7 +213,7 @@ def _how_bad(
     if run.step.report and not run.report:
         if has_json(report_bytes(run.step.report, run.seen) or b""):
             return "fail", ""
-        is_named = _names_any(run.seen, changed)
+        is_named = names_any(run.seen, changed)
         if may_reject and is_named:
             return "skipped", "it rejected the changed input"
         has_complained = run.seen.exit_code and (run.seen.stdout + run.seen.stderr).strip()
@@ -268,7 +268,7 @@ def _breaks_a_written_schema(report: Report) -> bool:
     return bool(schema and schema.relaxed is schema and check_schema(report).blocks)
 
 
-def _names_any(seen: Observation, paths: Collection[str]) -> bool:
+def names_any(seen: Observation, paths: Collection[str]) -> bool:
     output = b"\n".join([seen.stdout, seen.stderr, seen.report_file or b""])
     for path in islice(paths, 50):
         name = posixpath.basename(path)
@@ -297,7 +297,7 @@ def _check_nothing_lost(
     if kind == "same":
         return Check("findings", verdict, message)
     has_stopped = len(varied.errors()) > len(base.errors()) or (
-        _names_any(run.seen, changed)
+        names_any(run.seen, changed)
         and not any(place.path in changed for place in places)
         and (kind in MAY_BE_REJECTED or run.seen.exit_code not in (0, original.seen.exit_code))
     )

@@ -1,4 +1,4 @@
-"""`run --variants`: more runs from each passing case, judged by what must hold for any healthy tool."""
+"""`run --variants`: more runs from each case, judged by what must hold for any healthy tool."""
 
 import os
 import posixpath
@@ -19,6 +19,7 @@ from harness.probes import variant_checks
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
+    crash_of,
     on_other_input,
     only_warning,
     result_of,
@@ -78,7 +79,7 @@ class Placement(NamedTuple):
 
 
 class Variator:
-    """Derives and runs the variants of one case that passed.
+    """Derives and runs the variants of one case.
 
     `guide` shows where the tool points, if `base` does not. `also` is one more check of each run.
     """
@@ -285,6 +286,11 @@ class Variator:
         case = _with_paths_in_args(self.case, {old: [new] for old, new in names.items()})
         trial = self._run(structs.replace(case, fixture=files), list(names.values()), "rough", None)
         assert trial.attempt
+        # A tool that finds its files by a fixed name or a pattern may now have been run on nothing.
+        beginnings = [name.partition(label)[0] + label[0] for name in names.values()]
+        has_met_them = self._in_args(names) or variant_checks.names_any(trial.attempt.seen, beginnings)
+        if not has_met_them and not crash_of(trial.attempt.runs[-1]):
+            return Trial(idle=UNREAD)
         codes = [run.seen.exit_code for run in trial.attempt.runs]
         is_alike = codes == [run.seen.exit_code for run in self.base.runs[: len(codes)]]
         if is_alike and self._in_args(names) and self._reads(names):

@@ -67,7 +67,7 @@ def test_the_arm64_binary_passes_a_case_under_emulation(suite, case):
 @pytest.mark.usefixtures("on_linux_x64")
 def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else():
     done = smoke_json("parity", CLOSURE, env={"PATH": f"{modern_java()}{os.pathsep}{os.environ['PATH']}"})
-    done.expect(1, "newBuilder", "7 findings compared")
+    done.expect(1, "newBuilder", "no agreement with the reference in 3 of 11 cases")
     assert {name: verdict for name, verdict in done.verdicts().items() if verdict != "pass"} == {
         "conformance": "fail",
         "conformance-allowlist": "fail",
@@ -87,10 +87,9 @@ def test_variants_only_warn_where_closure_compilers_new_errors_hide_the_old():
     done = smoke_json("run", CLOSURE, "--case", "two-errors", "--variants").expect(0)
     warned = {case["variant"]: case for case in done.result["cases"] if case["verdict"] == "warn"}
     copies = ["two-copies", "three-copies", "many-copies", "large-report"]
-    causes = dict.fromkeys(copies, "JSC_VAR_MULTIPLY_DECLARED_ERROR")
-    assert warned.keys() == causes.keys()
-    for variant, case in warned.items():
-        assert causes[variant] in case["evidence"]["stderr"]
+    assert warned.keys() == {*copies, "cr-only"}  # with CR alone, it leaves out the snippets
+    for case in map(warned.get, copies):
+        assert "JSC_VAR_MULTIPLY_DECLARED_ERROR" in case["evidence"]["stderr"]
         assert [check["message"] for check in case["checks"] if check["verdict"] == "warn"] == [
             "2 original locations lost: cart.js:1, lib/ship.js:2"
         ]
