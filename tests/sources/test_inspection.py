@@ -435,13 +435,16 @@ def test_the_one_platform_that_is_asked_for_may_be_the_one_that_is_gone():
 
 
 def github_files(version, linux=None):
+    def built(platform):
+        return program(platform) + version.encode()
+
     return {
         f"tool-{version}-x86_64-unknown-linux-gnu.tar.gz": tar_gz(
             {f"tool-{version}/tool": linux or program()}
         ),
-        f"tool_{version}_darwin_arm64": program("macos-arm64"),
-        f"tool-{version}-windows-amd64.zip": zip_of(member("tool.exe", program("windows-x64"))),
-        f"tool-{version}-windows-amd64.exe": program("windows-x64"),
+        f"tool_{version}_darwin_arm64": built("macos-arm64"),
+        f"tool-{version}-windows-amd64.zip": zip_of(member("tool.exe", built("windows-x64"))),
+        f"tool-{version}-windows-amd64.exe": built("windows-x64"),
         f"tool_{version}_freebsd_amd64.tar.gz": b"never fetched",
         f"tool_{version}_amd64.deb": b"never fetched",
     }
