@@ -122,7 +122,7 @@ def totals(scores, part):
     version = sum(score.version == "caught" for score in scores)
     auditwheel = sum(score.auditwheel == "caught" for score in scores)
     return (
-        f"**{caught} of {len(scores)} {part} defects are caught,** and {green} twins are green. "
+        f"**{caught} of {len(scores)} {part} defects are caught.** Green twins: {green}. "
         f"`--version` catches {version}, and auditwheel {auditwheel}."
     )
 
