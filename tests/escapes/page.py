@@ -9,4 +9,5 @@ PAGE = ROOT / "docs" / "escapes.md"
 
 def write_part(name, lines):
     between_marks = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    PAGE.write_text(re.sub(between_marks, lambda _: "\n".join([*lines, ""]), PAGE.read_text()))
+    text = "\n".join([*lines, ""])
+    PAGE.write_text(re.sub(between_marks, lambda _: text, PAGE.read_text(), count=1))
