@@ -82,7 +82,7 @@ KINDS = [
          Closure("20250514.0.0"), Closure(NEWEST), "built for a newer processor",
          setups.processor("x86-64-v2")),
     Kind(14, "Needs 4 KiB pages", "apple/pkl#874", "Closure Compiler 20250519 for arm64",
-         Closure(GOOD, "linux-arm64"), Closure(NEWEST, "linux-arm64"), "aligned to 4,096 bytes"),
+         Closure(GOOD, "linux-arm64"), Closure(NEWEST, "linux-arm64"), "built for a smaller page size"),
     Kind(15, "glibc floor raised", "VirtusLab/scala-cli#3747", "Closure Compiler 20250519",
          Closure(GOOD), Closure(NEWEST), "built on a newer glibc",
          setups.container("with glibc 2.28", "glibc-2.28")),

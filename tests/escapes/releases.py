@@ -80,6 +80,8 @@ class Closure:
     def suite(self, promise):
         bundled = (CLOSURE / "smoke.toml").read_text()
         shared = bundled[bundled.index("[version]") : bundled.index("[environments.")]
+        if self.platform == "linux-arm64":  # emulated, the other variants would take minutes
+            shared = shared.replace("[run]\n", '[run]\nvariants = ["large-pages"]\n')
         settings = f"""
 name = "closure-compiler"
 [release]

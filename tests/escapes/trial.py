@@ -1,6 +1,7 @@
 """Puts one kind's two releases through native-smoke and the baselines."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from tests.escapes.kinds import Kind
 from tests.escapes.setups import SetUp
+from tests.support import conda
 from tests.support.command import smoke
 from tests.support.images import image
 from tests.support.suites import HERE, write_files
@@ -32,6 +34,8 @@ def score(kind, docker_host=None):
     with tempfile.TemporaryDirectory() as scratch:
         for index, setup in enumerate(setups):
             variables = {}
+            if kind.broken.platform == "linux-arm64":
+                variables["QEMU_LD_PREFIX"] = conda.cached("arm64-with-zlib", _arm64_libraries)
             if setup.image:
                 image(docker_host, setup.image)
                 variables["DOCKER_HOST"] = docker_host
@@ -46,6 +50,12 @@ def score(kind, docker_host=None):
     return result
 
 
+def _arm64_libraries(folder):
+    """Debian's cross libraries lack the zlib that a GraalVM image needs."""
+    conda.install(folder, "linux-aarch64", "--no-deps", "libzlib")
+    shutil.copytree("/usr/aarch64-linux-gnu/lib", folder / "lib", symlinks=True, dirs_exist_ok=True)
+
+
 def _write(folder, release, setup, cases):
     files = release.suite(setup.promise) | cases
     return write_files(folder, files | {"smoke.toml": files["smoke.toml"] + setup.settings})
@@ -53,7 +63,9 @@ def _write(folder, release, setup, cases):
 
 def _judge_both(result, setup, healthy, broken, variables):
     kind = result.kind
-    if kind.broken.platform != HERE:
+    if kind.broken.platform == "linux-arm64":
+        command = ["run", "--variants", "--platform", "linux-arm64"]
+    elif kind.broken.platform != HERE:
         command = ["inspect"]
     elif setup.pins_baseline:
         command = ["run", "--history", healthy.parent / "history"]
