@@ -9,7 +9,9 @@ def start() -> None:
     gc.set_threshold(100_000)
     from harness.cli import main
 
-    sys.exit(main())
+    code = main()
+    gc.freeze()  # or Python would look once more as it exits
+    sys.exit(code)
 
 
 if __name__ == "__main__":

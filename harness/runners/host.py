@@ -1,6 +1,5 @@
 """Runs a binary on this machine, in a fresh folder with a clean environment."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,15 +20,7 @@ from harness.runners.base import (
     with_folders,
 )
 from harness.runners.program import Program
-from harness.runners.scratch import (
-    Copies,
-    confine_links,
-    new_scratch,
-    read_copy,
-    read_report,
-    remove_scratch,
-    scratch_parent,
-)
+from harness.runners.scratch import Copies, Scratches, confine_links, read_copy, read_report
 from harness.tree import Tree, write_tree
 
 if sys.platform == "win32":
@@ -49,7 +40,7 @@ class HostRunner(Runner):
         self.emulated = rosetta or emulator is not None
         self._target = target
         self._emulator = emulator
-        self._parent = scratch_parent()
+        self._scratches = Scratches()
         self._copies = Copies(program)
         self._launcher = Launcher()
 
@@ -58,7 +49,7 @@ class HostRunner(Runner):
         if self._launcher.aborted:
             raise aborted()
         try:
-            scratch = new_scratch(self._parent)
+            scratch = self._scratches.take()
             try:
                 with self._copies.lend() as release:
                     windows = sys.platform == "win32"
@@ -68,11 +59,11 @@ class HostRunner(Runner):
                     yield workspace
             finally:
                 if not keep_temp or self._launcher.aborted:
-                    remove_scratch(scratch)
+                    self._scratches.give_back(scratch)
         except OSError as error:
             raise NoVerdict(
                 f"this machine could not carry out the run: {error}",
-                f"Check the free space and the permissions in {self._parent}.",
+                f"Check the free space and the permissions in {self._scratches.parent}.",
             ) from error
 
     def abort(self) -> None:
@@ -81,6 +72,7 @@ class HostRunner(Runner):
     def close(self) -> None:
         self.abort()
         self._copies.close()
+        self._scratches.close()
 
     def execute(self, launch: Launch) -> Observation:
         if self._emulator:
@@ -99,8 +91,6 @@ class HostRunner(Runner):
 class HostWorkspace(Workspace):
     def __init__(self, runner: HostRunner, layout: Layout, files: Tree) -> None:
         self._runner, self._layout = runner, layout
-        for folder in (layout.home, layout.temp):
-            os.mkdir(folder)  # noqa: PTH102 - a Path costs more than the system call
         write_tree(files, layout.repo)
         self._link_targets = confine_links(files, layout.repo, layout.scratch)
         self._variables = system_variables(layout) | runner.program.variables_at(layout.release)

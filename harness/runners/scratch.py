@@ -1,7 +1,7 @@
 """The folders of runs on this machine: made fresh, read back and removed, whatever the binary did to them."""
 
 # This runs for every case, and a Path costs more than the system call.
-# ruff: noqa: PTH101, PTH102, PTH106, PTH116, PTH123, PTH208
+# ruff: noqa: PTH101, PTH102, PTH104, PTH116, PTH123, PTH208
 
 import os
 import re
@@ -20,6 +20,7 @@ from harness.tree import Entry, Tree, TreeTooLarge, read_tree, write_tree
 
 # Windows holds a dead process's files for a moment, and so does a virus scanner.
 _REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1)
+_EMPTY_FOLDERS = ("home", "tmp")
 
 
 def scratch_parent() -> str:
@@ -51,9 +52,59 @@ def is_on_noexec_mount(path: str) -> bool:
 
 
 def new_scratch(parent: str) -> str:
-    scratch = f"{parent}{os.sep}native-smoke-{os.urandom(6).hex()}"
+    scratch = _new_name(parent)
     os.mkdir(scratch, 0o700)
     return scratch
+
+
+def _new_name(parent: str) -> str:
+    return f"{parent}{os.sep}native-smoke-{os.urandom(6).hex()}"
+
+
+class Scratches:
+    """Folders that hold only an empty `home` and `tmp`, each at a path that no earlier run had.
+
+    Removing a folder can cost more than a short run, so one that comes back as it was gets a new name.
+    """
+
+    def __init__(self) -> None:
+        self.parent = scratch_parent()
+        self._idle: list[str] = []
+        self._is_closed = False
+
+    def take(self) -> str:
+        with suppress(IndexError):
+            used, scratch = self._idle.pop(), _new_name(self.parent)
+            try:
+                os.rename(used, scratch)
+                return scratch
+            except OSError:
+                remove_scratch(used)
+        scratch = new_scratch(self.parent)
+        for name in _EMPTY_FOLDERS:
+            os.mkdir(f"{scratch}{os.sep}{name}", 0o700)
+        return scratch
+
+    def give_back(self, scratch: str) -> None:
+        with suppress(OSError, RecursionError):
+            if not self._is_closed and _is_as_new(scratch):
+                shutil.rmtree(f"{scratch}{os.sep}repo")
+                self._idle.append(scratch)
+                return
+        remove_scratch(scratch)
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._idle:
+            remove_scratch(self._idle.pop())
+
+
+def _is_as_new(scratch: str) -> bool:
+    """Apart from the copy in it. On Windows it never is, as modes say too little there."""
+    folders = [f"{scratch}{os.sep}{name}" for name in _EMPTY_FOLDERS]
+    if any(os.lstat(path).st_mode != stat.S_IFDIR | 0o700 for path in (scratch, *folders)):
+        return False
+    return set(os.listdir(scratch)) == {"repo", *_EMPTY_FOLDERS} and not any(map(os.listdir, folders))
 
 
 class Copies:
@@ -191,9 +242,6 @@ def read_report(path: str, limit: int) -> bytes | None:
 
 
 def remove_scratch(scratch: str) -> None:
-    for usually_empty in ("home", "tmp"):  # far cheaper than a walk
-        with suppress(OSError):
-            os.rmdir(f"{scratch}{os.sep}{usually_empty}")
     with suppress(OSError, RecursionError):
         shutil.rmtree(scratch)
         return

@@ -90,6 +90,27 @@ def test_a_child_that_left_the_group_dies_too(shell, start, redirect, then):
     assert has_died(seen.stdout)
 
 
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "true",
+        'touch "$HOME/.seen"',
+        'mkdir "$TMPDIR/seen"',
+        "touch ../seen",
+        "echo 1 > {report}",
+        'chmod 500 "$HOME"',
+        'rmdir "$HOME"; ln -s tmp "$HOME"',
+        "cd ..; rm -r repo; ln -s home repo",
+    ],
+)
+def test_no_run_sees_a_trace_of_the_one_before(shell, litter):
+    look = "pwd; cd ..; find . | sort; ls -ld home tmp | cut -c1-10"
+    first = sh(shell, f"({look}); touch made; {litter}").stdout.splitlines()
+    second = sh(shell, look).stdout.splitlines()
+    assert first[0] != second[0]
+    assert first[1:] == second[1:]
+
+
 def test_a_timeout_kills_the_tree(shell):
     seen = sh(shell, "sleep 600 & echo $!; exec >&- 2>&-; wait", timeout=1)
     assert seen.timed_out == 1
