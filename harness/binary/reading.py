@@ -227,6 +227,7 @@ def _read_native(kind: Format, path: Path, data: mmap.mmap) -> Facts:
     from harness.binary.pe import read_pe
 
     lief.logging.disable()
+    lief.disable_leak_warning()  # the command exits without collecting garbage
     # lief warns of each number that it has no name for.
     with _ONE_READER, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         facts = {"ELF": read_elf, "Mach-O": read_macho, "PE": read_pe}[kind](path, data)

@@ -72,6 +72,7 @@ def _find_section(path: Path, start: bytes) -> tuple[int, int] | None:
         return config
 
     lief.logging.disable()
+    lief.disable_leak_warning()  # the command exits without collecting garbage
     binary: Any
     slice_start = 0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

@@ -45,6 +45,7 @@ def smoke(*arguments, cwd=None, env=None, stdin=b""):
     ran = subprocess.run(command, cwd=cwd, env=variables, input=stdin, capture_output=True, timeout=600)
     done = Done(ran.returncode, ran.stdout.decode(), ran.stderr.decode())
     assert "a bug in native-smoke" not in done.text, done
+    assert "nanobind: leaked" not in done.stderr, done
     assert f'File "{ROOT}' not in done.stderr, done
     return done
 
