@@ -11,6 +11,13 @@ from typing import NamedTuple
 ROUNDS = 7
 SECONDS_A_ROW = 40  # fewer rounds for what is slow
 NATIVE_SMOKE = Path(sys.executable).with_name("native-smoke")
+# A child's peak starts at its parent's, so a small process starts each command.
+STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Command(NamedTuple):
@@ -24,19 +31,17 @@ class Cost(NamedTuple):
 
 
 def run_once(folder, command):
-    """This process stays small, since a child's peak starts at its own."""
     variables = os.environ | {
         "NATIVE_SMOKE_CACHE": str(folder.parent / "cache"),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    started = time.perf_counter()
-    with subprocess.Popen(command.words, cwd=folder, env=variables, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != command.exit_code:
-        sys.exit(f"{command.words} exited {process.returncode} in {folder.name}, so its time means nothing")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    words = [sys.executable, "-I", "-S", "-c", STOPWATCH, *map(str, command.words)]
+    told = subprocess.run(words, cwd=folder, env=variables, stdout=subprocess.PIPE, check=True).stdout
+    code, seconds, peak = map(float, told.split())
+    if code != command.exit_code:
+        sys.exit(f"{command.words} exited {code:.0f} in {folder.name}, so its time means nothing")
+    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def measure(folder, *commands):
