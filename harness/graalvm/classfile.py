@@ -201,7 +201,8 @@ class ClassFile:
         return self.data[self._places[index]]
 
     def operand(self, index: int, offset: int = 0) -> int:
-        return self.u2(self._places[index] + 1 + offset)
+        at = self._places[index] + offset
+        return self.data[at + 1] << 8 | self.data[at + 2]
 
     def text(self, index: int) -> str:
         data, at = self.data, self._places[index]

@@ -136,8 +136,8 @@ def _class_names(heap: Heap, array: int) -> list[str]:
 
 def _java_version(path: Path) -> int | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        versions = re.findall(rb"com\.oracle\.svm\.core\.VM\.Java\.Version=(\d{1,3})", data)
-    return int(versions[0]) if versions else None
+        found = re.search(rb"com\.oracle\.svm\.core\.VM\.Java\.Version=(\d{1,3})", data)
+        return int(found[1]) if found else None
 
 
 class _Tables(NamedTuple):
@@ -315,6 +315,9 @@ class _Decoder:
         return f"{name}({','.join(parameters)})", accessor != -1
 
     def _number(self) -> int:
+        if self.at < self.end and (byte := self.data[self.at]) < 192:  # most are one byte
+            self.at += 1
+            return byte
         found = _NUMBER.match(self.data, self.at, self.end)
         if not found:
             raise UnknownLayout
