@@ -217,6 +217,9 @@ class ClassFile:
         name = self.class_name(index)
         return read_signature(name.replace(".", "/")).types[0] if name.startswith("[") else Type(name)
 
+    def member_name(self, index: int) -> str:
+        return self.text(self.operand(self.operand(index, 2)))
+
     def name_and_descriptor(self, index: int) -> tuple[str, str]:
         pair = self.operand(index, 2)
         return self.text(self.operand(pair)), self.text(self.operand(pair, 2))

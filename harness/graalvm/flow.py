@@ -229,12 +229,10 @@ def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> 
     """Bytes of which a method's code holds one if it makes such a call, so that the rest need not be read."""
     marks = set()
     for index in user.constants(classfile.METHOD, classfile.INTERFACE_METHOD, classfile.HANDLE):
-        owner, name, _ = user.member_reference(index)
-        if name in names and owner in owners:
-            if user.tag(index) == classfile.HANDLE:
-                marks.add(b"\xba")  # invokedynamic
-            else:
-                marks.add(index.to_bytes(2))
+        is_handle = user.tag(index) == classfile.HANDLE
+        method = user.operand(index, 1) if is_handle else index
+        if user.member_name(method) in names and user.class_name(user.operand(method)) in owners:
+            marks.add(b"\xba" if is_handle else index.to_bytes(2))  # 0xba is invokedynamic
     return marks
 
 

@@ -187,7 +187,11 @@ class Heap:
         for one in classes:
             without_flags = (one + self._layout.base) << shift
             headers.update(range(without_flags, without_flags + (8 << shift)))
-        return compress(range(0, len(self.data), 8), map(headers.__contains__, self._words[::2]))
+        # Few words share even their second byte with a header, and `translate` finds those at once.
+        second_bytes = {header >> 8 & 0xFF for header in headers}
+        is_likely = self.data[1::8].translate(bytes(byte in second_bytes for byte in range(256)))
+        likely = compress(range(0, len(self.data), 8), is_likely)
+        return (at for at in likely if self._words[at >> 2] in headers)
 
     def _places(self, needle: bytes) -> list[int]:
         found = (match.start() for match in re.finditer(re.escape(needle), self.data))

@@ -33,6 +33,7 @@ _NUMBER = re.compile(rb"[\xc0-\xff]{0,10}[\x00-\xbf]")
 
 # A class's name, and where the lists of its fields, methods and constructors start. -1 is none.
 _Positions = dict[str, list[int]]
+_Lists = dict[tuple[int, str], list[str]]  # by its start and kind, the classes that share each list
 
 
 @dataclass
@@ -178,16 +179,26 @@ def _read_members(heap: Heap, image: Image, tables: _Tables, candidates: list[in
         if not arrays:
             continue
         for positions in _position_tables(heap, arrays):
+            lists = _owners_by_list(positions)
             for dialect in _DIALECTS:
                 decoder = _Decoder(heap, tables, arrays[0], dialect)
                 try:
-                    decoder.read_all(positions)
+                    decoder.read_all(lists)
                 except UnknownLayout:
                     continue
                 if decoder.members:
                     image.members, image.listed = dict(decoder.members), dict(decoder.listed)
                     return
     raise UnknownLayout("its registered members could not be decoded")
+
+
+def _owners_by_list(positions: _Positions) -> _Lists:
+    lists = defaultdict(list)
+    for owner, starts in positions.items():
+        for start, kind in zip(starts, _KINDS, strict=True):
+            if start >= 0:  # a lower one stands for an error that the build met, and lists nothing
+                lists[start, kind].append(owner)
+    return lists
 
 
 def _position_tables(heap: Heap, arrays: list[bytes]) -> Iterator[_Positions]:
@@ -239,12 +250,7 @@ class _Decoder:
         self.listed: defaultdict[str, set[str]] = defaultdict(set)
         self.at = self.end = 0
 
-    def read_all(self, positions: _Positions) -> None:
-        lists = defaultdict(list)
-        for owner, starts in positions.items():
-            for start, kind in zip(starts, _KINDS, strict=True):
-                if start >= 0:  # a lower one stands for an error that the build met, and lists nothing
-                    lists[start, kind].append(owner)
+    def read_all(self, lists: _Lists) -> None:
         for (start, kind), (end, _) in pairwise([*sorted(lists), (len(self.data), "")]):
             self.end = min(end, len(self.data))
             try:
