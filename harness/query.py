@@ -102,6 +102,11 @@ def path_text(location: tuple[Step, ...], *, any_index: bool = False) -> str:
     return "$" + "".join(_step_text(step, any_index) for step in location)
 
 
+def short_text(query_text: str) -> str:
+    """`$['a']` as `$.a`, for a message."""
+    return query_text.replace("['", ".").replace("']", "")
+
+
 def same_value(left: Any, right: Any) -> bool:
     """JSON equality, in which true is not 1."""
     if isinstance(left, dict) and isinstance(right, dict):

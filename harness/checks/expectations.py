@@ -1,13 +1,13 @@
-"""`findings`, `expect` and `errors`: what the case asks of its report."""
+"""`findings` and `expect`: what the case asks of its report."""
 
 from typing import Any
 
 import msgspec
 
 from harness.checks.matching import all_equal, pair_findings
-from harness.checks.report import Finding, Report, and_more, sorted_places
+from harness.checks.report import Finding, Report, sorted_places
 from harness.checks.step_run import StepRun
-from harness.query import Location, Node, Query, path_text, query, same_value
+from harness.query import Query, query, same_value
 from harness.result import Check
 from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
@@ -102,38 +102,3 @@ def _unmet(expect: ExpectTable, report: Report) -> str | None:
         return f"{expect.query} matches nothing; expected {brief(wanted)}"
     other = next(match for match in matches if not same_value(match, wanted))
     return f"{expect.query} is {brief(other)}, not {brief(wanted)}"
-
-
-def check_errors(run: StepRun) -> Check | None:
-    report, expected = run.report, run.step.table.errors
-    if report is None or report.spec.errors is None:
-        return None
-    errors = report.errors()
-    if len(errors) == expected:
-        return Check("errors", "pass", count(expected, "error"))
-    if len(errors) < expected:
-        return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
-    if (
-        not expected
-        and "expect" not in run.step.skip
-        and _all_expected(errors, run.step.table.expect, report)
-    ):
-        return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
-    hint = "Likely cause: a part of the scan failed.\n"
-    hint += f"If that is right, set errors = {len(errors)} in case.toml."
-    return Check("errors", "fail", describe_errors(errors), hint)
-
-
-def describe_errors(errors: list[Node]) -> str:
-    at, first = errors[0]
-    example = f"{path_text(at)}  {brief(first, 200)}{and_more(len(errors))}"
-    return f"the report lists {count(len(errors), 'error')} of the tool's own\n  {example}"
-
-
-def _all_expected(errors: list[Node], expects: list[ExpectTable], report: Report) -> bool:
-    """An error is expected if some [[expect]] matches it, or a part of it."""
-    matched: set[Location] = set()
-    for expect in expects:
-        for at, _ in query(expect.query).nodes(report.document):
-            matched.update(at[:length] for length in range(len(at) + 1))
-    return all(at in matched for at, _ in errors)

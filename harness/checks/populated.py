@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.checks.report import Fault, Faults, Finding, Report, and_more, is_blank
 from harness.diagnose import explain_hollow
-from harness.query import Location, Query, members, path_text, query, selectors_of
+from harness.query import Location, Query, members, path_text, query, selectors_of, short_text
 from harness.result import Check
 from harness.text import brief, count
 
@@ -108,19 +108,15 @@ def _absent_list(findings: Query, document: Any, may_be_absent: bool) -> str | N
             kinds = (list, dict) if ".*" in findings.text else (list,)
             for parent in parents:
                 if type(parent) not in kinds and not (may_be_absent and parent is None):
-                    return f"{_short(prefix)} is {brief(parent, 40)}, not a list"
+                    return f"{short_text(prefix)} is {brief(parent, 40)}, not a list"
         elif not may_be_absent:
             wanted = 1 if segment.startswith("..") else len(parents)
             for selector in selectors_of(segment):
                 if len(query(prefix + selector).values(document)) < wanted:
-                    return f"there is no {_short(prefix + selector)}"
+                    return f"there is no {short_text(prefix + selector)}"
         prefix += segment
         parents = query(prefix).values(document)
     return None
-
-
-def _short(query_text: str) -> str:
-    return query_text.replace("['", ".").replace("']", "")
 
 
 def _empty_objects(value: Any, at: Location) -> Iterator[tuple[Location, Any]]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from harness.checks.citations import check_evidence
 from harness.checks.crash import check_crash, check_exit_code
-from harness.checks.expectations import check_errors, check_expect, check_findings
+from harness.checks.expectations import check_expect, check_findings
+from harness.checks.own_errors import check_errors
 from harness.checks.populated import check_hollow, check_populated
 from harness.checks.report import Report
 from harness.checks.schema import check_schema

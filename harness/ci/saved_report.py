@@ -9,7 +9,7 @@ from msgspec import structs
 
 from harness.checks import sarif
 from harness.checks.citations import check_evidence, check_line_numbers
-from harness.checks.expectations import describe_errors
+from harness.checks.own_errors import check_errors_can_be_seen, describe_errors
 from harness.checks.parsing import Malformed, parse_report
 from harness.checks.populated import check_hollow, check_populated
 from harness.checks.report import NO_REPO, Repo, Report, is_blank
@@ -68,6 +68,8 @@ def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
         evidence = check_evidence(report)
         evidence = structs.replace(evidence, hint=_WRONG_TREE if evidence.blocks else "")
     checks = [check_hollow(report, None) or check_schema(report), check_populated(report), evidence]
+    if unseen := check_errors_can_be_seen(report):
+        checks.append(unseen)
     for check in checks:
         if check.blocks:
             return [structs.replace(check, verdict="error")]

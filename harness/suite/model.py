@@ -115,7 +115,9 @@ class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
     snippet_context: Annotated[bool | UnsetType, _doc("A snippet may begin above the cited line")] = UNSET
     first_line: Annotated[Literal[0, 1] | UnsetType, _doc("0 for tools that count from zero")] = UNSET
     optional: Annotated[
-        list[Literal["findings", "severity", "location", "path", "line", "snippet"]] | Off | UnsetType,
+        list[Literal["findings", "errors", "severity", "location", "path", "line", "snippet"]]
+        | Off
+        | UnsetType,
         _doc("May be absent, and is checked where present"),
     ] = UNSET
     allow_empty: Annotated[list[str] | Off | UnsetType, _doc("Queries for where {} is legitimate")] = UNSET

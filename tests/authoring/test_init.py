@@ -91,6 +91,10 @@ SHAPES = {
         {"findings": "$[?@.type == 'match']", "line": "$.data.line_number", "optional": None},
     ),
     "its-own-errors": (printing({"errors": [], "issues": [EVAL]}), {"errors": "$.errors[*]"}),
+    "errors-that-may-be-left-out": (
+        printing({"errors": ["cannot read b.py"], "issues": [EVAL]}),
+        {"errors": "$.errors[*]", "optional": ["errors"]},
+    ),
     "its-own-error": (printing({"error": None, "issues": [EVAL]}), {"errors": "$.error"}),
     "errors-as-findings": (printing({"errors": [EVAL]}), {"findings": "$.errors[*]", "errors": None}),
     "errors-and-warnings": (

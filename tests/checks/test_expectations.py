@@ -113,22 +113,6 @@ def test_expect(tmp_path, keys, problem):
         assert problem in checks["expect"].message
 
 
-ERRORS = '[report]\nerrors = "$.errors[*]"'
-
-
-@pytest.mark.parametrize(
-    ("errors", "failures"), [("out of memory", ["errors"]), (2, ["errors"]), (0, []), (None, []), ([], [])]
-)
-def test_an_error_counts_where_it_stands_in_place_of_the_list(tmp_path, errors, failures):
-    assert failed(judged(tmp_path, {"errors": errors}, "", ERRORS)) == failures
-
-
-def test_a_skipped_expectation_allows_no_error(tmp_path):
-    case, report = '[[expect]]\nquery = "$.errors[*]"\nequals = "no key"', {"errors": ["no key"]}
-    assert failed(judged(tmp_path, report, case, ERRORS)) == []
-    assert failed(judged(tmp_path, report, f'skip = {{ expect = "unstable" }}\n{case}', ERRORS)) == ["errors"]
-
-
 def test_output_patterns(tmp_path):
     case = 'report = false\nstdout_matches = "^ok$"\nstderr_matches = "ready"'
     assert failed(judged(tmp_path, b"first\r\nok\r\n", case, stderr=b"ready")) == []
@@ -144,18 +128,3 @@ def test_the_exact_output_but_for_line_ends_and_the_copys_path(tmp_path):
     assert failed(judged(tmp_path, f"in {REPO}\nok\n".encode(), **suite)) == []
     assert "2 - ok\n     + ko" in judged(tmp_path, f"in {REPO}\nko\n".encode(), **suite)["output"].message
     assert failed(judged(tmp_path, f"in {REPO}\nok".encode(), **suite)) == ["output"]
-
-
-@pytest.mark.parametrize(
-    ("errors", "case", "failures"),
-    [
-        ([], "", []),
-        ([{"file": "a"}], "", ["errors"]),
-        ([{"file": "a"}], "errors = 1", []),
-        ([], "errors = 1", ["errors"]),
-        ([{"file": "a"}], '[[expect]]\nquery = "$.errors[0].file"\nequals = "a"', []),
-        ([{"file": "a"}, {"file": "b"}], '[[expect]]\nquery = "$.errors[0].file"\nequals = "a"', ["errors"]),
-    ],
-)
-def test_a_tools_own_errors_fail_unless_the_case_expects_them(tmp_path, errors, case, failures):
-    assert failed(judged(tmp_path, {"errors": errors}, case, '[report]\nerrors = "$.errors[*]"')) == failures

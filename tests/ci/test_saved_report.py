@@ -91,6 +91,13 @@ def test_a_report_that_lists_errors_has_no_verdict(tmp_path, errors, code):
     check_report(tmp_path, json.dumps({"found": [], "errors": errors}), table=table).expect(code)
 
 
+def test_a_misspelt_errors_query_gives_no_verdict(tmp_path):
+    table = '[report]\nfindings = "$.found[*]"\nerrors = "$.erors[*]"'
+    failed_scan = json.dumps({"found": [], "errors": ["cannot read a.py"]})
+    check_report(tmp_path, failed_scan, table=table).expect(3, "Did you mean $.errors?")
+    check_report(tmp_path, '{"found": []}', table=table).expect(0, "the report has no $.erors")
+
+
 def test_a_negative_line_needs_no_repo_to_be_wrong(tmp_path):
     check_report(tmp_path, json.dumps([finding(evidence=[location(line=-1)])])).expect(3, "negative line")
 

@@ -28,6 +28,7 @@ from harness.authoring.infer.hollow import may_be_empty
 from harness.authoring.infer.locations import guess_locations, guess_parent
 from harness.authoring.infer.sample import Sample, sample_of
 from harness.authoring.infer.shape import ITEM, MEMBER, IsMap, Route, Shape, route_text, shape_of, words_of
+from harness.checks.own_errors import check_errors_can_be_seen
 from harness.checks.populated import check_hollow
 from harness.checks.report import Report, is_blank
 from harness.checks.schema import check_schema
@@ -78,6 +79,8 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
         samples.append(blank)
         if _lacks_list(spec.findings.text, blank):
             optional.append("findings")
+    if "errors" in keys and _may_omit_errors(report, samples):
+        optional.append("errors")
     if set(optional) - spec.optional:
         keys["optional"] = sorted({*optional, *spec.optional})
 
@@ -172,6 +175,13 @@ def _absent_parts(report: Report) -> list[str]:
 def _lacks_list(findings: str, clean: Sample) -> bool:
     holder = findings.removesuffix("[*]")
     return "*" not in holder and "[?" not in holder and query(holder).first(clean.document) is None
+
+
+def _may_omit_errors(report: Report, samples: Sequence[Sample]) -> bool:
+    """Unless it was seen to print an empty list, a tool may well print none."""
+    return bool(report.errors()) or any(
+        check_errors_can_be_seen(each.through(report.spec)) for each in samples
+    )
 
 
 def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
