@@ -1,10 +1,11 @@
 """`crash` and `exit-code`: how the process ended."""
 
+import json
 import shlex
 from collections.abc import Sequence
 
 from harness.checks.step_run import StepRun, end_of_stderr, report_bytes
-from harness.diagnose import explain, explain_signal, find_crash
+from harness.diagnose import explain, explain_signal, find_crash, with_logged_lines
 from harness.result import Check, Verdict
 from harness.runners.base import Observation
 from harness.text import decoded, first_lines, without_colour
@@ -30,7 +31,7 @@ def check_ending(seen: Observation) -> Check | None:
 
 def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
     errors = end_of_stderr(seen)
-    if diagnosis := find_crash(errors):
+    if diagnosis := find_crash(with_logged_lines(errors)):
         return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
 
@@ -67,15 +68,18 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
 
     def in_fixture(line: str) -> bool:
         quoted = line.encode(errors="replace")
+        escaped = json.dumps(line)[1:-1].encode()
         for entry in seen.before.values():
-            if quoted in entry.data:
+            if quoted in entry.data or escaped in entry.data:
                 return True
             if b"\x1b" in entry.data and line in without_colour(decoded(entry.data)):
                 return True
         return False
 
     for name, text in texts:
-        if diagnosis := find_crash(text, in_fixture):
+        # On stdout, such a string is as likely the tool's result, which may quote anything.
+        searched = with_logged_lines(text) if name == "stderr" else text
+        if diagnosis := find_crash(searched, in_fixture):
             problem = f"it printed an error on {name} and exited {seen.exit_code}"
             verdict: Verdict = "error" if diagnosis.blames_machine else "fail"
             return Check("crash", verdict, problem + first_lines(diagnosis.quote), diagnosis.hint)

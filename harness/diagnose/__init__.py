@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -26,6 +27,7 @@ _MAX_CHARACTERS = 600
 _PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
 _ERROR_LEAD = r"(?i)^\s*$|error|fatal|exception|caused by|fail|panic"
 _LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w*:\d+:"
+_LOGGED_STRING = r'(?:(?<=[=:])|(?<=: ))"(?:[^"\\\n]|\\.)*+"?'
 
 Quoted = Callable[[str], bool]
 
@@ -51,6 +53,18 @@ def find_crash(text: str, quoted: Quoted = lambda line: False) -> Diagnosis | No
     if trace := _first(TRACES, text, quoted, as_crash=True):
         return _diagnose_trace(trace, quoted)
     return None
+
+
+def with_logged_lines(log: str) -> str:
+    """A JSON or logfmt logger puts a whole trace in one quoted string. This adds the lines of each."""
+    if "\\n" not in log:
+        return log
+    texts = [log]
+    for string in re.finditer(_LOGGED_STRING, log):
+        if "\\n" in string[0]:
+            with suppress(ValueError):
+                texts.append(json.loads(string[0], strict=False))
+    return "\n".join(texts)
 
 
 def explain(text: str) -> str:

@@ -12,7 +12,7 @@ from harness.checks.crash import check_crash, check_ending
 from harness.checks.judge import Attempt
 from harness.checks.report import Report, sorted_places
 from harness.checks.step_run import StepRun, report_bytes
-from harness.diagnose import find_crash
+from harness.diagnose import find_crash, with_logged_lines
 from harness.errors import SuiteError
 from harness.result import CaseResult, Check
 from harness.session import Session
@@ -95,7 +95,7 @@ def cause_of(attempt: Attempt, lines: int = 2) -> str:
     """A few words that two failures share if one defect explains both. `lines` of a stack trace count."""
     seen = attempt.seen
     for stream in (seen.stderr, seen.stdout) if crash_of(attempt.runs[-1]) else ():
-        text = decoded(stream[-1_000_000:])
+        text = with_logged_lines(decoded(stream[-1_000_000:]))
         # Rust's message quotes the input, but the place of the panic is exact.
         if panic := re.search(r"(?s)panicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
             return panic[1]

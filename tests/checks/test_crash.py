@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.judging import failed, finding, judged
@@ -59,3 +61,32 @@ def test_quoting_a_coloured_log_is_no_crash(tmp_path):
     log = b"[\x1b[31mERROR\x1b[m] \tat a.B.\x1b[1mrun\x1b[m(B.java:1)\n"
     assert failed(judged(tmp_path, log, case="report = false", files={"one/repo/log.txt": log})) == []
     assert failed(judged(tmp_path / "other", log, case="report = false")) == ["crash"]
+
+
+PYTHON_TRACE = 'Traceback (most recent call last):\n  File "cli.py", line 3, in main\nKeyError: 1'
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        json.dumps({"level": "ERROR", "stack_trace": TRACE.decode()}, separators=(",", ":")),
+        json.dumps({"levelname": "ERROR", "error": {"exc_info": PYTHON_TRACE}}),
+        'level=error msg=recovered stack="goroutine 1 [running]:\\nmain.main()\\n\\t/src/main.go:9 +0x1d"',
+    ],
+)
+def test_a_trace_in_a_structured_log_is_a_crash(tmp_path, log):
+    assert failed(judged(tmp_path, [], stderr=log.encode())) == ["crash"]
+    quoting = judged(tmp_path / "other", [], stderr=log.encode(), files={"one/repo/app.log": log})
+    assert failed(quoting) == []
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        json.dumps({"level": "error", "msg": "cannot parse a.toml\n  at line 3\n"}),
+        json.dumps({"level": "error", "stacktrace": "main.load\n\t/src/main.go:9"}),  # zap, of any error
+        'path="C:\\new\\query" note="never closed\\n',
+    ],
+)
+def test_an_ordinary_error_in_a_structured_log_is_no_crash(tmp_path, log):
+    assert failed(judged(tmp_path, [], stderr=log.encode())) == []
