@@ -2,13 +2,15 @@
 
 import os
 
+from harness.redaction import without_logins
+
 
 class SmokeError(Exception):
     exit_code = 3
 
     def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message)
-        self.message = message
+        self.message = without_logins(message)
+        super().__init__(self.message)
         self.hint = hint
 
 

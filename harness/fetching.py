@@ -11,9 +11,10 @@ from harness.binary import check_binary, needs_emulated_run, read_facts
 from harness.errors import SmokeError, SuiteError
 from harness.platforms import JVM
 from harness.progress import Progress
+from harness.redaction import without_credentials
 from harness.result import ArtifactResult, Check, Result, recorded_in
 from harness.selection import Options
-from harness.sources import Release, open_release, without_credentials
+from harness.sources import Release, open_release
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 

@@ -40,6 +40,9 @@ class Query:
             segments.append("[*]" if step is None else f"[{step!r}]")
         return segments
 
+    def parsed(self) -> "JSONPath":
+        return self._compiled or _compile(self.text)
+
     def values(self, document: Any) -> list[Any]:
         if self._compiled:
             return [value for _, value in self.nodes(document)]

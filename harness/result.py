@@ -15,9 +15,11 @@ from harness import __version__
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError, as_smoke_error
 from harness.files import write_whole
 from harness.platforms import this_machine
+from harness.redaction import redacted
 from harness.text import printable
 
 FORMAT = 1
+_QUOTING = ("message", "hint", "evidence", "cause", "variant", "rerun")  # fields with the binary's words
 Verdict = Literal["pass", "fail", "warn", "flaky", "known", "skipped", "error"]
 EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 3}
 
@@ -210,14 +212,16 @@ def load_result(path: Path) -> Result:
         raise NoVerdict(f"{path} is not a whole result file: {error}") from error
 
 
-def _encodable(value: Any) -> Any:
-    """A report or a file name may hold lone surrogates, which UTF-8 cannot store."""
+def _encodable(value: Any, is_quoted: bool = False) -> Any:
+    """A report or a file name may hold lone surrogates, which UTF-8 cannot store. Secrets go too."""
     if isinstance(value, str):
+        if is_quoted:
+            value = redacted(value)
         return value if value.isascii() else printable(value)
     if isinstance(value, dict):
-        return {key: _encodable(item) for key, item in value.items()}
+        return {key: _encodable(item, is_quoted or key in _QUOTING) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_encodable(item) for item in value]
+        return [_encodable(item, is_quoted) for item in value]
     return value
 
 

@@ -12,10 +12,10 @@ from msgspec import structs
 from harness.checks.crash import check_setup
 from harness.checks.failure_context import failure_context
 from harness.checks.judge import Attempt, failed_setup, judge
-from harness.checks.known_issue import excuse, issue_applies
+from harness.checks.known_issue import excuse, is_the_issue, issue_applies
 from harness.checks.registry import ALL_CHECKS
 from harness.checks.version import check_version
-from harness.errors import SuiteError
+from harness.errors import NoVerdict, SuiteError
 from harness.fetching import Binary
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
@@ -26,6 +26,7 @@ from harness.selection import Options
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
 from harness.suite.model import HOST, Environment, KnownIssue
+from harness.suite.restraints import Confinement
 from harness.text import parse_size
 from harness.versions import fill_release
 
@@ -45,13 +46,15 @@ class Session:
         self.environment = environment
         self.progress = progress
         self.companions: list[Session] = []  # others that `each` keeps busy, and must stop with this one
+        self._said: dict[str, object] = {}
         defaults = suite.table.run
         passed = {name: os.environ[name] for name in defaults.pass_env if name in os.environ}
-        self._env = defaults.env | passed
+        self.variables = defaults.env | passed
+        self.confinement = Confinement(network=defaults.network)  # of any run that nobody wrote
         self._command = self._filled(suite.command_of(binary.platform))
         self._max_output = parse_size(defaults.max_output)
         with ExitStack() as stack:
-            program = Program.of(binary.artifact)
+            program = structs.replace(Program.of(binary.artifact), is_graalvm=bool(binary.is_graalvm))
             if binary.installer:
                 from harness.install import installed
 
@@ -70,17 +73,31 @@ class Session:
     def takes(self, case: Case) -> bool:
         return case.applies_to(self.binary.platform.name, self.environment.name, self.binary.tag)
 
-    def attempt(self, case: Case, only: Collection[str] = ALL_CHECKS, *, keep: bool = True) -> Attempt:
-        """Run the case once and judge it. `keep=False` overrides --keep-temp, for a run that is not shown."""
+    def attempt(
+        self,
+        case: Case,
+        only: Collection[str] = ALL_CHECKS,
+        *,
+        keep: bool = True,
+        past: KnownIssue | None = None,
+    ) -> Attempt:
+        """Run the case once and judge it. The steps go on `past` a known issue.
+
+        `keep=False` overrides --keep-temp, for a run that is not shown.
+        """
         files, keep_temp = case.files(), keep and self.options.keep_temp
         with self.runner.open(files, case.surroundings.parent_folder, keep_temp) as workspace:
             for command in case.table.setup:
                 first = self._invocation(case, case.steps[0])
+                confinement = case.confinement
+                if confinement and "{binary}" not in " ".join(command):  # it may fetch what the case needs
+                    confinement = structs.replace(confinement, network=True)
                 setup = Invocation(
                     command=self._filled(command),
                     env=first.env,
                     timeout=first.timeout,
                     max_output=first.max_output,
+                    confinement=confinement,
                 )
                 seen = structs.replace(workspace.run(setup), before=files)
                 if failure := check_setup(seen):
@@ -88,7 +105,16 @@ class Session:
                     break
             else:
                 observations = self._run_steps(case, workspace)
-                attempt = judge(case, observations, self.binary.is_graalvm, self.binary.tag, only)
+                attempt = judge(
+                    case,
+                    observations,
+                    self.binary.is_graalvm,
+                    self.binary.tag,
+                    only,
+                    is_known=lambda check: past is not None and is_the_issue(past, check),
+                )
+        if attempt.failure:
+            require_space(attempt)
         return attempt._replace(kept=workspace.kept)
 
     def _run_steps(self, case: Case, workspace: Workspace) -> Iterator[Observation]:
@@ -98,14 +124,14 @@ class Session:
             after = workspace.snapshot()
             if before is None or after is None:
                 seen = structs.replace(seen, flooded=seen.flooded or "the copy")
-            yield structs.replace(seen, before=before or {}, after=after or {})
+            yield structs.replace(seen, before=before or {}, after=after or {}, modes=workspace.modes)
             before = after
 
     def _invocation(self, case: Case, step: Step) -> Invocation:
         return Invocation(
             command=(self._filled(step.table.command or ()) or self._command) + self._filled(step.args),
             stdin=step.table.stdin,
-            env={**self._env, **step.env, **dict.fromkeys(case.surroundings.unset_env)},
+            env={**self.variables, **step.env, **dict.fromkeys(case.surroundings.unset_env)},
             timeout=step.timeout,
             max_output=self._max_output,
             # A step that writes no report must not be judged by an earlier one's.
@@ -114,6 +140,8 @@ class Session:
             # The earlier steps prepare the last, and may need their output to be read.
             closed_stdout=case.surroundings.closed_stdout and step is case.steps[-1],
             page_size=case.surroundings.page_size,
+            confinement=case.confinement,
+            slowdown=case.slowdown,
         )
 
     def known_issue(self, case: Case, variant: str | None = None) -> KnownIssue | None:
@@ -131,7 +159,7 @@ class Session:
         runs = []
         shown = None
         for _ in range(self.options.runs):
-            attempt = self.excused(case, self.attempt(case))
+            attempt = self.excused(case, self.attempt(case, past=self.known_issue(case)))
             runs.append(_run_of(attempt))
             if shown is None or not shown.failure:
                 shown = attempt
@@ -195,13 +223,21 @@ class Session:
         quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
         return quote([*words, *more])
 
-    def ask(self, args: Sequence[str]) -> Observation:
+    def ask(self, args: Sequence[str], confinement: Confinement | None = None) -> Observation:
         """Run the binary in an empty folder, as for its version or its help."""
-        command, timeout = self._command + self._filled(args), self.suite.table.run.timeout
+        invocation = Invocation(
+            command=self._command + self._filled(args),
+            env=self.variables,
+            timeout=self.suite.table.run.timeout,
+            max_output=self._max_output,
+            confinement=confinement,
+        )
         with self.runner.open({}) as workspace:
-            return workspace.run(
-                Invocation(command=command, env=self._env, timeout=timeout, max_output=self._max_output)
-            )
+            return workspace.run(invocation)
+
+    def say_once(self, message: str) -> None:
+        if self._said.setdefault(message, first := object()) is first:  # one step, as threads share it
+            self.progress.note(message)
 
     def check_version(self) -> Check:
         table = self.suite.table.version
@@ -239,6 +275,16 @@ class Session:
 
     def _filled(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(fill_release(word, self.binary.tag) if "{" in word else word for word in words)
+
+
+def require_space(attempt: Attempt) -> None:
+    """What a tool gives on a full disk is neither its fault nor fit to be recorded."""
+    for run in attempt.runs:
+        if folder := run.seen.short_of_space:
+            raise NoVerdict(
+                f"the temp folder {folder} is full or nearly so, which may have cut the run's files short",
+                "Free some space there, or set TMPDIR to another disk.",
+            )
 
 
 def expected_version(suite: Suite, tag: str | None) -> str | None:

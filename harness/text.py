@@ -3,18 +3,27 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from harness.redaction import excerpt, redacted
 
 # C0 and C1 controls but for tab and newline, line separators, bidi overrides, surrogates and non-characters.
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that could drive a terminal or break XML or UTF-8."""
-    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
+    """Spell out the characters that could drive a terminal or break XML or UTF-8, and hide secrets."""
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], redacted(text))
 
 
 def decoded(output: bytes) -> str:
     return output.decode("utf-8", "replace")
+
+
+def as_text(data: bytes) -> str | None:
+    with suppress(UnicodeDecodeError):
+        return None if b"\0" in data else data.decode()
+    return None
 
 
 def without_colour(text: str) -> str:
@@ -25,7 +34,7 @@ def without_colour(text: str) -> str:
 
 
 def clip(text: str, width: int = 160) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return text if len(text) <= width else excerpt(text, 0, width - 1) + "…"
 
 
 def brief(value: object, width: int = 100) -> str:
@@ -46,7 +55,7 @@ def some(items: Sequence[str], most: int = 5) -> str:
 
 def first_lines(output: str, most: int = 4) -> str:
     """The start of a program's output, indented to sit under a message."""
-    lines = [line.strip() for line in output[:20_000].splitlines() if line.strip()]
+    lines = [line.strip() for line in excerpt(output, 0, 20_000).splitlines() if line.strip()]
     return "".join(f"\n  {clip(line, 300)}" for line in lines[:most])
 
 

@@ -30,8 +30,17 @@ class TreeTooLarge(SuiteError):
     pass
 
 
-def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, Entry]:
-    """Everything under `root`, links not followed. `leave_out` holds names to pass over at any depth."""
+def read_tree(
+    root: Path | str,
+    leave_out: Collection[str] = (),
+    *,
+    skip: Collection[str] = (),
+    modes: dict[str, int] | None = None,
+) -> dict[str, Entry]:
+    """Everything under `root`, links not followed.
+
+    `leave_out` holds names to pass over at any depth, and `skip` paths. `modes` gets the permission bits.
+    """
     listing: dict[str, os.DirEntry[str]] = {}  # nothing is read until the size is known
     size = 0
     folders = [(os.fspath(root), "")]
@@ -39,7 +48,7 @@ def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, En
         folder, prefix = folders.pop()
         with os.scandir(folder) as found:
             for item in found:
-                if item.name in leave_out:
+                if item.name in leave_out or prefix + item.name in skip:
                     continue
                 listing[prefix + item.name] = item
                 if item.is_dir(follow_symlinks=False):
@@ -49,6 +58,9 @@ def read_tree(root: Path | str, leave_out: Collection[str] = ()) -> dict[str, En
                 if size > MAX_TREE_BYTES:
                     limit = format_size(MAX_TREE_BYTES)
                     raise TreeTooLarge(f"{root} holds more than {limit}", "Use a smaller folder.")
+    if modes is not None:
+        for name, item in listing.items():  # a folder may inherit its setgid bit
+            modes[name] = item.stat(follow_symlinks=False).st_mode & (0o1777 if item.is_dir() else 0o7777)
     return {name: _read_entry(listing[name]) for name in sorted(listing)}
 
 

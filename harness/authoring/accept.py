@@ -26,7 +26,7 @@ from harness.checks import masks
 from harness.checks.judge import judge
 from harness.checks.registry import RULES
 from harness.checks.side_effects import check_side_effects, files_of
-from harness.checks.snapshots import as_text, check_output, json_diff, snapshot_diff
+from harness.checks.snapshots import check_output, json_diff, snapshot_diff
 from harness.checks.step_run import StepRun
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
@@ -38,7 +38,7 @@ from harness.suite.case import Case, Snapshot, load_case
 from harness.suite.load import Suite, case_digest
 from harness.suite.report import ReportReader
 from harness.suite.tripwire import is_waived, meets_tripwire
-from harness.text import count
+from harness.text import as_text, count
 from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 
 SHOWN_LINES = 40  # of one snapshot's diff
@@ -54,8 +54,13 @@ class CaseRevision(NamedTuple):
     lines: list[str]  # the changes, for the user
 
     @property
+    def facts(self) -> dict[str, str] | None:
+        """The new [files], if that changes."""
+        return None if self.revised.table.files == self.case.table.files else self.revised.table.files
+
+    @property
     def changes_table(self) -> bool:
-        return bool(self.may_write) or not all(step.is_empty for step in self.steps)
+        return bool(self.may_write) or self.facts is not None or not all(step.is_empty for step in self.steps)
 
 
 class Review(NamedTuple):
@@ -69,6 +74,8 @@ def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
     chosen = choose_cases(suite, options.cases)
     with open_host(suite, options, progress) as session:
+        if options.release:  # the suite is about to bear that name
+            refuse_failures([session.check_version()], ["version"])
         cases, left_alone = [], {}
         for case in chosen:
             if not session.takes(case):
@@ -110,10 +117,13 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
     may_write: list[str] = []
     last = capture.first.runs[-1]
     if is_judged(last.step, check_side_effects) and check_side_effects(last).blocks:
-        after, may_write = capture.end_state()
-        table = replace(case.table, may_write=[*case.table.may_write, *may_write])
+        after, may_write, facts = capture.end_state()
+        table = replace(case.table, may_write=[*case.table.may_write, *may_write], files=facts)
         revised = replace(revised, table=table, end_state=after)
         lines += [f"may write {pattern}" for pattern in may_write]
+        for name in sorted(case.table.files.keys() | facts.keys()):
+            if (was := case.table.files.get(name)) != facts.get(name):
+                lines.append(f"[files] {name}: {was or 'none'} -> {facts.get(name, 'none')}")
         if after is not None:
             files |= _changes_of_after(case, after)
             lines += _describe_after(files_of(case.files_after() or case.files()), after)
@@ -208,7 +218,9 @@ def take_over(
             files = dict(revision.files)
             if revision.changes_table:
                 path = revision.case.folder / "case.toml"
-                files[path.resolve()] = Entry(revised_file(path, revision.steps, revision.may_write))
+                files[path.resolve()] = Entry(
+                    revised_file(path, revision.steps, revision.may_write, revision.facts)
+                )
             if not dry_run:
                 # Beside the cases, where what a kill leaves behind is part of none.
                 holder = tempfile.TemporaryDirectory(

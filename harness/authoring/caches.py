@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from harness.authoring.masking import merge_line
-from harness.checks.masks import A_MASK
+from harness.checks.mask_values import A_MASK
 from harness.checks.side_effects import VERSION_CONTROL, changed_paths, may_write
 from harness.checks.step_run import StepRun
 from harness.tree import Tree
@@ -14,7 +14,8 @@ from harness.tree import Tree
 _CACHE_NAME = r"(?i)\..*cache.*|__pycache__|zig-cache|.*\.tsbuildinfo|\.DS_Store"
 _CACHE_FOLDER = r"(?i)(?:.*[-_])?caches?"
 _CACHE_OPTION = r"^-.*cache.*(?:dir|path|loc|file|folder)|^--cache$"
-_HOOK = r"(.*/|)\.git/hooks/[^/.]+"  # git's own samples have a suffix
+# git's own sample hooks have a suffix.
+_HOOK, _HISTORY = r"(.*/|)\.git/hooks/[^/.]+", r"(.*/|)\.git/(?:HEAD|config|refs/.+)"
 
 
 def cache_patterns(runs: Sequence[StepRun], allowed: Sequence[str], recorded: Tree) -> list[str]:
@@ -42,13 +43,18 @@ def _starred(cache: str, caches_by_run: Sequence[set[str]]) -> str:
     return "*".join(map(glob.escape, re.split(A_MASK, merge_line(names))))
 
 
-def installed_hooks(run: StepRun) -> list[str]:
+def is_repository_result(path: str, start: Tree) -> bool:
+    """A hook, or a change to a repository that was there. A new one depends on the machine's git."""
+    history = re.fullmatch(_HISTORY, path)
+    return bool(re.fullmatch(_HOOK, path) or (history and f"{history[1]}.git/HEAD" in start))
+
+
+def repository_results(run: StepRun) -> list[str]:
     """What a tool writes into `.git` for its user. Each brings HEAD, by which after/ knows a repository."""
     paths = set()
     for path, entry in run.seen.after.items():
-        hook = re.fullmatch(_HOOK, path)
-        if hook and entry.kind != "folder" and entry != run.start.get(path):
-            paths |= {path, f"{hook[1]}.git/HEAD"}
+        if entry.kind != "folder" and entry != run.start.get(path) and is_repository_result(path, run.start):
+            paths |= {path, f"{path.rpartition('.git/')[0]}.git/HEAD"}
     return sorted(paths & run.seen.after.keys())
 
 

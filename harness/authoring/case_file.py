@@ -4,7 +4,6 @@ import codecs
 import json
 import os
 import re
-import subprocess
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,10 +14,11 @@ import tomlkit
 from tomlkit.items import AoT, InlineTable
 
 from harness.authoring.expectations import Revision, finding_table
-from harness.authoring.toml_text import document_text, folded_text, value_text
+from harness.authoring.sample_folder import ignored_by_git
+from harness.authoring.toml_text import document_text, folded_text, text_of, value_text
 from harness.errors import SuiteError
 from harness.suite.case import Step
-from harness.text import decoded, saved_text, some
+from harness.text import saved_text, some
 from harness.tree import Tree, as_stored, write_tree
 
 _NAME = r"\w(?:[\w .+@=,-]{0,78}[\w+-])?"
@@ -46,13 +46,9 @@ def hidden_from_git(folders: Iterable[Path]) -> list[str]:
     """A warning for each case of which `git add` would leave files out. It would then fail in a clone."""
     warnings = []
     for folder in folders:
-        listing = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard"]
-        try:
-            done = subprocess.run(listing, cwd=folder, capture_output=True, check=False)
-        except OSError:  # there is no git
-            return []
-        if names := decoded(done.stdout).split("\0")[:-1]:
-            warnings.append(f"WARNING: git ignores {some(names)} in {folder}. Commit it with git add -f.")
+        if names := ignored_by_git(folder):
+            advice = "A clone needs them: if they hold no secret, add an exception to .gitignore."
+            warnings.append(f"WARNING: git ignores {some(names)} in {folder}. {advice}")
     return warnings
 
 
@@ -87,8 +83,10 @@ def saved_like(old: bytes, text: str) -> bytes:
     return mark + text.encode(_MARKS[mark]) if mark else snapshot_bytes(text)
 
 
-def revised_file(path: Path, revisions: Sequence[Revision], may_write: Sequence[str]) -> bytes:
-    """`revisions` has one for each step."""
+def revised_file(
+    path: Path, revisions: Sequence[Revision], may_write: Sequence[str], facts: dict[str, str] | None = None
+) -> bytes:
+    """`revisions` has one for each step. `facts` take the place of [files]."""
     content = path.read_bytes()
     old = saved_text(content)
     text = old.replace("\r\n", "\n")
@@ -100,6 +98,13 @@ def revised_file(path: Path, revisions: Sequence[Revision], may_write: Sequence[
         document.setdefault("may_write", tomlkit.array()).extend(may_write)
         text = tomlkit.dumps(document)
     _verify(old, text, revisions, may_write, path)
+    if facts is not None:
+        document = tomlkit.parse(text)
+        table = document.setdefault("files", tomlkit.table())
+        for name in table.keys() - facts.keys():
+            del table[name]
+        table.update({name: fact for name, fact in facts.items() if table.get(name) != fact})
+        text = text_of(document)
     return saved_like(content, text)
 
 

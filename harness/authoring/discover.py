@@ -10,15 +10,17 @@ from harness.authoring.infer.findings import is_one_finding
 from harness.authoring.infer.hollow import refuse_hollow
 from harness.authoring.infer.report_table import infer_report, spec_of
 from harness.authoring.infer.sample import find_stream, is_json, sample_of
-from harness.authoring.inputs import split_flag
 from harness.authoring.new_case import load_draft
 from harness.authoring.record import refusal, refuse_failures, refuse_giving_up, refuse_signal_exit
-from harness.checks.crash import check_ending
-from harness.checks.judge import judge
+from harness.authoring.reruns import slowed_runs
+from harness.checks.crash import check_ending, check_error_text
+from harness.checks.judge import Attempt, judge
 from harness.checks.report import Report
 from harness.checks.step_run import report_bytes
 from harness.checks.version import check_version, guess_expect, stated_version
 from harness.errors import SuiteError
+from harness.paths import split_lead
+from harness.result import Check
 from harness.runners.base import Observation
 from harness.session import Session
 from harness.suite.report import ReportSpec
@@ -30,6 +32,7 @@ _VERSION_ARGS = ("--version", "-V", "version", "-version")
 _HELP_ARGS = ("--help", "-h", "help", "-help")
 # A help's wording changes in healthy releases, so only its outline is expected. The first that fits is used.
 _HELP_OUTLINES = (r"(?is)usage.*^\s+--?[a-z]", r"(?i)usage", r"^\s*--?[A-Za-z]")
+_BARE_VERSION = r"(?i)(?:[\w.-]+:? ){0,2}(?:v?\d+\.\d+\.\d\S*|\(?(?:dev\w*|unknown|snapshot)\)?)"
 _NO_REPORT = "If what it prints is not meant to be one JSON report, pass --no-report."
 
 
@@ -52,35 +55,46 @@ class Version(NamedTuple):
     case: dict[str, Any]  # the keys of a case that asks for it
 
 
+class WrongVersion(NamedTuple):
+    """It answers the question, and names another release or none."""
+
+    table: dict[str, Any]
+    problem: str
+    stated: str | None = None
+
+
 def survey(
     session: Session, args: list[str], files: Tree, stdin: str, allow_empty: Sequence[str], *, as_text: bool
 ) -> Survey:
     """Raises BrokenRelease for a crash, and for a report that is malformed or hollow."""
     graalvm = session.binary.is_graalvm is not False
 
-    def run(words: list[str], tree: Tree, piped: str = stdin) -> Observation:
+    def attempt(words: list[str], tree: Tree, piped: str = stdin, *, made_up: bool = False) -> Attempt:
         case = load_draft(session.suite, {"args": words, "stdin": piped})
-        return session.attempt(replace(case, fixture=tree), ()).seen
+        confinement = session.confinement if made_up else None
+        return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
 
-    seen = run(args, files)
+    seen = attempt(args, files).seen
     stream = None if as_text else find_stream(seen, args, stdin)
     has_report = stream and (report_bytes(stream, seen) or b"").strip()
     if not (as_text or has_report or check_ending(seen)) and (other := _other_args(args, seen)):
-        again = run(other, files)
+        again = attempt(other, files).seen
         if found := find_stream(again, other, stdin):
             args, seen, stream = other, again, found
     _refuse_unsound(session, stream, seen)
     if stream is None:
         return Survey(args, [seen])
 
-    runs = [seen, run(args, files)]
+    second = attempt(args, files)
+    runs = [seen, second.seen]
     _refuse_unsound(session, stream, runs[1])
     printed = report_bytes(stream, seen) or b""
     first = sample_of(stream, seen)
     if first and b"\n" not in printed.strip() and is_one_finding(first):
         stream = replace(stream, format="jsonl")
-    samples = list(filter(None, (sample_of(stream, each) for each in runs)))
-    blank = run(args, _emptied(files), "")
+    slowed = [each.seen for each in slowed_runs(session, second.runs[0].case, [second], ())]
+    samples = list(filter(None, (sample_of(stream, each) for each in (*runs, *slowed))))
+    blank = attempt(args, _emptied(files), "", made_up=True).seen
     clean = sample_of(stream, blank) if blank.exit_code == 0 else None
     keys, schema = infer_report(samples, clean, graalvm)
     report = samples[0].through(spec_of(keys))
@@ -109,7 +123,7 @@ def _other_args(args: list[str], seen: Observation) -> list[str] | None:
     if not args:
         return ["{repo}"]
     for index, word in enumerate(args):
-        flag, value = split_flag(word)
+        flag, value = split_lead(word)
         name = value.removeprefix("{repo}/").removeprefix("./")
         is_new = name in seen.after and name not in seen.before
         if is_new and is_json(seen.after[name].data):
@@ -127,25 +141,29 @@ def _refuse_unsound(session: Session, stream: ReportSpec | None, seen: Observati
             raise refusal(check.check, check.message, f"{cause}\n{_NO_REPORT}".strip())
 
 
-def find_version(session: Session, tag: str | None) -> Version | str:
-    """How the binary names `tag`, or with none, which release it names. Failing that, what was amiss."""
-    amiss = ""
+def find_version(session: Session, tag: str | None) -> Version | WrongVersion | None:
+    """How the binary names `tag`, or with none, which release it names."""
+    amiss = None
     for word in _VERSION_ARGS:
         seen = session.ask([word])
         if seen.timed_out:  # it takes no notice of its arguments, and would wait on each of the others too
             break
-        if crash := check_ending(seen):
-            amiss = amiss or f"with {word}, {crash.message.splitlines()[0]}"
-        if seen.exit_code != 0 or is_json(seen.stdout):
+        if (crash := _crash_in(seen)) and (
+            check_ending(seen) or not _crash_in(session.ask([_nonsense(word)]))
+        ):
+            amiss = amiss or WrongVersion({"args": [word]}, f"with {word}, {crash.message.splitlines()[0]}")
+        if seen.exit_code != 0 or (is_json(seen.stdout) and not tag):
             continue
         stdout, stderr = without_colour(decoded(seen.stdout)), without_colour(decoded(seen.stderr))
         output = f"{stdout}\n{stderr}".strip()
         named = tag or stated_version(output, seen.binary)
         expect = named and guess_expect(output, named, seen.binary)
         if not (named and expect) or check_version(fill_release(expect, named), 0, seen).verdict != "pass":
-            if tag and output:
-                said = brief(output.splitlines()[0])
-                amiss = amiss or f"asked for its version, it says {said}, which is not {tag}"
+            if tag and not amiss and _is_about_version(session, word, output):
+                problem = (
+                    f"asked for its version, it says {brief(output.splitlines()[0])}, which is not {tag}"
+                )
+                amiss = WrongVersion({"args": [word]}, problem, stated_version(output, seen.binary))
             continue
         table: dict[str, Any] = {"args": [word]}
         if expect != "{version}":
@@ -154,6 +172,28 @@ def find_version(session: Session, tag: str | None) -> Version | str:
         pattern = r"\d+\.\d+" if "." in fill_release(expect, named) else r"\d"
         return Version(named, table, {"args": [word], key: pattern})
     return amiss
+
+
+def _crash_in(seen: Observation) -> Check | None:
+    crash = check_ending(seen) or check_error_text(seen, [("stderr", decoded(seen.stderr))])
+    return crash if crash.blocks else None
+
+
+def _nonsense(word: str) -> str:
+    return re.sub(r"\w+", "qzqzqz", word)
+
+
+def _is_about_version(session: Session, word: str, output: str) -> bool:
+    """And not what it says to any word, or what a letter means to this tool."""
+    if word == "--version" and re.fullmatch(_BARE_VERSION, output):
+        return True
+    is_short = word == "--version" and len(output.splitlines()) == 1
+    if not (is_short or stated_version(output)):
+        return False
+    nonsense = _nonsense(word)
+    other = session.ask([nonsense])
+    said = without_colour(f"{decoded(other.stdout)}\n{decoded(other.stderr)}").strip().replace(nonsense, word)
+    return other.exit_code != 0 or re.sub(r"\w*\d\w*", "", said) != re.sub(r"\w*\d\w*", "", output)
 
 
 def refuse_mute(session: Session, name: str) -> NoReturn:

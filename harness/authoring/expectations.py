@@ -18,6 +18,7 @@ from harness.checks.registry import RULES
 from harness.checks.report import Finding, Report, is_blank, sorted_places
 from harness.checks.step_run import StepRun
 from harness.query import Query, path_text, query
+from harness.redaction import redacted
 from harness.runners.base import Observation
 from harness.suite.case import Case, ExpectedFinding, Place, Step
 
@@ -189,4 +190,8 @@ def _is_repeatable(values: list[Any], seen: Observation) -> bool:
         return False
     text = str(values[0])
     folders = [folder.replace("\\", "/") for folder in (seen.scratch, seen.release) if folder]
-    return is_writable(text) and not any(folder in text.replace("\\", "/") for folder in folders)
+    return (
+        is_writable(text)
+        and redacted(text) == text
+        and not any(folder in text.replace("\\", "/") for folder in folders)
+    )

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from harness.authoring.case_file import hidden_from_git, refuse_to_overwrite
 from harness.authoring.discover import Survey, Version, find_help, find_version, refuse_mute, survey
 from harness.authoring.infer.locations import has_snippet_field
-from harness.authoring.inputs import files_named, files_outside, keeps_history, point_into_copy, read_fixture
+from harness.authoring.inputs import take_inputs
 from harness.authoring.new_case import NewCase, record_case
 from harness.authoring.project_files import gitattributes_text, noxfile_text, suite_text
 from harness.authoring.record import open_host
@@ -182,8 +182,15 @@ def _discover_version(draft: _Draft, session: Session) -> Version | None:
         if draft.tag is None:
             _name_the_release(draft, found)
         return found
+    if found and draft.tag:
+        draft.change(version=found.table)
+        draft.notes.append(f"WARNING: {found.problem}. The suite fails until it gives its release.")
+        if found.stated:
+            setting = f'expect = "{found.stated}"'
+            draft.notes.append(f"If the tool counts apart from its package, set {setting} under [version].")
+        return None
     if found:
-        draft.notes.append(f"WARNING: {found}.")
+        draft.notes.append(f"WARNING: {found.problem}.")
     draft.notes.append("The version is not checked. If the binary can print it, fill in [version].")
     return None
 
@@ -204,16 +211,10 @@ def _name_the_release(draft: _Draft, version: Version) -> None:
 
 
 def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey:
-    repo = request.repo
     refuse_to_overwrite(Path(draft.outline.cases, FIRST_CASE))
-    if repo:
-        files = read_fixture(repo, session.binary.artifact.binary)
-    else:
-        files = files_named(request.args, has_stdin=bool(request.stdin))
-    args = list(request.args)
-    if repo or files:
-        args = point_into_copy(args, repo or Path(), files)
-    found = survey(session, args, files, request.stdin, request.allow_empty, as_text=request.no_report)
+    binary = session.binary.artifact.binary
+    args, stdin, files, notes = take_inputs(request.repo, request.args, request.stdin, binary)
+    found = survey(session, args, files, stdin, request.allow_empty, as_text=request.no_report)
 
     timeout = max(request.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)
     draft.change(run={"args": found.args, "timeout": min(timeout, 86_400)})
@@ -226,12 +227,12 @@ def _discover_first(draft: _Draft, session: Session, request: Request) -> Survey
         draft.texts[SCHEMA_FILE] = json.dumps(found.schema, indent=2) + "\n"
     given = {"description": "What the binary did at first"}
     if request.stdin:
-        given["stdin"] = request.stdin
+        given["stdin"] = stdin
         draft.notes.append(
             f"Its stdin is the {count(len(request.stdin.splitlines()), 'line')} piped into init."
         )
     draft.plans.append(_Plan(FIRST_CASE, given, files, earlier=found.runs))
-    draft.notes += _caveats(found, repo)
+    draft.notes += [*notes, *_caveats(found)]
     return found
 
 
@@ -258,12 +259,8 @@ def _waive_tripwire_if_unmet(draft: _Draft, suite: Suite) -> None:
     draft.notes.append("Add a case that has one with: native-smoke add . NAME --repo DIR")
 
 
-def _caveats(found: Survey, repo: Path | None) -> Iterator[str]:
+def _caveats(found: Survey) -> Iterator[str]:
     """What the first case does not check, said plainly."""
-    if repo and (repo / ".git").exists() and not keeps_history(repo):
-        yield "The sample's .git is large, or points elsewhere. The copy has an empty repository instead."
-    if outside := files_outside(found.args):
-        yield f"The arguments name files outside the fixture, which other machines may lack: {some(outside)}"
     if found.keys is None or found.report is None:
         return
     spec, findings = found.report.spec, [finding.value for finding in found.report.findings]

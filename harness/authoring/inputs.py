@@ -2,85 +2,154 @@
 
 import os
 import queue
-import re
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.authoring.sample_folder import keeps_history, read_file, read_repository, read_sample
 from harness.errors import SuiteError
-from harness.text import format_size
-from harness.tree import FOLDER, Entry, Tree, read_tree
+from harness.paths import leads_outside, with_paths
+from harness.redaction import redacted
+from harness.text import format_size, some
+from harness.tree import MAX_TREE_BYTES, Entry, Tree
 
-MAX_GIT_BYTES = 5_000_000
 MAX_STDIN_BYTES = 1_000_000
 _STDIN_PATIENCE = 2  # seconds for the first byte: a CI job's stdin may be a pipe that nobody writes to
-_NO_FIXTURE = (".git", ".hg", ".svn", ".nox")
-_NO_HISTORY = ("hooks", "logs", "FETCH_HEAD")
 
 
-def read_fixture(folder: Path, binary: Path, leave_out: Collection[Path] = ()) -> Tree:
-    """The folder without the binary under test and the paths in `leave_out`. Its own `.git` is kept."""
-    root = folder.resolve()
-    inside = [path.resolve() for path in leave_out if root in path.resolve().parents]
-    prefixes = tuple(f"{path.relative_to(root).as_posix()}/" for path in inside)
-    program = binary.read_bytes()
-    files = {}
-    for name, entry in read_tree(folder, leave_out=_NO_FIXTURE).items():
-        if entry.kind != "special" and entry.data != program and not f"{name}/".startswith(prefixes):
-            files[name] = entry
-    if (folder / ".git").exists():
-        files[".git"] = FOLDER
-        files |= {f".git/{name}": entry for name, entry in _read_git(folder / ".git").items()}
-    return files
+class Inputs(NamedTuple):
+    """Nothing in them names a file of the user's."""
+
+    args: list[str]
+    stdin: str
+    files: Tree
+    notes: list[str]
 
 
-def files_named(args: Sequence[str], *, has_stdin: bool) -> Tree:
-    """With no sample, the fixture is the files below the current folder that the arguments name."""
-    files = {}
-    for word in args:
-        value = split_flag(word)[1]
-        is_folder = value.startswith(".") and os.path.isdir(value)  # noqa: PTH112 - it takes any word
-        if is_folder and not has_stdin:  # beside piped text, a dot is more likely a query
+def take_inputs(
+    repo: Path | None, args: Sequence[str], stdin: str, binary: Path, leave_out: Collection[Path] = ()
+) -> Inputs:
+    """Each path comes to name the same in the copy. Raises SuiteError for one that cannot."""
+    for text in (*args, stdin):
+        if redacted(text) != text:
             raise SuiteError(
-                f"the arguments name the folder {value!r}, and there is no sample to run in",
-                "Put a few files in a folder, and give it with --repo.",
+                f"the case would store a value that pass_env keeps secret: {redacted(text)[:100]}",
+                "Let the tool read it from its variable.",
             )
-        if not os.path.isfile(value):  # noqa: PTH113
-            continue
-        path = Path(os.path.normpath(Path(value).absolute()))
-        if path.is_relative_to(Path.cwd()):
-            is_program = os.name != "nt" and os.access(path, os.X_OK)
-            files[path.relative_to(Path.cwd()).as_posix()] = Entry(path.read_bytes(), "file", is_program)
-    return files
+    named: set[str] = set()
+    for word in args:
+        with_paths(word, partial(_note_name, named, repo))
+    files, notes = _read_fixture(repo, named, binary, leave_out) if repo else ({}, [])
+    copier = _Copier(repo, files, has_stdin=bool(stdin))
+    args = [with_paths(word, copier.in_copy) for word in args]
+    # A list of files may be piped in, as from find.
+    lines = [copier.in_copy(line) if copier.is_own_file(line) else line for line in stdin.split("\n")]
+    if repo and copier.copied:
+        notes.append(f"Copied into the case from outside the sample: {some(copier.copied)}.")
+    return Inputs(args, "\n".join(lines), files, notes)
 
 
-def keeps_history(folder: Path) -> bool:
-    """False for a `.git` that is large, or that points elsewhere as a worktree's does."""
-    size = 0
-    for path in (folder / ".git").rglob("*"):
-        size += path.lstat().st_size
-        if size > MAX_GIT_BYTES:
-            return False
-    return not (folder / ".git").is_file()
+def _note_name(named: set[str], repo: Path | None, value: str) -> str:
+    """A path counts from the sample, or else from the current folder."""
+    if repo and value:
+        root = repo.resolve()
+        for path in (root / value.removeprefix("{repo}/"), Path(value)):
+            if os.path.lexists(path) and (name := _name_below(root, path)):
+                named.add(name)
+                break
+    return value
 
 
-def _read_git(git: Path) -> Tree:
-    """An empty repository stands in for one that cannot be kept. Many tools only look for the root."""
-    tree = {"HEAD": Entry(b"ref: refs/heads/main\n"), "objects": FOLDER, "refs": FOLDER}
-    if keeps_history(git.parent):
-        tree |= read_tree(git)
-    kept = {name: entry for name, entry in tree.items() if name.partition("/")[0] not in _NO_HISTORY}
-    for name, entry in kept.items():
-        if name.rpartition("/")[2] == "config" and entry.kind == "file":
-            kept[name] = Entry(_without_credentials(entry.data))
-    return {name: entry for name, entry in kept.items() if entry.kind != "special"}
+def _name_below(root: Path, typed: Path) -> str | None:
+    # The first keeps a link inside the folder as it is; the second follows a link to the folder.
+    for path in (Path(os.path.realpath(typed.parent), typed.name), Path(os.path.realpath(typed))):
+        if path.is_relative_to(root) and ".." not in path.parts:
+            return path.relative_to(root).as_posix()
+    return None
 
 
-def _without_credentials(config: bytes) -> bytes:
-    """The suite gets committed, and a checkout's settings may hold a token."""
-    config = re.sub(rb"(?ims)^\s*\[(?:http|credential|include|sendemail).*?(?=^\s*\[|\Z)", b"", config)
-    return re.sub(rb"(?<=://)[^/@\s]*@", b"", config)
+def _read_fixture(
+    folder: Path, named: Collection[str], binary: Path, leave_out: Collection[Path]
+) -> tuple[dict[str, Entry], list[str]]:
+    """The folder without the binary under test, and what to tell the user."""
+    sample, program = read_sample(folder, named, leave_out), binary.read_bytes()
+    files = {name: entry for name, entry in sample.files.items() if entry.data != program}
+    notes = []
+    if sample.ignored:
+        notes.append(f"Left out, since git ignores them: {some(sample.ignored)}. An argument may name one.")
+    if (folder / ".git").exists() and not keeps_history(folder):
+        notes.append(
+            "The sample's .git is large, or points elsewhere. The copy has an empty repository instead."
+        )
+    return files | dict(read_repository(folder)), notes
+
+
+class _Copier:
+    """Adds to `files` what an argument names and the sample lacks."""
+
+    def __init__(self, repo: Path | None, files: dict[str, Entry], *, has_stdin: bool) -> None:
+        self.copied: list[str] = []
+        self._repo, self._files, self._has_stdin = repo, files, has_stdin
+        self._root = (repo or Path()).resolve()
+
+    def is_own_file(self, line: str) -> bool:
+        return leads_outside(line) and os.path.lexists(line) and bool(_name_below(self._root, Path(line)))
+
+    def in_copy(self, value: str) -> str:
+        if value.startswith("{repo}/") and leads_outside(value.removeprefix("{repo}/")):
+            raise SuiteError(f"{value} leads out of the copy", "Name a path within it.")
+        is_query = self._has_stdin and value in (".", "..")  # beside piped text, as for jq
+        if not value or value.startswith(("-", "{")) or "://" in value or "\0" in value or is_query:
+            return value
+        typed, is_outside = Path(value), leads_outside(value)
+        if not self._repo and value.startswith(".") and os.path.isdir(value):  # noqa: PTH112 - any word
+            raise _no_sample(value)
+        name = _name_below(self._root, typed)
+        if typed == Path() or (typed.as_posix() in self._files and name != "."):  # it starts in the copy
+            return value
+        is_file = os.path.isfile(value)  # noqa: PTH113
+        if name and self._repo:
+            is_word = not is_outside and not os.path.lexists(value) and Path.cwd().is_relative_to(self._root)
+            return value if is_word else Path("{repo}", name).as_posix()
+        if name and is_file:
+            self._files[name] = _read_limited(typed)
+            return f"{{repo}}/{name}" if is_outside else value
+        if is_file and (is_outside or (not typed.anchor and (typed.suffix or len(typed.parts) > 1))):
+            return f"{{repo}}/{self._copy(typed)}"
+        if not is_outside:
+            return value
+        if typed.is_dir():
+            raise _no_sample(value)
+        raise SuiteError(
+            f"the arguments name {value}, which lies outside the copy and is no file that can be copied",
+            "Name a path in the copy, such as out.txt or {repo}/out.txt.",
+        )
+
+    def _copy(self, path: Path) -> str:
+        """It keeps its name, by which a tool may know its kind."""
+        entry, name, number = _read_limited(path), path.name, 1
+        while self._files.get(name, entry) != entry:
+            number += 1
+            name = f"outside-{number}/{path.name}"
+        self._files[name] = entry
+        self.copied.append(str(path))
+        return name
+
+
+def _read_limited(path: Path) -> Entry:
+    if path.stat().st_size > MAX_TREE_BYTES:
+        raise SuiteError(f"{path} holds more than {format_size(MAX_TREE_BYTES)}", "Use a smaller file.")
+    return read_file(path)
+
+
+def _no_sample(folder: str) -> SuiteError:
+    return SuiteError(
+        f"the arguments name the folder {folder!r}, and there is no sample that holds it",
+        "The tool runs only on a copy. Put the files in a folder, and give it with --repo.",
+    )
 
 
 def read_stdin() -> str:
@@ -109,43 +178,3 @@ def _pump_stdin(chunks: "queue.Queue[bytes]") -> None:
         while chunk := os.read(0, 65_536):
             chunks.put(chunk)
     chunks.put(b"")
-
-
-def point_into_copy(args: Sequence[str], folder: Path, files: Tree) -> list[str]:
-    """Arguments that name `folder` or a path in it come to name the same in the copy."""
-    rewritten = []
-    for word in args:
-        flag, value = split_flag(word)
-        rewritten.append(flag + _in_copy(value, folder.resolve(), files))
-    return rewritten
-
-
-def files_outside(args: Sequence[str]) -> list[str]:
-    """The files of this machine that rewritten arguments still name."""
-    paths = [Path(split_flag(word)[1]) for word in args]
-    return [str(path) for path in paths if path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
-
-
-def split_flag(word: str) -> tuple[str, str]:
-    """`--config=a` gives `--config=` and `a`."""
-    flag = re.match(r"-[\w-]+=", word)
-    return (flag[0], word[flag.end() :]) if flag else ("", word)
-
-
-def _in_copy(value: str, root: Path, files: Tree) -> str:
-    if not value or value.startswith(("-", "{")) or "://" in value:
-        return value
-    typed = Path(value)
-    is_root = os.path.realpath(typed) == str(root)
-    if typed == Path() or (typed.as_posix() in files and not is_root):  # the binary starts in the copy
-        return value
-    stays_below = not typed.is_absolute() and ".." not in typed.parts
-    exists = os.path.lexists(typed)
-    if stays_below and not exists and Path.cwd().is_relative_to(root):
-        return value
-    # The first keeps a link inside the folder as it is; the second follows a link to the folder.
-    for path in (Path(os.path.realpath(typed.parent), typed.name), Path(os.path.realpath(typed))):
-        if path.is_relative_to(root) and ".." not in path.parts:
-            return Path("{repo}", path.relative_to(root)).as_posix()
-    is_file_name = exists and typed.is_file() and bool(typed.suffix or len(typed.parts) > 1)
-    return str(typed.resolve()) if is_file_name else value

@@ -1,262 +1,79 @@
-"""Finds what differs between healthy runs, and masks no more than that.
-
-Some of it shows when runs are compared. The rest is equal on quick runs of one machine and differs tomorrow:
-a rounded timing, the date, the number of threads. That is known by its value.
-"""
+"""Finds what differs between healthy runs, and masks no more than that."""
 
 import json
-import os
 import re
-import socket
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from itertools import islice, pairwise
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
-from harness.checks.masks import (
-    A_MASK,
-    ANY,
-    ANY_ORDER,
-    END,
-    GAP,
-    MASKS,
-    MONTH,
-    NUMBER,
-    PATTERNS,
-    TEXT,
-    line_matches,
-    matches,
-    named_files,
-)
+from harness.checks.mask_values import A_MASK, NUMBER, PATTERNS, TEXT, fits, is_mask, is_number_mask, kind_of
+from harness.checks.masks import ANY, ANY_ORDER, END, GAP, line_matches, matches, named_files
 from harness.checks.snapshots import json_with_masks_of
-from harness.platforms import this_machine
-from harness.query import same_value
+from harness.query import members, same_value
 
-_SECONDS_IN = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "mic": 1e-6, "m": 1e-3, "s": 1}
-_TIMING = r"(?:elapsed|duration|took|(?<![a-z])(?:run|wall|cpu|user|sys|real)?time(?![a-z])|latency)"
-_TIMING_LABEL = rf"(?i){_TIMING}(?:[ _-]?\(?(?:[mnu]?s|secs?|seconds|millis)\)?)?[\"']?[ :=]+$"
-# A whole word, also within numThreads: a score is no core.
-_WORKERS = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?:thread|core|cpu|worker|processor)s?"
-_WORKERS_LABEL = rf"(?i)(?:{_WORKERS}(?:[ _-]?count)?|parallelism|concurrency|parallel jobs)[\"']?[ :=]+$"
-# Jobs and processes are as often what a tool has found.
-_WORKERS_UNIT = rf"(?i) (?:(?:logical )?{_WORKERS}|(?:parallel|worker) \w+|(?:jobs?|processes) in parallel)\b"
-_UNIT_KEY = re.compile("(?i)sec|nano|milli|micro|^ms$")
-_TIMING_KEY = re.compile(rf"(?i){_TIMING}|(?-i:[a-z]Time(?![a-z]))|timing")
-_DATE_FORMS = (
-    "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y%m%d|%m/%d/%Y|%d/%m/%Y|%d.%m.%Y|%d-%m-%Y|%m-%d-%Y|%m/%d/%y|%d/%m/%y"
-)
-_VALUE = re.compile(
-    rf"""{A_MASK}|(?<![^\W_])(?<!\d[.,:])(?=[\dA-Z])(?:
-        (?P<stamp>\d{{8}}[T_-]?\d{{4}}(?:\d\d)?+|\d{{10}}(?:\d{{3}}){{0,3}}+(?:\.\d++)?)
-      | (?P<date>(?-x:{PATTERNS["{~date}"]}))(?P<clock>[T_-]\d\d[:.-]?\d\d(?:[:.-]?\d\d(?:\.\d++)?)?Z?)?
-      | (?P<time>(?-x:{PATTERNS["{~time}"]}))
-      | (?P<duration>(?-x:{PATTERNS["{~duration}"]}))
-      | (?P<rate>(?-x:{PATTERNS["{~size}"]}))(?=/s)
-      | (?P<number>\d++(?:\.\d++)*+)
-    )(?![^\W_])""",
-    re.VERBOSE,
-)
+_AMOUNT = "{~number 0+}"
+_MANY = 5  # lines that differ in a name as well, and yet are taken to be of one kind
+_WHOLE = rf"{A_MASK}|{PATTERNS['uuid']}|\d++:\d\d:\d\d(?:\.\d++)?"
+_DECIMAL = r"\d++(?:\.\d++)++[^\W_]*+"
 # A line falls into words, and a word into its parts.
-_LEVELS = (
-    re.compile(rf"(?:{A_MASK}|\S)++|\s++"),
-    re.compile(
-        rf"{A_MASK}|[0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4,12}}){{4}}|\d++(?:\.\d++)++[^\W_]*+|[^\W_]++|."
-    ),
-)
+_LEVELS = (re.compile(rf"(?:{A_MASK}|\S)++|\s++"), re.compile(rf"{_WHOLE}|{_DECIMAL}|[^\W_]++|."))
+_MEASURE = rf"(?=[\d.]++(?!,))(?:{PATTERNS['duration']}|{PATTERNS['size']})(?![^\W_])"
+_VALUE = re.compile(rf"({_WHOLE}|(?<![^\W_])(?:{_MEASURE}|{_DECIMAL}|[^\W\d_]*+\d[^\W_]*+))")
 
 
-class Clues:
-    """What tells a value of the moment or the machine from a result."""
-
-    def __init__(self, inputs: Callable[[], str], seconds: float, version: str | None) -> None:
-        self._read_inputs = inputs
-        self.seconds = seconds  # of the slowest run
-        self.now = datetime.now(UTC)
-        self._names = {_target_pattern(): TEXT}
-        if version and MASKS["{~version}"].fullmatch(version):
-            # A version of two parts might be any other number.
-            before = r"(?<![\d.])" if version.count(".") > 1 else r"(?:(?<=\bv)|(?<=ersion )|(?<=[a-z]-))"
-            self._names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = "{~version}"
-        if len(host := socket.gethostname()) > 7 and host != "localhost":
-            self._names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
-
-    def mask(self, text: str, keep: Collection[str] = ()) -> str:
-        """`keep` holds lines that somebody has settled already."""
-        lines = text.split("\n")
-        for number, line in enumerate(lines):
-            if line not in keep:
-                lines[number] = self._mask_line(line)
-        return "\n".join(lines)
-
-    def _mask_line(self, line: str) -> str:
-        for pattern, mask in self._names.items():
-            if (found := re.search(pattern, line)) and found[0] not in self._inputs:
-                line = re.sub(pattern, mask, line)
-        return _VALUE.sub(self._mask_value, line)
-
-    @cached_property
-    def _inputs(self) -> str:
-        return self._read_inputs()
-
-    @cached_property
-    def _given(self) -> set[str]:
-        return {found[0] for found in _VALUE.finditer(self._inputs)}
-
-    def _is_setting(self, label: str, number: str) -> bool:
-        """`workers=2` in the inputs makes a result of `workers = 2`, and of `2 workers`."""
-        words = re.findall(r"[A-Za-z]+", label)
-        return bool(words) and (words[-1].lower(), number) in self._settings
-
-    @cached_property
-    def _settings(self) -> set[tuple[str, str]]:
-        tokens = re.findall(r"[a-z]+|\d+(?:\.\d+)?", self._inputs.lower())
-        settings = set()
-        for pair in pairwise(tokens):
-            number, word = sorted(pair)  # digits sort first
-            if word.isalpha() and not number.isalpha():
-                settings.add((word, number))
-        return settings
-
-    def _mask_value(self, found: re.Match[str]) -> str:
-        before = found.string[max(0, found.start() - 30) : found.start()]
-        after = found.string[found.end() : found.end() + 30]
-        mask = None
-        if found["stamp"] and self._is_now(found["stamp"]):
-            mask = NUMBER if MASKS[NUMBER].fullmatch(found[0]) else "{~id}"
-        elif found["date"] and self._is_today(found["date"]):
-            mask = "{~date}" + _clock_mask(found["clock"] or "")
-        elif found["time"] and self._is_time_now(found["time"]):
-            mask = "{~time}"
-        elif found["duration"] and self._is_timing(found["duration"]):
-            mask = "{~duration}"
-        elif found["rate"]:
-            mask = "{~size}"
-        elif found["number"] == str(self.now.year):
-            mask = "{~year}"
-        elif found["number"] and self._is_of_machine(found["number"], before, after):
-            return NUMBER
-        return mask if mask and found[0] not in self._given else found[0]
-
-    @cached_property
-    def _days(self) -> list[datetime]:
-        """Today in any time zone."""
-        return [self.now + timedelta(hours=hours) for hours in (-13, 0, 14)]
-
-    def _is_now(self, stamp: str) -> bool:
-        is_epoch = stamp[:10].isdigit() and abs(int(stamp[:10]) - self.now.timestamp()) < 86_400
-        return is_epoch or self._is_today(stamp[:8])
-
-    def _is_today(self, date: str) -> bool:
-        month, numbers = re.search(MONTH, date), {int(number) for number in re.findall(r"\d+", date)}
-        for day in self._days:
-            if month and month[0][:3] == day.ctime()[4:7] and numbers <= {day.year, day.day}:
-                return True
-            if date.split()[-1] in day.strftime(_DATE_FORMS).split("|"):
-                return True
-            if not month and numbers == {day.year, day.month, day.day}:
-                return True
-        return False
-
-    def _is_time_now(self, time: str) -> bool:
-        """Or a stopwatch. `6:30` is more likely a line and a column."""
-        parts = re.match(r"(\d+):(\d+)(?::(\d+))?", time)
-        if parts is None or (not parts[3] and len(time) < len("01:23")):
-            return False
-        hours, minutes, seconds = (int(part or 0) for part in parts.groups())
-        if parts[3] and hours == minutes == 0 and seconds <= self.seconds + 1:
-            return True
-        ago = (self.now.hour * 60 + self.now.minute - hours * 60 - minutes) % (12 * 60)
-        return ago <= 2 + self.seconds * 20 / 60
-
-    def _is_timing(self, duration: str) -> bool:
-        """No longer than the run took, so that `timeout: 30s` stays."""
-        parts = re.fullmatch(
-            r"(?:0 ?m[a-z]* ?)?(\d+(?:[.,]\d+)?(?:e-\d+)?) ?(mic|[nuµμms])(?:\w*s|\w*econd|\w*ec|(?<=s))",
-            duration,
-        )
-        if parts is None:
-            return False
-        return float(parts[1].replace(",", ".")) * _SECONDS_IN[parts[2]] <= self.seconds * 1.5 + 0.01
-
-    def _is_of_machine(self, number: str, before: str, after: str) -> bool:
-        if number.count(".") > 1:
-            return False
-        if re.search(_TIMING_LABEL, before):
-            return _is_rounded(number) and not self._is_setting(before, number)
-        if number not in _worker_counts():
-            return False
-        if re.search(_WORKERS_LABEL, before):
-            return not self._is_setting(before, number)
-        unit = re.match(_WORKERS_UNIT, after)
-        return unit is not None and not self._is_setting(unit[0], number)
-
-    def mask_json(self, value: Any, old: Any = None, key: str = "", is_timing: bool = False) -> Any:
-        """What equals the `old` snapshot is settled already."""
-        if old is not None and same_value(value, old):
-            return value
-        is_timing = is_timing or bool(_TIMING_KEY.search(key))
-        if isinstance(value, dict):
-            olds = old if isinstance(old, dict) else {}
-            # Below a timing, only its units are timings: {"elapsed": {"secs": 0, "nanos": 12}}.
-            masked = {}
-            for name, child in value.items():
-                is_unit = is_timing and bool(_UNIT_KEY.search(name))
-                masked[name] = self.mask_json(child, olds.get(name), name, is_unit)
-            return masked
-        if isinstance(value, list):
-            items = old if isinstance(old, list) and len(old) == len(value) else [None] * len(value)
-            return list(map(self.mask_json, value, items))
-        if isinstance(value, str):
-            return value if value == NUMBER else _as_string(self.mask(value))
-        if type(value) in (int, float):
-            is_timing = is_timing or (type(value) is float and key in ("user", "system", "sys", "real"))
-            is_measured = is_timing and _is_rounded(str(value)) and not self._is_setting(key, str(value))
-            if is_measured or self._mask_line(f"{key}: {value}").endswith("}"):
-                return NUMBER
-        return value
+def _mask_moving_values(runs: Sequence[Sequence[str]], keep: Collection[str] = ()) -> list[list[str]]:
+    """Lines of one shape share their masks: a value that moves in some may stand still in one by chance."""
+    rows = [[[line] if line in keep else _VALUE.split(line) for line in run] for run in runs]
+    columns: defaultdict[tuple[str, int], list[list[str]]] = defaultdict(lambda: [[] for _ in runs])
+    for number, run in enumerate(rows):
+        for parts in run:
+            for key, value in _places(parts):
+                columns[key][number].append(value)
+    moving = {}
+    kin = defaultdict(list)  # columns of lines that differ in words, such as a file's name
+    for (shape, place), values in columns.items():
+        kin[re.sub(r"[^\W\d][\w./-]*", "w", shape), place].append((shape, place))
+        if len(set(map(len, values))) == 1 and any(sorted(own) != sorted(values[0]) for own in values):
+            moving[shape, place] = [line for line in zip(*values, strict=True) if len(set(line)) > 1]
+    masks: dict[tuple[str, int], dict[str, str]] = {}
+    for keys in kin.values():
+        moved = [key for key in keys if key in moving]
+        is_one_kind = len(moved) >= _MANY and 2 * len(moved) > len(keys)
+        for group in [keys] if is_one_kind else [[key] for key in moved]:
+            lines = [line for key in group for line in moving.get(key, ())]
+            is_most = not is_one_kind and 2 * len(lines) > len(columns[group[0]][0])
+            seen = {value for key in group for own in columns[key] for value in own}
+            masks |= dict.fromkeys(group, _masks_for(set(chain.from_iterable(lines)), seen, is_most))
+    for parts in chain.from_iterable(rows):
+        for key, value in list(_places(parts)):
+            parts[key[1]] = masks.get(key, {}).get(value, value)
+    return [["".join(parts) for parts in run] for run in rows]
 
 
-def _is_rounded(number: str) -> bool:
-    """Only so coarse a timing is equal on several runs. A finer one that stays is a result."""
-    digits = number.rstrip("0") if "." in number else number
-    return len(digits.replace(".", "").lstrip("0")) <= 2
+def _places(parts: list[str]) -> Iterator[tuple[tuple[str, int], str]]:
+    """Each value of a line, by the line's shape and its place in it."""
+    shape = "\0".join(parts[::2]).replace(" ", "")
+    return (((shape, place), parts[place]) for place in range(1, len(parts), 2))
 
 
-def _as_string(masked: str) -> str:
-    """In JSON, that mask alone would stand for a number."""
-    return TEXT if masked == NUMBER else masked
+def _masks_for(moved: set[str], seen: set[str], is_most: bool) -> dict[str, str]:
+    """A value that stood still stays, unless it is near those that moved, or most of its like moved."""
+    mask = _narrowest(sorted(moved))
+    numbers = [float(value) for value in moved if re.fullmatch(r"\d+(?:\.\d+)?", value)]
+    low, high = min(numbers, default=1), max(numbers, default=0)
+    masked = set(moved)
+    for value in seen - moved:
+        is_near = re.fullmatch(r"\d+(?:\.\d+)?", value) and low <= float(value) <= high
+        if fits(mask, value) and (is_most or is_near or kind_of(mask) == "duration"):
+            masked.add(value)
+    return dict.fromkeys(masked, mask)
 
 
-def _clock_mask(clock: str) -> str:
-    if not clock:
-        return ""
-    return clock[0] + next(mask for mask in ("{~time}", "{~id}", TEXT) if MASKS[mask].fullmatch(clock[1:]))
-
-
-def _target_pattern() -> str:
-    """This machine as a banner names it: linux/amd64, or x86_64-unknown-linux-gnu."""
-    here = this_machine()
-    system = {"macos": "darwin|macos", "windows": "windows|win32"}.get(here.os, here.os)
-    arch = {"x64": "x86_64|amd64|x64", "arm64": "aarch64|arm64"}.get(here.arch, re.escape(here.arch))
-    libc = r"(?:-(?:gnu|musl|msvc))?"
-    return rf"\b(?:(?:{system})[/_-](?:{arch})|(?:{arch})-(?:\w+-)?(?:{system})){libc}\b"
-
-
-def _worker_counts() -> set[str]:
-    counts = {os.cpu_count() or 1}
-    if affinity := getattr(os, "sched_getaffinity", None):
-        counts.add(len(affinity(0)))
-    for cores in list(counts):
-        counts |= {cores * 2, cores + 1, max(cores - 1, 1)}
-    return set(map(str, counts))
-
-
-def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
+def merge_texts(texts: Sequence[str], shuffled: Collection[str] = (), keep: Collection[str] = ()) -> str:
     """The narrowest snapshot that all of them match. They may hold masks already.
 
-    `shuffled` holds files that the tool takes in no fixed order.
+    `shuffled` holds files that the tool takes in no fixed order, and `keep` lines that it did not write.
     """
     texts = list(dict.fromkeys(texts))
     if len(texts) == 1 and (not shuffled or ANY_ORDER in texts[0]):
@@ -265,6 +82,7 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
     runs = [text.split("\n") for text in texts]
     if ends_line:
         runs = [run[:-1] for run in runs]
+    runs = _mask_moving_values(runs, keep)
     if len(set(map(len, runs))) == 1:
         columns, is_ordered = line_up(runs)
         lines = [merge_line(column(runs, indexes)) for indexes in columns]
@@ -278,12 +96,17 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = ()) -> str:
     if listed and len(listed) == listed[-1] - listed[0] + 1:
         start, end = listed[0], listed[-1] + 1
         narrow = "\n".join([*lines[:start], ANY_ORDER, *sorted(lines[start:end]), END, *lines[end:]]) + ending
-        if is_ordered or all(matches(narrow, text) for text in texts):
+        if is_ordered or all(_covers(narrow, text) for text in texts):
             return narrow
     members = [line for line in lines if line not in (ANY_ORDER, END, GAP)]
     if GAP in lines:
         members.append(GAP)
     return "\n".join([ANY_ORDER, *members, END]) + ending
+
+
+def _covers(snapshot: str, text: str) -> bool:
+    """The text may hold masks too."""
+    return matches(snapshot, text) or matches(re.sub(A_MASK, TEXT, snapshot), text)
 
 
 def column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
@@ -355,14 +178,14 @@ def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
         lines.append(merge_line(column(kept, indexes)))
     if len(columns) in gaps:
         lines.append(GAP)
-    return lines, is_ordered and all(matches("\n".join(lines), "\n".join(run)) for run in runs)
+    return lines, is_ordered and all(_covers("\n".join(lines), "\n".join(run)) for run in runs)
 
 
 def merge_line(lines: Sequence[str]) -> str:
     merged = _merge(lines, 0)
     if merged != lines[0]:  # on another machine, the unit varies with the number
-        merged = re.sub(r"\{~number\} (?:[kKMGT]i?B|bytes)\b", "{~size}", merged)
-        merged = re.sub(r"\{~number\} (?:[mnuµ]?s|seconds)\b", "{~duration}", merged)
+        merged = re.sub(r"\{~number 0\+\} (?:[kKMGT]i?B|bytes)\b", "{~size}", merged)
+        merged = re.sub(r"\{~number 0\+\} (?:[mnuµ]?s|seconds)\b", "{~duration}", merged)
     # A line that holds masks itself cannot be tried, and is taken on trust.
     if all(re.search(A_MASK, line) or line_matches(merged, line) for line in lines):
         return merged
@@ -406,14 +229,21 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _narrowest(values: Sequence[str]) -> str:
-    masks = {value for value in values if value in MASKS}
-    texts = [value for value in values if value not in MASKS]
-    # Eight digits that vary are no date, and a short word of a to f is no hash.
-    choices = [*masks, NUMBER, "{~duration}", "{~size}", "{~time}"]
-    if all(len(text) > 6 for text in texts):
-        choices.append("{~hex}")
+    masks = set(filter(is_mask, values))
+    texts = [value for value in values if value not in masks]
+    if len(set(map(kind_of, masks))) > 1:
+        return TEXT
+    if masks:
+        kept = [*(masks if len(masks) == 1 else ()), f"{{~{kind_of(min(masks))}}}"]
+        return next((mask for mask in kept if all(fits(mask, text) for text in texts)), TEXT)
+    choices = [_AMOUNT, NUMBER, "{~duration}", "{~size}", "{~time}", "{~uuid}"]
+    shortest, longest = min(map(len, texts)), max(map(len, texts))
+    if shortest > 6:  # a short word of a to f is no hash
+        choices += [f"{{~hex {longest}}}", "{~hex}"]
+    if shortest == longest > 6:
+        choices.append(f"{{~id {longest}}}")
     for mask in (*choices, "{~id}"):
-        if masks <= {mask} and all(MASKS[mask].fullmatch(text) for text in texts):
+        if is_mask(mask) and all(fits(mask, text) for text in texts):
             return mask
     return TEXT
 
@@ -430,21 +260,64 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
         return _merge_lists(values, shuffled)
     if all(same_value(value, first) for value in values):
         return first
+    if all(is_number_mask(value) or type(value) in (int, float) for value in values):
+        return _narrowest([str(value) for value in values])
     if all(isinstance(value, str) for value in values):
         return _as_string(merge_texts(values)) if all(values) else ANY
-    if all(value == NUMBER or type(value) in (int, float) for value in values):
-        return NUMBER
     return ANY
+
+
+def _as_string(masked: str) -> str:
+    """In JSON, the mask of a number alone would stand for no string."""
+    return masked.replace("number", "text", 1) if is_number_mask(masked) else masked
+
+
+def _mask_moving_items(lists: Sequence[list[Any]]) -> list[list[Any]]:
+    """Items of one shape share their masks, as lines do."""
+    runs = [["\udfff".join(_leaves(item)) for item in items] for items in lists]
+    masked = []
+    for items, lines in zip(lists, _mask_moving_values(runs), strict=True):
+        masked.append(
+            [_with_leaves(item, iter(line.split("\udfff"))) for item, line in zip(items, lines, strict=True)]
+        )
+    return masked
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    for key, child in members(value):
+        yield str(key)
+        yield from _leaves(child)
+    if not isinstance(value, dict | list):
+        yield str(value).replace("\udfff", "")
+
+
+def _with_leaves(value: Any, leaves: Iterator[str]) -> Any:
+    if isinstance(value, dict | list):
+        children = {
+            key: _with_leaves(child, leaves) for key, child in members(value) if next(leaves) is not None
+        }
+        return children if isinstance(value, dict) else list(children.values())
+    leaf = next(leaves)
+    if leaf == str(value):
+        return value
+    if isinstance(value, str) and not is_number_mask(value):
+        return _as_string(leaf)
+    return leaf if is_number_mask(leaf) else NUMBER
 
 
 def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[Any]:
     is_marked = all(items[:1] == [ANY_ORDER] for items in lists)
     lists = [items[is_marked:] for items in lists]
+    masked = (
+        _mask_moving_items(lists)
+        if len(lists[0]) > 1 and any(items != lists[0] for items in lists)
+        else lists
+    )
     runs = []
-    for items in lists:
+    for items in masked:
         runs.append([json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items])
     columns, is_ordered = line_up(runs)
-    merged = [merge_json(column(lists, indexes), shuffled) for indexes in columns]
+    merged = [merge_json(column(masked, indexes), shuffled) for indexes in columns]
     names: set[str] = set()
     if shuffled:
         for line in runs[0]:

@@ -1,5 +1,6 @@
 """`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
 
+import os
 import re
 import tempfile
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from harness.authoring.case_file import (
 )
 from harness.authoring.expectations import expectation_of, finding_table, naming_fields
 from harness.authoring.infer.report_table import fit_report
-from harness.authoring.inputs import files_outside, point_into_copy, read_fixture
+from harness.authoring.inputs import take_inputs
 from harness.authoring.new_snapshots import Capture, cites_nothing
 from harness.authoring.record import (
     healthy_attempt,
@@ -28,13 +29,16 @@ from harness.authoring.record import (
     refuse_new_ending,
     refuse_signal_exit,
 )
+from harness.checks.forbidden import absent_signs
 from harness.checks.judge import judge
-from harness.checks.masks import A_MASK, GAP, plain_stream
+from harness.checks.mask_values import A_MASK
+from harness.checks.masks import GAP, plain_stream
 from harness.checks.report import Report
 from harness.checks.schema import check_schema
 from harness.checks.side_effects import files_of
 from harness.checks.step_run import StepRun, read_report, report_bytes
 from harness.errors import BrokenRelease, SuiteError
+from harness.paths import leads_outside, split_lead
 from harness.progress import Progress
 from harness.runners.base import Observation
 from harness.selection import Options
@@ -139,8 +143,13 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
         if snapshot.strip() != GAP:  # which anything would match
             file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
             beside[file] = Entry(snapshot_bytes(snapshot))
-    after, may_write = capture.end_state()
+    after, may_write, facts = capture.end_state()
     table["may_write"] = [*given.get("may_write", ()), *may_write] or None
+    table["files"] = facts or None
+    step = load_draft(suite, table, beside).steps[0]
+    table["forbid"] = (
+        absent_signs([attempt.runs[0]._replace(step=step) for attempt in capture.attempts]) or None
+    )
     if reports := [attempt.report for attempt in capture.attempts if attempt.report]:
         table |= _expected_of(reports, run.seen, suite)
     case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
@@ -149,7 +158,7 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
 
     runs = [attempt.seen for attempt in capture.attempts]
     _prove(case, [*runs, *(seen for seen in earlier if seen.exit_code != run.seen.exit_code)], session)
-    if not (reports or run.seen.stdout or run.seen.stderr or after):
+    if not (reports or run.seen.stdout or run.seen.stderr or after or facts):
         capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
     if errors := table.get("errors"):
         capture.notes.append(
@@ -159,7 +168,7 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
 
 
 def _worth_a_snapshot(run: StepRun) -> list[str]:
-    """Left free are the log beside a list of findings, and an empty stderr, where a JVM may yet warn."""
+    """Left to `forbid` are the log beside findings, and an empty stderr, where a JVM may yet warn."""
     spec, table, seen = run.step.report, run.step.table, run.seen
     if spec and spec.findings:
         return ["report"] if cites_nothing(run) else []
@@ -212,16 +221,20 @@ def add_case(
     refuse_to_overwrite(folder)
     given: dict[str, Any] = {}
     with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
-        files = read_fixture(repo, session.binary.artifact.binary, _own_paths(suite)) if repo else {}
+        # The suite's own arguments may name an ignored file too.
+        wanted = args or [word for word in suite.table.run.args if repo and _is_in(repo, word)]
+        inputs = take_inputs(repo, wanted, stdin, session.binary.artifact.binary, _own_paths(suite))
+        files = inputs.files
         if args:
-            given["args"] = point_into_copy(args, repo or folder / "repo", files)
+            given["args"] = inputs.args
         if stdin:
-            given["stdin"] = stdin
+            given["stdin"] = inputs.stdin
         given |= _report_key(session, given, files)
         new = record_case(session, given, files)
     new.write(folder, files)
 
-    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *hidden_from_git([folder])]
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
+    lines += hidden_from_git([folder])
     if suite.report and given.get("report") is False:
         lines.append("These arguments give no JSON report, so the case has report = false.")
     if isinstance(own := given.get("report"), dict) and "sampled" in own:
@@ -229,8 +242,6 @@ def add_case(
         lines.append("The case allows that with sampled = false. To see which, take it out and run the case.")
     elif isinstance(own, dict) and suite.report:
         lines.append(f"The suite's [report] does not fit this output, so the case sets {', '.join(own)}.")
-    if outside := files_outside(given.get("args", ())):
-        lines.append(f"Other machines may lack {some(outside)}. To copy files into the case, pass --repo.")
     lines.append(f"Check {folder / 'case.toml'}.")
     is_met = meets_tripwire(suite, [*suite.cases, new.case])
     if is_met and is_waived(suite):
@@ -238,6 +249,11 @@ def add_case(
     elif not is_met and not is_waived(suite):
         lines.append("The tripwire is not satisfied yet: add a case with a finding in two places.")
     return lines
+
+
+def _is_in(repo: Path, word: str) -> bool:
+    value = split_lead(word)[1].removeprefix("{repo}/")
+    return not leads_outside(value) and os.path.lexists(repo / value)
 
 
 def _own_paths(suite: Suite) -> list[Path]:

@@ -11,12 +11,17 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from harness.authoring.caches import cache_of, cache_patterns, installed_hooks
-from harness.authoring.masking import Clues, column, line_up, merge_json, merge_line, merge_texts
+from harness.authoring import reruns
+from harness.authoring.caches import cache_of, cache_patterns, repository_results
+from harness.authoring.circumstances import Circumstances
+from harness.authoring.file_facts import facts_of
+from harness.authoring.masking import column, line_up, merge_json, merge_line, merge_texts
 from harness.authoring.record import healthy_attempt, refusal
 from harness.checks import masks
+from harness.checks.binary_content import outline_of
 from harness.checks.judge import Attempt
-from harness.checks.masks import ANY, GAP, MAX_SNAPSHOT, TEXT, Spelling
+from harness.checks.mask_values import TEXT
+from harness.checks.masks import ANY, ARCHIVE, EXACT, GAP, MAX_SNAPSHOT, Spelling
 from harness.checks.side_effects import (
     accountable,
     changed_paths,
@@ -27,26 +32,29 @@ from harness.checks.side_effects import (
 )
 from harness.checks.snapshots import (
     Content,
-    as_text,
     file_content,
     is_stand_in,
     json_content,
     json_with_masks_of,
+    map_text,
     report_value,
     snapshot_diff,
+    split_heading,
     stream_content,
+    unmasked,
 )
 from harness.checks.step_run import StepRun, report_bytes
 from harness.checks.version import stated_version
 from harness.errors import SuiteError
+from harness.query import Query
+from harness.redaction import redacted
 from harness.session import Session
 from harness.suite.case import Case
-from harness.text import decoded, format_size, some
+from harness.text import as_text, decoded, format_size, some
 from harness.tree import Entry, Tree
 
 FEWEST_RUNS, MOST_RUNS = 3, 8
 QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom varies
-CLOCK_TICK = 1.05  # seconds
 COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
 
 _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
@@ -55,6 +63,7 @@ _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
 class EndState(NamedTuple):
     after: Tree | None  # None where the copy ends as it began
     may_write: list[str]  # beyond what the case has
+    facts: dict[str, str]  # the case's [files]
 
 
 class Capture:
@@ -73,12 +82,15 @@ class Capture:
         moved = replace(case.surroundings, parent_folder=case.surroundings.parent_folder or "moved")
         other = replace(case, fixture=dict(reversed([*case.files().items()])), surroundings=moved)
         attempts.append(healthy_attempt(self.session, other))
-        produced = self._produced()
+        produced = _produced(self.first)
         if not produced:
             return attempts
         while len(attempts) < FEWEST_RUNS - 1 or (len(attempts) < MOST_RUNS - 1 and self._elapsed < QUICK):
             attempts.append(healthy_attempt(self.session, case))
-        time.sleep(max(0, max(map(_clock_ticks, produced)) * CLOCK_TICK - self._elapsed))
+        if ticks := max(map(_clock_ticks, produced)):
+            until = time.monotonic() + ticks * reruns.CLOCK_TICK
+            attempts += reruns.slowed_runs(self.session, case, attempts)
+            time.sleep(max(0, until - time.monotonic()))
         return [*attempts, healthy_attempt(self.session, case)]
 
     @property
@@ -89,25 +101,14 @@ class Capture:
         """One for all the files of a run, since it lists them."""
         return self._spellings.setdefault(id(run.seen), Spelling(run.seen))
 
-    def _produced(self) -> list[bytes]:
-        """All that the first run put out and a snapshot may hold."""
-        produced: list[bytes] = []
-        for run in self.first.runs:
-            spec, seen = run.step.report, run.seen
-            if run.step.snapshots or not (spec and spec.findings) or cites_nothing(run):
-                produced += filter(None, (seen.stdout, seen.stderr, seen.report_file))
-        last = self.first.runs[-1]
-        for path, entry in last.seen.after.items():
-            if entry != last.start.get(path) and not cache_of(path, last):
-                produced += [path.encode(errors="replace"), entry.data]
-        return produced
-
     @cached_property
-    def _clues(self) -> Clues:
-        seconds = 0.0
-        for attempt in self.attempts:
-            seconds = max(seconds, *(run.seen.seconds for run in attempt.runs))
-        return Clues(self._inputs, seconds, self._version())
+    def _circumstances(self) -> Circumstances:
+        attempts = self.attempts
+        if any(re.search(rb"\d\d", data) for data in _produced(self.first)):
+            # A fixed moment moves with the zone too, and is a result. So this run is only consulted.
+            attempts = [*attempts, *reruns.run_on_another_day(self.session, self.case, self.first)]
+        outputs = (decoded(b"\n".join(data[:MAX_SNAPSHOT] for data in _produced(one))) for one in attempts)
+        return Circumstances(self._inputs, outputs, self._version())
 
     def _inputs(self) -> str:
         texts: list[str] = []
@@ -119,7 +120,7 @@ class Capture:
         return "\n".join(texts)
 
     def _version(self) -> str | None:
-        if not any(re.search(rb"\d\.\d", data) for data in self._produced()):
+        if not any(re.search(rb"\d\.\d", data) for data in _produced(self.first)):
             return None
         table = self.session.suite.table.version
         args = table.args if table else ("--version",)
@@ -143,7 +144,8 @@ class Capture:
             return self._of_reports(runs, old, shuffled, fits)
         contents = [stream_content(getattr(run.seen, name), Spelling(run.seen), name) for run in runs]
         old = old and masks.plain_stream(old, name)
-        return self._of_contents(name, contents, old, fits, shuffled=shuffled)
+        heading = EXACT if name == "stdout" and _codes_are_results(runs, old) else ""
+        return self._of_contents(name, contents, old, fits, heading, shuffled=shuffled)
 
     def _of_contents(
         self,
@@ -151,25 +153,37 @@ class Capture:
         contents: Sequence[Content],
         old: str | None,
         fits: Callable[[str], bool],
+        heading: str = "",
         *,
         shuffled: Collection[str] = (),
         unchanged: str = "",
     ) -> str:
         """`unchanged` is what a file held before the run."""
+        old = old and split_heading(old)[1]
+        is_varying_binary = not contents[0].is_text and len({content.data for content in contents}) > 1
+        views = [content.viewed(ARCHIVE if is_varying_binary else heading) for content in contents]
+        if all(view.is_text for view in views):
+            heading, contents = ARCHIVE if is_varying_binary else heading, views
+        heading = f"{heading}\n" if heading and contents[0].is_text else ""
+        contents = [content.without_secrets() for content in contents]
         if all(content.fits_a_snapshot for content in contents):
             for base in dict.fromkeys([old or "", ""]):
-                keep = {*base.split("\n"), *unchanged.split("\n")}
+                given = set(unchanged.split("\n"))
+                keep = {*base.split("\n"), *given}
                 texts = {masks.with_masks_of(base, content.text): None for content in contents}
-                merged = merge_texts([self._clues.mask(text, keep) for text in texts], shuffled)
-                if fits(merged):
+                merged = merge_texts(
+                    [self._circumstances.mask(text, keep) for text in texts], shuffled, given
+                )
+                merged = self._circumstances.free_zero_timings(merged, keep)
+                if fits(heading + merged):
                     if GAP in merged.split("\n") and GAP not in base:
                         self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
                     if TEXT in merged.split("\n") and TEXT not in keep:
                         self.notes.append(
                             f"WARNING: a line of {label} varies whole, so any text passes there."
                         )
-                    return merged
-        return self._stand_in(label, contents, old)
+                    return heading + merged
+        return heading + self._stand_in(label, contents, old)
 
     def _stand_in(self, label: str, contents: Sequence[Content], old: str | None) -> str:
         first = contents[0]
@@ -189,21 +203,32 @@ class Capture:
                 "so neither masks nor a hash can hold it, and nothing was written",
                 f"Use a smaller sample. Or write the case by hand, with {ANY} as that snapshot.",
             )
-        self.notes.append(f"WARNING: {label} differs from run to run, so only its size is checked.")
-        return f"{{~about {len(first.data)} bytes}}\n"
+        self.notes.append(
+            f"WARNING: {label} differs from run to run, so only its size and format are checked."
+        )
+        return outline_of([content.data for content in contents])
 
     def _of_reports(
         self, runs: Sequence[StepRun], old: str | None, shuffled: Collection[str], fits: Callable[[str], bool]
     ) -> str:
-        values = [report_value(run.report, self._spelling(run)) for run in runs if run.report]
+        def values_without(volatile: Sequence[Query]) -> Any:
+            values = [report_value(run.report, self._spelling(run), volatile) for run in runs if run.report]
+            return map_text(values, redacted)
+
+        values = values_without(())
+        if runs[0].report and (volatile := runs[0].report.spec.volatile):
+            whole = merge_json([self._circumstances.mask_json(value) for value in values], shuffled)
+            is_large = not json_content(values[0], self._spelling(runs[0])).fits_a_snapshot
+            values = values_without(volatile if is_large else unmasked(volatile, whole))
         contents = [json_content(value, self._spelling(runs[0])) for value in values]
         if all(content.fits_a_snapshot for content in contents):
             for base in dict.fromkeys([old or "null", "null"]):
                 wanted = json.loads(base)
                 masked = [
-                    self._clues.mask_json(json_with_masks_of(wanted, value), wanted) for value in values
+                    self._circumstances.mask_json(json_with_masks_of(wanted, one), wanted) for one in values
                 ]
                 text = _json_text(merge_json(masked, shuffled))
+                text = self._circumstances.free_zero_timings(text, set(base.split("\n")))
                 if fits(text):
                     if text.count(ANY) > base.count(ANY):
                         self.notes.append(
@@ -228,7 +253,12 @@ class Capture:
             copies[path] = [f"{stem}_{number:02}{suffix}" for number in range(COPIES)]
             more |= dict.fromkeys(copies[path], files[path])
         steps = [replace(step, args=_with_copies(step.args, copies)) for step in self.case.steps]
-        crowded = replace(self.case, steps=tuple(steps), fixture={**self.case.files(), **more})
+        crowded = replace(
+            self.case,
+            steps=tuple(steps),
+            fixture={**self.case.files(), **more},
+            confinement=self.session.confinement,
+        )
         runs = self.session.attempt(crowded, (), keep=False).runs
         if step >= len(runs):
             return ()
@@ -245,18 +275,23 @@ class Capture:
         caches = cache_patterns(runs, allowed, old or {})
         patterns = [*allowed, *caches]
         writes = any(changed_paths(run.start, run.seen.after, patterns) for run in runs)
-        if old is None and not writes and not installed_hooks(runs[0]):
-            return EndState(None, caches)
+        if old is None and not writes and not repository_results(runs[0]):
+            return EndState(None, caches, facts_of(runs, {}, {}, patterns))
         old = files_of(old or {})
         after = {}
-        for name, paths in self._name_files(runs, old, patterns).items():
+        named = self._name_files(runs, old, patterns)
+        for name, paths in named.items():
             entry = self._of_file(name, list(zip(paths, runs, strict=True)), old.get(name))
             after[name] = entry._replace(executable=runs[0].seen.after[paths[0]].executable)
+        facts = facts_of(runs, after, named, patterns, self._folder_name)
         if not after:  # git would not keep an empty after/
             changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
             if set(changes.values()) == {"added"}:
-                return EndState(None, [*caches, *map(glob.escape, changes)])
-        return EndState(after, caches)
+                return EndState(None, [*caches, *map(glob.escape, changes)], facts)
+        return EndState(after, caches, facts)
+
+    def _folder_name(self, paths: Sequence[str]) -> str:
+        return merge_line([self._circumstances.mask(redacted(path)) for path in paths])
 
     def _name_files(
         self, runs: Sequence[StepRun], old: Tree, patterns: Sequence[str]
@@ -281,20 +316,23 @@ class Capture:
     def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:
         """The path of each file that after/ must hold, and its name there."""
         names = {path: name for name, path in pair_names(old, run).items()}
-        for path in [*accountable(run, patterns), *installed_hooks(run)]:
+        for path in [*accountable(run, patterns), *repository_results(run)]:
             if path in names:
                 continue
             if path in run.start:
                 names[path] = path
             elif run.seen.windows:
-                names[path] = self._clues.mask(path.removesuffix(".exe"))
+                names[path] = self._circumstances.mask(redacted(path.removesuffix(".exe")))
             else:
-                names[path] = self._clues.mask(path)
+                names[path] = self._circumstances.mask(redacted(path))
         return dict(sorted(names.items()))
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
         def fits(entry: Entry) -> bool:
-            return all(file_matches(entry, path, run, self._spelling(run)) for path, run in found)
+            return all(
+                file_matches(entry, run.seen.after[path], path, run, self._spelling(run))
+                for path, run in found
+            )
 
         if old and fits(old):
             return old
@@ -319,6 +357,33 @@ class Capture:
         return Entry(text.encode(), entry.kind)
 
 
+def _produced(attempt: Attempt) -> list[bytes]:
+    """All that it put out and a snapshot may hold."""
+    produced: list[bytes] = []
+    for run in attempt.runs:
+        spec, seen = run.step.report, run.seen
+        if run.step.snapshots or not (spec and spec.findings) or cites_nothing(run):
+            produced += filter(None, (seen.stdout, seen.stderr, seen.report_file))
+    last = attempt.runs[-1]
+    in_repository = set(repository_results(last))
+    for path, entry in last.seen.after.items():
+        if entry != last.start.get(path) and (path in in_repository or not cache_of(path, last)):
+            produced += [path.encode(errors="replace"), entry.data]
+    return produced
+
+
+def _codes_are_results(runs: Sequence[StepRun], old: str | None) -> bool:
+    """The tool was given colours or CRLF, or prints the same each time. On Windows, CRLF says nothing."""
+    first, code = runs[0], re.compile(rb"\x1b[^A-Za-z]{0,40}.|\r\n")
+    if first.seen.windows:
+        return split_heading(old or "")[0] == EXACT
+    printed = [sorted(code.findall(run.seen.stdout)) for run in runs]
+    if printed[0]:
+        return all(codes == printed[0] for codes in printed)
+    given = [first.step.table.stdin.encode(errors="replace"), *(entry.data for entry in first.start.values())]
+    return bool(first.seen.stdout) and any(code.search(data) and b"\0" not in data for data in given)
+
+
 def cites_nothing(run: StepRun) -> bool:
     """Findings that name no file say little, and may be a converter's data. So the report is kept too."""
     return bool(run.report and run.report.findings and not run.report.spec.path)
@@ -328,7 +393,7 @@ def _clock_ticks(data: bytes) -> int:
     """How long to wait for a clock in the data to move. A zip file's counts in twos."""
     if as_text(data) is None:
         return 2
-    return 1 if re.search(rb"\d\d", data) else 0
+    return 1 if re.search(rb"\d", data) else 0
 
 
 def _json_text(value: Any) -> str:

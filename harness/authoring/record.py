@@ -16,7 +16,7 @@ from harness.progress import Progress
 from harness.result import Check
 from harness.runners.base import Observation
 from harness.selection import Options
-from harness.session import Session
+from harness.session import Session, require_space
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
@@ -46,6 +46,7 @@ def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Se
 def healthy_attempt(session: Session, case: Case) -> Attempt:
     """Every step runs, whatever it is expected to give. Raises BrokenRelease for a crash or a bad report."""
     attempt = session.attempt(case, UNIVERSAL_CHECKS, keep=False)
+    require_space(attempt)
     refuse_failures(attempt.checks, case=case.name)
     return attempt
 

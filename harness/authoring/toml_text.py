@@ -59,8 +59,10 @@ def is_writable(text: str) -> bool:
 def _fill(section: Table | tomlkit.TOMLDocument, table: Mapping[str, Any]) -> None:
     nested = [key for key, value in table.items() if _is_list_of_tables(value)]
     for key, value in table.items():
-        if value is not None and key not in nested:
+        if value is not None and key not in (*nested, "files"):
             section.append(key, item(value))
+    if table.get("files"):  # it may be long, and an inline table has one line
+        section["files"] = table["files"]
     for key in nested:
         rows = []
         for row in table[key]:

@@ -1,9 +1,11 @@
 """Keeps enough of a failed run to understand it without the machine, and no more."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from harness.checks.step_run import StepRun
+from harness.redaction import excerpt
 from harness.result import Evidence, SourceFile
 from harness.suite.case import Place
 from harness.text import decoded
@@ -26,7 +28,7 @@ def failure_context(run: StepRun) -> Evidence:
 
 
 def _sources(run: StepRun) -> list[SourceFile]:
-    """A few text files of the fixture: the expected ones first, then the cited ones, then any."""
+    """A few text files of the fixture: the expected ones, the cited ones, then any that is not hidden."""
     expected: defaultdict[str, set[int]] = defaultdict(set)
     cited: defaultdict[str, set[int]] = defaultdict(set)
     for wanted in run.step.findings:
@@ -35,11 +37,12 @@ def _sources(run: StepRun) -> list[SourceFile]:
         for finding in run.report.findings[:FINDINGS_READ]:
             _add_lines(cited, run.report.places(finding))
     sources = []
-    for path in dict.fromkeys([*sorted(expected), *sorted(cited), *run.seen.before]):
+    others = [path for path in run.seen.before if not re.search(r"(?:^|/)\.(?:[^/]*$|git/)", path)]
+    for path in dict.fromkeys([*sorted(expected), *sorted(cited), *others]):
         entry = run.seen.before.get(path)
         if entry is None or entry.kind != "file" or b"\0" in entry.data[:1000]:
             continue
-        text = decoded(entry.data[:SOURCE_BYTES])
+        text = excerpt(decoded(entry.data[: 2 * SOURCE_BYTES]), 0, SOURCE_BYTES)
         sources.append(SourceFile(path, text, sorted(cited[path]), sorted(expected[path])))
         if len(sources) == SOURCE_FILES:
             break
@@ -58,4 +61,9 @@ def _both_ends(stream: bytes) -> str:
         return decoded(stream)
     half = STREAM_BYTES // 2
     gap = f"\n[… {len(stream) - 2 * half:,} bytes left out …]\n"
-    return decoded(stream[:half]) + gap + decoded(stream[-half:])
+    end = decoded(stream[-2 * STREAM_BYTES :])
+    return (
+        excerpt(decoded(stream[: 2 * STREAM_BYTES]), 0, half)
+        + gap
+        + excerpt(end, max(0, len(end) - half), len(end))
+    )

@@ -1,6 +1,6 @@
 """Judges a case: applies the registry's rules to what each of its steps did."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -58,8 +58,9 @@ def judge(
     only: Collection[str] = ALL_CHECKS,
     *,
     terse: bool = False,
+    is_known: Callable[[Check], bool] = lambda check: False,
 ) -> Attempt:
-    """No observation is asked for after a failure, so a generator runs no further step.
+    """No observation is asked for after a failure, so a generator runs no further step, unless it `is_known`.
 
     `terse` is for a caller that needs only the verdict: it ends at the first failure, and explains little.
     """
@@ -76,7 +77,8 @@ def judge(
             rules = [rule for rule in rules if not rule.of_case]
         found = _after_crash(ending, rules) if ending else _apply(rules, run)
         checks += [in_step(check, step.number) for check in found]
-        if any(check.blocks for check in found):
+        first = next((check for check in checks if check.blocks), None)
+        if first and not is_known(first):
             break
     return Attempt(tuple(runs), tuple(checks))
 

@@ -12,43 +12,19 @@ from itertools import chain, islice
 from os.path import commonprefix
 from typing import NamedTuple
 
+from harness.checks.mask_values import A_MASK, MASK_NAME, TEXT, fits, pattern_of
 from harness.checks.matching import largest_matching
 from harness.runners.base import Observation
 from harness.text import clip, count, without_colour
 
-MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}+"
-_DAY_NAME = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}+,? {1,2})?"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d++)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d)?"
-_UNIT = r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?secs?|minutes?|mins?|[mnuµμ]?s|m|h)"
-_AMOUNT = r"\d++(?:[.,]\d++)*+(?:[eE][+-]\d++)?"
-
-# Narrowest first: recording takes the first that fits.
-PATTERNS = {
-    "{~number}": rf"-?{_AMOUNT}",
-    "{~duration}": rf"{_AMOUNT} ?{_UNIT}(?: ?{_AMOUNT} ?{_UNIT}){{0,3}}",
-    "{~size}": rf"{_AMOUNT} ?(?:[kKMGT]i?[bB]?|B|bytes?)",
-    "{~time}": _CLOCK,
-    "{~date}": (
-        rf"{_DAY_NAME}(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
-        rf"|\d\d?[ -]{MONTH}(?:[ -]\d{{4}}|(?! {{1,2}}\d\d?\b(?!:)))"
-        rf"|{MONTH} {{1,2}}(?:\d{{4}}|\d\d?(?:,? \d{{4}})?))"
-    ),
-    "{~year}": r"\d{4}",
-    "{~version}": r"\d++(?:\.\d++)++(?:[-+.]?[A-Za-z]\w*+(?:[-+.]\w++)*+)?",
-    "{~hex}": r"(?:0x)?[0-9a-fA-F]++(?:-[0-9a-fA-F]++)*+",
-    "{~id}": r"[\w-]++",
-    "{~spaces}": r" ++",
-    "{~text}": r".++",
-}
-MASKS = {mask: re.compile(pattern) for mask, pattern in PATTERNS.items()}
-NUMBER, TEXT, ANY = "{~number}", "{~text}", "{~any}"
+ANY = "{~any}"
 GAP, ANY_ORDER, END = "{~lines}", "{~any-order}", "{~end}"
+EXACT, ARCHIVE = "{~exact}", "{~archive}"  # as a snapshot's first line
 MAX_SNAPSHOT = 1024**2  # bytes; more is kept as a hash
 MAX_TRIES = 200  # a line is tried against this many masked lines that share a word with it
 
-A_MASK = "|".join(map(re.escape, MASKS))
-_NAMES = "|".join(mask[2:-1] for mask in (*MASKS, GAP, ANY_ORDER, END))
-_RESERVED = re.compile(rf"\{{(?=~++(?:{_NAMES}|scratch|binary|release|any|sha256 \w++|about \d++ bytes)\}})")
+_NAMES = "lines|any-order|end|exact|archive|cr|scratch|binary|release|any"
+_RESERVED = re.compile(rf"\{{(?=~++(?:{MASK_NAME}|{_NAMES}|(?:sha256|about|env|esc) ?[^{{}}\n]*+)\}})")
 _PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++")
 
 
@@ -58,9 +34,15 @@ class Spelling:
     def __init__(self, seen: Observation) -> None:
         self.seen = seen
 
-    def of_output(self, text: str) -> str:
-        """Text that looks like a mask gets another tilde, and so stays text."""
-        return self.of_snapshot(_RESERVED.sub("{~", text))
+    def of_output(self, text: str, *, exact: bool = False) -> str:
+        """Text that looks like a mask gets another tilde, and so stays text. `exact` spells codes out."""
+        text = _RESERVED.sub("{~", text)
+        if exact:
+            text = re.sub(
+                r"\x1b(\[[0-?]*+[ -/]*+[@-z])?", lambda code: f"{{~esc {code[1] or ''}".strip() + "}", text
+            )
+            text = text.replace("\r", "{~cr}")
+        return self.of_snapshot(text)
 
     def of_snapshot(self, text: str) -> str:
         for path, placeholder in self._paths:
@@ -121,6 +103,11 @@ def plain_stream(text: str, name: str = "") -> str:
     return text
 
 
+def with_codes(snapshot: str) -> str:
+    """The codes themselves, for those that an exact snapshot spells out."""
+    return re.sub(r"\{~esc ?([^{}\n]*)\}", "\x1b\\1", snapshot).replace("{~cr}", "\r")
+
+
 @lru_cache(maxsize=4096)
 def _pieces(line: str) -> list[str]:
     """Text and masks in turn, beginning and ending with text."""
@@ -151,17 +138,16 @@ def line_matches(wanted: str, line: str) -> bool:
         position = _past(mask, between, line, position or 0)
         if position is None:
             return False
-    return bool(MASKS[rest[-2]].fullmatch(line, position or 0))
+    return fits(rest[-2], line[position:])
 
 
 def _past(mask: str, between: str, line: str, start: int) -> int | None:
     """Where the next mask begins. This one takes all it can, or else stops at the text after it."""
-    pattern = MASKS[mask]
-    whole = None if mask == TEXT else pattern.match(line, start)
-    if whole and (end := _past_text(between, line, whole.end())) is not None:
+    whole = None if mask == TEXT else pattern_of(mask).match(line, start)
+    if whole and (end := _past_text(between, line, whole.end())) is not None and fits(mask, whole[0]):
         return end
     stop = line.find(between, start + 1)
-    if stop < 0 or not pattern.fullmatch(line, start, stop):
+    if stop < 0 or not fits(mask, line[start:stop]):
         return None
     return _past_text(between, line, stop)
 
@@ -403,12 +389,13 @@ def _find_value(before: str, mask: str, after: str, line: str, start: int) -> tu
     assert lead  # each may match nothing
     assert trail
     left, right = re.escape(lead[0]), re.escape(trail[0])
-    value = ".{1,500}?" if mask == TEXT else PATTERNS[mask]
+    value = ".{1,500}?" if mask == TEXT else pattern_of(mask).pattern
     left, right = left or "(?<![\\w.])", right or "$"
     for around in (left, right), (left, "(?!\\w)"), ("(?<![\\w.])", right):
         if mask == TEXT and around != (left, right):
             break
-        if found := re.compile(f"{around[0]}({value}){around[1]}").search(line, start, start + 2000):
+        found = re.compile(f"{around[0]}({value}){around[1]}").search(line, start, start + 2000)
+        if found and fits(mask, found[1]):
             return found.span(1)
     return None
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from harness.query import MAX_DEPTH
+from harness.redaction import excerpt
 from harness.text import clip, count, decoded
 
 PIPE_BUFFER = 65_536
@@ -31,7 +32,8 @@ def parse_report(data: bytes, report_format: str) -> Parsed:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
-        near = decoded(data[max(0, error.start - 30) : error.start + 30])
+        place = len(decoded(data[: error.start]))
+        near = excerpt(decoded(data), max(0, place - 30), place + 30)
         raise Malformed(
             f"is not UTF-8: byte {error.start} is 0x{data[error.start]:02x}, in {near!r}",
             decoded(data),
@@ -110,8 +112,9 @@ class _Parser:
                     "Likely cause: it exits while the pipe is full, and the rest of the report is lost.\n"
                     "Fix: write with blocking calls, and flush before exiting."
                 )
-            return Malformed(f"is cut off after {count(size, 'byte')}: …{text[-40:]!r}", "", hint)
-        near = text[max(0, error.pos - 30) : error.pos + 30]
+            ending = excerpt(text, max(0, len(text) - 40), len(text))
+            return Malformed(f"is cut off after {count(size, 'byte')}: …{ending!r}", "", hint)
+        near = excerpt(text, max(0, error.pos - 30), error.pos + 30)
         stray = text[text.rfind("\n", 0, error.pos) + 1 :]
         return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)
 
@@ -132,7 +135,7 @@ def _refuse_constant(name: str) -> None:
 
 
 def _first_line(text: str) -> str:
-    return repr(clip(text.lstrip()[:400].partition("\n")[0].rstrip()))
+    return repr(clip(excerpt(text.lstrip(), 0, 400).partition("\n")[0].rstrip()))
 
 
 def _too_deep(document: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.checks.citations import check_evidence
 from harness.checks.crash import check_crash, check_exit_code
 from harness.checks.expectations import check_expect, check_findings
+from harness.checks.forbidden import check_forbidden
 from harness.checks.own_errors import check_errors
 from harness.checks.populated import check_hollow, check_populated
 from harness.checks.report import Report
@@ -68,6 +69,7 @@ RULES = (
     Rule("findings", check_findings, excused_by=_BAD_REPORT, reads_report=True),
     Rule("expect", check_expect, excused_by=(*_BAD_REPORT, "findings"), reads_report=True),
     Rule("output", check_output, excused_by=(*_BAD_REPORT, "json", "findings")),
+    Rule("forbid", check_forbidden, excused_by=(*_BAD_REPORT, "exit-code", "json"), quiet=True),
     Rule("side-effects", check_side_effects, of_case=True),
 )
 RULE_OF = {rule.name: rule for rule in RULES}

@@ -1,21 +1,64 @@
 """`side-effects`: the copy ends as it began, or as `after/`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from harness.checks.masks import Spelling, pair_lines
-from harness.checks.snapshots import ACCEPT, as_text, file_content, is_stand_in
+from harness.checks.snapshots import ACCEPT, file_content, is_stand_in, split_heading
 from harness.checks.step_run import StepRun
+from harness.redaction import redacted
 from harness.result import Check
-from harness.text import brief, some
-from harness.tree import Entry, Tree
+from harness.text import as_text, brief, some
+from harness.tree import FOLDER, Entry, Tree
 
 VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
+EVERY_FILE = "not world-writable"
 
 
 def check_side_effects(run: StepRun) -> Check:
+    check = _check_contents(run)
+    if not check.blocks and (unmet := list(_unmet_facts(run))):
+        return Check("side-effects", "fail", f"the copy differs from [files]: {some(unmet)}", ACCEPT)
+    return check
+
+
+def _unmet_facts(run: StepRun) -> Iterator[str]:
+    facts, seen = run.case.table.files, run.seen
+    names = [name for name in facts if name != "*"]
+    paths = _pair_paths(names, seen.after, run)
+    for name in names:
+        path = paths.get(name, name)
+        entry, mode = seen.after.get(path), seen.modes.get(path)
+        for fact in facts[name].split(", "):
+            if (entry is None) != (fact == "absent"):
+                yield f"{name} ({'still there' if entry else 'missing'})"
+                break
+            if fact == "folder" and entry != FOLDER:
+                yield f"{name} (no folder)"
+            elif fact == "changed" and not has_changed(path, run):
+                yield f"{name} (unchanged)"
+            elif fact.isdigit() and mode not in (None, int(fact, 8)):
+                yield f"{name} (mode {mode:03o}, not {fact})"
+    if "*" in facts:
+        listed = set(paths.values())
+        for path, mode in seen.modes.items():
+            is_open = mode & 0o002 and seen.after[path].kind != "link"
+            if is_open and path not in listed and not may_write(path, run.case.table.may_write):
+                yield f"{path} (mode {mode:03o}, which lets anybody write)"
+
+
+def has_changed(path: str, run: StepRun) -> bool:
+    """For a folder, whether anything in it has."""
+    start, after = run.start, run.seen.after
+    if start.get(path) != after.get(path):
+        return True
+    is_folder = after.get(path) == FOLDER
+    return is_folder and any(name.startswith(f"{path}/") for name, _ in start.items() ^ after.items())
+
+
+def _check_contents(run: StepRun) -> Check:
     wanted = run.case.files_after()
     if wanted is not None:
         return _check_end_state(wanted, run)
@@ -35,7 +78,7 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
     changes = dict.fromkeys(sorted(wanted.keys() - pairs.keys()), "removed")
     diff: list[str] = []
     for name, path in pairs.items():
-        if not file_matches(wanted[name], path, run, spelling):
+        if not file_matches(wanted[name], run.seen.after[path], path, run, spelling):
             changes[name] = "changed"
             diff = diff or [name, *_file_diff(wanted[name], run.seen.after[path], spelling)]
         elif wanted[name].executable and not run.seen.after[path].executable and _has_modes(run):
@@ -64,7 +107,7 @@ def _listed(changes: dict[str, str]) -> str:
 
 
 def files_of(tree: Tree) -> dict[str, Entry]:
-    """git keeps no empty folders, so after/ cannot be held to them."""
+    """git keeps no empty folders, so those are left to `[files]`."""
     return {path: entry for path, entry in tree.items() if entry.kind != "folder"}
 
 
@@ -87,18 +130,20 @@ def accountable(run: StepRun, patterns: Sequence[str]) -> list[str]:
 
 def pair_names(wanted: Tree, run: StepRun) -> dict[str, str]:
     """A name in after/ to the file that it stands for. It may hold masks, and on Windows lack .exe."""
-    found = files_of(run.seen.after)
+    return _pair_paths(wanted, files_of(run.seen.after), run)
+
+
+def _pair_paths(wanted: Collection[str], found: Collection[str], run: StepRun) -> dict[str, str]:
     pairs = {name: name for name in wanted if name in found}
     names = [name for name in wanted if name not in pairs]
-    paths = [path for path in found if path not in pairs]
+    paths = [path for path in found if path not in pairs] if names else []
     plain = Spelling(run.seen).for_comparing
-    for name, path in pair_lines([*map(plain, names)], [*map(plain, paths)]).items():
+    for name, path in pair_lines([*map(plain, names)], [plain(redacted(path)) for path in paths]).items():
         pairs[names[name]] = paths[path]
     return pairs
 
 
-def file_matches(wanted: Entry, path: str, run: StepRun, spelling: Spelling) -> bool:
-    found = run.seen.after[path]
+def file_matches(wanted: Entry, found: Entry, path: str, run: StepRun, spelling: Spelling) -> bool:
     if wanted.kind != found.kind:
         return False
     if wanted.data == found.data:
@@ -112,7 +157,7 @@ def file_matches(wanted: Entry, path: str, run: StepRun, spelling: Spelling) -> 
             return False  # to change the line ends was the tool's whole job
         text = text.replace("\r\n", "\n")
     content = file_content(found.data, spelling)
-    return (content.is_text or is_stand_in(text)) and content.matches(text)
+    return bool(content.is_text or is_stand_in(text) or split_heading(text)[0]) and content.matches(text)
 
 
 def _file_diff(wanted: Entry, found: Entry, spelling: Spelling) -> list[str]:

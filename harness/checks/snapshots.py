@@ -11,15 +11,21 @@ from typing import Any, NamedTuple
 
 from harness.checks import masks
 from harness.checks.json_diff import differences
-from harness.checks.masks import ANY, ANY_ORDER, MAX_SNAPSHOT, NUMBER, Spelling
+from harness.checks.mask_values import fits, is_mask, is_number_mask, kind_of
+from harness.checks.masks import ANY, ANY_ORDER, ARCHIVE, EXACT, MAX_SNAPSHOT, Spelling
 from harness.checks.report import Report
 from harness.checks.step_run import StepRun
 from harness.query import Query, members, path_text, same_value
+from harness.redaction import MARK, redacted
 from harness.result import Check
-from harness.text import brief, clip, count, decoded, first_lines, format_size
+from harness.text import as_text, brief, clip, count, decoded, first_lines, format_size
 
 ACCEPT = "If the change is meant, take it over with: native-smoke accept"
-_STAND_IN = re.compile(r"\{~(?:any|sha256 (?P<hash>[0-9a-f]{64})|about (?P<size>[0-9]{1,15}) bytes)\}\s*")
+_STAND_IN = re.compile(
+    r"\{~(?:any|sha256 (?P<hash>[0-9a-f]{64})|about (?P<size>[0-9]{1,15}) bytes"
+    r"(?:, (?P<packed>[0-9]{1,15}) packed)?"
+    r"(?:, starts (?P<start>(?:[0-9a-f]{2})+))?(?:, ends (?P<end>(?:[0-9a-f]{2})+))?)\}\s*"
+)
 
 
 def check_output(run: StepRun) -> Check:
@@ -71,19 +77,66 @@ class Content(NamedTuple):
         data = self.text.encode() if self.is_text else self.data
         return f"{{~sha256 {hashlib.sha256(data).hexdigest()}}}\n"
 
+    def without_secrets(self) -> "Content":
+        return self._replace(text=redacted(self.text))
+
+    def viewed(self, heading: str) -> "Content":
+        """As a snapshot with that first line holds it."""
+        if heading == EXACT:
+            return self._replace(text=self.spelling.of_output(decoded(self.data), exact=True))
+        if heading == ARCHIVE:
+            from harness.checks.binary_content import archive_listing
+
+            listing = archive_listing(self.data)
+            text = self.spelling.of_output(listing or "no archive, or a damaged one\n", exact=True)
+            return Content(text.encode(), text, listing is not None, self.spelling)
+        return self
+
+    def _beside(self, snapshot: str) -> tuple["Content", str]:
+        """Both as they are to be compared."""
+        heading, body = split_heading(snapshot)
+        if not self.spelling.seen.windows:
+            return self.viewed(heading), body
+        if heading == ARCHIVE:  # as in any file that is written there
+            content = self.viewed(heading)
+            text, body = (
+                re.sub(r"(?m)(?:\{~cr\}| \(executable\))$", "", one) for one in (content.text, body)
+            )
+            return content._replace(text=text), body
+        # Windows has line ends and colours of its own. But a tool must not hand back its input as it was.
+        is_input = any(self.data == entry.data for entry in self.spelling.seen.before.values())
+        if heading == EXACT and not is_input and not is_stand_in(body):
+            return self, masks.plain_stream(masks.with_codes(body))
+        return self.viewed(heading), body
+
     def matches(self, snapshot: str) -> bool:
+        content, snapshot = self._beside(snapshot)
         if stand_in := _STAND_IN.fullmatch(snapshot):
             if stand_in["hash"]:
-                return stand_in["hash"] in self.by_hash
+                return (
+                    stand_in["hash"] in content.by_hash
+                    or stand_in["hash"] in content.without_secrets().by_hash
+                )
             if stand_in["size"]:
-                return int(stand_in["size"]) / 2 < len(self.data) < int(stand_in["size"]) * 2
-            return bool(self.data)
-        return masks.matches(*self._sides(snapshot))
+                from harness.checks.binary_content import has_outline
+
+                return has_outline(content.data, stand_in)
+            return bool(content.data)
+        return masks.matches(*(content.without_secrets() if MARK in snapshot else content)._sides(snapshot))
 
     def diff(self, snapshot: str) -> list[str]:
+        content, body = self._beside(snapshot)
+        if split_heading(snapshot)[0] == ARCHIVE and not content.is_text:
+            return [f"     it is {content.text.strip()}"]
+        return content.without_secrets()._diff(redacted(body))
+
+    def _diff(self, snapshot: str) -> list[str]:
         if is_stand_in(snapshot) or not self.is_text:
             expected = snapshot.strip() if is_stand_in(snapshot) else "text"
-            return [f"     - {expected}", f"     + {self.by_hash.strip()}, {format_size(len(self.data))}"]
+            found = f"{self.by_hash.strip()}, {format_size(len(self.data))}"
+            if not self.is_text:
+                found += f", starts {self.data[:4].hex()}"
+            return [f"     - {expected}", f"     + {found}"]
         wanted, text = self._sides(snapshot)
         if max(len(wanted), len(text)) > 2 * MAX_SNAPSHOT:
             return [f"     {format_size(len(text))} for {format_size(len(wanted))}, too much for a diff"]
@@ -104,6 +157,12 @@ class Content(NamedTuple):
         return spelling.for_comparing(spelling.of_snapshot(snapshot)), spelling.for_comparing(self.text)
 
 
+def split_heading(snapshot: str) -> tuple[str, str]:
+    """The first line, if it says how the content is to be read, and the rest."""
+    first, _, rest = snapshot.partition("\n")
+    return (first, rest) if first in (EXACT, ARCHIVE) else ("", snapshot)
+
+
 def is_stand_in(snapshot: str) -> bool:
     """It stands for the whole content: its hash, its size, or anything at all."""
     return bool(_STAND_IN.fullmatch(snapshot))
@@ -112,12 +171,6 @@ def is_stand_in(snapshot: str) -> bool:
 def _line_ends(text: str) -> str:
     ends = {"CRLF": "\r\n" in text, "LF": "\n" in text.replace("\r\n", "")}
     return " and ".join(name for name, is_used in ends.items() if is_used)
-
-
-def as_text(data: bytes) -> str | None:
-    with suppress(UnicodeDecodeError):
-        return None if b"\0" in data else data.decode()
-    return None
 
 
 def stream_content(data: bytes, spelling: Spelling, name: str) -> Content:
@@ -132,10 +185,20 @@ def file_content(data: bytes, spelling: Spelling) -> Content:
     return Content(data, spelling.of_output(text or ""), text is not None, spelling)
 
 
-def report_value(report: Report, spelling: Spelling) -> Any:
+def unmasked(volatile: Sequence[Query], snapshot: Any) -> list[Query]:
+    """The volatile values that are left out. One for which the snapshot has masks is held to those."""
+
+    def is_masked(query: Query) -> bool:
+        values = query.values(snapshot)
+        return bool(values) and all(isinstance(value, str) and "{~" in value for value in values)
+
+    return [query for query in volatile if not is_masked(query)]
+
+
+def report_value(report: Report, spelling: Spelling, volatile: Sequence[Query]) -> Any:
     """The report as its snapshot holds it."""
-    plain = _map_text(report.document, lambda text: spelling.of_output(masks.plain_stream(text)))
-    return without_volatile(plain, report.spec.volatile)
+    plain = map_text(report.document, lambda text: spelling.of_output(masks.plain_stream(text)))
+    return without_volatile(plain, volatile)
 
 
 def without_volatile(document: Any, volatile: Sequence[Query]) -> Any:
@@ -152,25 +215,30 @@ def without_volatile(document: Any, volatile: Sequence[Query]) -> Any:
     return document
 
 
-def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
     """A copy, with every string and key changed."""
     if isinstance(value, dict):
-        return {change(key): _map_text(child, change) for key, child in value.items()}
+        return {change(key): map_text(child, change) for key, child in value.items()}
     if isinstance(value, list):
-        return [_map_text(child, change) for child in value]
+        return [map_text(child, change) for child in value]
     return change(value) if isinstance(value, str) else value
 
 
 def _report_diff(snapshot: Any, report: Report, spelling: Spelling) -> list[str]:
-    value = report_value(report, spelling)
+    volatile = unmasked(report.spec.volatile, snapshot)
+    value = report_value(report, spelling, volatile)
     if isinstance(snapshot, str) and is_stand_in(snapshot):
         content = json_content(value, spelling)
         return [] if content.matches(snapshot) else content.diff(snapshot)
-    wanted = _map_text(
+    wanted = map_text(
         snapshot, lambda text: spelling.for_comparing(spelling.of_snapshot(masks.plain_stream(text)))
     )
-    wanted = without_volatile(wanted, report.spec.volatile)
-    return json_diff(wanted, json_with_masks_of(wanted, _map_text(value, spelling.for_comparing)))
+    wanted = without_volatile(wanted, volatile)
+
+    def diff_to(found: Any) -> list[str]:
+        return json_diff(wanted, json_with_masks_of(wanted, map_text(found, spelling.for_comparing)))
+
+    return diff_to(value) and diff_to(map_text(value, redacted))
 
 
 def json_content(value: Any, spelling: Spelling) -> Content:
@@ -180,11 +248,17 @@ def json_content(value: Any, spelling: Spelling) -> Content:
 
 def json_with_masks_of(snapshot: Any, value: Any) -> Any:
     """The value, masked wherever the snapshot's masks still fit it."""
-    if snapshot == ANY or (snapshot == NUMBER and type(value) in (int, float)):
+    if snapshot == ANY:
         return snapshot
+    if is_mask(snapshot) and type(value) in (int, float):
+        return (
+            snapshot
+            if kind_of(snapshot) in ("number", "year", "date") and fits(snapshot, str(value))
+            else value
+        )
     if isinstance(snapshot, str) and isinstance(value, str):
         # A number that has turned into a string is a change.
-        return value if snapshot == NUMBER else masks.with_masks_of(snapshot, value)
+        return value if is_number_mask(snapshot) else masks.with_masks_of(snapshot, value)
     if isinstance(snapshot, dict) and isinstance(value, dict):
         return {key: json_with_masks_of(snapshot.get(key), child) for key, child in value.items()}
     if not (isinstance(snapshot, list) and isinstance(value, list)):

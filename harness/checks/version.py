@@ -52,6 +52,10 @@ def check_version(expected: str, exit_code: int, seen: Observation, *, or_later:
     )
 
 
+def is_later_version(check: Check) -> bool:
+    return (check.check, check.verdict) == ("version", "warn")
+
+
 def says_version(output: str, expected: str, binary: str = "") -> bool:
     """Whether a tool gives `expected` as its own version, and not as an update's or a library's."""
     output = without_colour(output)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from harness.checks.version import is_later_version
 from harness.ci.matrix import Row, rows_of
 from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict, SuiteError
@@ -53,6 +54,7 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         if suite.table.audit:
             result = _with_audit(result, suite, release)
         checks += _other_releases(jobs, release.tag)
+        checks += _other_versions(result)
         result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
         checks += _not_run_in_full(platforms, result.cases)
         checks += _other_files(suite, options, release, shipped)
@@ -156,6 +158,15 @@ def _other_releases(jobs: Jobs, tag: str | None) -> Iterator[Check]:
             wanted = tag or "the same as the others"
             message = f"{path} is stale: it tested the release {job.release}, not {wanted}"
             yield Check("result", "error", message, "Give run and gate the same --release.")
+
+
+def _other_versions(result: Result) -> Iterator[Check]:
+    """A run lets the next build pass under the suite's tag. A gate vouches for the tag itself."""
+    for artifact in result.artifacts:
+        for check in artifact.checks:
+            if is_later_version(check):
+                message = f"{artifact.asset} is not the release {result.release}: {check.message}"
+                yield Check("version", "fail", message, "Give run and gate the release, with --release.")
 
 
 def _identify(release: Release, platform: Platform) -> ArtifactResult:

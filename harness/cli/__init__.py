@@ -9,6 +9,7 @@ import click
 
 from harness import __version__
 from harness.output.console import say
+from harness.redaction import without_logins
 
 INTERRUPTED = 130
 # Each command's module is imported only when it is called, to keep start-up short.
@@ -75,7 +76,9 @@ def _exit_code() -> int:
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        say(without_logins(shown.getvalue().rstrip()), err=True)
         return 2
     except (KeyboardInterrupt, click.Abort):
         say("Interrupted.", err=True)

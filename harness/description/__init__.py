@@ -24,12 +24,12 @@ from harness.description.naming import for_any_release, named_apart, templated, 
 from harness.errors import NoVerdict, SuiteError
 from harness.platforms import JVM, Claim, Target, parse_platform
 from harness.progress import SILENT, Progress
+from harness.redaction import without_credentials
 from harness.result import Check, verdict_of
 from harness.sources import (
     Release,
     npm,
     open_release,
-    without_credentials,
 )
 from harness.sources.checksums import GITHUB_DIGEST, FoundChecksums
 from harness.sources.source import LATEST

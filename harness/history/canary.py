@@ -13,9 +13,10 @@ from harness.history.bisection import published_releases
 from harness.history.store import Kind, Series, Store
 from harness.history.tracking import all_series, series_of, tested_bytes, track, without_cpu_promise
 from harness.progress import Progress
+from harness.redaction import without_credentials
 from harness.result import Check, Result, recorded_in
 from harness.selection import ALL, Options
-from harness.sources import follows_the_tag, without_credentials
+from harness.sources import follows_the_tag
 from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.suite.model import HOST

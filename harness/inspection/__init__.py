@@ -28,8 +28,9 @@ from harness.inspection.succession import (
     succession_of,
 )
 from harness.progress import SILENT, Progress
+from harness.redaction import without_credentials
 from harness.result import ArtifactResult, Check, Result, recorded_in
-from harness.sources import Release, without_credentials
+from harness.sources import Release
 from harness.suite.model import Platform
 from harness.versions import version_key, version_of
 

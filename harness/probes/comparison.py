@@ -1,21 +1,25 @@
 """One step on two binaries to checks: do they agree?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from harness.authoring.masking import Clues, merge_texts
+from harness.authoring.circumstances import Circumstances
+from harness.authoring.masking import merge_texts
 from harness.checks import masks
+from harness.checks.binary_content import archive_listing, outline_of
 from harness.checks.json_diff import Difference, differences
 from harness.checks.report import Report
 from harness.checks.side_effects import changed_paths, file_matches, may_write, pair_names
-from harness.checks.snapshots import as_text, snapshot_diff
+from harness.checks.snapshots import file_content, snapshot_diff
 from harness.checks.step_run import StepRun
 from harness.query import Location, path_text
+from harness.redaction import excerpt
 from harness.result import Check
 from harness.runners.base import Observation
-from harness.text import brief, clip, count, decoded, some
+from harness.text import as_text, brief, clip, count, decoded, some
 from harness.tree import Tree
 
 GROUPS_SHOWN = 8
@@ -41,7 +45,7 @@ class Comparison:
         self.ours, self.theirs = ours, theirs
         self._versions = sorted(versions, key=len, reverse=True)
         self._reruns = reruns
-        self._clues = Clues(self._inputs, max(ours.seen.seconds, theirs.seen.seconds), None)
+        self._circumstances = Circumstances(self._inputs)
 
     def checks(self) -> Iterator[Check]:
         ours, theirs = self.ours.seen, self.theirs.seen
@@ -73,10 +77,12 @@ class Comparison:
 
     def _compare_stream(self, name: str) -> Check:
         def text_of(seen: Observation) -> str:
-            return self._text(_stream(seen, name), seen).replace("\r\n", "\n")
+            text = self._text(_stream(seen, name), seen)
+            return text.replace("\r\n", "\n") if seen.windows and "\0" not in text else text
 
-        # A JVM's warnings and a logger's lines are on stderr, so it is not worth another run.
-        difference = self._difference(text_of, rerun=name != "stderr")
+        # A JVM's warnings and a logger's lines are on stderr, so only numbers are worth another run there.
+        words = {re.sub(r"[^A-Za-z]+|\b[mnu]?s\b", "", text_of(run.seen)) for run in (self.ours, self.theirs)}
+        difference = self._difference(text_of, rerun=name != "stderr" or len(words) == 1)
         title = "report-file" if name == "file" else name
         if difference is None or self._both_match_snapshot(name):
             return Check(title, "pass")
@@ -129,7 +135,7 @@ class Comparison:
         fitting = defaultdict(list)
         for run in (self.ours, self.theirs):
             for name, path in pair_names(masked, run).items():
-                if file_matches(masked[name], path, run, masks.Spelling(run.seen)):
+                if file_matches(masked[name], run.seen.after[path], path, run, masks.Spelling(run.seen)):
                     fitting[name].append(path)
         found = set()
         for paths in fitting.values():
@@ -154,18 +160,28 @@ class Comparison:
         ours, theirs = text_of(self.ours.seen), text_of(self.theirs.seen)
         if ours == theirs:
             return None
-        if any(as_text(text.encode(errors=_RAW)) is None for text in (ours, theirs)):
-            # An archive with the time in it, say. Then all that can be compared is the size.
-            varies = rerun and any(text_of(seen) != theirs for seen in self._reruns())
-            if varies and len(theirs) / 2 < len(ours) < len(theirs) * 2:
-                return None
-            sizes = [len(text.encode(errors=_RAW)) for text in (ours, theirs)]
-            return f"in its bytes: it has {sizes[0]:,}, the reference {sizes[1]:,}"
-        if max(len(ours), len(theirs)) > masks.MAX_SNAPSHOT:
+        data = [text.encode(errors=_RAW) for text in (ours, theirs)]
+        if any(as_text(one) is None for one in data):
+            others = [text_of(seen).encode(errors=_RAW) for seen in self._reruns()] if rerun else []
+            if any(other != data[1] for other in others):  # an archive with the time in it, say
+                listings = [archive_listing(one) for one in (*data, *others)]
+                if listings[1] is not None:
+                    texts = [listing or "no archive" for listing in listings]
+                    return self._masked_difference(texts[0], texts[1], lambda: texts[2:])
+                if file_content(data[0], masks.Spelling(self.ours.seen)).matches(
+                    outline_of([data[1], *others])
+                ):
+                    return None
+            return f"in its bytes: it has {len(data[0]):,}, the reference {len(data[1]):,}"
+        return self._masked_difference(ours, theirs, lambda: map(text_of, self._reruns() if rerun else ()))
+
+    def _masked_difference(self, ours: str, theirs: str, reruns: Callable[[], Iterable[str]]) -> str | None:
+        if ours != theirs and max(len(ours), len(theirs)) > masks.MAX_SNAPSHOT:
             return _first_difference(theirs, ours)
-        snapshot = self._clues.mask(theirs)
-        if rerun and not masks.matches(snapshot, ours):
-            snapshot = merge_texts([snapshot, *(self._clues.mask(text_of(seen)) for seen in self._reruns())])
+        snapshot = self._circumstances.mask(theirs)
+        if not masks.matches(snapshot, ours):
+            snapshot = merge_texts([snapshot, *map(self._circumstances.mask, reruns())])
+            snapshot = self._circumstances.free_zero_timings(snapshot)
         if masks.matches(snapshot, ours):
             return None
         masked = masks.with_masks_of(snapshot, ours)
@@ -218,7 +234,7 @@ def _first_difference(theirs: str, ours: str) -> str:
     def shown(line: str | None) -> str:
         if line is None:
             return "the end"
-        return repr(clip(line[start:], 120))
+        return repr(clip(excerpt(line, start, start + 121), 120))
 
     return f"at line {number}\n  reference  {shown(their_line)}\n  this one   {shown(our_line)}"
 

@@ -11,20 +11,25 @@ from msgspec import structs
 from harness.checks.crash import check_crash, check_ending
 from harness.checks.judge import Attempt
 from harness.checks.report import Report, sorted_places
+from harness.checks.side_effects import check_side_effects
+from harness.checks.snapshots import check_output
 from harness.checks.step_run import StepRun, report_bytes
 from harness.diagnose import find_crash, with_logged_lines
-from harness.errors import SuiteError
+from harness.errors import SuiteError, as_smoke_error
+from harness.probes import same_result
+from harness.redaction import redacted
 from harness.result import CaseResult, Check
 from harness.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.toml_file import read_toml
 from harness.suite.variants import MAY_BE_REJECTED, Input
 from harness.text import clip, decoded
+from harness.tree import Entry, as_stored
 
 CRASH_ONLY = frozenset({"crash"})
 _JSON_START = re.compile(rb'(?m)^[ \t]*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|(?<=\[)\s*+(?:["\]]|\Z))')
 _SNAPSHOTS = ("stdout_file", "stderr_file", "report_file")
-_OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stderr_matches")
+_OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stderr_matches", "forbid")
 
 
 class Trial(NamedTuple):
@@ -82,6 +87,11 @@ def crash_of(run: StepRun) -> Check | None:
     return crash if crash.blocks and crash.check not in run.step.skip else None
 
 
+def differs_from_snapshots(attempt: Attempt) -> bool:
+    checks = [check_side_effects(attempt.runs[-1]), *map(check_output, attempt.runs)]
+    return any(check.blocks for check in checks)
+
+
 def only_warning(attempt: Attempt, hint: str) -> Attempt:
     checks = []
     for check in attempt.checks:
@@ -130,7 +140,17 @@ def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: 
 
 
 def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
-    """Write a failed trial as a case that passes once the defect is mended. Returns what to tell the user."""
+    """Write a failed trial as a case that passes once the defect is mended. Returns what to tell the user.
+
+    A failure to save must not take the place of the defect that was found.
+    """
+    try:
+        return _save(session, case, name, base, trial)
+    except (OSError, SuiteError) as error:  # TOML cannot hold stdin that is not UTF-8, for one
+        return f"Not saved: {clip(as_smoke_error(error).message, 200)}"
+
+
+def _save(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
     from harness.authoring.case_file import write_case
 
     derived, attempt = trial.case, trial.attempt
@@ -141,12 +161,22 @@ def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Tri
     if os.path.lexists(folder):
         return f"Not saved: {folder} exists."
     table = read_toml(case.folder / "case.toml")
+    # Only the case's snapshots can hold a saved case to the result that a variant lost.
+    keeps_snapshots = attempt.failure is not None and attempt.failure.check == same_result.NAME
+    if keeps_snapshots and not differs_from_snapshots(attempt):
+        return "Not saved: the case has no snapshot that would show this."
+    if any(redacted(text) != text for text in (decoded(entry.data) for entry in derived.files().values())):
+        return "Not saved: its files hold a value that pass_env keeps secret."
     written_steps = table.pop("step", None)
     originals = {run.step.number: run for run in base.runs}
     steps = []
+    beside: dict[str, Entry] = {}
     for run in attempt.runs:
         written = written_steps[run.step.number - 1] if written_steps and run.step.number else table
         steps.append(_step_table(written, run, originals[run.step.number], trial.input))
+        for kind, snapshot in run.step.snapshots.items() if keeps_snapshots else ():
+            file = steps[-1][f"{kind}_file"] = f"expected-{kind}-{run.step.number or 1}.txt"
+            beside[file] = Entry(snapshot.text.encode())
         report = steps[-1].get("report")
         if isinstance(report, dict) and report.get("schema"):
             report["schema"] = os.path.relpath(case.folder / report["schema"], folder).replace(os.sep, "/")
@@ -156,15 +186,15 @@ def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Tri
     if not derived.table.setup:
         table.pop("setup", None)
     table |= {"description": f"{case.name} with {name}", "variants": []}
-    if trial.input != "same" or case.files_after() is not None:
+    if keeps_snapshots:
+        beside |= {f"after/{path}": entry for path, entry in as_stored(case.files_after() or {}).items()}
+    elif trial.input != "same" or case.files_after() is not None or case.table.files:
         table["may_write"] = ["*"]
+        table.pop("files", None)
     surroundings = {key: value for key, value in msgspec.to_builtins(derived.surroundings).items() if value}
     if surroundings:
         table["surroundings"] = surroundings
-    try:
-        write_case(folder, table, derived.files())
-    except SuiteError as error:  # TOML cannot hold stdin that is not UTF-8
-        return f"Not saved: {clip(error.message, 200)}"
+    write_case(folder, table, derived.files(), beside=beside)
     return f"Saved as the case {folder}."
 
 

@@ -15,6 +15,7 @@ from harness.checks.step_run import StepRun, read_report
 from harness.diagnose import explain_hollow
 from harness.errors import NoVerdict, SuiteError
 from harness.pipeline import Pipeline
+from harness.probes.confinement import confine, excuse_denial
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
@@ -56,9 +57,13 @@ class Request(NamedTuple):
 
 def explore(suite: Suite, options: Options, request: Request, progress: Progress) -> Result:
     bases: dict[str, Attempt] = {}
+    confined: dict[str, Case] = {}
 
     def keep(session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
-        bases[case.name] = attempt
+        case, attempt, obstacle = confine(session, case, attempt)
+        if obstacle:
+            return [session.result_without_run(case, [obstacle], "options")]
+        confined[case.name], bases[case.name] = case, attempt
         return []
 
     with _pipeline(suite, options, progress) as pipeline, ExitStack() as cleanup:
@@ -68,7 +73,9 @@ def explore(suite: Suite, options: Options, request: Request, progress: Progress
         if bases:
             with recorded_in(checks, "explore"):
                 session = pipeline.open(pipeline.environments[0])
-                plan = _plan(session, [case for case in pipeline.cases if case.name in bases], request)
+                plan = _plan(
+                    session, [confined[case.name] for case in pipeline.cases if case.name in bases], request
+                )
                 checks += plan.checks
                 explorer = Explorer(session, bases, request)
                 with recorded_in(checks, "reference"):
@@ -80,7 +87,9 @@ def explore(suite: Suite, options: Options, request: Request, progress: Progress
                 if plan.jobs and all(result.verdict == "skipped" for result in derived):
                     raise NoVerdict("no option was exercised", "--json gives the reason for each.")
         elif not checks and not any(result.verdict in ("fail", "flaky", "error") for result in results):
-            checks.append(Check("explore", "error", "no case passed, so none was explored"))
+            checks.append(
+                Check("explore", "error", "no case both passed and could be confined, so none was explored")
+            )
         return pipeline.summarise(results, checks)
 
 
@@ -183,7 +192,7 @@ class Explorer:
         case = _with_last_step(case, args=job.args, timeout=timeout, snapshots={})
         if job.choice.sets_format:
             case = _with_last_step(case, report=None)
-        attempt = self.session.attempt(case, CRASH_ONLY)
+        attempt = excuse_denial(base, self.session.attempt(case, CRASH_ONLY))
         run = attempt.runs[-1]
         if len(attempt.runs) == len(case.steps):
             # One thread may panic and leave the others waiting.
@@ -191,6 +200,8 @@ class Explorer:
                 return Trial(idle="it did not end, and was cut short")
             case = _with_last_step(case, timeout=original.step.timeout)
             attempt = _with_last_run(attempt, step=case.steps[-1])
+        if attempt.verdict == "warn":
+            return Trial(case, attempt, input="rough")
         if not attempt.failure and _is_refusal(run, original):
             said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
             return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
@@ -208,7 +219,7 @@ class Explorer:
         if not (self.pair and job.case.name in self._compared and trial.case and trial.attempt):
             return trial
         ours = trial.attempt
-        if (job.variants or job.choice.is_guessed) and not ours.failure:
+        if (job.variants or job.choice.is_guessed or ours.verdict == "warn") and not ours.failure:
             return trial
         theirs = self.pair.theirs.attempt(trial.case, CRASH_ONLY, keep=False)
         if job.choice.says_json and (check := _check_json(theirs.runs[-1])):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from harness.checks.crash import check_ending, check_error_text
 from harness.errors import SuiteError
+from harness.paths import paths_outside
+from harness.probes.confinement import denials_in, strictest
 from harness.probes.help_text import Option, read_options
 from harness.result import Check
 from harness.session import Session
@@ -16,7 +18,10 @@ from harness.suite.variants import OF_THE_INPUT, VARIANTS
 from harness.text import count, decoded, first_lines
 
 _PART_OF_A_TEXT = r"(?:whitespace|comments|parentheses|semicolons|imports|dead code)"
-# The host is no sandbox. An option is passed over if its name, its value or its help has one of these.
+_OUTSIDE = (
+    r"(?i)://|~[/\\]|\b(?:home|signals?|terminat\w+|stops? (?:a|the|all)|pid|process(?:es)?|notif\w+|url)\b"
+)
+# Not every system can confine a run, so an option whose name, value or help has one of these is passed over.
 _DANGERS = {
     "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|telemetry"
     r"|send(?:s|ing)?(?![^.]{0,40} to (?:a file|stdout|stderr|standard))",
@@ -140,6 +145,8 @@ def make_plan(
                     passed_over[choice.label] = "the suite skips it"
                 elif danger := _danger_in(choice):
                     passed_over[choice.label] = f"it {danger}"
+                elif not session.runner.can_confine and _reaches_outside(choice):
+                    passed_over[choice.label] = "it reaches what this system cannot protect"
                 else:
                     job = Job(case, index, _with_choice(step.args, position, choice), choice)
                     if choice.is_guessed:
@@ -178,7 +185,7 @@ class Helps:
 
     def commands_of(self, case: Case, step: Step) -> list[Command]:
         """The tool, then each subcommand. A word is one if the help names it, and it has help of its own."""
-        commands = [Command((), 0, self._read(()))]
+        commands = [Command((), 0, self._read((), case))]
         files = case.files()
         is_value = False
         for position, word in enumerate(step.args):
@@ -191,21 +198,28 @@ class Helps:
             is_named = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._texts[above.words])
             may_be_one = _SUBCOMMAND.fullmatch(word) and (is_named or not (above.options or word in files))
             words = (*above.words, word)
-            if not may_be_one or not self._read(words) or self._texts[words] == self._texts[above.words]:
+            if (
+                not may_be_one
+                or not self._read(words, case)
+                or self._texts[words] == self._texts[above.words]
+            ):
                 break
             commands.append(Command(words, position + 1, self._options[words]))
         return commands
 
-    def _read(self, words: tuple[str, ...]) -> list[Option]:
+    def _read(self, words: tuple[str, ...], case: Case) -> list[Option]:
         if words not in self._options:
-            seen = self.session.ask([*words, *self.session.suite.table.explore.help])
+            session = self.session
+            asked = [*words, *session.suite.table.explore.help]
+            # A subcommand may ignore what follows it, and do its work.
+            seen = session.ask(asked, (case.confinement or strictest(session, case)) if words else None)
             self._texts[words] = decoded(seen.stdout + b"\n" + seen.stderr)
             self._options[words] = read_options(self._texts[words])
             if seen.signal and not seen.timed_out and not seen.flooded:
                 crash = check_ending(seen)
             else:
                 crash = check_error_text(seen, [("stderr", decoded(seen.stderr))])
-            if crash and crash.blocks:
+            if crash and crash.blocks and not (words and denials_in(seen)):
                 self._crashes[words] = crash
         return self._options[words]
 
@@ -282,6 +296,12 @@ def _danger_in(choice: Choice) -> str | None:
         if re.search(rf"(?i)\b(?:{words})\b", f"{spelt_out}. {text}"):
             return danger
     return None
+
+
+def _reaches_outside(choice: Choice) -> bool:
+    """Its value or its help names a place outside the copy, or another process."""
+    text = f"{choice.label} {choice.option.text}"
+    return not choice.is_added and bool(paths_outside(text.split()) or re.search(_OUTSIDE, text))
 
 
 def _with_choice(args: Sequence[str], position: int, choice: Choice) -> tuple[str, ...]:

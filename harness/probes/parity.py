@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from harness.authoring.reruns import RERUNS, slowed_runs
+from harness.authoring.sample_folder import read_sample
 from harness.checks.judge import Attempt, in_step
 from harness.checks.populated import check_hollow
 from harness.checks.registry import RULES, Holds
@@ -19,6 +21,7 @@ from harness.checks.snapshots import check_output
 from harness.checks.step_run import StepRun, report_bytes
 from harness.errors import NoVerdict, SuiteError
 from harness.fetching import Binary
+from harness.paths import split_lead
 from harness.pipeline import Pipeline
 from harness.probes.comparison import Comparison
 from harness.progress import SILENT, Progress
@@ -30,10 +33,8 @@ from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.text import count, decoded, first_lines, without_colour
-from harness.tree import read_tree
 from harness.versions import version_of
 
-RERUNS = 3  # of the reference, to learn what varies in a text that differs
 # The checks that the reference must pass, and those that the binary must before it is compared.
 _FINISHED = frozenset(rule.name for rule in RULES if rule.fatal and rule.holds == Holds.FOR_ANY_INPUT)
 _SOUND = _FINISHED | {rule.name for rule in RULES if rule.substance}
@@ -61,7 +62,8 @@ def parity(
     with Pipeline(suite, options, progress, "parity") as pipeline, ExitStack() as cleanup:
         cases = pipeline.cases
         if repo:
-            files = read_tree(repo, leave_out=[".git"])
+            named = [split_lead(word)[1].removeprefix("{repo}/") for word in suite.table.run.args]
+            files = read_sample(repo, named).files
             cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         if pipeline.binary is None:
             return pipeline.result
@@ -133,7 +135,8 @@ class Pair:
 
         @cache
         def rerun() -> list[Attempt]:
-            return [self.run_reference(case) for _ in range(RERUNS)]
+            usual = [self.run_reference(case) for _ in range(RERUNS)]
+            return [*usual, *slowed_runs(self.theirs, case, [theirs, *usual], _FINISHED)]
 
         def reruns_of(index: int) -> list[Observation]:
             """A rerun that went wrong shows nothing of what may vary."""

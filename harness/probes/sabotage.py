@@ -16,7 +16,6 @@ from harness.checks.judge import judge
 from harness.checks.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
 from harness.checks.report import Report
 from harness.checks.side_effects import changed_paths, files_of, may_write
-from harness.checks.snapshots import as_text
 from harness.checks.step_run import StepRun, read_report, report_bytes
 from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, Printer
@@ -27,7 +26,7 @@ from harness.runners.base import Observation
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
 from harness.suite.report import ReportSpec
-from harness.text import brief, count, decoded, some, without_colour
+from harness.text import as_text, brief, count, decoded, some, without_colour
 from harness.tree import Entry
 
 MAX_FILES = 50  # of one case

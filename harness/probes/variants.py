@@ -10,22 +10,26 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
+from harness.authoring.reruns import RERUNS, slowed_runs
 from harness.checks.judge import Attempt, in_step
 from harness.checks.parsing import PIPE_BUFFER
 from harness.checks.registry import Holds, checks_that_hold
 from harness.checks.step_run import StepRun, report_bytes
 from harness.diagnose import find_crash
 from harness.probes import variant_checks
+from harness.probes.confinement import confine, excuse_denial
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
     crash_of,
+    differs_from_snapshots,
     on_other_input,
     only_warning,
     result_of,
     runs_binary,
     save_case,
 )
+from harness.probes.same_result import SameResult
 from harness.result import CaseResult, Check
 from harness.runners.base import Unsupported
 from harness.session import Session
@@ -47,6 +51,11 @@ _NOT_IN_WINDOWS_NAMES = r'[<>:"\\|?*\x00-\x1f]'
 
 
 def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = False) -> list[CaseResult]:
+    if not case.variants:
+        return []
+    case, base, obstacle = confine(session, case, base)
+    if obstacle:
+        return [session.result_without_run(case, [obstacle], "variants")]
     variator = Variator(session, case, base)
     results = []
     for name in case.variants:
@@ -326,10 +335,12 @@ class Variator:
         given = {name: value for name, value in values.items() if value is not None}
         if given and self.base.seen.windows:
             return Trial(idle="Windows does not take this from a variable")
+        if "HOME" in values and not self.session.runner.can_confine:
+            return Trial(idle="it would fall back on your real home folder, which this system cannot protect")
         unset = [name for name in (*self.case.surroundings.unset_env, *values) if name not in given]
         steps = tuple(structs.replace(step, env=step.env | given) for step in self.case.steps)
         case = _surrounded(structs.replace(self.case, steps=steps), unset_env=unset)
-        trial = self._run(case, (), "same", "fail")
+        trial = self._run(case, (), "same", "fail", variables=list(values))
         in_container = bool(self.session.environment.image)
         if in_container and "HOME" in values:
             return trial._replace(idle="a container always sets HOME")
@@ -414,6 +425,7 @@ class Variator:
         if_lost: Literal["fail", "warn"] | None,
         *,
         prove: bool = False,
+        variables: Sequence[str] = (),
     ) -> Trial:
         """With `prove`, it is idle unless something shows that the tool read the changed files."""
         holds = Holds.FOR_ITS_FILES
@@ -423,11 +435,28 @@ class Variator:
         if self.also and (check := self.also(attempt.runs[-1])):
             attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
         attempt = variant_checks.held_to(self.base, attempt, set(changed), kind, if_lost)
+        if kind == "same" and not attempt.failure and not self._is_as_expected(attempt):
+            attempt = attempt.plus(self._same_result.check(attempt, variables))
+        attempt = excuse_denial(self.base, attempt)
         is_read = not prove or self._shows_reading(attempt, changed)
         if attempt.verdict == "pass":
             attempt = _without_reports(attempt)
         is_read = is_read or not variant_checks.ends_alike(attempt, self._control(case, changed))
         return Trial(case, attempt, "" if is_read else UNREAD, kind)
+
+    @cached_property
+    def _same_result(self) -> SameResult:
+        @cache
+        def reruns() -> list[Attempt]:
+            usual = [self.base, *(self.session.attempt(self.case, (), keep=False) for _ in range(RERUNS))]
+            return [*usual[1:], *slowed_runs(self.session, self.case, usual, ())]
+
+        return SameResult(self.base, reruns)
+
+    def _is_as_expected(self, attempt: Attempt) -> bool:
+        """Snapshots that hold all of the output have said already what may vary."""
+        has_snapshots = all(run.step.snapshots and "output" not in run.step.skip for run in attempt.runs)
+        return has_snapshots and not differs_from_snapshots(attempt)
 
     def _shows_reading(self, attempt: Attempt, added: Sequence[str]) -> bool:
         base = self.base._replace(runs=self.base.runs[: len(attempt.runs)])

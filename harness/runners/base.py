@@ -3,9 +3,10 @@
 import os
 import posixpath
 import subprocess
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SuiteError
 from harness.runners.program import Program
+from harness.suite.restraints import Confinement, Slowdown
 from harness.tree import FOLDER, Tree
 from harness.versions import fill
 
@@ -45,6 +47,8 @@ class Invocation(Struct, frozen=True, kw_only=True):
     slow_reader: bool = False  # let the pipes fill before reading, as a busy consumer would
     closed_stdout: bool = False  # a pipe whose reader has gone before the start
     page_size: int | None = None  # in bytes; only an emulated linux-arm64 has a choice
+    confinement: Confinement | None = None  # a runner applies as much of these two as it can
+    slowdown: Slowdown = Slowdown()
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -59,9 +63,11 @@ class Observation(Struct, frozen=True, kw_only=True):
     timed_out: float | None = None  # the limit that it overran, in seconds
     flooded: str | None = None  # "stdout", "stderr", "the report file" or "the copy": past its limit
     out_of_memory: bool = False
+    short_of_space: str | None = None  # the folder of the run, if its disk was nearly full afterwards
     report_file: bytes | None = None  # None if nothing was written to {report}
     before: Tree = {}  # the copy before the command; whoever takes the snapshots adds these two
     after: Tree = {}
+    modes: Mapping[str, int] = {}  # the permission bits of what is in `after`; none on Windows
     binary: str = ""  # these four paths are as the binary saw them
     release: str = ""  # holds the binary, and all that was shipped or installed with it
     scratch: str = ""  # holds the copy, the home and temp folders and the report file
@@ -75,6 +81,7 @@ class Workspace(ABC):
     """A fresh copy of some files, with a home of its own, in which commands run one after another."""
 
     kept: str | None = None  # once closed, and with keep_temp: the folder on this machine
+    modes: Mapping[str, int] = {}  # of the latest snapshot
 
     @abstractmethod
     def run(self, invocation: Invocation) -> Observation: ...
@@ -92,6 +99,11 @@ class Runner(ABC):
     """
 
     emulated = False
+
+    @property
+    def can_confine(self) -> bool:
+        """Whether a confined run is kept from other files, processes and the network alike."""
+        return True
 
     @abstractmethod
     def open(
@@ -207,6 +219,8 @@ class Launch(NamedTuple):
     slow_reader: bool = False
     closed_stdout: bool = False
     page_size: int | None = None
+    confinement: Confinement | None = None
+    slowdown: Slowdown = Slowdown()
 
     @classmethod
     def of(
@@ -220,12 +234,14 @@ class Launch(NamedTuple):
             layout.command(invocation.command),
             layout,
             layout.variables(system, invocation),
-            timeout,
+            timeout + invocation.slowdown.seconds,
             invocation.max_output,
             layout.stdin(invocation),
             invocation.slow_reader,
             invocation.closed_stdout,
             invocation.page_size,
+            invocation.confinement,
+            invocation.slowdown,
         )
 
     @property
@@ -261,6 +277,36 @@ def stdout_for(launch: Launch) -> Iterator[int]:
         yield writer
     finally:
         os.close(writer)
+
+
+@contextmanager
+def pausing(launch: Launch, stop: Callable[[], object], resume: Callable[[], object]) -> Iterator[None]:
+    """Makes the launch's pauses while the block runs."""
+    if not launch.slowdown.pauses:
+        yield
+        return
+    over = threading.Event()
+
+    def pause() -> None:
+        with suppress(OSError):  # it has ended
+            for running, still in launch.slowdown.pauses:
+                resume()
+                if over.wait(running):
+                    return
+                stop()
+                if over.wait(still):
+                    break
+            resume()
+
+    with suppress(OSError):
+        stop()  # or a quick program would be gone before the thread is up
+    thread = threading.Thread(target=pause, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 class Output:

@@ -244,7 +244,10 @@ class ContainerWorkspace(Workspace):
     def snapshot(self) -> Tree | None:
         if self._container is None:
             return with_folders(self._files)
-        return fetch_tree(self._sandbox.api, self._container, self._layout.repo)
+        modes: dict[str, int] = {}
+        tree = fetch_tree(self._sandbox.api, self._container, self._layout.repo, modes)
+        self.modes = modes if tree else {}
+        return tree
 
     def keep(self) -> None:
         scratch = Path(new_scratch(scratch_parent()))

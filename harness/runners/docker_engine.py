@@ -319,7 +319,7 @@ class ContainerProcess:
             getattr(connection, "_response", connection).close()
 
 
-def fetch_tree(api: APIClient, container: str, folder: str) -> Tree | None:
+def fetch_tree(api: APIClient, container: str, folder: str, modes: dict[str, int]) -> Tree | None:
     """Empty if the folder is gone, None if it has outgrown the limit."""
     entries: dict[str, Entry] = {}
     size = 0
@@ -328,6 +328,8 @@ def fetch_tree(api: APIClient, container: str, folder: str) -> Tree | None:
             if (size := size + member.size) > tree.MAX_TREE_BYTES:
                 return None
             name = member.name.partition("/")[2]
+            if name:
+                modes[name] = member.mode & 0o7777
             if member.islnk():
                 entries[name] = entries[member.linkname.partition("/")[2]]
             elif name:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from harness.errors import NoVerdict
 from harness.platforms import Target
 from harness.runners.base import (
@@ -20,7 +22,15 @@ from harness.runners.base import (
     with_folders,
 )
 from harness.runners.program import Program
-from harness.runners.scratch import Copies, Scratches, confine_links, read_copy, read_report
+from harness.runners.scratch import (
+    Copies,
+    Scratches,
+    confine_links,
+    is_short_of_space,
+    read_copy,
+    read_report,
+    undo_umask,
+)
 from harness.tree import Tree, write_tree
 
 if sys.platform == "win32":
@@ -41,6 +51,7 @@ class HostRunner(Runner):
         self._target = target
         self._emulator = emulator
         self._scratches = Scratches()
+        self.temp_folder = self._scratches.parent
         self._copies = Copies(program)
         self._launcher = Launcher()
 
@@ -65,6 +76,14 @@ class HostRunner(Runner):
                 f"this machine could not carry out the run: {error}",
                 f"Check the free space and the permissions in {self._scratches.parent}.",
             ) from error
+
+    @property
+    def can_confine(self) -> bool:
+        if sys.platform == "linux":
+            from harness.runners import linux
+
+            return linux.landlock_abi() >= linux.FULL_ABI
+        return False
 
     def abort(self) -> None:
         self._launcher.abort()
@@ -92,6 +111,7 @@ class HostWorkspace(Workspace):
     def __init__(self, runner: HostRunner, layout: Layout, files: Tree) -> None:
         self._runner, self._layout = runner, layout
         write_tree(files, layout.repo)
+        undo_umask(files, layout.repo)
         self._link_targets = confine_links(files, layout.repo, layout.scratch)
         self._variables = system_variables(layout) | runner.program.variables_at(layout.release)
         # Other systems fold names or drop the exec bit, so there the copy may differ from what was written.
@@ -100,13 +120,34 @@ class HostWorkspace(Workspace):
     def run(self, invocation: Invocation) -> Observation:
         self._untouched = None
         launch = Launch.of(invocation, self._layout, self._variables, self._runner.emulated)
-        seen = self._runner.execute(launch)
+        if launch.confinement and launch.confinement.java_properties:
+            seen = self._run_with_java_properties(launch)
+        else:
+            seen = self._runner.execute(launch)
+        if is_short_of_space(self._runner.temp_folder, seen):
+            seen = replace(seen, short_of_space=self._runner.temp_folder)
         return completed(seen, launch, read_report(launch.layout.report, launch.max_output))
+
+    def _run_with_java_properties(self, launch: Launch) -> Observation:
+        """A GraalVM image takes them as arguments. A JVM takes them from a variable, and says so."""
+        properties = (f"-Duser.home={launch.layout.home}", f"-Djava.io.tmpdir={launch.layout.temp}")
+        program, *args = launch.command
+        if launch.is_binary and self._runner.program.is_graalvm:
+            seen = self._runner.execute(launch._replace(command=(program, *properties, *args)))
+            return replace(seen, command=launch.command)
+        own = launch.env.get("JAVA_TOOL_OPTIONS", "")
+        options = " ".join([*(f'"{one}"' for one in properties), own]).rstrip()
+        seen = self._runner.execute(launch._replace(env=launch.env | {"JAVA_TOOL_OPTIONS": options}))
+        notice = "Picked up JAVA_TOOL_OPTIONS: {}\n"
+        usual = notice.format(own).encode() if own else b""
+        return replace(seen, stderr=seen.stderr.replace(notice.format(options).encode(), usual))
 
     def snapshot(self) -> Tree | None:
         if self._untouched is not None:
             return with_folders(self._untouched)
-        tree = read_copy(self._layout.repo, self._layout.scratch)
+        modes: dict[str, int] = {}
+        tree = read_copy(self._layout.repo, self._layout.scratch, modes)
+        self.modes = {} if self._layout.windows or not tree else modes
         if tree is None or not self._link_targets:
             return tree
         as_given = dict(tree)

@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from harness.errors import NoVerdict
@@ -27,6 +28,7 @@ from harness.runners.base import (
     Output,
     aborted,
     missing_program,
+    pausing,
     stdout_for,
 )
 from harness.runners.program import (
@@ -86,9 +88,13 @@ class Launcher:
 
 def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
     pauses = iter(_BUSY_PAUSES)
+    restrain = None  # without a preexec_fn, Python uses vfork and need not copy the harness's memory
+    if sys.platform == "linux" and (launch.confinement or launch.slowdown.one_core):
+        from harness.runners.linux import restrainer
+
+        restrain = restrainer(launch)
     while True:
         try:
-            # No preexec_fn: without one, Python uses vfork and need not copy the harness's memory.
             with _marking_children(mark), stdout_for(launch) as stdout:
                 return subprocess.Popen(
                     launch.command,
@@ -99,7 +105,11 @@ def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
                     cwd=launch.layout.repo,
                     env=launch.env,
                     start_new_session=True,
+                    umask=0o022,  # so that the modes of its files are the same on any machine
+                    preexec_fn=restrain,
                 )
+        except subprocess.SubprocessError as error:
+            raise NoVerdict("this machine failed to confine a run", "Use --env with a container.") from error
         except OSError as error:
             # Until its exec, another thread's child holds open any program that was just written.
             if error.errno != errno.ETXTBSY or (pause := next(pauses, None)) is None:
@@ -132,6 +142,14 @@ class _Process:
 
     def watch(self) -> None:
         """Returns when it has ended, overrun its time or flooded a stream."""
+        send = partial(os.killpg, self._popen.pid)
+        with pausing(self._launch, partial(send, signal.SIGSTOP), partial(send, signal.SIGCONT)):
+            self._follow()
+        self._watched = self._elapsed()
+        if self._seconds is not None:
+            self._read_the_rest()
+
+    def _follow(self) -> None:
         if self._exit_fd is not None:
             self._poll.register(self._exit_fd, select.POLLIN)
         if self._popen.stdin:
@@ -142,9 +160,6 @@ class _Process:
         for descriptor in self._open_streams:
             self._poll.register(descriptor, select.POLLIN)
         self._pump_until_exit(self._launch.read_delay + self._launch.timeout)
-        self._watched = self._elapsed()
-        if self._seconds is not None:
-            self._read_the_rest()
 
     def kill(self) -> None:
         _kill_all(self._popen.pid, self._mark)

@@ -24,6 +24,7 @@ class Program(Struct, frozen=True, kw_only=True):
     binary: Path
     sha256: str = ""  # of the binary, where it is known already
     is_installed: bool = False  # for one environment, so it starts the emulator itself where it needs one
+    is_graalvm: bool = False
     variables: Mapping[str, str] = {}  # for every run
     first_on_path: tuple[str, ...] = ()  # folders in `root`, ahead of even a case's own PATH
     anchored: tuple[str, ...] = ()  # the files that hold the path of `root`

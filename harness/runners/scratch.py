@@ -15,12 +15,15 @@ from pathlib import Path
 
 from harness.errors import NoVerdict, SuiteError
 from harness.files import cache_folder
+from harness.paths import DEVICE
+from harness.runners.base import Observation, with_folders
 from harness.runners.program import Program
-from harness.tree import Entry, Tree, TreeTooLarge, read_tree, write_tree
+from harness.tree import FOLDER, MAX_TREE_BYTES, Entry, Tree, TreeTooLarge, read_tree, write_tree
 
 # Windows holds a dead process's files for a moment, and so does a virus scanner.
 _REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1)
 _EMPTY_FOLDERS = ("home", "tmp")
+_LITTLE_SPACE, _FEW_INODES = 32 * 1024**2, 100
 
 
 def scratch_parent() -> str:
@@ -174,7 +177,7 @@ def confine_links(files: Tree, repo: str, scratch: str) -> dict[bytes, bytes]:
     while links:
         link = links.pop()
         target, end = link.readlink(), Path(os.path.realpath(link))
-        if end.is_relative_to(scratch) or re.match(r"/(dev/(?!shm/)|proc/|sys/)", target.as_posix()):
+        if end.is_relative_to(scratch) or re.match(DEVICE, target.as_posix()):
             continue
         if end not in copies:
             copies[end] = Path(scratch, "linked", str(len(copies)), end.name)
@@ -211,24 +214,46 @@ def _copy_linked(source: Path, copy: Path) -> list[Path]:
     return [copy / name for name in links]
 
 
-def read_copy(repo: str, scratch: str) -> Tree | None:
+def undo_umask(files: Tree, repo: str) -> None:
+    """Gives the copy the usual modes, whatever the caller's umask was."""
+    if os.name != "nt" and os.stat(repo).st_mode & 0o777 != 0o755:
+        for name, entry in with_folders({".": FOLDER, **files}).items():
+            if entry.kind != "link":
+                os.chmod(f"{repo}/{name}", 0o755 if entry.executable or entry == FOLDER else 0o644)
+
+
+def is_short_of_space(folder: str, seen: Observation) -> bool:
+    """A tool may remove what it could not finish, so a disk that has some room left may have been full."""
+    total, _, free = shutil.disk_usage(folder)
+    complaint = re.search(rb"(?i)no space left|ENOSPC|not enough space|quota exceeded", seen.stderr[-20_000:])
+    if complaint and "/dev/full" not in " ".join(seen.command):
+        return free < MAX_TREE_BYTES or b"quota" in complaint[0].lower() or _lacks_inodes(folder)
+    return bool(total) and (free < _LITTLE_SPACE or _lacks_inodes(folder))
+
+
+def _lacks_inodes(folder: str) -> bool:
+    found = getattr(os, "statvfs", lambda folder: None)(folder)
+    return bool(found and found.f_files and found.f_favail < _FEW_INODES)
+
+
+def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> Tree | None:
     """Empty if the copy is gone, None if it has outgrown what can be read."""
     try:
         try:
-            return _read_folder(repo)
+            return _read_folder(repo, modes)
         except PermissionError:
             _restore_permissions(scratch)
-            return _read_folder(repo)
+            return _read_folder(repo, modes)
     except (TreeTooLarge, OSError):
         return None
 
 
-def _read_folder(path: str) -> Tree:
+def _read_folder(path: str, modes: dict[str, int]) -> Tree:
     try:
         is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    return read_tree(path) if is_folder else {}
+    return read_tree(path, modes=modes) if is_folder else {}
 
 
 def read_report(path: str, limit: int) -> bytes | None:

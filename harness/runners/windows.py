@@ -28,6 +28,7 @@ from harness.runners.base import (
     Output,
     aborted,
     missing_program,
+    pausing,
     stdout_for,
 )
 from harness.runners.program import NOT_THERE, WRONG_FORMAT
@@ -85,9 +86,10 @@ class Launcher:
                 return launch.not_started(_explain(error, launch))
             try:
                 with self._lock:
-                    job.adopt_and_resume(process.pid)
+                    job.adopt_and_resume(process.pid, one_core=launch.slowdown.one_core)
                     self._running.add(job)
-                seen = self._watch(process, job, launch)
+                with pausing(launch, job.suspend, job.resume):
+                    seen = self._watch(process, job, launch)
             finally:
                 with self._lock:
                     self._running.discard(job)
@@ -212,7 +214,7 @@ def _write(pipe: IO[bytes], data: bytes) -> None:
 _EXTENDED_LIMITS = 9
 _DIE_ON_UNHANDLED_EXCEPTION = 0x400
 _KILL_ON_JOB_CLOSE = 0x2000
-_TERMINATE_SET_QUOTA_AND_RESUME = 0x0001 | 0x0100 | 0x0800
+_MANAGE_PROCESS = 0x0001 | 0x0100 | 0x0200 | 0x0800  # terminate, set quota, set information, suspend
 _NO_ERROR_DIALOGS = 0x0001 | 0x0002 | 0x8000
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -258,20 +260,27 @@ class Job:
 
     def __init__(self) -> None:
         self._handle = wintypes.HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
+        self._first: wintypes.HANDLE | None = None
         limits = _ExtendedLimits()
         limits.basic.flags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
         size = ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size))
 
-    def adopt_and_resume(self, pid: int) -> None:
+    def adopt_and_resume(self, pid: int, *, one_core: bool = False) -> None:
         """The process was created suspended, so that no child of it can start outside the job."""
-        process = wintypes.HANDLE(_checked(_kernel.OpenProcess(_TERMINATE_SET_QUOTA_AND_RESUME, False, pid)))
-        try:
-            _checked(_kernel.AssignProcessToJobObject(self._handle, process))
-            if status := _ntdll.NtResumeProcess(process):
-                raise ctypes.WinError(_ntdll.RtlNtStatusToDosError(status))
-        finally:
-            _kernel.CloseHandle(process)
+        self._first = wintypes.HANDLE(_checked(_kernel.OpenProcess(_MANAGE_PROCESS, False, pid)))
+        _checked(_kernel.AssignProcessToJobObject(self._handle, self._first))
+        if one_core:
+            _kernel.SetProcessAffinityMask(self._first, ctypes.c_size_t(1))
+        self.resume()
+
+    def suspend(self) -> None:
+        """Only the first process."""
+        _ntdll.NtSuspendProcess(self._first)
+
+    def resume(self) -> None:
+        if status := _ntdll.NtResumeProcess(self._first):
+            raise ctypes.WinError(_ntdll.RtlNtStatusToDosError(status))
 
     def peak_memory(self) -> int | None:
         """The most memory that any one of its processes committed."""
@@ -284,7 +293,8 @@ class Job:
         _kernel.TerminateJobObject(self._handle, 1)
 
     def close(self) -> None:
-        _kernel.CloseHandle(self._handle)
+        for handle in filter(None, (self._first, self._handle)):
+            _kernel.CloseHandle(handle)
 
 
 _CRASHES = {

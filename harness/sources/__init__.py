@@ -12,6 +12,7 @@ from harness.errors import BrokenRelease, SmokeError, SuiteError
 from harness.files import hash_file
 from harness.platforms import Claim, claims_in_tag
 from harness.progress import SILENT, Progress
+from harness.redaction import without_credentials
 from harness.result import Check, recorded_in
 from harness.sources import cache
 from harness.sources.checksums import StatedHash, claims_in, is_listed, verify
@@ -25,7 +26,6 @@ from harness.sources.source import (
     is_glob,
     local_errors,
     matching,
-    without_credentials,
 )
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import some
@@ -40,7 +40,6 @@ __all__ = [
     "list_releases",
     "open_release",
     "programs_of",
-    "without_credentials",
 ]
 
 # A file that fails one of these was published and arrived whole, so the fault lies in how it was packed.

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.redaction import without_credentials
 from harness.sources.checksums import ALGORITHMS, GITHUB_DIGEST, MAX_CHECKSUM_FILE_BYTES, StatedHash
 from harness.sources.http import Client, Refused
 from harness.sources.source import (
@@ -21,7 +22,6 @@ from harness.sources.source import (
     matching,
     only_asset,
     sort_out,
-    without_credentials,
     without_sidecars,
 )
 from harness.text import some

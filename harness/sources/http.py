@@ -18,6 +18,7 @@ import urllib3
 from harness import __version__
 from harness.errors import BrokenRelease, NoVerdict, SuiteError, root_cause
 from harness.progress import SILENT, Progress
+from harness.redaction import without_credentials
 from harness.sources.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.sources.source import (
     LATEST,
@@ -27,7 +28,6 @@ from harness.sources.source import (
     is_glob,
     missing_asset,
     names_the_release,
-    without_credentials,
 )
 from harness.text import clip
 from harness.versions import fill, fill_release, placeholders

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import Claim, arch_named, claim_in_name
+from harness.redaction import without_credentials
 from harness.sources import cache
 from harness.sources.source import (
     Asset,
@@ -23,7 +24,6 @@ from harness.sources.source import (
     run_tool,
     tool_failed,
     variables,
-    without_credentials,
 )
 from harness.text import saved_text
 from harness.versions import fill_release, version_key

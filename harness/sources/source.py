@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.progress import Progress
+from harness.redaction import without_credentials
 from harness.sources.checksums import StatedHash
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import decoded, first_lines, some
@@ -178,15 +179,6 @@ def missing_asset(pattern: str, source: Source, present: list[str] | None) -> Br
         "Publish the missing file, or correct `asset`. If this release never had the platform, "
         "say so with `releases`.",
     )
-
-
-def without_credentials(source: str) -> str:
-    """A source that is fit to show: a URL loses its user, password and fixed query values."""
-    if "://" not in source:
-        return source
-    address, _, query = re.sub(r"(?<=://)[^/]*@", "", source).partition("?")
-    templated = "&".join(pair for pair in query.split("&") if "{" in pair)
-    return f"{address}?{templated}" if templated else address
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from harness.query import Query, path_text, query
+from harness.suite.dead_query import why_dead
 from harness.suite.model import (
     HOST,
     CaseFile,
@@ -21,6 +22,7 @@ from harness.suite.model import (
     Surroundings,
 )
 from harness.suite.report import ReportReader, ReportSpec
+from harness.suite.restraints import Confinement, Slowdown
 from harness.suite.toml_file import (
     BadKey,
     at_key,
@@ -92,6 +94,8 @@ class Case(Struct, frozen=True, kw_only=True):
     surroundings: Surroundings = Surroundings()
     fixture: Tree | None = None  # in place of repo/
     end_state: Tree | None = None  # in place of after/
+    confinement: Confinement | None = None  # of a run that nobody wrote
+    slowdown: Slowdown = Slowdown()
 
     @property
     def findings(self) -> list[ExpectedFinding]:
@@ -171,6 +175,9 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
                 steps.append(load_step(own, index + 1))
         _check_runs_binary(steps, table, suite)
         _check_known_issue(table, suite)
+        for name, facts in table.files.items():
+            if (name == "*") != ("world" in facts) or (name == "*" and "," in facts):
+                raise BadKey("files", '"*" takes "not world-writable", and no other name does')
     variants = suite.run.variants if table.variants is None else table.variants
     return Case(
         name=folder.name,
@@ -294,7 +301,12 @@ def _check_expectations(step: Step) -> None:
         if expect.equals is msgspec.UNSET and expect.count is None:
             raise BadKey(key, "needs equals or count")
         with at_key(f"{key}.query"):
-            query(expect.query)
+            wanted = query(expect.query)
+        if expect.count == 0 and step.report.schema and (why := why_dead(wanted, step.report.schema)):
+            problem = f"by {step.report.schema.path.name}, this can never match: {why}"
+            raise BadKey(
+                f"{key}.query", problem, "So count = 0 would check nothing. Correct it, or take it out."
+            )
     if step.table.errors and not (step.report and step.report.errors):
         raise BadKey("errors", "needs the 'errors' query, which [report] does not give this case")
     _check_pattern("stdout_matches", step.table.stdout_matches)
@@ -306,6 +318,8 @@ def _check_known_issue(table: CaseFile, suite: SuiteFile) -> None:
         return
     if not issue.check and not issue.matches:
         raise BadKey("known_issue", "needs check or matches, or it would excuse any failure")
+    if issue.step and issue.step > len(table.step):
+        raise BadKey("known_issue.step", f"the case has no step {issue.step}")
     require_known("known_issue.platforms", issue.platforms, suite.platforms, "platform")
     require_known("known_issue.environments", issue.environments, [HOST, *suite.environments], "environment")
     require_known("known_issue.variants", issue.variants, VARIANTS, "variant")

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from harness.errors import SuiteError
 from harness.platforms import CPU_LEVELS, parse_platform
+from harness.redaction import hide_variables
 from harness.suite.case import Case, load_case
 from harness.suite.model import HOST, Environment, Platform, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
@@ -182,6 +183,7 @@ def load_suite(given: Path | str) -> Suite:
             f"there is no suite at {path}", "Write one with: native-smoke init BINARY --repo DIR"
         )
     table = read_table(path, SuiteFile)
+    hide_variables(table.run.pass_env)
     reports = ReportReader()
     platforms = {name: Platform(name=name, **structs.asdict(row)) for name, row in table.platforms.items()}
     jvm = platforms.get("jvm")

@@ -20,6 +20,8 @@ Seconds = Annotated[float, Meta(gt=0, le=86_400, description="Seconds; stretched
 Dotted = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)*$")]
 Releases = Annotated[str, Meta(min_length=1, description='A filter such as ">=0.3.1,<2"')]
 Size = Annotated[str | int, _doc('A size such as "80 MB" or "256 MiB", or a number of bytes')]
+_FACT = "(present|absent|folder|changed|[0-7]{3,4}|not world-writable)"
+FileFacts = Annotated[str, Meta(pattern=f"^{_FACT}(, {_FACT})*$")]
 Off = Literal[False]
 
 
@@ -90,6 +92,7 @@ class RunTable(Table, frozen=True, kw_only=True):
     timeout: Seconds = 30
     env: dict[str, str] = {}
     pass_env: Annotated[list[str], _doc("The caller's variables that the binary may see")] = []
+    network: Annotated[bool, _doc("Variants and explore may reach the network")] = False
     max_output: Size = "256 MiB"
     variants: Annotated[list[str] | None, _doc("Those that --variants tries; default all")] = None
 
@@ -222,6 +225,7 @@ class KnownIssue(Table, frozen=True, kw_only=True):
     """A failure that is shown and not red. It fails once it passes, or if it fails in another way."""
 
     reason: Name
+    step: Annotated[int, Meta(ge=1, description="The step that fails, in a case with [[step]]")] | None = None
     check: Annotated[str | None, _doc("The check that fails first")] = None
     matches: Annotated[Name | None, _doc("A regular expression, sought in that check's message")] = None
     also: Annotated[list[str], _doc("Further checks that the same cause trips")] = []
@@ -259,6 +263,9 @@ class StepTable(Table, frozen=True, kw_only=True):
     report_file: Annotated[Name | None, _doc("The JSON that the report must equal")] = None
     errors: Annotated[int, Meta(ge=0, description="How many errors of its own the report lists")] = 0
     other_findings: Annotated[bool, _doc("Findings beyond those listed are allowed")] = False
+    forbid: Annotated[
+        list[Literal["error-lines", "placeholders", "negative-positions"]], _doc("Signs of a broken build")
+    ] = []
     skip: Annotated[dict[str, Name], _doc("A check, and why it is skipped")] = {}
     finding: list[FindingTable] = []
     expect: list[ExpectTable] = []
@@ -275,5 +282,6 @@ class CaseFile(StepTable, frozen=True, kw_only=True):
     environments: Names | None = None
     releases: Releases | None = None
     may_write: Annotated[list[str], _doc("Globs for what the binary may change in the copy")] = []
+    files: Annotated[dict[str, FileFacts], _doc("What the copy must end with, beyond what after/ holds")] = {}
     allow_flaky: bool = False
     known_issue: KnownIssue | None = None

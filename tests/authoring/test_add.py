@@ -31,7 +31,9 @@ def test_a_new_case_names_findings_as_the_others_do():
         "where": {"contract": "openai:model:dall-e-2"},
         "at": ["app.py:1", "jobs/thumbs.py:1", "jobs/thumbs.py:3"],
     }
-    assert toml_at("new/case.toml") == {"args": ["match", "{repo}"], "exit_code": 1, "finding": [finding]}
+    case = toml_at("new/case.toml")
+    assert case.pop("forbid") == ["error-lines", "placeholders", "negative-positions"]
+    assert case == {"args": ["match", "{repo}"], "exit_code": 1, "finding": [finding]}
 
 
 def test_it_says_when_the_tripwire_is_still_unmet():

@@ -219,7 +219,7 @@ def test_what_varies_is_volatile_and_never_expected():
     case = toml_at("first/case.toml")
     assert case["finding"] == [{"where": {"title": "Eval"}, "at": ["a.py:2"]}]
     assert case["may_write"] == [".cache"]
-    assert Path("first/after/scan-{~number}.log").exists()
+    assert Path("first/after/scan-{~number 0+}.log").exists()
     assert_green()
 
 
@@ -353,3 +353,30 @@ def test_in_a_project_root_with_a_link_on_path(here, monkeypatch):
     assert toml_at("smoke.toml")["release"]["source"] == "out"
     assert "out/tool-1" not in load_suite(".").cases[0].files()
     assert_green()
+
+
+@pytest.mark.parametrize(
+    ("change", "is_green"),
+    [
+        ({"message": "Do not call eval on {text}"}, True),
+        ({"column": 3}, True),
+        ({"message": "???msg.key??? {0}"}, False),
+        ({"message": "rules.eval.message"}, False),
+        ({"message": "found [object Object]"}, False),
+        ({"column": -1}, False),
+    ],
+)
+def test_a_finding_may_be_reworded_but_not_left_unfilled(change, is_green):
+    finding = {"rule": "eval", "file": "a.py", "line": 2, "column": 9, "message": "eval is unsafe"}
+    init_here(printing([finding]))
+    write_files("..", {"bin/tool": f"#!/bin/sh\n{printing([finding | change])}\n"})
+    smoke("run").expect(0 if is_green else 1, "" if is_green else "forbid:")
+
+
+def test_a_value_that_moves_in_a_whole_report_is_held_to_its_mask():
+    script = """echo '{"files": 7, "at": "'$(date +%FT%T.%NZ)'", "pid": '$$'}'"""
+    init_here(script)
+    assert_green()
+    for old, new in ("$(date +%FT%T.%NZ)", "1970-01-01T00:00:00Z"), ("$$", "-1"), ("$$", "1e308"):
+        write_files("..", {"bin/tool": f"#!/bin/sh\n{script.replace(old, new)}\n"})
+        smoke("run").expect(1, "differs from expected.json")

@@ -1,18 +1,25 @@
 """`add` and `accept` on tools that print no findings. Each tool is a shell script."""
 
+import itertools
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
+import time
+import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from harness import pipeline
-from harness.authoring import new_snapshots
+from harness.authoring import new_snapshots, reruns
 from harness.authoring.accept import review, take_over
+from harness.authoring.masking import merge_json, merge_texts
 from harness.authoring.new_case import add_case
+from harness.checks import mask_values
 from harness.errors import SuiteError
 from harness.progress import SILENT
 from harness.selection import Options
@@ -30,7 +37,7 @@ RANDOM = "$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')"
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(new_snapshots, "CLOCK_TICK", 0)
+    monkeypatch.setattr(reruns, "CLOCK_TICK", 0)
     monkeypatch.setattr(new_snapshots, "MOST_RUNS", 4)
 
 
@@ -67,51 +74,226 @@ def text(name):
 
 
 @pytest.mark.parametrize(
-    ("varying", "masked", "later"),
+    ("varying", "masked", "healthy", "broken"),
     [
-        ("pid $$", "pid {~number}", "pid 1"),
-        (f"id=x{RANDOM}", "id={~id}", "id=q"),
-        ("$PWD/a $HOME", "{repo}/a {~scratch}/home", "$PWD/a $HOME"),
-        # These are equal on every run of a recording.
-        ("in 0.00s", "in {~duration}", "in 1m 3s"),
-        ("elapsed_ms=0", "elapsed_ms={~number}", "elapsed_ms=31"),
-        ("on $(date +%F)", "on {~date}", "on 2099-01-01"),
-        ("16 $(date '+%b %e')", "16 {~date}", "16 Jan  2"),
-        ("at 12 kB/s", "at {~size}/s", "at 1.5 MB/s"),
-        ("rss $$ KB", "rss {~size}", "rss 1.5 MB"),
-        ("(c) $(date +%Y)", "(c) {~year}", "(c) 2099"),
-        ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0"),
-        ("$(getconf _NPROCESSORS_ONLN) threads", "{~number} threads", "640 threads"),
-        ("on $(uname -m)-unknown-linux-gnu x", "on {~text} x", "on aarch64-apple-darwin x"),
-        # And these only look the part.
-        *[
-            (same,) * 3
-            for same in ("wait 1ms", "timeout 30s", "since 2001-02-03", "a.txt:1:20", "lib 10.3.1")
-        ],
-        ("{~number}", "{~~number}", "{~number}"),
+        ("pid $$", "pid {~number 0+}", "pid 1", "pid -1"),
+        (f"id=x{RANDOM}", "id={~id 17}", "id=abcdefghijklmnopq", "id=null"),
+        (f"sum {RANDOM}", "sum {~hex 16}", "sum 23456789abcdef0", "sum 0000000000000000"),
+        ("job $(cat /proc/sys/kernel/random/uuid)", "job {~uuid}", f"job {uuid.UUID(int=7**45)}", "job 0"),
+        ("$PWD/a $HOME", "{repo}/a {~scratch}/home", "$PWD/a $HOME", "/a $HOME"),
+        ("rss $$ KB", "rss {~size}", "rss 1.5 MB", "rss -1 KB"),
+        ("on $(date +%F)", "on {~date today}", "on $(date +%F)", "on 1970-01-01"),
+        ("16 $(date '+%b %e')", "16 {~date today}", "16 $(date '+%b %e')", "16 $(date -d '9 days' '+%b %e')"),
+        ("at $(date +%s%N)", "at {~number now}", "at $(date +%s)", "at 0"),
+        ("at $(date +%T.%N)", "at {~time now}", "at $(date +%T)", "at $(date -d '3 hours' +%T)"),
+        ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0", "by tool vdev"),
+        ("on $(uname -m)-unknown-linux-gnu x", "on {~platform} x", "on aarch64-apple-darwin x", "on null x"),
+        ("in 0.00s", "in {~duration elapsed}", "in 0.01s", "in 99h"),
     ],
+    ids=lambda text: text[:24],
 )
-def test_what_varies_is_masked_and_the_value_beside_it_is_not(varying, masked, later):
+def test_a_mask_holds_its_value_to_what_was_seen(varying, masked, healthy, broken):
     add(f'echo "7 files, {varying}"')
     assert text("expected.txt") == f"7 files, {masked}\n"
-    assert is_green(f'echo "7 files, {later}"')
-    assert not is_green(f'echo "8 files, {later}"')
+    assert is_green(f'echo "7 files, {healthy}"')
+    assert not is_green(f'echo "7 files, {broken}"')
+    assert not is_green(f'echo "8 files, {healthy}"')
 
 
-def test_a_result_that_is_named_like_a_timing_or_a_thread_count_stays():
+def test_what_never_moves_is_a_result_whatever_its_label():
     cores = os.cpu_count()
-    said = f"score: {cores}, found {cores} jobs, duration: 125.5, workers = {cores}, time = 5"
-    files = {"a.conf": f"workers={cores}\ntime=5\n"}
-    report = {"score": cores, "duration": 184.32, "time": 5, "numThreads": cores, "user": 0.0}
-    add(f"echo '{json.dumps(report)}'; echo '{said}' >&2", files=files)
-    assert text("expected-stderr.txt") == f"{said}\n"
-    assert json.loads(text("expected.json")) == report | {"numThreads": "{~number}", "user": "{~number}"}
+    said = (
+        f"duration: 95, 176 kB/s, elapsed_ms=0, wait 1ms, timeout 30s, {cores} threads, workers = {cores}, "
+        "since 2001-02-03, a.txt:1:20, lib 10.3.1"
+    )
+    report = {"start_time": 0.5, "duration": 95, "time": 5, "numThreads": cores, "user": 0.0}
+    add(f"echo '{json.dumps(report)}'; echo '{said} {{~number}}' >&2")
+    assert text("expected-stderr.txt") == f"{said} {{~~number}}\n"
+    assert json.loads(text("expected.json")) == report
+
+
+def later(monkeypatch, days):
+    """The harness's clock alone."""
+    now = time.time() + days * 86_400
+    monkeypatch.setattr(mask_values, "_BEGAN", now)
+    monkeypatch.setattr(mask_values, "time", SimpleNamespace(time=lambda: now, localtime=time.localtime))
+
+
+def test_a_value_that_may_be_the_clocks_is_that_or_stays(monkeypatch):
+    year, today = time.strftime("%Y %F", time.gmtime()).split()
+    add(f"echo frames: {year}; echo built {today}")
+    assert not is_green(f"echo frames: 0000; echo built {today}")
+    assert not is_green(f"echo frames: {year}; echo built 1970-01-01")
+    later(monkeypatch, 400)
+    assert is_green(f"echo frames: {year}; echo built {today}")
+    assert is_green("date -d '400 days' '+frames: %Y%nbuilt %F'")
+
+
+def test_a_date_that_was_today_must_stay_today(monkeypatch):
+    add("date +%F; date -d '30 days' '+due %F'")
+    later(monkeypatch, 10)
+    assert is_green("date -d '10 days' +%F; date -d '40 days' '+due %F'")
+    assert not is_green("date +%F; date -d '40 days' '+due %F'")
+    assert not is_green("date -d '10 days' +%F; echo due 1970-01-01")
+
+
+def test_a_fixed_moment_is_a_result_though_it_moves_with_the_time_zone():
+    add("date -d @1000000000 '+%F %T'")
+    assert text("expected.txt") == "2001-09-09 01:46:40\n"
+
+
+@pytest.mark.parametrize(
+    ("clock", "printed", "masked"),
+    [
+        ("%s", "took $((end - start))s", "took {~duration}"),
+        ("%s", "elapsed: $((end - start))", "elapsed: {~number 0+}"),
+        ("%s%2N", "ticks $((end - start))", "ticks {~number 0+}"),
+    ],
+)
+def test_a_real_timing_stays_free_however_coarse(monkeypatch, clock, printed, masked):
+    monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
+    script = f'start=$(date +{clock}); sleep NAP; end=$(date +{clock}); echo "7 files, {printed}"'
+    add(script.replace("NAP", "0.05"))
+    assert text("expected.txt") == f"7 files, {masked}\n"
+    assert is_green(script.replace("NAP", "1.1"))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes two cores to take one away")
+def test_the_number_of_cores_is_seen_to_move():
+    add('echo "$(nproc) threads, $(nproc) at once, 2 files"')
+    assert text("expected.txt") == "{~number 0+} threads, {~number 0+} at once, 2 files\n"
+
+
+@pytest.mark.parametrize("line", ["took {}", "item {number} took {}", "{name}.txt: {}"])
+def test_lines_of_one_shape_share_their_masks(line):
+    chance = random.Random(1)
+    names = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=2)]
+
+    def output(value):
+        lines = [line.format(value(), number=number, name=name) for number, name in enumerate(names)]
+        return "\n".join([*lines, "found 12", ""])
+
+    snapshot = merge_texts([output(lambda: chance.randint(10, 14)) for _ in range(3)])
+    assert snapshot == output(lambda: "{~number 0+}")
+
+
+def test_items_of_one_shape_share_their_masks():
+    chance = random.Random(1)
+
+    def report(value):
+        return [{"line": number, "ms": value()} for number in range(100)]
+
+    assert merge_json([report(lambda: chance.randint(10, 14)) for _ in range(3)]) == report(
+        lambda: "{~number 0+}"
+    )
+
+
+def test_a_result_does_not_share_the_mask_of_a_line_that_only_looks_alike():
+    assert merge_texts([f"7\n8\n{pid}\n" for pid in (4001, 4002)]) == "7\n8\n{~number 0+}\n"
+    assert (
+        merge_texts([f"1,95,{ms}\n2,80,{ms}\n" for ms in (3, 4)]) == "1,95,{~number 0+}\n2,80,{~number 0+}\n"
+    )
 
 
 def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
-    monkeypatch.setattr(new_snapshots, "CLOCK_TICK", 0.55)
-    assert "only its size" in add("printf '\\0%s' $(date +%s) > out.bin")
-    assert text("after/out.bin") == "{~about 11 bytes}\n"
+    monkeypatch.setattr(reruns, "CLOCK_TICK", 0.55)
+    assert "only its size and format" in add("printf '\\0%s' $(date +%s) > out.bin")
+    assert text("after/out.bin").startswith("{~about 11 bytes")
+
+
+def test_a_binary_file_that_varies_keeps_its_format():
+    script = "{ printf 'IMG\\1\\2'; BODY; printf 'the end'; } > out.img"
+    add(script.replace("BODY", "head -c 4000 /dev/urandom"))
+    assert is_green()
+    assert not is_green("head -c 4012 /dev/zero > out.img")
+    assert not is_green("head -c 4012 /dev/urandom > out.img")
+    assert not is_green(script.replace("BODY", "head -c 4000 /dev/zero"))
+    assert not is_green("{ printf 'IMG\\1\\2'; head -c 3000 /dev/urandom; } > out.img")
+
+
+@pytest.mark.parametrize(
+    "pack",
+    ["tar cf $OUT *", "tar cf - * | gzip > $OUT", f"{sys.executable} -S -m zipfile -c $OUT *"],
+    ids=["tar", "gzip", "zip"],
+)
+def test_an_archive_that_varies_is_compared_by_its_members(pack):
+    script = f"OUT=$PWD/out.pack; cp *.txt $TMPDIR; cd $TMPDIR; echo job $$ > info; FAULT; {pack}"
+    add(script.replace("FAULT", ":"))
+    assert "== b.txt\ntwo\n" in text("after/out.pack")
+    assert is_green()
+    for fault in ("echo TWO > b.txt", "rm a.txt", "chmod +x a.txt", "echo job none > info"):
+        assert not is_green(script.replace("FAULT", fault)), fault
+    assert not is_green(script.replace("FAULT", ":") + "; head -c $(wc -c < $OUT) /dev/zero > z; mv z $OUT")
+    assert "- two" in accept(script.replace("FAULT", "echo TWO > b.txt"))
+    assert is_green()
+
+
+@pytest.mark.parametrize(
+    ("script", "given"),
+    [
+        (r"sed 's/$/\r/' a.txt", b"one\n"),
+        (r"tr -d '\r' < a.txt", b"one\r\n"),
+        (r"sed 's/one/\x1b[31m&\x1b[0m/' a.txt", b"one\n"),
+        (r"sed 's/\x1b[^m]*m//g' a.txt", b"\x1b[31mone\x1b[0m\n"),
+    ],
+    ids=["to-crlf", "from-crlf", "highlight", "strip"],
+)
+def test_line_ends_and_colours_count_where_they_are_the_work(script, given):
+    add(script, files={"a.txt": given})
+    assert is_green()
+    assert not is_green("cat a.txt")
+
+
+def repository(folder):
+    write_files(folder, {"a.txt": "one\n"})
+    for words in (
+        "init -q",
+        "config user.name A",
+        "config user.email a@x.test",
+        "add .",
+        "commit -qm one",
+        "tag old",
+    ):
+        subprocess.run(["git", *words.split()], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize(
+    "work", ["git tag v1", "git tag -d old", "git commit --allow-empty -m two", "git config a.b c"]
+)
+def test_what_a_tool_does_to_a_repository_is_checked(work):
+    repository("../sample")
+    add(f"{work} > /dev/null; echo done", files={})
+    assert is_green()
+    assert not is_green("rm -rf .git; echo done")
+    assert not is_green("echo done")
+
+
+def test_empty_folders_and_modes_are_checked_and_accepted():
+    script = "mkdir -p demo/src demo/tests; echo key > demo/id; chmod 600 demo/id; echo hi > demo/readme"
+    add(script)
+    facts = {"*": "not world-writable", "demo/id": "600", "demo/src": "folder", "demo/tests": "folder"}
+    assert toml_at("new/case.toml")["files"] == facts
+    before = os.umask(0o077)
+    try:
+        assert is_green()
+    finally:
+        os.umask(before)
+    for fault in ("rmdir demo/src", "chmod 666 demo/id", "chmod 644 demo/id", "chmod 666 demo/readme"):
+        assert not is_green(f"{script}; {fault}"), fault
+    assert "demo/src: folder -> none" in accept(f"{script}; rmdir demo/src")
+    assert is_green()
+
+
+def test_a_masked_file_must_still_change():
+    add("echo build $$ > a.txt; echo done", files={"a.txt": "build 1\n"})
+    assert is_green()
+    assert not is_green("echo done")
+
+
+def test_a_new_error_line_fails_where_stderr_was_empty_and_a_warning_does_not():
+    add("echo 7 files")
+    assert is_green("echo 7 files; echo 'WARNING: a restricted method was called' >&2")
+    assert not is_green("echo 7 files; echo 'error: cannot load the plugin' >&2")
 
 
 def test_a_date_that_the_caller_can_fix_is_fixed_so_that_the_content_is_checked():
@@ -168,7 +350,7 @@ def test_only_caches_go_into_may_write():
     assert after == {
         "a.txt": b"wait 1ms\n",
         "demo/src/cache/mod.rs": b"7\n",
-        "demo/{~number}_init.sql": b"made by {~number}\n",
+        "demo/{~number now}_init.sql": b"made by {~number 0+}\n",
     }
     assert is_green()
     for fault in ("rm demo/*.sql", "echo 8 > demo/src/cache/mod.rs", ": > target/debug/demo", "touch b.txt"):
@@ -221,12 +403,12 @@ def test_a_difference_that_the_eye_misses_is_named():
 def test_json_that_is_no_list_of_findings():
     script = """echo '{"files": 7, "pid": '$$', "job": "'$$'", "elapsed": {"secs": 0}, "say": "7 in 0ms"}'"""
     add(script)
-    masked = {"files": 7, "pid": "{~number}", "elapsed": {"secs": "{~number}"}, "say": "7 in {~duration}"}
-    masked["job"] = "{~text}"
+    masked = {"files": 7, "pid": "{~number 0+}", "elapsed": {"secs": 0}, "say": "7 in {~duration elapsed}"}
+    masked["job"] = "{~text 0+}"
     assert json.loads(text("expected.json")) == masked
     assert not is_green(script.replace("7 in", "8 in"))
     assert "$.say" in accept()
-    assert json.loads(text("expected.json")) == masked | {"say": "8 in {~duration}"}
+    assert json.loads(text("expected.json")) == masked | {"say": "8 in {~duration elapsed}"}
 
 
 @pytest.mark.parametrize("script", ["", "mkdir .cache; touch .cache/x", "touch a.txt"])
@@ -281,7 +463,7 @@ def test_accept_takes_over_written_files():
     shown = accept('echo 1 > gone.new; echo y > same; mkdir .cache; touch .cache/a; echo "8 by $$" > d')
     assert "LOST  after/gone" in shown
     assert sorted(read_tree("new/after")) == ["a.txt", "b.txt", "d", "gone.new", "same"]
-    assert (text("after/d"), toml_at("new/case.toml")["may_write"]) == ("8 by {~number}\n", [".cache"])
+    assert (text("after/d"), toml_at("new/case.toml")["may_write"]) == ("8 by {~number 0+}\n", [".cache"])
     assert is_green()
 
 

@@ -228,7 +228,7 @@ def test_a_version_that_is_not_the_release_is_pointed_out():
     assert 'WARNING: asked for its version, it says "dev"' in init(
         script(f"{HELP}; echo dev"), release="1.2.0"
     )
-    assert "version" not in toml_at("smoke.toml")
+    assert run() == {"version"}
 
 
 def test_a_sample_is_left_out_if_the_tool_needs_arguments():
@@ -260,7 +260,7 @@ def test_without_a_sample_the_named_files_are_copied_and_left_alone():
 def test_piped_text_is_the_cases_stdin():
     smoke("init", script("exec tr a-z A-Z"), stdin=b"caf\xc3\xa9\r\n").expect(0)
     assert toml_at("first/case.toml")["stdin"] == "caf\xe9\r\n"
-    assert Path("first/expected.txt").read_text().startswith("CAF")
+    assert Path("first/expected.txt").read_text().startswith("{~exact}\nCAF")
 
 
 def test_piped_bytes_that_are_no_text_are_refused():
@@ -303,3 +303,25 @@ def test_the_workflow_goes_to_the_repositorys_root(dist):
     smoke("init", "--workflow").expect(0)
     assert workflow.exists()
     assert sys.prefix not in Path("noxfile.py").read_text()
+
+
+@pytest.mark.parametrize(
+    "answer", ["echo tool 0.0.0-dev", "echo tool 0.9.0", "echo 'built by hand'", "kill -SEGV $$"]
+)
+def test_init_keeps_a_version_check_that_fails(answer):
+    assert "WARNING" in init(script(f'{HELP}; test "$1" = --version || exit 2; {answer}'), release="1.0.0")
+    assert run() == {"version"}
+
+
+def test_a_tool_that_ignores_the_question_has_no_wrong_version():
+    init(script(f"{HELP}; echo 3 files of format 1.2"), release="1.0.0")
+    assert "version" not in toml_at("smoke.toml")
+
+
+def test_the_gate_and_accept_hold_a_binary_to_the_release_that_they_name():
+    init(script(f"{HELP}; echo tool 1.0.0"))
+    smoke("accept", "--release", "1.0.1").expect(1, "does not say that it is 1.0.1")
+    assert toml_at("smoke.toml")["release"]["tag"] == "1.0.0"
+    script(f"{HELP}; echo tool 1.1.0-SNAPSHOT")
+    smoke("run", "--json", "../result.json").expect(0, "later than")
+    smoke("gate", ".", "../result.json", "--from", "../bin").expect(1, "is not the release 1.0.0")

@@ -1,3 +1,4 @@
+import json
 from itertools import permutations
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from harness.checks.matching import fits, largest_matching, pair_findings
 from harness.checks.parsing import Parsed
 from harness.checks.report import Report
+from harness.errors import SuiteError
 from harness.query import query
 from harness.suite.case import ExpectedFinding, Place
 from harness.suite.report import ReportSpec
@@ -128,3 +130,55 @@ def test_the_exact_output_but_for_line_ends_and_the_copys_path(tmp_path):
     assert failed(judged(tmp_path, f"in {REPO}\nok\n".encode(), **suite)) == []
     assert "2 - ok\n     + ko" in judged(tmp_path, f"in {REPO}\nko\n".encode(), **suite)["output"].message
     assert failed(judged(tmp_path, f"in {REPO}\nok".encode(), **suite)) == ["output"]
+
+
+FINDINGS_SCHEMA = {
+    "type": "object",
+    "properties": {"found": {"type": "array", "items": {"$ref": "#/$defs/finding"}}},
+    "$defs": {
+        "finding": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {"severity": {"enum": ["low", "high"]}, "file": {"type": "string"}},
+        }
+    },
+}
+
+
+def with_none_of(folder, query):
+    case = f'[[expect]]\nquery = "{query}"\ncount = 0'
+    files = {"s.json": json.dumps(FINDINGS_SCHEMA)}
+    return judged(folder, {"found": []}, case, '[report]\nschema = "s.json"', files)["expect"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "$.fuond[*]",
+        "$.found.severity",
+        "$.found[*].fix",
+        "$.found[*].file[*]",
+        "$.found[?@.severty == 'high']",
+        "$.found[?@.severity == 'error']",
+        "$.found[?@.file && @.level > 1]",
+        "$..sevrity",
+    ],
+)
+def test_a_count_of_none_needs_a_query_that_could_match(tmp_path, query):
+    with pytest.raises(SuiteError, match="can never match"):
+        with_none_of(tmp_path, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "$.found[*]",
+        "$.debug",
+        "$.found[?@.severity == 'high']",
+        "$.found[?!@.file]",
+        "$..file",
+        "$.*[0].file",
+    ],
+)
+def test_a_count_of_none_passes_where_the_schema_allows_a_match(tmp_path, query):
+    assert with_none_of(tmp_path, query).verdict == "pass"

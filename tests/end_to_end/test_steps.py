@@ -143,3 +143,39 @@ def test_a_setup_command_that_runs_the_binary_gets_the_crash_check(tmp_path):
 def test_the_failure_of_another_setup_command_is_no_verdict(tmp_path):
     suite = script_suite(tmp_path, TOOL, {"one/case.toml": 'setup = [["sh", "-c", "exit 4"]]'})
     smoke("run", suite).expect(3, "it exited 4", "not the binary's doing")
+
+
+KNOWN = """
+[known_issue]
+reason = "why"
+check = "exit-code"
+{}
+[[step]]
+args = ["{}"]
+[[step]]
+args = ["{}"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "second", "code", "said"),
+    [
+        ("", "exit 3", "true", 0, "Known issue"),
+        ("", "exit 3", "kill -SEGV $$", 1, "step 2: it died of SIGSEGV"),
+        ("", "exit 3", "exit 4", 0, "left undone: step 2 exit-code"),
+        ("", "true", "exit 3", 1, "set step = 2"),
+        ("step = 2", "true", "exit 3", 0, "Known issue"),
+        ("step = 2", "exit 3", "exit 3", 1, "step 1: it exited 3"),
+        ('step = 1\nmatches = "exited 3"', "true", "exit 3", 1, "not the known issue"),
+        ("step = 3", "true", "true", 2, "no step 3"),
+    ],
+)
+def test_a_known_issue_excuses_its_own_step_alone(tmp_path, key, first, second, code, said):
+    folder = script_suite(tmp_path, 'eval "$1"', {"one/case.toml": KNOWN.format(key, first, second)})
+    smoke("run", folder).expect(code, said)
+
+
+def test_a_step_that_finished_explains_no_later_failure(tmp_path):
+    case = KNOWN.format("", 'true"]\nstdout_matches = "x"\nforbid = ["error-lines', "exit 4")
+    folder = script_suite(tmp_path, 'eval "$1"', {"one/case.toml": case.replace("exit-code", "output")})
+    smoke("run", folder).expect(1, "step 2: it exited 4")

@@ -3,11 +3,14 @@ import shlex
 import pytest
 
 from tests.support.command import smoke, smoke_json
+from tests.support.listener import TELL, listening
 from tests.support.suites import RELEASE, script_suite, write_files
 
 # It logs each call where the test can see it. FAULTS is spliced into its `case`.
-TOOL = """
-echo "$*" >> "$LOG"
+TOOL = (
+    TELL
+    + """
+[ -z "$LOG" ] || tell "$LOG" "$*"
 case "$*" in
 --help) printf 'Commands:\\n  check\\n  publish\\n\\nOptions:\\n  --quiet  Say less\\n'; exit;;
 'check --help'|'check a.txt --help') cat <<END
@@ -26,6 +29,7 @@ FAULTS
 *) echo "a.txt:1: $(cat a.txt)";;
 esac
 """
+)
 PANIC = """echo "thread 'main' panicked at src/level.rs:9:1:" >&2; echo "with $*" >&2; exit 101"""
 CASE = {"one/case.toml": 'args = ["check", "-f", "text", "a.txt"]', "one/repo/a.txt": "word\n"}
 
@@ -35,12 +39,15 @@ def tool(faults=""):
 
 
 def suite(folder, faults="", explore="", files=None, head=""):
-    settings = f'{head}{RELEASE}[run]\nenv = {{ LOG = "{folder}/log" }}\n[explore]\n{explore}'
+    settings = f'{head}{RELEASE}[run]\npass_env = ["LOG"]\n[explore]\n{explore}'
     return script_suite(folder, tool(faults), {"smoke.toml": settings, **CASE, **(files or {})})
 
 
-def calls(folder):
-    return set((folder / "log").read_text().splitlines())
+@pytest.fixture
+def calls(monkeypatch):
+    with listening() as (address, lines):
+        monkeypatch.setenv("LOG", address)
+        yield lines
 
 
 def test_a_case_whose_output_was_reworded_is_still_explored_and_varied(tmp_path):
@@ -50,11 +57,11 @@ def test_a_case_whose_output_was_reworded_is_still_explored_and_varied(tmp_path)
     assert smoke_json("run", folder, "--variants").expect(1).verdicts()["one/repeat"] == "pass"
 
 
-def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path):
+def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path, calls):
     done = smoke_json("explore", suite(tmp_path)).expect(
         0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 not tried"
     )
-    assert calls(tmp_path) == {
+    assert set(calls) == {
         "--help",
         "check --help",
         "check -f text a.txt",
@@ -175,13 +182,13 @@ def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(t
     }
 
 
-def test_the_suite_skips_and_adds_options(tmp_path):
+def test_the_suite_skips_and_adds_options(tmp_path, calls):
     settings = 'skip = ["--level=*", "-f"]\nadd = ["--tidy", "--depth 3"]'
     done = smoke_json("explore", suite(tmp_path, explore=settings)).expect(
         0, "the suite skips it: --format=text"
     )
     assert done.verdicts().keys() == {"one", "one/--tidy", "one/--depth 3", "one/--old", "one/--quiet"}
-    assert "check --depth 3 -f text a.txt" in calls(tmp_path)
+    assert "check --depth 3 -f text a.txt" in set(calls)
 
 
 def test_an_addition_that_no_shell_could_read_is_refused(tmp_path):
@@ -197,11 +204,11 @@ def test_the_budget_goes_to_breadth_and_what_is_left_out_is_said(tmp_path):
     }
 
 
-def test_a_dry_run_asks_only_for_help(tmp_path):
+def test_a_dry_run_asks_only_for_help(tmp_path, calls):
     smoke("explore", suite(tmp_path), "--dry-run").expect(
         0, "one  check --format xml a.txt", "8 runs planned"
     )
-    assert calls(tmp_path) == {"--help", "check --help"}
+    assert set(calls) == {"--help", "check --help"}
 
 
 @pytest.mark.parametrize(

@@ -205,8 +205,11 @@ def test_every_step_is_compared(tmp_path, ours, phrases):
 @pytest.mark.parametrize("to", ["", "> out"])
 def test_what_varies_on_the_reference_is_masked_and_the_value_beside_it_is_not(tmp_path, to):
     def folder(files):
-        script = f'echo "%d files in %dms, job $$" {to}'
-        return scripts(tmp_path, script % (files, 1), script % (3, 9))
+        script = (
+            f'b=$(date +%s%N); sleep NAP; echo "FILES files in $((($(date +%s%N) - b) / 1000000))ms" {to}'
+        )
+        ours, theirs = script.replace("NAP", "0"), script.replace("NAP", "0.05")
+        return scripts(tmp_path, ours.replace("FILES", str(files)), theirs.replace("FILES", "3"))
 
     smoke("parity", folder(3)).expect(0)
     smoke("parity", folder(4)).expect(1, "4 files in")

@@ -321,3 +321,51 @@ def test_a_known_issue_may_name_a_variant(tmp_path):
     folder = specimen_suite(tmp_path, "needs-home", {"one/case.toml": case})
     assert smoke_json("run", folder, "--variants").expect(0).verdicts()["one/no-home"] == "known"
     smoke("run", folder, "--variants", "--from", build()).expect(1, "marked as a known issue")
+
+
+SURROUNDINGS = ["no-home", "c-locale", "far-time-zone"]
+IS_ODD = '[ -z "$HOME" ] || [ "$LANG" = C ] || [ "$TZ" != UTC ]'
+WORK = 'sort -o a.txt a.txt; echo "sorted 2 lines of a.txt, job $$"'
+
+
+def elsewhere(folder, odd, usual=WORK, variants=SURROUNDINGS):
+    files = only(*variants, case="") | {"one/repo/a.txt": "pear\napple\n", "one/after/a.txt": "apple\npear\n"}
+    return script_suite(folder, f"if {IS_ODD}; then {odd}; else {usual}; fi", files)
+
+
+@pytest.mark.parametrize(
+    ("odd", "said"),
+    [
+        (": > a.txt; echo '?????'", "a.txt is empty"),
+        ("sort -o a.txt a.txt; echo '????? 2 a.txt'", "stdout is garbled"),
+        (WORK.replace("sort -o a.txt a.txt", ":"), "a.txt is left as it was"),
+        (WORK.replace("sort -o a.txt a.txt", "echo apple > a.txt"), 'a.txt has lost "pear"'),
+        (WORK.replace("2 lines", "0 lines"), 'stdout has lost "2"'),
+        (f"{WORK}; rm a.txt", "a.txt is missing"),
+    ],
+)
+def test_the_same_input_owes_the_same_files_and_results(tmp_path, odd, said):
+    assert failed(smoke_json("run", elsewhere(tmp_path, odd), "--variants").expect(1, said)) == SURROUNDINGS
+
+
+def test_words_may_be_translated_and_a_clock_may_differ(tmp_path):
+    translated = WORK.replace("sorted 2 lines of", "2 Zeilen sortiert in")
+    smoke("run", elsewhere(tmp_path / "a", translated, variants=["c-locale"]), "--variants").expect(
+        0, "1 variant passed"
+    )
+    dated = f"{WORK}; date; date +%F; date '+%A %H:%M %z'; echo $HOME $LANG"
+    smoke("run", elsewhere(tmp_path / "b", dated, dated), "--variants").expect(0, "3 variants passed")
+
+
+def test_a_lost_result_is_saved_as_a_case_that_the_fix_passes(tmp_path):
+    folder = elsewhere(tmp_path, ": > a.txt", variants=["c-locale"])
+    smoke("run", folder, "--save-variants").expect(1, "Saved as the case")
+    smoke("run", folder, "--case", "one-c-locale").expect(1, "differs from after/")
+    smoke("run", elsewhere(tmp_path, WORK)).expect(0, "2 passed")
+
+
+def test_a_failure_to_save_does_not_hide_the_crash(tmp_path):
+    name = "x" * 250  # the variant's folder would have too long a name
+    files = {f"{name}/case.toml": 'variants = ["no-home"]'}
+    folder = script_suite(tmp_path, '[ "$HOME" ] || kill -SEGV $$', files)
+    smoke("run", folder, "--save-variants").expect(1, "SIGSEGV", "Not saved")

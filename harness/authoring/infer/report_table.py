@@ -27,7 +27,7 @@ from harness.authoring.infer.findings import (
 from harness.authoring.infer.hollow import may_be_empty
 from harness.authoring.infer.locations import guess_locations, guess_parent
 from harness.authoring.infer.sample import Sample, sample_of
-from harness.authoring.infer.shape import ITEM, MEMBER, IsMap, Route, Shape, route_text, shape_of, words_of
+from harness.authoring.infer.shape import ITEM, MEMBER, IsMap, Route, Shape, route_text, shape_of
 from harness.checks.own_errors import check_errors_can_be_seen
 from harness.checks.populated import check_hollow
 from harness.checks.report import Report, is_blank
@@ -45,7 +45,6 @@ _SARIF_CORE = {
     "startLine",
 }
 _SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
-_CLOCK_WORDS = {"duration", "elapsed", "timestamp", "took", "time", "ms", "millis", "nanos", "seconds"}
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
 _NOTE = (
@@ -89,7 +88,7 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
     empty = may_be_empty(shape, shape_of([sample.document], is_map), bool(spec.findings), graalvm)
     if empty and (not is_sarif or check_hollow(report, graalvm)):  # the preset knows the standard's maps
         keys["allow_empty"] = [route_text(place) for place in empty]
-    if volatile := _volatile(runs, is_map, has_findings=bool(spec.findings)):
+    if volatile := _volatile(runs, is_map):
         keys["volatile"] = volatile
 
     if not (route and spec.findings):
@@ -197,23 +196,15 @@ def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
     return is_map
 
 
-def _volatile(runs: Sequence[Sample], is_map: IsMap, *, has_findings: bool) -> list[str]:
-    """Values that differ between runs in more than order. Clocks count too: runs may share a second.
-
-    A report without findings becomes a snapshot, which would not see these values. So there, clocks and
-    prose such as "3 files in 2ms" are left to the snapshot's narrower masks.
-    """
+def _volatile(runs: Sequence[Sample], is_map: IsMap) -> list[str]:
+    """Values that differ between runs in more than order, and times of today, as runs may share a minute."""
     shapes = [shape_of([run.document], is_map) for run in runs]
     today = time.strftime("%Y-%m-%d", time.gmtime())
     found = []
     for route, values in shapes[0].items():
-        texts = [value for value in values if type(value) is str]
-        is_date = any(re.match(rf"{today}[T ]\d", text) for text in texts)
-        is_number = any(type(value) in (int, float) for value in values)
-        is_clock = is_date or (has_findings and is_number and not _CLOCK_WORDS.isdisjoint(words_of(route)))
+        is_clock = any(type(value) is str and re.match(rf"{today}[T ]\d", value) for value in values)
         tallies = [_tally(shape.get(route, []), run) for shape, run in zip(shapes, runs, strict=True)]
-        varies = any(tally != tallies[0] for tally in tallies)
-        if is_clock or (varies and (has_findings or not texts)):
+        if is_clock or any(tally != tallies[0] for tally in tallies):
             found.append(route_text(route))
     return found
 

@@ -1,0 +1,69 @@
+"""Runs a case again under other conditions, so that what is no result shows itself by moving."""
+
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from harness.checks.judge import Attempt
+from harness.checks.registry import UNIVERSAL_CHECKS
+from harness.session import Session, require_space
+from harness.suite.case import Case
+from harness.suite.restraints import Slowdown
+
+RERUNS = 3  # as it stands, once an output differs from another
+CLOCK_TICK = 1.05  # seconds; a pause in which a clock that counts whole seconds must move
+_FEWEST_PAUSES, _MOST_PAUSES = 20, 400
+_SHORTEST_SLICE = 1e-4  # seconds; a sleeping thread wakes no more exactly
+_LONGEST_DELAY = 10  # seconds, of all the short pauses together
+_HEAD_START = 0.03  # seconds, so that each run has the harness to itself until it stands still
+_TRIES = 3
+
+
+def slowed_runs(
+    session: Session, case: Case, usual: Sequence[Attempt], only: Collection[str] = UNIVERSAL_CHECKS
+) -> list[Attempt]:
+    """With many short pauses for fine timers, with one long pause for coarse ones, and on one core.
+
+    One that does not end as the usual ones did is left out: the tool may have a deadline of its own.
+    """
+    seconds = min(max(run.seen.seconds for run in attempt.runs) for attempt in usual)
+    count = min(max(int(seconds / _SHORTEST_SLICE), _FEWEST_PAUSES), _MOST_PAUSES)
+    delay = min(max(4 * seconds, CLOCK_TICK), _LONGEST_DELAY)
+    slowdowns = [Slowdown(pauses=((seconds * share, CLOCK_TICK),)) for share in (0.25, 0.5, 0.75)]
+    slowdowns.append(Slowdown(pauses=((seconds / count, delay / count),) * (count * 3 // 2)))
+    slowdowns.append(Slowdown(one_core=True))
+
+    def run(place: int, slowdown: Slowdown) -> Attempt:
+        time.sleep(place * _HEAD_START)
+        for _ in range(_TRIES):
+            attempt = session.attempt(replace(case, slowdown=slowdown), only, keep=False)
+            if sum(run.seen.seconds for run in attempt.runs) >= slowdown.seconds / 4:
+                break
+            # It was over before its pauses.
+            slowdown = replace(slowdown, pauses=tuple((turn / 2, still) for turn, still in slowdown.pauses))
+        return attempt
+
+    with ThreadPoolExecutor(len(slowdowns)) as pool:
+        try:
+            attempts = list(pool.map(run, range(len(slowdowns)), slowdowns))
+        except BaseException:
+            session.runner.abort()
+            raise
+    return [attempt for attempt in attempts if _ends_as(usual[0], attempt)]
+
+
+def run_on_another_day(session: Session, case: Case, usual: Attempt) -> list[Attempt]:
+    """In a time zone whose date is not that of UTC. Empty if it does not end as usual."""
+    zone = {"TZ": "Etc/GMT-14" if datetime.now(UTC).hour >= 11 else "Etc/GMT+12"}
+    steps = tuple(replace(step, env=step.env | zone) for step in case.steps)
+    attempt = session.attempt(replace(case, steps=steps), UNIVERSAL_CHECKS, keep=False)
+    return [attempt] if _ends_as(usual, attempt) else []
+
+
+def _ends_as(usual: Attempt, other: Attempt) -> bool:
+    codes = [[run.seen.exit_code for run in attempt.runs] for attempt in (usual, other)]
+    require_space(other)
+    return not other.failure and codes[0] == codes[1]

@@ -1,0 +1,51 @@
+"""Finds the paths in a command line that lead out of the folder in which it runs."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+DEVICE = r"/(?:dev/(?!shm/)|proc/|sys/)"
+_URL = r"\b(?!file:)[A-Za-z][\w+.-]+://\S*"
+# What may stand before a path that fills the rest of its word: --out=, key=, -o, @ or file://
+_LEAD = re.compile(r"(?:[\w.-]+=)*(?:@|file://|-[A-Za-z](?=/|\.\.|[A-Za-z]:[\\/]))?")
+# A path in a list or in a script.
+_PIECE = re.compile(rf"""{_URL}|(?<![^\s=,:;@'"<>(])(?:[A-Za-z]:[\\/]|/|\.\.[\\/])[^\s,:;'"<>()]+""")
+
+
+def split_lead(word: str) -> tuple[str, str]:
+    """`--config=a` gives `--config=` and `a`."""
+    lead = _LEAD.match(word)
+    assert lead
+    return lead[0], word[lead.end() :]
+
+
+def leads_outside(text: str) -> bool:
+    """False for a device, and for `/api/users`, which is no place on this machine."""
+    path = Path(text)
+    if re.match(DEVICE, text) or "\0" in text or len(text) > 4096 or text.startswith("//"):
+        return False
+    if path.anchor:
+        return len(path.parts) > 1 and os.path.lexists(Path(*path.parts[:2]))
+    return Path(os.path.normpath(text)).parts[:1] == ("..",)
+
+
+def with_paths(word: str, change: Callable[[str], str]) -> str:
+    """The word with `change` applied to its value, or else to each path in it that leads outside."""
+    lead, value = split_lead(word)
+    if os.path.lexists(value) or not re.search(r"""[\s,:;'"=]""", re.sub(r"^[A-Za-z]:[\\/]", "", value)):
+        return lead + change(value)
+    return lead + _PIECE.sub(lambda found: change(found[0]) if leads_outside(found[0]) else found[0], value)
+
+
+def paths_outside(words: Iterable[str]) -> list[str]:
+    found = []
+
+    def note(path: str) -> str:
+        if leads_outside(path):
+            found.append(path)
+        return path
+
+    for word in words:
+        with_paths(word, note)
+    return found

@@ -1,0 +1,189 @@
+"""`same-result`: in other surroundings, the same input gives the same files and results.
+
+Words may be translated, dates and numbers spelt otherwise, and lines sorted otherwise. So what is compared
+is what a translation keeps: numbers, and the words that come from the input.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.authoring.masking import merge_texts
+from harness.checks import masks
+from harness.checks.binary_content import archive_listing, outline_of
+from harness.checks.judge import Attempt
+from harness.checks.mask_values import A_MASK, PATTERNS
+from harness.checks.side_effects import changed_paths, files_of, may_write
+from harness.checks.snapshots import file_content
+from harness.checks.step_run import StepRun, report_bytes
+from harness.result import Check
+from harness.text import as_text, brief, decoded, some
+
+NAME = "same-result"
+_GARBLED = re.compile(r"\?|\ufffd|Ã[\x80-\xbf]|â€")
+_TOKEN = re.compile(r"\d++(?:[.,\u00a0\u202f]\d++)*+|[^\W\d_]++")
+_OF_THE_CLOCK = re.compile(
+    rf"(?<!\d)(?:{PATTERNS['date']}|(?<![:\w.])\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|T\d\d:\d\d[\d:.]*)"
+    r"(?:Z| ?[+-]\d\d:?\d\d)?"
+    r"|\b(?:UTC|GMT|Etc|(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?|[AP]M)\b|[+-]00:?00"
+)
+_OF_THE_SURROUNDINGS = re.compile(r"\{~scratch\}/home|C\.UTF-8|en_US|UTF-?8|utf-?8")
+_HINT = "Likely cause: it reads or writes text by the locale's settings, or depends on HOME or the time zone."
+
+
+class Output(NamedTuple):
+    data: bytes
+    text: str | None  # None for a binary file that is no archive
+    is_untouched: bool = False  # a file that is as it was before the run
+
+
+class SameResult:
+    """`reruns` gives further runs in the case's own surroundings. It is called once something differs."""
+
+    def __init__(self, base: Attempt, reruns: Callable[[], Sequence[Attempt]]) -> None:
+        self._base, self._reruns = base, reruns
+
+    def check(self, varied: Attempt, variables: Sequence[str]) -> Check:
+        """`variables` are those that the variant changes."""
+        ours, theirs = _outputs(varied), _outputs(self._base)
+        for name, wanted in theirs.items():
+            if (
+                name in ours
+                and ours[name].text == wanted.text
+                and (wanted.text or ours[name].data == wanted.data)
+            ):
+                continue
+            problem = self._difference(wanted, ours.get(name), (), variables)
+            if problem and (others := self._others.get(name)) is not None:
+                problem = self._difference(wanted, ours.get(name), others, variables)
+            elif problem and len(ours) >= len(theirs):  # its very name varies
+                continue
+            if problem:
+                return Check(NAME, "fail", f"{name} {problem}", _HINT)
+        if len(ours) > len(theirs) and all(len(_outputs(one)) < len(ours) for one in self._reruns()):
+            return Check(NAME, "warn", f"it also writes {some(sorted(ours.keys() - theirs.keys()))}", _HINT)
+        return Check(NAME, "pass")
+
+    @cached_property
+    def _others(self) -> dict[str, list[Output]]:
+        """For each name that every rerun has."""
+        reruns = [_outputs(attempt) for attempt in self._reruns()]
+        names = [name for name in _outputs(self._base) if all(name in outputs for outputs in reruns)]
+        return {name: [outputs[name] for outputs in reruns] for name in names}
+
+    def _difference(
+        self, wanted: Output, found: Output | None, others: Sequence[Output], variables: Sequence[str]
+    ) -> str | None:
+        if found is None:
+            return "is missing"
+        if wanted.data and not found.data:
+            return "is empty"
+        if found.is_untouched and not wanted.is_untouched:
+            return "is left as it was"
+        if wanted.text is None or found.text is None:
+            outline = outline_of([wanted.data, *(other.data for other in others or [wanted])])
+            may_vary = "TZ" in variables or any(other.data != wanted.data for other in others)
+            is_alike = may_vary and file_content(found.data, masks.Spelling(self._base.seen)).matches(outline)
+            return None if is_alike else "has other bytes"
+        old, new = wanted.text, found.text
+        if others and len(old) <= masks.MAX_SNAPSHOT:
+            old = merge_texts([old, *(other.text or "" for other in others)])
+        elif any(other.text != old for other in others):
+            return None if len(old) / 2 < len(new) else "is cut short"
+        if len(_GARBLED.findall(new)) > len(_GARBLED.findall(wanted.text)):
+            known = set(wanted.text.split("\n"))
+            for line in new.split("\n"):
+                if line not in known and re.search(r"\?\?|\w\?\w|\ufffd|Ã[\x80-\xbf]|â€", line):
+                    return f"is garbled: {brief(line)}"
+        return self._lost(old, new, variables)
+
+    def _lost(self, old: str, new: str, variables: Sequence[str]) -> str | None:
+        is_translated = "LC_ALL" in variables
+        if is_translated:  # as the C locale spells a name that is not ASCII
+            new = re.sub(r"(?:\\[0-3][0-7]{2})+", _unescaped, new)
+        there = Counter(map(_plain, _TOKEN.findall(new)))
+        ignored = _clock_numbers() if "TZ" in variables else set()
+        for line in old.split("\n"):
+            if _OF_THE_SURROUNDINGS.search(line):
+                continue
+            tokens = _TOKEN.findall(_OF_THE_CLOCK.sub(" ", re.sub(rf"{A_MASK}|\{{[~a-z-]+\}}", " ", line)))
+            words = [token for token in tokens if not token[0].isdigit()]
+            if is_translated and 2 * sum(word.lower() in self._input_words for word in words) <= len(words):
+                tokens = [token for token in tokens if token[0].isdigit()]
+            elif is_translated:
+                tokens = [
+                    token for token in tokens if token[0].isdigit() or token.lower() in self._input_words
+                ]
+            for token in tokens:
+                there[_plain(token)] -= 1
+                if there[_plain(token)] < 0 and _plain(token) not in ignored:
+                    return f"has lost {brief(token)}, of the line {brief(line)}"
+        return None
+
+    @cached_property
+    def _input_words(self) -> set[str]:
+        case = self._base.runs[0].case
+        texts = [text for step in case.steps for text in (*step.args, step.table.stdin)]
+        for path, entry in self._base.runs[0].start.items():
+            if ".git" not in path.split("/"):
+                texts += [path, as_text(entry.data) or ""]
+        return {token.lower() for text in texts for token in _TOKEN.findall(text)}
+
+
+def _plain(token: str) -> str:
+    return re.sub(r"\D", "", token).lstrip("0") if token[0].isdigit() else token
+
+
+def _unescaped(octals: re.Match[str]) -> str:
+    return decoded(bytes(int(number, 8) for number in octals[0].split("\\")[1:]))
+
+
+def _clock_numbers() -> set[str]:
+    """What a clock in another zone changes, however it is printed."""
+    numbers: set[str] = set()
+    for moment in (datetime.now(UTC), datetime.now(UTC) - timedelta(minutes=10)):
+        numbers.update(map(_plain, _TOKEN.findall(moment.strftime("%Y %m %d %H %I %j %b %B %Y%m%d"))))
+    return numbers
+
+
+def _outputs(attempt: Attempt) -> dict[str, Output]:
+    outputs = {}
+    last = attempt.runs[-1]
+    free = last.case.table.may_write
+    spelling = masks.Spelling(last.seen)
+    changed = changed_paths(last.start, last.seen.after, free)
+    for path, entry in files_of(last.seen.after).items():
+        if not may_write(path, free) or path in (last.case.files_after() or ()):
+            outputs[path] = _output(entry.data, spelling, entry == last.start.get(path))
+    for run in attempt.runs:
+        for name, data in _streams(run, has_written=bool(changed)):
+            label = f"{name} of step {run.step.number}" if run.step.number else name
+            outputs[label] = _output(data, masks.Spelling(run.seen))
+    return outputs
+
+
+def _streams(run: StepRun, has_written: bool) -> Iterator[tuple[str, bytes]]:
+    """stderr is a log, unless it is all that the tool yields."""
+    seen = run.seen
+    if run.report:
+        yield (
+            "the report",
+            repr(run.report.document)
+            .replace("}, ", "},\n")
+            .replace("', '", "',\n'")
+            .encode(errors="replace"),
+        )
+    if not run.report or seen.stdout != report_bytes(run.report.spec, seen):
+        yield "stdout", seen.stdout
+    if not run.report:
+        yield "stderr", b"" if seen.stdout or has_written else seen.stderr
+
+
+def _output(data: bytes, spelling: masks.Spelling, is_untouched: bool = False) -> Output:
+    if is_untouched:
+        return Output(data, as_text(data), True)
+    text = archive_listing(data) if b"\0" in data else decoded(data)
+    return Output(data, text and spelling.of_output(masks.plain_stream(text)))
