@@ -32,7 +32,7 @@ _MOMENT = re.compile(
     r")(?![^\W_])"
 )
 _NO_TIME = re.compile(
-    rf"{A_MASK}|(?<![\w.,:])(?=0)(?:{PATTERNS['duration']}|0+:00:00(?:\.0+)?)(?![\w.:]\w|\w)"
+    rf"\{{~[^{{}}]*\}}|(?<![\w.,:])(?=0)(?P<zero>{PATTERNS['duration']}|0+:00:00(?:\.0+)?)(?![.:]\w|\w)"
 )
 
 
@@ -80,7 +80,7 @@ class Circumstances:
         """A pause may miss what takes no time at all. It passes as long as the run really took that long."""
 
         def mask(found: re.Match[str]) -> str:
-            if is_mask(found[0]) or re.search("[1-9]", found[0]) or found[0] in self._inputs:
+            if not found["zero"] or re.search("[1-9]", found[0]) or found[0] in self._inputs:
                 return found[0]
             return "{~time elapsed}" if ":" in found[0] else "{~duration elapsed}"
 

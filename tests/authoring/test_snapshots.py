@@ -240,6 +240,7 @@ def test_an_archive_that_varies_is_compared_by_its_members(pack):
 )
 def test_line_ends_and_colours_count_where_they_are_the_work(script, given):
     add(script, files={"a.txt": given})
+    assert "duration" not in text("expected.txt")
     assert is_green()
     assert not is_green("cat a.txt")
 
