@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 DEVICE = r"/(?:dev/(?!shm/)|proc/|sys/)"
-_URL = r"\b(?!file:)[A-Za-z][\w+.-]+://\S*"
-# What may stand before a path that fills the rest of its word: --out=, key=, -o, @ or file://
-_LEAD = re.compile(r"(?:[\w.-]+=)*(?:@|file://|-[A-Za-z](?=/|\.\.|[A-Za-z]:[\\/]))?")
+_PROGRAM = r"(?:/usr(?:/local)?)?/s?bin/[\w.+-]+"
+_URL = r"\b[A-Za-z][\w+.-]+://[^\s/]\S*"
+# What may stand before a path that fills the rest of its word: --out=, key=, -o, @ or sqlite://
+_LEAD = re.compile(r"(?:[\w.-]+=)*(?:@|[\w+.:-]+:///?(?=/)|-[A-Za-z]+(?=/|\.\./)|-[A-Za-z](?=[A-Z]:[\\/]))?")
 # A path in a list or in a script.
 _PIECE = re.compile(rf"""{_URL}|(?<![^\s=,:;@'"<>(])(?:[A-Za-z]:[\\/]|/|\.\.[\\/])[^\s,:;'"<>()]+""")
 
@@ -21,9 +22,11 @@ def split_lead(word: str) -> tuple[str, str]:
 
 
 def leads_outside(text: str) -> bool:
-    """False for a device, and for `/api/users`, which is no place on this machine."""
+    """False for a device, for a program of the system, and for `/api/users`, which is no place here."""
     path = Path(text)
-    if re.match(DEVICE, text) or "\0" in text or len(text) > 4096 or text.startswith("//"):
+    if re.match(DEVICE, text) or "\0" in text or len(text) > 4096:
+        return False
+    if re.fullmatch(_PROGRAM, text) and path.is_file():
         return False
     if path.anchor:
         return len(path.parts) > 1 and os.path.lexists(Path(*path.parts[:2]))

@@ -22,6 +22,7 @@ from harness.checks.mask_values import (
 from harness.platforms import this_machine
 from harness.query import same_value
 
+_VERSION = "{~version nonzero}"
 _FARTHEST_DAY = 366
 _MOMENT = re.compile(
     rf"""{A_MASK}|(?<![^\W_])(?<!\d[.,:])(?=[\dA-Z])(?:"""
@@ -48,10 +49,10 @@ class Circumstances:
         self._read_inputs = inputs
         self._moments = [_moments_in(output) for output in outputs]
         self._names = {_platform_pattern(): "{~platform}"}
-        if version and fits("{~version}", version):
+        if version and fits(_VERSION, version):
             # A version of two parts might be any other number.
             before = r"(?<![\d.])" if version.count(".") > 1 else r"(?:(?<=\bv)|(?<=ersion )|(?<=[a-z]-))"
-            self._names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = "{~version}"
+            self._names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = _VERSION
         if len(host := socket.gethostname()) > 7 and host != "localhost":
             self._names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
 

@@ -185,9 +185,9 @@ def _nonsense(word: str) -> str:
 
 def _is_about_version(session: Session, word: str, output: str) -> bool:
     """And not what it says to any word, or what a letter means to this tool."""
-    if word == "--version" and re.fullmatch(_BARE_VERSION, output):
+    if word == "--version" and re.fullmatch(_BARE_VERSION, output.partition("\n")[0].strip()):
         return True
-    is_short = word == "--version" and len(output.splitlines()) == 1
+    is_short = word == "--version" and 0 < len(output.splitlines()) <= 5 and "usage" not in output.lower()
     if not (is_short or stated_version(output)):
         return False
     nonsense = _nonsense(word)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 
 from harness.authoring.caches import is_repository_result
+from harness.authoring.masking import column, line_up
 from harness.checks.masks import Spelling
 from harness.checks.side_effects import EVERY_FILE, VERSION_CONTROL, file_matches, has_changed, may_write
 from harness.checks.step_run import StepRun
@@ -23,11 +24,9 @@ def facts_of(
     facts: dict[str, list[str]] = {}
     folders = [_new_folders(run, free) for run in runs]
     if len(set(map(len, folders))) == 1:
-        holders = set(map(posixpath.dirname, runs[0].seen.after))
-        for own in zip(*folders, strict=True):
-            mode = _mode(runs, own)
-            if mode or own[0] not in holders:
-                facts[name_of(own)] = ["folder", *mode]
+        for indexes in line_up(folders)[0]:
+            own = column(folders, indexes)
+            facts[name_of(own)] = ["folder", *_mode(runs, own)]
     for name, own_paths in paths.items():
         facts[name] = _mode(runs, own_paths) if after[name].kind == "file" else []
         run, path = runs[0], own_paths[0]
@@ -43,8 +42,12 @@ def facts_of(
 
 
 def _new_folders(run: StepRun, free: Sequence[str]) -> list[str]:
+    """Those that no file implies, or that have a mode of their own."""
+    holders = {
+        path for path in map(posixpath.dirname, run.seen.after) if run.seen.modes.get(path) in _USUAL_MODES
+    }
     made = [path for path, entry in run.seen.after.items() if entry == FOLDER and path not in run.start]
-    return [path for path in made if not may_write(path, free)]
+    return [path for path in made if path not in holders and not may_write(path, free)]
 
 
 def _mode(runs: Sequence[StepRun], paths: Sequence[str]) -> list[str]:
@@ -59,8 +62,8 @@ def _of_repositories(run: StepRun) -> set[tuple[str, str]]:
     for path in start.keys() | after.keys():
         if posixpath.basename(path) in VERSION_CONTROL and has_changed(path, run):
             facts.add((path, "present" if path in after else "absent"))
-            if f"{path}/HEAD" in after:
-                facts.add((f"{path}/HEAD", "present"))
+            kept = [f"{path}/HEAD", f"{path}/objects/pack"] if path in start else [f"{path}/HEAD"]
+            facts.update((name, "present") for name in kept if name in after)
             if path in start and path in after and has_changed(f"{path}/objects", run):
                 facts.add((f"{path}/objects", "changed"))
         elif path not in after and start[path] != FOLDER and is_repository_result(path, start):

@@ -13,7 +13,7 @@ from harness.checks.snapshots import json_with_masks_of
 from harness.query import members, same_value
 
 _AMOUNT = "{~number 0+}"
-_MANY = 5  # lines that differ in a name as well, and yet are taken to be of one kind
+_MANY = 5  # lines in which a value moves, for it to be taken to move in all their like
 _WHOLE = rf"{A_MASK}|{PATTERNS['uuid']}|\d++:\d\d:\d\d(?:\.\d++)?"
 _DECIMAL = r"\d++(?:\.\d++)++[^\W_]*+"
 # A line falls into words, and a word into its parts.
@@ -42,7 +42,7 @@ def _mask_moving_values(runs: Sequence[Sequence[str]], keep: Collection[str] = (
         is_one_kind = len(moved) >= _MANY and 2 * len(moved) > len(keys)
         for group in [keys] if is_one_kind else [[key] for key in moved]:
             lines = [line for key in group for line in moving.get(key, ())]
-            is_most = not is_one_kind and 2 * len(lines) > len(columns[group[0]][0])
+            is_most = not is_one_kind and len(lines) >= max(_MANY, len(columns[group[0]][0]) / 2)
             seen = {value for key in group for own in columns[key] for value in own}
             masks |= dict.fromkeys(group, _masks_for(set(chain.from_iterable(lines)), seen, is_most))
     for parts in chain.from_iterable(rows):

@@ -17,6 +17,7 @@ RERUNS = 3  # as it stands, once an output differs from another
 CLOCK_TICK = 1.05  # seconds; a pause in which a clock that counts whole seconds must move
 _FEWEST_PAUSES, _MOST_PAUSES = 20, 400
 _SHORTEST_SLICE = 1e-4  # seconds; a sleeping thread wakes no more exactly
+_BRIEF_PAUSE = 0.003
 _LONGEST_DELAY = 10  # seconds, of all the short pauses together
 _HEAD_START = 0.03  # seconds, so that each run has the harness to itself until it stands still
 _TRIES = 3
@@ -25,7 +26,7 @@ _TRIES = 3
 def slowed_runs(
     session: Session, case: Case, usual: Sequence[Attempt], only: Collection[str] = UNIVERSAL_CHECKS
 ) -> list[Attempt]:
-    """With many short pauses for fine timers, with one long pause for coarse ones, and on one core.
+    """With many short pauses for fine timers, with one long pause for coarse ones, and on other cores.
 
     One that does not end as the usual ones did is left out: the tool may have a deadline of its own.
     """
@@ -34,13 +35,16 @@ def slowed_runs(
     delay = min(max(4 * seconds, CLOCK_TICK), _LONGEST_DELAY)
     slowdowns = [Slowdown(pauses=((seconds * share, CLOCK_TICK),)) for share in (0.25, 0.5, 0.75)]
     slowdowns.append(Slowdown(pauses=((seconds / count, delay / count),) * (count * 3 // 2)))
-    slowdowns.append(Slowdown(one_core=True))
+    if count == _MOST_PAUSES:  # a long run may mostly wait, and time a short piece of work
+        pauses = ((_SHORTEST_SLICE, _BRIEF_PAUSE),) * int(delay / _BRIEF_PAUSE)
+        slowdowns.append(Slowdown(pauses=pauses))
+    slowdowns.append(Slowdown(other_cores=True))
 
     def run(place: int, slowdown: Slowdown) -> Attempt:
         time.sleep(place * _HEAD_START)
         for _ in range(_TRIES):
             attempt = session.attempt(replace(case, slowdown=slowdown), only, keep=False)
-            if sum(run.seen.seconds for run in attempt.runs) >= slowdown.seconds / 4:
+            if sum(run.seen.seconds for run in attempt.runs) >= min(slowdown.seconds, CLOCK_TICK) / 4:
                 break
             # It was over before its pauses.
             slowdown = replace(slowdown, pauses=tuple((turn / 2, still) for turn, still in slowdown.pauses))

@@ -71,10 +71,18 @@ def _ignored_in(root: Path) -> set[str]:
 def _ask_for_ignored(folder: Path) -> list[str]:
     is_ignored = _git(folder, "check-ignore", "-q", f"../{folder.name}") is not None
     listed = None if is_ignored else _git(folder, *_LIST_IGNORED, "--directory")
-    if listed is None:  # it is in no repository, or is ignored as a whole: its own rules still count
+    if listed is None:  # it is in no repository, or is ignored as a whole: the rules count for what is in it
+        above = [parent / ".gitignore" for parent in reversed(folder.parents)] if is_ignored else []
+        rules = [
+            f"--exclude-from={file}"
+            for file in above
+            if file.is_file() and b"*" not in file.read_bytes().split()
+        ]
         with tempfile.TemporaryDirectory() as empty:
             _git(folder, "init", "--bare", empty)
-            listed = _git(folder, f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED, "--directory")
+            listed = _git(
+                folder, f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED, "--directory", *rules
+            )
     if listed is None and any(folder.rglob(".gitignore")):
         raise NoVerdict(f"it takes git to tell which files of {folder} are ignored", "Install git.")
     return _names(listed)

@@ -14,7 +14,7 @@ from harness.text import brief, clip, decoded, without_colour
 
 _ERROR_LINE = re.compile(
     r"\b(?:ERROR|FATAL|SEVERE|CRITICAL)\b|(?i:\b(?:error|fatal|panic)(?:\[\w+\])?:|\[(?:error|fatal)\]"
-    r"|\blevel\W{1,4}(?:error|fatal)\b)"
+    r"|^(?:\S+: )?(?:error|fatal)\b(?! count)|\blevel\W{1,4}(?:error|fatal)\b)"
 )
 _PLACEHOLDER = re.compile(
     r"\?\?\?|![\w.]+!|\{\d+\}|\{\{ ?[\w.]+ ?\}\}|%[sd]\b|%!\w\(|\[object Object\]|\ufffd"

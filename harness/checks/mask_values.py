@@ -34,7 +34,7 @@ PATTERNS = {
     "text": r".++",
 }
 _COMPILED = {kind: re.compile(pattern) for kind, pattern in PATTERNS.items()}
-_HOLD = r"(?: (?:0\+|now|today(?:[+-]\d{1,3})?|elapsed|\d{1,4})(?: or [^{}\n]++)?)?"
+_HOLD = r"(?: (?:0\+|now|today(?:[+-]\d{1,3})?|elapsed|nonzero|\d{1,4})(?: or [^{}\n]++)?)?"
 MASK_NAME = rf"(?:{'|'.join(PATTERNS)}){_HOLD}"
 A_MASK = rf"\{{~{MASK_NAME}\}}"
 NUMBER, TEXT = "{~number}", "{~text}"
@@ -81,6 +81,8 @@ def fits(mask: str, value: str) -> bool:
         return bool(_COMPILED["number"].fullmatch(value)) and not re.search(
             r"^-|[eE]\+(?:[2-9]\d|\d{3})|^\d{21}", value
         )  # past any counter of 64 bits
+    if hold == "nonzero":  # as an unstamped build has it
+        return bool(re.match(r"[0.]*[1-9]", value))
     if hold.isdigit():  # a random value may lack its leading zeros
         return abs(len(value) - int(hold)) <= int(hold) // 4 and bool(value.strip("0x-"))
     if hold == "elapsed":

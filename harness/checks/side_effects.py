@@ -27,7 +27,9 @@ def check_side_effects(run: StepRun) -> Check:
 def _unmet_facts(run: StepRun) -> Iterator[str]:
     facts, seen = run.case.table.files, run.seen
     names = [name for name in facts if name != "*"]
-    paths = _pair_paths(names, seen.after, run)
+    folders = [path for path, entry in seen.after.items() if entry == FOLDER]
+    paths = _pair_paths([name for name in names if "folder" not in facts[name]], seen.after, run)
+    paths |= _pair_paths([name for name in names if "folder" in facts[name]], set(folders), run)
     for name in names:
         path = paths.get(name, name)
         entry, mode = seen.after.get(path), seen.modes.get(path)

@@ -4,6 +4,7 @@ Words may be translated, dates and numbers spelt otherwise, and lines sorted oth
 is what a translation keeps: numbers, and the words that come from the input.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from harness.checks.binary_content import archive_listing, outline_of
 from harness.checks.judge import Attempt
 from harness.checks.mask_values import A_MASK, PATTERNS
 from harness.checks.side_effects import changed_paths, files_of, may_write
-from harness.checks.snapshots import file_content
+from harness.checks.snapshots import file_content, json_with_masks_of, report_value, split_heading
 from harness.checks.step_run import StepRun, report_bytes
 from harness.result import Check
 from harness.text import as_text, brief, decoded, some
@@ -31,13 +32,16 @@ _OF_THE_CLOCK = re.compile(
     r"|\b(?:UTC|GMT|Etc|(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?|[AP]M)\b|[+-]00:?00"
 )
 _OF_THE_SURROUNDINGS = re.compile(r"\{~scratch\}/home|C\.UTF-8|en_US|UTF-?8|utf-?8")
+_OFFSETS = ("14", "1400", "840", "50400")  # of the far time zone
 _HINT = "Likely cause: it reads or writes text by the locale's settings, or depends on HOME or the time zone."
 
 
 class Output(NamedTuple):
     data: bytes
     text: str | None  # None for a binary file that is no archive
-    is_untouched: bool = False  # a file that is as it was before the run
+    snapshot: str = ""  # the case's own, whose masks say what may vary
+    is_file: bool = False
+    is_untouched: bool = False  # as it was before the run
 
 
 class SameResult:
@@ -89,8 +93,10 @@ class SameResult:
             is_alike = may_vary and file_content(found.data, masks.Spelling(self._base.seen)).matches(outline)
             return None if is_alike else "has other bytes"
         old, new = wanted.text, found.text
-        if others and len(old) <= masks.MAX_SNAPSHOT:
-            old = merge_texts([old, *(other.text or "" for other in others)])
+        if len(old) <= masks.MAX_SNAPSHOT:
+            old = merge_texts(
+                [masks.with_masks_of(one.snapshot, one.text or "") for one in (wanted, *others)]
+            )
         elif any(other.text != old for other in others):
             return None if len(old) / 2 < len(new) else "is cut short"
         if len(_GARBLED.findall(new)) > len(_GARBLED.findall(wanted.text)):
@@ -98,22 +104,25 @@ class SameResult:
             for line in new.split("\n"):
                 if line not in known and re.search(r"\?\?|\w\?\w|\ufffd|Ã[\x80-\xbf]|â€", line):
                     return f"is garbled: {brief(line)}"
-        return self._lost(old, new, variables)
+        # What a tool says may rightly speak of its surroundings. What it writes may only be translated.
+        is_reworded = "LC_ALL" in variables or bool(variables and not wanted.is_file)
+        return self._lost(old, new, variables, is_reworded) or _shrunk(old, new, wanted.is_file)
 
-    def _lost(self, old: str, new: str, variables: Sequence[str]) -> str | None:
-        is_translated = "LC_ALL" in variables
-        if is_translated:  # as the C locale spells a name that is not ASCII
+    def _lost(self, old: str, new: str, variables: Sequence[str], is_reworded: bool) -> str | None:
+        if "LC_ALL" in variables:  # as the C locale spells a name that is not ASCII
             new = re.sub(r"(?:\\[0-3][0-7]{2})+", _unescaped, new)
         there = Counter(map(_plain, _TOKEN.findall(new)))
         ignored = _clock_numbers() if "TZ" in variables else set()
+        if "TZ" in variables and not there.keys().isdisjoint(_OFFSETS):
+            ignored.add(_plain("0"))
         for line in old.split("\n"):
             if _OF_THE_SURROUNDINGS.search(line):
                 continue
             tokens = _TOKEN.findall(_OF_THE_CLOCK.sub(" ", re.sub(rf"{A_MASK}|\{{[~a-z-]+\}}", " ", line)))
             words = [token for token in tokens if not token[0].isdigit()]
-            if is_translated and 2 * sum(word.lower() in self._input_words for word in words) <= len(words):
+            if is_reworded and 2 * sum(word.lower() in self._input_words for word in words) <= len(words):
                 tokens = [token for token in tokens if token[0].isdigit()]
-            elif is_translated:
+            elif is_reworded:
                 tokens = [
                     token for token in tokens if token[0].isdigit() or token.lower() in self._input_words
                 ]
@@ -133,6 +142,14 @@ class SameResult:
         return {token.lower() for text in texts for token in _TOKEN.findall(text)}
 
 
+def _shrunk(old: str, new: str, is_file: bool) -> str | None:
+    """No translation has fewer lines, or a third of the length."""
+    kept = [[line for line in text.split("\n") if line.strip() and line != masks.GAP] for text in (old, new)]
+    lengths = [len(re.sub(rf"{A_MASK}|\{{~[a-z-]+\}}", "", "".join(lines)).encode()) for lines in kept]
+    has_lost_lines = is_file and len(kept[1]) < len(kept[0]) - 2 * old.count(masks.ANY_ORDER)
+    return "has lost much of its text" if has_lost_lines or 3 * lengths[1] < lengths[0] else None
+
+
 def _plain(token: str) -> str:
     return re.sub(r"\D", "", token).lstrip("0") if token[0].isdigit() else token
 
@@ -145,23 +162,30 @@ def _clock_numbers() -> set[str]:
     """What a clock in another zone changes, however it is printed."""
     numbers: set[str] = set()
     for moment in (datetime.now(UTC), datetime.now(UTC) - timedelta(minutes=10)):
-        numbers.update(map(_plain, _TOKEN.findall(moment.strftime("%Y %m %d %H %I %j %b %B %Y%m%d"))))
+        numbers.update(
+            map(_plain, _TOKEN.findall(moment.strftime("%Y %m %d %H %I %j %b %B %Y%m%d %y%m%d %d%m%Y %m%d")))
+        )
     return numbers
 
 
 def _outputs(attempt: Attempt) -> dict[str, Output]:
     outputs = {}
     last = attempt.runs[-1]
-    free = last.case.table.may_write
+    free, after = last.case.table.may_write, last.case.files_after() or {}
     spelling = masks.Spelling(last.seen)
     changed = changed_paths(last.start, last.seen.after, free)
     for path, entry in files_of(last.seen.after).items():
-        if not may_write(path, free) or path in (last.case.files_after() or ()):
-            outputs[path] = _output(entry.data, spelling, entry == last.start.get(path))
+        if not may_write(path, free) or path in after:
+            is_untouched = entry == last.start.get(path)
+            text = as_text(entry.data) if is_untouched else _text_of(entry.data, spelling)
+            snapshot = decoded(after[path].data) if path in after else ""
+            outputs[path] = Output(entry.data, text, split_heading(snapshot)[1], True, is_untouched)
     for run in attempt.runs:
         for name, data in _streams(run, has_written=bool(changed)):
             label = f"{name} of step {run.step.number}" if run.step.number else name
-            outputs[label] = _output(data, masks.Spelling(run.seen))
+            snapshot = run.step.snapshots[name].text if name in run.step.snapshots else ""
+            snapshot = masks.plain_stream(masks.with_codes(split_heading(snapshot)[1]))
+            outputs[label] = Output(data, _text_of(data, masks.Spelling(run.seen)), snapshot)
     return outputs
 
 
@@ -169,21 +193,17 @@ def _streams(run: StepRun, has_written: bool) -> Iterator[tuple[str, bytes]]:
     """stderr is a log, unless it is all that the tool yields."""
     seen = run.seen
     if run.report:
-        yield (
-            "the report",
-            repr(run.report.document)
-            .replace("}, ", "},\n")
-            .replace("', '", "',\n'")
-            .encode(errors="replace"),
-        )
+        spelling = masks.Spelling(seen)
+        snapshot = run.step.snapshots.get("report")
+        value = report_value(run.report, spelling, run.report.spec.volatile)
+        value = json_with_masks_of(json.loads(snapshot.text), value) if snapshot else value
+        yield "the report", json.dumps(value, indent=0, ensure_ascii=False).encode(errors="replace")
     if not run.report or seen.stdout != report_bytes(run.report.spec, seen):
         yield "stdout", seen.stdout
     if not run.report:
         yield "stderr", b"" if seen.stdout or has_written else seen.stderr
 
 
-def _output(data: bytes, spelling: masks.Spelling, is_untouched: bool = False) -> Output:
-    if is_untouched:
-        return Output(data, as_text(data), True)
+def _text_of(data: bytes, spelling: masks.Spelling) -> str | None:
     text = archive_listing(data) if b"\0" in data else decoded(data)
-    return Output(data, text and spelling.of_output(masks.plain_stream(text)))
+    return text and spelling.of_snapshot(masks.plain_stream(text))

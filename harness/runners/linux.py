@@ -78,8 +78,8 @@ def restrainer(launch: Launch) -> Callable[[], None] | None:
         if has_mount_namespaces():
             shadowed = [] if launch.confinement.java_properties else _shared_folders()
         return partial(_confine, launch, launch.confinement, shadowed)
-    if launch.slowdown.one_core:
-        return partial(_keep_to_one_core, launch.layout.scratch if has_mount_namespaces() else None)
+    if launch.slowdown.other_cores:
+        return partial(_change_cores, launch.layout.scratch if has_mount_namespaces() else None)
     return None
 
 
@@ -91,8 +91,11 @@ def _shared_folders() -> list[str]:
     return sorted({os.path.realpath(folder) for folder in folders} - {"/"})
 
 
-def _keep_to_one_core(scratch: str | None) -> None:
-    core = min(os.sched_getaffinity(0))
+def _change_cores(scratch: str | None) -> None:
+    core, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
+        return
     os.sched_setaffinity(0, {core})
     if scratch:  # many programs count the machine's cores, and not their own
         with suppress(OSError):

@@ -89,7 +89,7 @@ class Launcher:
 def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
     pauses = iter(_BUSY_PAUSES)
     restrain = None  # without a preexec_fn, Python uses vfork and need not copy the harness's memory
-    if sys.platform == "linux" and (launch.confinement or launch.slowdown.one_core):
+    if sys.platform == "linux" and (launch.confinement or launch.slowdown.other_cores):
         from harness.runners.linux import restrainer
 
         restrain = restrainer(launch)

@@ -242,8 +242,10 @@ def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> Tree | None:
         try:
             return _read_folder(repo, modes)
         except PermissionError:
-            _restore_permissions(scratch)
-            return _read_folder(repo, modes)
+            left = _restore_permissions(scratch)
+            tree = _read_folder(repo, modes)
+            modes.update({name: left.get(f"{repo}/{name}", mode) for name, mode in modes.items()})
+            return tree
     except (TreeTooLarge, OSError):
         return None
 
@@ -279,17 +281,19 @@ def remove_scratch(scratch: str) -> None:
             return
 
 
-def _restore_permissions(scratch: str) -> None:
-    """Give the owner back the right to read and delete everything. Links are not followed."""
-    waiting = [scratch]
+def _restore_permissions(scratch: str) -> dict[str, int]:
+    """Lets the owner read and delete everything, and returns the modes that were. Links are not followed."""
+    modes, waiting = {}, [scratch]
     while waiting:
         path = waiting.pop()
         with suppress(OSError):
             found = os.lstat(path)
             if getattr(found, "st_reparse_tag", 0):  # a Windows junction looks like a folder
                 continue
+            modes[path] = found.st_mode & 0o777
             if stat.S_ISDIR(found.st_mode):
                 os.chmod(path, found.st_mode | 0o700)
                 waiting += (f"{path}{os.sep}{name}" for name in os.listdir(path))
             elif stat.S_ISREG(found.st_mode):
                 os.chmod(path, found.st_mode | 0o600)
+    return modes

@@ -86,7 +86,7 @@ class Launcher:
                 return launch.not_started(_explain(error, launch))
             try:
                 with self._lock:
-                    job.adopt_and_resume(process.pid, one_core=launch.slowdown.one_core)
+                    job.adopt_and_resume(process.pid, other_cores=launch.slowdown.other_cores)
                     self._running.add(job)
                 with pausing(launch, job.suspend, job.resume):
                     seen = self._watch(process, job, launch)
@@ -266,11 +266,11 @@ class Job:
         size = ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size))
 
-    def adopt_and_resume(self, pid: int, *, one_core: bool = False) -> None:
+    def adopt_and_resume(self, pid: int, *, other_cores: bool = False) -> None:
         """The process was created suspended, so that no child of it can start outside the job."""
         self._first = wintypes.HANDLE(_checked(_kernel.OpenProcess(_MANAGE_PROCESS, False, pid)))
         _checked(_kernel.AssignProcessToJobObject(self._handle, self._first))
-        if one_core:
+        if other_cores:
             _kernel.SetProcessAffinityMask(self._first, ctypes.c_size_t(1))
         self.resume()
 

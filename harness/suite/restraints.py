@@ -18,7 +18,7 @@ class Slowdown(Struct, frozen=True, kw_only=True):
     """Makes timings and thread counts move, so that a recording can tell them from results."""
 
     pauses: tuple[tuple[float, float], ...] = ()  # in turn, seconds to run and seconds to stand still
-    one_core: bool = False
+    other_cores: bool = False  # one in place of several, or the reverse
 
     @property
     def seconds(self) -> float:

@@ -32,6 +32,11 @@ def taken(args, repo=None, stdin=""):
         ("--set=rules=HERE/rules.toml", "--set=rules={repo}/rules.toml"),
         ("file://HERE/rules.toml", "file://{repo}/rules.toml"),
         ("HERE/rules.toml:HERE/app/src", "{repo}/rules.toml:{repo}/src"),
+        ("sqlite://HERE/rules.toml", "sqlite://{repo}/rules.toml"),
+        ("sqlite:///HERE/rules.toml", "sqlite:///{repo}/rules.toml"),
+        ("/HERE/rules.toml", "{repo}/rules.toml"),
+        ("-outHERE/rules.toml", "-out{repo}/rules.toml"),
+        ("/bin/sh", "/bin/sh"),
         ("x,HERE/rules.toml", "x,{repo}/rules.toml"),
         ("rm '../suite/rules.toml'", "rm '{repo}/rules.toml'"),
         *[
@@ -62,8 +67,8 @@ def test_two_files_of_one_name_are_both_copied(here):
 
 
 def test_a_piped_list_of_files_points_into_the_copy(here):
-    write_files(here, {"a.txt": "1"})
-    inputs = taken(["-"], stdin=f"{here}/a.txt\n/etc/passwd\n")
+    write_files(here.parent, {"a.txt": "1"})
+    inputs = taken(["-"], stdin=f"{here.parent}/a.txt\n/etc/passwd\n")
     assert (inputs.stdin, list(inputs.files)) == ("{repo}/a.txt\n/etc/passwd\n", ["a.txt"])
 
 

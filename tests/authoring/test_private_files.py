@@ -61,7 +61,7 @@ def project():
 @pytest.mark.parametrize("layout", ["repository", "no repository", "nested", "ignored itself"])
 def test_ignored_files_stay_out_unless_an_argument_names_them(project, layout):
     if layout == "ignored itself":
-        git(write_files("..", {".gitignore": "project/\n"}), "init")
+        git(write_files("..", {".gitignore": "project/\n*.pem\n", "project/id.pem": SECRET}), "init")
     elif layout != "no repository":
         git(project, "init")
     if layout == "nested":

@@ -86,7 +86,7 @@ def text(name):
         ("16 $(date '+%b %e')", "16 {~date today}", "16 $(date '+%b %e')", "16 $(date -d '9 days' '+%b %e')"),
         ("at $(date +%s%N)", "at {~number now}", "at $(date +%s)", "at 0"),
         ("at $(date +%T.%N)", "at {~time now}", "at $(date +%T)", "at $(date -d '3 hours' +%T)"),
-        ("by tool v0.3.1", "by tool v{~version}", "by tool v0.4.0", "by tool vdev"),
+        ("by tool v0.3.1", "by tool v{~version nonzero}", "by tool v0.4.0", "by tool v0.0.0-dev"),
         ("on $(uname -m)-unknown-linux-gnu x", "on {~platform} x", "on aarch64-apple-darwin x", "on null x"),
         ("in 0.00s", "in {~duration elapsed}", "in 0.01s", "in 99h"),
     ],
@@ -266,6 +266,7 @@ def test_what_a_tool_does_to_a_repository_is_checked(work):
     add(f"{work} > /dev/null; echo done", files={})
     assert is_green()
     assert not is_green("rm -rf .git; echo done")
+    assert not is_green(f"{work} > /dev/null; rm -rf .git/objects/*; echo done")
     assert not is_green("echo done")
 
 
@@ -285,6 +286,12 @@ def test_empty_folders_and_modes_are_checked_and_accepted():
     assert is_green()
 
 
+def test_empty_folders_may_have_names_that_vary():
+    add("id=$(cat /proc/sys/kernel/random/uuid); mkdir -p $id/in $id/out docs")
+    assert set(toml_at("new/case.toml")["files"]) == {"*", "{~uuid}/in", "{~uuid}/out", "docs"}
+    assert is_green()
+
+
 def test_a_masked_file_must_still_change():
     add("echo build $$ > a.txt; echo done", files={"a.txt": "build 1\n"})
     assert is_green()
@@ -295,6 +302,7 @@ def test_a_new_error_line_fails_where_stderr_was_empty_and_a_warning_does_not():
     add("echo 7 files")
     assert is_green("echo 7 files; echo 'WARNING: a restricted method was called' >&2")
     assert not is_green("echo 7 files; echo 'error: cannot load the plugin' >&2")
+    assert not is_green("echo 7 files; echo 'tool: Error reading the settings' >&2")
 
 
 def test_a_date_that_the_caller_can_fix_is_fixed_so_that_the_content_is_checked():

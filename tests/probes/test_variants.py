@@ -353,8 +353,22 @@ def test_words_may_be_translated_and_a_clock_may_differ(tmp_path):
     smoke("run", elsewhere(tmp_path / "a", translated, variants=["c-locale"]), "--variants").expect(
         0, "1 variant passed"
     )
-    dated = f"{WORK}; date; date +%F; date '+%A %H:%M %z'; echo $HOME $LANG"
+    dated = f"{WORK}; date; date +%F; date '+%A %H:%M %z'; date +%y%m%d; echo $HOME $LANG"
     smoke("run", elsewhere(tmp_path / "b", dated, dated), "--variants").expect(0, "3 variants passed")
+
+
+def test_a_file_of_the_tools_own_words_may_not_lose_them(tmp_path):
+    script = f"if {IS_ODD}; then echo; else printf 'name = demo\\nlicense = MIT\\n'; fi > out"
+    files = only(*SURROUNDINGS, case="") | {"one/after/out": "name = demo\nlicense = MIT\n"}
+    assert failed(smoke_json("run", script_suite(tmp_path, script, files), "--variants")) == SURROUNDINGS
+
+
+def test_what_a_snapshot_masks_may_differ_in_other_surroundings(tmp_path):
+    script = f"date +%T; if {IS_ODD}; then echo object 77, 2 files; else echo object 41, 2 files; fi"
+    files = only(*SURROUNDINGS, case='stdout_file = "out"') | {
+        "one/out": "{~time now}\nobject {~number}, 2 files\n"
+    }
+    smoke("run", script_suite(tmp_path, script, files), "--variants").expect(0, "3 variants passed")
 
 
 def test_a_lost_result_is_saved_as_a_case_that_the_fix_passes(tmp_path):
