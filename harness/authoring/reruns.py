@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ _SHORTEST_SLICE = 1e-4  # seconds; a sleeping thread wakes no more exactly
 _BRIEF_PAUSE = 0.003
 _LONGEST_DELAY = 10  # seconds, of all the short pauses together
 _HEAD_START = 0.03  # seconds, so that each run has the harness to itself until it stands still
-_TRIES = 3
+_RETRY_TICKS = 3  # for how long a run that met few of its pauses is made again
 
 
 def slowed_runs(
@@ -40,19 +41,26 @@ def slowed_runs(
         slowdowns.append(Slowdown(pauses=pauses))
     slowdowns.append(Slowdown(other_cores=True))
 
-    def run(place: int, slowdown: Slowdown) -> Attempt:
+    def run(place: int, slowdown: Slowdown) -> list[Attempt]:
+        """On a busy machine a quick program is mostly over before it can be stopped, so it is retried."""
         time.sleep(place * _HEAD_START)
-        for _ in range(_TRIES):
+        deadline = time.monotonic() + _RETRY_TICKS * CLOCK_TICK
+        pause = slowdown.pauses[0][1] if slowdown.pauses else 0
+        paused: list[Attempt] = []
+        while True:
             attempt = session.attempt(replace(case, slowdown=slowdown), only, keep=False)
-            if sum(run.seen.seconds for run in attempt.runs) >= min(slowdown.seconds, CLOCK_TICK) / 4:
-                break
-            # It was over before its pauses.
-            slowdown = replace(slowdown, pauses=tuple((turn / 2, still) for turn, still in slowdown.pauses))
-        return attempt
+            took = sum(run.seen.seconds for run in attempt.runs)
+            is_enough = took >= max(pause, min(slowdown.seconds, CLOCK_TICK) / 4)
+            if is_enough or time.monotonic() > deadline:
+                return [*paused, attempt]
+            if took >= pause:
+                paused.append(attempt)
+            elif len(slowdown.pauses) == 1:
+                slowdown = replace(slowdown, pauses=((slowdown.pauses[0][0] * 0.8, pause),))
 
     with ThreadPoolExecutor(len(slowdowns)) as pool:
         try:
-            attempts = list(pool.map(run, range(len(slowdowns)), slowdowns))
+            attempts = list(chain.from_iterable(pool.map(run, range(len(slowdowns)), slowdowns)))
         except BaseException:
             session.runner.abort()
             raise

@@ -12,6 +12,7 @@ import pytest
 
 from harness.errors import NoVerdict
 from harness.runners.base import Invocation
+from harness.suite.restraints import Slowdown
 from harness.tree import Entry
 from tests.runners.running import eventually, program, run, run_once, runner_for
 
@@ -153,3 +154,8 @@ subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"], s
     seen = py(python, lock)
     assert (seen.exit_code, list(seen.after)) == (0, ["read-only"])
     assert not Path(seen.scratch).exists()
+
+
+def test_a_run_can_be_paused_and_goes_on(python):
+    seen = py(python, "print('done')", slowdown=Slowdown(pauses=((0.001, 1),), other_cores=True))
+    assert (seen.exit_code, seen.stdout.strip(), seen.seconds > 0.9) == (0, b"done", True)
