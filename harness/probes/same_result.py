@@ -52,6 +52,8 @@ class SameResult:
 
     def check(self, varied: Attempt, variables: Sequence[str]) -> Check:
         """`variables` are those that the variant changes."""
+        if _raw(varied) == _raw(self._base):  # a large report is costly to spell out
+            return Check(NAME, "pass")
         ours, theirs = _outputs(varied), _outputs(self._base)
         for name, wanted in theirs.items():
             if (
@@ -166,6 +168,10 @@ def _clock_numbers() -> set[str]:
             map(_plain, _TOKEN.findall(moment.strftime("%Y %m %d %H %I %j %b %B %Y%m%d %y%m%d %d%m%Y %m%d")))
         )
     return numbers
+
+
+def _raw(attempt: Attempt) -> list[object]:
+    return [(run.seen.stdout, run.seen.stderr, run.seen.report_file, run.seen.after) for run in attempt.runs]
 
 
 def _outputs(attempt: Attempt) -> dict[str, Output]:
