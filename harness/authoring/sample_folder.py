@@ -124,6 +124,8 @@ def read_repository(folder: Path) -> Tree:
     if keeps_history(folder):
         tree |= {name: entry for name, entry in read_tree(git).items() if re.fullmatch(_HISTORY, name)}
         tree |= _reachable_objects(git)
+        if packed := tree.get("packed-refs"):
+            tree["packed-refs"] = Entry(re.sub(rb"(?m)^\w+ refs/stash\n", b"", packed.data))
         if config := _harmless_config(git):
             tree["config"] = Entry(config.encode())
     return {".git": FOLDER} | {f".git/{name}": entry for name, entry in tree.items()}
@@ -134,8 +136,11 @@ def _reachable_objects(git: Path) -> Tree:
     here = f"--git-dir={git}"
     wanted = _git(git, here, "rev-list", "--objects", "--exclude=refs/stash", "--all", "--indexed-objects")
     with tempfile.TemporaryDirectory() as holder:
-        if wanted:
-            _git(git, here, "pack-objects", "-q", f"{holder}/pack", stdin=wanted)
+        # Given a file's name, git would write the pack in the user's repository and then move it.
+        if pack := wanted and _git(git, here, "pack-objects", "-q", "--stdout", stdin=wanted):
+            file = Path(holder, "pack-history.pack")
+            file.write_bytes(pack)
+            _git(git, here, "index-pack", str(file))
         return {f"objects/pack/{name}": entry for name, entry in read_tree(holder).items()}
 
 

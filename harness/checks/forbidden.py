@@ -41,9 +41,9 @@ def _placeholders(run: StepRun) -> Iterator[str]:
     for index, at, value in _values_of_findings(run):
         if type(value) is not str or not _MESSAGE.fullmatch(str(at[-1])):
             continue
-        found = _PLACEHOLDER.search(value) or _MESSAGE_KEY.fullmatch(value)
-        if found and not any(found[0].encode() in entry.data for entry in run.seen.before.values()):
-            yield f"a finding's message was not filled in\n  {_address(run, index, at)}  {brief(value)}"
+        for sign in _PLACEHOLDER.findall(value) or filter(_MESSAGE_KEY.fullmatch, [value]):
+            if not any(sign.encode() in entry.data for entry in run.seen.before.values()):
+                yield f"a finding's message was not filled in\n  {_address(run, index, at)}  {brief(value)}"
 
 
 def _negative_positions(run: StepRun) -> Iterator[str]:

@@ -33,6 +33,7 @@ _DENIAL = re.compile(
     r"|name or service not known|(?:n't|not|failed to|unable to) (?:resolve host|connect)|ConnectException"
 )
 _NETWORK = "If it needs the network, set network = true under [run]."
+DENIED = f"This only warns, since the run was confined and met a denial. {_NETWORK}"
 _UNCONFINED = (
     "This system cannot confine a run; that takes Linux 6.12 with Landlock, or a container. "
     "Made-up runs that could do harm are left out."
@@ -97,9 +98,7 @@ def excuse_denial(base: Attempt, made_up: Attempt) -> Attempt:
     """A tool that was denied something may fail for that alone."""
     is_confined = made_up.runs[-1].case.confinement is not None
     if is_confined and made_up.failure and _denials(made_up) - _denials(base):
-        return only_warning(
-            made_up, f"This only warns, since the run was confined and met a denial. {_NETWORK}"
-        )
+        return only_warning(made_up, DENIED)
     return made_up
 
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec import structs
+
 from harness.checks.crash import check_ending, check_error_text
 from harness.errors import SuiteError
 from harness.paths import paths_outside
-from harness.probes.confinement import denials_in, strictest
+from harness.probes.confinement import DENIED, denials_in, strictest
 from harness.probes.help_text import Option, read_options
 from harness.result import Check
 from harness.session import Session
@@ -219,7 +221,9 @@ class Helps:
                 crash = check_ending(seen)
             else:
                 crash = check_error_text(seen, [("stderr", decoded(seen.stderr))])
-            if crash and crash.blocks and not (words and denials_in(seen)):
+            if crash and crash.blocks:
+                if words and denials_in(seen):
+                    crash = structs.replace(crash, verdict="warn", hint=DENIED)
                 self._crashes[words] = crash
         return self._options[words]
 

@@ -17,7 +17,7 @@ from harness.checks import masks
 from harness.checks.binary_content import archive_listing, outline_of
 from harness.checks.judge import Attempt
 from harness.checks.mask_values import A_MASK, PATTERNS
-from harness.checks.side_effects import changed_paths, files_of, may_write
+from harness.checks.side_effects import changed_paths, files_of, may_write, pair_names
 from harness.checks.snapshots import file_content, json_with_masks_of, report_value, split_heading
 from harness.checks.step_run import StepRun, report_bytes
 from harness.result import Check
@@ -65,7 +65,7 @@ class SameResult:
             problem = self._difference(wanted, ours.get(name), (), variables)
             if problem and (others := self._others.get(name)) is not None:
                 problem = self._difference(wanted, ours.get(name), others, variables)
-            elif problem and len(ours) >= len(theirs):  # its very name varies
+            elif problem and len(ours) >= len(theirs):  # its name varies, and after/ has no mask for it
                 continue
             if problem:
                 return Check(NAME, "fail", f"{name} {problem}", _HINT)
@@ -180,12 +180,14 @@ def _outputs(attempt: Attempt) -> dict[str, Output]:
     free, after = last.case.table.may_write, last.case.files_after() or {}
     spelling = masks.Spelling(last.seen)
     changed = changed_paths(last.start, last.seen.after, free)
+    names = {path: name for name, path in pair_names(files_of(after), last).items()}  # a name may vary
     for path, entry in files_of(last.seen.after).items():
-        if not may_write(path, free) or path in after:
+        if path in names or not may_write(path, free):
+            name = names.get(path, path)
             is_untouched = entry == last.start.get(path)
             text = as_text(entry.data) if is_untouched else _text_of(entry.data, spelling)
-            snapshot = decoded(after[path].data) if path in after else ""
-            outputs[path] = Output(entry.data, text, split_heading(snapshot)[1], True, is_untouched)
+            snapshot = decoded(after[name].data) if name in after else ""
+            outputs[name] = Output(entry.data, text, split_heading(snapshot)[1], True, is_untouched)
     for run in attempt.runs:
         for name, data in _streams(run, has_written=bool(changed)):
             label = f"{name} of step {run.step.number}" if run.step.number else name

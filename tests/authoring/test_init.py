@@ -373,6 +373,13 @@ def test_a_finding_may_be_reworded_but_not_left_unfilled(change, is_green):
     smoke("run").expect(0 if is_green else 1, "" if is_green else "forbid:")
 
 
+def test_a_placeholder_that_the_fixture_has_excuses_no_other():
+    finding = {"rule": "eval", "file": "a.py", "line": 1, "message": "{0} has no argument"}
+    init_here(printing([finding]), files={"a.py": "'{0}'.format()\n"})
+    write_files("..", {"bin/tool": f"#!/bin/sh\n{printing([finding | {'message': '{0} ???no.key???'}])}\n"})
+    smoke("run").expect(1, "not filled in")
+
+
 def test_a_value_that_moves_in_a_whole_report_is_held_to_its_mask():
     script = """echo '{"files": 7, "at": "'$(date +%FT%T.%NZ)'", "pid": '$$'}'"""
     init_here(script)

@@ -1,13 +1,14 @@
 """`init` and `add` leave the user's files alone, and copy nothing that git keeps private."""
 
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness.tree import read_tree
 from tests.support.command import smoke
-from tests.support.suites import script_suite, write_files
+from tests.support.suites import RELEASE, script_suite, write_files
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -99,6 +100,24 @@ def test_of_git_only_the_history_and_harmless_settings_are_kept(project):
     assert blob not in git(
         ".", "--git-dir=first/repo/dot-git", "cat-file", "--batch-all-objects", "--batch-check"
     )
+
+
+def test_the_history_is_whole_after_a_gc_and_with_the_temp_folder_on_another_disk(project):
+    for words in ("init", "add .", "commit -m one"):
+        git(project, *words.split())
+    git(write_files(project, {"a.txt": SECRET}), "stash")
+    git(project, "gc")
+    before = read_tree(project)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as temp:
+        call = ["init", tool("git log --all --format=%s"), "--repo", project, "--", "x"]
+        smoke(*call, env={"TMPDIR": temp}).expect(0)
+    assert (Path("first/expected.txt").read_text(), read_tree(project)) == ("one\n", before)
+
+
+def test_the_suites_own_arguments_may_name_an_ignored_file(project):
+    script_suite(".", 'cat "$1"', {"smoke.toml": RELEASE + '[run]\nargs = ["./build/out.txt"]'})
+    smoke("add", ".", "new", "--repo", project).expect(0)
+    assert (holders(), Path("new/expected.txt").read_text()) == ([], "built\n")
 
 
 def test_a_report_quotes_no_hidden_file_that_nothing_cites():

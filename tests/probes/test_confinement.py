@@ -172,6 +172,15 @@ def test_a_case_that_cannot_be_confined_says_so_and_is_not_red(tmp_path, monkeyp
     assert varied(script_suite(tmp_path, script, CASE)) == {"one": "pass", "one/variants": "warn"}
 
 
+def test_a_help_that_crashes_after_words_of_a_denial_is_no_pass(tmp_path):
+    script = """case "$*" in
+    --help) echo 'Commands: go';;
+    'go --help') echo '  --extra  Go on where that is not permitted'; kill -SEGV $$;;
+    *) cat a.txt;; esac"""
+    folder = script_suite(tmp_path, script, CASE | {"one/case.toml": 'args = ["go"]'})
+    smoke("explore", folder).expect(0, "for go --help, it died of SIGSEGV")
+
+
 class Notes(Progress):
     def __init__(self):
         self.said = []

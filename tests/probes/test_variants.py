@@ -371,6 +371,12 @@ def test_what_a_snapshot_masks_may_differ_in_other_surroundings(tmp_path):
     smoke("run", script_suite(tmp_path, script, files), "--variants").expect(0, "3 variants passed")
 
 
+def test_a_file_whose_name_varies_owes_its_content_too(tmp_path):
+    script = f"if {IS_ODD}; then :; else echo create table; fi > $$.sql"
+    files = only(*SURROUNDINGS, case="") | {"one/after/{~number}.sql": "create table\n"}
+    assert failed(smoke_json("run", script_suite(tmp_path, script, files), "--variants")) == SURROUNDINGS
+
+
 def test_a_lost_result_is_saved_as_a_case_that_the_fix_passes(tmp_path):
     folder = elsewhere(tmp_path, ": > a.txt", variants=["c-locale"])
     smoke("run", folder, "--save-variants").expect(1, "Saved as the case")
