@@ -41,14 +41,26 @@ def with_paths(word: str, change: Callable[[str], str]) -> str:
     return lead + _PIECE.sub(lambda found: change(found[0]) if leads_outside(found[0]) else found[0], value)
 
 
-def paths_outside(words: Iterable[str]) -> list[str]:
+def paths_in(words: Iterable[str]) -> list[str]:
+    """All that `with_paths` would change, which need not be there."""
     found = []
 
     def note(path: str) -> str:
-        if leads_outside(path):
-            found.append(path)
+        found.append(path)
         return path
 
     for word in words:
         with_paths(word, note)
     return found
+
+
+def paths_outside(words: Iterable[str]) -> list[str]:
+    return list(filter(leads_outside, paths_in(words)))
+
+
+def name_below(root: Path, typed: Path) -> str | None:
+    # The first keeps a link inside the folder as it is; the second follows a link to the folder.
+    for path in (Path(os.path.realpath(typed.parent), typed.name), Path(os.path.realpath(typed))):
+        if path.is_relative_to(root) and ".." not in path.parts:
+            return path.relative_to(root).as_posix()
+    return None

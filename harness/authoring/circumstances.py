@@ -14,9 +14,9 @@ from harness.checks.mask_values import (
     A_MASK,
     PATTERNS,
     TEXT,
+    as_json_string,
     fits,
     is_mask,
-    is_number_mask,
     names_day,
 )
 from harness.platforms import this_machine
@@ -71,8 +71,7 @@ class Circumstances:
             items = old if isinstance(old, list) and len(old) == len(value) else [None] * len(value)
             return list(map(self.mask_json, value, items))
         if isinstance(value, str) and not is_mask(value):
-            masked = self.mask(value)
-            return masked.replace("number", "text", 1) if is_number_mask(masked) else masked
+            return as_json_string(self.mask(value))
         if type(value) in (int, float) and is_mask(masked := self.mask(str(value))):
             return masked
         return value

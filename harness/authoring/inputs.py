@@ -5,13 +5,12 @@ import queue
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.authoring.sample_folder import keeps_history, read_file, read_repository, read_sample
 from harness.errors import SuiteError
-from harness.paths import leads_outside, with_paths
+from harness.paths import leads_outside, name_below, with_paths
 from harness.redaction import redacted
 from harness.text import format_size, some
 from harness.tree import MAX_TREE_BYTES, Entry, Tree
@@ -31,19 +30,24 @@ class Inputs(NamedTuple):
 
 
 def take_inputs(
-    repo: Path | None, args: Sequence[str], stdin: str, binary: Path, leave_out: Collection[Path] = ()
+    repo: Path | None,
+    args: Sequence[str],
+    stdin: str,
+    binary: Path,
+    leave_out: Collection[Path] = (),
+    usual_args: Sequence[str] = (),
 ) -> Inputs:
-    """Each path comes to name the same in the copy. Raises SuiteError for one that cannot."""
+    """Each path comes to name the same in the copy. Raises SuiteError for one that cannot.
+
+    `usual_args` are the suite's, which the case runs with if it has none.
+    """
     for text in (*args, stdin):
         if redacted(text) != text:
             raise SuiteError(
                 f"the case would store a value that pass_env keeps secret: {redacted(text)[:100]}",
                 "Let the tool read it from its variable.",
             )
-    named: set[str] = set()
-    for word in args:
-        with_paths(word, partial(_note_name, named, repo))
-    files, notes = _read_fixture(repo, named, binary, leave_out) if repo else ({}, [])
+    files, notes = _read_fixture(repo, args or usual_args, binary, leave_out) if repo else ({}, [])
     copier = _Copier(repo, files, has_stdin=bool(stdin))
     args = [with_paths(word, copier.in_copy) for word in args]
     # A list of files may be piped in, as from find.
@@ -53,30 +57,11 @@ def take_inputs(
     return Inputs(args, "\n".join(lines), files, notes)
 
 
-def _note_name(named: set[str], repo: Path | None, value: str) -> str:
-    """A path counts from the sample, or else from the current folder."""
-    if repo and value:
-        root = repo.resolve()
-        for path in (root / value.removeprefix("{repo}/"), Path(value)):
-            if os.path.lexists(path) and (name := _name_below(root, path)):
-                named.add(name)
-                break
-    return value
-
-
-def _name_below(root: Path, typed: Path) -> str | None:
-    # The first keeps a link inside the folder as it is; the second follows a link to the folder.
-    for path in (Path(os.path.realpath(typed.parent), typed.name), Path(os.path.realpath(typed))):
-        if path.is_relative_to(root) and ".." not in path.parts:
-            return path.relative_to(root).as_posix()
-    return None
-
-
 def _read_fixture(
-    folder: Path, named: Collection[str], binary: Path, leave_out: Collection[Path]
+    folder: Path, args: Sequence[str], binary: Path, leave_out: Collection[Path]
 ) -> tuple[dict[str, Entry], list[str]]:
     """The folder without the binary under test, and what to tell the user."""
-    sample, program = read_sample(folder, named, leave_out), binary.read_bytes()
+    sample, program = read_sample(folder, args, leave_out), binary.read_bytes()
     files = {name: entry for name, entry in sample.files.items() if entry.data != program}
     notes = []
     if sample.ignored:
@@ -110,7 +95,7 @@ class _Copier:
         typed, is_outside = Path(value), leads_outside(value)
         if not self._repo and value.startswith(".") and os.path.isdir(value):  # noqa: PTH112 - any word
             raise _no_sample(value)
-        name = _name_below(self._root, typed)
+        name = name_below(self._root, typed)
         if typed == Path() or (typed.as_posix() in self._files and name != "."):  # it starts in the copy
             return value
         is_file = os.path.isfile(value)  # noqa: PTH113

@@ -7,7 +7,17 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from harness.checks.mask_values import A_MASK, NUMBER, PATTERNS, TEXT, fits, is_mask, is_number_mask, kind_of
+from harness.checks.mask_values import (
+    A_MASK,
+    NUMBER,
+    PATTERNS,
+    TEXT,
+    as_json_string,
+    fits,
+    is_mask,
+    is_number_mask,
+    kind_of,
+)
 from harness.checks.masks import ANY, ANY_ORDER, END, GAP, line_matches, matches, named_files
 from harness.checks.snapshots import json_with_masks_of
 from harness.query import members, same_value
@@ -263,13 +273,8 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     if all(is_number_mask(value) or type(value) in (int, float) for value in values):
         return _narrowest([str(value) for value in values])
     if all(isinstance(value, str) for value in values):
-        return _as_string(merge_texts(values)) if all(values) else ANY
+        return as_json_string(merge_texts(values)) if all(values) else ANY
     return ANY
-
-
-def _as_string(masked: str) -> str:
-    """In JSON, the mask of a number alone would stand for no string."""
-    return masked.replace("number", "text", 1) if is_number_mask(masked) else masked
 
 
 def _mask_moving_items(lists: Sequence[list[Any]]) -> list[list[Any]]:
@@ -301,7 +306,7 @@ def _with_leaves(value: Any, leaves: Iterator[str]) -> Any:
     if leaf == str(value):
         return value
     if isinstance(value, str) and not is_number_mask(value):
-        return _as_string(leaf)
+        return as_json_string(leaf)
     return leaf if is_number_mask(leaf) else NUMBER
 
 

@@ -1,6 +1,5 @@
 """`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
 
-import os
 import re
 import tempfile
 from collections.abc import Sequence
@@ -38,7 +37,6 @@ from harness.checks.schema import check_schema
 from harness.checks.side_effects import files_of
 from harness.checks.step_run import StepRun, read_report, report_bytes
 from harness.errors import BrokenRelease, SuiteError
-from harness.paths import leads_outside, split_lead
 from harness.progress import Progress
 from harness.runners.base import Observation
 from harness.selection import Options
@@ -221,9 +219,8 @@ def add_case(
     refuse_to_overwrite(folder)
     given: dict[str, Any] = {}
     with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
-        # The suite's own arguments may name an ignored file too.
-        wanted = args or [word for word in suite.table.run.args if repo and _is_in(repo, word)]
-        inputs = take_inputs(repo, wanted, stdin, session.binary.artifact.binary, _own_paths(suite))
+        binary = session.binary.artifact.binary
+        inputs = take_inputs(repo, args, stdin, binary, _own_paths(suite), suite.table.run.args)
         files = inputs.files
         if args:
             given["args"] = inputs.args
@@ -249,11 +246,6 @@ def add_case(
     elif not is_met and not is_waived(suite):
         lines.append("The tripwire is not satisfied yet: add a case with a finding in two places.")
     return lines
-
-
-def _is_in(repo: Path, word: str) -> bool:
-    value = split_lead(word)[1].removeprefix("{repo}/")
-    return not leads_outside(value) and os.path.lexists(repo / value)
 
 
 def _own_paths(suite: Suite) -> list[Path]:

@@ -82,7 +82,7 @@ class Capture:
         moved = replace(case.surroundings, parent_folder=case.surroundings.parent_folder or "moved")
         other = replace(case, fixture=dict(reversed([*case.files().items()])), surroundings=moved)
         attempts.append(healthy_attempt(self.session, other))
-        produced = _produced(self.first)
+        produced = self._first_output
         if not produced:
             return attempts
         while len(attempts) < FEWEST_RUNS - 1 or (len(attempts) < MOST_RUNS - 1 and self._elapsed < QUICK):
@@ -102,9 +102,13 @@ class Capture:
         return self._spellings.setdefault(id(run.seen), Spelling(run.seen))
 
     @cached_property
+    def _first_output(self) -> list[bytes]:
+        return _produced(self.first)
+
+    @cached_property
     def _circumstances(self) -> Circumstances:
         attempts = self.attempts
-        if any(re.search(rb"\d\d", data) for data in _produced(self.first)):
+        if any(re.search(rb"\d\d", data) for data in self._first_output):
             # A fixed moment moves with the zone too, and is a result. So this run is only consulted.
             attempts = [*attempts, *reruns.run_on_another_day(self.session, self.case, self.first)]
         outputs = (decoded(b"\n".join(data[:MAX_SNAPSHOT] for data in _produced(one))) for one in attempts)
@@ -120,7 +124,7 @@ class Capture:
         return "\n".join(texts)
 
     def _version(self) -> str | None:
-        if not any(re.search(rb"\d\.\d", data) for data in _produced(self.first)):
+        if not any(re.search(rb"\d\.\d", data) for data in self._first_output):
             return None
         table = self.session.suite.table.version
         args = table.args if table else ("--version",)
@@ -217,9 +221,10 @@ class Capture:
 
         values = values_without(())
         if runs[0].report and (volatile := runs[0].report.spec.volatile):
-            whole = merge_json([self._circumstances.mask_json(value) for value in values], shuffled)
-            is_large = not json_content(values[0], self._spelling(runs[0])).fits_a_snapshot
-            values = values_without(volatile if is_large else unmasked(volatile, whole))
+            if json_content(values[0], self._spelling(runs[0])).fits_a_snapshot:
+                whole = merge_json([self._circumstances.mask_json(value) for value in values], shuffled)
+                volatile = tuple(unmasked(volatile, whole))
+            values = values_without(volatile)
         contents = [json_content(value, self._spelling(runs[0])) for value in values]
         if all(content.fits_a_snapshot for content in contents):
             for base in dict.fromkeys([old or "null", "null"]):

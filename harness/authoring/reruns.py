@@ -14,7 +14,7 @@ from harness.session import Session, require_space
 from harness.suite.case import Case
 from harness.suite.restraints import Slowdown
 
-RERUNS = 3  # as it stands, once an output differs from another
+_RERUNS = 3  # as it stands, once an output differs from another
 CLOCK_TICK = 1.05  # seconds; a pause in which a clock that counts whole seconds must move
 _FEWEST_PAUSES, _MOST_PAUSES = 20, 400
 _SHORTEST_SLICE = 1e-4  # seconds; a sleeping thread wakes no more exactly
@@ -22,6 +22,13 @@ _BRIEF_PAUSE = 0.003
 _LONGEST_DELAY = 10  # seconds, of all the short pauses together
 _HEAD_START = 0.03  # seconds, so that each run has the harness to itself until it stands still
 _RETRY_TICKS = 3  # for how long a run that met few of its pauses is made again
+
+
+def further_runs(session: Session, case: Case, usual: Attempt, only: Collection[str]) -> list[Attempt]:
+    """As it stands, and slowed. One that went wrong shows nothing of what may vary, and is left out."""
+    again = [session.attempt(case, only, keep=False) for _ in range(_RERUNS)]
+    again = [attempt for attempt in again if _ends_as(usual, attempt)]
+    return [*again, *slowed_runs(session, case, [usual, *again], only)]
 
 
 def slowed_runs(

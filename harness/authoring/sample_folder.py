@@ -4,11 +4,12 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import NoVerdict
+from harness.paths import name_below, paths_in
 from harness.redaction import without_credentials
 from harness.text import decoded
 from harness.tree import FOLDER, Entry, Tree, read_tree
@@ -29,10 +30,11 @@ class Sample(NamedTuple):
     ignored: list[str]  # what was left out, since git ignores it
 
 
-def read_sample(folder: Path, named: Collection[str] = (), leave_out: Collection[Path] = ()) -> Sample:
-    """Without its `.git`. `named` holds paths in it that are wanted even if git ignores them."""
+def read_sample(folder: Path, args: Sequence[str] = (), leave_out: Collection[Path] = ()) -> Sample:
+    """Without its `.git`. What `args` name is kept even if git ignores it."""
     root = folder.resolve()
-    ignored = _ignored_in(root) - set(named)
+    named = _named_in(root, args)
+    ignored = _ignored_in(root) - named
     inside = [path.resolve() for path in leave_out if root in path.resolve().parents]
     own = {path.relative_to(root).as_posix() for path in inside}
     files = read_tree(folder, _NO_FIXTURE, skip=ignored | own)
@@ -46,6 +48,17 @@ def read_sample(folder: Path, named: Collection[str] = (), leave_out: Collection
     return Sample(
         {name: entry for name, entry in files.items() if entry.kind != "special"}, sorted(ignored - own)
     )
+
+
+def _named_in(root: Path, args: Sequence[str]) -> set[str]:
+    """A path counts from the sample, or else from the current folder."""
+    named = set()
+    for value in filter(None, paths_in(args)):
+        for path in (root / value.removeprefix("{repo}/"), Path(value)):
+            if os.path.lexists(path) and (name := name_below(root, path)):
+                named.add(name)
+                break
+    return named
 
 
 def read_file(path: Path) -> Entry:

@@ -63,6 +63,11 @@ def is_number_mask(text: object) -> bool:
     return is_mask(text) and kind_of(str(text)) == "number"
 
 
+def as_json_string(masked: str) -> str:
+    """In JSON, the mask of a number alone would stand for no string."""
+    return masked.replace("number", "text", 1) if is_number_mask(masked) else masked
+
+
 def kind_of(mask: str) -> str:
     return _parts(mask)[0]
 

@@ -19,7 +19,7 @@ EVERY_FILE = "not world-writable"
 
 def check_side_effects(run: StepRun) -> Check:
     check = _check_contents(run)
-    if not check.blocks and (unmet := list(_unmet_facts(run))):
+    if run.case.table.files and not check.blocks and (unmet := list(_unmet_facts(run))):
         return Check("side-effects", "fail", f"the copy differs from [files]: {some(unmet)}", ACCEPT)
     return check
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.reruns import RERUNS, slowed_runs
+from harness.authoring.reruns import further_runs
 from harness.authoring.sample_folder import read_sample
 from harness.checks.judge import Attempt, in_step
 from harness.checks.populated import check_hollow
@@ -21,7 +21,6 @@ from harness.checks.snapshots import check_output
 from harness.checks.step_run import StepRun, report_bytes
 from harness.errors import NoVerdict, SuiteError
 from harness.fetching import Binary
-from harness.paths import split_lead
 from harness.pipeline import Pipeline
 from harness.probes.comparison import Comparison
 from harness.progress import SILENT, Progress
@@ -62,8 +61,7 @@ def parity(
     with Pipeline(suite, options, progress, "parity") as pipeline, ExitStack() as cleanup:
         cases = pipeline.cases
         if repo:
-            named = [split_lead(word)[1].removeprefix("{repo}/") for word in suite.table.run.args]
-            files = read_sample(repo, named).files
+            files = read_sample(repo, suite.table.run.args).files
             cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         if pipeline.binary is None:
             return pipeline.result
@@ -133,15 +131,10 @@ class Pair:
     def compare(self, case: Case, ours: Attempt, theirs: Attempt) -> list[Check]:
         """Step by step, up to the first that differs."""
 
-        @cache
-        def rerun() -> list[Attempt]:
-            usual = [self.run_reference(case) for _ in range(RERUNS)]
-            return [*usual, *slowed_runs(self.theirs, case, [theirs, *usual], _FINISHED)]
+        rerun = cache(partial(further_runs, self.theirs, case, theirs, _FINISHED))
 
         def reruns_of(index: int) -> list[Observation]:
-            """A rerun that went wrong shows nothing of what may vary."""
-            seen = [attempt.runs[index].seen for attempt in rerun() if not attempt.failure]
-            return [one for one in seen if one.exit_code == theirs.runs[index].seen.exit_code]
+            return [attempt.runs[index].seen for attempt in rerun()]
 
         checks: list[Check] = []
         for index, (mine, other) in enumerate(zip(ours.runs, theirs.runs, strict=False)):

@@ -5,12 +5,12 @@ import posixpath
 import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.reruns import RERUNS, slowed_runs
+from harness.authoring.reruns import further_runs
 from harness.checks.judge import Attempt, in_step
 from harness.checks.parsing import PIPE_BUFFER
 from harness.checks.registry import Holds, checks_that_hold
@@ -446,12 +446,7 @@ class Variator:
 
     @cached_property
     def _same_result(self) -> SameResult:
-        @cache
-        def reruns() -> list[Attempt]:
-            usual = [self.base, *(self.session.attempt(self.case, (), keep=False) for _ in range(RERUNS))]
-            return [*usual[1:], *slowed_runs(self.session, self.case, usual, ())]
-
-        return SameResult(self.base, reruns)
+        return SameResult(self.base, cache(partial(further_runs, self.session, self.case, self.base, ())))
 
     def _is_as_expected(self, attempt: Attempt) -> bool:
         """Snapshots that hold all of the output have said already what may vary."""

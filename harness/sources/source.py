@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.progress import Progress
-from harness.redaction import without_credentials
+from harness.redaction import without_credentials, without_logins
 from harness.sources.checksums import StatedHash
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import decoded, first_lines, some
@@ -299,7 +299,7 @@ def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[st
 
 
 def tool_failed(tool: str, doing: str, output: str) -> NoVerdict:
-    quoted = first_lines(re.sub(r"(?<=://)[^/\s]*@", "", output))
+    quoted = first_lines(without_logins(output))
     return NoVerdict(
         f"{tool} could not {doing}{quoted}",
         f"Check the network, the free space, and {tool}'s registry settings and login.",
