@@ -32,11 +32,9 @@ def on_bundled_suites(session: nox.Session, platform: str, commands: list[str]) 
             session.log(f"{name} has no {platform} release")
             continue
         if name == "docswatcher":
-            session.warn(
-                "This is a STAND-IN for DocsWatcher: tests/specimen, built here and served on loopback."
-            )
+            session.warn("This is a STAND-IN for DocsWatcher: specimen, built here and served on loopback.")
             session.warn("For the real release from GitHub, run: nox -s smoke -- fixtures/docswatcher")
-            front = ["python", "-m", "tests.specimen.stand_in", "--platform", platform]
+            front = ["python", "-m", "specimen.stand_in", "--platform", platform]
         for command in commands:
             try:
                 session.run(*front, "native-smoke", command, f"fixtures/{name}", "--platform", platform)
@@ -67,7 +65,7 @@ def platform(session: nox.Session, name: str) -> None:
     install(session, "specimen")
     obstacle = ask(
         session,
-        "from harness.platforms import parse_platform; from harness.runners import why_not_runnable;"
+        "from harness.platforms import parse_platform; from harness.run import why_not_runnable;"
         "from harness.suite.model import HOST, Environment;"
         f"print(why_not_runnable(parse_platform({name!r}), Environment(name=HOST)) or '')",
     )
@@ -98,7 +96,7 @@ def plugin(session: nox.Session, major: int) -> None:
     session.install(f"pytest=={major}.*", "hypothesis", "pytest-xdist")
     session.run("pytest", "-q", "-n", "auto", "tests/test_pytest_plugin.py")
     suites = map(str, SUITES)
-    session.run("python", "-m", "tests.specimen.stand_in", "pytest", "-q", "-n", "auto", *suites)
+    session.run("python", "-m", "specimen.stand_in", "pytest", "-q", "-n", "auto", *suites)
 
 
 @nox.session
@@ -113,14 +111,14 @@ def published(session: nox.Session) -> None:
     """Score the harness on published releases with known defects. ARGS name some of them."""
     install(session)
     session.install("auditwheel>=6.8", "pip")
-    session.run("python", "-m", "tests.escapes.published_board", *session.posargs)
+    session.run("python", "-m", "scoreboards.escapes.published_board", *session.posargs)
 
 
 @nox.session
 def escapes(session: nox.Session) -> None:
     """Score the harness on 33 kinds of defect that reached users, beside two baselines."""
     install(session, "test")
-    session.run("python", "-m", "tests.escapes", *session.posargs)
+    session.run("python", "-m", "scoreboards.escapes", *session.posargs)
 
 
 @nox.session
@@ -128,14 +126,14 @@ def tools(session: nox.Session) -> None:
     """Prove on real tools that a suite from `init` stays green, and can fail. ARGS name some of them."""
     install(session, "test")
     session.install("taplo==0.9.3", "uv==0.13.15", "ruff==0.17.8", "typos==1.53.0")
-    session.run("python", "-m", "tests.real_tools", *session.posargs)
+    session.run("python", "-m", "scoreboards.real_tools", *session.posargs)
 
 
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time whole runs beside other tools, and check that time and memory grow linearly. ARGS name parts."""
     install(session, "bench")
-    session.run("python", "-m", "tests.bench", *session.posargs)
+    session.run("python", "-m", "benchmarks", *session.posargs)
 
 
 @nox.session

@@ -6,14 +6,16 @@ select, resolve, fetch, inspect | open | execute, judge, excuse | summarise
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Self
 
 from msgspec import structs
 
-from harness.checks.judge import Attempt
-from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict
-from harness.fetching import (
+from harness.judge.attempt import Attempt
+from harness.judge.registry import require_known_checks
+from harness.progress import SILENT, Progress
+from harness.release.fetching import (
     Binary,
     check_other_assets,
     empty_result,
@@ -22,17 +24,30 @@ from harness.fetching import (
     with_image_counts,
     with_installer,
 )
-from harness.progress import SILENT, Progress
 from harness.result import CaseResult, Check, Result, recorded_in
-from harness.selection import Options, candidate_platforms, choose_cases, choose_environments, choose_platform
-from harness.session import Session, expected_version
+from harness.run.min_cpu import prove_min_cpu
+from harness.run.session import Session, expected_version
 from harness.suite.case import Case
-from harness.suite.load import Suite
+from harness.suite.load import Suite, load_suite
 from harness.suite.model import Environment
+from harness.suite.selection import (
+    Options,
+    candidate_platforms,
+    choose_cases,
+    choose_environments,
+    choose_platform,
+)
 from harness.suite.tripwire import check_tripwire_on
 
 # Sees each case in which the tool did its work, with the output. It may return further results.
 Probe = Callable[[Session, Case, Attempt], Sequence[CaseResult]]
+
+
+def read_suite(path: Path) -> Suite:
+    """The suite, once every check that it names is known to exist."""
+    suite = load_suite(path)
+    require_known_checks(suite)
+    return suite
 
 
 def run(suite: Suite, options: Options, progress: Progress = SILENT, probe: Probe | None = None) -> Result:

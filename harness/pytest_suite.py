@@ -12,11 +12,11 @@ import pytest
 
 from harness.errors import SmokeError, SuiteError
 from harness.output.summary import explain_case, explain_check
-from harness.pipeline import Pipeline
+from harness.pipeline import Pipeline, read_suite
 from harness.result import CaseResult, Check
-from harness.selection import ALL, Options, candidate_platforms, read_suite
 from harness.suite.case import Case
 from harness.suite.model import HOST
+from harness.suite.selection import ALL, Options, candidate_platforms
 from harness.suite.tripwire import check_tripwire
 from harness.text import inert
 

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from harness.checks.registry import RULE_OF
+from harness.judge.registry import RULE_OF
 from harness.result import FORMAT, Result
 from harness.suite.model import CaseFile, SuiteFile
 from harness.suite.variants import VARIANTS

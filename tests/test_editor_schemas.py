@@ -4,8 +4,8 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
+from specimen.build import build
 from tests.editor_schemas import generate
-from tests.specimen.build import build
 from tests.support.command import DOCSWATCHER, ROOT, smoke_json
 from tests.support.suites import RELEASE
 

@@ -11,7 +11,7 @@ from harness.cli import commands
 from harness.suite import model
 from harness.suite.load import load_suite
 from harness.suite.variants import VARIANTS
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import ROOT, smoke_json
 from tests.support.manual import blocks, follow
 from tests.support.suites import HERE, ONE_PLACE, SCHEMA, script_suite, specimen_suite, write_files

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import DOCSWATCHER, Done
 from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, specimen_suite, write_files
 

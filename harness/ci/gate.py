@@ -5,17 +5,17 @@ from pathlib import Path
 
 from msgspec import structs
 
-from harness.checks.version import is_later_version
 from harness.ci.matrix import Row, rows_of
-from harness.cpu_promise import prove_min_cpu
 from harness.errors import NoVerdict, SuiteError
-from harness.fetching import check_other_assets, empty_result, fetch, resolve, with_installer
+from harness.judge.version import is_later_version
 from harness.progress import SILENT, Progress
+from harness.release.fetching import check_other_assets, empty_result, fetch, resolve, with_installer
+from harness.release.sources import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
-from harness.selection import Options
-from harness.sources import Release
+from harness.run.min_cpu import prove_min_cpu
 from harness.suite.load import Suite
 from harness.suite.model import Platform
+from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire_on
 from harness.text import some
 from harness.versions import version_of
@@ -130,7 +130,7 @@ def _with_file(result: Result, shipped: ArtifactResult) -> Result:
 
 def _with_audit(result: Result, suite: Suite, release: Release) -> Result:
     """An audit runs nothing, so the gate makes it here, of the very files that will be published."""
-    from harness.audit import Settings, audit_release
+    from harness.graalvm.audit import Settings, audit_release
 
     checks: list[Check] = []
     with recorded_in(checks, "audit"):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from harness.errors import SuiteError
 from harness.platforms import JVM, Target
-from harness.runners.emulator import GUESTS
+from harness.run.emulator import GUESTS
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import Environment, Platform

@@ -7,14 +7,14 @@ from typing import IO
 
 from msgspec import structs
 
-from harness.checks import sarif
-from harness.checks.citations import check_evidence, check_line_numbers
-from harness.checks.own_errors import check_errors_can_be_seen, describe_errors
-from harness.checks.parsing import Malformed, parse_report
-from harness.checks.populated import check_hollow, check_populated
-from harness.checks.report import NO_REPO, Repo, Report, is_blank
-from harness.checks.schema import check_schema
 from harness.errors import NoVerdict, SuiteError
+from harness.judge import sarif
+from harness.judge.citations import check_evidence, check_line_numbers
+from harness.judge.own_errors import check_errors_can_be_seen, describe_errors
+from harness.judge.parsing import Malformed, parse_report
+from harness.judge.populated import check_hollow, check_populated
+from harness.judge.report import NO_REPO, Repo, Report, is_blank
+from harness.judge.schema import check_schema
 from harness.result import Check
 from harness.suite.load import Suite
 from harness.suite.report import ReportSpec

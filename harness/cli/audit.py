@@ -5,16 +5,17 @@ from typing import Any
 
 import click
 
-from harness.audit import Settings, audit_files, audit_suite
 from harness.cli import options
 from harness.cli.outputs import Outputs
-from harness.description import is_suite
+from harness.graalvm.audit import Settings, audit_files, audit_suite
 from harness.graalvm.classpath import split_class_path
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
 from harness.output.terminal import show_checks
+from harness.pipeline import read_suite
+from harness.release.description import is_suite
 from harness.result import Result, verdict_of
-from harness.selection import Options, read_suite
+from harness.suite.selection import Options
 from harness.text import count
 
 

@@ -8,11 +8,12 @@ import click
 from harness.ci.saved_report import judge_saved, read_saved, usable_spec
 from harness.cli import options
 from harness.cli.outputs import Outputs
-from harness.fetching import empty_result
 from harness.output.console import say
 from harness.output.terminal import show_checks
+from harness.pipeline import read_suite
+from harness.release.fetching import empty_result
 from harness.result import Check, recorded_in
-from harness.selection import Options, read_suite
+from harness.suite.selection import Options
 
 
 @click.command("check-report")

@@ -13,8 +13,9 @@ from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict
 from harness.output.console import TerminalProgress, say
 from harness.output.terminal import show_gate
-from harness.selection import Options, read_suite
-from harness.sources import open_release
+from harness.pipeline import read_suite
+from harness.release.sources import open_release
+from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
 
 

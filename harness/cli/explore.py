@@ -10,8 +10,9 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress, say
 from harness.output.terminal import show_checks, show_result
+from harness.pipeline import read_suite
 from harness.probes import explore as exploring
-from harness.selection import Options, read_suite
+from harness.suite.selection import Options
 from harness.text import count
 
 

@@ -18,9 +18,10 @@ from harness.history.tracking import pin_baseline
 from harness.output.console import TerminalProgress, say
 from harness.output.history import show_timeline, show_trial
 from harness.output.terminal import show_cases, show_checks, show_result
+from harness.pipeline import read_suite
 from harness.result import verdict_of
-from harness.selection import ALL, Options, candidate_platforms, read_suite
 from harness.suite.load import Suite
+from harness.suite.selection import ALL, Options, candidate_platforms
 from harness.suite.tripwire import check_tripwire
 from harness.text import count, some
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from harness.authoring.init import SUITE_FILE, Request, init_suite
-from harness.authoring.inputs import read_stdin
-from harness.authoring.project_files import workflow_path, write_workflow
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
+from harness.record.init import SUITE_FILE, Request, init_suite
+from harness.record.inputs import read_stdin
+from harness.record.project_files import workflow_path, write_workflow
 
 
 @click.command()

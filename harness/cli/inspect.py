@@ -8,12 +8,13 @@ import click
 from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
-from harness.description import is_suite
-from harness.inspection import inspect_target
 from harness.output.console import TerminalProgress
 from harness.output.inspection import show_inspection
 from harness.output.terminal import show_result
-from harness.selection import Options, read_suite
+from harness.pipeline import read_suite
+from harness.release.description import is_suite
+from harness.release.inspection import inspect_target
+from harness.suite.selection import Options
 
 
 @click.command()

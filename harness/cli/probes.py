@@ -12,13 +12,14 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
+from harness.pipeline import read_suite
 from harness.probes import parity as comparing
 from harness.probes import sabotage as corrupting
 from harness.probes.coverage import Coverage
 from harness.probes.replay import Replay, probe_green_run
 from harness.result import Check
-from harness.selection import Options, read_suite
 from harness.suite.load import Suite
+from harness.suite.selection import Options
 
 
 @click.command()

@@ -11,7 +11,8 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.selection import Options, read_suite
+from harness.pipeline import read_suite
+from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
 
 

@@ -9,11 +9,11 @@ from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
 from harness.history.tracking import without_cpu_promise
 from harness.progress import Progress
+from harness.release.sources import PACKING_CHECKS, Listing, list_releases
+from harness.release.sources.source import LATEST
 from harness.result import Check, Result
-from harness.selection import Options, candidate_platforms, choose_cases
-from harness.sources import PACKING_CHECKS, Listing, list_releases
-from harness.sources.source import LATEST
 from harness.suite.load import Suite
+from harness.suite.selection import Options, candidate_platforms, choose_cases
 from harness.versions import version_key, version_of
 
 Outcome = Literal["good", "bad", "skipped"]

@@ -14,12 +14,12 @@ from harness.history.store import Kind, Series, Store
 from harness.history.tracking import all_series, series_of, tested_bytes, track, without_cpu_promise
 from harness.progress import Progress
 from harness.redaction import without_credentials
+from harness.release.sources import follows_the_tag
+from harness.release.sources.source import LATEST
 from harness.result import Check, Result, recorded_in
-from harness.selection import ALL, Options
-from harness.sources import follows_the_tag
-from harness.sources.source import LATEST
 from harness.suite.load import Suite
 from harness.suite.model import HOST
+from harness.suite.selection import ALL, Options
 from harness.versions import version_key, version_of
 
 GREENS_TO_MOVE = 2

@@ -9,8 +9,8 @@ from harness.history.drift import Band, Metric
 from harness.history.store import WINDOW, Past, Record, Series, Store, load_past
 from harness.history.tracking import all_series, damage_in
 from harness.result import Check, recorded_in
-from harness.selection import ALL
 from harness.suite.load import Suite
+from harness.suite.selection import ALL
 
 SHOWN = 30  # results of each series
 

@@ -12,9 +12,9 @@ from harness.history.drift import REPIN, judge_drift
 from harness.history.store import Kind, Past, Record, Series, Store, load_past
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Result, recorded_in, verdict_of
-from harness.selection import Options, choose_environments
-from harness.session import as_flaky
+from harness.run.session import as_flaky
 from harness.suite.load import Suite
+from harness.suite.selection import Options, choose_environments
 from harness.text import count, some
 from harness.versions import version_key
 

@@ -2,10 +2,10 @@
 
 from textwrap import indent
 
-from harness.binary.facts import floor_of, image_counts
 from harness.output.console import say, table
 from harness.output.summary import QUIET, explain_check, headline
 from harness.output.terminal import show_checks
+from harness.release.binary.facts import floor_of, image_counts
 from harness.result import ArtifactResult, Check, Result, verdict_of
 from harness.text import count, format_size, printable, some
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from harness.binary import describe_facts
-from harness.checks.crash import right_exit_code
-from harness.checks.registry import ALL_CHECKS
+from harness.judge.crash import right_exit_code
+from harness.judge.registry import ALL_CHECKS
+from harness.release.binary import describe_facts
 from harness.result import ArtifactResult, CaseResult, Check, Result, Verdict
 from harness.text import count, format_size, some
 

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from harness.authoring.circumstances import Circumstances
-from harness.authoring.masking import merge_texts
-from harness.checks import masks
-from harness.checks.binary_content import archive_listing, outline_of
-from harness.checks.json_diff import Difference, differences
-from harness.checks.report import Report
-from harness.checks.side_effects import changed_paths, file_matches, may_write, pair_names
-from harness.checks.snapshots import file_content, snapshot_diff
-from harness.checks.step_run import StepRun
+from harness.judge import masks
+from harness.judge.binary_content import archive_listing, outline_of
+from harness.judge.json_diff import Difference, differences
+from harness.judge.observation import Observation
+from harness.judge.report import Report
+from harness.judge.side_effects import changed_paths, file_matches, may_write, pair_names
+from harness.judge.snapshots import file_content, snapshot_diff
+from harness.judge.step_run import StepRun
 from harness.query import Location, path_text
+from harness.record.circumstances import Circumstances
+from harness.record.masking import merge_texts
 from harness.redaction import excerpt
 from harness.result import Check
-from harness.runners.base import Observation
 from harness.text import as_text, brief, clip, count, decoded, some
 from harness.tree import Tree
 

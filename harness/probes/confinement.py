@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.checks.judge import Attempt
-from harness.checks.registry import Holds, checks_that_hold
+from harness.judge.attempt import Attempt
+from harness.judge.observation import Observation
+from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import paths_outside
 from harness.probes.derived import only_warning
 from harness.result import Check
-from harness.runners.base import Observation
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.restraints import Confinement
 from harness.text import decoded, first_lines

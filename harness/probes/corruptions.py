@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from harness.checks.report import Finding, Report, sorted_places
+from harness.judge.report import Finding, Report, sorted_places
 from harness.query import Location, Query, Step, members, path_text, query, same_value
 from harness.suite.report import ReportSpec
 

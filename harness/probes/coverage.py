@@ -9,8 +9,8 @@ from urllib.parse import quote
 import jsonschema_rs
 from referencing.jsonschema import DRAFT202012
 
-from harness.checks.step_run import read_report
 from harness.errors import SuiteError
+from harness.judge.step_run import read_report
 from harness.probes.replay import Replay
 from harness.query import Step, members, path_text, same_value
 from harness.result import Check

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import structs
 
-from harness.checks.crash import check_crash, check_ending
-from harness.checks.judge import Attempt
-from harness.checks.report import Report, sorted_places
-from harness.checks.side_effects import check_side_effects
-from harness.checks.snapshots import check_output
-from harness.checks.step_run import StepRun, report_bytes
-from harness.diagnose import find_crash, with_logged_lines
 from harness.errors import SuiteError, as_smoke_error
+from harness.judge.attempt import Attempt
+from harness.judge.crash import check_crash, check_ending
+from harness.judge.diagnose import find_crash, with_logged_lines
+from harness.judge.report import Report, sorted_places
+from harness.judge.side_effects import check_side_effects
+from harness.judge.snapshots import check_output
+from harness.judge.step_run import StepRun, report_bytes
 from harness.probes import same_result
 from harness.redaction import redacted
 from harness.result import CaseResult, Check
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.toml_file import read_toml
 from harness.suite.variants import MAY_BE_REJECTED, Input
@@ -151,7 +151,7 @@ def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Tri
 
 
 def _save(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
-    from harness.authoring.case_file import write_case
+    from harness.record.case_file import write_case
 
     derived, attempt = trial.case, trial.attempt
     assert derived

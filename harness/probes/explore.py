@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from harness.checks.crash import check_crash
-from harness.checks.judge import Attempt, in_step
-from harness.checks.parsing import Malformed, parse_report
-from harness.checks.side_effects import changed_paths
-from harness.checks.step_run import StepRun, read_report
-from harness.diagnose import explain_hollow
 from harness.errors import NoVerdict, SuiteError
+from harness.judge.attempt import Attempt, in_step
+from harness.judge.crash import check_crash
+from harness.judge.diagnose import explain_hollow
+from harness.judge.parsing import Malformed, parse_report
+from harness.judge.side_effects import changed_paths
+from harness.judge.step_run import StepRun, read_report
 from harness.pipeline import Pipeline
 from harness.probes.confinement import confine, excuse_denial
 from harness.probes.derived import (
@@ -35,11 +35,11 @@ from harness.probes.variant_checks import ends_alike
 from harness.probes.variants import Variator
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Result, recorded_in
-from harness.selection import ALL, Options
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.report import ReportSpec
+from harness.suite.selection import ALL, Options
 from harness.suite.variants import VARIANTS
 from harness.text import decoded, first_lines
 

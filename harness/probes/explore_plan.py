@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.checks.crash import check_ending, check_error_text
 from harness.errors import SuiteError
+from harness.judge.crash import check_ending, check_error_text
 from harness.paths import paths_outside
 from harness.probes.confinement import DENIED, denials_in, strictest
 from harness.probes.help_text import Option, read_options
 from harness.result import Check
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.variants import OF_THE_INPUT, VARIANTS
 from harness.text import count, decoded, first_lines

@@ -11,26 +11,26 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.reruns import further_runs
-from harness.authoring.sample_folder import read_sample
-from harness.checks.judge import Attempt, in_step
-from harness.checks.populated import check_hollow
-from harness.checks.registry import RULES, Holds
-from harness.checks.side_effects import changed_paths
-from harness.checks.snapshots import check_output
-from harness.checks.step_run import StepRun, report_bytes
 from harness.errors import NoVerdict, SuiteError
-from harness.fetching import Binary
+from harness.judge.attempt import Attempt, in_step
+from harness.judge.observation import Observation
+from harness.judge.populated import check_hollow
+from harness.judge.registry import RULES, Holds
+from harness.judge.side_effects import changed_paths
+from harness.judge.snapshots import check_output
+from harness.judge.step_run import StepRun, report_bytes
 from harness.pipeline import Pipeline
 from harness.probes.comparison import Comparison
 from harness.progress import SILENT, Progress
+from harness.record.reruns import further_runs
+from harness.record.sample_folder import read_sample
+from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Result, recorded_in
-from harness.runners.base import Observation
-from harness.selection import ALL, Options
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
+from harness.suite.selection import ALL, Options
 from harness.text import count, decoded, first_lines, without_colour
 from harness.versions import version_of
 

@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
 from harness import pipeline
-from harness.checks.judge import Attempt
+from harness.judge.attempt import Attempt
+from harness.judge.observation import Observation
 from harness.progress import Progress
 from harness.result import CaseResult, Check, Result
-from harness.runners.base import Observation
-from harness.selection import Options
-from harness.session import Session
+from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.load import Suite
+from harness.suite.selection import Options
 
 
 class Replay:

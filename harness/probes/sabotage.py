@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.caches import cache_of
-from harness.authoring.record import passes_idle
-from harness.checks.judge import judge
-from harness.checks.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
-from harness.checks.report import Report
-from harness.checks.side_effects import changed_paths, files_of, may_write
-from harness.checks.step_run import StepRun, read_report, report_bytes
+from harness.judge.attempt import judge
+from harness.judge.observation import Observation
+from harness.judge.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
+from harness.judge.report import Report
+from harness.judge.side_effects import changed_paths, files_of, may_write
+from harness.judge.step_run import StepRun, read_report, report_bytes
 from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, Printer
 from harness.probes.replay import Replay
 from harness.query import Location, Query, members, path_text, query
+from harness.record.caches import cache_of
+from harness.record.recording import passes_idle
 from harness.result import Check, Verdict
-from harness.runners.base import Observation
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
 from harness.suite.report import ReportSpec

@@ -12,14 +12,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.authoring.masking import merge_texts
-from harness.checks import masks
-from harness.checks.binary_content import archive_listing, outline_of
-from harness.checks.judge import Attempt
-from harness.checks.mask_values import A_MASK, PATTERNS
-from harness.checks.side_effects import changed_paths, files_of, may_write, pair_names
-from harness.checks.snapshots import file_content, json_with_masks_of, report_value, split_heading
-from harness.checks.step_run import StepRun, report_bytes
+from harness.judge import masks
+from harness.judge.attempt import Attempt
+from harness.judge.binary_content import archive_listing, outline_of
+from harness.judge.mask_values import A_MASK, PATTERNS
+from harness.judge.side_effects import changed_paths, files_of, may_write, pair_names
+from harness.judge.snapshots import file_content, json_with_masks_of, report_value, split_heading
+from harness.judge.step_run import StepRun, report_bytes
+from harness.record.masking import merge_texts
 from harness.result import Check
 from harness.text import as_text, brief, decoded, some
 

@@ -10,17 +10,17 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from harness.checks.judge import Attempt, in_step
-from harness.checks.populated import check_hollow
-from harness.checks.registry import RULE_OF
-from harness.checks.report import Finding, Report, sorted_places
-from harness.checks.schema import check_schema
-from harness.checks.side_effects import changed_paths
-from harness.checks.step_run import StepRun, report_bytes
+from harness.judge.attempt import Attempt, in_step
+from harness.judge.observation import Observation
+from harness.judge.populated import check_hollow
+from harness.judge.registry import RULE_OF
+from harness.judge.report import Finding, Report, sorted_places
+from harness.judge.schema import check_schema
+from harness.judge.side_effects import changed_paths
+from harness.judge.step_run import StepRun, report_bytes
 from harness.probes.derived import crash_of, has_json, is_several_documents, runs_binary
 from harness.query import Query, members
 from harness.result import Check, Verdict
-from harness.runners.base import Observation
 from harness.suite.case import Place
 from harness.suite.variants import MAY_BE_REJECTED, NON_ASCII, Input, Spot
 from harness.text import count, decoded, some, without_colour

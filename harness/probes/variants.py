@@ -10,12 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from harness.authoring.reruns import further_runs
-from harness.checks.judge import Attempt, in_step
-from harness.checks.parsing import PIPE_BUFFER
-from harness.checks.registry import Holds, checks_that_hold
-from harness.checks.step_run import StepRun, report_bytes
-from harness.diagnose import find_crash
+from harness.judge.attempt import Attempt, in_step
+from harness.judge.diagnose import find_crash
+from harness.judge.parsing import PIPE_BUFFER
+from harness.judge.registry import Holds, checks_that_hold
+from harness.judge.step_run import StepRun, report_bytes
 from harness.probes import variant_checks
 from harness.probes.confinement import confine, excuse_denial
 from harness.probes.derived import (
@@ -30,9 +29,10 @@ from harness.probes.derived import (
     save_case,
 )
 from harness.probes.same_result import SameResult
+from harness.record.reruns import further_runs
 from harness.result import CaseResult, Check
-from harness.runners.base import Unsupported
-from harness.session import Session
+from harness.run.runner import Unsupported
+from harness.run.session import Session
 from harness.suite import variants as kinds
 from harness.suite.case import Case
 from harness.suite.variants import MALFORMED, VARIANTS, Input, Variant

@@ -7,8 +7,8 @@ from shutil import which
 
 import pytest
 
-from tests.specimen.build import build
-from tests.specimen.release_server import ReleaseServer
+from specimen.build import build
+from specimen.release_server import ReleaseServer
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.services import need
 from tests.support.suites import HERE, ONE_PLACE, REPORT, RUN, specimen_suite, write_files

@@ -1,6 +1,6 @@
 """The bundled DocsWatcher suite on the specimen, downloaded over HTTP. tests/released has each fault."""
 
-from tests.specimen.stand_in import stand_in
+from specimen.stand_in import stand_in
 from tests.support.command import DOCSWATCHER, smoke_json
 
 

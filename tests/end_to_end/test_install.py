@@ -8,8 +8,8 @@ import venv
 
 import pytest
 
+from specimen.build import build
 from tests.graalvm.auditing import jar_of
-from tests.specimen.build import build
 from tests.support.command import ROOT, Done
 from tests.support.suites import HERE, write_files
 

@@ -13,9 +13,9 @@ from shutil import which
 
 import pytest
 
-from tests.specimen.build import build
-from tests.specimen.release_server import ReleaseServer
-from tests.specimen.stand_in import REPOSITORY, TAG, asset_name, stand_in
+from specimen.build import build
+from specimen.release_server import ReleaseServer
+from specimen.stand_in import REPOSITORY, TAG, asset_name, stand_in
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.services import need
 from tests.support.suites import (

@@ -4,7 +4,7 @@ from shutil import which
 
 import pytest
 
-from tests.specimen.build import TARGETS, build
+from specimen.build import TARGETS, build
 from tests.support.command import smoke, smoke_json
 from tests.support.docker_engine import docker_host  # noqa: F401
 from tests.support.images import image

@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from harness.cli import main
-from harness.sources import open_release
+from harness.release.sources import open_release
 from harness.suite.model import Platform, ReleaseTable
 from tests.support.command import Done
 from tests.support.conda import cached

@@ -34,7 +34,7 @@ WAIVER = '[[audit.waive]]\nreason = "it is mended in 3.0"\n'
 
 @pytest.fixture(autouse=True)
 def _read_each_image_once(monkeypatch, read=cache(read_image)):  # noqa: B008
-    monkeypatch.setattr("harness.audit.read_image", lambda path: read(path.resolve()))
+    monkeypatch.setattr("harness.graalvm.audit.read_image", lambda path: read(path.resolve()))
 
 
 def certain(done, file=0):

@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from harness.graalvm import classpath, heap
+from specimen.build import build
 from tests.graalvm.auditing import audit, closure, contents_of, jar_of, small_image, write_jar
-from tests.specimen.build import build
 from tests.support.command import ROOT
 
 pytestmark = pytest.mark.registry

@@ -2,8 +2,8 @@ import pytest
 
 from harness.history.store import Series, Store
 from harness.history.tracking import track
-from harness.selection import Options
 from harness.suite.load import load_suite
+from harness.suite.selection import Options
 from tests.support.suites import RELEASE, script_suite
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.history.bisection import narrow
-from tests.sources.helpers import member, tar_of
+from tests.release.sources.helpers import member, tar_of
 from tests.support.command import smoke, smoke_json
 from tests.support.suites import RELEASE, write_files
 

@@ -2,10 +2,10 @@ import pytest
 
 from harness.history.canary import move_pin, try_release
 from harness.progress import SILENT
-from harness.selection import Options
 from harness.suite.load import load_suite
-from tests.sources.helpers import member, zip_of
-from tests.specimen.build import build
+from harness.suite.selection import Options
+from specimen.build import build
+from tests.release.sources.helpers import member, zip_of
 from tests.support.command import smoke
 from tests.support.suites import ONE_PLACE, write_files
 

@@ -5,8 +5,8 @@ from msgspec import structs
 
 from harness import pipeline
 from harness.result import Run
-from harness.selection import Options
-from tests.specimen.build import build
+from harness.suite.selection import Options
+from specimen.build import build
 from tests.support.command import smoke, smoke_json
 from tests.support.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
 

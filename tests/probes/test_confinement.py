@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from harness import pipeline
+from harness.pipeline import read_suite
 from harness.probes import explore
 from harness.probes.variants import run_variants
 from harness.progress import Progress
-from harness.runners import linux
-from harness.selection import Options, read_suite
+from harness.run import linux
+from harness.suite.selection import Options
 from tests.support.command import ROOT, smoke, smoke_json
 from tests.support.java import jdk
 from tests.support.listener import TELL, listening

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.suites import ONE_PLACE, RELEASE, SCHEMA, script_suite, specimen_suite
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import smoke, smoke_json
 from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
 

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 import pytest
 
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, script_suite, specimen_suite, write_files
 

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.suite.variants import VARIANTS
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite
 

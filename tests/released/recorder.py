@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tests.specimen.build import build
-from tests.specimen.release_server import ReleaseServer
+from specimen.build import build
+from specimen.release_server import ReleaseServer
 from tests.support.command import Done, smoke
 
 HERE = Path(__file__).resolve().parent

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tomllib
 
-from tests.specimen.build import build
+from specimen.build import build
 
 SCAN = "match {repo} --format json --today 2026-09-24"
 FINDING = 'exit_code = 1\n[[finding]]\nseverity = "breaking"\nat = ["app.py:1"]\n'

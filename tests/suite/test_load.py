@@ -1,7 +1,7 @@
 import pytest
 
 from harness.errors import SuiteError
-from harness.selection import read_suite
+from harness.pipeline import read_suite
 from harness.suite.tripwire import check_tripwire, meets_tripwire
 from tests.support.suites import HERE, RELEASE, REPORT, write_files
 

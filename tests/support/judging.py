@@ -2,9 +2,9 @@
 
 import json
 
-from harness.checks.judge import judge
-from harness.runners.base import Observation
-from harness.selection import read_suite
+from harness.judge.attempt import judge
+from harness.judge.observation import Observation
+from harness.pipeline import read_suite
 from tests.support.suites import RELEASE, REPORT, write_files
 
 APP = 'import os\nMODEL = "old"\n\nprint(MODEL)\n'

@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from harness.platforms import this_machine
-from tests.specimen.build import build
+from specimen.build import build
 from tests.support.command import DOCSWATCHER, ROOT
 
 HERE = str(this_machine())

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness.errors import NoVerdict
-from harness.runners.base import Invocation
+from harness.run.runner import Invocation
 from harness.suite.restraints import Slowdown
 from harness.tree import Entry
-from tests.runners.running import eventually, program, run, run_once, runner_for
+from tests.run.running import eventually, program, run, run_once, runner_for
 
 SLEEPER = """
 import subprocess, sys, time

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.specimen.build import TARGETS, build
+from specimen.build import TARGETS, build
 from tests.support.wine import ROOT, running_wine, windows_path
 
 pytestmark = pytest.mark.wine

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from action.main import arguments_from, token_variable
-from tests.specimen.build import build
-from tests.specimen.release_server import ReleaseServer
+from specimen.build import build
+from specimen.release_server import ReleaseServer
 from tests.support.command import ROOT, Done
 from tests.support.suites import HERE, specimen_suite, write_files
 

@@ -1,0 +1,89 @@
+"""`add` and `accept`."""
+
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.output.console import TerminalProgress, say
+from harness.output.summary import explain_check
+from harness.pipeline import read_suite
+from harness.record.accept import Review, review, take_over
+from harness.record.case_file import hidden_from_git
+from harness.record.inputs import read_stdin
+from harness.record.new_case import add_case
+from harness.record.promises import review_promises
+from harness.suite.selection import Options
+from harness.text import count
+
+_repo = click.option(
+    "--repo", type=options.FOLDER, metavar="DIR", help="The files to run on. They are copied."
+)
+_args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
+
+
+@click.command()
+@click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
+@click.argument("name")
+@_repo
+@options.subject
+@_args
+def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], **flags: Any) -> int:
+    """Write a case with what the binary prints, finds and writes.
+
+    ARGS replace the suite's arguments in this case. Text that is piped in becomes its stdin.
+    """
+    suite = read_suite(suite_path)
+    say("\n".join(add_case(suite, name, repo, args, Options(**flags), TerminalProgress(), read_stdin())))
+    return 0
+
+
+@click.command()
+@options.suite
+@options.subject
+@options.cases
+@click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
+def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
+    """Show changed snapshots, findings, exit codes and promises, and take them over."""
+    chosen, progress = Options(**flags), TerminalProgress()
+    promises = review_promises(read_suite(suite_path), chosen, progress)
+    found = review(promises.suite, chosen, progress)
+    found = found._replace(
+        left_alone=promises.left_alone | found.left_alone,
+        still_failing=promises.still_failing + found.still_failing,
+    )
+    for change in promises.changes:
+        say(str(change), verdict="warn")
+    _show_review(found)
+    take_over(promises.suite, found.revisions, promises.content, dry_run=dry_run)
+    for warning in hidden_from_git(revision.case.folder for revision in found.revisions):
+        say(warning, verdict="warn")
+    updated = [promises.suite.path.name] if promises.changes else []
+    if found.revisions:
+        updated.append(count(len(found.revisions), "case"))
+    verb = "Would update" if dry_run else "Updated"
+    outcome = f"{verb} {' and '.join(updated)}" if updated else "Nothing to take over"
+    say(f"{outcome}; {found.unchanged:,} unchanged.")
+    return 1 if found.still_failing else 0
+
+
+def _show_review(found: Review) -> None:
+    for name, why in found.left_alone.items():
+        say(f"{name}  left alone: {why}", verdict="skipped")
+    for revision in found.revisions:
+        say("\n  ".join([revision.case.name, *revision.lines]))
+    for name, check in found.still_failing:
+        explanation = indent(explain_check(check), "  ")
+        say(f"{name}  still fails; accept does not change this\n{explanation}", verdict="fail")
+    steps, gone = [], 0
+    for revision in found.revisions:
+        steps += revision.steps
+        gone += sum(entry is None for entry in revision.files.values())
+    if gone:
+        say(f"{count(gone, 'file')} LOST. Make sure that the binary should not leave them.", verdict="warn")
+    if lost := sum(len(step.lost) for step in steps):
+        say(f"{count(lost, 'finding')} LOST. Make sure that the binary should miss them.", verdict="warn")
+    if shrunk := sum(step.shrunk for step in steps):
+        say(f"{count(shrunk, 'finding')} LOST places. Make sure that this is meant.", verdict="warn")

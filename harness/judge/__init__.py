@@ -1,0 +1,1 @@
+"""Judges what a run did. Nothing here starts a process, so sabotage can judge a corrupted run."""

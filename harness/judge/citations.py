@@ -1,0 +1,154 @@
+"""`evidence`: every place that the report cites is really in the fixture."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache, cached_property
+
+from harness.judge.report import Fault, Faults, Report
+from harness.result import Check
+from harness.text import clip, count, saved_text
+
+_SKIP = 'skip = { evidence = "why" }'
+NO_FILE = Fault(
+    "location", "in a file that is not in the fixture", f"If it rightly cites other files, set {_SKIP}."
+)
+NO_SUCH_LINE = Fault(
+    "location",
+    "on a line that the file does not have",
+    "If it counts from zero, set first_line = 0.",
+)
+WRONG_SNIPPET = Fault(
+    "location",
+    "with a snippet that is not on the cited line",
+    "Check first_line. If snippets may begin above the line, set snippet_context = true under [report].",
+)
+
+
+# What tools make of a byte that is not UTF-8: U+FFFD, a Latin-1 letter, a question mark or an escape.
+_LOST_IN_DECODING = re.compile(r"[^\x00-\x7f]|\?|\\x[0-9a-fA-F]{2}|\\[23][0-7]{2}")
+_FEW_SNIPPETS = 200  # up to here, a search for each is quicker than one pass for all
+_PREFIX_LENGTH = 8
+
+
+class Source:
+    """A fixture file as a tool may have read it."""
+
+    def __init__(self, data: bytes) -> None:
+        self.text = saved_text(data, "replace")
+        self._is_lossy = "\ufffd" in self.text
+
+    @cached_property
+    def numberings(self) -> list[list[str]]:
+        """Its lines. Some tools end a line at a lone CR, and some do not."""
+        texts = [self.text]
+        if re.search(r"\r(?!\n)", self.text):
+            texts.insert(0, re.sub(r"\r\n?", "\n", self.text))
+        return [text.removesuffix("\n").split("\n") for text in texts]
+
+    def lines_numbered(self, number: int) -> list[str]:
+        return [lines[number - 1] for lines in self.numberings if 1 <= number <= len(lines)]
+
+    def quotes(self, snippet: str, line: str, with_context: bool) -> bool:
+        line = self._comparable(line)
+        if self._first_line(snippet) in line:
+            return True
+        return with_context and bool(line.strip()) and line.strip() in self._comparable(snippet)
+
+    def lacks(self, snippets: Collection[str], with_context: bool) -> set[str]:
+        """The snippets that are nowhere in the file."""
+        text = self._comparable(self.text)
+        absent = _absent({self._first_line(snippet) for snippet in snippets}, text)
+        lacking = {snippet for snippet in snippets if self._first_line(snippet) in absent}
+        if with_context and (whole_file := text.strip()):
+            return {snippet for snippet in lacking if whole_file not in self._comparable(snippet)}
+        return lacking
+
+    def _first_line(self, snippet: str) -> str:
+        first_line = snippet.lstrip("\ufeff").lstrip().partition("\n")[0].partition("\r")[0]
+        return self._comparable(first_line).strip()
+
+    def _comparable(self, text: str) -> str:
+        return _LOST_IN_DECODING.sub("", text) if self._is_lossy else text
+
+
+def check_evidence(report: Report) -> Check:
+    if not report.spec.path:
+        return Check("evidence", "skipped", "no path query")
+
+    @cache
+    def source_of(path: str) -> Source | None:
+        entry = report.repo.look_up(path)
+        if entry is None:
+            return None
+        source = Source(entry.data)
+        if entry.kind == "folder":
+            source.numberings = [[]]  # it may be cited, but has no line
+        return source
+
+    faults, with_context = Faults(report), report.spec.snippet_context
+    cited = 0
+    without_line: defaultdict[tuple[str, Source], list[tuple[int, str]]] = defaultdict(list)
+    for index, finding in enumerate(report.findings):
+        for location in finding.locations:
+            if type(location.path) is not str or not location.path:
+                continue
+            cited += 1
+            path, line = report.repo.relative(location.path), report.line_of(location)
+            snippet = location.snippet if type(location.snippet) is str and location.snippet.strip() else ""
+            source = source_of(path)
+            if source is None:
+                faults.add(NO_FILE, index, _quoted, location.path)
+            elif line is None:
+                if snippet:
+                    without_line[path, source].append((index, snippet))
+            elif not (texts := source.lines_numbered(line)):
+                faults.add(NO_SUCH_LINE, index, _past_end, path, line, len(source.numberings[0]))
+            elif snippet and not any(source.quotes(snippet, text, with_context) for text in texts):
+                faults.add(WRONG_SNIPPET, index, _mismatch, path, line, texts[0], snippet)
+    for (path, source), quoted in without_line.items():
+        lacking = source.lacks({snippet for _, snippet in quoted}, with_context)
+        for index, snippet in quoted:
+            if snippet in lacking:
+                faults.add(WRONG_SNIPPET, index, _mismatch, path, None, source.text, snippet)
+    if not cited:
+        return Check("evidence", "skipped", "nothing is cited")
+    return faults.failure("evidence") or Check("evidence", "pass", count(cited, "true citation"))
+
+
+def check_line_numbers(report: Report) -> Check | None:
+    """What can be told without the files. Line 0 may stand for a whole file, but no line is below that."""
+    faults = Faults(report)
+    for index, finding in enumerate(report.findings):
+        for location in finding.locations:
+            if type(location.line) is int and location.line < 0:
+                faults.add(Fault("location", "with a negative line"), index, str, location.line)
+    return faults.failure("evidence")
+
+
+def _absent(needles: set[str], text: str) -> set[str]:
+    """Many needles are sought in one pass, as a search for each would take quadratic time."""
+    if len(needles) <= _FEW_SNIPPETS:
+        return {needle for needle in needles if needle not in text}
+    missing = needles - {"", *map(str.strip, text.split("\n"))}
+    for size in {min(len(needle), _PREFIX_LENGTH) for needle in missing}:
+        lengths_by_prefix = defaultdict(set)
+        for needle in missing:
+            if min(len(needle), _PREFIX_LENGTH) == size:
+                lengths_by_prefix[needle[:size]].add(len(needle))
+        for start in range(len(text)):
+            for length in lengths_by_prefix.get(text[start : start + size], ()):
+                missing.discard(text[start : start + length])
+    return missing
+
+
+def _quoted(text: str) -> str:
+    return repr(clip(text.strip(), 100))
+
+
+def _past_end(path: str, line: int, length: int) -> str:
+    return f"{path}:{line}, of {count(length, 'line')}"
+
+
+def _mismatch(path: str, line: int | None, text: str, snippet: str) -> str:
+    return f"{path}:{line or ''} is {_quoted(text)}, but the snippet is {_quoted(snippet)}"

@@ -1,0 +1,432 @@
+"""The language of a text snapshot: what holds on every platform, its masks, matching, and a short diff.
+
+Nothing here backtracks. A mask takes its text once, and a gap ends at the first line that can follow it.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+from os.path import commonprefix
+from typing import NamedTuple
+
+from harness.judge.mask_values import A_MASK, MASK_NAME, TEXT, fits, pattern_of
+from harness.judge.matching import largest_matching
+from harness.judge.observation import Observation
+from harness.text import clip, count, without_colour
+
+ANY = "{~any}"
+GAP, ANY_ORDER, END = "{~lines}", "{~any-order}", "{~end}"
+EXACT, ARCHIVE = "{~exact}", "{~archive}"  # as a snapshot's first line
+MAX_SNAPSHOT = 1024**2  # bytes; more is kept as a hash
+MAX_TRIES = 200  # a line is tried against this many masked lines that share a word with it
+
+_NAMES = "lines|any-order|end|exact|archive|cr|scratch|binary|release|any"
+_RESERVED = re.compile(rf"\{{(?=~++(?:{MASK_NAME}|{_NAMES}|(?:sha256|about|env|esc) ?[^{{}}\n]*+)\}})")
+_PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++")
+
+
+class Spelling:
+    """Writes what one run printed as any platform would have it."""
+
+    def __init__(self, seen: Observation) -> None:
+        self.seen = seen
+
+    def of_output(self, text: str, *, exact: bool = False) -> str:
+        """Text that looks like a mask gets another tilde, and so stays text. `exact` spells codes out."""
+        text = _RESERVED.sub("{~", text)
+        if exact:
+            text = re.sub(
+                r"\x1b(\[[0-?]*+[ -/]*+[@-z])?", lambda code: f"{{~esc {code[1] or ''}".strip() + "}", text
+            )
+            text = text.replace("\r", "{~cr}")
+        return self.of_snapshot(text)
+
+    def of_snapshot(self, text: str) -> str:
+        for path, placeholder in self._paths:
+            text = text.replace(path, placeholder)
+        if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
+            text = _PATH_WORD.sub(self._plain_path, text)
+        return text
+
+    def for_comparing(self, text: str) -> str:
+        """On Windows any backslash may be a separator, and any program has its .exe."""
+        if self.seen.windows:
+            return re.sub(r"\.exe\b", "", re.sub(r"\\+", "/", text))
+        return text
+
+    @cached_property
+    def _paths(self) -> list[tuple[str, str]]:
+        seen = self.seen
+        paths = []
+        for path, placeholder in (
+            (seen.repo, "{repo}"),
+            (seen.binary, "{~binary}"),
+            (seen.release, "{~release}"),
+            (seen.scratch, "{~scratch}"),
+        ):
+            if path:
+                verbatim = [f"\\\\?\\{path}"] if seen.windows else []  # as Rust's canonicalize gives it
+                for form in (*verbatim, path):
+                    spellings = (form.replace("\\", "\\\\"), form, form.replace("\\", "/"))
+                    paths += [(spelling, placeholder) for spelling in dict.fromkeys(spellings)]
+        return paths
+
+    @cached_property
+    def _known(self) -> set[str]:
+        program = re.split(r"[\\/]", self.seen.binary)[-1]
+        return {name.removesuffix(".exe") for name in chain(self.seen.before, self.seen.after, [program])}
+
+    def _plain_path(self, found: re.Match[str]) -> str:
+        """Only a word that is surely a path: elsewhere a backslash is content."""
+        word = found[0].rstrip(".\\")
+        plain = re.sub(r"\\\\?", "/", word).removesuffix(".exe")
+        is_in_scratch = self.seen.windows and plain.startswith(("{repo}", "{~scratch}", "{~release}"))
+        if is_in_scratch or plain.removeprefix("{repo}/").removeprefix("./") in self._known:
+            return plain + found[0][len(word) :]
+        return found[0]
+
+
+def named_files(text: str, files: Collection[str]) -> Iterator[str]:
+    for word in _PATH_WORD.findall(text):
+        if (name := word.rstrip(".\\").removeprefix("{repo}/").removeprefix("./")) in files:
+            yield name
+
+
+def plain_stream(text: str, name: str = "") -> str:
+    """On stderr a lone CR redraws a progress line, as often as there was time for. What stays is kept."""
+    text = without_colour(text).replace("\r\r\n", "\n").replace("\r\n", "\n")
+    if name == "stderr" and "\r" in text:
+        return "\n".join(line.rpartition("\r")[2] for line in text.split("\n"))
+    return text
+
+
+def with_codes(snapshot: str) -> str:
+    """The codes themselves, for those that an exact snapshot spells out."""
+    return re.sub(r"\{~esc ?([^{}\n]*)\}", "\x1b\\1", snapshot).replace("{~cr}", "\r")
+
+
+@lru_cache(maxsize=4096)
+def _pieces(line: str) -> list[str]:
+    """Text and masks in turn, beginning and ending with text."""
+    return re.split(f"({A_MASK})", line)
+
+
+def line_matches(wanted: str, line: str) -> bool:
+    if wanted == line or "{~" not in wanted:
+        return wanted == line
+    first, *rest = _pieces(wanted)
+    if not rest:
+        return False
+    # Columns are padded to fit a value, so beside a mask one space stands for several.
+    head, tail = first.rstrip(" "), rest[-1].lstrip(" ")
+    if not line.startswith(head) or not line.endswith(tail, len(head)):
+        return False
+    line = line[len(head) : len(line) - len(tail)]
+    if head != first:
+        if head and not line.startswith(" "):
+            return False
+        line = line.lstrip(" ")
+    if tail != rest[-1]:
+        if not line.endswith(" "):
+            return False
+        line = line.rstrip(" ")
+    position: int | None = 0
+    for mask, between in zip(rest[:-2:2], rest[1:-2:2], strict=True):
+        position = _past(mask, between, line, position or 0)
+        if position is None:
+            return False
+    return fits(rest[-2], line[position:])
+
+
+def _past(mask: str, between: str, line: str, start: int) -> int | None:
+    """Where the next mask begins. This one takes all it can, or else stops at the text after it."""
+    whole = None if mask == TEXT else pattern_of(mask).match(line, start)
+    if whole and (end := _past_text(between, line, whole.end())) is not None and fits(mask, whole[0]):
+        return end
+    stop = line.find(between, start + 1)
+    if stop < 0 or not fits(mask, line[start:stop]):
+        return None
+    return _past_text(between, line, stop)
+
+
+def _past_text(text: str, line: str, start: int) -> int | None:
+    core = text.strip(" ")
+    for part, is_there in (" ", text.startswith(" ")), (core, core), (" ", core and text.endswith(" ")):
+        if is_there:
+            if not line.startswith(part, start):
+                return None
+            start += len(part)
+            while part == " " and line.startswith(" ", start):
+                start += 1
+    return start
+
+
+def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
+    """As many pairs as there can be, in any order: a snapshot line's index to a printed line's."""
+    options: dict[str, list[int]] = {line: [] for line in wanted}
+    for index, line in enumerate(lines):
+        if line in options:
+            options[line].append(index)
+    words = {line: _whole_words(line) for line in options if "{~" in line and len(_pieces(line)) > 1}
+    uses = Counter(chain.from_iterable(words.values()))
+    by_rarest_word = defaultdict(list)
+    for masked, own in words.items():
+        by_rarest_word[min(own, key=uses.__getitem__, default="")].append(masked)
+    for index, line in enumerate(lines if words else ()):
+        near = (by_rarest_word.get(word, ()) for word in dict.fromkeys([*re.findall(r"\w+", line), ""]))
+        for masked in islice(chain.from_iterable(near), MAX_TRIES):
+            if masked != line and line_matches(masked, line):
+                options[masked].append(index)
+    # Lines without masks choose first, then those with the least choice, so that few must make room.
+    order = sorted(range(len(wanted)), key=lambda n: (wanted[n] in words, len(options[wanted[n]])))
+    pairs = largest_matching([options[wanted[index]] for index in order])
+    return {order[position]: index for position, index in pairs.items()}
+
+
+def _whole_words(masked: str) -> list[str]:
+    return [word for word in re.findall(r"[\w\0]+", re.sub(A_MASK, "\0", masked)) if "\0" not in word]
+
+
+class Block(NamedTuple):
+    """Lines in any order. An open one allows others among them, so a gap is an open block of no lines."""
+
+    lines: list[str]
+    is_open: bool
+
+    def written(self) -> list[str]:
+        gap = [GAP] if self.is_open else []
+        return [ANY_ORDER, *self.lines, *gap, END] if self.lines else gap
+
+    def matches(self, lines: Sequence[str]) -> bool:
+        if len(lines) != len(self.lines) and not self.is_open:
+            return False
+        return len(pair_lines(self.lines, lines)) == len(self.lines)
+
+
+Item = str | Block
+
+
+def _parse(snapshot: str) -> list[Item]:
+    items: list[Item] = []
+    block: list[str] | None = None
+    lines = snapshot.split("\n")
+    for number, line in enumerate(lines, 1):
+        if block is None and line == ANY_ORDER:
+            block = []
+        elif block is None:
+            items.append(Block([], True) if line == GAP else line)
+        elif line == END or number == len(lines):  # a block with no end reaches the last line end
+            items.append(Block([member for member in block if member != GAP], GAP in block))
+            items += [] if line == END else [line]
+            block = None
+        else:
+            block.append(line)
+    return items
+
+
+def _written(items: Sequence[Item]) -> list[str]:
+    lines = []
+    for item in items:
+        lines += [item] if isinstance(item, str) else item.written()
+    return lines
+
+
+def matches(snapshot: str, text: str) -> bool:
+    if "{~" not in snapshot:
+        return snapshot == text
+    items, lines = _parse(snapshot), text.split("\n")
+    last_open = max((n for n, item in enumerate(items) if _is_open(item)), default=None)
+    start = 0
+    for number, item in enumerate(items):
+        if isinstance(item, str):
+            if start >= len(lines) or not line_matches(item, lines[start]):
+                return False
+            start += 1
+            continue
+        end = start + len(item.lines)
+        if number == last_open:
+            end = len(lines) - sum(map(_length, items[number + 1 :]))
+        elif item.is_open and isinstance(following := items[number + 1], str):
+            while end < len(lines) and not line_matches(following, lines[end]):
+                end += 1
+        if end < start or not item.matches(lines[start:end]):
+            return False
+        start = end
+    return start == len(lines)
+
+
+def _is_open(item: Item) -> bool:
+    return isinstance(item, Block) and item.is_open
+
+
+def _length(item: Item) -> int:
+    return 1 if isinstance(item, str) else len(item.lines)
+
+
+def with_masks_of(snapshot: str, text: str) -> str:
+    """The text, masked wherever the snapshot's masks still fit it. What then differs is what changed."""
+    if "{~" not in snapshot:
+        return text
+    if matches(snapshot, text):
+        return snapshot
+    items = []
+    for old, new in stretches(_parse(snapshot), text.split("\n")):
+        items += _refit(old, new)
+    return "\n".join(_written(items))
+
+
+def stretches(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
+    """Both sides cut into pieces that belong together, at the lines that the old one has only once."""
+    uses = Counter(item for item in old if isinstance(item, str))
+    single = [(n, item) for n, item in enumerate(old) if isinstance(item, str) and uses[item] == 1]
+    repeats = Counter(new)
+    pairs = pair_lines([line for _, line in single], new)
+    anchors = [(single[n][0], index) for n, index in sorted(pairs.items()) if repeats[new[index]] == 1]
+    old_start = new_start = 0
+    for old_end, new_end in [*_longest_rising(anchors), (len(old), len(new))]:
+        yield from _trimmed(old[old_start:old_end], new[new_start:new_end])
+        yield old[old_end : old_end + 1], new[new_end : new_end + 1]
+        old_start, new_start = old_end + 1, new_end + 1
+
+
+def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    ends: list[tuple[int, int]] = []  # for each length, the chain that ends lowest
+    before = {}
+    for pair in pairs:
+        length = bisect_left(ends, pair[1], key=lambda end: end[1])
+        if length:
+            before[pair] = ends[length - 1]
+        ends[length : length + 1] = [pair]
+    rising = ends[-1:]
+    while rising and rising[-1] in before:
+        rising.append(before[rising[-1]])
+    return rising[::-1]
+
+
+def _trimmed(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
+    """What agrees at the start, what is left in the middle, and what agrees at the end."""
+    head = list(_agreeing(old, new))
+    old, new = old[len(head) :], new[sum(len(lines) for _, lines in head) :]
+    tail = list(_agreeing(old[::-1], new[::-1]))
+    yield from head
+    yield old[: len(old) - len(tail)], new[: len(new) - sum(len(lines) for _, lines in tail)]
+    yield from reversed(tail)
+
+
+def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
+    start = 0
+    for item in old:
+        lines = new[start : start + _length(item)]
+        if isinstance(item, str):
+            agrees = bool(lines) and line_matches(item, lines[0])
+        else:
+            agrees = not item.is_open and item.matches(lines)
+        if not agrees:
+            return
+        yield [item], lines
+        start += len(lines)
+
+
+def _refit(old: Sequence[Item], new: Sequence[str]) -> list[Item]:
+    blocks = [number for number, item in enumerate(old) if isinstance(item, Block)]
+    flat = []
+    for item in old:
+        flat += [item] if isinstance(item, str) else item.lines
+    if not blocks:
+        return [line for _, line in _remasked(flat, new)]
+    # The lines around a block stay lines, or a gap would swallow the one that changed.
+    before = min(blocks[0], len(new))
+    after = min(len(old) - 1 - blocks[-1], len(new) - before)
+    members = flat[blocks[0] : len(flat) - (len(old) - 1 - blocks[-1])]
+    inside = sorted(_remasked(members, new[before : len(new) - after]))
+    is_open = any(map(_is_open, old))
+    block = Block([line for place, line in inside if place < len(members) or not is_open], is_open)
+    if is_open:
+        block = block._replace(lines=[line for line in block.lines if line in set(members)])
+    head = _refit(flat[: blocks[0]], new[:before])
+    return [*head, block, *_refit(flat[blocks[0] + len(members) :], new[len(new) - after :])]
+
+
+def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
+    """Each new line with the masks of the old one that it stands for, and that one's place."""
+    if len(old) == len(new) == 1:
+        return [(0, _carry_masks(old[0], new[0]))]
+    pairs = pair_lines(old, new)
+    places = {index: place for place, index in pairs.items()}
+    spare = (place for place in range(len(old)) if place not in pairs)
+    lines = []
+    for index, line in enumerate(new):
+        place = places[index] if index in places else next(spare, len(old))
+        masked = _carry_masks(old[place], line) if place < len(old) else line
+        lines.append((place, masked))
+    return lines
+
+
+def _carry_masks(old: str, new: str) -> str:
+    """`3 files in {~duration}` and `4 files in 2ms` give `4 files in {~duration}`."""
+    if "{~" not in old:
+        return new
+    if line_matches(old, new):
+        return old
+    pieces = _pieces(old)
+    carried, start = "", 0
+    for before, mask, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
+        found = _find_value(before, mask, after, new, start)
+        if found is None:
+            break
+        carried += new[start : found[0]] + mask
+        start = found[1]
+    return carried + new[start:]
+
+
+def _find_value(before: str, mask: str, after: str, line: str, start: int) -> tuple[int, int] | None:
+    """A value that fits the mask, known by the word before it or else by the one after it."""
+    lead = re.search(r"[^\W\d]{1,30}\W{0,10}$|\W{1,10}$|$", before[-40:])
+    trail = re.match(r"\W{0,10}[^\W\d]{0,30}", after)
+    assert lead  # each may match nothing
+    assert trail
+    left, right = re.escape(lead[0]), re.escape(trail[0])
+    value = ".{1,500}?" if mask == TEXT else pattern_of(mask).pattern
+    left, right = left or "(?<![\\w.])", right or "$"
+    for around in (left, right), (left, "(?!\\w)"), ("(?<![\\w.])", right):
+        if mask == TEXT and around != (left, right):
+            break
+        found = re.compile(f"{around[0]}({value}){around[1]}").search(line, start, start + 2000)
+        if found and fits(mask, found[1]):
+            return found.span(1)
+    return None
+
+
+def diff(old: str, new: str, most: int = 8) -> list[str]:
+    """The lines that differ, numbered as in the old text, and no more than `most` of them."""
+    changes = []
+    number = 1
+    literal = old.replace("{~", "{\0").split("\n")  # a mask is text here
+    for before, after in stretches(literal, new.replace("{~", "{\0").split("\n")):
+        if list(before) != list(after):
+            changes.append((number, _written(before), list(after)))
+        number += len(before)
+    shown: list[str] = []
+    for number, removed, added in changes:
+        room = most - len(shown)
+        if room < 2:
+            break
+        start = len(commonprefix([removed[0], added[0]])) if removed and added else 0  # noqa: RUF071 - no paths
+        removed = removed[: max(room // 2, room - len(added))]
+        shown += [f"{number + n:>4} - {_excerpt(line, start * (n == 0))}" for n, line in enumerate(removed)]
+        added = added[: room - len(removed)]
+        shown += [f"     + {_excerpt(line, start * (n == 0))}" for n, line in enumerate(added)]
+    if hidden := sum(len(removed) + len(added) for _, removed, added in changes) - len(shown):
+        shown.append(f"     and {count(hidden, 'more line')}")
+    return shown
+
+
+def _excerpt(line: str, changed_at: int) -> str:
+    """A long line from just before its change. Quotes show what the eye would miss."""
+    if changed_at > 80:
+        line = "…" + line[changed_at - 40 :]
+    line = clip(line.replace("{\0", "{~"), 120)
+    return repr(line) if not line or line != line.rstrip() or not line.isprintable() else line

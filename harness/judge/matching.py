@@ -1,0 +1,131 @@
+"""Pairs expected findings with reported ones, one to one, in any order."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from harness.judge.report import Finding, Report
+from harness.query import Query, same_value
+from harness.suite.case import ExpectedFinding, Place
+
+FEW = 3
+
+
+def pair_findings(expected: Sequence[ExpectedFinding], report: Report) -> dict[int, int]:
+    """As many pairs as there can be: an expectation's index to a finding's."""
+    index = _Index(report)
+    shared: dict[str, list[int]] = {}  # equal expectations get the same list
+    candidates = []
+    for wanted in expected:
+        key = repr(wanted)
+        if key not in shared:
+            # For a few expectations, an index costs more than it saves.
+            likely = index.likely(wanted) if len(expected) > FEW else range(len(report.findings))
+            shared[key] = [number for number in likely if fits(wanted, report.findings[number], report)]
+        candidates.append(shared[key])
+    return largest_matching(candidates)
+
+
+def fits(wanted: ExpectedFinding, finding: Finding, report: Report) -> bool:
+    if wanted.severity is not None and (finding.severity is None or wanted.severity != str(finding.severity)):
+        return False
+    if not all(all_equal(query.values(finding.value), value) for query, value in wanted.where):
+        return False
+    places = report.places(finding)
+    if len(places) < (wanted.min_locations or 0) or not _includes(places, wanted.at_least):
+        return False
+    return wanted.at is None or (_includes(places, wanted.at) and _within(places, wanted.at))
+
+
+def all_equal(matches: list[Any], value: Any) -> bool:
+    return bool(matches) and all(same_value(match, value) for match in matches)
+
+
+def largest_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Kuhn's algorithm. First come, first served would let a loose expectation starve a strict one."""
+    owner: dict[int, int] = {}  # a finding to its expectation
+    taken: dict[int, int] = {}  # the reverse
+    unclaimed: dict[int, Iterator[int]] = {}  # shared by equal expectations, so that they stay linear
+    dead_ends: set[int] = set()
+    for start, options in enumerate(candidates):
+        remaining = unclaimed.setdefault(id(options), iter(options))
+        free = next((option for option in remaining if option not in owner), None)
+        if free is not None:
+            owner[free], taken[start] = start, free
+        elif id(options) not in dead_ends and not _make_room(start, candidates, owner, taken):
+            dead_ends.add(id(options))
+    return taken
+
+
+def _make_room(
+    start: int, candidates: Sequence[Sequence[int]], owner: dict[int, int], taken: dict[int, int]
+) -> bool:
+    """Search breadth first for a free finding, then move each expectation on the way to it along by one."""
+    reached_from: dict[int, int] = {}
+    searched: set[int] = set()
+    queue = [start]
+    for wanted in queue:
+        if id(candidates[wanted]) in searched:
+            continue
+        searched.add(id(candidates[wanted]))
+        for option in candidates[wanted]:
+            if option in reached_from:
+                continue
+            reached_from[option] = wanted
+            if option in owner:
+                queue.append(owner[option])
+                continue
+            freed: int | None = option
+            while freed is not None:
+                mover = reached_from[freed]
+                given_up = taken.get(mover)
+                owner[freed], taken[mover] = mover, freed
+                freed = given_up
+            return True
+    return False
+
+
+def _includes(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
+    """A wanted place without a line stands for any lines of its file."""
+    return wanted <= places or wanted <= places | {Place(place.path, None) for place in places}
+
+
+def _within(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
+    return all(place in wanted or Place(place.path, None) in wanted for place in places)
+
+
+class _Index:
+    """Findings by place and by field, so that thousands of expectations need not try every one."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._by_field: dict[Query, dict[Hashable, list[int]]] = {}
+
+    def likely(self, wanted: ExpectedFinding) -> Sequence[int]:
+        """The fewest findings among which all that fit must be."""
+        fewest: Sequence[int] = range(len(self._report.findings))
+        for place in wanted.at_least.union(wanted.at or ()):
+            fewest = min(fewest, self._by_place.get(place, ()), key=len)
+        for field, value in wanted.where:
+            if len(fewest) > FEW and isinstance(value, Hashable):
+                fewest = min(fewest, self._by_value(field).get(value, ()), key=len)
+        return fewest
+
+    @cached_property
+    def _by_place(self) -> dict[Place, list[int]]:
+        found = defaultdict(list)
+        for index, finding in enumerate(self._report.findings):
+            places = self._report.places(finding)
+            for place in places | {Place(place.path, None) for place in places}:
+                found[place].append(index)
+        return found
+
+    def _by_value(self, field: Query) -> dict[Hashable, list[int]]:
+        if field not in self._by_field:
+            found: dict[Hashable, list[int]] = defaultdict(list)
+            self._by_field[field] = found
+            for index, finding in enumerate(self._report.findings):
+                if isinstance(value := field.first(finding.value), Hashable):
+                    found[value].append(index)
+        return self._by_field[field]

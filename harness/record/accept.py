@@ -1,0 +1,315 @@
+"""`accept`: takes over the changed snapshots, findings and exit codes of a healthy binary."""
+
+import json
+import signal
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict, SuiteError
+from harness.files import write_whole
+from harness.judge import masks
+from harness.judge.attempt import judge
+from harness.judge.registry import RULES
+from harness.judge.side_effects import check_side_effects, files_of
+from harness.judge.snapshots import check_output, json_diff, snapshot_diff
+from harness.judge.step_run import StepRun
+from harness.progress import Progress
+from harness.record.case_file import revised_file, snapshot_bytes
+from harness.record.expectations import Revision, is_judged, revise
+from harness.record.new_snapshots import Capture
+from harness.record.recording import (
+    healthy_attempt,
+    open_host,
+    passes_idle,
+    refusal,
+    refuse_failures,
+    refuse_new_ending,
+    refuse_signal_exit,
+)
+from harness.result import Check
+from harness.run.session import Session
+from harness.suite.case import Case, Snapshot, load_case
+from harness.suite.load import Suite, case_digest
+from harness.suite.report import ReportReader
+from harness.suite.selection import Options, choose_cases
+from harness.suite.tripwire import is_waived, meets_tripwire
+from harness.text import as_text, count
+from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
+
+SHOWN_LINES = 40  # of one snapshot's diff
+SHOWN_FILES = 20  # of one after/
+
+
+class CaseRevision(NamedTuple):
+    case: Case
+    revised: Case  # as it will load
+    steps: list[Revision]
+    may_write: list[str]  # to be added
+    files: dict[Path, Entry | None]  # snapshots and the files of after/; None for one that goes
+    lines: list[str]  # the changes, for the user
+
+    @property
+    def facts(self) -> dict[str, str] | None:
+        """The new [files], if that changes."""
+        return None if self.revised.table.files == self.case.table.files else self.revised.table.files
+
+    @property
+    def changes_table(self) -> bool:
+        return bool(self.may_write) or self.facts is not None or not all(step.is_empty for step in self.steps)
+
+
+class Review(NamedTuple):
+    revisions: list[CaseRevision]  # of the cases that change
+    unchanged: int
+    left_alone: dict[str, str]  # a case's name, and why
+    still_failing: list[tuple[str, Check]]  # what only the suite's author can settle
+
+
+def review(suite: Suite, options: Options, progress: Progress) -> Review:
+    """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
+    chosen = choose_cases(suite, options.cases)
+    with open_host(suite, options, progress) as session:
+        if options.release:  # the suite is about to bear that name
+            refuse_failures([session.check_version()], ["version"])
+        cases, left_alone = [], {}
+        for case in chosen:
+            if not session.takes(case):
+                left_alone[case.name] = "not for this platform, environment or release"
+            elif session.known_issue(case):
+                left_alone[case.name] = "a known issue"
+            else:
+                cases.append(case)
+        if not cases and not any(map(session.takes, chosen)):
+            raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
+        outcomes = session.each(cases, lambda case: _review_case(session, case))
+    revisions, failing = [], []
+    for revision, checks in outcomes:
+        if revision.changes_table or revision.files:
+            revisions.append(revision)
+        failing += [(revision.case.name, check) for check in checks]
+    return Review(revisions, len(cases) - len(revisions), left_alone, failing)
+
+
+def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check]]:
+    capture = Capture(session, case, healthy_attempt(session, case))
+    revisions, steps, lines = [], [], []
+    files: dict[Path, Entry | None] = {}
+    for index, run in enumerate(capture.first.runs):
+        revision = _revise_step(session, run)
+        snapshots, shown = dict(run.step.snapshots), revision.describe()
+        for name, old in _stale_snapshots(run).items():
+            new = snapshots[name] = old._replace(text=capture.snapshot(index, name, old.text))
+            path = (case.folder / old.file).resolve()
+            files[path] = Entry(snapshot_bytes(new.text, like=path))
+            shown += [old.file, *_snapshot_change(name, old.text, new.text)]
+        if shown and run.step.number:
+            shown = [f"step {run.step.number}", *(f"  {line}" for line in shown)]
+        revisions.append(revision)
+        steps.append(replace(revision.revised_step, snapshots=snapshots))
+        lines += shown
+
+    revised = replace(case, steps=tuple(steps))
+    may_write: list[str] = []
+    last = capture.first.runs[-1]
+    if is_judged(last.step, check_side_effects) and check_side_effects(last).blocks:
+        after, may_write, facts = capture.end_state()
+        table = replace(case.table, may_write=[*case.table.may_write, *may_write], files=facts)
+        revised = replace(revised, table=table, end_state=after)
+        lines += [f"may write {pattern}" for pattern in may_write]
+        for name in sorted(case.table.files.keys() | facts.keys()):
+            if (was := case.table.files.get(name)) != facts.get(name):
+                lines.append(f"[files] {name}: {was or 'none'} -> {facts.get(name, 'none')}")
+        if after is not None:
+            files |= _changes_of_after(case, after)
+            lines += _describe_after(files_of(case.files_after() or case.files()), after)
+
+    if lines and passes_idle(revised) and not passes_idle(case):
+        hint = "Likely cause: the binary has stopped doing its work."
+        raise refusal("tripwire", "a program that does nothing would then pass", hint, case.name)
+    revision_of_case = CaseRevision(case, revised, revisions, may_write, files, lines + capture.notes)
+    for attempt in capture.attempts if files else [capture.first]:
+        again = judge(revised, [run.seen for run in attempt.runs], last.graalvm, last.tag)
+        if again.failure:
+            return revision_of_case, [check for check in again.checks if check.blocks]
+    return revision_of_case, []
+
+
+def _revise_step(session: Session, run: StepRun) -> Revision:
+    case = run.case
+    label = f"{case.name}, step {run.step.number}" if run.step.number else case.name
+    revision = revise(run, session.suite.cases)
+    if revision.exit_code != run.step.table.exit_code:
+        refuse_signal_exit(run.seen, label)
+    if not revision.is_empty:
+        refuse_new_ending(run, session.suite, label)
+    if not revision.is_empty or _stale_snapshots(run):
+        # What a tool gives after it has listed a failure of its own is no result.
+        alone = replace(case, steps=(replace(run.step, number=None),))
+        unfinished = judge(alone, [run.seen], run.graalvm, only=[rule.name for rule in RULES if rule.fatal])
+        refuse_failures(unfinished.checks, case=label)
+    return revision
+
+
+def _stale_snapshots(run: StepRun) -> dict[str, Snapshot]:
+    stale = {}
+    for name, snapshot in run.step.snapshots.items():
+        can_compare = is_judged(run.step, check_output) and (name != "report" or run.report)
+        if can_compare and not _is_input(run.case, snapshot) and snapshot_diff(name, snapshot.text, run):
+            stale[name] = snapshot
+    return stale
+
+
+def _is_input(case: Case, snapshot: Snapshot) -> bool:
+    """A case may say that the output equals a file of repo/ or after/. That file is not to be overwritten."""
+    path = (case.folder / snapshot.file).resolve()
+    return any(path.is_relative_to((case.folder / name).resolve()) for name in ("repo", "after", "case.toml"))
+
+
+def _snapshot_change(name: str, old: str, new: str) -> list[str]:
+    if name == "report":
+        return json_diff(json.loads(old), json.loads(new), SHOWN_LINES)
+    return masks.diff(old, new, SHOWN_LINES)
+
+
+def _changes_of_after(case: Case, after: Tree) -> dict[Path, Entry | None]:
+    folder, stored = (case.folder / "after").resolve(), case.files_after()
+    old, new = files_of(as_stored(stored or {})), as_stored(after)
+    changes: dict[Path, Entry | None] = {folder: FOLDER} if stored is None else {}
+    changes |= {folder / name: entry for name, entry in new.items() if old.get(name) != entry}
+    return changes | {folder / name: None for name in old if name not in new}
+
+
+def _describe_after(old: Tree, new: Tree) -> list[str]:
+    lines = [f"LOST  after/{name}" for name in old if name not in new]
+    changed = [name for name in new if old.get(name) != new[name]]
+    for name in changed[:SHOWN_FILES]:
+        if name not in old:
+            lines.append(f"new   after/{name}")
+            continue
+        lines.append(f"after/{name}")
+        if old[name].executable != new[name].executable:
+            lines.append("     now executable" if new[name].executable else "     no longer executable")
+        before = as_text(old[name].data)
+        if before is None:
+            before = "(binary)"
+        lines += masks.diff(before, as_text(new[name].data) or "", SHOWN_LINES)
+    if len(changed) > SHOWN_FILES:
+        lines.append(f"and {count(len(changed) - SHOWN_FILES, 'more file')}")
+    return lines
+
+
+def take_over(
+    suite: Suite, revisions: Sequence[CaseRevision], suite_file: bytes | None = None, *, dry_run: bool
+) -> None:
+    """No file is touched until all of them are ready, and then each is replaced whole."""
+    revised = {revision.case.name: revision.revised for revision in revisions}
+    cases = [revised.get(case.name, case) for case in suite.cases]
+    _refuse_disarming(suite, cases)
+    _refuse_conflicts(cases)
+    _refuse_edited(suite, revisions)
+    with ExitStack() as cleanup:
+        moves: list[tuple[Path | None, Path]] = []
+        for revision in revisions:
+            files = dict(revision.files)
+            if revision.changes_table:
+                path = revision.case.folder / "case.toml"
+                files[path.resolve()] = Entry(
+                    revised_file(path, revision.steps, revision.may_write, revision.facts)
+                )
+            if not dry_run:
+                # Beside the cases, where what a kill leaves behind is part of none.
+                holder = tempfile.TemporaryDirectory(
+                    prefix=".accept-", dir=revision.case.folder.resolve().parent
+                )
+                moves += _stage(files, Path(cleanup.enter_context(holder)))
+        with _uninterrupted():
+            _refuse_edited(suite, revisions)
+            for staged, path in sorted(moves, key=lambda move: move[0] is not None):
+                _move(staged, path)
+            if suite_file and not dry_run:
+                write_whole(suite.path, suite_file)
+
+
+def _stage(files: dict[Path, Entry | None], holder: Path) -> list[tuple[Path | None, Path]]:
+    """A new after/ is made whole and moved as one, since a part of it would be an expectation too."""
+    moves: list[tuple[Path | None, Path]] = []
+    new_folder = next((path for path, entry in files.items() if entry == FOLDER), None)
+    for number, (path, entry) in enumerate(files.items()):
+        if entry is None:
+            moves.append((None, path))
+        elif new_folder and path.is_relative_to(new_folder):
+            write_tree({Path("new", path.relative_to(new_folder)).as_posix(): entry}, holder)
+        else:
+            write_tree({str(number): entry}, holder)
+            if entry.kind == "file" and path.is_file():
+                mode = path.stat().st_mode & 0o777
+                if bool(mode & 0o100) == entry.executable:
+                    (holder / str(number)).chmod(mode)
+            moves.append((holder / str(number), path))
+    return [*moves, (holder / "new", new_folder)] if new_folder else moves
+
+
+def _move(staged: Path | None, path: Path) -> None:
+    if staged is None:
+        path.unlink()
+        with suppress(OSError):  # a file may be about to take its folder's name
+            while path.parent.name != "after":
+                path = path.parent
+                path.rmdir()
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(path)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and its kind wait until the block is done."""
+    held: list[int] = []
+    before = {}
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows lacks the last
+            before[number] = signal.signal(number, lambda came, _: held.append(came))
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+def _refuse_edited(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+    """The changes were worked out for the case as it was when the run began."""
+    for revision in revisions:
+        case = revision.case
+        now = load_case(case.folder, suite.table, suite.report, ReportReader())
+        if now.table != case.table or case_digest(now) != suite.case_sha256[case.name]:
+            raise SuiteError(
+                f"{case.folder} was changed while accept ran, so nothing was written", "Run accept again."
+            )
+
+
+def _refuse_conflicts(cases: Sequence[Case]) -> None:
+    """Steps and cases may share a snapshot, as long as they agree on it."""
+    texts: dict[Path, str] = {}
+    for case in cases:
+        for step in case.steps:
+            for snapshot in step.snapshots.values():
+                path = (case.folder / snapshot.file).resolve()
+                if texts.setdefault(path, snapshot.text) != snapshot.text:
+                    message = f"{path} is shared by runs that no longer agree, so nothing was written"
+                    raise SuiteError(message, "Give each a file of its own, or accept all of them together.")
+
+
+def _refuse_disarming(suite: Suite, after: Sequence[Case]) -> None:
+    hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
+    if any(case.findings for case in suite.cases) and not any(case.findings for case in after):
+        raise refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))
+    if not is_waived(suite) and meets_tripwire(suite, suite.cases) and not meets_tripwire(suite, after):
+        message = "no case would be left with a finding on two different lines"
+        raise refusal("tripwire", message, hint.format("such a finding"))

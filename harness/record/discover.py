@@ -1,0 +1,225 @@
+"""Runs an unknown binary a few times, to learn what it reports and how it tells its version and its help."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from msgspec.structs import replace
+
+from harness.errors import SuiteError
+from harness.judge.attempt import Attempt, judge
+from harness.judge.crash import check_ending, check_error_text
+from harness.judge.observation import Observation
+from harness.judge.report import Report
+from harness.judge.step_run import report_bytes
+from harness.judge.version import check_version, guess_expect, stated_version
+from harness.paths import split_lead
+from harness.record.infer.findings import is_one_finding
+from harness.record.infer.hollow import refuse_hollow
+from harness.record.infer.report_table import infer_report, spec_of
+from harness.record.infer.sample import find_stream, is_json, sample_of
+from harness.record.new_case import load_draft
+from harness.record.recording import refusal, refuse_failures, refuse_giving_up, refuse_signal_exit
+from harness.record.reruns import slowed_runs
+from harness.result import Check
+from harness.run.session import Session
+from harness.suite.report import ReportSpec
+from harness.text import brief, decoded, first_lines, without_colour
+from harness.tree import Entry, Tree
+from harness.versions import fill_release
+
+_VERSION_ARGS = ("--version", "-V", "version", "-version")
+_HELP_ARGS = ("--help", "-h", "help", "-help")
+# A help's wording changes in healthy releases, so only its outline is expected. The first that fits is used.
+_HELP_OUTLINES = (r"(?is)usage.*^\s+--?[a-z]", r"(?i)usage", r"^\s*--?[A-Za-z]")
+_BARE_VERSION = r"(?i)(?:[\w.-]+:? ){0,2}(?:v?\d+\.\d+\.\d\S*|\(?(?:dev\w*|unknown|snapshot)\)?)"
+_NO_REPORT = "If what it prints is not meant to be one JSON report, pass --no-report."
+
+
+class Survey(NamedTuple):
+    args: list[str]
+    runs: list[Observation]
+    keys: dict[str, Any] | None = None  # of [report]; None for a binary that prints none
+    schema: dict[str, Any] | None = None
+    report: Report | None = None
+
+    @property
+    def is_usage(self) -> bool:
+        seen = self.runs[0]
+        return self.keys is None and bool(re.search(rb"(?im)^\W*usage\b", seen.stdout + b"\n" + seen.stderr))
+
+
+class Version(NamedTuple):
+    tag: str
+    table: dict[str, Any]  # [version]
+    case: dict[str, Any]  # the keys of a case that asks for it
+
+
+class WrongVersion(NamedTuple):
+    """It answers the question, and names another release or none."""
+
+    table: dict[str, Any]
+    problem: str
+    stated: str | None = None
+
+
+def survey(
+    session: Session, args: list[str], files: Tree, stdin: str, allow_empty: Sequence[str], *, as_text: bool
+) -> Survey:
+    """Raises BrokenRelease for a crash, and for a report that is malformed or hollow."""
+    graalvm = session.binary.is_graalvm is not False
+
+    def attempt(words: list[str], tree: Tree, piped: str = stdin, *, made_up: bool = False) -> Attempt:
+        case = load_draft(session.suite, {"args": words, "stdin": piped})
+        confinement = session.confinement if made_up else None
+        return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
+
+    seen = attempt(args, files).seen
+    stream = None if as_text else find_stream(seen, args, stdin)
+    has_report = stream and (report_bytes(stream, seen) or b"").strip()
+    if not (as_text or has_report or check_ending(seen)) and (other := _other_args(args, seen)):
+        again = attempt(other, files).seen
+        if found := find_stream(again, other, stdin):
+            args, seen, stream = other, again, found
+    _refuse_unsound(session, stream, seen)
+    if stream is None:
+        return Survey(args, [seen])
+
+    second = attempt(args, files)
+    runs = [seen, second.seen]
+    _refuse_unsound(session, stream, runs[1])
+    printed = report_bytes(stream, seen) or b""
+    first = sample_of(stream, seen)
+    if first and b"\n" not in printed.strip() and is_one_finding(first):
+        stream = replace(stream, format="jsonl")
+    slowed = [each.seen for each in slowed_runs(session, second.runs[0].case, [second], ())]
+    samples = list(filter(None, (sample_of(stream, each) for each in (*runs, *slowed))))
+    blank = attempt(args, _emptied(files), "", made_up=True).seen
+    clean = sample_of(stream, blank) if blank.exit_code == 0 else None
+    keys, schema = infer_report(samples, clean, graalvm)
+    report = samples[0].through(spec_of(keys))
+    refuse_hollow(report, graalvm, allow_empty)
+    if (errors := report.errors()) and not report.findings:
+        message = f"its report lists a failure of its own, and no finding: {brief(errors[0][1], 300)}"
+        raise refusal("errors", message, "Give it a sample on which it gets to the end of its work.")
+    is_unmoved = blank.exit_code == seen.exit_code and report_bytes(stream, blank) == printed
+    refuse_giving_up(seen, report, for_any_input=is_unmoved)
+    place = {"from": stream.origin}
+    if stream.format == "jsonl":
+        place["format"] = "jsonl"
+    return Survey(args, runs, place | keys, schema, report)
+
+
+def _emptied(files: Tree) -> Tree:
+    emptied = dict(files)
+    for name, entry in files.items():
+        if entry.kind == "file" and not name.startswith(".git/"):
+            emptied[name] = Entry()
+    return emptied
+
+
+def _other_args(args: list[str], seen: Observation) -> list[str] | None:
+    """What the user may have meant, when their arguments gave no report."""
+    if not args:
+        return ["{repo}"]
+    for index, word in enumerate(args):
+        flag, value = split_lead(word)
+        name = value.removeprefix("{repo}/").removeprefix("./")
+        is_new = name in seen.after and name not in seen.before
+        if is_new and is_json(seen.after[name].data):
+            return [*args[:index], flag + "{report}", *args[index + 1 :]]
+    return None
+
+
+def _refuse_unsound(session: Session, stream: ReportSpec | None, seen: Observation) -> None:
+    case = load_draft(session.suite, {}).with_steps(report=stream)
+    checks = judge(case, [seen], only=("crash", "json")).checks
+    refuse_failures(checks, ["crash"])
+    for check in checks:  # the usual advice on case.toml would not help yet
+        if check.verdict == "fail":
+            cause = check.hint.partition("\nIf this run prints none")[0]
+            raise refusal(check.check, check.message, f"{cause}\n{_NO_REPORT}".strip())
+
+
+def find_version(session: Session, tag: str | None) -> Version | WrongVersion | None:
+    """How the binary names `tag`, or with none, which release it names."""
+    amiss = None
+    for word in _VERSION_ARGS:
+        seen = session.ask([word])
+        if seen.timed_out:  # it takes no notice of its arguments, and would wait on each of the others too
+            break
+        if (crash := _crash_in(seen)) and (
+            check_ending(seen) or not _crash_in(session.ask([_nonsense(word)]))
+        ):
+            amiss = amiss or WrongVersion({"args": [word]}, f"with {word}, {crash.message.splitlines()[0]}")
+        if seen.exit_code != 0 or (is_json(seen.stdout) and not tag):
+            continue
+        stdout, stderr = without_colour(decoded(seen.stdout)), without_colour(decoded(seen.stderr))
+        output = f"{stdout}\n{stderr}".strip()
+        named = tag or stated_version(output, seen.binary)
+        expect = named and guess_expect(output, named, seen.binary)
+        if not (named and expect) or check_version(fill_release(expect, named), 0, seen).verdict != "pass":
+            if tag and not amiss and _is_about_version(session, word, output):
+                problem = (
+                    f"asked for its version, it says {brief(output.splitlines()[0])}, which is not {tag}"
+                )
+                amiss = WrongVersion({"args": [word]}, problem, stated_version(output, seen.binary))
+            continue
+        table: dict[str, Any] = {"args": [word]}
+        if expect != "{version}":
+            table["expect"] = expect
+        key = "stdout_matches" if re.search(r"\d", stdout) else "stderr_matches"
+        pattern = r"\d+\.\d+" if "." in fill_release(expect, named) else r"\d"
+        return Version(named, table, {"args": [word], key: pattern})
+    return amiss
+
+
+def _crash_in(seen: Observation) -> Check | None:
+    crash = check_ending(seen) or check_error_text(seen, [("stderr", decoded(seen.stderr))])
+    return crash if crash.blocks else None
+
+
+def _nonsense(word: str) -> str:
+    return re.sub(r"\w+", "qzqzqz", word)
+
+
+def _is_about_version(session: Session, word: str, output: str) -> bool:
+    """And not what it says to any word, or what a letter means to this tool."""
+    if word == "--version" and re.fullmatch(_BARE_VERSION, output.partition("\n")[0].strip()):
+        return True
+    is_short = word == "--version" and 0 < len(output.splitlines()) <= 5 and "usage" not in output.lower()
+    if not (is_short or stated_version(output)):
+        return False
+    nonsense = _nonsense(word)
+    other = session.ask([nonsense])
+    said = without_colour(f"{decoded(other.stdout)}\n{decoded(other.stderr)}").strip().replace(nonsense, word)
+    return other.exit_code != 0 or re.sub(r"\w*\d\w*", "", said) != re.sub(r"\w*\d\w*", "", output)
+
+
+def refuse_mute(session: Session, name: str) -> NoReturn:
+    """For a binary that gives neither a version nor a help. It may be too broken to start."""
+    seen = session.ask(["--help"])
+    _refuse_unsound(session, None, seen)
+    refuse_signal_exit(seen)
+    said = first_lines(decoded(seen.stderr or seen.stdout))
+    raise SuiteError(
+        f"{name} prints neither a version nor a help, so the suite would check nothing{said}",
+        "Give it something to do: native-smoke init TARGET --repo DIR -- ARGS",
+    )
+
+
+def find_help(session: Session) -> dict[str, Any] | None:
+    """The keys of a case that asks for the help."""
+    for word in _HELP_ARGS:
+        seen = session.ask([word])
+        if seen.timed_out:
+            break
+        if check_ending(seen):
+            continue
+        for key, output in (("stdout_matches", seen.stdout), ("stderr_matches", seen.stderr)):
+            text = decoded(output).replace("\r\n", "\n")
+            is_refusal = seen.exit_code and re.search(r"(?i)unknown|unrecogni|invalid|unexpected", text[:200])
+            for outline in _HELP_OUTLINES:
+                if not is_refusal and re.search(outline, text, re.MULTILINE):
+                    return {"args": [word], key: outline, "exit_code": seen.exit_code}
+    return None

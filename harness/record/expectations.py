@@ -1,0 +1,197 @@
+"""The findings and exit code that a run gives a step to expect, with as little changed as possible."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from copy import copy
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from harness.judge.crash import check_exit_code
+from harness.judge.expectations import check_findings, describe_expected
+from harness.judge.matching import fits, pair_findings
+from harness.judge.observation import Observation
+from harness.judge.registry import RULES
+from harness.judge.report import Finding, Report, is_blank, sorted_places
+from harness.judge.step_run import StepRun
+from harness.query import Query, path_text, query
+from harness.record.infer.findings import guess_rule
+from harness.record.infer.shape import fields_of, route_text
+from harness.record.toml_text import is_writable
+from harness.redaction import redacted
+from harness.suite.case import Case, ExpectedFinding, Place, Step
+
+
+class Revision(NamedTuple):
+    step: Step
+    exit_code: int
+    changed: dict[int, ExpectedFinding]  # by index in the step, like `lost`
+    lost: list[int]
+    added: list[ExpectedFinding]
+
+    @property
+    def is_empty(self) -> bool:
+        return self.exit_code == self.step.table.exit_code and not (self.changed or self.lost or self.added)
+
+    @property
+    def revised_step(self) -> Step:
+        lost = set(self.lost)
+        kept = [self.changed.get(i, old) for i, old in enumerate(self.step.findings) if i not in lost]
+        table = replace(self.step.table, exit_code=self.exit_code)
+        return replace(self.step, table=table, findings=(*kept, *self.added))
+
+    @property
+    def shrunk(self) -> int:
+        """How many findings are in fewer places than they were."""
+        return sum(_extent(new) < _extent(self.step.findings[i]) for i, new in self.changed.items())
+
+    def describe(self) -> list[str]:
+        old, before = self.step.findings, self.step.table.exit_code
+        lines = []
+        if self.exit_code != before:
+            lines.append(f"exit code {before} -> {self.exit_code}")
+        lines += [f"LOST  {describe_expected(old[index])}" for index in self.lost]
+        for index, new in self.changed.items():
+            lines += [f"was   {describe_expected(old[index])}", f"now   {describe_expected(new)}"]
+        return lines + [f"new   {describe_expected(new)}" for new in self.added]
+
+
+def revise(run: StepRun, others: Sequence[Case]) -> Revision:
+    """`others` lend their choice of `where` fields to a case that has none."""
+    case, step, seen, report = run.case, run.step, run.seen, run.report
+    exit_code = seen.exit_code or 0
+    if not is_judged(step, check_exit_code):
+        exit_code = step.table.exit_code
+    if report is None or not report.spec.findings or not is_judged(step, check_findings):
+        return Revision(step, exit_code, {}, [], [])
+    waiting, spare = dict(enumerate(step.findings)), report.findings
+    changed = {}
+    # What still holds is paired first; then the same finding elsewhere, or with another severity, or both.
+    for moved, regraded in ((False, False), (False, True), (True, False), (True, True)):
+        indexes, rest = list(waiting), copy(report)
+        rest.findings = spare
+        pairs = pair_findings([_loosened(waiting[index], moved, regraded) for index in indexes], rest)
+        for position, match in pairs.items():
+            old = waiting.pop(indexes[position])
+            if (new := _fitted(old, spare[match], report)) != old:
+                changed[indexes[position]] = new
+        paired = set(pairs.values())
+        spare = [finding for index, finding in enumerate(spare) if index not in paired]
+    added = []
+    if spare and not step.table.other_findings:
+        like = [case] if any(finding.where for finding in case.findings) else others
+        fields = naming_fields([report], like)
+        added = [expectation_of(finding, report, fields, seen) for finding in spare]
+    return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
+
+
+def is_judged(step: Step, check: Callable[[StepRun], object]) -> bool:
+    """What a step skips is not taken over either."""
+    return any(rule.judge is check and rule.name not in step.skip for rule in RULES)
+
+
+def _loosened(old: ExpectedFinding, moved: bool, regraded: bool) -> ExpectedFinding:
+    if moved and regraded and not old.where:  # nothing would be left to know it by
+        return old
+    loose = replace(old, at=None, min_locations=None) if moved else old
+    return replace(loose, severity=None) if regraded else loose
+
+
+def _fitted(old: ExpectedFinding, finding: Finding, report: Report) -> ExpectedFinding:
+    """It gains no key, and a file given without lines stays so."""
+    new, places = old, places_of(finding, report)
+    if old.severity is not None:
+        new = replace(new, severity=None if is_blank(finding.severity) else str(finding.severity))
+    if old.at is not None and not fits(ExpectedFinding(None, (), old.at, None), finding, report):
+        whole_files = {place.path for place in old.at if place.line is None}
+        at = {place for place in places if place.path not in whole_files}
+        at |= {Place(place.path, None) for place in places if place.path in whole_files}
+        new = replace(new, at=frozenset(at))
+    if old.min_locations and len(places) < old.min_locations:
+        new = replace(new, min_locations=len(places) or None)
+    return new
+
+
+def _extent(expected: ExpectedFinding) -> int:
+    return max(len(expected.at or ()), expected.min_locations or 0)
+
+
+def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[Query]:
+    """The `where` fields: those that the cases in `like` use most, or else a stable rule id."""
+    spec = reports[0].spec
+    findings = [finding.value for finding in reports[0].findings]
+    unstable = _unstable_fields(reports)
+
+    def is_usable(field: Query) -> bool:
+        return field.text not in unstable and any(map(field.values, findings))
+
+    habits: Counter[tuple[Query, ...]] = Counter()
+    for case in like:
+        for expected in case.findings:
+            habits[tuple(field for field, _ in expected.where)] += 1
+    for fields, _ in habits.most_common():
+        if fields and all(map(is_usable, fields)):
+            return list(fields)
+    taken = {field.text for field in (spec.severity, spec.path, spec.line, spec.snippet) if field}
+    rule = guess_rule(findings, taken | unstable)
+    return [query(route_text(rule))] if rule else []
+
+
+def _unstable_fields(reports: Sequence[Report]) -> set[str]:
+    """The queries for the fields whose values differ between the runs."""
+    first, *others = [fields_of(map(attrgetter("value"), report.findings)) for report in reports]
+    unstable = set()
+    for route, values in first.items():
+        if any(Counter(other.get(route, ())) != Counter(values) for other in others):
+            unstable.add(route_text(route))
+    return unstable
+
+
+def expectation_of(
+    finding: Finding, report: Report, fields: Sequence[Query], seen: Observation
+) -> ExpectedFinding:
+    where = [(field, field.values(finding.value)) for field in fields]
+    return ExpectedFinding(
+        severity=None if is_blank(finding.severity) else str(finding.severity),
+        where=tuple((field, values[0]) for field, values in where if _is_repeatable(values, seen)),
+        at=places_of(finding, report) if report.spec.path else None,
+        min_locations=None,
+    )
+
+
+def places_of(finding: Finding, report: Report) -> frozenset[Place]:
+    places = set()
+    for place in report.places(finding):
+        if place.path:
+            line = place.line if place.line and place.line > 0 else None
+            places.add(Place(place.path, line))
+    return frozenset(places)
+
+
+def finding_table(expected: ExpectedFinding) -> dict[str, Any]:
+    """As `[[finding]]` holds it."""
+    table = {
+        "severity": expected.severity,
+        "where": {_field_name(field): value for field, value in expected.where} or None,
+        "at": None if expected.at is None else sorted_places(expected.at),
+        "min_locations": expected.min_locations,
+    }
+    return {key: value for key, value in table.items() if value is not None}
+
+
+def _field_name(field: Query) -> str:
+    name = field.text.removeprefix("$.")
+    return name if path_text((name,)) == field.text else field.text
+
+
+def _is_repeatable(values: list[Any], seen: Observation) -> bool:
+    if not values or type(values[0]) not in (str, int, float, bool) or values.count(values[0]) < len(values):
+        return False
+    text = str(values[0])
+    folders = [folder.replace("\\", "/") for folder in (seen.scratch, seen.release) if folder]
+    return (
+        is_writable(text)
+        and redacted(text) == text
+        and not any(folder in text.replace("\\", "/") for folder in folders)
+    )

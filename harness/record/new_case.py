@@ -1,0 +1,307 @@
+"""`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from harness.errors import BrokenRelease, SuiteError
+from harness.judge.attempt import judge
+from harness.judge.forbidden import absent_signs
+from harness.judge.mask_values import A_MASK
+from harness.judge.masks import GAP, plain_stream
+from harness.judge.observation import Observation
+from harness.judge.report import Report
+from harness.judge.schema import check_schema
+from harness.judge.side_effects import files_of
+from harness.judge.step_run import StepRun, read_report, report_bytes
+from harness.progress import Progress
+from harness.record.case_file import (
+    check_case_name,
+    hidden_from_git,
+    refuse_to_overwrite,
+    snapshot_bytes,
+    write_case,
+)
+from harness.record.expectations import expectation_of, finding_table, naming_fields
+from harness.record.infer.report_table import fit_report
+from harness.record.inputs import take_inputs
+from harness.record.new_snapshots import Capture, cites_nothing
+from harness.record.recording import (
+    healthy_attempt,
+    open_host,
+    passes_idle,
+    refusal,
+    refuse_new_ending,
+    refuse_signal_exit,
+)
+from harness.run.session import Session
+from harness.suite.case import Case, load_case
+from harness.suite.load import Suite
+from harness.suite.report import ReportReader, ReportSpec
+from harness.suite.selection import Options
+from harness.suite.tripwire import is_waived, meets_tripwire
+from harness.text import count, decoded, some
+from harness.tree import FOLDER, Entry, Tree, as_stored
+
+_SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
+_FIXED_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}
+_HEADING = """\
+# The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
+# After a change that is meant, update this file with: native-smoke accept
+"""
+
+
+class ChecksNothing(SuiteError):
+    """A program that does nothing would pass the case."""
+
+
+class NewCase(NamedTuple):
+    table: dict[str, Any]
+    beside: Tree  # the snapshots and after/
+    case: Case  # as it loads
+    runs: list[Observation]
+    notes: list[str]  # for the user: what it cannot check
+
+    def write(self, folder: Path, files: Tree) -> None:
+        write_case(folder, self.table, files, heading=_HEADING, beside=self.beside)
+
+    @property
+    def held_to_size(self) -> int:
+        """How many of its snapshots check no content."""
+        return sum(entry.data.startswith(b"{~about ") for entry in self.beside.values())
+
+    @property
+    def summary(self) -> str:
+        case = self.case
+        parts = [f"exit code {case.table.exit_code}"]
+        if any(spec.findings for spec in case.reports):
+            parts.append(count(len(case.findings), "finding"))
+            if places := set().union(*(finding.at or () for finding in case.findings)):
+                parts[-1] += f" in {count(len(places), 'place')}"
+        for name, snapshot in case.steps[0].snapshots.items():
+            if name == "report":
+                parts.append("the whole report")
+            elif snapshot.text:
+                parts.append(f"the text on {name}")
+            else:
+                parts.append(f"nothing on {name}")
+        if case.table.stdout_matches or case.table.stderr_matches:
+            parts.append("text that fits a pattern")
+        if (after := case.files_after()) is not None:
+            parts.append(f"{count(len(files_of(after)), 'file')} as in after/")
+        if masked := sum(len(re.findall(A_MASK.encode(), entry.data)) for entry in self.beside.values()):
+            parts.append(f"{count(masked, 'value')} masked")
+        if case.table.may_write:
+            parts.append(f"may write {some(case.table.may_write)}")
+        return ", ".join(parts)
+
+
+def load_draft(suite: Suite, table: dict[str, Any], beside: Tree | None = None) -> Case:
+    """The case that this table would be in the suite. It has no files."""
+    with tempfile.TemporaryDirectory() as holder:
+        write_case(Path(holder, "draft"), table, {}, beside=beside)
+        case = load_case(Path(holder, "draft"), suite.table, suite.report, ReportReader())
+    return replace(case, name="")
+
+
+def record_case(
+    session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation] = ()
+) -> NewCase:
+    """`given` holds the keys that are known beforehand, and `earlier` any runs of the same call.
+
+    Raises BrokenRelease unless the runs are healthy and agree, and ChecksNothing for a case that cannot fail.
+    """
+    new = _record(session, given, files, earlier)
+    if new.held_to_size:  # often for the date in it, which many tools let the caller fix
+        with suppress(BrokenRelease):
+            dated = _record(session, given | {"env": _FIXED_DATE}, files, earlier)
+            if dated.held_to_size < new.held_to_size:
+                return dated
+    return new
+
+
+def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation]) -> NewCase:
+    suite = session.suite
+    draft = replace(load_draft(suite, given), fixture=files)
+    capture = Capture(session, draft, healthy_attempt(session, draft))
+    run = capture.first.runs[0]
+    refuse_signal_exit(run.seen)
+    if not (run.step.table.stdout_matches or run.step.table.stderr_matches):  # a help may exit 1 or 2
+        refuse_new_ending(run, suite)
+
+    table = given | {"exit_code": run.seen.exit_code}
+    beside = {}
+    for name in _worth_a_snapshot(run):
+        snapshot = capture.snapshot(0, name)
+        if snapshot.strip() != GAP:  # which anything would match
+            file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
+            beside[file] = Entry(snapshot_bytes(snapshot))
+    after, may_write, facts = capture.end_state()
+    table["may_write"] = [*given.get("may_write", ()), *may_write] or None
+    table["files"] = facts or None
+    step = load_draft(suite, table, beside).steps[0]
+    table["forbid"] = (
+        absent_signs([attempt.runs[0]._replace(step=step) for attempt in capture.attempts]) or None
+    )
+    if reports := [attempt.report for attempt in capture.attempts if attempt.report]:
+        table |= _expected_of(reports, run.seen, suite)
+    case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
+    if after is not None:
+        beside |= {"after": FOLDER} | {f"after/{path}": entry for path, entry in as_stored(after).items()}
+
+    runs = [attempt.seen for attempt in capture.attempts]
+    _prove(case, [*runs, *(seen for seen in earlier if seen.exit_code != run.seen.exit_code)], session)
+    if not (reports or run.seen.stdout or run.seen.stderr or after or facts):
+        capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
+    if errors := table.get("errors"):
+        capture.notes.append(
+            f"WARNING: its report lists {count(errors, 'error')}, which the case now expects."
+        )
+    return NewCase(table, beside, case, runs, capture.notes)
+
+
+def _worth_a_snapshot(run: StepRun) -> list[str]:
+    """Left to `forbid` are the log beside findings, and an empty stderr, where a JVM may yet warn."""
+    spec, table, seen = run.step.report, run.step.table, run.seen
+    if spec and spec.findings:
+        return ["report"] if cites_nothing(run) else []
+    report = report_bytes(spec, seen) if spec else None
+    names = []
+    if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
+        names.append("stdout")
+    if (
+        table.stderr_matches is None
+        and seen.stderr != report
+        and plain_stream(decoded(seen.stderr), "stderr")
+    ):
+        names.append("stderr")
+    return [*names, "report"] if spec else names
+
+
+def _expected_of(reports: Sequence[Report], seen: Observation, suite: Suite) -> dict[str, Any]:
+    report, fields = reports[0], naming_fields(reports, suite.cases)
+    findings = [finding_table(expectation_of(finding, report, fields, seen)) for finding in report.findings]
+    return {"errors": len(report.errors()) or None, "finding": findings or None}
+
+
+def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
+    """It is green on every run that was seen, and red on a program that does nothing."""
+    for seen in runs:
+        if check := judge(case, [seen], session.binary.is_graalvm, session.binary.tag).failure:
+            message = f"two runs on the same files differ\n{check.check}: {check.message}"
+            raise refusal("flaky", message, "A case needs arguments and files that give one result.")
+    if passes_idle(case):
+        wrote = f"wrote only {some(case.table.may_write)}" if case.table.may_write else "wrote no file"
+        raise ChecksNothing(
+            f"the case would check nothing, and nothing was written: the binary printed nothing, {wrote} "
+            "and exited 0, as a program that does nothing would",
+            "Give it files that it has work to do on, or arguments that make it print its result.",
+        )
+
+
+def add_case(
+    suite: Suite,
+    name: str,
+    repo: Path | None,
+    args: Sequence[str],
+    options: Options,
+    progress: Progress,
+    stdin: str = "",
+) -> list[str]:
+    """Returns what to tell the user."""
+    check_case_name(name)
+    folder = suite.cases_folder / name
+    refuse_to_overwrite(folder)
+    given: dict[str, Any] = {}
+    with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        binary = session.binary.artifact.binary
+        inputs = take_inputs(repo, args, stdin, binary, _own_paths(suite), suite.table.run.args)
+        files = inputs.files
+        if args:
+            given["args"] = inputs.args
+        if stdin:
+            given["stdin"] = inputs.stdin
+        given |= _report_key(session, given, files)
+        new = record_case(session, given, files)
+    new.write(folder, files)
+
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
+    lines += hidden_from_git([folder])
+    if suite.report and given.get("report") is False:
+        lines.append("These arguments give no JSON report, so the case has report = false.")
+    if isinstance(own := given.get("report"), dict) and "sampled" in own:
+        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
+        lines.append("The case allows that with sampled = false. To see which, take it out and run the case.")
+    elif isinstance(own, dict) and suite.report:
+        lines.append(f"The suite's [report] does not fit this output, so the case sets {', '.join(own)}.")
+    lines.append(f"Check {folder / 'case.toml'}.")
+    is_met = meets_tripwire(suite, [*suite.cases, new.case])
+    if is_met and is_waived(suite):
+        lines.append(f"The cases now satisfy the tripwire: remove tripwire = false from {suite.path}.")
+    elif not is_met and not is_waived(suite):
+        lines.append("The tripwire is not satisfied yet: add a case with a finding in two places.")
+    return lines
+
+
+def _own_paths(suite: Suite) -> list[Path]:
+    """What a folder that holds the suite must not bring into a fixture."""
+    paths = [suite.folder, suite.path, *(case.folder for case in suite.cases)]
+    return [*paths, suite.report.schema.path] if suite.report and suite.report.schema else paths
+
+
+def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[str, Any]:
+    """The case's `report`, where the suite's does not fit as it is."""
+    suite = session.suite
+    draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
+    seen = session.attempt(draft, (), keep=False).seen
+    own = _other_report(suite, given["args"], seen) if "args" in given else {}
+    if own is None:
+        return {"report": False} if suite.report else {}
+    if spec := load_draft(suite, given | {"report": own or True}).steps[0].report:
+        own |= fit_report(spec, seen, session.binary.is_graalvm is not False)
+    return {"report": own} if own else {}
+
+
+def _other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
+    """Another command of the tool may print the suite's report, JSON of its own, or text, which is None."""
+    spec = suite.report
+    if spec and (_is_same_command(args, suite.table.run.args, seen.before) or _is_of_suite(spec, seen)):
+        return {}
+    for origin in ("file", "stdout"):
+        report = read_report(ReportSpec(origin=origin), seen).report
+        if report and report.document and isinstance(report.document, dict | list):
+            unset = [key for key in ("schema", "findings", "errors", "volatile") if getattr(spec, key, None)]
+            return {"from": origin, "format": "json"} | dict.fromkeys(unset, False)
+    return None
+
+
+def _is_same_command(args: Sequence[str], usual: Sequence[str], files: Tree) -> bool:
+    """The same words, but for what it is run on."""
+
+    def words(given: Sequence[str]) -> list[str]:
+        return [word for word in given if word not in files and not word.startswith(("{repo}", "."))]
+
+    return words(args) == words(usual)
+
+
+def _is_of_suite(spec: ReportSpec, seen: Observation) -> bool:
+    """A damaged report counts too, so that it is refused and not recorded as text."""
+    reading, data = read_report(spec, seen), (report_bytes(spec, seen) or b"").strip()
+    report = reading.report
+    if report is None:
+        is_other_json = read_report(replace(spec, format="json"), seen).report is not None
+        return bool(re.match(rb'\[?\s*\{\s*"', data)) and not is_other_json
+    if not data or not spec.findings:
+        return False
+    if not report.findings:
+        return check_schema(report).verdict == "pass" or (not spec.schema and report.document == [])
+    if not all(finding.value for finding in report.findings):
+        return True
+    if not (spec.severity or spec.path):
+        return check_schema(report).verdict != "fail"
+    return any(finding.severity is not None or report.places(finding) for finding in report.findings)

@@ -1,0 +1,123 @@
+"""For `accept`: the promises in `smoke.toml` that a release no longer keeps, and how to revise them."""
+
+from typing import Any, NamedTuple
+
+import tomlkit
+from msgspec.structs import replace
+
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.progress import Progress
+from harness.record.case_file import saved_like
+from harness.record.toml_text import item, value_text
+from harness.release.binary import check_binary, promises_of, read_facts
+from harness.release.description import describe
+from harness.release.fetching import resolve
+from harness.release.sources import Release
+from harness.release.sources.source import LATEST
+from harness.result import Check
+from harness.suite.load import Suite
+from harness.suite.model import Platform
+from harness.suite.selection import Options
+from harness.text import saved_text
+
+_PROMISES = ("static", "min_glibc", "min_macos", "min_cpu", "libraries")
+
+
+class Change(NamedTuple):
+    table: tuple[str, ...]
+    key: str
+    old: Any
+    new: Any  # False takes the key out
+
+    def __str__(self) -> str:
+        was = "none" if self.old is None else value_text(self.old)
+        now = "none" if self.new is None else value_text(self.new)
+        return f"{self.table[-1]}  {self.key} {was} -> {now}"
+
+
+class Promises(NamedTuple):
+    suite: Suite  # with the changes made
+    changes: list[Change]
+    content: bytes | None  # of smoke.toml, if it changes
+    left_alone: dict[str, str]  # a platform's name, and why
+    still_failing: list[tuple[str, Check]]
+
+
+def review_promises(suite: Suite, options: Options, progress: Progress) -> Promises:
+    """Writes nothing. A promise that is kept stays as it is, even if the file could promise more."""
+    if options.cases:
+        return Promises(suite, [], None, {}, [])
+    before = suite.path.read_bytes()
+    release = resolve(suite, options, [], progress)
+    changes, left_alone, failing = [], {}, []
+    platforms = dict(suite.platforms)
+    for old in suite.platforms_of(release.tag):
+        has_promise = any(getattr(old, key) not in (None, False) for key in _PROMISES)
+        if not has_promise or options.platform not in (None, old.name):
+            continue
+        if options.from_one_file and len(platforms) > 1 and not options.platform:
+            left_alone[old.name] = "--platform must say whose file this is"
+            continue
+        try:
+            new, faults = _as_kept(release, old, progress)
+        except (BrokenRelease, NoVerdict) as error:
+            left_alone[old.name] = error.message.splitlines()[0]
+            continue
+        platforms[old.name] = new
+        failing += [(old.name, check) for check in faults]
+        for key in ("asset", *_PROMISES):
+            if getattr(old, key) != getattr(new, key):
+                changes.append(Change(("platforms", old.name), key, getattr(old, key), getattr(new, key)))
+
+    # The cases are about to expect what this release does, so a suite that names its release moves on.
+    named = suite.table.release.tag
+    if options.release and release.tag and named not in (LATEST, release.tag):
+        changes.append(Change(("release",), "tag", named, release.tag))
+    content = _revised(before, changes) if changes else None
+    return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
+
+
+def _as_kept(release: Release, platform: Platform, progress: Progress) -> tuple[Platform, list[Check]]:
+    """The platform with each broken promise as the file keeps it, and the faults that this cannot mend."""
+    try:
+        artifact = release.fetch(platform)
+    except BrokenRelease:
+        platform = _with_new_wheel_tag(release, platform, progress)
+        artifact = release.fetch(platform)
+    facts = read_facts(artifact)
+    today = promises_of(platform, artifact, facts)
+    broken = {check.check for check in check_binary(platform, artifact, facts) if check.verdict == "fail"}
+    if "static" in broken:  # now it needs a loader and libraries, and those are promised instead
+        broken |= {"min_glibc", "libraries"}
+    kept = {key: getattr(today, key) for key in _PROMISES if key in broken}
+    revised = replace(platform, **{key: value for key, value in kept.items() if value is not None})
+    return revised, [check for check in check_binary(revised, artifact, facts) if check.verdict == "fail"]
+
+
+def _with_new_wheel_tag(release: Release, platform: Platform, progress: Progress) -> Platform:
+    """A wheel's name holds its floor, so the file has another name once that rises."""
+    if not platform.asset.endswith(".whl") and not release.source.startswith("pypi:"):
+        return platform
+    source = str(release.folder or release.source)
+    try:
+        found = describe(source, release.tag, platform=platform.name, progress=progress, spares=False)
+    except SuiteError:
+        return platform
+    for now in found.platforms:
+        if now.name == platform.name:
+            return replace(platform, asset=now.asset)
+    return platform
+
+
+def _revised(content: bytes, changes: list[Change]) -> bytes:
+    """With its comments, line ends and byte order mark."""
+    document = tomlkit.parse(saved_text(content).replace("\r\n", "\n"))
+    for change in changes:
+        table: Any = document
+        for name in change.table:
+            table = table[name]
+        if change.new is False:
+            del table[change.key]
+        else:
+            table[change.key] = item(change.new, fold=False)
+    return saved_like(content, tomlkit.dumps(document))

@@ -1,0 +1,147 @@
+"""Runs the binary for `init`, `add` and `accept`, and refuses a run that must not become an expectation."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from harness.errors import BrokenRelease, NoVerdict
+from harness.judge.attempt import Attempt, judge
+from harness.judge.diagnose import explain
+from harness.judge.masks import Spelling, named_files, plain_stream
+from harness.judge.observation import Observation
+from harness.judge.registry import ALL_CHECKS, UNIVERSAL_CHECKS
+from harness.judge.report import Report
+from harness.judge.step_run import StepRun
+from harness.pipeline import Pipeline
+from harness.progress import Progress
+from harness.result import Check
+from harness.run.session import Session, require_space
+from harness.suite.case import Case
+from harness.suite.load import Suite
+from harness.suite.model import HOST
+from harness.suite.selection import Options
+from harness.text import brief, decoded, first_lines
+from harness.tree import Tree
+
+_ERROR_KEYS = ("error", "errors", "fatal", "exception")
+_SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
+_WRONG_CALL = (
+    r"(?im)^\W*usage\b"
+    r"|\b(?:unknown|unrecogni[sz]ed|unexpected|invalid) (?:option|flag|argument|(?:sub)?command)"
+)
+_INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
+_BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
+
+
+@contextmanager
+def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Session]:
+    with Pipeline(suite, options, progress) as pipeline:
+        if pipeline.binary is None:
+            checks = [*pipeline.result.file_checks, *pipeline.result.checks]
+            refuse_failures(checks, {check.check for check in checks})
+            raise NoVerdict("there is no binary to run")
+        yield pipeline.open(suite.environments[HOST])
+
+
+def healthy_attempt(session: Session, case: Case) -> Attempt:
+    """Every step runs, whatever it is expected to give. Raises BrokenRelease for a crash or a bad report."""
+    attempt = session.attempt(case, UNIVERSAL_CHECKS, keep=False)
+    require_space(attempt)
+    refuse_failures(attempt.checks, case=case.name)
+    return attempt
+
+
+def refuse_failures(checks: Sequence[Check], names: Collection[str] = ALL_CHECKS, case: str = "") -> None:
+    for check in checks:
+        if check.check not in names:
+            continue
+        if check.verdict == "fail":
+            raise refusal(check.check, check.message, check.hint, case)
+        if check.verdict == "error":
+            raise NoVerdict(check.message, check.hint)
+
+
+def refusal(check: str, message: str, hint: str, case: str = "") -> BrokenRelease:
+    where = f" in the case {case}" if case else ""
+    return BrokenRelease(check, f"refused{where}, and nothing was written\n{check}: {message}", hint)
+
+
+def _found_no_match(seen: Observation) -> bool:
+    """As grep and its kind say it."""
+    return seen.exit_code == 1 and not seen.stderr.strip()
+
+
+def _is_diagnostic(seen: Observation) -> bool:
+    """An error that is about the input: it names a file or a line, and is no complaint about the call."""
+    stderr = plain_stream(decoded(seen.stderr[:100_000]))
+    if re.search(_WRONG_CALL, stderr) or explain(stderr):
+        return False
+    spelling = Spelling(seen)
+    paths = {path for path, entry in seen.before.items() if entry.kind == "file"}
+    for word in seen.command[1:]:
+        if re.search(r"\w\.\w", word):
+            paths.add(spelling.of_output(word).removeprefix("{repo}/"))
+    return any(named_files(spelling.of_output(stderr), paths)) or bool(re.search(_INPUT_LINE, stderr))
+
+
+def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool = False) -> None:
+    """Without a report, a failure that prints no result cannot be told from a crash.
+
+    `did_work` says that the same call succeeded before, so that an error is no result either.
+    """
+    stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
+    has_result = stdout.strip() or (not did_work and (_found_no_match(seen) or _is_diagnostic(seen)))
+    if seen.exit_code and (not has_result or re.search(r"(?im)^usage:", stdout)):
+        raise refusal(
+            "crash",
+            f"it exited {seen.exit_code} without a report{first_lines(stderr or stdout)}",
+            explain(stderr)
+            or "Likely cause: it crashed or gave up, or the arguments are wrong.\n"
+            "It runs alone in a copy of the folder, with none of your variables but PATH.",
+            case,
+        )
+
+
+def refuse_signal_exit(seen: Observation, case: str = "") -> None:
+    if seen.exit_code in _SIGNAL_EXITS:
+        message = f"it exited {seen.exit_code}{first_lines(decoded(seen.stderr))}"
+        cause = "Likely cause: it is a launcher, and the program that it started died of a signal."
+        raise refusal("crash", message, f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case)
+
+
+def refuse_giving_up(
+    seen: Observation, report: Report, case: str = "", *, for_any_input: bool = False
+) -> None:
+    """A tool may fail in JSON too. Without a findings query, it takes another sign that nothing was found."""
+    document = report.document
+    is_error = document == [] or (type(document) is dict and any(map(document.get, _ERROR_KEYS)))
+    if report.spec.format == "jsonl" and document and _found_no_match(seen) and not is_error:
+        return  # a search that ends with its summary
+    if seen.exit_code and not report.findings and (report.spec.findings or is_error or for_any_input):
+        message = f"it exited {seen.exit_code}, and its report holds no finding: {brief(document, 300)}"
+        stderr = decoded(seen.stderr)
+        cause = explain(stderr) or "Likely cause: it gave up, or the arguments are wrong."
+        raise refusal(
+            "crash", message + first_lines(stderr), f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case
+        )
+
+
+def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
+    """For a run whose exit code or findings are about to be expected."""
+    if run.report:
+        codes_with_findings = set()
+        for other in suite.cases:
+            codes_with_findings |= {step.table.exit_code for step in other.steps if step.findings}
+        is_search = codes_with_findings == {0}
+        if not (is_search and _found_no_match(run.seen)):
+            refuse_giving_up(run.seen, run.report, case)
+    else:
+        did_work = bool(run.step.snapshots or run.case.files_after()) and not run.step.table.exit_code
+        refuse_silent_failure(run.seen, case, did_work=did_work)
+
+
+def passes_idle(case: Case, start: Tree | None = None) -> bool:
+    """Whether a program that prints nothing, writes nothing and exits 0 would pass."""
+    files = case.files() if start is None else start
+    idle = Observation(command=("true",), exit_code=0, before=files, after=files)
+    return judge(case, [idle] * len(case.steps), terse=True).verdict != "fail"

@@ -1,0 +1,322 @@
+"""An artifact's facts: each file's from the cache or from its format's reader, then all together."""
+
+import mmap
+import os
+import re
+import threading
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict
+from harness.files import cache_folder, hash_file, write_whole
+from harness.platforms import (
+    ARCHITECTURES,
+    Target,
+    claim_in_name,
+    parse_platform,
+    same_family,
+    without_platform,
+)
+from harness.release.artifact import Artifact, Unpacked
+from harness.release.binary.facts import FACTS_VERSION, Damaged, Facts, Format, is_newer, macos_floor, union
+from harness.versions import version_key
+
+_MAGIC: dict[Format, bytes] = {
+    "ELF": rb"\x7fELF",
+    # A Java class begins like a universal file, but has its version, 45 or more, in the count's place.
+    "Mach-O": rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]",
+    "PE": rb"MZ",
+    "zip": rb"PK\x03\x04",
+    "script": rb"#!",
+}
+_MISTAKES = {
+    "empty": rb"\Z",
+    "an HTML or XML page": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)",
+    "a Git LFS pointer": rb"version https://git-lfs",
+    "a static library, not a program": rb"!<arch>\n",
+}
+_PYINSTALLER_COOKIE = rb"(?s)MEI\x0c\x0b\x0a\x0b\x0e.{16}(lib)?[Pp]ython"
+FORMATS = {"linux": "ELF", "macos": "Mach-O", "windows": "PE"}
+SYSTEM_OF = {kind: system for system, kind in FORMATS.items()}
+_LIBRARY_NAME = r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$"
+_WHEEL_SCRIPT = r"[^/]+\.data/scripts/[^/]+"
+_TEST_DATA = r"(?i)(^|/)(tests?|testdata|test[-_]data|__tests__|fixtures|examples)/"
+_NATIVE_FILES: dict[tuple[str, Path], dict[str, Facts]] = {}  # every check asks, and a package may be large
+_ONE_READER = threading.Lock()  # the filter of warnings is shared by all threads
+
+
+def read_facts(artifact: Artifact) -> Facts:
+    """Those of the binary and what it loads, or of all the platform's files if the artifact is whole."""
+    name = artifact.binary_name
+    main = facts_with_libraries(artifact, name, file_facts(artifact.binary, artifact.binary_sha256))
+    if not artifact.is_whole:
+        return main
+    files = files_for(parse_platform(artifact.platform), native_files(artifact))
+    return together(artifact, {name: files.pop(name)} | files) if name in files else main
+
+
+def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
+    """Its programs, libraries and addons, and what is named as one and is damaged."""
+    key = unpacked.sha256, unpacked.root
+    if key not in _NATIVE_FILES:
+        _NATIVE_FILES[key] = _find_native_files(unpacked)
+    return _NATIVE_FILES[key]
+
+
+def _find_native_files(unpacked: Unpacked) -> dict[str, Facts]:
+    found = {}
+    siblings = lost_siblings(
+        unpacked.files, [name for name, member in unpacked.files.items() if member.is_native]
+    )
+    for name, member in sorted(unpacked.files.items()):
+        is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
+        is_named_so |= not unpacked.is_archive or name in siblings
+        if not (member.is_native or is_named_so) or is_test_data(name):
+            continue
+        facts = file_facts(unpacked.root / name, member.sha256)
+        if (member.is_native or facts.problem) and not facts.is_inert:
+            found[name] = facts
+    return found
+
+
+def lost_siblings(names: Iterable[str], natives: Collection[str]) -> set[str]:
+    """Those that differ from a native file only in the platform that their path names."""
+    programs = {base_name(name).removesuffix(".exe") for name in natives}
+    families = set(map(without_platform, natives))
+    siblings = set()
+    for name in set(names).difference(natives):
+        if base_name(name) in programs and without_platform(name) in families and claim_in_name(name).os:
+            siblings.add(name)
+    return siblings
+
+
+def is_test_data(name: str) -> bool:
+    return bool(re.search(_TEST_DATA, name))
+
+
+def has_library_name(name: str) -> bool:
+    return bool(re.search(_LIBRARY_NAME, name))
+
+
+def is_wheel_script(name: str) -> bool:
+    """pip puts these on the PATH."""
+    return bool(re.fullmatch(_WHEEL_SCRIPT, name))
+
+
+def target_of(facts: Facts) -> Target | None:
+    """The platform by the header alone. None for a file that is damaged, or for another system."""
+    known = [arch for arch in facts.architectures if arch in ARCHITECTURES]
+    if facts.problem or not known:
+        return None
+    system = SYSTEM_OF[facts.format]
+    if {"x64", "arm64"} <= set(known):
+        return Target(system, "universal")
+    arch = "x64" if "x64" in known else known[0]
+    suffix = "musl" if facts.libc == "musl" else ""
+    return Target(system, arch, suffix)
+
+
+def fits(facts: Facts, system: str, arch: str) -> bool:
+    """Whether it is code for that system and processor. With no `arch`, any processor will do."""
+    if facts.problem or facts.format != FORMATS.get(system):
+        return False
+    if arch == "universal":
+        return {"x64", "arm64"} <= set(facts.architectures)
+    if arch.startswith("armv"):  # one routine that is chosen at run time marks a whole file as armv7
+        return any(same_family(arch, own) for own in facts.architectures)
+    return not arch or arch in facts.architectures
+
+
+def files_for(target: Target, files: Mapping[str, Facts]) -> dict[str, Facts]:
+    """Those for the target. Where a package has them for both C libraries or kinds of arm, for its own."""
+    fitting = {name: facts for name, facts in files.items() if fits(facts, target.os, target.arch)}
+    other_libc = "glibc" if "musl" in target.suffix else "musl"
+    other_arm = {"armv6": "armv7", "armv7": "armv6"}.get(target.arch)
+    own = {}
+    for name, facts in fitting.items():
+        named = claim_in_name(name)
+        if (facts.libc or named.libc) != other_libc and named.arch != other_arm:
+            own[name] = facts
+    return own or fitting
+
+
+def together(unpacked: Unpacked, files: Mapping[str, Facts]) -> Facts:
+    """The needs of several files as those of one, which is otherwise like the first."""
+    shipped = shipped_names(unpacked)
+    parts = {}
+    for name, facts in files.items():
+        part = facts_with_libraries(unpacked, name, facts)
+        if part.is_library:  # whatever loads it may have loaded its neighbours first
+            part = replace(
+                part, libraries=[need for need in part.libraries if base_name(need) not in shipped]
+            )
+        parts[name] = part
+    main, *others = parts.values()
+    if not others:
+        return main
+    return replace(
+        _merge(main, dict(list(parts.items())[1:])),
+        libraries=union(part.libraries for part in parts.values()),
+        shipped_libraries=union(part.shipped_libraries for part in parts.values()),
+        static=main.static and all(part.static is not False for part in others),
+        libc=next((part.libc for part in parts.values() if part.libc), None),
+        native_files=list(files),
+    )
+
+
+def shipped_names(unpacked: Unpacked) -> set[str]:
+    natives = [name for name, member in unpacked.files.items() if member.is_native]
+    return {base_name(name) for name in [*natives, *unpacked.links]}
+
+
+def base_name(library: str) -> str:
+    return library.rpartition("/")[2].lower()
+
+
+def file_facts(path: Path, sha256: str) -> Facts:
+    """Cached by the file's hash."""
+    entry = cache_folder() / "facts" / f"{sha256}-{FACTS_VERSION}.json"
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(entry.read_bytes(), type=Facts)
+    try:
+        facts = replace(_read(path), size=path.stat().st_size)
+    except OSError as error:
+        hint = "Check the cache folder; NATIVE_SMOKE_CACHE moves it."
+        raise NoVerdict(f"cannot read {path}: {error.strerror}", hint) from error
+    with suppress(OSError):
+        write_whole(entry, msgspec.json.encode(facts))
+    return facts
+
+
+def _read(path: Path) -> Facts:
+    with path.open("rb") as file:
+        start = file.read(512)
+        kind: Format = next((kind for kind, magic in _MAGIC.items() if re.match(magic, start)), "other")
+        if kind in ("script", "other"):
+            mistake = next((what for what, magic in _MISTAKES.items() if re.match(magic, start)), None)
+            return Facts(format=kind, problem=mistake)
+        try:
+            if kind == "zip":
+                return _read_zip(path)
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                return _read_native(kind, path, data)
+        except Damaged as damage:
+            return Facts(format=kind, problem=str(damage))
+        except UnicodeDecodeError:
+            return Facts(format=kind, problem="damaged: a name in its header is not text")
+
+
+def _read_zip(path: Path) -> Facts:
+    import zipfile
+
+    if not zipfile.is_zipfile(path):
+        raise Damaged("a zip file that is cut short")
+    return Facts(format="zip")
+
+
+def _read_native(kind: Format, path: Path, data: mmap.mmap) -> Facts:
+    import lief
+
+    from harness.release.binary.elf import read_elf
+    from harness.release.binary.macho import read_macho
+    from harness.release.binary.pe import read_pe
+
+    lief.logging.disable()
+    lief.disable_leak_warning()  # the command exits without collecting garbage
+    # lief warns of each number that it has no name for.
+    with _ONE_READER, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        facts = {"ELF": read_elf, "Mach-O": read_macho, "PE": read_pe}[kind](path, data)
+    packer = facts.packer or ("PyInstaller" if re.search(_PYINSTALLER_COOKIE, data) else None)
+    return replace(facts, packer=packer, packed=packer is not None)
+
+
+def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts:
+    """Libraries that it finds in its own archive are no need, but their needs count."""
+    if not program.libraries:
+        return program
+    root, binary = unpacked.root.resolve(), (unpacked.root / file).resolve()
+    shipped: dict[str, Facts] = {}
+    missing: dict[str, None] = {}
+    waiting: list[tuple[Path, Facts, list[str]]] = [(binary, program, [])]
+    for path, facts, inherited in waiting:
+        own = [_expand(folder, path, binary) for folder in facts.search_paths]
+        folders = own + inherited if facts.passes_on_search_paths else own
+        for name in facts.libraries:
+            key = name.lower() if program.format == "PE" else name
+            if key in shipped or key in map(str.lower, missing):
+                continue
+            places = _places(name, program, path, binary, folders)
+            if found := _first_usable(places, root, unpacked, program):
+                shipped[key] = found[1]
+                waiting.append((*found, folders if facts.passes_on_search_paths else inherited))
+            else:
+                missing[name] = None
+    if not shipped:
+        return program
+    return replace(_merge(program, shipped), libraries=list(missing), shipped_libraries=list(shipped))
+
+
+def _expand(text: str, needer: Path, binary: Path) -> str:
+    """Gives "" for a place that does not move with the archive."""
+    found = re.match(r"(\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path)(?=/|$)", text)
+    if not found:
+        return ""
+    return str((binary if found[0] == "@executable_path" else needer).parent) + text[found.end() :]
+
+
+def _places(name: str, program: Facts, needer: Path, binary: Path, folders: list[str]) -> list[Path]:
+    if program.format == "PE":
+        return [path for path in binary.parent.iterdir() if path.name.lower() == name.lower()]
+    if name.startswith("@rpath/") or (program.format == "ELF" and "/" not in name):
+        return [Path(folder, name.removeprefix("@rpath/")) for folder in folders if folder]
+    direct = _expand(name, needer, binary)
+    return [Path(direct)] if direct else []
+
+
+def _first_usable(
+    places: list[Path], root: Path, unpacked: Unpacked, program: Facts
+) -> tuple[Path, Facts] | None:
+    for place in places:
+        if os.path.isfile(place) and place.resolve().is_relative_to(root):  # noqa: PTH113 - never raises
+            member = unpacked.files.get(place.resolve().relative_to(root).as_posix())
+            facts = file_facts(place, member.sha256 if member else hash_file(place))
+            if all(fits(facts, SYSTEM_OF[program.format], arch) for arch in program.architectures):
+                return place, facts
+    return None
+
+
+def _merge(program: Facts, shipped: dict[str, Facts]) -> Facts:
+    symbols = {version: list(names) for version, names in program.glibc_symbols.items()}
+    floors = dict(program.macos_by_architecture)
+    signature_problem = program.signature_problem
+    for name, library in shipped.items():
+        for version, names in library.glibc_symbols.items():
+            file = name.rpartition("/")[2]
+            symbols.setdefault(version, []).extend([f"{symbol} in {file}" for symbol in names] or [file])
+        for architecture, floor in library.macos_by_architecture.items():
+            if architecture in floors and is_newer(floor, floors[architecture]):
+                floors[architecture] = floor
+        if library.signature_problem and "arm64" in program.architectures:
+            signature_problem = signature_problem or f"it loads {name}, and {library.signature_problem}"
+    parts = [program, *shipped.values()]
+    packer = next((part.packer for part in parts if part.packer), None)
+    return replace(
+        program,
+        system_libraries=union(part.system_libraries for part in parts),
+        min_glibc=max(symbols, key=version_key, default=None),
+        glibc_symbols=symbols,
+        min_glibcxx=max(
+            (part.min_glibcxx for part in parts if part.min_glibcxx), key=version_key, default=None
+        ),
+        min_macos=macos_floor(floors),
+        macos_by_architecture=floors,
+        signature_problem=signature_problem,
+        isa_level=max((part.isa_level for part in parts if part.isa_level), default=None),
+        packed=packer is not None,
+        packer=packer,
+    )

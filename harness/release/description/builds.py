@@ -1,0 +1,292 @@
+"""From a fetched file to the platforms that it serves, by its claims and its headers."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.errors import BrokenRelease
+from harness.platforms import JVM, SYSTEMS, Claim, Target, arch_named, claim_in_name, without_platform
+from harness.release.artifact import Artifact, Unpacked
+from harness.release.binary import Facts, check_format, promises_of, read_facts
+from harness.release.binary.claims import serves
+from harness.release.binary.facts import union
+from harness.release.binary.reading import files_for, is_test_data, is_wheel_script, native_files, target_of
+from harness.release.description.gathering import OTHER_SYSTEM, Gathered, claims_by_name
+from harness.release.sources import (
+    Release,
+    programs_of,
+    pypi,
+)
+from harness.result import Check
+from harness.suite.model import Platform
+from harness.text import some
+
+_ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
+_INNER_ARCHIVE = (
+    r"(?<!\.[0-9])\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|br|7z|deb|rpm|msi|dmg|pkg)$"  # no man page
+)
+_OTHER_CODE = r"\.(wasm|jar|a|lib)$"
+_SMALLEST_PACKED_PROGRAM = 100_000
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    """One platform's file."""
+
+    platform: Platform  # with the promises that it keeps today
+    artifact: Artifact | None = None  # None if it is missing or unusable, and `checks` then says why
+    facts: Facts | None = None
+    checks: list[Check] = []
+    programs: list[str] = []  # paths in the asset, the main one first
+    is_spare: bool = False  # no suite needs it: a library, or a twin for another Python or archive format
+
+    @property
+    def plain_name(self) -> str:
+        """Without the words that tell it from another file for the same platform."""
+        target = self.platform.target
+        return str(target._replace(suffix="musl" if target.suffix.startswith("musl") else ""))
+
+
+def builds_of(release: Release, files: Gathered) -> tuple[list[Build], list[Check]]:
+    """Also the faults of files whose platform cannot be told. Adds to what `files` says was passed over."""
+    builds, checks = [], []
+    for name, unpacked in files.fetched.items():
+        is_launcher = name in files.launchers
+        builds += _builds_in_file(release, name, unpacked, is_launcher=is_launcher, notes=files.passed_over)
+    hollow = _check_hollow(files.fetched, builds, files.launchers, files.passed_over)
+    for name, check in (files.failed | hollow).items():
+        if target := _target_in_name(name):
+            builds.append(Build(platform=Platform(name=str(target), asset=name), checks=[check]))
+        else:
+            checks.append(check)
+    return builds, checks
+
+
+def asset_stem(asset: str) -> str:
+    return re.sub(_ARCHIVE_ENDING, "", asset)
+
+
+def _target_in_name(name: str) -> Target | None:
+    for claim in claims_by_name(name):
+        if claim.arch and claim.os in SYSTEMS:
+            return _target_claimed(claim)
+    return None
+
+
+def _target_claimed(claim: Claim) -> Target:
+    return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
+
+
+def _builds_in_file(
+    release: Release, name: str, unpacked: Unpacked, *, is_launcher: bool, notes: dict[str, str]
+) -> list[Build]:
+    if not unpacked.is_archive and name.lower().endswith(".jar"):
+        return _jar(release, name, unpacked, notes)
+    files = native_files(unpacked)
+    claims = list(unpacked.claims) if unpacked.packed else _claims_of_file(name, unpacked)
+    if not unpacked.is_archive and not _may_be_a_program(name, unpacked, claims):
+        notes[name] = "no native file"
+        return []
+    if is_launcher:  # its name is that of the tool
+        claims = [claim for claim in claims if claim.kind != "name"]
+    if claims and not any(claim.os in SYSTEMS for claim in claims):
+        notes[name] = OTHER_SYSTEM
+        return []
+    if claims:
+        targets = _claimed_targets(claims, files)
+    else:  # it may hold a file for each platform, and each one's path is then its claim
+        claims = [claim for claim in map(claim_in_name, files) if claim.os in SYSTEMS and claim.arch]
+        targets = _targets_by_header(files)
+        targets += filter(None, (_target_in_name(file) for file in files if files[file].problem))
+    targets = _macs_joined_or_apart(targets, claims)
+    notes |= _not_inspected(unpacked, targets)
+    builds = [_build(release, name, replace(unpacked, claims=tuple(claims)), target) for target in targets]
+    if name.endswith(".whl") and not unpacked.claims and len(builds) == 1:
+        return [replace(builds[0], checks=[*builds[0].checks, _untagged(name, targets[0], files)])]
+    return builds
+
+
+def _claims_of_file(name: str, unpacked: Unpacked) -> list[Claim]:
+    """tool-arm64.zip claims a processor on whichever system it is for. A bare qemu-arm claims nothing."""
+    named = claim_in_name(name)
+    systems = {target.os for target in _targets_by_header(native_files(unpacked))}
+    last_word = re.split(r"-|_(?!64)", asset_stem(name))[-1]
+    if unpacked.is_archive and not named.os and arch_named(last_word) and len(systems) == 1:
+        return [named._replace(os=systems.pop())]
+    return claims_by_name(name)
+
+
+def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, str]:
+    """What in an archive is native code, or may hide some, and belongs to none of its platforms."""
+    if not unpacked.is_archive:
+        return {}
+    files = native_files(unpacked)
+    used = set(union(list(files_for(target, files)) for target in targets))
+    notes = {}
+    for file, member in unpacked.files.items():
+        if used and file in files and file not in used:
+            notes[file] = "for another platform, inside a package"
+        elif member.is_native and is_test_data(file):
+            notes[file] = "among tests or examples"
+        elif re.search(_INNER_ARCHIVE, file) and member.stamp[0] > _SMALLEST_PACKED_PROGRAM:
+            notes[file] = "an archive inside another, which is not opened"
+    return notes
+
+
+def _untagged(wheel: str, target: Target, files: Mapping[str, Facts]) -> Check:
+    """A library may be a mere speed-up, or a helper for one system. A command has to run."""
+    hint = "Build it with the tag of its platform."
+    if not pypi.wheel_named(wheel):
+        return Check("claim", "fail", f"{wheel} is not a wheel's name, so pip refuses it", hint)
+    message = f"its tag says any platform, and {some(list(files), 3)} is for {target} alone"
+    return Check("claim", "fail" if any(map(is_wheel_script, files)) else "warn", message, hint)
+
+
+def _may_be_a_program(name: str, bare: Unpacked, claims: Sequence[Claim]) -> bool:
+    """An empty tool-linux-x64 is a broken program. An empty tool-linux-x64.provenance is none at all."""
+    if any(member.is_native for member in bare.files.values()):
+        return True
+    ending = re.search(r"\.[a-z][a-z0-9]*$", asset_stem(name).lower())
+    named = claim_in_name(ending[0] if ending else "")
+    return bool(claims) and (ending is None or bool(named.os or named.arch))
+
+
+def _claimed_targets(claims: Sequence[Claim], files: Mapping[str, Facts]) -> list[Target]:
+    """A package's claim makes a platform even if no file keeps it. A mere name gives way to the header."""
+    targets = []
+    for claim in _with_the_name_worked_in(claims):
+        own = [facts for facts in files.values() if serves(facts, claim)]
+        largest = max((facts.size for facts in own), default=0)
+        for facts in own:
+            is_helper = not claim.arch and facts.size * 4 < largest
+            if not is_helper and (target := target_of(facts)):
+                targets.append(_refined(target, claim, facts))
+        if own or not files or claim.os not in SYSTEMS:
+            continue
+        by_header = _targets_by_header(files)
+        if by_header and (claim.kind == "name" or not claim.arch):
+            targets += by_header
+        elif claim.arch:
+            targets.append(_target_claimed(claim))
+    return targets
+
+
+def _with_the_name_worked_in(claims: Sequence[Claim]) -> list[Claim]:
+    """An npm package's name often says more than its fields: musl, or which arm."""
+    stated = [claim for claim in claims if claim.kind != "name"]
+    named = next((claim for claim in claims if claim.kind == "name"), None)
+    if not stated or named is None:
+        return list(claims)
+    merged = []
+    for claim in stated:
+        if named.could_be(Target(claim.os, claim.arch or named.arch)):
+            arch = named.arch if named.arch.startswith("armv") else claim.arch or named.arch
+            claim = claim._replace(arch=arch, libc=claim.libc or named.libc)
+        merged.append(claim)
+    return merged
+
+
+def _targets_by_header(files: Mapping[str, Facts]) -> list[Target]:
+    targets = []
+    for name, facts in files.items():
+        named = claim_in_name(name)
+        if (target := target_of(facts)) and named.os in ("", *SYSTEMS):
+            targets.append(_refined(target, named, facts))
+    return targets
+
+
+def _refined(target: Target, claim: Claim, facts: Facts) -> Target:
+    """A claim settles what a header cannot: that a static file is meant for musl, or for the older arm."""
+    if not serves(facts, claim._replace(os=claim.os or target.os)):
+        return target
+    if claim.arch.startswith("armv"):
+        target = target._replace(arch=claim.arch)
+    if claim.libc and target.os == "linux":
+        target = target._replace(suffix=_target_claimed(claim).suffix)
+    return target
+
+
+def _macs_joined_or_apart(targets: list[Target], claims: Sequence[Claim]) -> list[Target]:
+    """It is macos-universal if all its files are, and it is not meant for one processor alone."""
+    universal = Target("macos", "universal")
+    macs = {target for target in targets if target.os == "macos"}
+    claimed = {claim.arch for claim in claims if claim.os == "macos"}
+    is_for_one = claimed in ({"x64"}, {"arm64"})
+    if universal in macs and (is_for_one or len(macs) > 1):
+        arches = sorted(claimed) if is_for_one else ["x64", "arm64"]
+        apart = [Target("macos", arch) for arch in arches]
+        targets = [target for target in targets if target != universal] + apart
+    return list(dict.fromkeys(targets))
+
+
+def _build(release: Release, name: str, unpacked: Unpacked, target: Target) -> Build:
+    platform = Platform(name=str(target), asset=name)
+    programs = programs_of(unpacked, platform, release.source) or list(unpacked.files)
+    if unpacked.is_archive and not unpacked.packed:
+        platform = replace(platform, binary=programs[0])
+    try:
+        artifact = replace(release.choose(unpacked, platform), is_whole=True)
+    except BrokenRelease as error:
+        return Build(platform=platform, checks=[Check.from_error(error, "asset")])
+    facts = read_facts(artifact)
+    own = files_for(target, native_files(unpacked))
+    return Build(
+        platform=promises_of(platform, artifact, facts),
+        artifact=artifact,
+        facts=facts,
+        programs=[program for program in programs if program in own and not own[program].is_library],
+        is_spare=facts.is_library and not unpacked.packed,
+    )
+
+
+def _jar(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str]) -> list[Build]:
+    platform = Platform(name=str(JVM), asset=name)
+    artifact = release.choose(unpacked, platform)
+    facts = read_facts(artifact)
+    if not facts.problem and check_format(platform, artifact, facts).verdict != "pass":
+        notes[name] = "a jar that cannot be started"
+        return []
+    return [Build(platform=platform, artifact=artifact, facts=facts)]
+
+
+def _check_hollow(
+    fetched: dict[str, Unpacked],
+    builds: Sequence[Build],
+    launchers: Sequence[str],
+    notes: dict[str, str],
+) -> dict[str, Check]:
+    """Among files that hold programs, one that claims a platform and holds none has lost it."""
+    used = {build.platform.asset for build in builds}
+    families = {without_platform(asset_stem(name)) for name in used}
+    hollow = {}
+    for name, unpacked in fetched.items():
+        if name in used or name in notes or (name in launchers and builds):
+            continue
+        claims = unpacked.claims if unpacked.packed else claims_by_name(name)
+        files = native_files(unpacked)
+        damaged = [file for file, facts in files.items() if facts.problem and not facts.other_system]
+        has_siblings = bool(unpacked.packed) or without_platform(asset_stem(name)) in families
+        if damaged:
+            place = f"{damaged[0]} in {name}" if unpacked.is_archive else name
+            message = f"{place} is {files[damaged[0]].problem}"
+            hollow[name] = Check("format", "fail", message, "Check the build job that makes it.")
+        elif any(facts.other_system for facts in files.values()):
+            notes[name] = OTHER_SYSTEM
+        elif files:
+            processors = union(facts.architectures for facts in files.values())
+            notes[name] = f"its platform cannot be told, as its header says {some(processors)}"
+        elif builds and claims and (has_siblings or claims[0].arch):
+            hollow[name] = _holds_nothing(unpacked, claims[0], has_siblings)
+        else:
+            notes[name] = "no native file"
+    return hollow
+
+
+def _holds_nothing(unpacked: Unpacked, claim: Claim, has_siblings: bool) -> Check:
+    message = f"{claim.by} says {claim.platform}, and it holds no native file"
+    if unpacked.is_archive:
+        message += f"\n  It holds: {some(sorted(unpacked.files), 8)}"
+    if any(re.search(f"{_INNER_ARCHIVE}|{_OTHER_CODE}", file) for file in unpacked.files):
+        return Check("claim", "warn", message, "If the program is packed inside, unpack it and inspect that.")
+    return Check("claim", "fail" if has_siblings else "warn", message, "Check the step that packs it.")

@@ -1,0 +1,209 @@
+"""Choosing the files of a release that may hold native code, and fetching them side by side."""
+
+import posixpath
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
+from harness.progress import Progress
+from harness.release.artifact import Unpacked
+from harness.release.binary.reading import native_files
+from harness.release.sources import (
+    Release,
+    claims_of_wheel,
+    npm,
+    pypi,
+)
+from harness.release.sources.checksums import FoundChecksums
+from harness.result import Check
+from harness.versions import version_key
+
+MAX_ASSETS = 500
+MAX_TOTAL_BYTES = 32 * 1024**3
+DOWNLOADS_AT_ONCE = 6
+OTHER_SYSTEM = "for a system that is not read"
+
+
+class Gathered(Struct, kw_only=True):
+    tag: str | None
+    fetched: dict[str, Unpacked]
+    failed: dict[str, Check]  # files that the release names, and that could not be had
+    launchers: list[str]  # those of `fetched` that users install to get the others
+    passed_over: dict[str, str]
+    checksums: FoundChecksums
+
+
+def gather(
+    release: Release, target: str, wanted: Target | None, progress: Progress, *, spares: bool
+) -> Gathered:
+    offer = release.offer()
+    passed_over = dict(offer.passed_over)
+    named = target.removeprefix("npm:") if target.startswith("npm:") else None
+    names = [name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over)]
+    if not spares:
+        names = _without_other_pythons(names)
+    if len(names) > MAX_ASSETS:
+        raise SuiteError(
+            f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
+            "Choose some with --platform, or name a folder with fewer.",
+        )
+    checksums = FoundChecksums(release.asset_names() or [], release.read)
+    fetched, failed = _fetch_all(release, names, checksums, progress)
+    tag = release.tag
+    if release.folder or release.is_one_file:
+        fetched, tag = _one_version(fetched, tag, passed_over)
+    manifests = {name: npm.manifest_of(one.root) for name, one in fetched.items() if is_npm(one)}
+    if named in fetched:
+        launchers = [named]
+    else:
+        launchers = [name for name, manifest in manifests.items() if npm.platform_packages(manifest).names]
+    release.launchers = [fetched[name] for name in launchers]
+    if release.folder:
+        for name in launchers:
+            failed |= _left_out_of_folder(name, manifests, failed, wanted)
+    return Gathered(
+        tag=tag,
+        fetched=fetched,
+        failed=failed,
+        launchers=launchers,
+        passed_over=passed_over,
+        checksums=checksums,
+    )
+
+
+def claims_by_name(name: str) -> list[Claim]:
+    if name.endswith(".whl"):
+        return claims_of_wheel(name)
+    claim = claim_in_name(name)
+    return [claim] if claim.os else []
+
+
+def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str]) -> bool:
+    claims = claims_by_name(name)
+    if claims and not any(claim.os in SYSTEMS for claim in claims):
+        if wanted is None:
+            passed_over[name] = OTHER_SYSTEM
+        return False
+    return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
+
+
+def _without_other_pythons(names: Sequence[str]) -> list[str]:
+    best: dict[object, str] = {}
+    for name in sorted(names, key=pypi.preference):
+        wheel = pypi.wheel_named(name)
+        best[(wheel.project, wheel.version, *wheel.platforms) if wheel else name] = name
+    return sorted(best.values())
+
+
+class SharedProgress(Progress):
+    """For downloads that run side by side: they show no bars of their own, and can be stopped."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._owner = threading.current_thread()
+        self.stop = threading.Event()
+
+    def note(self, message: str) -> None:
+        self._progress.note(message)
+
+    @contextmanager
+    def task(
+        self, label: str, total: int | None = None, *, in_bytes: bool = False
+    ) -> Iterator[Callable[[int], None]]:
+        if threading.current_thread() is self._owner:
+            with self._progress.task(label, total, in_bytes=in_bytes) as advance:
+                yield advance
+        else:
+            yield self._go_on
+
+    def _go_on(self, amount: int) -> None:
+        if self.stop.is_set():
+            raise KeyboardInterrupt
+
+
+def _fetch_all(
+    release: Release, names: Sequence[str], checksums: FoundChecksums, progress: Progress
+) -> tuple[dict[str, Unpacked], dict[str, Check]]:
+    def fetch(name: str) -> Unpacked:
+        unpacked = release.package(name, checksums.stated_for)
+        native_files(unpacked)  # read the headers while others download
+        return unpacked
+
+    fetched, failed, total = {}, {}, 0
+    pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+    try:
+        with progress.task(f"{release.source} {release.tag or ''}", len(names)) as advance:
+            jobs = {pool.submit(fetch, name): name for name in names}
+            for job in as_completed(jobs):
+                advance(1)
+                try:
+                    fetched[jobs[job]] = unpacked = job.result()
+                except (BrokenRelease, NoVerdict) as error:
+                    failed[jobs[job]] = Check.from_error(error, "download")
+                    continue
+                total += sum(member.stamp[0] for member in unpacked.files.values())
+                if total > MAX_TOTAL_BYTES:
+                    message = f"{release.source} unpacks past {MAX_TOTAL_BYTES // 1024**3} GiB"
+                    raise SuiteError(message, "Choose one platform with --platform.")
+    except BaseException:
+        if isinstance(release.progress, SharedProgress):
+            release.progress.stop.set()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return dict(sorted(fetched.items())), dict(sorted(failed.items()))
+
+
+def is_npm(unpacked: Unpacked) -> bool:
+    return bool(unpacked.packed) and not unpacked.asset.endswith(".whl")
+
+
+def identity_of(package: Unpacked) -> tuple[str, str]:
+    """A package's project and version."""
+    if wheel := pypi.wheel_named(package.asset):
+        return wheel.project, wheel.version
+    manifest = npm.manifest_of(package.root) if is_npm(package) else npm.Manifest()
+    return manifest.name, manifest.version
+
+
+def _one_version(
+    fetched: dict[str, Unpacked], tag: str | None, passed_over: dict[str, str]
+) -> tuple[dict[str, Unpacked], str | None]:
+    """Old builds pile up in dist. Keeps the packages of the version that was asked for, or the newest."""
+    identities = {}
+    for name, unpacked in fetched.items():
+        if unpacked.packed:
+            project, version = identity_of(unpacked)
+            if claim_in_name(version).os:  # tool@1.2.0-linux-x64 is a part of tool@1.2.0
+                version = version.partition("-")[0]
+            identities[name] = project, version
+    newest: dict[str, str] = {}
+    for project, version in sorted(identities.values(), key=lambda identity: version_key(identity[1])):
+        newest[project] = version
+    kept = dict(fetched)
+    for name, (project, version) in identities.items():
+        if version_key(version) != version_key(tag or newest[project]):
+            passed_over[name] = "of another version"
+            del kept[name]
+    return kept, tag or max(newest.values(), key=version_key, default=None)
+
+
+def _left_out_of_folder(
+    launcher: str, manifests: dict[str, npm.Manifest], failed: dict[str, Check], wanted: Target | None
+) -> dict[str, Check]:
+    present = {manifest.name for manifest in manifests.values()}
+    present |= {f"{manifest.name}@{manifest.version}" for manifest in manifests.values()}
+    missing = {}
+    for name in npm.platform_packages(manifests[launcher]).names:
+        package, version = manifests[launcher].wants(name)
+        spec = f"{package}@{version}" if npm.is_exact(version) else package
+        is_damaged = any(npm.is_tarball_of(posixpath.basename(file), package, None) for file in failed)
+        if spec not in present and not is_damaged and _is_wanted(name, wanted, {}):
+            message = f"{launcher} names {spec}, which is not in the folder"
+            missing[name] = Check("asset", "fail", message, "Pack it too, or choose another with --platform.")
+    return missing

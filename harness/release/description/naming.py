@@ -1,0 +1,113 @@
+"""The names that a suite gives to platforms, assets and commands."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from harness.platforms import JVM, SYSTEMS, Target, claim_in_name
+from harness.release.description.builds import Build, asset_stem
+from harness.release.description.gathering import claims_by_name
+from harness.release.sources import (
+    claims_of_wheel,
+    pypi,
+)
+from harness.versions import version_key, version_of
+
+
+def named_apart(builds: Sequence[Build], project: str) -> list[Build]:
+    """The likeliest file for a platform gets its plain name, and each other one a suffix."""
+    firsts: dict[str, str] = {}
+    named: dict[str, Build] = {}
+    for build in sorted(builds, key=lambda build: _likelihood(build, project), reverse=True):
+        platform = build.platform
+        first = firsts.setdefault(platform.name, platform.asset)
+        if platform.target == JVM and first != platform.asset:
+            continue
+        if platform.name in named:
+            suffixed = f"{platform.name}-{_difference(platform.asset, first, platform.target)}".rstrip("-")
+            name, number = suffixed, 1
+            while name in named:
+                number += 1
+                name = f"{suffixed}-{number}"
+            is_spare = build.is_spare or _is_twin(platform.asset, first)
+            build = replace(build, platform=replace(platform, name=name), is_spare=is_spare)
+        named[build.platform.name] = build
+    order = [*SYSTEMS, JVM.os]
+    return sorted(
+        named.values(), key=lambda build: (order.index(build.platform.target.os), build.platform.name)
+    )
+
+
+def _likelihood(build: Build, project: str) -> tuple[object, ...]:
+    asset, target = build.platform.asset, build.platform.target
+    claims = claims_by_name(asset)
+    return (
+        not build.is_spare,
+        _may_name(asset, target),
+        pypi.preference(asset),
+        [version_key(claim.floor) for claim in claims if claim.floor],  # pip takes the highest that fits
+        tool_in(asset_stem(posixpath.basename(asset))) == project,
+        not (target.os == "windows" and "gnu" in asset),
+        not asset.lower().endswith(".appimage"),
+        -len(asset_stem(asset)),
+    )
+
+
+def _may_name(asset: str, target: Target) -> bool:
+    claims = claims_by_name(asset)
+    return not claims or any(claim.could_be(target) for claim in claims)
+
+
+def _is_twin(asset: str, first: str) -> bool:
+    """The same build in another archive format, for another Python, or as the musl wheel too."""
+    if asset_stem(asset) == asset_stem(first) or pypi.preference(asset) != pypi.preference(first):
+        return True
+    return len({claim.libc for claim in claims_by_name(asset)}) > 1
+
+
+def _difference(asset: str, first: str, target: Target) -> str:
+    """The words that tell one file from the first for its platform."""
+    if not _may_name(asset, target):
+        return "misnamed"
+    wheel, other = pypi.wheel_named(asset), pypi.wheel_named(first)
+    if wheel and other and wheel.project == other.project:
+        if wheel.pythons != other.pythons:
+            interpreter, abi = wheel.pythons[-1]
+            return interpreter if abi == "none" else abi
+        floors = [claim.floor for claim in claims_of_wheel(asset) if claim.floor]
+        return floors[0] if floors else ""
+    known = set(re.findall(r"[a-z0-9]+", first.lower()))
+    words = [word for word in re.findall(r"[a-z0-9]+", asset.lower()) if word not in known]
+    return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)
+
+
+def for_any_release(build: Build, target: str, tag: str | None) -> Build:
+    """With `asset` and `binary` as a suite writes them, so that they fit the next release too."""
+    platform = build.platform
+    asset = platform.asset if target.startswith("npm:") else templated(platform.asset, tag)
+    if target.startswith("pypi:"):
+        libc = "musl" if "musl" in platform.target.suffix else "glibc"
+        claims = [claim for claim in claims_of_wheel(platform.asset) if claim.could_be(platform.target)]
+        claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))
+        asset = claims[0].text if claims else "any"
+    binary = platform.binary and templated(platform.binary, tag)
+    return replace(build, platform=replace(platform, asset=asset, binary=binary))
+
+
+def templated(name: str, tag: str | None) -> str:
+    version = version_of(tag)
+    if not version or len(version) < 3:  # a lone number is part of too many words
+        return name
+    return re.sub(rf"(?<![0-9]){re.escape(version)}(?![0-9])", "{version}", name)
+
+
+def tool_in(program: str) -> str:
+    """tool, of tool-1.2-linux-x64."""
+    words = re.split(r"([-_])", program)
+    for index in range(2, len(words), 2):
+        named = claim_in_name(f"-{words[index]}")
+        if named.os or named.arch or re.match(r"v?[0-9]+\.", words[index]):
+            return "".join(words[: index - 1])
+    return program

@@ -1,0 +1,406 @@
+"""Unpacking an asset: telling its format, reading it to its very end, and keeping it in one folder."""
+
+import bz2
+import errno
+import gzip
+import io
+import lzma
+import os
+import posixpath
+import re
+import shutil
+import stat
+import tarfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from harness.errors import BrokenRelease, NoVerdict
+from harness.files import hash_file, rename
+from harness.release.artifact import Member, stamp_of
+
+MAX_UNPACKED_BYTES = 4 * 1024**3
+MAX_MEMBERS = 100_000
+MAX_DEPTH = 100
+MAX_LINK_HOPS = 40
+CHUNK = 1024**2
+
+_ZEROS = bytes(CHUNK)
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
+# A Java class begins like a universal file, but has its version, 45 or more, in the count's place.
+_UNIX_MAGIC = rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]"
+_FOLDER_ACCESS = stat.S_IRUSR | stat.S_IXUSR
+
+
+class Unpacker:
+    """Symbolic links are made last, so nothing is ever written through one."""
+
+    def __init__(self, root: Path, asset: str) -> None:
+        root.mkdir(parents=True)
+        self._root = root
+        self._asset = asset
+        self._executable: dict[str, bool] = {}
+        self._links: dict[str, str] = {}
+        self.shut: dict[str, int] = {}
+        self._size = 0
+        self._members = 0
+
+    def unsafe(self, problem: str) -> BrokenRelease:
+        hint = "Pack only plain files, folders and links, with paths that stay inside the archive."
+        return BrokenRelease("archive", f"the archive {self._asset} {problem}", hint)
+
+    def check_limits(self, size: int, members: int) -> None:
+        if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
+            excess = (
+                "unpacks past 4 GiB" if size > MAX_UNPACKED_BYTES else f"has over {MAX_MEMBERS:,} members"
+            )
+            raise BrokenRelease(
+                "archive", f"the archive {self._asset} {excess}", "Check what the packing step took in."
+            )
+
+    def adopt(self, name: str, file: Path) -> None:
+        """Take over a bare file. A download has no mode, so it gets its exec bit here."""
+        name = self._admit(name)
+        rename(file, self._root / name)
+        self._executable[name] = True
+
+    def add_folder(self, name: str, mode: int | None) -> None:
+        """`mode` is None where the archive stores none."""
+        name = self._admit(name)
+        (self._root / name).mkdir(exist_ok=True)
+        self._note_access(f"{name or '.'}/", mode, _FOLDER_ACCESS)
+
+    def add_file(self, name: str, stream: IO[bytes], size: int | None, mode: int | None) -> None:
+        name = self._admit(name)
+        self._note_access(name, mode, stat.S_IRUSR)
+        self.check_limits(self._size + (size or 0), 0)
+        with (self._root / name).open("wb") as file:
+            while chunk := stream.read(CHUNK):
+                self._size += len(chunk)
+                self.check_limits(self._size, 0)
+                if chunk == _ZEROS:  # a hole keeps a bomb of zeros off the disk
+                    file.seek(CHUNK, os.SEEK_CUR)
+                else:
+                    file.write(chunk)
+            file.truncate()
+        self._executable[name] = bool((mode or 0) & stat.S_IXUSR)
+
+    def _note_access(self, name: str, mode: int | None, needed: int) -> None:
+        self.shut.pop(name, None)  # the last entry of a name wins
+        if mode is not None and mode & needed != needed:
+            self.shut[name] = stat.S_IMODE(mode)
+
+    def add_hardlink(self, name: str, target: str) -> None:
+        target = self._inside(target)
+        if target not in self._executable:
+            raise self.unsafe(f"links {name!r} to {target!r}, which is no file in it")
+        if self._inside(name) != target:
+            with (self._root / target).open("rb") as stream:
+                self.add_file(name, stream, None, 0o755 if self._executable[target] else 0o644)
+
+    def add_symlink(self, name: str, target: str) -> None:
+        self._links[self._admit(name)] = target
+
+    def finish(self) -> tuple[dict[str, Member], dict[str, str]]:
+        ends = {link: self._follow(link) for link in self._links}
+        if not self._executable:
+            raise BrokenRelease("archive", f"{self._asset} holds no files", "Check the packing step.")
+        files = {name: self._seal(name, executable) for name, executable in self._executable.items()}
+        for link, target in self._links.items():
+            path = self._root / link
+            if os.path.lexists(path):
+                raise self.unsafe(f"stores {link!r} as a link and writes to it or through it")
+            if os.name != "nt":
+                path.symlink_to(target)
+            elif ends[link] in files:  # on Windows a link takes a privilege
+                self._size += files[ends[link]].stamp[0]
+                self.check_limits(self._size, 0)
+                shutil.copyfile(self._root / ends[link], path)
+        return files, ends
+
+    def _admit(self, name: str) -> str:
+        self._members += 1
+        self.check_limits(0, self._members)
+        name = self._inside(name)
+        (self._root / name).parent.mkdir(parents=True, exist_ok=True)
+        return name
+
+    def _inside(self, name: str) -> str:
+        parts = [part for part in name.split("/") if part not in ("", ".")]
+        if _ABSOLUTE.match("/".join(parts)) or name.startswith("/") or ".." in re.split(r"[/\\]", name):
+            raise self.unsafe(f"escapes its folder with the path {name!r}")
+        if len(parts) > MAX_DEPTH:
+            raise self.unsafe(f"nests folders more than {MAX_DEPTH} deep")
+        if os.name == "nt" and ":" in name:
+            raise self.unsafe(f"holds {name!r}, which Windows cannot store")
+        return "/".join(parts)
+
+    def _follow(self, link: str) -> str:
+        """Where a link ends, walked as the kernel would: a chain of harmless links can lead outside."""
+        reached: list[str] = []
+        ahead = link.split("/")[::-1]
+        hops = 0
+        escape = f"escapes its folder with the link {link!r} to {self._links[link]!r}"
+        while ahead:
+            part = ahead.pop()
+            if part == "..":
+                if not reached:
+                    raise self.unsafe(escape)
+                reached.pop()
+            elif (target := self._links.get("/".join([*reached, part]))) is not None:
+                if _ABSOLUTE.match(target):
+                    raise self.unsafe(escape)
+                if (hops := hops + 1) > MAX_LINK_HOPS or not 0 < len(target) <= 4096:
+                    raise self.unsafe(f"holds the link {link!r}, which leads nowhere")
+                ahead += target.split("/")[::-1]
+            elif part not in ("", "."):
+                reached.append(part)
+        return "/".join(reached)
+
+    def _seal(self, name: str, executable: bool) -> Member:
+        path = self._root / name
+        with path.open("rb") as file:
+            head = file.read(64)
+            file.seek(int.from_bytes(head[60:], "little"))
+            is_pe = head.startswith(b"MZ") and file.read(4) == b"PE\0\0"
+        is_unix = bool(re.match(_UNIX_MAGIC, head))
+        path.chmod(0o755 if executable else 0o644)
+        earlier = time.time() - 10  # so that a write within the same clock tick still moves the stamp
+        os.utime(path, (earlier, earlier))
+        is_program = is_unix or (executable and head.startswith(b"#!"))
+        return Member(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
+
+
+COMPRESSIONS = ("gzip", "xz", "bzip2", "zstd")
+_MAX_HEADER_BYTES = 4 * CHUNK
+_ZSTD_INPUT = 1024  # which can expand to 32 MiB
+
+
+@contextmanager
+def decompressed(file: Path, compression: str | None) -> Iterator[IO[bytes]]:
+    readers: dict[str | None, Any] = {
+        "gzip": gzip.open,
+        "xz": lzma.open,
+        "bzip2": bz2.open,
+        "zstd": lambda raw: io.BufferedReader(_ZstdReader(raw)),
+    }
+    with file.open("rb") as raw, readers.get(compression, lambda raw: raw)(raw) as stream:
+        yield stream
+
+
+class ForwardReader:
+    """A stream as tarfile wants it, which refuses headers and padding of absurd size."""
+
+    def __init__(self, stream: IO[bytes], unpacker: Unpacker) -> None:
+        self._stream = stream
+        self._unpacker = unpacker
+        self._position = 0
+        self.last_read = b""
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _MAX_HEADER_BYTES:
+            raise ValueError("a header states an impossible size")
+        self.last_read = self._stream.read(size)
+        self._position += len(self.last_read)
+        self._unpacker.check_limits(self._position, 0)
+        return self.last_read
+
+    def tell(self) -> int:
+        return self._position
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, position: int) -> int:
+        if position < self._position:
+            raise ValueError("a header points backwards")
+        while self._position < position and self.read(min(CHUNK, position - self._position)):
+            pass
+        return self._position
+
+    def drain(self) -> None:
+        while self.read(CHUNK):
+            pass
+
+
+class _ZstdReader(io.RawIOBase):
+    """zstandard's own reader takes a truncated frame for a whole one."""
+
+    def __init__(self, raw: IO[bytes]) -> None:
+        self._pieces = _zstd_pieces(raw)
+        self._pending = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._pending = self._pending or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(self._pending))
+        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
+        return size
+
+
+def _zstd_pieces(raw: IO[bytes]) -> Iterator[bytes]:
+    import zstandard
+
+    decompressor = zstandard.ZstdDecompressor()
+    data = raw.read(_ZSTD_INPUT)
+    while data:
+        frame = decompressor.decompressobj()
+        while not frame.eof:
+            if not (data := data or raw.read(_ZSTD_INPUT)):
+                raise EOFError("the zstd stream ends inside a frame")
+            try:
+                piece, data = frame.decompress(data), b""
+            except zstandard.ZstdError as error:
+                raise ValueError(str(error)) from error
+            if piece:
+                yield piece
+        data = frame.unused_data or raw.read(_ZSTD_INPUT)
+
+
+_MAGIC = {
+    b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
+    b"\x1f\x8b": "gzip",
+    b"\xfd7zXZ\x00": "xz",
+    b"BZh": "bzip2",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # a skippable frame, which pzstd writes first
+}
+_ARCHIVE_ENDINGS = {
+    "zip": (".zip", ".whl"),
+    "tar": (".tar",),
+    "gzip": (".tar.gz", ".tgz"),
+    "xz": (".tar.xz", ".txz"),
+    "bzip2": (".tar.bz2", ".tbz2", ".tbz"),
+    "zstd": (".tar.zst", ".tar.zstd", ".tzst"),
+}
+_COMPRESSED_ENDINGS: dict[str, tuple[str, ...]] = {
+    "gzip": (".gz",),
+    "xz": (".xz",),
+    "bzip2": (".bz2",),
+    "zstd": (".zst",),
+}
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+_CAUSED_BY_CONTENT = (None, errno.EINVAL, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+_ZIP_MADE_ON_UNIX = (3, 19)
+_MAX_LINK_BYTES = 4096
+_REPACK = "Pack it again from the built files, and upload it whole."
+
+
+def unpack(
+    file: Path, name: str, root: Path, *, may_be_archive: bool
+) -> tuple[bool, dict[str, Member], dict[str, str], dict[str, int]]:
+    """Fill `root`. Returns whether the asset is an archive, its files, its links and what is shut."""
+    unpacker = Unpacker(root, name)
+    try:
+        is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
+        return is_archive, *unpacker.finish(), unpacker.shut
+    except NotImplementedError as error:
+        raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
+    except (*_DAMAGE, RuntimeError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in _CAUSED_BY_CONTENT:
+            raise
+        reason = getattr(error, "strerror", None) or error
+        raise BrokenRelease("archive", f"{name} is damaged or truncated: {reason}", _REPACK) from error
+
+
+def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bool:
+    actual = _format_of(file)
+    as_archive = _promised(name, _ARCHIVE_ENDINGS)
+    promised = as_archive or _promised(name, _COMPRESSED_ENDINGS)
+    if promised and actual != promised:
+        content = f"{actual} data" if actual else "in no archive format"
+        if not file.stat().st_size:
+            content = "empty"
+        raise BrokenRelease(
+            "archive",
+            f"the extension of {name} promises {promised} data, but the file is {content}",
+            "Tools that go by the extension fail on it. Pack it in that format, or rename it.",
+        )
+    if not promised and (not actual or not may_be_archive or _is_jar(file, name, actual)):
+        unpacker.adopt(name, file)
+        return False
+    if actual == "zip":
+        _read_zip(file, unpacker)
+        return True
+    with decompressed(file, actual) as stream:
+        is_tar = bool(as_archive) or _is_tar(stream.read(tarfile.BLOCKSIZE))
+    with decompressed(file, actual) as stream:
+        if is_tar:
+            _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual in COMPRESSIONS)
+        else:
+            unpacker.add_file(Path(name).stem, stream, size=None, mode=0o755)
+    return is_tar
+
+
+def _promised(name: str, endings: dict[str, tuple[str, ...]]) -> str | None:
+    return next((kind for kind in endings if name.lower().endswith(endings[kind])), None)
+
+
+def _format_of(file: Path) -> str | None:
+    with file.open("rb") as stream:
+        head = stream.read(tarfile.BLOCKSIZE)
+    if _is_tar(head):
+        return "tar"
+    return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
+
+
+def _is_tar(head: bytes) -> bool:
+    if head[257:262] == b"ustar":
+        return True
+    try:  # the v7 format has no magic, only its header's checksum
+        tarfile.TarInfo.frombuf(head, "utf-8", "replace")
+    except tarfile.HeaderError:
+        return False
+    return True
+
+
+def _is_jar(file: Path, name: str, actual: str) -> bool:
+    if name.lower().endswith(".jar"):
+        return True
+    if actual != "zip":
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return "META-INF/MANIFEST.MF" in archive.namelist()
+
+
+def _read_zip(file: Path, unpacker: Unpacker) -> None:
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        unpacker.check_limits(sum(member.file_size for member in members), len(members))
+        for member in members:
+            mode = member.external_attr >> 16 if member.create_system in _ZIP_MADE_ON_UNIX else 0
+            name = member.filename.replace("\\", "/")  # as old PowerShell writes them
+            if name.endswith("/"):
+                unpacker.add_folder(name, stat.S_IMODE(mode) or None)
+                continue
+            with archive.open(member.filename if member.flag_bits & 1 else member) as stream:
+                if stat.S_ISLNK(mode):
+                    unpacker.add_symlink(name, stream.read(_MAX_LINK_BYTES).decode())
+                else:
+                    unpacker.add_file(name, stream, member.file_size, stat.S_IMODE(mode) or None)
+
+
+def _read_tar(reader: ForwardReader, unpacker: Unpacker, *, is_compressed: bool) -> None:
+    with tarfile.open(fileobj=cast(IO[bytes], reader), mode="r:", encoding="utf-8", errors="replace") as tar:
+        for member in tar:
+            if member.isdir():
+                unpacker.add_folder(member.name, member.mode)
+            elif member.issym():
+                unpacker.add_symlink(member.name, member.linkname)
+            elif member.islnk():
+                unpacker.add_hardlink(member.name, member.linkname)
+            elif member.isreg() and (stream := tar.extractfile(member)):
+                unpacker.add_file(member.name, stream, member.size, member.mode)
+            else:
+                raise unpacker.unsafe(f"holds {member.name!r}, which is a device or a pipe")
+    # tarfile takes a cut or garbled header for the end. A compressed stream has an end mark of its own.
+    if reader.last_read != bytes(tarfile.BLOCKSIZE) and (reader.last_read or not is_compressed):
+        raise EOFError("it ends before the tar's end marker")
+    reader.drain()

@@ -1,0 +1,331 @@
+"""Packages on an npm registry. `npm pack` fetches the tarball, checks its integrity and runs no script."""
+
+import itertools
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.platforms import Claim, arch_named, claim_in_name
+from harness.redaction import without_credentials
+from harness.release.sources import cache
+from harness.release.sources.source import (
+    Asset,
+    Offer,
+    PackageSource,
+    Reply,
+    Request,
+    missing_asset,
+    require,
+    run_tool,
+    tool_failed,
+    variables,
+)
+from harness.text import saved_text
+from harness.versions import fill_release, version_key
+
+_NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
+_VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
+_RANGE = r"[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
+_ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
+_NODE_SYSTEMS = {"macos": "darwin", "windows": "win32"}
+_NODE_PROCESSORS = {
+    "x86": "ia32",
+    "armv7": "arm",
+    "armv6": "arm",
+    "ppc64le": "ppc64",
+    "mips64le": "mips64el",
+    "mipsle": "mipsel",
+}
+SETTINGS = {
+    "npm_config_update_notifier": "false",
+    # npm would wait over a minute for a registry that is down.
+    "npm_config_fetch_retry_mintimeout": "500",
+    "npm_config_fetch_retry_maxtimeout": "3000",
+    "COREPACK_ENABLE_STRICT": "0",  # its npm refuses to start in a project that names another package manager
+}
+
+
+class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
+    """What matters here of a package.json."""
+
+    name: str = ""
+    version: str = ""
+    bin: dict[str, str] = {}
+    os: list[str] = []
+    cpu: list[str] = []
+    libc: list[str] = []
+    dependencies: dict[str, str] = {}
+    optional_dependencies: dict[str, str] = {}
+    scripts: dict[str, str] = {}
+
+    @property
+    def has_install_script(self) -> bool:
+        return any(name in self.scripts for name in ("preinstall", "install", "postinstall"))
+
+    def wants(self, dependency: str) -> tuple[str, str]:
+        """The package and the version or range behind a dependency's name, which may be an alias."""
+        wanted = (self.dependencies | self.optional_dependencies)[dependency]
+        alias = re.fullmatch(r"npm:(@?[^@]+)@?(.*)", wanted)
+        return (alias[1], alias[2]) if alias else (dependency, wanted)
+
+
+def is_exact(version: str) -> bool:
+    return bool(re.fullmatch(_VERSION, version))
+
+
+def top_folder(root: Path) -> str:
+    """npm takes off the one folder that a tarball holds, whatever its name."""
+    return next((path.parent.name for path in sorted(root.glob("*/package.json"))), "package")
+
+
+def manifest_of(root: Path) -> Manifest:
+    """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
+    try:
+        stated = json.loads(saved_text((root / top_folder(root) / "package.json").read_bytes()))
+        fields = {key: value for key, value in stated.items() if value}
+        for key in ("os", "cpu", "libc"):
+            if isinstance(fields.get(key), str):
+                fields[key] = [fields[key]]
+        if isinstance(fields.get("bin"), str):
+            fields["bin"] = {fields.get("name", "").rpartition("/")[2]: fields["bin"]}
+        elif isinstance(fields.get("bin"), list):
+            fields["bin"] = {path.rpartition("/")[2]: path for path in fields["bin"]}
+        return msgspec.convert(fields, Manifest)
+    except (FileNotFoundError, ValueError, AttributeError, RecursionError, msgspec.ValidationError) as error:
+        reason = getattr(error, "strerror", error)
+        message = f"the tarball has no usable package.json: {reason}"
+        raise BrokenRelease("archive", message, "Pack it with `npm pack`.") from error
+
+
+def claims_of(manifest: Manifest) -> list[Claim]:
+    """A package for several systems holds, builds or downloads what each needs, so it claims no file."""
+    systems = [word for word in manifest.os if not word.startswith("!") and word != "any"]
+    named = claim_in_name(manifest.name)
+    claims = [named] if named.os and (named.arch or systems) else []
+    if len(systems) != 1:
+        return claims
+    fields = {"os": systems, "cpu": manifest.cpu, "libc": manifest.libc}
+    text = "; ".join(f"{key} {', '.join(words)}" for key, words in fields.items() if words)
+    system = claim_in_name(systems[0]).os or systems[0]
+    arches = [arch_named(word) for word in manifest.cpu if not word.startswith("!") and arch_named(word)]
+    libcs = [word for word in manifest.libc if word in ("glibc", "musl") and system == "linux"]
+    stated = []
+    for arch, libc in itertools.product(arches or [""], libcs or [""]):
+        claim = Claim("npm", text, system, arch, libc)
+        stated.append(claim._replace(misspelt=_misspelling(claim, manifest)))
+    return stated + claims
+
+
+def node_words(system: str, arch: str) -> tuple[str, str]:
+    """As process.platform and process.arch have them."""
+    return _NODE_SYSTEMS.get(system, system), _NODE_PROCESSORS.get(arch, arch)
+
+
+def _misspelling(claim: Claim, manifest: Manifest) -> str:
+    """npm compares these fields to node's own words, letter by letter."""
+    system, processor = node_words(claim.os, claim.arch)
+    if system not in manifest.os:
+        return f"os {system}"
+    if claim.arch not in ("", "universal") and processor not in manifest.cpu:
+        return f"cpu {processor}"
+    if manifest.libc and claim.os != "linux":
+        return "no libc"
+    if not claim.libc and any(word != "any" and not word.startswith("!") for word in manifest.libc):
+        return "libc glibc or musl"
+    return ""
+
+
+def platform_packages(launcher: Manifest) -> Offer:
+    """Those of its dependencies that are its own native parts."""
+    offer = Offer([], {})
+    for name, wanted in (launcher.dependencies | launcher.optional_dependencies).items():
+        named = claim_in_name(name)
+        is_in_step = wanted.lstrip("^~=") == launcher.version
+        is_kin = name.startswith(launcher.name.partition("/")[0]) or launcher.name.rpartition("/")[2] in name
+        if name not in launcher.optional_dependencies:
+            if named.os and named.arch:
+                offer.names.append(name)
+        elif (named.os and (named.arch or is_kin)) or is_in_step:
+            offer.names.append(name)
+        else:
+            offer.passed_over[name] = "another project's package"
+    return offer
+
+
+class NpmSource(PackageSource):
+    """With `npm:NAME`, the launcher NAME decides which version of each platform's package is meant."""
+
+    version_form = _VERSION
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.launcher = request.source.removeprefix("npm:") if request.source != "npm" else None
+        self._exact: dict[tuple[str, str], str] = {}
+        if self.launcher is not None:
+            if re.search(r".@", self.launcher):
+                raise SuiteError(f"{self.label} is not a source", "Name the version with --release.")
+            require(self.launcher, _NAME, "an npm package's name", "npm:tool or npm:@scope/tool")
+
+    def offer(self) -> Offer:
+        if self.launcher is None:
+            return super().offer()
+        parts = platform_packages(self._launchers_manifest())
+        return Offer([self.launcher, *parts.names], parts.passed_over)
+
+    def exact(self, asset: str) -> str:
+        if self.launcher in (None, asset):
+            return f"{asset}@{self.version}"
+        if (asset, self.version) not in self._exact:
+            self._exact[asset, self.version] = self._named_by_launcher(asset)
+        return self._exact[asset, self.version]
+
+    def _named_by_launcher(self, asset: str) -> str:
+        launcher = self._launchers_manifest()
+        if asset not in launcher.dependencies | launcher.optional_dependencies:
+            raise missing_asset(asset, self, platform_packages(launcher).names)
+        package, wanted = launcher.wants(asset)
+        if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
+            self.check_asset(package)
+            version = wanted if is_exact(wanted) else self._version_in(package, wanted)
+            require(version, _VERSION, f"a version of {package}", "1.2.3")
+            return f"{package}@{version}"
+        raise BrokenRelease(
+            "asset",
+            f"{self.title} takes {asset} from {without_credentials(wanted)!r}, and not from the registry",
+            "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*.",
+        )
+
+    def _version_in(self, package: str, wanted: str) -> str:
+        """The launcher's own version if the range admits it: a later one belongs to a later release."""
+        if wanted.lstrip("^~") == self.version and cache.is_remembered(self._has_own_version(package)):
+            return self.version
+        if re.search(r"(?i)\.(tgz|tar|gz)$|^\.", wanted):
+            raise self._not_published(f"{package}@{wanted}")
+        # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
+        versions = _view(f"{package}@{wanted or '*'} ", "version")
+        if not versions:
+            raise self._not_published(f"{package}@{wanted}")
+        if self.version not in versions:
+            return max(versions, key=version_key)
+        cache.remember(self._has_own_version(package))
+        return self.version
+
+    def _has_own_version(self, package: str) -> str:
+        return f"published {package}@{self.version} {self.configuration()}"
+
+    def _launchers_manifest(self) -> Manifest:
+        assert self.launcher
+        return manifest_of(cache.obtain(self.find(self.launcher), [], may_be_archive=True).root)
+
+    def _not_published(self, spec: str) -> BrokenRelease:
+        return BrokenRelease(
+            "asset",
+            f"{self.title} names {spec}, which the registry does not have",
+            "npm passes over a missing optional package in silence, "
+            "so users who need it get no program. Publish it, or check your mirror.",
+        )
+
+    def check_asset(self, asset: str) -> None:
+        require(asset, _NAME, "an npm package's name", "tool-linux-x64 or @scope/tool-linux-x64")
+
+    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+        return ("the registry's integrity hash",)
+
+    def configuration(self) -> object:
+        return variables(lambda name: re.fullmatch("npm_config_.*(registry|userconfig|globalconfig)", name))
+
+    def latest(self) -> str:
+        return self._about_first("dist-tags.latest")[-1]
+
+    def tags(self) -> list[str]:
+        return self._about_first("versions")
+
+    def download(self, asset: str, folder: Path) -> Path:
+        spec = self.exact(asset)
+        reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
+        tarballs = list(folder.glob("*.tgz"))
+        if reply.ok and len(tarballs) == 1:
+            return tarballs[0]
+        code = error_code(reply)
+        if code == "EINTEGRITY":
+            raise BrokenRelease(
+                "checksum",
+                f"the tarball of {spec} differs from the registry's integrity checksum",
+                "If a mirror serves it, clear the mirror's copy. Otherwise publish a new version.",
+            )
+        if code not in _ABSENT:
+            raise tool_failed("npm", f"fetch {spec}", reply.stderr)
+        if self.launcher not in (None, asset):
+            raise self._not_published(spec)
+        if not self.launcher and (sibling := next(filter(self._is_published, self._siblings(asset)), None)):
+            raise missing_asset(spec, self, [f"{sibling}@{self.version}"])
+        raise NoVerdict(
+            f"release not found: npm has no {spec}", "Check the name and the version, and your npm login."
+        )
+
+    def _siblings(self, asset: str) -> list[str]:
+        names = {fill_release(platform.asset, self.tag) for platform in self.request.platforms}
+        return sorted(names - {asset})
+
+    def _is_published(self, package: str) -> bool:
+        self.check_asset(package)
+        return bool(_view(f"{package}@{self.version}", "version"))
+
+    def _about_first(self, field: str) -> list[str]:
+        if not self.launcher and not self.request.platforms:
+            raise SuiteError("no platform names an npm package", "Select a platform.")
+        package = self.launcher or fill_release(self.request.platforms[0].asset, None)
+        self.check_asset(package)
+        if values := _view(package, field):
+            return values
+        raise NoVerdict(
+            f"release not found: npm has no package {package}", "Check the name, and your npm login."
+        )
+
+
+def is_tarball_of(file: str, package: str, version: str | None) -> bool:
+    """Whether `npm pack` gives the package this file name."""
+    stem = re.escape(package.removeprefix("@").replace("/", "-"))
+    versions = re.escape(version) if version else _VERSION
+    return bool(re.fullmatch(rf"{stem}-{versions}\.tgz", file))
+
+
+def _view(spec: str, field: str) -> list[str]:
+    reply = run_npm("view", "--", spec, field)
+    if not reply.ok and error_code(reply) not in _ABSENT:
+        raise tool_failed("npm", f"look up {spec}", reply.stderr)
+    answer = _answer(reply)
+    values = answer if isinstance(answer, list) else [answer]
+    return [value for value in values if isinstance(value, str)]
+
+
+def find_npm() -> str:
+    import shutil
+
+    npm = shutil.which("npm")  # npm.cmd on Windows
+    if not npm:
+        raise NoVerdict("npm is not on the PATH", "Install Node.js with npm, or pass the file with --from.")
+    return npm
+
+
+def run_npm(verb: str, *arguments: str) -> Reply:
+    options = ["--json", "--ignore-scripts", "--prefer-online", "--loglevel=error", "--color=false"]
+    options.append("--force")  # or npm refuses to work in a project whose devEngines names another tool
+    return run_tool([find_npm(), verb, *options, *arguments], SETTINGS)
+
+
+def _answer(reply: Reply) -> Any:
+    try:
+        return json.loads(reply.stdout)
+    except ValueError:
+        return None
+
+
+def error_code(reply: Reply) -> str | None:
+    found = re.search(r"^npm (?:error|ERR!) code (\w+)", reply.stderr, re.MULTILINE)
+    return found[1] if found else None

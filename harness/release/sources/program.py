@@ -1,0 +1,155 @@
+"""Which file of an asset is the platform's program, and whether users could start it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from msgspec import structs
+
+from harness.errors import BrokenRelease, SuiteError
+from harness.release.artifact import Artifact, Member, Unpacked
+from harness.release.binary.promises import promised
+from harness.release.binary.reading import files_for, has_library_name, is_wheel_script, native_files
+from harness.release.sources.source import (
+    matching,
+)
+from harness.suite.model import Platform
+from harness.text import count, some
+
+
+def choose_program(
+    unpacked: Unpacked,
+    platform: Platform,
+    binary: str | None,
+    source: str,
+    launchers: Callable[[], list[Unpacked]],
+) -> Artifact:
+    """Fails if users could not start it. `launchers` are fetched only if an exec bit is missing."""
+    # With `npm`, a suite may run a package's script that loads its addon.
+    is_whole = platform.binary is None and bool(unpacked.packed) and source != "npm"
+    if binary:
+        names = [_named(unpacked, binary)]
+    elif is_whole and native_files(unpacked):
+        names = programs_of(unpacked, platform, source)
+    elif is_whole and promised(platform):
+        message = f"{unpacked.asset} holds no native file\n  It holds: {some(sorted(unpacked.files), 8)}"
+        raise BrokenRelease("asset", message, "Check the step that packs it.")
+    else:
+        names = [_obvious(unpacked, platform)]
+    if platform.target.os != "windows":
+        _require_access(unpacked)
+    for name in names:
+        is_beside = posixpath.dirname(name) == posixpath.dirname(names[0])
+        if is_beside and platform.target.os in ("linux", "macos"):
+            _require_exec_bit(unpacked, name, source, launchers)
+    return Artifact(
+        **structs.asdict(unpacked),
+        platform=platform.name,
+        binary=unpacked.root / names[0],
+        binary_sha256=_member(unpacked, names[0]).sha256,
+        is_whole=is_whole,
+    )
+
+
+def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str]:
+    """The platform's native files, the main one first. With none that fits, the one to blame."""
+    natives = native_files(unpacked)
+    files = files_for(platform.target, natives) or natives
+    project = re.split(r"[:/]", source)[-1]
+    largest = max((facts.size for facts in files.values()), default=0)
+
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
+        is_program = not files[name].is_library and not has_library_name(name)
+        is_namesake = posixpath.basename(name).partition(".")[0] == project
+        # An addon of 20 MB is the tool, and a program of 200 kB beside it is a helper.
+        is_large = files[name].size * 10 > largest
+        return is_wheel_script(name), is_namesake, is_program and is_large, files[name].size
+
+    return sorted(files, key=rank, reverse=True)
+
+
+def _require_exec_bit(
+    unpacked: Unpacked, name: str, source: str, launchers: Callable[[], list[Unpacked]]
+) -> None:
+    if _member(unpacked, name).executable or has_library_name(name):
+        return
+    may_get_it_later = unpacked.packed and not is_wheel_script(name) and source != "npm"
+    if may_get_it_later and _gets_its_bit(unpacked, name, launchers):
+        return
+    raise BrokenRelease(
+        "exec-bit",
+        f"{name} is stored in {unpacked.asset} without its exec bit, so users get 'Permission denied'",
+        "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
+        "Run chmod +x on it just before packing.",
+    )
+
+
+def _gets_its_bit(unpacked: Unpacked, name: str, launchers: Callable[[], list[Unpacked]]) -> bool:
+    """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
+    if unpacked.asset.endswith(".whl"):
+        return _calls_chmod(unpacked)
+    from harness.release.sources.npm import manifest_of
+
+    if name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values()):
+        return True
+    return any(map(_calls_chmod, [unpacked, *launchers()]))
+
+
+def _calls_chmod(package: Unpacked) -> bool:
+    for file, member in package.files.items():
+        is_code = file.endswith((".js", ".cjs", ".mjs", ".py", "package.json")) or "/bin/" in file
+        if is_code and not member.is_native and b"chmod" in (package.root / file).read_bytes():
+            return True
+    return False
+
+
+def _require_access(unpacked: Unpacked) -> None:
+    """pip and npm set the modes themselves. tar and unzip keep them."""
+    if unpacked.shut and not unpacked.packed:
+        modes = some([f"{name} ({mode:04o})" for name, mode in unpacked.shut.items()])
+        raise BrokenRelease(
+            "archive",
+            f"once {unpacked.asset} is unpacked, no user but root can open {modes}",
+            "Likely cause: a chmod 644 that also hit folders. Run chmod -R u+rwX,go+rX just before packing.",
+        )
+
+
+def _member(unpacked: Unpacked, name: str) -> Member:
+    return unpacked.files[unpacked.links.get(name, name)]
+
+
+def _named(unpacked: Unpacked, pattern: str) -> str:
+    linked = {link: unpacked.files[end] for link, end in unpacked.links.items() if end in unpacked.files}
+    members = unpacked.files | linked
+    matches = matching(pattern, members)
+    if len(matches) == 1:
+        return matches[0]
+    namesakes = [name for name in members if name.rpartition("/")[2] == pattern]
+    if not matches and len(namesakes) == 1:
+        return namesakes[0]
+    if matches:
+        problem = f"{len(matches)} files in {unpacked.asset} match {pattern}: {some(matches, 12)}"
+    elif unpacked.is_archive:
+        programs_first = sorted(members, key=lambda name: (not members[name].is_program, name))
+        problem = f"{unpacked.asset} holds no {pattern}\n  It holds: {some(programs_first, 12)}"
+    else:
+        problem = f"{unpacked.asset} is no archive, so it holds no {pattern}"
+    raise BrokenRelease("asset", problem, "Correct the archive's layout, or `binary` in the suite.")
+
+
+def _obvious(unpacked: Unpacked, platform: Platform) -> str:
+    names = sorted(unpacked.files)
+    if len(names) == 1:
+        return names[0]
+    if suffix := {"jvm": ".jar", "windows": ".exe"}.get(platform.target.os):
+        programs = [name for name in names if name.lower().endswith(suffix)]
+    else:
+        library = re.compile(r"\.(so(\.[0-9]+)*|dylib|node)$")
+        programs = [name for name in names if unpacked.files[name].is_program and not library.search(name)]
+    if len(programs) == 1:
+        return programs[0]
+    raise SuiteError(
+        f"{unpacked.asset} holds {count(len(names), 'file')}, and which is the program is not obvious: "
+        f"{some(programs or names, 12)}",
+        f"Name it with `binary` in [platforms.{platform.name}].",
+    )

@@ -1,0 +1,300 @@
+"""The folders of runs on this machine: made fresh, read back and removed, whatever the binary did to them."""
+
+# This runs for every case, and a Path costs more than the system call.
+# ruff: noqa: PTH101, PTH102, PTH104, PTH116, PTH123, PTH208
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness.errors import NoVerdict, SuiteError
+from harness.files import cache_folder
+from harness.judge.observation import Observation
+from harness.paths import DEVICE
+from harness.run.program import Program
+from harness.run.runner import with_folders
+from harness.tree import FOLDER, MAX_TREE_BYTES, Entry, Tree, TreeTooLarge, read_tree, write_tree
+
+# Windows holds a dead process's files for a moment, and so does a virus scanner.
+_REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1)
+_EMPTY_FOLDERS = ("home", "tmp")
+_LITTLE_SPACE, _FEW_INODES = 32 * 1024**2, 100
+
+
+def scratch_parent() -> str:
+    """The real path of a temp folder outside any checkout, where a tool might find files it should not."""
+    try:
+        preferred = Path(tempfile.gettempdir()).resolve()
+    except OSError as error:
+        raise NoVerdict("this machine has no writable temp folder", "Set TMPDIR to one.") from error
+    for candidate in (preferred, Path("/tmp").resolve(), Path("/var/tmp").resolve()):
+        in_checkout = any((folder / ".git").exists() for folder in (candidate, *candidate.parents))
+        if not in_checkout and os.access(candidate, os.W_OK):
+            return str(candidate)
+    raise NoVerdict(f"the temp folder {preferred} is inside a checkout", "Set TMPDIR to one that is not.")
+
+
+def programs_parent() -> str:
+    """A folder for copies of programs, from which they may be started."""
+    parent = scratch_parent()
+    if is_on_noexec_mount(parent):
+        copies = cache_folder().resolve() / "copies"
+        copies.mkdir(parents=True, exist_ok=True)
+        return str(copies)
+    return parent
+
+
+def is_on_noexec_mount(path: str) -> bool:
+    statvfs = getattr(os, "statvfs", None)
+    return bool(statvfs and statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0))
+
+
+def new_scratch(parent: str) -> str:
+    scratch = _new_name(parent)
+    os.mkdir(scratch, 0o700)
+    return scratch
+
+
+def _new_name(parent: str) -> str:
+    return f"{parent}{os.sep}native-smoke-{os.urandom(6).hex()}"
+
+
+class Scratches:
+    """Folders that hold only an empty `home` and `tmp`, each at a path that no earlier run had.
+
+    Removing a folder can cost more than a short run, so one that comes back as it was gets a new name.
+    """
+
+    def __init__(self) -> None:
+        self.parent = scratch_parent()
+        self._idle: list[str] = []
+        self._is_closed = False
+
+    def take(self) -> str:
+        with suppress(IndexError):
+            used, scratch = self._idle.pop(), _new_name(self.parent)
+            try:
+                os.rename(used, scratch)
+                return scratch
+            except OSError:
+                remove_scratch(used)
+        scratch = new_scratch(self.parent)
+        for name in _EMPTY_FOLDERS:
+            os.mkdir(f"{scratch}{os.sep}{name}", 0o700)
+        return scratch
+
+    def give_back(self, scratch: str) -> None:
+        with suppress(OSError, RecursionError):
+            if not self._is_closed and _is_as_new(scratch):
+                shutil.rmtree(f"{scratch}{os.sep}repo")
+                self._idle.append(scratch)
+                return
+        remove_scratch(scratch)
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._idle:
+            remove_scratch(self._idle.pop())
+
+
+def _is_as_new(scratch: str) -> bool:
+    """Apart from the copy in it. On Windows it never is, as modes say too little there."""
+    folders = [f"{scratch}{os.sep}{name}" for name in _EMPTY_FOLDERS]
+    if any(os.lstat(path).st_mode != stat.S_IFDIR | 0o700 for path in (scratch, *folders)):
+        return False
+    return set(os.listdir(scratch)) == {"repo", *_EMPTY_FOLDERS} and not any(map(os.listdir, folders))
+
+
+class Copies:
+    """Lends each workspace a copy of the program's folder. One that comes back changed is not lent again.
+
+    So a binary that updates itself, or writes beside itself, changes nothing for another case.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._idle: list[tuple[str, dict[str, object]]] = []
+        self._is_closed = False
+
+    @contextmanager
+    def lend(self) -> Iterator[str]:
+        try:
+            folder, fingerprints = self._idle.pop()
+        except IndexError:
+            folder, fingerprints = self._make()
+        try:
+            yield folder
+        finally:
+            is_unchanged = all(_fingerprint(path) == old for path, old in fingerprints.items())
+            if is_unchanged and not self._is_closed:
+                self._idle.append((folder, fingerprints))
+            else:
+                remove_scratch(folder)
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._idle:
+            remove_scratch(self._idle.pop()[0])
+
+    def _make(self) -> tuple[str, dict[str, object]]:
+        program, folder = self._program, new_scratch(programs_parent())
+        try:
+            shutil.copytree(program.root, folder, symlinks=True, dirs_exist_ok=True)
+            for name in program.anchored:
+                Path(folder, name).write_bytes(program.content_at(folder, name))
+                shutil.copystat(program.root / name, Path(folder, name))
+            paths = [folder]
+            for parent, folders, files in os.walk(folder):
+                paths += [f"{parent}{os.sep}{name}" for name in folders + files]
+            return folder, {path: _fingerprint(path) for path in paths}
+        except BaseException:
+            remove_scratch(folder)
+            raise
+
+
+def _fingerprint(path: str) -> object:
+    """Differs once a file is written to or replaced, and once a folder gains or loses one."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mode, found.st_mtime_ns, found.st_ctime_ns
+
+
+def confine_links(files: Tree, repo: str, scratch: str) -> dict[bytes, bytes]:
+    """Point each link that leads out of the scratch folder at a copy of what it leads to.
+
+    A binary that writes through it then leaves the user's file alone. Returns the old targets by the new.
+    """
+    links = [Path(repo, name) for name, entry in files.items() if entry.kind == "link"]
+    copies: dict[Path, Path] = {}
+    old_targets = {}
+    while links:
+        link = links.pop()
+        target, end = link.readlink(), Path(os.path.realpath(link))
+        if end.is_relative_to(scratch) or re.match(DEVICE, target.as_posix()):
+            continue
+        if end not in copies:
+            copies[end] = Path(scratch, "linked", str(len(copies)), end.name)
+            try:
+                links += _copy_linked(end, copies[end])
+            except (TreeTooLarge, PermissionError, ValueError) as error:
+                raise SuiteError(
+                    f"the link {os.path.relpath(link, repo)} leads out of the case's files, to {end}, "
+                    f"which cannot be copied for the run: {error}",
+                    "Put the files that the case needs in the place of the link.",
+                ) from error
+        link.unlink()
+        link.symlink_to(copies[end])
+        old_targets[os.fsencode(link.readlink())] = os.fsencode(target)
+    return old_targets
+
+
+def _copy_linked(source: Path, copy: Path) -> list[Path]:
+    """Returns the links in the copy. Where there is nothing to copy, the link goes on dangling."""
+    if copy.is_relative_to(source):
+        raise ValueError("it holds the run's own folder")
+    copy.parent.mkdir(parents=True)
+    if source.is_file():
+        shutil.copy(source, copy)
+    if not source.is_dir():
+        return []
+    tree = read_tree(source)
+    links = [name for name, entry in tree.items() if entry.kind == "link"]
+    for name in links:
+        end = Path(os.path.realpath(source / name))
+        if not end.is_relative_to(source):
+            tree[name] = Entry(os.fsencode(end), "link")
+    write_tree(tree, copy)
+    return [copy / name for name in links]
+
+
+def undo_umask(files: Tree, repo: str) -> None:
+    """Gives the copy the usual modes, whatever the caller's umask was."""
+    if os.name != "nt" and os.stat(repo).st_mode & 0o777 != 0o755:
+        for name, entry in with_folders({".": FOLDER, **files}).items():
+            if entry.kind != "link":
+                os.chmod(f"{repo}/{name}", 0o755 if entry.executable or entry == FOLDER else 0o644)
+
+
+def is_short_of_space(folder: str, seen: Observation) -> bool:
+    """A tool may remove what it could not finish, so a disk that has some room left may have been full."""
+    total, _, free = shutil.disk_usage(folder)
+    complaint = re.search(rb"(?i)no space left|ENOSPC|not enough space|quota exceeded", seen.stderr[-20_000:])
+    if complaint and "/dev/full" not in " ".join(seen.command):
+        return free < MAX_TREE_BYTES or b"quota" in complaint[0].lower() or _lacks_inodes(folder)
+    return bool(total) and (free < _LITTLE_SPACE or _lacks_inodes(folder))
+
+
+def _lacks_inodes(folder: str) -> bool:
+    found = getattr(os, "statvfs", lambda folder: None)(folder)
+    return bool(found and found.f_files and found.f_favail < _FEW_INODES)
+
+
+def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> Tree | None:
+    """Empty if the copy is gone, None if it has outgrown what can be read."""
+    try:
+        try:
+            return _read_folder(repo, modes)
+        except PermissionError:
+            left = _restore_permissions(scratch)
+            tree = _read_folder(repo, modes)
+            modes.update({name: left.get(f"{repo}/{name}", mode) for name, mode in modes.items()})
+            return tree
+    except (TreeTooLarge, OSError):
+        return None
+
+
+def _read_folder(path: str, modes: dict[str, int]) -> Tree:
+    try:
+        is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    return read_tree(path, modes=modes) if is_folder else {}
+
+
+def read_report(path: str, limit: int) -> bytes | None:
+    """At most one byte past the limit. None unless it is a readable file: a pipe would block."""
+    with suppress(OSError):
+        found = os.stat(path)
+        if stat.S_ISREG(found.st_mode):
+            with open(path, "rb") as file:
+                return file.read(min(found.st_size, limit + 1))
+    return None
+
+
+def remove_scratch(scratch: str) -> None:
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(scratch)
+        return
+    for pause in _REMOVAL_PAUSES:
+        time.sleep(pause)
+        _restore_permissions(scratch)
+        with suppress(RecursionError):
+            shutil.rmtree(scratch, ignore_errors=True)
+        if not os.path.lexists(scratch):
+            return
+
+
+def _restore_permissions(scratch: str) -> dict[str, int]:
+    """Lets the owner read and delete everything, and returns the modes that were. Links are not followed."""
+    modes, waiting = {}, [scratch]
+    while waiting:
+        path = waiting.pop()
+        with suppress(OSError):
+            found = os.lstat(path)
+            if getattr(found, "st_reparse_tag", 0):  # a Windows junction looks like a folder
+                continue
+            modes[path] = found.st_mode & 0o777
+            if stat.S_ISDIR(found.st_mode):
+                os.chmod(path, found.st_mode | 0o700)
+                waiting += (f"{path}{os.sep}{name}" for name in os.listdir(path))
+            elif stat.S_ISREG(found.st_mode):
+                os.chmod(path, found.st_mode | 0o600)
+    return modes

@@ -1,0 +1,313 @@
+"""One binary in one environment, ready to run cases."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Self, TypeVar
+
+from msgspec import structs
+
+from harness.errors import NoVerdict, SuiteError
+from harness.judge.attempt import Attempt, failed_setup, judge
+from harness.judge.crash import check_setup
+from harness.judge.failure_context import failure_context
+from harness.judge.known_issue import excuse, is_the_issue, issue_applies
+from harness.judge.observation import Observation
+from harness.judge.registry import ALL_CHECKS
+from harness.judge.version import check_version
+from harness.progress import Progress
+from harness.release.fetching import Binary
+from harness.result import CaseResult, Check, Evidence, Run, verdict_of
+from harness.run import open_runner
+from harness.run.program import Program
+from harness.run.runner import Invocation, Workspace
+from harness.suite.case import Case, Step
+from harness.suite.load import Suite
+from harness.suite.model import HOST, Environment, KnownIssue
+from harness.suite.restraints import Confinement
+from harness.suite.selection import Options
+from harness.text import parse_size
+from harness.versions import fill_release
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class Session:
+    """A context manager. Raises NoVerdict if this machine cannot run the binary there."""
+
+    def __init__(
+        self, suite: Suite, options: Options, binary: Binary, environment: Environment, progress: Progress
+    ) -> None:
+        self.suite = suite
+        self.options = options
+        self.binary = binary
+        self.environment = environment
+        self.progress = progress
+        self.companions: list[Session] = []  # others that `each` keeps busy, and must stop with this one
+        self._said: dict[str, object] = {}
+        defaults = suite.table.run
+        passed = {name: os.environ[name] for name in defaults.pass_env if name in os.environ}
+        self.variables = defaults.env | passed
+        self.confinement = Confinement(network=defaults.network)  # of any run that nobody wrote
+        self._command = self._filled(suite.command_of(binary.platform))
+        self._max_output = parse_size(defaults.max_output)
+        with ExitStack() as stack:
+            program = structs.replace(Program.of(binary.artifact), is_graalvm=bool(binary.is_graalvm))
+            if binary.installer:
+                from harness.release.install import installed
+
+                program = stack.enter_context(installed(binary.installer, environment, progress))
+            self.runner = stack.enter_context(
+                open_runner(program, binary.platform.target, environment, progress)
+            )
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def takes(self, case: Case) -> bool:
+        return case.applies_to(self.binary.platform.name, self.environment.name, self.binary.tag)
+
+    def attempt(
+        self,
+        case: Case,
+        only: Collection[str] = ALL_CHECKS,
+        *,
+        keep: bool = True,
+        past: KnownIssue | None = None,
+    ) -> Attempt:
+        """Run the case once and judge it. The steps go on `past` a known issue.
+
+        `keep=False` overrides --keep-temp, for a run that is not shown.
+        """
+        files, keep_temp = case.files(), keep and self.options.keep_temp
+        with self.runner.open(files, case.surroundings.parent_folder, keep_temp) as workspace:
+            for command in case.table.setup:
+                first = self._invocation(case, case.steps[0])
+                confinement = case.confinement
+                if confinement and "{binary}" not in " ".join(command):  # it may fetch what the case needs
+                    confinement = structs.replace(confinement, network=True)
+                setup = Invocation(
+                    command=self._filled(command),
+                    env=first.env,
+                    timeout=first.timeout,
+                    max_output=first.max_output,
+                    confinement=confinement,
+                )
+                seen = structs.replace(workspace.run(setup), before=files)
+                if failure := check_setup(seen):
+                    attempt = failed_setup(case, seen, failure, only)
+                    break
+            else:
+                observations = self._run_steps(case, workspace)
+                attempt = judge(
+                    case,
+                    observations,
+                    self.binary.is_graalvm,
+                    self.binary.tag,
+                    only,
+                    is_known=lambda check: past is not None and is_the_issue(past, check),
+                )
+        if attempt.failure:
+            require_space(attempt)
+        return attempt._replace(kept=workspace.kept)
+
+    def _run_steps(self, case: Case, workspace: Workspace) -> Iterator[Observation]:
+        before = workspace.snapshot()
+        for step in case.steps:
+            seen = workspace.run(self._invocation(case, step))
+            after = workspace.snapshot()
+            if before is None or after is None:
+                seen = structs.replace(seen, flooded=seen.flooded or "the copy")
+            yield structs.replace(seen, before=before or {}, after=after or {}, modes=workspace.modes)
+            before = after
+
+    def _invocation(self, case: Case, step: Step) -> Invocation:
+        return Invocation(
+            command=(self._filled(step.table.command or ()) or self._command) + self._filled(step.args),
+            stdin=step.table.stdin,
+            env={**self.variables, **step.env, **dict.fromkeys(case.surroundings.unset_env)},
+            timeout=step.timeout,
+            max_output=self._max_output,
+            # A step that writes no report must not be judged by an earlier one's.
+            report_name=f"report-{step.number}.json" if step.number else "report.json",
+            slow_reader=case.surroundings.slow_reader,
+            # The earlier steps prepare the last, and may need their output to be read.
+            closed_stdout=case.surroundings.closed_stdout and step is case.steps[-1],
+            page_size=case.surroundings.page_size,
+            confinement=case.confinement,
+            slowdown=case.slowdown,
+        )
+
+    def known_issue(self, case: Case, variant: str | None = None) -> KnownIssue | None:
+        issue, binary = case.table.known_issue, self.binary
+        if issue and issue_applies(issue, binary.platform.name, self.environment.name, binary.tag, variant):
+            return issue
+        return None
+
+    def excused(self, case: Case, attempt: Attempt, variant: str | None = None) -> Attempt:
+        issue = self.known_issue(case, variant)
+        return excuse(issue, attempt) if issue else attempt
+
+    def run_case(self, case: Case) -> tuple[CaseResult, Attempt]:
+        """Run it as often as asked. The attempt returned is the first that failed, or else the last."""
+        runs = []
+        shown = None
+        for _ in range(self.options.runs):
+            attempt = self.excused(case, self.attempt(case, past=self.known_issue(case)))
+            runs.append(_run_of(attempt))
+            if shown is None or not shown.failure:
+                shown = attempt
+        assert shown
+        result = structs.replace(self.result_of(case, shown), runs=tuple(runs))
+        if shown.verdict == "fail" and any(run.passed for run in runs):
+            result = as_flaky(result)
+        return result, shown
+
+    def result_of(self, case: Case, attempt: Attempt, variant: str | None = None) -> CaseResult:
+        result = self.result_without_run(case, attempt.checks, variant)
+        evidence = None if result.verdict in ("pass", "skipped") else self._evidence(attempt)
+        return structs.replace(result, runs=(_run_of(attempt),), kept=attempt.kept, evidence=evidence)
+
+    def _evidence(self, attempt: Attempt) -> Evidence:
+        evidence = failure_context(attempt.runs[-1])
+        if self.binary.installer or self.environment.image:
+            return evidence
+        # The copy that ran is gone by the time that somebody wants to repeat the command.
+        copy, cached = attempt.seen.release, str(self.binary.artifact.root)
+        return structs.replace(evidence, command=[word.replace(copy, cached) for word in evidence.command])
+
+    def result_without_run(
+        self, case: Case, checks: Sequence[Check], variant: str | None = None
+    ) -> CaseResult:
+        verdict = verdict_of(checks)
+        flags = ["--variants"] if variant else []
+        return CaseResult(
+            case=case.name,
+            platform=self.binary.platform.name,
+            env=self.environment.name,
+            variant=variant,
+            emulated=self.runner.emulated,
+            verdict=verdict,
+            checks=tuple(checks),
+            description=case.table.description,
+            case_sha256=self.suite.case_sha256.get(case.name, ""),
+            allow_flaky=case.table.allow_flaky,
+            rerun="" if verdict in ("pass", "skipped") else self.rerun("run", case, *flags, "--keep-temp"),
+        )
+
+    def rerun(self, command: str, case: Case, *more: str) -> str:
+        """The command line that repeats this case alone."""
+        options, suite, tag = self.options, self.suite, self.binary.tag
+        words = [
+            "native-smoke",
+            command,
+            str(suite.folder if suite.path.name == "smoke.toml" else suite.path),
+        ]
+        flags = {
+            "--case": case.name,
+            "--platform": options.platform,
+            "--env": self.environment.name != HOST and self.environment.name,
+            "--release": tag != suite.table.release.tag and tag,
+            "--from": options.source and self.binary.source,
+            "--runs": options.runs > 1 and str(options.runs),
+        }
+        for flag, value in flags.items():
+            if value:
+                words += [flag, value]
+        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return quote([*words, *more])
+
+    def ask(self, args: Sequence[str], confinement: Confinement | None = None) -> Observation:
+        """Run the binary in an empty folder, as for its version or its help."""
+        invocation = Invocation(
+            command=self._command + self._filled(args),
+            env=self.variables,
+            timeout=self.suite.table.run.timeout,
+            max_output=self._max_output,
+            confinement=confinement,
+        )
+        with self.runner.open({}) as workspace:
+            return workspace.run(invocation)
+
+    def say_once(self, message: str) -> None:
+        if self._said.setdefault(message, first := object()) is first:  # one step, as threads share it
+            self.progress.note(message)
+
+    def check_version(self) -> Check:
+        table = self.suite.table.version
+        expected = expected_version(self.suite, self.binary.tag)
+        if table is None or expected is None:
+            return Check("version", "skipped", "the suite has no [version]")
+        or_later = table.or_later and self.options.release is None
+        return check_version(expected, table.exit_code, self.ask(table.args), or_later=or_later)
+
+    def each(self, items: Sequence[Item], work: Callable[[Item], Outcome]) -> list[Outcome]:
+        """Work on the items in parallel, and give the outcomes in their order."""
+        label = f"{self.binary.platform.name} {self.environment.name}"
+        with self.progress.task(label, len(items)) as advance:
+
+            def step(item: Item) -> Outcome:
+                outcome = work(item)
+                advance(1)
+                return outcome
+
+            # A JVM ignores HOME. The first case runs alone, so that it can fill the real one without a race.
+            first, rest = [step(item) for item in items[:1]], items[1:]
+            return first + (self._in_parallel(step, rest) if rest else [])
+
+    def _in_parallel(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(self.options.jobs or _usable_cores()) as pool:
+            try:
+                return list(pool.map(work, items))
+            except BaseException:
+                for session in (self, *self.companions):
+                    session.runner.abort()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _filled(self, words: Sequence[str]) -> tuple[str, ...]:
+        return tuple(fill_release(word, self.binary.tag) if "{" in word else word for word in words)
+
+
+def require_space(attempt: Attempt) -> None:
+    """What a tool gives on a full disk is neither its fault nor fit to be recorded."""
+    for run in attempt.runs:
+        if folder := run.seen.short_of_space:
+            raise NoVerdict(
+                f"the temp folder {folder} is full or nearly so, which may have cut the run's files short",
+                "Free some space there, or set TMPDIR to another disk.",
+            )
+
+
+def expected_version(suite: Suite, tag: str | None) -> str | None:
+    """What the version check looks for. Raises SuiteError if that needs a release and none is known."""
+    try:
+        return fill_release(suite.table.version.expect, tag) if suite.table.version else None
+    except SuiteError as error:
+        raise SuiteError(f"{suite.path}: version.expect: {error.message}", error.hint) from None
+
+
+def as_flaky(case: CaseResult) -> CaseResult:
+    message = f"it passed {sum(run.passed for run in case.runs)} of {len(case.runs)} runs"
+    hint = "" if case.allow_flaky else "To tolerate that for now, set allow_flaky = true."
+    others = [check for check in case.checks if check.verdict != "flaky"]
+    return structs.replace(case, verdict="flaky", checks=(*others, Check("flaky", "flaky", message, hint)))
+
+
+def _run_of(attempt: Attempt) -> Run:
+    seconds = sum(run.seen.seconds for run in attempt.runs)
+    peaks = [run.seen.peak_memory for run in attempt.runs if run.seen.peak_memory is not None]
+    return Run(attempt.seen.exit_code, round(seconds, 5), max(peaks, default=None), not attempt.failure)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

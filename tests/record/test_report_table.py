@@ -1,0 +1,34 @@
+import json
+
+import jsonschema
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.judge.citations import check_evidence
+from harness.judge.observation import Observation
+from harness.record.infer.report_table import infer_report, spec_of
+from harness.record.infer.sample import sample_of
+from harness.suite.report import ReportSpec
+from harness.tree import Entry
+
+NAMES = ["results", "evidence", "file", "line", "level", "snippet", "rule", "a.py", "it's", "Key", "", "é"]
+SCALARS = [None, True, 0, 1, 1.5, "", "a.py", "b.py", "info", "value = 1", "1", "²", "Plain"]
+VALUES = st.recursive(
+    st.sampled_from(SCALARS),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(NAMES), inner, max_size=5),
+    max_leaves=6,
+)
+REPORTS = st.lists(st.dictionaries(st.sampled_from(NAMES), VALUES, max_size=6), max_size=3)
+
+
+@settings(max_examples=50)
+@given(REPORTS | st.dictionaries(st.sampled_from(NAMES), REPORTS, max_size=2))
+def test_what_is_inferred_holds_of_the_sample(document):
+    files = {"a.py": Entry(b"value = 1\n")}
+    seen = Observation(command=(), exit_code=0, stdout=json.dumps(document).encode(), before=files, repo="/r")
+    sample = sample_of(ReportSpec(), seen)
+    keys, schema = infer_report([sample, sample], None)
+    jsonschema.validate(document, schema)
+    assert "volatile" not in keys
+    if "line" in keys:
+        assert check_evidence(sample.through(spec_of(keys))).verdict != "fail"

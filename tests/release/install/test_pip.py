@@ -1,0 +1,84 @@
+"""[install] with a wheel whose console script starts the specimen."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.files import hash_file
+from specimen.build import build
+from tests.release.install.packages import linux_x64, run, write_suite, write_wheel
+from tests.support.images import CONTENTS, image, import_image
+from tests.support.services import need
+
+pytestmark = linux_x64
+TAG = "manylinux_2_17_x86_64"
+MODULE = """
+import os, sys
+{imports}
+def main():
+    program = os.path.join(os.path.dirname(__file__), "scanner")
+    os.execv(program, [program, *sys.argv[1:]])
+"""
+
+
+def release(folder, imports="", requires=(), python="py3-none", **suite):
+    files = {
+        "tool/__init__.py": MODULE.format(imports=imports),
+        "tool/scanner": build().read_bytes(),
+        "INFO/entry_points.txt": "[console_scripts]\ntool = tool:main\n",
+    }
+    write_wheel(folder, "tool", f"{python}-{TAG}", files, requires)
+    return write_suite(folder, "pypi:tool", TAG, **suite)
+
+
+def test_a_console_script_runs_with_a_dependency_that_is_not_published_yet(tmp_path):
+    release(tmp_path, "import tool_core", ["tool-core==0.3.1"])
+    write_wheel(tmp_path, "tool_core", "py3-none-any", {"tool_core.py": ""})
+    (artifact,) = run(tmp_path).expect(0).result["artifacts"]
+    assert artifact["installed"] == {path.name: hash_file(path) for path in (tmp_path / "dist").iterdir()}
+
+
+def test_an_undeclared_dependency_fails_though_this_machine_has_it(tmp_path):
+    here = ":".join(sys.path)
+    run(release(tmp_path, "import pytest"), env={"PYTHONPATH": here}).expect(1, "No module named 'pytest'")
+
+
+@pytest.mark.parametrize(("status", "code"), [(404, 1), (403, 3)])
+def test_a_missing_dependency_is_the_releases_fault_only_if_the_index_says_so(
+    tmp_path, registry, status, code
+):
+    registry.status = status
+    run(release(tmp_path, requires=["unpublished>=1"])).expect(
+        code, "pip could not" if code == 3 else "unpublished>=1"
+    )
+
+
+def test_a_wheel_for_another_python_is_no_verdict(tmp_path):
+    run(release(tmp_path, python="cp36-cp36m")).expect(3, "is not for Python")
+
+
+def python_image(engine):
+    """Debian's own Python, with as much of its library as a console script needs."""
+    python = Path("/usr/bin/python3").resolve()
+    library = Path("/usr/lib", python.name)
+    need(library.is_dir(), "this machine has no Debian Python")
+    linked = subprocess.run(["ldd", python], capture_output=True, text=True, check=True).stdout
+    paths = [*map(Path, re.findall(r"(/\S+) \(", linked)), python, *library.glob("*.py")]
+    for package in ("encodings", "json", "re", "collections"):
+        paths += (library / package).glob("*.py")
+    files = CONTENTS["busybox"]() | {str(path)[1:]: path for path in paths}
+    files |= {"usr/bin/python3": python.name, "usr/bin/env": "/bin/busybox"}
+    import_image(engine, "native-smoke-test/python:local", files)
+    return "native-smoke-test/python:local"
+
+
+@pytest.mark.docker
+def test_it_runs_in_an_image_that_has_python_and_in_no_other(tmp_path, engine, docker_host):
+    environments = f'[environments.with]\nimage = "{python_image(engine)}"\nuser = 4711\n'
+    environments += f'[environments.without]\nimage = "{image(docker_host, "busybox")}"\n'
+    release(tmp_path, "assert os.getuid() == 4711", more=environments)
+    run(tmp_path, "--env", "with").expect(0)
+    run(tmp_path, "--env", "without").expect(3, "has no python3")
