@@ -3,25 +3,30 @@
 import bz2
 import errno
 import gzip
-import io
 import lzma
 import os
 import posixpath
 import re
 import shutil
 import stat
+import sys
 import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, cast
 
 from harness.errors import BrokenRelease, NoVerdict
+from harness.file_format import format_of
 from harness.files import hash_file, rename
 from harness.release.artifact import Member, stamp_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_UNPACKED_BYTES = 4 * 1024**3
 MAX_MEMBERS = 100_000
@@ -31,8 +36,6 @@ CHUNK = 1024**2
 
 _ZEROS = bytes(CHUNK)
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
-# A Java class begins like a universal file, but has its version, 45 or more, in the count's place.
-_UNIX_MAGIC = rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]"
 _FOLDER_ACCESS = stat.S_IRUSR | stat.S_IXUSR
 
 
@@ -166,30 +169,39 @@ class Unpacker:
         with path.open("rb") as file:
             head = file.read(64)
             file.seek(int.from_bytes(head[60:], "little"))
-            is_pe = head.startswith(b"MZ") and file.read(4) == b"PE\0\0"
-        is_unix = bool(re.match(_UNIX_MAGIC, head))
+            is_pe = format_of(head) == "PE" and file.read(4) == b"PE\0\0"
+        is_unix = format_of(head) in ("ELF", "Mach-O")
         path.chmod(0o755 if executable else 0o644)
         earlier = time.time() - 10  # so that a write within the same clock tick still moves the stamp
         os.utime(path, (earlier, earlier))
-        is_program = is_unix or (executable and head.startswith(b"#!"))
+        is_program = is_unix or (executable and format_of(head) == "script")
         return Member(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
 
 
-COMPRESSIONS = ("gzip", "xz", "bzip2", "zstd")
+# Each compression's first bytes, and its reader. pzstd writes a skippable frame first.
+_COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[[IO[bytes]], Any]]] = {
+    "gzip": ((b"\x1f\x8b",), gzip.open),
+    "xz": ((b"\xfd7zXZ\x00",), lzma.open),
+    "bzip2": ((b"BZh",), bz2.open),
+    "zstd": ((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), zstd.open),
+}
+# What reading a cut or damaged archive raises.
+DAMAGE = (
+    *(OSError, EOFError, ValueError, RuntimeError),
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError),
+)
 _MAX_HEADER_BYTES = 4 * CHUNK
-_ZSTD_INPUT = 1024  # which can expand to 32 MiB
 
 
-@contextmanager
-def decompressed(file: Path, compression: str | None) -> Iterator[IO[bytes]]:
-    readers: dict[str | None, Any] = {
-        "gzip": gzip.open,
-        "xz": lzma.open,
-        "bzip2": bz2.open,
-        "zstd": lambda raw: io.BufferedReader(_ZstdReader(raw)),
-    }
-    with file.open("rb") as raw, readers.get(compression, lambda raw: raw)(raw) as stream:
-        yield stream
+def decompressed(raw: IO[bytes]) -> tuple[str | None, IO[bytes]]:
+    """The stream's compression, by its first bytes, and its content. With none, that is `raw` itself."""
+    raw.seek(0)
+    start = raw.read(8)
+    raw.seek(0)
+    for compression, (magic, reader) in _COMPRESSIONS.items():
+        if start.startswith(magic):
+            return compression, reader(raw)
+    return None, raw
 
 
 class ForwardReader:
@@ -227,51 +239,6 @@ class ForwardReader:
             pass
 
 
-class _ZstdReader(io.RawIOBase):
-    """zstandard's own reader takes a truncated frame for a whole one."""
-
-    def __init__(self, raw: IO[bytes]) -> None:
-        self._pieces = _zstd_pieces(raw)
-        self._pending = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._pending = self._pending or memoryview(next(self._pieces, b""))
-        size = min(len(buffer), len(self._pending))
-        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
-        return size
-
-
-def _zstd_pieces(raw: IO[bytes]) -> Iterator[bytes]:
-    import zstandard
-
-    decompressor = zstandard.ZstdDecompressor()
-    data = raw.read(_ZSTD_INPUT)
-    while data:
-        frame = decompressor.decompressobj()
-        while not frame.eof:
-            if not (data := data or raw.read(_ZSTD_INPUT)):
-                raise EOFError("the zstd stream ends inside a frame")
-            try:
-                piece, data = frame.decompress(data), b""
-            except zstandard.ZstdError as error:
-                raise ValueError(str(error)) from error
-            if piece:
-                yield piece
-        data = frame.unused_data or raw.read(_ZSTD_INPUT)
-
-
-_MAGIC = {
-    b"PK\x03\x04": "zip",
-    b"PK\x05\x06": "zip",
-    b"\x1f\x8b": "gzip",
-    b"\xfd7zXZ\x00": "xz",
-    b"BZh": "bzip2",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"\x50\x2a\x4d\x18": "zstd",  # a skippable frame, which pzstd writes first
-}
 _ARCHIVE_ENDINGS = {
     "zip": (".zip", ".whl"),
     "tar": (".tar",),
@@ -286,8 +253,8 @@ _COMPRESSED_ENDINGS: dict[str, tuple[str, ...]] = {
     "bzip2": (".bz2",),
     "zstd": (".zst",),
 }
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 _CAUSED_BY_CONTENT = (None, errno.EINVAL, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+_EMPTY_ZIP = b"PK\x05\x06"
 _ZIP_MADE_ON_UNIX = (3, 19)
 _MAX_LINK_BYTES = 4096
 _REPACK = "Pack it again from the built files, and upload it whole."
@@ -303,7 +270,7 @@ def unpack(
         return is_archive, *unpacker.finish(), unpacker.shut
     except NotImplementedError as error:
         raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
-    except (*_DAMAGE, RuntimeError, OSError) as error:
+    except DAMAGE as error:
         if isinstance(error, OSError) and error.errno not in _CAUSED_BY_CONTENT:
             raise
         reason = getattr(error, "strerror", None) or error
@@ -329,11 +296,12 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
     if actual == "zip":
         _read_zip(file, unpacker)
         return True
-    with decompressed(file, actual) as stream:
-        is_tar = bool(as_archive) or _is_tar(stream.read(tarfile.BLOCKSIZE))
-    with decompressed(file, actual) as stream:
+    with file.open("rb") as raw:
+        is_tar = bool(as_archive) or actual == "tar" or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
+        raw.seek(0)
+        stream = raw if actual == "tar" else decompressed(raw)[1]
         if is_tar:
-            _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual in COMPRESSIONS)
+            _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual != "tar")
         else:
             unpacker.add_file(Path(name).stem, stream, size=None, mode=0o755)
     return is_tar
@@ -344,11 +312,13 @@ def _promised(name: str, endings: dict[str, tuple[str, ...]]) -> str | None:
 
 
 def _format_of(file: Path) -> str | None:
-    with file.open("rb") as stream:
-        head = stream.read(tarfile.BLOCKSIZE)
-    if _is_tar(head):
-        return "tar"
-    return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
+    with file.open("rb") as raw:
+        head = raw.read(tarfile.BLOCKSIZE)
+        if _is_tar(head):
+            return "tar"
+        if format_of(head) == "zip" or head.startswith(_EMPTY_ZIP):
+            return "zip"
+        return decompressed(raw)[0]
 
 
 def _is_tar(head: bytes) -> bool:

@@ -7,10 +7,10 @@ import struct
 import tarfile
 
 import pytest
-import zstandard
 
 from harness.errors import SuiteError
 from harness.release.sources import archive as unpacker
+from harness.release.sources.archive import zstd
 from tests.release.sources.helpers import (
     PROGRAM,
     broken,
@@ -26,6 +26,7 @@ from tests.release.sources.helpers import (
 )
 
 README = member("README", b"read me", 0o644)
+WITH_CHECKSUM = {zstd.CompressionParameter.checksum_flag: 1}
 PACKERS = {
     "t.zip": zip_of,
     "t.whl": zip_of,
@@ -34,7 +35,7 @@ PACKERS = {
     "t.tgz": lambda *members: gzip.compress(tar_of(*members)),
     "t.tar.xz": lambda *members: lzma.compress(tar_of(*members), preset=0),
     "t.tar.bz2": lambda *members: bz2.compress(tar_of(*members)),
-    "t.tar.zst": lambda *members: zstandard.ZstdCompressor(write_checksum=True).compress(tar_of(*members)),
+    "t.tar.zst": lambda *members: zstd.compress(tar_of(*members), options=WITH_CHECKSUM),
 }
 COMPRESSED = [name for name in PACKERS if name != "t.tar"]
 
@@ -56,7 +57,8 @@ def test_every_format(asset):
 def test_long_runs_of_zeros_and_several_zstd_frames_come_out_whole():
     program = PROGRAM.ljust(3 * unpacker.CHUNK, b"\0")
     tar = tar_of(member("tool", program))
-    data = zstandard.compress(tar[:700]) + zstandard.compress(tar[700:])
+    skippable = b"\x50\x2a\x4d\x18" + bytes(4)
+    data = skippable + zstd.compress(tar[:700]) + zstd.compress(tar[700:])
     assert unpacked("t.tar.zst", data).binary.read_bytes() == program
 
 

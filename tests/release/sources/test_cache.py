@@ -156,7 +156,7 @@ def test_a_full_disk_is_no_verdict_and_poisons_nothing(server, asset):
 
 def test_the_warm_path_from_a_folder_imports_nothing_slow():
     fetch(write("dist", {"tool.tar": tar_of(member("tool"))}), platform("tool.tar"))
-    slow = {"requests", "filelock", "tarfile", "zipfile", "zstandard", "charset_normalizer"}
+    slow = {"requests", "filelock", "tarfile", "zipfile", "unearth", "charset_normalizer"}
     before = "import sys; at_start = set(sys.modules)"
     assert finish(start("dist", before, f"print((set(sys.modules) - at_start) & {slow})")) == (0, "set()")
 
