@@ -1,8 +1,9 @@
-"""Versions inside release tags: their order, and `releases` filters."""
+"""The version inside a release's tag: finding it, ordering it, and `releases` filters."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 from harness.errors import SuiteError
 
@@ -10,14 +11,15 @@ _WORD_START = r"(?<![0-9a-z])(?<![0-9]\.)"
 _DATE = r"(?:19|20)[0-9]{2}(?:-[0-9]{1,2}(?![0-9])){1,2}(?:(?:[-._t][0-9]+)+z?(?![0-9a-z]))?"
 _DOTTED = r"[0-9]+(?:\.[0-9]+)+"
 _MAJOR_ALONE = r"(?<=v)[0-9]+(?![0-9a-z/@]|[-_]v[0-9])"  # not the v2 of v2ray or api/v2/v2.1
+_NOT_IN_A_NAME = r"(?![a-z]+[-_/@])"  # as the 3 of s3sync-r25 is
 # A name may hold digits too, as s3sync and 7zip do. So the likeliest form of a version is sought first.
 _FORMS = (
     rf"{_WORD_START}v?({_DATE}|{_DOTTED}|{_MAJOR_ALONE})",
-    rf"({_DOTTED})",
-    rf"{_WORD_START}v?([0-9]+(?:_[0-9]+)*)",
-    r"([0-9]+)",
+    rf"(?<![0-9])({_DOTTED})",
+    rf"{_WORD_START}v?([0-9]++(?:_[0-9]+)*+){_NOT_IN_A_NAME}",
+    rf"(?<![0-9])([0-9]++){_NOT_IN_A_NAME}",
 )
-_CHANNEL = r"(?:^|[^0-9a-z])(nightly|snapshot|canary|preview|alpha|beta|rc)[^0-9a-z]?v?$"
+_CHANNELS = ("nightly", "snapshot", "canary", "preview", "alpha", "beta", "rc")
 _LABEL_RANKS = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "c": 4, "rc": 4}
 _OTHER_LABEL_RANK = 3
 
@@ -25,20 +27,50 @@ PLACEHOLDERS = ("tag", "version", "major", "minor", "patch")
 VersionKey = tuple[tuple[int, ...], int, tuple[tuple[int, int, str], ...]]
 
 
+class _Tag(NamedTuple):
+    """s3sync-v1.2.0-rc.1+abc, taken apart."""
+
+    product: str  # s3sync
+    version: str  # 1.2.0-rc.1+abc
+    numbers: list[str]  # 1, 2, 0
+    label: list[str]  # rc, 1
+
+
+def _parse(tag: str) -> _Tag:
+    for form in _FORMS:
+        if found := re.search(form, tag, re.IGNORECASE | re.ASCII):
+            product = tag[: found.start()].rstrip("-_/@. ")
+            channel = [word for word in _words(product)[-1:] if word in _CHANNELS]
+            label = _words(tag[found.end() :].partition("+")[0])
+            numbers = [word for word in _words(found[1]) if word.isdigit()]
+            return _Tag(product, tag[found.start(1) :], numbers, channel + label)
+    return _Tag(tag, "", [], [])
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[0-9]+|[a-z]+", text.lower())
+
+
 def version_of(tag: str | None) -> str | None:
-    """The tag from its first digit on."""
-    found = re.search(r"[0-9].*", tag or "")
-    return found[0] if found else None
+    """The tag without the name before its version: 1.2.0-rc.1 for s3sync-v1.2.0-rc.1."""
+    return _parse(tag or "").version or None
+
+
+def product_of(tag: str) -> str:
+    """The name before the version: cli for cli/v2.0.0, and nothing for v2.0.0."""
+    return _parse(tag).product
+
+
+def numbers_of(tag: str) -> list[int]:
+    """1, 2 and 0 for v1.2.0-rc.1."""
+    return [int(number) for number in _parse(tag).numbers]
 
 
 def placeholders(tag: str | None) -> dict[str, str]:
     """The values of the PLACEHOLDERS, as far as the tag has them."""
-    values = {"tag": tag} if tag else {}
-    if version := version_of(tag):
-        numbers = re.split(r"[^0-9.]", version)[0].split(".")
-        values["version"] = version
-        values.update(zip(("major", "minor", "patch"), filter(None, numbers), strict=False))
-    return values
+    parsed = _parse(tag or "")
+    values = zip(PLACEHOLDERS, (tag, parsed.version, *parsed.numbers), strict=False)
+    return {name: value for name, value in values if value}
 
 
 def fill(template: str, values: dict[str, str]) -> str:
@@ -57,24 +89,14 @@ def fill_release(template: str, tag: str | None) -> str:
 
 def version_key(tag: str) -> VersionKey:
     """Sorts tags oldest first: 1.2 = 1.2.0 < 1.10-beta < 1.10-rc.2 < 1.10-rc.10 < 1.10 < 1.10.post1."""
-    release, words = _parse(tag)
+    parsed = _parse(tag)
+    release, words = [int(number) for number in parsed.numbers], parsed.label
     while len(release) > 1 and release[-1] == 0:
         release.pop()
     stage = 0  # a pre-release comes before its release, and a post-release after it
     if words:
         stage = 1 if words[0] == "post" else -1
     return tuple(release), stage, tuple(_word_key(word) for word in words)
-
-
-def _parse(tag: str) -> tuple[list[int], list[str]]:
-    """The version's numbers, and the words of its label."""
-    tag = tag.lower()
-    for form in _FORMS:
-        if found := re.search(form, tag):
-            channel = re.findall(_CHANNEL, tag[: found.start(1)])
-            label = re.findall(r"[0-9]+|[a-z]+", tag[found.end() :].partition("+")[0])
-            return [int(number) for number in re.findall(r"[0-9]+", found[1])], channel + label
-    return [], []
 
 
 def _word_key(word: str) -> tuple[int, int, str]:
@@ -102,7 +124,7 @@ def in_releases(releases: str | None, tag: str | None) -> bool:
         return True
     from packaging.specifiers import SpecifierSet
 
-    release, _ = _parse(tag or "")
+    release = numbers_of(tag or "")
     if not release:
         raise _no_version(f"the filter releases = {releases!r} needs the release's version", tag)
     return SpecifierSet(releases).contains(".".join(map(str, release)))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from harness.errors import SuiteError
-from harness.versions import fill_release, in_releases, is_prerelease, version_key
+from harness.versions import fill_release, in_releases, is_prerelease, product_of, version_key, version_of
 
 versions = st.builds(
     "{}{}".format,
@@ -58,6 +58,30 @@ def test_their_prereleases_are_still_told(tag):
     assert is_prerelease(tag)
 
 
+@pytest.mark.parametrize(
+    ("tag", "product", "version", "major"),
+    [
+        ("v1.2.0", "", "1.2.0", "1"),
+        ("V1.2.0+Build.7", "", "1.2.0+Build.7", "1"),
+        ("s3sync-v1.2.0", "s3sync", "1.2.0", "1"),
+        ("k9s-1.2", "k9s", "1.2", "1"),
+        ("cli/v2.0.0", "cli", "2.0.0", "2"),
+        ("@scope/pkg2@1.2.3", "@scope/pkg2", "1.2.3", "1"),
+        ("b2-v1.0.0-rc.1", "b2", "1.0.0-rc.1", "1"),
+        ("go1.21.0", "go", "1.21.0", "1"),
+        ("v20250514", "", "20250514", "20250514"),
+        ("r25", "r", "25", "25"),
+        ("r25b", "r", "25b", "25"),
+        ("s3sync-r25", "s3sync-r", "25", "25"),
+        ("7zip-25", "7zip", "25", "25"),
+        ("s3sync-2026-01-05", "s3sync", "2026-01-05", "2026"),
+    ],
+)
+def test_a_tag_is_a_product_and_a_version(tag, product, version, major):
+    assert (product_of(tag), version_of(tag)) == (product, version)
+    assert fill_release("{version} {major}", tag) == f"{version} {major}"
+
+
 def test_a_filter_reads_the_same_version():
     assert in_releases("<2", "s3sync-v1.0.0")
     assert in_releases(">=2026.1.5", "2026-01-05")
@@ -68,7 +92,7 @@ def test_a_prerelease_counts_as_its_release_in_a_filter():
     assert not in_releases("<0.4", "v0.4.0-rc.1")
 
 
-@pytest.mark.parametrize("tag", [None, "nightly"])
+@pytest.mark.parametrize("tag", [None, "nightly", "s3sync-nightly"])
 def test_an_unknown_version_is_the_calls_fault(tag):
     with pytest.raises(SuiteError, match="needs the release's version"):
         in_releases(">=1", tag)

@@ -93,6 +93,7 @@ def test_the_way_that_a_tool_words_its_version_is_found(output, tag, stated, exp
     ("printed", "expect", "release", "code"),
     [
         ("tool 2.3.0\nA new version 2.4.0 is available", "{version}", "2.4.0", 1),
+        ("s3sync 1.2.0", "{version}", "s3sync-v1.2.0", 0),
         ("1.11.1.git.kitware", "{major}.{minor}.{patch}", "1.11.1.4", 0),
         ("1.11.1.git.kitware", "{major}.{minor}.{patch}", "1.11.2.4", 1),
     ],
