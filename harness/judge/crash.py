@@ -3,12 +3,15 @@
 import json
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from harness.judge.diagnose import explain, explain_signal, find_crash, with_logged_lines
-from harness.judge.observation import Observation
-from harness.judge.step_run import StepRun, end_of_stderr, report_bytes
+from harness.judge.observation import Observation, end_of_stderr
 from harness.result import Check, Verdict
 from harness.text import decoded, first_lines, without_colour
+
+if TYPE_CHECKING:
+    from harness.judge.step_run import StepRun
 
 
 def check_ending(seen: Observation) -> Check | None:
@@ -53,16 +56,6 @@ def check_setup(seen: Observation) -> Check | None:
     return Check("crash", "error", message, hint)
 
 
-def check_crash(run: StepRun) -> Check:
-    """The report's own text may quote anything, so only what lies outside it is searched."""
-    seen, spec = run.seen, run.step.report
-    texts = []
-    for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
-        is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
-        texts.append((name, run.reading.stray if is_report else decoded(data)))
-    return check_error_text(seen, texts)
-
-
 def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Check:
     """`texts` holds each stream's name, and what it has outside a well-formed report."""
 
@@ -86,7 +79,7 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
     return Check("crash", "pass")
 
 
-def check_exit_code(run: StepRun) -> Check:
+def check_exit_code(run: "StepRun") -> Check:
     seen, expected = run.seen, run.step.table.exit_code
     if seen.exit_code == expected:
         return Check("exit-code", "pass", str(expected))

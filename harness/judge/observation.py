@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from harness.text import decoded
 from harness.tree import Tree
 
 
@@ -31,3 +32,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     windows: bool = False  # paths follow Windows rules
     seconds: float = 0
     peak_memory: int | None = None  # the binary's own, in bytes; None where it cannot be measured
+
+
+def end_of_stderr(seen: Observation) -> str:
+    """A cause is printed last, and searching a flood for it would be slow."""
+    return decoded(seen.stderr[-1_000_000:])

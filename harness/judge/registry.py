@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from harness.judge.citations import check_evidence
-from harness.judge.crash import check_crash, check_exit_code
+from harness.judge.crash import check_exit_code
 from harness.judge.expectations import check_expect, check_findings
 from harness.judge.forbidden import check_forbidden
 from harness.judge.own_errors import check_errors
@@ -56,7 +56,7 @@ _ANY, _FILES = Holds.FOR_ANY_INPUT, Holds.FOR_ITS_FILES
 _BAD_REPORT = ("crash", "errors", "schema", "populated", "evidence")
 
 RULES = (
-    Rule("crash", check_crash, _ANY, excused_by=(), fatal=True),
+    Rule("crash", lambda run: run.printed_crash, _ANY, excused_by=(), fatal=True),
     # Not for any input: some tools count their findings in the exit code.
     Rule("exit-code", check_exit_code, _FILES),
     Rule("json", lambda run: run.reading.check, _ANY, fatal=True),

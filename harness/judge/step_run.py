@@ -1,10 +1,12 @@
 """One step of a case with what was observed of it: all that a check may know."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from harness.judge.crash import check_error_text
 from harness.judge.diagnose import explain
-from harness.judge.observation import Observation
+from harness.judge.observation import Observation, end_of_stderr
+from harness.judge.outcome import Outcome, read_outcome
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.report import Repo, Report
 from harness.result import Check
@@ -20,7 +22,7 @@ class Reading(NamedTuple):
     stray: str = ""  # text on the report's stream that is no part of a well-formed report
 
 
-class StepRun(NamedTuple):
+class _Facts(NamedTuple):
     case: Case
     step: Step
     seen: Observation
@@ -30,19 +32,41 @@ class StepRun(NamedTuple):
     tag: str | None = None  # the release
     terse: bool = False  # nobody will read the message, so a slow one may be left out
 
+
+class StepRun(_Facts):
+    """A subclass, since a named tuple has no room for what is worked out once."""
+
     @property
     def report(self) -> Report | None:
         """None unless there is a well-formed one."""
         return self.reading.report
 
+    @cached_property
+    def printed_crash(self) -> Check:
+        """The report's own text may quote anything, so only what lies outside it is searched."""
+        seen, spec = self.seen, self.step.report
+        texts = []
+        for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
+            is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
+            texts.append((name, self.reading.stray if is_report else decoded(data)))
+        return check_error_text(seen, texts)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """Whatever the step skips or expects of its output."""
+        expected = self.step.table.exit_code
+        has_report = None
+        if self.report:
+            # Empty output is valid JSON Lines, and a tool that gives up may still print [].
+            is_printed = bool((report_bytes(self.report.spec, self.seen) or b"").strip())
+            has_report = is_printed and (bool(self.report.document) or self.seen.exit_code in (0, expected))
+        elif self.step.report:
+            has_report = False
+        return read_outcome(self.seen, self.printed_crash, expected, has_report)
+
 
 def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
     return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file}[spec.origin]
-
-
-def end_of_stderr(seen: Observation) -> str:
-    """A cause is printed last, and searching a flood for it would be slow."""
-    return decoded(seen.stderr[-1_000_000:])
 
 
 def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:

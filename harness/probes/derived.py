@@ -10,7 +10,7 @@ from msgspec import structs
 
 from harness.errors import SuiteError, as_smoke_error
 from harness.judge.attempt import Attempt
-from harness.judge.crash import check_crash, check_ending
+from harness.judge.crash import check_ending
 from harness.judge.diagnose import find_crash, with_logged_lines
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
@@ -83,7 +83,7 @@ def has_hollow_list(output: bytes, graalvm: bool | None) -> bool:
 
 
 def crash_of(run: StepRun) -> Check | None:
-    crash = check_ending(run.seen) or check_crash(run)
+    crash = check_ending(run.seen) or run.printed_crash
     return crash if crash.blocks and crash.check not in run.step.skip else None
 
 

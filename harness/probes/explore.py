@@ -9,7 +9,6 @@ from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt, in_step
-from harness.judge.crash import check_crash
 from harness.judge.diagnose import explain_hollow
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.side_effects import changed_paths
@@ -196,7 +195,7 @@ class Explorer:
         run = attempt.runs[-1]
         if len(attempt.runs) == len(case.steps):
             # One thread may panic and leave the others waiting.
-            if (run.seen.timed_out or run.seen.flooded) and not check_crash(run).blocks:
+            if run.outcome == "hung":
                 return Trial(idle="it did not end, and was cut short")
             case = _with_last_step(case, timeout=original.step.timeout)
             attempt = _with_last_run(attempt, step=case.steps[-1])
