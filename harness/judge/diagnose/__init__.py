@@ -1,33 +1,45 @@
-"""From a symptom to its likely cause and fix. A new message is a row in one of the tables."""
+"""From a symptom to its likely cause and fix. A new message is a row in signatures.toml."""
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
-from harness.judge.diagnose import java, system
-from harness.judge.diagnose.signature import NEAR, Found, Signature
-from harness.judge.diagnose.traces import TRACES, without_relayed_status
+from harness.judge.diagnose.metadata_entry import metadata_entry
 from harness.text import clip, without_colour
 
-# The first row that matches wins, so the most specific come first.
-MESSAGES = (
-    *system.PAGE_SIZE,
-    *system.LOADERS,
-    *java.LEFT_OUT,
-    *java.IMAGE_BUILD,
-    *system.RUNTIMES,
-    *system.SURROUNDINGS,
-)
+SIGNATURES = Path(__file__).with_name("signatures.toml")
 
+_NEAR = 20_000  # how far from a frame the rest of its trace is sought
+_BEFORE_NEEDLE = 1_000  # a match begins at most this far before its needle
+_LONGEST_LEAD = 160
+_LONGEST_REST = 4_000
 _MAX_LINES = 4
 _MAX_CHARACTERS = 600
-_PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
-_ERROR_LEAD = r"(?i)^\s*$|error|fatal|exception|caused by|fail|panic"
-_LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w*:\d+:"
+
+# What a logger puts before each line is made of these. FILE:LINE: is not among them: it marks a remark.
+_LOGGERS_WORDS = (
+    r"\[[^\]\n]{1,100}+\]:?",  # [ERROR], [main]
+    r"\(\w[\w .:-]{0,40}+\)",
+    r"[A-Z]?\d[\d:.,/TZ+-]{0,40}+(?:[AP]M)?(?=[ \t])",  # a date, a time, a process
+    r"(?i:fatal|severe|critical|err(?:or?)?|warn(?:ing)?|info|debug|trace|std(?:err|out))\b[:!]?",
+    r"(?:FTL|WRN|INF|DBG|npm)\b",
+    r"[\w./-]{1,100}+(?:::?[A-Za-z_][\w.]{0,60}+){0,6}(?:\[\d{1,10}+\])?(?::| {0,20}+[|>-])(?=\s)",  # a name
+    r"[\w.-]{1,100}+:\d{1,9}+\]",  # glog's
+    r"[|│┃>-]",
+)
+_LOGGERS_PREFIX = rf"(?:(?:[ \t]{{0,8}}+(?>{'|'.join(_LOGGERS_WORDS)})){{1,8}}? ?[ \t]{{0,8}}?)??"
 _LOGGED_STRING = r'(?:(?<=[=:])|(?<=: ))"(?:[^"\\\n]|\\.)*+"?'
+_LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w*:\d+:"
+_ERROR_WORDS = ("error", "fatal", "exception", "caused by", "fail", "panic")
+_PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
+_MESSAGES = ("fatal", "error", "hint")
 
 Quoted = Callable[[str], bool]
 
@@ -40,17 +52,96 @@ class Diagnosis(Struct, frozen=True):
     page_size: bool = False  # the message says that the binary cannot run with pages of this size
 
 
-def find_crash(text: str, quoted: Quoted = lambda line: False) -> Diagnosis | None:
+class Signature(Struct, frozen=True, forbid_unknown_fields=True):
+    """A row of signatures.toml, which describes the fields."""
+
+    kind: Literal["fatal", "error", "hint", "trace", "ignored"]
+    needles: tuple[str, ...]
+    line_start: tuple[str, ...] = ()
+    anywhere: tuple[str, ...] = ()
+    message_above: str = ""
+    message_below: str = ""
+    cause: str = ""
+    fix: str = ""
+    entry: str = ""
+    blames_machine: bool = False
+    page_size: bool = False
+
+
+class _Found(Struct, frozen=True):
+    row: Signature
+    match: re.Match[str]
+
+    @property
+    def prefix(self) -> str:
+        """The logger's."""
+        return self.match.groupdict().get("prefix") or ""
+
+    def before_on_line(self) -> str:
+        start = self.match.start()
+        return self.match.string[max(0, start - _LONGEST_LEAD) : start].rpartition("\n")[2]
+
+    def to_end_of_line(self) -> str:
+        return _rest_of_line(self.match.string, self.match.start() + len(self.prefix)).strip()
+
+    def is_shown_as_error(self) -> bool:
+        """Not in a log line of a lower level, a remark on FILE:LINE:, or the middle of a sentence."""
+        lead = self.prefix
+        if not lead:
+            lead = self.before_on_line().rstrip(_PACKAGE_NAME)
+            if not lead.strip() or lead.endswith(("]", "}")):  # at the start, or straight after a report
+                return True
+            if not any(word in lead.lower() for word in _ERROR_WORDS):
+                return False
+        return not re.search(_LOG_LEAD, lead)
+
+    def lines(self) -> list[str]:
+        lead = self.before_on_line()
+        if len(lead) == _LONGEST_LEAD:
+            lead = "…" + lead[-60:]
+        return _lines(lead + self.match[0] + _rest_of_line(self.match.string, self.match.end()))
+
+    def trace_lines(self) -> list[str]:
+        """A trace's message, with the frame that was found."""
+        text, frame = self.match.string, self.match.start()
+        if self.row.message_above:
+            above = text[max(0, frame - _NEAR) : frame - len(self.before_on_line())]
+            # `.*` takes the rest of the line, so that a wrapped exception is quoted from its start.
+            messages = list(re.finditer(rf"(?:{self.row.message_above}).*", above, re.MULTILINE))
+            if messages:
+                return _lines(above[messages[-1].start() :]) + self.lines()
+            return _lines(above)[-2:] + self.lines()
+        if self.row.message_below:
+            for line in text[frame : frame + _NEAR].split("\n")[1:]:
+                if re.match(self.row.message_below, line[len(self.prefix) :]):
+                    return [*self.lines(), line.strip()]
+        return self.lines()
+
+    def hint(self) -> str:
+        groups = self.match.groupdict("")
+        names = {group: clip(value, 200) for group, value in groups.items()}
+        hint = _cause_and_fix(self.row.cause.format_map(names), self.row.fix.format_map(names))
+        if self.row.entry and (entry := metadata_entry(self.row.entry, groups)):
+            hint += f"\nAdd to reachability-metadata.json:\n{json.dumps(entry)}"
+        return hint
+
+    def diagnosis(self, lines: list[str], known_message: str = "") -> Diagnosis:
+        return Diagnosis(_fit(lines), self.hint(), known_message, self.row.blames_machine, self.row.page_size)
+
+
+def find_crash(text: str, quoted: Quoted | None = None) -> Diagnosis | None:
     """A stack trace or a known runtime error, which fails a case whatever its exit code.
 
     `quoted` is asked about the rest of a match's line. True means that the tool is quoting its input.
     """
     if not text:
         return None
-    text = without_relayed_status(without_colour(text))
-    if fatal := _first((row for row in MESSAGES if row.fatal != "never"), text, quoted, as_crash=True):
-        return _diagnosis(fatal, fatal.lines())
-    if trace := _first(TRACES, text, quoted, as_crash=True):
+    text = without_colour(text)
+    for _, pattern in _candidates(("ignored",), text):
+        text = pattern.sub("", text, count=1)
+    if message := _first(("fatal", "error"), text, quoted, as_crash=True):
+        return message.diagnosis(message.lines())
+    if trace := _first(("trace",), text, quoted):
         return _diagnose_trace(trace, quoted)
     return None
 
@@ -71,74 +162,54 @@ def explain(text: str) -> str:
     """The hint for a run that has already failed. It heeds messages that a healthy tool may print too."""
     if crash := find_crash(text):
         return crash.hint
-    found = _first(MESSAGES, without_colour(text), lambda line: False)
-    return _hint(found) if found else ""
+    found = _first(_MESSAGES, without_colour(text), None)
+    return found.hint() if found else ""
 
 
 def explain_signal(name: str) -> str:
     """`name` is a signal, or a Windows status with or without its number."""
-    known = system.SIGNALS.get(name.partition(" ")[0])
-    return _cause_and_fix(*known) if known else ""
+    return _explain_symptom(name.partition(" ")[0])
 
 
 def explain_hollow(graalvm: bool | None) -> str:
     """Why a report holds `{}`. `graalvm` says whether the file is such an image, and is None if unknown."""
-    if graalvm:
-        return _cause_and_fix(
-            "the finding's class is not registered for reflection in this GraalVM image.",
-            "add the class and its accessors to reachability-metadata.json.",
-        )
-    if graalvm is None:
-        return _cause_and_fix(
-            "the serialiser sees no fields: a class not registered for reflection in a GraalVM image, "
-            "properties trimmed from a .NET build, or unexported fields in Go.",
-            "add the class and its accessors to reachability-metadata.json; "
-            "in .NET use a JsonSerializerContext; in Go export the fields.",
-        )
-    return _cause_and_fix(
-        "the tool has nothing to put there, or its serialiser sees no fields, "
-        "as with properties trimmed from a .NET build or unexported fields in Go.",
-        "if fields are missing, in .NET use a JsonSerializerContext, and in Go export them.",
-    )
+    return _explain_symptom({True: "hollow-graalvm", False: "hollow-not-graalvm", None: "hollow"}[graalvm])
 
 
-def _first(rows: Iterable[Signature], text: str, quoted: Quoted, *, as_crash: bool = False) -> Found | None:
-    for row in rows:
-        for found in row.search(text):
-            if as_crash and row.fatal == "as-error" and not _is_shown_as_error(found):
-                continue
-            if not quoted(found.to_end_of_line()):
-                return found
-    return None
+def _explain_symptom(name: str) -> str:
+    for symptom in _section("symptom"):
+        if name in symptom["names"]:
+            return _cause_and_fix(symptom["cause"], symptom["fix"])
+    return ""
 
 
-def _is_shown_as_error(found: Found) -> bool:
-    """Not in a log line of a lower level, a remark on FILE:LINE:, or the middle of a sentence."""
-    if found.prefix:
-        return not re.search(_LOG_LEAD, found.prefix)
-    lead = found.before_on_line().rstrip(_PACKAGE_NAME)
-    if lead.endswith(("]", "}")):  # straight after a report
-        return True
-    return bool(re.search(_ERROR_LEAD, lead)) and not re.search(_LOG_LEAD, lead)
-
-
-def _diagnose_trace(trace: Found, quoted: Quoted) -> Diagnosis:
+def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
     """A message that is harmless by itself may still name the cause of the trace that it is part of."""
     lines = trace.trace_lines()
     text, frame = trace.match.string, trace.match.start()
-    start = text.rfind(lines[0], max(0, frame - NEAR), frame + len(lines[0]))
+    start = text.rfind(lines[0], max(0, frame - _NEAR), frame + len(lines[0]))
     if start < 0:
         start = frame
-    cause = _first(MESSAGES, text[start : frame + NEAR], quoted)
+    cause = _first(_MESSAGES, text[start : frame + _NEAR], quoted)
     if not cause:
-        return _diagnosis(trace, lines)
+        return trace.diagnosis(lines)
     if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
         lines = [*lines[:2], *cause.lines()]
-    return _diagnosis(cause, lines, cause.to_end_of_line())
+    return cause.diagnosis(lines, cause.to_end_of_line())
 
 
-def _diagnosis(found: Found, lines: list[str], known_message: str = "") -> Diagnosis:
-    return Diagnosis(_fit(lines), _hint(found), known_message, found.row.blames_machine, found.row.page_size)
+def _first(kinds: tuple[str, ...], text: str, quoted: Quoted | None, as_crash: bool = False) -> _Found | None:
+    for row, pattern in _candidates(kinds, text):
+        first_needle = min(text.find(needle) for needle in row.needles if needle in text)
+        start = max(0, first_needle - _BEFORE_NEEDLE)
+        while match := pattern.search(text, start):
+            start = match.start() + 1  # a match that is passed over must not hide one that it overlaps
+            found = _Found(row, match)
+            if as_crash and row.kind == "error" and not found.is_shown_as_error():
+                continue
+            if not (quoted and quoted(found.to_end_of_line())):
+                return found
+    return None
 
 
 def _fit(lines: list[str]) -> str:
@@ -150,14 +221,60 @@ def _fit(lines: list[str]) -> str:
     return "\n".join(clip(line, width) for line in lines)
 
 
-def _hint(found: Found) -> str:
-    row, match = found
-    names = {group: clip(value, 200) for group, value in match.groupdict("").items()}
-    hint = _cause_and_fix(row.cause.format_map(names), row.fix.format_map(names))
-    if row.entry and (entry := row.entry(match)):
-        hint += f"\nAdd to reachability-metadata.json:\n{json.dumps(entry)}"
-    return hint
+def _rest_of_line(text: str, start: int) -> str:
+    return text[start : start + _LONGEST_REST].partition("\n")[0]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _cause_and_fix(cause: str, fix: str) -> str:
     return f"Likely cause: {cause}\nFix: {fix}"
+
+
+# Every healthy run is searched, and parsing the whole file would take several times as long as that.
+# So each table stays text until one of its needles is seen.
+
+
+def _candidates(kinds: tuple[str, ...], text: str) -> Iterator[tuple[Signature, re.Pattern[str]]]:
+    for kind, needles, table in _index():
+        if kind in kinds:
+            for needle in needles:
+                if needle in text:
+                    yield _signature(table)
+                    break
+
+
+@cache
+def _tables() -> list[str]:
+    return ["[" + table for table in SIGNATURES.read_text(encoding="utf-8").split("\n[")[1:]]
+
+
+@cache
+def _index() -> list[tuple[str, list[str], str]]:
+    """Each signature's kind, needles and table."""
+    read_json = json.JSONDecoder().raw_decode
+    index = []
+    for table in _tables():
+        if table.startswith("[signature."):
+            kind, _ = read_json(table.partition("\nkind = ")[2])
+            needles, _ = read_json(table.partition("\nneedles = ")[2])
+            index.append((kind, needles, table))
+    return index
+
+
+@cache
+def _section(name: str) -> Any:
+    tables = [table for table in _tables() if table.lstrip("[").startswith(name)]
+    return msgspec.toml.decode("\n".join(tables))[name]
+
+
+@cache
+def _signature(table: str) -> tuple[Signature, re.Pattern[str]]:
+    (fields,) = msgspec.toml.decode(table)["signature"].values()
+    row = msgspec.convert(fields, Signature)
+    forms = list(row.anywhere)
+    if row.line_start:
+        forms.insert(0, f"^(?P<prefix>{_LOGGERS_PREFIX})(?:{'|'.join(row.line_start)})")
+    return row, re.compile("|".join(forms) % _section("parts"), re.MULTILINE)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.judge.diagnose import MESSAGES, TRACES, explain, explain_hollow, explain_signal, find_crash
+from harness.judge.diagnose import SIGNATURES, explain, explain_hollow, explain_signal, find_crash
 from tests.support.command import smoke
 from tests.support.suites import script_suite
 
-ROWS = {row.name: row for row in MESSAGES + TRACES}
+ROWS = tomllib.loads(SIGNATURES.read_text(encoding="utf-8"))["signature"]
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text())
 FRAME = "\n\tat a.B.c(B.java:3)\n"
 HEALTHY = [
@@ -45,9 +45,8 @@ HEALTHY = [
 ]
 
 
-def test_every_row_has_its_own_name_and_a_sample():
-    assert len(ROWS) == len(MESSAGES + TRACES)
-    assert set(SAMPLES) == set(ROWS)
+def test_every_row_has_a_sample():
+    assert set(SAMPLES) == {name for name, row in ROWS.items() if row["kind"] != "ignored"}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -56,12 +55,12 @@ def test_a_sample_gets_its_rows_diagnosis(name):
     for sample in SAMPLES[name]:
         text = f"INFO starting\n{sample}\n"
         cause, fix, *entry = explain(text).splitlines()
-        assert all(part.rpartition("}")[2] in cause for part in row.cause.split("{"))
-        assert fix.startswith("Fix: " + row.fix.partition("{")[0])
-        assert bool(entry) == bool(row.entry)
+        assert all(part.rpartition("}")[2] in cause for part in row["cause"].split("{"))
+        assert fix.startswith("Fix: " + row["fix"].partition("{")[0])
+        assert bool(entry) == ("entry" in row)
         assert not entry or set(json.loads(entry[-1])) <= {"reflection", "resources"}
         crash = find_crash(text)
-        assert (crash is None) == (row.fatal == "never")
+        assert (crash is None) == (row["kind"] == "hint")
         if crash:
             assert ("boom" in crash.quote) == ("boom" in sample)
             assert "INFO" not in crash.quote
@@ -106,8 +105,9 @@ def test_a_trace_is_found_behind_a_loggers_prefix_and_colours(dress):
     def dressed(text):
         return "".join(dress.format(line) + "\n" for line in text.splitlines())
 
-    for row in TRACES:
-        for sample in SAMPLES[row.name]:
+    traces = [name for name, row in ROWS.items() if row["kind"] == "trace"]
+    for name in traces:
+        for sample in SAMPLES[name]:
             crash = find_crash(dressed(sample))
             assert crash, sample
             assert crash.hint == find_crash(sample).hint
