@@ -10,36 +10,19 @@ from msgspec import structs
 
 from harness.errors import SuiteError
 from harness.judge.crash import check_ending, check_error_text
+from harness.judge.help_text import Option, read_options
+from harness.judge.risky import risk_of
 from harness.paths import paths_outside
 from harness.probes.confinement import DENIED, denials_in, strictest
-from harness.probes.help_text import Option, read_options
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.variants import OF_THE_INPUT, VARIANTS
 from harness.text import count, decoded, first_lines
 
-_PART_OF_A_TEXT = r"(?:whitespace|comments|parentheses|semicolons|imports|dead code)"
 _OUTSIDE = (
     r"(?i)://|~[/\\]|\b(?:home|signals?|terminat\w+|stops? (?:a|the|all)|pid|process(?:es)?|notif\w+|url)\b"
 )
-# Not every system can confine a run, so an option whose name, value or help has one of these is passed over.
-_DANGERS = {
-    "publishes": r"publish\w*|upload\w*|push(?:es|ed|ing)?|deploy\w*|submit\w*|telemetry"
-    r"|send(?:s|ing)?(?![^.]{0,40} to (?:a file|stdout|stderr|standard))",
-    "installs": r"(?:un|re)?install(?:s|ing)?",
-    "reaches the network": r"download\w*|fetch\w*|online|internet|network\w*|remotes?|connect(?:s|ing)?"
-    r"|cloud|registry|registries|sync",
-    "changes the machine": r"(?<=^ )(?:global|system)|globally|system.wide|sudo",
-    "updates": r"updat(?:e|es|ed|ing)|upgrad(?:e|es|ed|ing)|(?:un|re)?register",
-    "deletes": rf"delet\w+|remov(?:e|es|ed|ing)(?!(?: \w+)? {_PART_OF_A_TEXT})|rm|purg\w+|eras\w+"
-    r"|wip(?:e|es|ed|ing)|destroy\w*|clean(?:s|up)?|clears?|prunes?|reset|kills?",
-    "serves": r"serv(?:e|es|ed|ing)|\w*server|listen\w*|daemon\w*|lsp|mcp|in the background",
-    "watches": r"watch\w*",
-    "prompts": r"prompt\w*|interactive\w*|log ?in|asks?|repl|debugger|pdb|opens?|launch\w*",
-    "does what was only rehearsed": r"no (?:dry run|offline|sandbox|confirm)"
-    r"|(?:dry run|offline|sandbox) false",
-}
 _OF_ANOTHER_OPTION = re.compile(
     r"(?i)(?:(?:it|this(?: flag| option)?) )?(?:is )?"
     r"(?:conflicts|incompatible|mutually exclusive|cannot be (?:used|combined)) with\b"
@@ -295,11 +278,7 @@ def _danger_in(choice: Choice) -> str | None:
     text = " ".join(sentence for sentence in sentences if not _OF_ANOTHER_OPTION.match(sentence))
     for value in choice.option.values:  # one value's name says nothing against the others
         text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", "", text)
-    spelt_out = re.sub(r"[-_=]+|(?<=[a-z])(?=[A-Z])", " ", f"{' '.join(choice.option.names)} {choice.label}")
-    for danger, words in _DANGERS.items():
-        if re.search(rf"(?i)\b(?:{words})\b", f"{spelt_out}. {text}"):
-            return danger
-    return None
+    return risk_of(" ".join([*choice.option.names, choice.label]), text)
 
 
 def _reaches_outside(choice: Choice) -> bool:

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.probes.help_text import read_options
+from harness.judge.help_text import read_options, subcommands_in
+from harness.judge.risky import risk_of
 
 CLAP_LONG = """
 Usage: weigh check [OPTIONS] [FILES]...
@@ -181,3 +182,76 @@ def test_click():
 def test_any_text_gives_only_names_that_are_options(text):
     for option in read_options(f" --a{text}"):
         assert all(name.startswith("-") and " " not in name for name in option.names)
+
+
+SUBCOMMANDS = {
+    "clap": "Usage: weigh <COMMAND>\n\nCommands:\n  check  Look at a file, and\n         report\n"
+    "  dry-run\n          Pretend\n  help   Print this\n\nOptions:\n  -q  Say less\n",
+    "cobra": "Usage:\n  weigh [command]\n\nExamples:\n  weigh all\n\nAvailable Commands:\n  check   Look\n\n"
+    "Other Commands:\n  dry-run Pretend\n\nAdditional help topics:\n  syntax  How to write\n",
+    "commander": "Usage: weigh\n\nCommands:\n  check|c [options] <file>  Look\n  dry-run  Pretend\n",
+    "yargs": "weigh <cmd>\n\nCommands:\n  weigh check [file]  Look  [aliases: c]\n  weigh dry-run  Pretend\n"
+    "  weigh [file]  The default\n\nPositionals:\n  file  What to weigh\n",
+    "picocli": "Usage: weigh [COMMAND]\n  -q   Say less\nCommands:\n  check, c  Look at\n              it\n"
+    "  dry-run   Pretend\n",
+    "git": "These are the common commands:\n\nlook around (see also: weigh help)\n   check    Look\n\n"
+    "try things\n   dry-run  Pretend\n\nSee also the guide on\n   syntax\n",
+    "gh": "CORE COMMANDS\n  check:    Look\n  dry-run:  Pretend\n\nHELP TOPICS\n  syntax:  How to write\n",
+    "typer": "╭─ Commands ──────╮\n│ check     Look  │\n│ dry-run   Fake  │\n╰─────────────────╯\n",
+    "npm": "All commands:\n\n    check, dry-run, help\n",
+}
+
+
+@pytest.mark.parametrize("layout", SUBCOMMANDS)
+def test_the_subcommands_in_each_layout(layout):
+    assert subcommands_in(SUBCOMMANDS[layout]) == ["check", "dry-run"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"metavar": "COMMAND"}, {"title": "commands", "metavar": "WHAT"}])
+def test_the_subcommands_of_argparse(keys):
+    parser = argparse.ArgumentParser("weigh")
+    parser.add_argument("--only", nargs="+", choices=["size", "age"])
+    parser.add_argument("unit", choices=["gram", "pound"])
+    commands = parser.add_subparsers(**keys)
+    commands.add_parser("check", help="look " * 15)
+    commands.add_parser("dry-run", help="pretend")
+    assert subcommands_in(parser.format_help()) == ["check", "dry-run"]
+
+
+def test_the_subcommands_of_click():
+    group = click.Group("weigh", [click.Command("check", help="Look."), click.Command("dry-run")])
+    assert subcommands_in(group.get_help(click.Context(group))) == ["check", "dry-run"]
+
+
+@pytest.mark.parametrize(
+    "help_text",
+    [
+        *(CLAP_LONG, CLAP_SHORT, COBRA, PICOCLI, ARGS4J, BPAF, GO_FLAG, COMMANDER, LLVM),
+        "Example commands:\n  weigh all\n  make\n",
+        "It runs the commands of a file, and\n  reports  on each\n",
+        "Commands:\n  are read from a file, one on\n  each line\n  --fast  Hurry\n",
+        "positional arguments:\n  command     what to\n              run\n  file        where\n",
+        "Options:\n  --on <WHEN>  For which commands:\n    always  Each\n",
+        "Arguments:\n  <COMMAND>\n          anything\n",
+    ],
+)
+def test_prose_examples_options_and_values_are_no_subcommands(help_text):
+    assert subcommands_in(help_text) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "risk"),
+    [
+        ("publish", "", "publishes"),
+        ("self-update", "", "updates"),
+        ("cache:clear", "", "deletes"),
+        ("--dryRun=false", "", "does what was only rehearsed"),
+        ("--global", "", "changes the machine"),
+        ("--tidy", "Also deletes the cache", "deletes"),
+        ("--squeeze", "Remove all whitespace", None),
+        ("--no-global", "", None),
+        ("format", "Rewrite the files", None),
+    ],
+)
+def test_a_risky_name(name, description, risk):
+    assert risk_of(name, description) == risk
