@@ -49,6 +49,11 @@ def elf_facts(path: Path, sha256: str = "") -> Facts | None:
     return file_facts(path, sha256 or hash_file(path))
 
 
+def facts_if_runs_on(target: Target, path: Path, sha256: str = "") -> Facts | None:
+    facts = elf_facts(path, sha256)
+    return facts if facts and runs_on(facts, target) else None
+
+
 def runs_on(facts: Facts, target: Target) -> bool:
     if target.arch.startswith("armv"):  # the header seldom tells them apart
         return any(arch.startswith("armv") for arch in facts.architectures)

@@ -57,7 +57,7 @@ class Session:
         with ExitStack() as stack:
             program = structs.replace(Program.of(binary.artifact), is_graalvm=bool(binary.is_graalvm))
             if binary.installer:
-                from harness.release.install import installed
+                from harness.run.installation import installed
 
                 program = stack.enter_context(installed(binary.installer, environment, progress))
             self.runner = stack.enter_context(

@@ -1,44 +1,29 @@
-"""What installing with pip and with npm share: the runtime that the command needs, and the emulator."""
+"""What installing with pip and with npm share: the runtime that is installed for, and the result."""
 
 import os
 import shlex
-import shutil
+import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict
+from harness.file_format import is_native_code, start_of
 from harness.files import hash_file
-from harness.platforms import Target, is_native, this_machine
-from harness.progress import Progress
 from harness.release.artifact import Artifact
-from harness.release.binary.facts import Facts
-from harness.release.sources.source import run_tool
-from harness.run import needs_qemu, open_runner
-from harness.run.emulator import qemu_for
-from harness.run.program import Program, elf_facts, runs_on
-from harness.run.runner import Invocation, MissingProgram
 from harness.suite.load import Suite
-from harness.suite.model import Environment, Platform
-from harness.text import decoded, first_lines, some
+from harness.suite.model import Platform
+from harness.text import some
 
-# The download may need these. Code of the release never gets them.
-NO_TOKENS = {"GH_TOKEN": "", "GITHUB_TOKEN": ""}
-
-
-class Package(NamedTuple):
-    """A file of the release."""
-
-    file: Path
-    sha256: str
+MANAGERS = tomllib.loads(Path(__file__).with_name("package_managers.toml").read_text("utf-8"))
+NO_TOKENS = {"GH_TOKEN": "", "GITHUB_TOKEN": ""}  # the download may need these; the release never gets them
 
 
 class Runtime(Struct, frozen=True, kw_only=True):
-    """What node or Python says of itself, in the place where the cases will run."""
+    """The node or Python that the cases will use. It states the first group of fields itself."""
 
     path: str
     version: str
@@ -47,101 +32,61 @@ class Runtime(Struct, frozen=True, kw_only=True):
     glibc: str = ""
     markers: dict[str, str] = {}  # Python's, which decide on dependencies
 
+    where: str = "this machine"
+    is_elsewhere: bool = False  # the cases run in an image or on another processor
+    emulator: tuple[str, ...] = ()  # the words that go before it
+    stands_in: bool = False  # it is for this machine's processor, for want of one for the target's
 
-class Place(NamedTuple):
-    """Where an installation is going to run."""
 
-    target: Target
-    environment: Environment
-    runtime: Runtime
-    stands_in: bool = False  # the runtime is for this machine's processor, for want of one for the target's
-
-    @property
-    def name(self) -> str:
-        return f"the image {self.environment.image}" if self.environment.image else "this machine"
-
-    @property
-    def is_emulated(self) -> bool:
-        return needs_qemu(self.target, self.environment)
-
-    @property
-    def is_like_this_machine(self) -> bool:
-        return is_native(self.target) and not self.environment.image
+class Installation(NamedTuple):
+    command: Path
+    variables: dict[str, str]  # for every run
+    first_on_path: tuple[str, ...]  # its folders of commands
 
 
 class Installer(ABC):
-    """One platform's packages, ready to be installed for any environment."""
+    """One platform's packages, ready to be installed for any runtime."""
 
     runtime_name: str
     question: tuple[str, ...]  # arguments that make the runtime print a Runtime
+    metadata_file: str  # a glob for a file that every package has, and that is installed as it is
     name: str  # of the package that users install
-    packages: list[Package]
 
     def __init__(self, suite: Suite, platform: Platform, artifact: Artifact) -> None:
         assert suite.table.install
+        assert artifact.packed
         self.table = suite.table.install
         self.target = platform.target
         self.artifact = artifact
+        self.has_native_binary = is_native_code(start_of(artifact.binary))
+        self.packages = {artifact.packed: artifact.sha256}  # the release's files, and their hashes
 
     @property
     def hashes(self) -> dict[str, str]:
-        return {package.file.name: package.sha256 for package in self.packages}
+        return {file.name: sha256 for file, sha256 in self.packages.items()}
 
     @abstractmethod
     def own_runtime(self) -> str:
         """The one that the user's package manager goes with."""
 
     @abstractmethod
-    def install(self, place: Place, root: Path, work: Path) -> Program:
-        """`work` holds a copy of each of `packages`, and may be written to."""
+    def install(self, runtime: Runtime, root: Path, work: Path) -> Installation:
+        """Into the empty folder `root`. `work` holds a copy of each of `packages`, and may be written to."""
 
     @abstractmethod
     def is_loaded_by_runtime(self, library: Path) -> bool: ...
 
-    def find_place(self, environment: Environment, work: Path, progress: Progress) -> Place:
-        target = self.target
-        if environment.image:
-            return Place(target, environment, self._ask_image(environment, work, progress))
-        own = self._ask([self.own_runtime()])
-        if not needs_qemu(target, environment):
-            return Place(target, environment, own)
-        others = [shutil.which(self.runtime_name, path=folder) for folder in os.get_exec_path()]
-        for path in filter(None, [own.path, *others]):
-            facts = elf_facts(Path(path))
-            if facts and runs_on(facts, target):
-                emulator = qemu_for(target, environment.cpu, facts.loader)
-                return Place(target, environment, self._ask([*emulator, os.path.realpath(path)]))
-        return Place(target, environment, own, stands_in=True)
-
-    def emulate(self, place: Place, root: Path) -> None:
-        """qemu emulates one process. A launcher would start a program outside it, and nobody would know."""
-        for path in list(files_in(root)):
-            facts = elf_facts(path)
-            if not facts or not runs_on(facts, self.target):
-                continue
-            if not facts.is_library and not self.is_loaded_by_runtime(path):
-                real = path.rename(path.with_name(f"{path.name}.emulated"))
-                _write_forwarder(path, _emulated(real, facts, place))
-                shutil.copymode(real, path)  # a missing exec bit must show, and a launcher may add it
-                real.chmod(0o755)
-            elif place.stands_in and self.is_loaded_by_runtime(path):
-                runtime = self.runtime_name
-                raise NoVerdict(
-                    f"only a {runtime} for {self.target} can load {path.name}, and the PATH has none",
-                    f"Add the folder of such a {runtime} to the end of the PATH, or run on that processor.",
-                )
-
     def require_the_inspected_file(self, root: Path) -> None:
         """A setting of pip or npm could have kept it out, and an install script could have changed it."""
-        binary = self.artifact.binary
-        size = binary.stat().st_size
-        for path in files_in(root):
-            if path.stat().st_size == size and hash_file(path) == self.artifact.binary_sha256:
-                return
-        raise NoVerdict(
-            f"{binary.name} was inspected, but the installation has no file with those bytes",
-            "Check the package's install scripts, and your settings of pip or npm.",
-        )
+        file = self.artifact.binary
+        if not self.has_native_binary:  # a script may be rightly given another first line
+            file = min(self.artifact.root.glob(self.metadata_file), default=file)
+        size, sha256 = file.stat().st_size, hash_file(file)
+        if not any(path.stat().st_size == size and hash_file(path) == sha256 for path in files_in(root)):
+            raise NoVerdict(
+                f"{file.name} was inspected, but the installation has no file with those bytes",
+                "Check the package's install scripts, and your settings of pip or npm.",
+            )
 
     def no_such_command(self, commands: Sequence[str]) -> BrokenRelease:
         listing = f"\n  It installs: {some(sorted(commands), 12)}" if commands else ""
@@ -151,64 +96,28 @@ class Installer(ABC):
             "Put the command back into the package, or correct `command` under [install].",
         )
 
-    def wrong_libc(self, libc: str, place: Place) -> NoVerdict:
-        return NoVerdict(
-            f"{self.artifact.asset} is for {libc}, and {place.name} has {place.runtime.libc}",
-            f"Run it in an environment whose image has {libc} and {self.runtime_name}, "
-            "or mark the platform inspect_only.",
-        )
-
-    def _ask(self, command: Sequence[str]) -> Runtime:
-        reply = run_tool([*command, *self.question], {})
-        return _answer(command[-1], reply.stdout, reply.stderr)
-
-    def _ask_image(self, environment: Environment, work: Path, progress: Progress) -> Runtime:
-        if this_machine().os == "windows":
-            raise NoVerdict("on Windows, no package can be installed for a container", "Use a Linux machine.")
-        # Through env, as the first line of a launcher asks for it.
-        question = Invocation(command=("/usr/bin/env", self.runtime_name, *self.question))
-        nothing = Program(root=work, binary=work / "nothing", is_installed=True)
-        with open_runner(nothing, self.target, environment, progress) as runner, runner.open({}) as workspace:
-            try:
-                seen = workspace.run(question)
-            except MissingProgram:
-                seen = None
-        if seen is None or seen.exit_code == 127:
+    def require_libc(self, libc: str | None, runtime: Runtime) -> None:
+        if libc and libc != runtime.libc:
             raise NoVerdict(
-                f"the image {environment.image} has no {self.runtime_name}, which {self.name} needs",
-                "Choose an image that has it, and /usr/bin/env.",
+                f"{self.artifact.asset} is for {libc}, and {runtime.where} has {runtime.libc}",
+                f"Run it in an environment whose image has {libc} and {self.runtime_name}, "
+                "or mark the platform inspect_only.",
             )
-        who = f"{self.runtime_name} in the image {environment.image}"
-        return _answer(who, decoded(seen.stdout), decoded(seen.stderr))
 
 
-def _answer(who: str, stdout: str, stderr: str) -> Runtime:
-    try:
-        return msgspec.json.decode(stdout.strip().rpartition("\n")[2], type=Runtime)
-    except msgspec.DecodeError:
-        raise NoVerdict(f"{who} does not work{first_lines(stderr)}", "Install it again.") from None
-
-
-def place_runtime(path: Path, place: Place, arguments: Sequence[str] = ()) -> None:
-    """Make `path` start the place's runtime. `arguments` are for one that stands in."""
+def link_runtime(path: Path, runtime: Runtime, arguments: Sequence[str] = ()) -> None:
+    """Makes `path` start the runtime."""
     path.unlink(missing_ok=True)
-    runtime = Path(place.runtime.path)
-    facts = elf_facts(runtime) if place.is_emulated and not place.stands_in else None
-    if facts:
-        _write_forwarder(path, _emulated(runtime, facts, place))
-    elif arguments:
-        _write_forwarder(path, shlex.join([str(runtime), *arguments]))
+    if runtime.emulator or arguments:
+        write_forwarder(path, runtime.emulator, [runtime.path, *arguments])
     else:
-        path.symlink_to(runtime)
+        path.symlink_to(runtime.path)
 
 
-def _emulated(program: Path, facts: Facts, place: Place) -> str:
-    emulator = qemu_for(place.target, place.environment.cpu, facts.loader)
-    return f'{shlex.join(emulator)} -0 "$0" {shlex.quote(str(program))}'
-
-
-def _write_forwarder(path: Path, command: str) -> None:
-    path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
+def write_forwarder(path: Path, emulator: Sequence[str], command: Sequence[str]) -> None:
+    """Under qemu, the program takes the forwarder's path for its own name."""
+    before = f'{shlex.join(emulator)} -0 "$0" ' if emulator else ""
+    path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {before}{shlex.join(command)} "$@"\n'))
     path.chmod(0o755)
 
 

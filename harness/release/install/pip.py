@@ -4,8 +4,7 @@ import os
 import re
 import shutil
 import sys
-import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,13 +15,20 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
 from harness.files import hash_file
+from harness.platforms import claims_in_tag
 from harness.release.artifact import Artifact
 from harness.release.binary.reading import native_files
-from harness.release.install.installer import NO_TOKENS, Installer, Package, Place, place_runtime
+from harness.release.install.installer import (
+    MANAGERS,
+    NO_TOKENS,
+    Installation,
+    Installer,
+    Runtime,
+    link_runtime,
+)
 from harness.release.sources import Release
 from harness.release.sources.pypi import UNREACHABLE, pip_command, preference, wheel_named
-from harness.release.sources.source import Reply, run_tool, tool_failed
-from harness.run.program import Program
+from harness.release.sources.source import run_tool, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.text import first_lines
@@ -51,59 +57,57 @@ print(json.dumps({
 """
 _MACHINES = {"x64": "x86_64", "arm64": "aarch64", "armv7": "armv7l", "armv6": "armv6l", "x86": "i686"}
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
-# What a user's own settings may say for their projects, and a new user's do not.
-_AS_FOR_A_NEW_USER = {
-    "PIP_REQUIRE_VIRTUALENV": "0",
-    "PIP_REQUIRE_HASHES": "0",
-    "PIP_USER": "0",
-    "PIP_NO_DEPS": "0",
-}
-# With these, pip would install elsewhere, or take what lies elsewhere for installed.
-_NO_OTHER_PLACES = dict.fromkeys(("PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT"), "")
-_PACKAGE_FAULTS = (
-    r"ResolutionImpossible|is invalid|invalid metadata|InvalidRequirement|[Ii]nvalid requirement"
-    r"|Invalid script entry point|has an invalid wheel|Unknown scheme key|Unexpected file in"
-)
+_COMMANDS, _EXE = ("Scripts", ".exe") if os.name == "nt" else ("bin", "")
 _MOST_ROUNDS = 5
 
 
 class PipInstaller(Installer):
     runtime_name = "python3"
     question = ("-I", "-c", _QUESTION)
+    metadata_file = "*.dist-info/METADATA"
 
     def __init__(self, suite: Suite, release: Release, platform: Platform, artifact: Artifact) -> None:
         super().__init__(suite, platform, artifact)
         wheel = wheel_named(artifact.asset)
-        if not wheel or not artifact.packed:
+        if not wheel:
             raise BrokenRelease("install", f"pip takes no wheel named {artifact.asset}", "Do not rename it.")
         self._wheel = wheel
         self.name = wheel.project
+        libcs = {claim.libc for claim in artifact.claims}
+        self._libc = libcs.pop() if len(libcs) == 1 else ""  # none if its tags are for both
         if self.table.package and canonicalize_name(self.table.package) != self.name:
             raise SuiteError(
                 f"{suite.path}: install.package: the platform's wheel is {self.name}'s",
                 "Take `package` out. Name any further package in `with`.",
             )
-        self.packages = [Package(artifact.packed, artifact.sha256)]
         if release.folder:
             self._add_unpublished(release.folder)
 
     def _add_unpublished(self, folder: Path) -> None:
         """Dependencies that are released along with it, and so are on no index yet."""
         known = {self.name}
-        for package in self.packages:  # which grows
-            for needed in _requirements(_distributions_in(package.file), {}):
-                fitting = []
-                for file in folder.glob("*.whl"):
-                    wheel = wheel_named(file.name)
-                    if not wheel or wheel.project != canonicalize_name(needed.name) or wheel.project in known:
-                        continue
-                    is_for_here = {"any", *self._wheel.platforms} & set(wheel.platforms)
-                    if is_for_here and needed.specifier.contains(wheel.version, prereleases=True):
-                        fitting.append(file)
-                if fitting:
-                    best = max(fitting, key=lambda file: preference(file.name))
-                    known.add(canonicalize_name(needed.name))
-                    self.packages.append(Package(best, hash_file(best)))
+        waiting = list(_requirements(self.artifact.root, {}))
+        for needed in waiting:  # which grows
+            name = canonicalize_name(needed.name)
+            fitting = [file for file in folder.glob("*.whl") if self._satisfies(file.name, needed)]
+            if fitting and name not in known:
+                best = max(fitting, key=lambda file: preference(file.name))
+                known.add(name)
+                self.packages[best] = hash_file(best)
+                waiting += _requirements(best, {})
+
+    def _satisfies(self, file: str, needed: Requirement) -> bool:
+        wheel = wheel_named(file)
+        if not wheel or wheel.project != canonicalize_name(needed.name):
+            return False
+        is_for_here = bool({"any", *self._wheel.platforms} & set(wheel.platforms))
+        if (
+            "any" in self._wheel.platforms
+        ):  # then only the target says which of a dependency's wheels is meant
+            other_libc = "glibc" if "musl" in self.target.suffix else "musl"
+            for claim in claims_in_tag(wheel.platforms[0]):
+                is_for_here |= claim.could_be(self.target) and claim.libc != other_libc
+        return is_for_here and needed.specifier.contains(wheel.version, prereleases=True)
 
     def own_runtime(self) -> str:
         folder = Path(pip_command()[0]).parent
@@ -117,97 +121,82 @@ class PipInstaller(Installer):
         """Those that auditwheel adds are for the program or the module that needs them."""
         return library.suffix in (".so", ".pyd") and not library.parent.name.endswith(".libs")
 
-    def install(self, place: Place, root: Path, work: Path) -> Program:
-        self._require_fitting_python(place)
+    def install(self, runtime: Runtime, root: Path, work: Path) -> Installation:
+        self._require_fitting_python(runtime)
         made = run_tool([self.own_runtime(), "-m", "venv", "--without-pip", str(root)], {})
         if not made.ok:
             raise NoVerdict(f"Python could not make a virtual environment{first_lines(made.stderr)}")
-        commands = root / ("Scripts" if os.name == "nt" else "bin")
+        commands = root / _COMMANDS
         before = set(commands.iterdir())
-        wanted = [*(str(work / package.file.name) for package in self.packages), *self.table.further]
-        is_for_here = place.is_like_this_machine and self._libc in ("", place.runtime.libc)
-        if is_for_here:
-            self._pip(commands, work, [] if self.table.scripts else ["--only-binary=:all:"], wanted)
+        wanted = [*(str(work / file.name) for file in self.packages), *self.table.further]
+        is_elsewhere = runtime.is_elsewhere or self._libc not in ("", runtime.libc)
+        if is_elsewhere:
+            self._install_for_elsewhere(runtime, root, work, wanted)
         else:
-            self._install_for_elsewhere(place, root, work, wanted)
+            self._pip(root, work, [] if self.table.scripts else ["--only-binary=:all:"], wanted)
         self.require_the_inspected_file(root)
-        if not is_for_here or place.is_emulated:
-            for python in before:
-                if python.name.startswith("python"):
-                    place_runtime(python, place)
-        binary = commands / (self.table.command + ".exe" * (os.name == "nt"))
-        if not os.path.lexists(binary):
+        for path in before:
+            if path.name.startswith("python") and (is_elsewhere or runtime.emulator):
+                link_runtime(path, runtime)
+        command = commands / (self.table.command + _EXE)
+        if not os.path.lexists(command):
             raise self.no_such_command([path.name for path in set(commands.iterdir()) - before])
-        return Program(
-            root=root,
-            binary=binary,
-            is_installed=True,
-            variables={"PATH": place.runtime.search_path, "VIRTUAL_ENV": str(root)},
-            first_on_path=(commands.name,),
-        )
+        return Installation(command, {"PATH": runtime.search_path, "VIRTUAL_ENV": str(root)}, (_COMMANDS,))
 
-    @property
-    def _libc(self) -> str:
-        """Empty if its tags are for both, or for neither."""
-        libcs = {claim.libc for claim in self.artifact.claims}
-        return libcs.pop() if len(libcs) == 1 else ""
-
-    def _require_fitting_python(self, place: Place) -> None:
-        version = _python_of(place)
-        tags = [*cpython_tags(version, [f"cp{version[0]}{version[1]}"], ["any"])]
-        tags += compatible_tags(version, f"cp{version[0]}{version[1]}", ["any"])
+    def _require_fitting_python(self, runtime: Runtime) -> None:
+        major, minor = map(int, runtime.markers["python_version"].split("."))
+        tags = [*cpython_tags((major, minor), [f"cp{major}{minor}"], ["any"])]
+        tags += compatible_tags((major, minor), f"cp{major}{minor}", ["any"])
         if not set(self._wheel.pythons) & {(tag.interpreter, tag.abi) for tag in tags}:
             raise NoVerdict(
-                f"{self.artifact.asset} is not for Python {place.runtime.version}, which {place.name} has",
+                f"{self.artifact.asset} is not for Python {runtime.version}, which {runtime.where} has",
                 "Use the Python that the wheel is for.",
             )
-        has_module = any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact))
-        if has_module and self._libc not in ("", place.runtime.libc):
-            raise self.wrong_libc(self._libc, place)
+        if any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact)):
+            self.require_libc(self._libc, runtime)
 
-    def _install_for_elsewhere(self, place: Place, root: Path, work: Path, wanted: list[str]) -> None:
+    def _install_for_elsewhere(self, runtime: Runtime, root: Path, work: Path, wanted: list[str]) -> None:
         """pip installs for another machine only into a plain folder. This makes that an environment."""
-        major, minor = _python_of(place)
-        options = ["--only-binary=:all:", f"--python-version={place.runtime.version}"]
-        options += [f"--platform={tag}" for tag in (*_platform_tags(place), *self._wheel.platforms)]
+        options = ["--only-binary=:all:", f"--python-version={runtime.version}"]
+        options += [f"--platform={tag}" for tag in (*_platform_tags(runtime), *self._wheel.platforms)]
         for attempt in range(_MOST_ROUNDS):
             folder = work / f"packages-{attempt}"
-            self._pip(root / "bin", work, [*options, f"--target={folder}"], wanted)
+            self._pip(root, work, [*options, f"--target={folder}"], wanted)
             # pip judges a dependency's markers by the Python that it runs on.
-            present = list(metadata.distributions(path=[str(folder)]))
-            names = {canonicalize_name(distribution.name) for distribution in present}
-            needs = _requirements(present, place.runtime.markers)
+            names = {
+                canonicalize_name(present.name) for present in metadata.distributions(path=[str(folder)])
+            }
+            needs = _requirements(folder, runtime.markers)
             missing = [str(needed) for needed in needs if canonicalize_name(needed.name) not in names]
             if not missing:
                 break
             wanted = [*wanted, *missing]
         shutil.copytree(folder, root, dirs_exist_ok=True, copy_function=os.replace)
-        (root / "pyvenv.cfg").write_text(
-            f"home = {Path(place.runtime.path).parent}\ninclude-system-site-packages = false\n", "utf-8"
-        )
+        settings = f"home = {Path(runtime.path).parent}\ninclude-system-site-packages = false\n"
+        (root / "pyvenv.cfg").write_text(settings, "utf-8")
         start = "import site, sys; site.addsitedir(sys.prefix)\n"
-        if place.stands_in:  # so that a launcher chooses the target's program
+        if runtime.stands_in:  # so that a launcher chooses the target's program
             machine = _MACHINES.get(self.target.arch, self.target.arch)
             start += f"import os; os.uname = lambda u=os.uname(): os.uname_result((*u[:4], {machine!r}))\n"
-        site = root / "lib" / f"python{major}.{minor}" / "site-packages"
+        site = root / "lib" / f"python{runtime.markers['python_version']}" / "site-packages"
         site.mkdir(parents=True, exist_ok=True)
         (site / "installed.pth").write_text(start, "utf-8")
 
-    def _pip(self, commands: Path, work: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
-        python, log = commands / ("python.exe" if os.name == "nt" else "python"), work / "pip.log"
+    def _pip(self, root: Path, work: Path, options: Sequence[str], wanted: Sequence[str]) -> None:
+        python, log = root / _COMMANDS / f"python{_EXE}", work / "pip.log"
         log.write_bytes(b"")
         quiet = ["--no-input", "--no-color", "--disable-pip-version-check", f"--log={log}"]
-        forced = _AS_FOR_A_NEW_USER | _NO_OTHER_PLACES | (NO_TOKENS if self.table.scripts else {})
+        forced = MANAGERS["pip"]["variables"] | (NO_TOKENS if self.table.scripts else {})
         command = [*pip_command(), f"--python={python}", "install", *quiet, *options, "--", *wanted]
         reply = run_tool(command, {"PIP_RETRIES": "3"}, forced)
         if not reply.ok:
-            raise self._why_not(reply, log.read_text("utf-8", "replace"))
+            raise self._why_not(reply.stderr, log.read_text("utf-8", "replace"))
 
-    def _why_not(self, reply: Reply, log: str) -> SmokeError:
-        said = "\n".join(line for line in reply.stderr.splitlines() if not line.startswith("WARNING"))
+    def _why_not(self, stderr: str, log: str) -> SmokeError:
+        said = "\n".join(line for line in stderr.splitlines() if not line.startswith("WARNING"))
         if "no such option: --python" in said:
             return NoVerdict("[install] needs pip 22.3 or newer", "Upgrade pip.")
-        if re.search(r"not a supported wheel on this platform|requires a different Python", said):
+        if "not a supported wheel on this platform" in said or "requires a different Python" in said:
             hint = "Run it where the system and the Python are those that the wheel is for."
             return NoVerdict(f"{self.artifact.asset} is not for this machine{first_lines(said)}", hint)
         if unreachable := re.search(UNREACHABLE, log):
@@ -215,64 +204,40 @@ class PipInstaller(Installer):
         if absent := re.search(r"(?m)No matching distribution found for (.+?)(?: \(from |;|$)", said):
             return self._lacking(Requirement(absent[1]), log)
         is_not_its_own = "ResolutionImpossible" in said and (self.table.further or "(constraint)" in log)
-        if is_not_its_own or not re.search(_PACKAGE_FAULTS, said):
+        if is_not_its_own or not any(words in said for words in MANAGERS["pip"]["wrong_metadata"]):
             return tool_failed("pip", f"install {self.name}", "\n".join(said.splitlines()[-4:]))
         message = f"pip cannot install {self.artifact.asset}{first_lines(said)}"
         return BrokenRelease("install", message, "Correct the wheel's metadata.")
 
     def _lacking(self, needed: Requirement, log: str) -> SmokeError:
-        if any(
-            needed.specifier.contains(version, prereleases=True) for version in _versions(needed.name, log)
-        ):
-            return NoVerdict(
-                f"{self.name} needs {needed}, which has no wheel for this Python and platform",
-                "To build it from source on the host, set scripts = true under [install].",
-            )
+        needs = f"{self.name} needs {needed}"
+        if _has_any_file(needed, log):
+            hint = "To build it from source on the host, set scripts = true under [install]."
+            return NoVerdict(f"{needs}, which has no wheel for this Python and platform", hint)
         if any(re.match(rf"(?i){re.escape(needed.name)}(?![\w.-])", spec) for spec in self.table.further):
             return SuiteError(f"install.with: the index has no {needed}", "Correct it.")
         if "Ignoring indexes" in log:
-            return NoVerdict(
-                f"{self.name} needs {needed}, and pip is set to use no index", "Give pip an index."
-            )
-        return BrokenRelease(
-            "install",
-            f"{self.name} needs {needed}, which the index does not have",
-            "Publish that dependency, or put its wheel beside the others. If it is private, add its index.",
-        )
+            return NoVerdict(f"{needs}, and pip is set to use no index", "Give pip an index.")
+        hint = "Publish that dependency, or put its wheel beside the others. If it is private, add its index."
+        return BrokenRelease("install", f"{needs}, which the index does not have", hint)
 
 
-def _python_of(place: Place) -> tuple[int, int]:
-    major, minor = place.runtime.version.split(".")[:2]
-    return int(major), int(minor)
-
-
-def _platform_tags(place: Place) -> list[str]:
-    """Those that the place's own pip would take, best first."""
-    machine = place.runtime.markers["platform_machine"]
-    if place.runtime.libc == "musl":
+def _platform_tags(runtime: Runtime) -> list[str]:
+    """Those that the runtime's own pip would take, best first."""
+    machine = runtime.markers["platform_machine"]
+    if runtime.libc == "musl":
         return [f"musllinux_1_{minor}_{machine}" for minor in (2, 1)]
     tags = []
-    for minor in range(int(place.runtime.glibc.split(".")[1]), 4, -1):
+    for minor in range(int(runtime.glibc.split(".")[1]), 4, -1):
         tags.append(f"manylinux_2_{minor}_{machine}")
         if minor in _OLD_MANYLINUX:
             tags.append(f"{_OLD_MANYLINUX[minor]}_{machine}")
     return tags
 
 
-def _distributions_in(wheel: Path) -> list[metadata.Distribution]:
-    try:
-        folders = zipfile.Path(wheel).iterdir()
-    except zipfile.BadZipFile as error:
-        raise BrokenRelease("archive", f"{wheel.name} is damaged", "Build it again.") from error
-    return [metadata.PathDistribution(folder) for folder in folders if folder.name.endswith(".dist-info")]
-
-
-def _requirements(
-    distributions: Iterable[metadata.Distribution], markers: dict[str, str]
-) -> list[Requirement]:
-    """Those that hold without extras, less their markers."""
-    found = []
-    for distribution in distributions:
+def _requirements(place: Path, markers: dict[str, str]) -> Iterator[Requirement]:
+    """Of the packages in a folder or a wheel: those that hold without extras, less their markers."""
+    for distribution in metadata.distributions(path=[str(place)]):
         for text in distribution.requires or []:
             try:
                 needed = Requirement(text)
@@ -280,19 +245,17 @@ def _requirements(
                 continue  # pip will say so
             if needed.marker is None or needed.marker.evaluate(markers | {"extra": ""}):
                 needed.marker = None
-                found.append(needed)
-    return found
+                yield needed
 
 
-def _versions(project: str, log: str) -> set[str]:
-    """Of all the files that pip saw, whether they fit or not."""
-    found = set()
+def _has_any_file(needed: Requirement, log: str) -> bool:
+    """Among all that pip saw, whether they fit this machine or not."""
     for name in re.findall(r"/([\w.!+-]+\.(?:whl|tar\.gz|zip))\b", unquote(log)):
         parse = parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename
         try:
-            named, version = parse(name)[:2]
+            project, version = parse(name)[:2]
         except ValueError:
             continue
-        if named == canonicalize_name(project):
-            found.add(str(version))
-    return found
+        if project == canonicalize_name(needed.name) and needed.specifier.contains(version, prereleases=True):
+            return True
+    return False

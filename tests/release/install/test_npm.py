@@ -76,6 +76,12 @@ def test_with_cannot_replace_the_launcher(tmp_path):
     run(release(tmp_path, install='with = ["tool@0.3.0"]')).expect(2, "would replace a package under test")
 
 
+def test_a_folder_whose_name_begins_with_npm_is_no_registry(tmp_path):
+    (release(tmp_path) / "dist").rename(tmp_path / "npm-packs")
+    write_suite(tmp_path, "npm-packs", "tool-linux-x64-*.tgz", 'package = "tool"')
+    smoke("run", tmp_path).expect(0)
+
+
 def test_no_node_is_no_verdict(tmp_path):
     run(release(tmp_path), env={"PATH": tmp_path}).expect(3, "node is not on the PATH")
 
