@@ -8,6 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.fork_server import ForkServer
+
 ROOT = Path(__file__).resolve().parents[2]
 DOCSWATCHER = ROOT / "fixtures" / "docswatcher"
 CLOSURE = ROOT / "fixtures" / "closure-compiler"
@@ -39,10 +41,18 @@ class Done:
         return {"/".join(filter(None, (c["case"], c["variant"]))): c["verdict"] for c in self.result["cases"]}
 
 
-def smoke(*arguments, cwd=None, env=None, stdin=b""):
-    command = [sys.executable, "-m", "harness", *map(str, arguments)]
-    variables = os.environ | {"PYTHONUTF8": "1"} | {name: str(value) for name, value in (env or {}).items()}
-    ran = subprocess.run(command, cwd=cwd, env=variables, input=stdin, capture_output=True, timeout=600)
+_UTF8 = {"PYTHONUTF8": "1"}
+_SERVER = ForkServer(os.environ | _UTF8)
+
+
+def smoke(*arguments, cwd=None, env=None, stdin=b"", cold=False):
+    """`cold` starts a new interpreter, as does a variable that Python reads at start, such as PYTHONPATH."""
+    arguments = list(map(str, arguments))
+    variables = os.environ | _UTF8 | {name: str(value) for name, value in (env or {}).items()}
+    ran = None if cold else _SERVER.run(arguments, cwd, variables, stdin, timeout=600)
+    if ran is None:
+        command = [sys.executable, "-m", "harness", *arguments]
+        ran = subprocess.run(command, cwd=cwd, env=variables, input=stdin, capture_output=True, timeout=600)
     done = Done(ran.returncode, ran.stdout.decode(), ran.stderr.decode())
     assert "a bug in native-smoke" not in done.text, done
     assert "nanobind: leaked" not in done.stderr, done
