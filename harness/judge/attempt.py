@@ -49,6 +49,14 @@ class Attempt(NamedTuple):
     def plus(self, *checks: Check) -> "Attempt":
         return self._replace(checks=(*self.checks, *checks))
 
+    def only_warning(self, hint: str) -> "Attempt":
+        checks = []
+        for check in self.checks:
+            if check.verdict == "fail":
+                check = structs.replace(check, verdict="warn", hint=hint)
+            checks.append(check)
+        return self._replace(checks=tuple(checks))
+
 
 def judge(
     case: Case,

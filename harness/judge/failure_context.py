@@ -1,6 +1,5 @@
 """Keeps enough of a failed run to understand it without the machine, and no more."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -37,7 +36,7 @@ def _sources(run: StepRun) -> list[SourceFile]:
         for finding in run.report.findings[:FINDINGS_READ]:
             _add_lines(cited, run.report.places(finding))
     sources = []
-    others = [path for path in run.seen.before if not re.search(r"(?:^|/)\.(?:[^/]*$|git/)", path)]
+    others = [path for path in run.seen.before if not _is_hidden(path)]
     for path in dict.fromkeys([*sorted(expected), *sorted(cited), *others]):
         entry = run.seen.before.get(path)
         if entry is None or entry.kind != "file" or b"\0" in entry.data[:1000]:
@@ -47,6 +46,11 @@ def _sources(run: StepRun) -> list[SourceFile]:
         if len(sources) == SOURCE_FILES:
             break
     return sources
+
+
+def _is_hidden(path: str) -> bool:
+    *folders, name = path.split("/")
+    return name.startswith(".") or ".git" in folders
 
 
 def _add_lines(lines_by_path: defaultdict[str, set[int]], places: Iterable[Place]) -> None:

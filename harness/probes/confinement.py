@@ -16,7 +16,6 @@ from harness.judge.attempt import Attempt
 from harness.judge.observation import Observation
 from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import paths_outside
-from harness.probes.derived import only_warning
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case
@@ -98,7 +97,7 @@ def excuse_denial(base: Attempt, made_up: Attempt) -> Attempt:
     """A tool that was denied something may fail for that alone."""
     is_confined = made_up.runs[-1].case.confinement is not None
     if is_confined and made_up.failure and _denials(made_up) - _denials(base):
-        return only_warning(made_up, DENIED)
+        return made_up.only_warning(DENIED)
     return made_up
 
 

@@ -1,4 +1,4 @@
-"""What variants and `explore` share: the cause of a derived case's failure, and saving it as a case."""
+"""A case that variants or `explore` derive from another: making it, running it, its result and saving it."""
 
 import json
 import os
@@ -24,7 +24,7 @@ from harness.suite.case import Case, Step
 from harness.suite.toml_file import read_toml
 from harness.suite.variants import MAY_BE_REJECTED, Input
 from harness.text import clip, decoded
-from harness.tree import Entry, as_stored
+from harness.tree import Entry, Tree, as_stored
 
 CRASH_ONLY = frozenset({"crash"})
 _JSON_START = re.compile(rb'(?m)^[ \t]*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|(?<=\[)\s*+(?:["\]]|\Z))')
@@ -49,14 +49,35 @@ def runs_binary(step: Step) -> bool:
     return not step.table.command or any("{binary}" in word for word in (*step.table.command, *step.args))
 
 
-def on_other_input(case: Case, kind: Input) -> Case:
-    """Without what its reports owe only to input like the sample. No schema foresees rough input."""
+def derive(case: Case, kind: Input = "same", *, files: Tree | None = None, **surroundings: Any) -> Case:
+    """On other input, a report is not held to what was inferred from the sample."""
+    case = structs.replace(
+        case,
+        fixture=case.fixture if files is None else files,
+        surroundings=structs.replace(case.surroundings, **surroundings),
+    )
+    if kind == "same":
+        return case
     steps = []
     for step in case.steps:
         if spec := step.report:
-            spec = structs.replace(spec, sampled=False, schema=None if kind == "rough" else spec.schema)
+            schema = None if kind in ("unusual", "malformed") else spec.schema  # none foresees such input
+            spec = structs.replace(spec, sampled=False, schema=schema)
         steps.append(structs.replace(step, report=spec))
     return structs.replace(case, steps=tuple(steps))
+
+
+def with_step(case: Case, index: int, **changes: Any) -> Case:
+    steps = list(case.steps)
+    steps[index] = structs.replace(steps[index], **changes)
+    return structs.replace(case, steps=tuple(steps))
+
+
+def has_crashed(run: StepRun) -> bool:
+    """A hang counts. A step can skip the search of what it printed, and no more."""
+    if "crash" in run.step.skip:
+        return check_ending(run.seen) is not None
+    return run.outcome in ("crashed", "hung")
 
 
 def has_json(output: bytes) -> bool:
@@ -82,29 +103,15 @@ def has_hollow_list(output: bytes, graalvm: bool | None) -> bool:
     return bool(re.search(start + rb"\s*+\[(?:\s*+\{\s*+\}\s*+,?)++\]", output))
 
 
-def crash_of(run: StepRun) -> Check | None:
-    crash = check_ending(run.seen) or run.printed_crash
-    return crash if crash.blocks and crash.check not in run.step.skip else None
-
-
 def differs_from_snapshots(attempt: Attempt) -> bool:
     checks = [check_side_effects(attempt.runs[-1]), *map(check_output, attempt.runs)]
     return any(check.blocks for check in checks)
 
 
-def only_warning(attempt: Attempt, hint: str) -> Attempt:
-    checks = []
-    for check in attempt.checks:
-        if check.verdict == "fail":
-            check = structs.replace(check, verdict="warn", hint=hint)
-        checks.append(check)
-    return attempt._replace(checks=tuple(checks))
-
-
 def cause_of(attempt: Attempt, lines: int = 2) -> str:
     """A few words that two failures share if one defect explains both. `lines` of a stack trace count."""
     seen = attempt.seen
-    for stream in (seen.stderr, seen.stdout) if crash_of(attempt.runs[-1]) else ():
+    for stream in (seen.stderr, seen.stdout) if has_crashed(attempt.runs[-1]) else ():
         text = with_logged_lines(decoded(stream[-1_000_000:]))
         # Rust's message quotes the input, but the place of the panic is exact.
         if panic := re.search(r"(?s)panicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
@@ -212,7 +219,7 @@ def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: 
     for key in _OF_THE_ORIGINAL_INPUT:
         table.pop(key, None)
     skip = ["exit-code", "errors"]
-    if step.report is None or (kind in MAY_BE_REJECTED and crash_of(run)):
+    if step.report is None or (kind in MAY_BE_REJECTED and has_crashed(run)):
         table["report"] = False
         skip.remove("errors")
     elif original.report is None or step.report.findings != original.report.spec.findings:  # another format

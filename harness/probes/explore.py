@@ -1,6 +1,5 @@
 """`explore`: each passing case again, with each option that the tool's help lists. A crash fails."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -14,19 +13,19 @@ from harness.judge.parsing import Malformed, parse_report
 from harness.judge.side_effects import changed_paths
 from harness.judge.step_run import StepRun, read_report
 from harness.pipeline import Pipeline
-from harness.probes.confinement import confine, excuse_denial
+from harness.probes.confinement import Confined, confine, excuse_denial
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
     cause_of,
-    crash_of,
+    derive,
+    has_crashed,
     has_hollow_list,
     has_json,
     is_several_documents,
-    on_other_input,
-    only_warning,
     result_of,
     save_case,
+    with_step,
 )
 from harness.probes.explore_plan import Job, Plan, make_plan
 from harness.probes.parity import Pair, open_reference
@@ -55,14 +54,13 @@ class Request(NamedTuple):
 
 
 def explore(suite: Suite, options: Options, request: Request, progress: Progress) -> Result:
-    bases: dict[str, Attempt] = {}
-    confined: dict[str, Case] = {}
+    bases: dict[str, Confined] = {}
 
     def keep(session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
-        case, attempt, obstacle = confine(session, case, attempt)
-        if obstacle:
-            return [session.result_without_run(case, [obstacle], "options")]
-        confined[case.name], bases[case.name] = case, attempt
+        confined = confine(session, case, attempt)
+        if confined.obstacle:
+            return [session.result_without_run(case, [confined.obstacle], "options")]
+        bases[case.name] = confined
         return []
 
     with _pipeline(suite, options, progress) as pipeline, ExitStack() as cleanup:
@@ -72,9 +70,8 @@ def explore(suite: Suite, options: Options, request: Request, progress: Progress
         if bases:
             with recorded_in(checks, "explore"):
                 session = pipeline.open(pipeline.environments[0])
-                plan = _plan(
-                    session, [confined[case.name] for case in pipeline.cases if case.name in bases], request
-                )
+                cases = [bases[case.name].case for case in pipeline.cases if case.name in bases]
+                plan = _plan(session, cases, request)
                 checks += plan.checks
                 explorer = Explorer(session, bases, request)
                 with recorded_in(checks, "reference"):
@@ -121,7 +118,7 @@ def _plan(session: Session, cases: Sequence[Case], request: Request) -> Plan:
 
 
 class Explorer:
-    def __init__(self, session: Session, bases: dict[str, Attempt], request: Request) -> None:
+    def __init__(self, session: Session, bases: dict[str, Confined], request: Request) -> None:
         self.session, self.bases, self.request = session, bases, request
         self.pair: Pair | None = None
         self._compared: set[str] = set()  # the cases that the reference passes too
@@ -130,7 +127,7 @@ class Explorer:
     def compare_with(self, reference: Session) -> None:
         """Raises NoVerdict if the reference cannot run a case as it stands. The others are compared."""
         self.pair = pair = Pair(self.session, reference)
-        cases = list(filter(pair.takes, (base.runs[0].case for base in self.bases.values())))
+        cases = list(filter(pair.takes, (one.base.runs[0].case for one in self.bases.values())))
         failures = self.session.each(cases, lambda case: reference.attempt(case, keep=False).failure)
         self._compared = {case.name for case, failure in zip(cases, failures, strict=True) if not failure}
         for case, failure in zip(cases, failures, strict=True):
@@ -154,16 +151,18 @@ class Explorer:
     def _save(self, job: Job, name: str, trial: Trial) -> str:
         assert trial.attempt
         run, note = trial.attempt.runs[-1], ""
-        if job.choice.says_json and _check_json(run) != _WELL_FORMED and not crash_of(run):
+        if job.choice.says_json and _check_json(run) != _WELL_FORMED and not has_crashed(run):
             origin = next((name for name, _ in _json_outputs(run)), "stdout")
             if origin not in _ORIGINS:
                 return f"Not saved: a case cannot read its report from {origin}."
-            layout = "jsonl" if re.search("(?i)jsonl|lines|ndjson|stream", job.choice.label) else "json"
+            label = job.choice.label.lower()
+            is_lines = any(word in label for word in ("jsonl", "lines", "ndjson", "stream"))
+            layout = "jsonl" if is_lines else "json"
             step = structs.replace(run.step, report=ReportSpec(origin=_ORIGINS[origin], format=layout))
             trial = trial._replace(attempt=_with_last_run(trial.attempt, step=step))
-        elif not crash_of(run):
+        elif not has_crashed(run):
             note = " It is `parity` that fails on it."
-        return save_case(self.session, job.case, name, self.bases[job.case.name], trial) + note
+        return save_case(self.session, job.case, name, self.bases[job.case.name].base, trial) + note
 
     def _results_of(self, job: Job) -> list[CaseResult]:
         errors: list[Check] = []
@@ -174,7 +173,9 @@ class Explorer:
                 return [self._result(job, job.name, self._beside_reference(job, trial))]
             if trial.case and trial.attempt and not trial.idle and not trial.fails:
                 also = _check_json if job.choice.says_json else None
-                variator = Variator(self.session, trial.case, trial.attempt, self.bases[job.case.name], also)
+                variator = Variator(
+                    self.session, trial.case, trial.attempt, self.bases[job.case.name].base, also
+                )
                 for name in job.variants:
                     varied = self._beside_reference(job, variator.trial_of(VARIANTS[name]))
                     results.append(self._result(job, f"{job.name} {name}", varied))
@@ -183,36 +184,36 @@ class Explorer:
         return results
 
     def _with_option(self, job: Job) -> Trial:
-        base = self.bases[job.case.name]
+        base = self.bases[job.case.name].base
         original = base.runs[job.step]
         timeout = min(original.step.timeout, round(PATIENCE + 10 * original.seen.seconds, 1))
         steps = job.case.steps[: job.step + 1]
-        case = on_other_input(structs.replace(job.case, steps=steps), "rough")
-        case = _with_last_step(case, args=job.args, timeout=timeout, snapshots={})
+        case = derive(structs.replace(job.case, steps=steps), "malformed")
+        case = with_step(case, -1, args=job.args, timeout=timeout, snapshots={})
         if job.choice.sets_format:
-            case = _with_last_step(case, report=None)
+            case = with_step(case, -1, report=None)
         attempt = excuse_denial(base, self.session.attempt(case, CRASH_ONLY))
         run = attempt.runs[-1]
         if len(attempt.runs) == len(case.steps):
             # One thread may panic and leave the others waiting.
             if run.outcome == "hung":
                 return Trial(idle="it did not end, and was cut short")
-            case = _with_last_step(case, timeout=original.step.timeout)
+            case = with_step(case, -1, timeout=original.step.timeout)
             attempt = _with_last_run(attempt, step=case.steps[-1])
         if attempt.verdict == "warn":
-            return Trial(case, attempt, input="rough")
+            return Trial(case, attempt, input="malformed")
         if not attempt.failure and _is_refusal(run, original):
             said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
             return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
         if job.choice.is_guessed and attempt.failure and _blames(job.choice.value or "", run):
-            attempt = only_warning(attempt, "This only warns, since the value was a guess that it rejects.")
+            attempt = attempt.only_warning("This only warns, since the value was a guess that it rejects.")
         if job.choice.says_json and not attempt.failure:
-            is_unchanged = ends_alike(Attempt((run,), ()), Attempt((original,), ()))
+            is_unchanged = ends_alike([run], [original])
             check = _check_json(run) or (None if is_unchanged else _check_not_prose(run))
             if check is None:
                 return Trial(idle="it printed no JSON, and no more than without the option")
             attempt = attempt.plus(in_step(check, run.step.number))
-        return Trial(case, attempt, input="rough")
+        return Trial(case, attempt, input="malformed")
 
     def _beside_reference(self, job: Job, trial: Trial) -> Trial:
         if not (self.pair and job.case.name in self._compared and trial.case and trial.attempt):
@@ -226,7 +227,7 @@ class Explorer:
         name = self.pair.theirs.binary.platform.name
         # A stack's frames differ between builds, and its first line does not.
         if ours.failure and theirs.failure and cause_of(theirs, lines=1) == cause_of(ours, lines=1):
-            ours = only_warning(ours, f"This only warns, since the reference, {name}, fails alike.")
+            ours = ours.only_warning(f"This only warns, since the reference, {name}, fails alike.")
         elif theirs.failure and not ours.failure:
             ours = ours.plus(Check("reference", "warn", f"only {name} fails: {theirs.failure.message}"))
         elif not ours.failure:
@@ -254,34 +255,28 @@ class Explorer:
         return structs.replace(result, rerun=self.session.rerun("explore", job.case, *flags, "--keep-temp"))
 
 
-def _with_last_step(case: Case, **changes: object) -> Case:
-    return structs.replace(case, steps=(*case.steps[:-1], structs.replace(case.steps[-1], **changes)))
-
-
 def _with_last_run(attempt: Attempt, **changes: Any) -> Attempt:
     return attempt._replace(runs=(*attempt.runs[:-1], attempt.runs[-1]._replace(**changes)))
 
 
 def _is_refusal(run: StepRun, original: StepRun) -> bool:
-    """It failed with no sign of work: no report, no file changed, and nothing but a complaint."""
+    """A usage error that the case did not have, or a failure that has nothing to do with the input."""
     seen = run.seen
-    if seen.exit_code == 0 or (run.report and run.report.document) or seen.before != seen.after:
+    if run.outcome == "refused" and (seen.exit_code or original.outcome != "refused"):
+        return not ends_alike([run], [original])
+    if seen.exit_code in (0, original.seen.exit_code) or seen.before != seen.after:
         return False
     output = decoded(seen.stdout[:10_000] + b"\n" + seen.stderr[:10_000])
-    if re.search(
-        r"(?im)^\s*usage\b|--help|(?:unknown|invalid|unexpected|unrecognized) (?:opt|arg|flag|value)", output
-    ):
-        return not ends_alike(Attempt((run,), ()), Attempt((original,), ()))
     names_a_file = any(path.rpartition("/")[2] in output for path in seen.before)
-    return seen.exit_code != original.seen.exit_code and not names_a_file and not has_json(seen.stdout)
+    return not (names_a_file or has_json(seen.stdout) or (run.report and run.report.document))
 
 
 def _blames(value: str, run: StepRun) -> bool:
     """A stack trace in place of a complaint about the value."""
-    output = decoded(run.seen.stdout[-100_000:] + run.seen.stderr[-100_000:])
     if value.isdigit():  # any trace has numbers
         return False
-    return value.removeprefix("./") in output or bool(re.search(r"(?i)no such file|os error 2\b", output))
+    output = decoded(run.seen.stdout[-100_000:] + run.seen.stderr[-100_000:])
+    return value.removeprefix("./") in output or "no such file" in output.lower() or "os error 2)" in output
 
 
 def _json_outputs(run: StepRun) -> list[tuple[str, bytes]]:
@@ -296,7 +291,7 @@ def _json_outputs(run: StepRun) -> list[tuple[str, bytes]]:
 
 def _check_json(run: StepRun) -> Check | None:
     """None if nothing looks like JSON. One document or several may follow each other."""
-    if crash_of(run):
+    if has_crashed(run):
         return None
     problems = []
     for name, data in _json_outputs(run):
@@ -316,7 +311,7 @@ def _check_json(run: StepRun) -> Check | None:
 def _check_not_prose(run: StepRun) -> Check | None:
     """With nothing to report, JSON lines are rightly none; and a report may go to a file that is named."""
     text = decoded(run.seen.stdout[:10_000])
-    if not text.strip() or re.search(r"\.(?:json|sarif)\b", text):
+    if not text.strip() or ".json" in text or ".sarif" in text:
         return None
     return Check("json", "fail", f"stdout is not JSON{first_lines(text, 2)}")
 

@@ -23,15 +23,13 @@ from harness.text import count, decoded, first_lines
 _OUTSIDE = (
     r"(?i)://|~[/\\]|\b(?:home|signals?|terminat\w+|stops? (?:a|the|all)|pid|process(?:es)?|notif\w+|url)\b"
 )
-_OF_ANOTHER_OPTION = re.compile(
-    r"(?i)(?:(?:it|this(?: flag| option)?) )?(?:is )?"
-    r"(?:conflicts|incompatible|mutually exclusive|cannot be (?:used|combined)) with\b"
+_OF_ANOTHER_OPTION = (
+    r"(?i)(?:^|(?<=[.;] ))(?:(?:it|this(?: flag| option)?) )?(?:is )?"
+    r"(?:conflicts|incompatible|mutually exclusive|cannot be (?:used|combined)) with\b[^.;]*"
 )
-_FORMAT_NAME = re.compile(r"(?i)(?:format|formatter|reporter|output|report|emit|style|json|sarif)(?:.type)?$")
-_NOT_OF_OUTPUT = re.compile(
-    r"(?i)(?<![a-z])(?:in|input|stdin|from|log|config|source|parse|read|no|skip)(?![a-z])"
-)
-_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+_FORMATS = ("json", "jsonl", "json5", "jsonc", "sarif", "xml", "yaml", "csv", "html")
+_OF_A_FORMAT = ("format", "formatter", "reporter", "output", "report", "emit", "style", "json", "sarif")
+_NOT_OF_OUTPUT = {"in", "input", "stdin", "from", "log", "config", "source", "parse", "read", "no", "skip"}
 
 
 class Choice(NamedTuple):
@@ -54,16 +52,18 @@ class Choice(NamedTuple):
 
     @property
     def sets_format(self) -> bool:
-        name = self.option.names[0]
-        if self.is_guessed or _NOT_OF_OUTPUT.search(name):
+        words = self.option.names[0].lower().replace("_", "-").replace(".", "-").split("-")
+        if self.is_guessed or _NOT_OF_OUTPUT.intersection(words):
             return False
         if self.option.takes == "nothing":
-            return self.value is None and bool(re.search(r"(?i)-(?:json\w?|sarif|xml|yaml|csv|html)$", name))
-        return bool(_FORMAT_NAME.search(name) or re.match(r"(?i).{0,30}output format", self.option.text))
+            return self.value is None and words[-1] in _FORMATS
+        is_named_so = "".join(words).removesuffix("type").endswith(_OF_A_FORMAT)
+        return is_named_so or "output format" in self.option.text[:45].lower()
 
     @property
     def says_json(self) -> bool:
-        return self.sets_format and bool(re.search(r"(?i)json(?![5c])|sarif", self.label))
+        label = self.label.lower().replace("json5", "").replace("jsonc", "")
+        return self.sets_format and ("json" in label or "sarif" in label)
 
     def matches(self, patterns: Sequence[str]) -> bool:
         spellings = [self.label, *self.option.names]
@@ -180,14 +180,12 @@ class Helps:
             if is_value or word.startswith("-"):
                 is_value = not is_value and any(command.wants_value_after(word) for command in commands)
                 continue
-            is_named = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._texts[above.words])
-            may_be_one = _SUBCOMMAND.fullmatch(word) and (is_named or not (above.options or word in files))
             words = (*above.words, word)
-            if (
-                not may_be_one
-                or not self._read(words, case)
-                or self._texts[words] == self._texts[above.words]
-            ):
+            text = self._texts[above.words]
+            may_be_one = word in _words_in(text) or not (above.options or word in files)
+            if not (may_be_one and word[:1].isalpha() and _words_in(word) == [word]):
+                break
+            if not self._read(words, case) or self._texts[words] == text:
                 break
             commands.append(Command(words, position + 1, self._options[words]))
         return commands
@@ -229,6 +227,10 @@ class Helps:
                 hint = 'Under [explore], say how to ask, as in help = ["-h"], or list them with add.'
                 checks.append(Check("help", "error", message, hint))
         return checks
+
+
+def _words_in(text: str) -> list[str]:
+    return re.findall(r"[\w-]+(?::[\w-]+)*", text)
 
 
 def _is_help(option: Option) -> bool:
@@ -274,8 +276,7 @@ def _words_of(addition: str) -> tuple[str, ...]:
 def _danger_in(choice: Choice) -> str | None:
     if choice.is_added:
         return None
-    sentences = re.split(r"(?<=[.;]) ", choice.option.text)
-    text = " ".join(sentence for sentence in sentences if not _OF_ANOTHER_OPTION.match(sentence))
+    text = re.sub(_OF_ANOTHER_OPTION, "", choice.option.text)
     for value in choice.option.values:  # one value's name says nothing against the others
         text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", "", text)
     return risk_of(" ".join([*choice.option.names, choice.label]), text)

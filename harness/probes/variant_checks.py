@@ -1,33 +1,33 @@
-"""What a run says of its input: where it points, whether it read a file, and what it owes a changed one."""
+"""Where a run points in its input, and how a run on changed input is judged beside the case's own."""
 
 import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.observation import Observation
 from harness.judge.populated import check_hollow
-from harness.judge.registry import RULE_OF
 from harness.judge.report import Finding, Report, sorted_places
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import changed_paths
 from harness.judge.step_run import StepRun, report_bytes
-from harness.probes.derived import crash_of, has_json, is_several_documents, runs_binary
+from harness.probes.derived import has_crashed, has_json, is_several_documents, runs_binary
 from harness.query import Query, members
 from harness.result import Check, Verdict
 from harness.suite.case import Place
-from harness.suite.variants import MAY_BE_REJECTED, NON_ASCII, Input, Spot
+from harness.suite.variants import NON_ASCII, Input, Spot
 from harness.text import count, decoded, some, without_colour
 from harness.tree import Tree
 
 SPOTS_A_FILE = 3
 _SEARCHED = 1_000_000  # bytes of each stream
+_WORD = re.compile(rb"\b[A-Za-z_]{3,}+\b")
 _NAMED_PLACE = re.compile(r"([\w.@+-]++)(?:(?::|\(|\"?,? line )(\d{1,9})(?:[:,] ?(?:col\w* )?(\d{1,9}))?)?")
 
 
@@ -84,9 +84,10 @@ def _cited_spots(attempt: Attempt, paths: Collection[str], printed: str) -> Iter
 def _column_in(value: Any) -> int | None:
     """The first column in a finding, leaving out those of ends and of fixes."""
     for key, child in members(value):
-        if re.search("(?i)^end|fix", str(key)):
+        name = str(key).lower()
+        if name.startswith("end") or "fix" in name:
             continue
-        if type(child) is int and re.search("(?i)col|character", str(key)):
+        if type(child) is int and ("col" in name or "character" in name):
             return child
         if column := _column_in(child):
             return column
@@ -104,19 +105,13 @@ def _reports(attempt: Attempt) -> list[Report]:
     return [run.report for run in attempt.runs if run.report]
 
 
-def outcome(attempt: Attempt) -> tuple[list[int | None], int]:
-    return [run.seen.exit_code for run in attempt.runs], sum(len(r.findings) for r in _reports(attempt))
-
-
-def ends_alike(one: Attempt, other: Attempt) -> bool:
+def ends_alike(one: Sequence[StepRun], other: Sequence[StepRun]) -> bool:
     """The same exit codes and the same words, printed or written. Times, ids and order do not count."""
-    if len(one.runs) != len(other.runs):
+    if [run.seen.exit_code for run in one] != [run.seen.exit_code for run in other]:
         return False
-    for first, second in zip(one.runs, other.runs, strict=True):
-        if first.seen.exit_code != second.seen.exit_code:
-            return False
+    for first, second in zip(one, other, strict=True):
         for texts in zip(_left_by(first), _left_by(second), strict=True):
-            if texts[0] != texts[1] and words_of(texts[0], first.seen) != words_of(texts[1], second.seen):
+            if texts[0] != texts[1] and _words_of(texts[0], first.seen) != _words_of(texts[1], second.seen):
                 return False
     return True
 
@@ -128,17 +123,16 @@ def _left_by(run: StepRun) -> list[bytes]:
     return [seen.stdout, seen.stderr, seen.report_file or b"", written]
 
 
-def words_of(output: bytes, seen: Observation) -> Counter[bytes]:
-    scratch_words = set(re.findall(rb"\w+", f"{seen.scratch} {seen.binary}".encode(errors="replace")))
-    words = Counter(found[0] for found in re.finditer(rb"\b[A-Za-z_]{3,}+\b", output))
-    for word in scratch_words:
+def _words_of(output: bytes, seen: Observation) -> Counter[bytes]:
+    words = Counter(found[0] for found in _WORD.finditer(output))
+    for word in _WORD.findall(f"{seen.scratch} {seen.binary}".encode(errors="replace")):
         del words[word]
     return words
 
 
 def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
     """It refused the second, took only that, or made a report of each. Any other failure is a fault."""
-    if any(crash_of(run) for run in given_two.runs):
+    if any(has_crashed(run) for run in given_two.runs):
         return False
     for original, run in zip(base.runs, given_two.runs, strict=False):
         if (run.seen.exit_code == 0) != (original.seen.exit_code == 0):
@@ -148,124 +142,11 @@ def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
     run = given_two.runs[-1]
     original = base.runs[len(given_two.runs) - 1]
     if run.report and original.report:
-        has_lost = not _all_places(original.report) <= _all_places(run.report)
+        has_lost = not _places(original) <= _places(run)
         is_hollow = run.report.has_empty_object and not original.report.has_empty_object
         return has_lost and not is_hollow
     output = run.step.report and report_bytes(run.step.report, run.seen)
     return not output or not has_json(output) or is_several_documents(output)
-
-
-def held_to(
-    base: Attempt,
-    varied: Attempt,
-    changed: Collection[str],
-    kind: Input,
-    if_lost: Literal["fail", "warn"] | None,
-) -> Attempt:
-    """The attempt with only those failures that no healthy tool would have on such input."""
-    checks: list[Check] = []
-    for index, (original, run) in enumerate(zip(base.runs, varied.runs, strict=False)):
-        if crash_of(run) and (kind == "same" or runs_binary(run.step)):
-            return varied._replace(checks=(*checks, *_of_step(varied.checks, run, index)))
-        own = _of_step(varied.checks, run, index)
-        if kind == "same":
-            checks += own
-        elif not runs_binary(run.step):  # another program owes the changed input nothing
-            if run.seen.exit_code != original.seen.exit_code:
-                return Attempt(varied.runs[: index or 1], tuple(checks), varied.kept)
-            continue
-        else:
-            checks += _tolerated(own, original, run, changed, kind)
-        if _lists_reports(original, run) and kind != "same":
-            continue
-        if if_lost and original.report and run.report and "findings" not in run.step.skip:
-            lost = _check_nothing_lost(original, run, changed, kind, if_lost)
-            checks.append(in_step(lost, run.step.number))
-    return varied._replace(checks=tuple(checks))
-
-
-def _of_step(checks: Sequence[Check], run: StepRun, index: int) -> list[Check]:
-    """A failed setup command has no step."""
-    return [check for check in checks if check.step == run.step.number or not (index or check.step)]
-
-
-def _tolerated(
-    checks: list[Check], original: StepRun, run: StepRun, changed: Collection[str], kind: Input
-) -> list[Check]:
-    if not any(check.verdict == "fail" for check in checks):
-        return checks
-    verdict, reason = _how_bad(checks, original, run, changed, kind)
-    tolerated = []
-    for check in checks:
-        if check.verdict == "fail" and verdict == "skipped":
-            check = structs.replace(check, verdict=verdict, message=reason, hint="")
-        elif check.verdict == "fail" and verdict == "warn":
-            check = structs.replace(check, verdict=verdict, hint=f"This only warns, since {reason}.")
-        tolerated.append(check)
-    return tolerated
-
-
-def _how_bad(
-    checks: list[Check], original: StepRun, run: StepRun, changed: Collection[str], kind: Input
-) -> tuple[Verdict, str]:
-    """For a step that failed without a crash."""
-    may_reject = kind in MAY_BE_REJECTED
-    if run.step.report and not run.report:
-        if has_json(report_bytes(run.step.report, run.seen) or b""):
-            return "fail", ""
-        is_named = names_any(run.seen, changed)
-        if may_reject and is_named:
-            return "skipped", "it rejected the changed input"
-        has_complained = run.seen.exit_code and (run.seen.stdout + run.seen.stderr).strip()
-        if has_complained and (may_reject or (kind == "repeated" and is_named)):
-            return "warn", "a tool may reject such input"
-        return "fail", ""
-    is_fatal = any(check.verdict == "fail" and RULE_OF[check.check].fatal for check in checks)
-    if is_fatal or run.report is None or _is_hollow(run.report, run.graalvm):
-        return "fail", ""
-    if _lists_reports(original, run):
-        return "skipped", "it lists a report for each file"
-    if _breaks_a_written_schema(run.report):
-        return "fail", ""
-    if _has_new_kind(original, run):
-        verdict: Verdict = "skipped" if may_reject else "warn"
-        return verdict, "the changed input brought a new kind of finding"
-    if _suggests_a_file(original, run):
-        return "warn", "it may be suggesting that file"
-    if may_reject:
-        return "warn", "a tool may garble what it says of such input"
-    return "fail", ""
-
-
-def _lists_reports(original: StepRun, run: StepRun) -> bool:
-    """One object for one file has become a list of such objects for several."""
-    if not original.report or not run.report:
-        return False
-    one, several = original.report.document, run.report.document
-    if type(one) is not dict or type(several) is not list or len(several) < 2:
-        return False
-    return all(type(item) is dict and item.keys() & one.keys() for item in several)
-
-
-def _suggests_a_file(original: StepRun, run: StepRun) -> bool:
-    """A tool that cites lines names a file that is not there, and no line of it."""
-    if not original.report or not run.report:
-        return False
-    absent = [place for place in _all_places(run.report) if place.path not in run.seen.before]
-    cites_lines = all(place.line for place in _all_places(original.report))
-    return bool(absent) and cites_lines and not any(place.line for place in absent)
-
-
-def _is_hollow(report: Report, graalvm: bool | None) -> bool:
-    """Outside a GraalVM image, a field that is `{}` may only be one that the sample had filled."""
-    is_telling = graalvm or any(finding.value == {} for finding in report.findings)
-    return bool(is_telling and check_hollow(report, graalvm))
-
-
-def _breaks_a_written_schema(report: Report) -> bool:
-    """One that was inferred knows only the kinds of finding in its sample."""
-    schema = report.spec.schema
-    return bool(schema and schema.relaxed is schema and check_schema(report).blocks)
 
 
 def names_any(seen: Observation, paths: Collection[str]) -> bool:
@@ -277,62 +158,159 @@ def names_any(seen: Observation, paths: Collection[str]) -> bool:
     return False
 
 
-def _check_nothing_lost(
-    original: StepRun, run: StepRun, changed: Collection[str], kind: Input, verdict: Verdict
-) -> Check:
-    """A complaint about the changed files may rightly hide old findings, as a syntax error does."""
-    base, varied = original.report, run.report
-    assert base
-    assert varied
-    if not base.spec.findings:
-        return Check("findings", "skipped", "no findings query")
-    places = _all_places(varied)
-    if lost := _all_places(base) - places:
+class _Change(NamedTuple):
+    """A step's run on changed input, beside its run in the case."""
+
+    original: StepRun
+    run: StepRun
+    paths: Collection[str]  # of the changed files
+
+
+class _Row(NamedTuple):
+    applies: Callable[[_Change], bool]
+    valid: Verdict
+    duplicated: Verdict
+    malformed: Verdict
+    reason: str = ""
+
+
+def held_to(base: Attempt, varied: Attempt, changed: Collection[str], kind: Input) -> Attempt:
+    """The attempt with only those failures that no healthy tool would have on such input."""
+    checks: list[Check] = []
+    for index, (original, run) in enumerate(zip(base.runs, varied.runs, strict=False)):
+        if kind != "same" and not runs_binary(run.step):  # another program need not cope with the change
+            if run.seen.exit_code != original.seen.exit_code:
+                return Attempt(varied.runs[: index or 1], tuple(checks), varied.kept)
+            continue
+        # A failed setup command has no step.
+        own = [check for check in varied.checks if check.step == run.step.number or not (index or check.step)]
+        change = _Change(original, run, changed)
+        if has_crashed(run):
+            checks += own
+            break
+        checks += _graded(own, _BAD_REPORT if run.report else _NO_REPORT, change, kind)
+        if kind != "malformed" and (lost := _check_nothing_lost(change)):
+            (lost,) = _graded([lost], _LOST_LOCATION, change, kind)
+            if kind == "unusual" and lost.verdict == "fail":
+                lost = structs.replace(lost, verdict="warn")
+            checks.append(in_step(lost, run.step.number))
+    return varied._replace(checks=tuple(checks))
+
+
+def _graded(checks: list[Check], table: Sequence[_Row], change: _Change, kind: Input) -> list[Check]:
+    """The first row that applies gives the verdict of what failed. With none, the failure stands."""
+    if kind == "same" or not any(check.verdict == "fail" for check in checks):
+        return checks
+    row = next((row for row in table if row.applies(change)), None)
+    if row is None:
+        return checks
+    verdict = {"valid": row.valid, "duplicated": row.duplicated}.get(kind, row.malformed)
+    graded = []
+    for check in checks:
+        if check.verdict == "fail" and verdict == "skipped":
+            check = structs.replace(check, verdict=verdict, message=row.reason, hint="")
+        elif check.verdict == "fail" and verdict == "warn":
+            check = structs.replace(check, verdict=verdict, hint=f"This only warns, since {row.reason}.")
+        graded.append(check)
+    return graded
+
+
+def _check_nothing_lost(change: _Change) -> Check | None:
+    base, varied = change.original.report, change.run.report
+    if not (base and varied and base.spec.findings) or "findings" in change.run.step.skip:
+        return None
+    if lost := _places(change.original) - _places(change.run):
         message = f"{count(len(lost), 'original location')} lost: {some(sorted_places(lost))}"
     elif len(varied.findings) < len(base.findings):
         found = count(len(varied.findings), "finding")
         message = f"{found}, where the case itself has {len(base.findings):,}"
     else:
         return Check("findings", "pass", "no original location is lost")
-    if kind == "same":
-        return Check("findings", verdict, message)
-    has_stopped = len(varied.errors()) > len(base.errors()) or (
-        names_any(run.seen, changed)
-        and not any(place.path in changed for place in places)
-        and (kind in MAY_BE_REJECTED or run.seen.exit_code not in (0, original.seen.exit_code))
-    )
-    if not (has_stopped and kind != "sound") and not _has_new_kind(original, run):
-        return Check("findings", verdict, message)
-    if kind in MAY_BE_REJECTED:
-        return Check("findings", "skipped", "it stopped at the changed input")
-    return Check("findings", "warn", message, "It objects to the changed files, which may hide the rest.")
+    return Check("findings", "fail", message)
 
 
-def _all_places(report: Report) -> frozenset[Place]:
+def _places(run: StepRun) -> frozenset[Place]:
     places: set[Place] = set()
-    for finding in report.findings:
-        places.update(report.places(finding))
+    if run.report:
+        for finding in run.report.findings:
+            places.update(run.report.places(finding))
     return frozenset(places)
 
 
-def _has_new_kind(original: StepRun, run: StepRun) -> bool:
-    base, varied = original.report, run.report
+def _has_broken_json(change: _Change) -> bool:
+    """Where the step has no report, only a check of its JSON can have failed."""
+    spec = change.run.step.report
+    return spec is None or has_json(report_bytes(spec, change.run.seen) or b"")
+
+
+def _complains(change: _Change) -> bool:
+    seen = change.run.seen
+    return change.run.outcome != "worked" and bool(seen.stdout.strip() or seen.stderr.strip())
+
+
+def _names_it(change: _Change) -> bool:
+    return names_any(change.run.seen, change.paths)
+
+
+def _objects_by_name(change: _Change) -> bool:
+    return _complains(change) and _names_it(change)
+
+
+def _only_names_it(change: _Change) -> bool:
+    """It names a changed file, and has no finding there."""
+    return _names_it(change) and not any(place.path in change.paths for place in _places(change.run))
+
+
+def _stops_at_it(change: _Change) -> bool:
+    original, run, _ = change
+    if original.report and run.report and len(run.report.errors()) > len(original.report.errors()):
+        return True
+    return run.seen.exit_code not in (0, original.seen.exit_code) and _only_names_it(change)
+
+
+def _is_hollow(change: _Change) -> bool:
+    """Outside a GraalVM image, a field that is `{}` may only be one that the sample had filled."""
+    report, graalvm = change.run.report, change.run.graalvm
+    assert report
+    is_telling = graalvm or any(finding.value == {} for finding in report.findings)
+    return bool(is_telling and check_hollow(report, graalvm))
+
+
+def _lists_reports(change: _Change) -> bool:
+    """One object for one file has become a list of such objects for several."""
+    one, several = (run.report and run.report.document for run in (change.original, change.run))
+    if type(one) is not dict or type(several) is not list or len(several) < 2:
+        return False
+    return all(type(item) is dict and item.keys() & one.keys() for item in several)
+
+
+def _breaks_a_written_schema(change: _Change) -> bool:
+    """One that was inferred knows only the kinds of finding in its sample."""
+    report = change.run.report
+    assert report
+    schema = report.spec.schema
+    return bool(schema and schema.relaxed is schema and check_schema(report).blocks)
+
+
+def _suggests_a_file(change: _Change) -> bool:
+    """A tool that cites lines names a file that is not there, and no line of it."""
+    absent = [place for place in _places(change.run) if place.path not in change.run.seen.before]
+    cites_lines = all(place.line for place in _places(change.original))
+    return bool(absent) and cites_lines and not any(place.line for place in absent)
+
+
+def _has_new_kind(change: _Change) -> bool:
+    base, varied = change.original.report, change.run.report
     if base is None or varied is None:
         return False
     fields: dict[Query, None] = {}
-    for wanted in original.step.findings:
+    for wanted in change.original.step.findings:
         fields |= {field: None for field, value in wanted.where if isinstance(value, str)}
     kinds = {_kind(fields, finding) for finding in base.findings}
     unlike = {_substance(varied, one) for one in varied.findings if _kind(fields, one) not in kinds}
-    if not unlike:
-        return False
     # A serial id gives every finding its own label, so one that only repeats an original is not new.
-    originals = {_substance(base, finding) for finding in base.findings}
-    for substance in unlike - originals:
-        is_repeat = any(substance <= known for known in originals)
-        if not is_repeat:
-            return True
-    return False
+    originals = {_substance(base, finding) for finding in base.findings} if unlike else set()
+    return any(not any(substance <= known for known in originals) for substance in unlike - originals)
 
 
 def _kind(fields: Collection[Query], finding: Finding) -> Hashable:
@@ -350,7 +328,7 @@ def _labels(finding: Finding) -> list[str]:
         if not isinstance(value, str) or len(value.split()) != 1:
             continue
         is_of_the_place = value in snippets or any(path in value for path in paths)
-        is_fingerprint = re.fullmatch(r"[0-9a-fA-F-]{16,}", value)
+        is_fingerprint = len(value) >= 16 and not value.lower().strip("0123456789abcdef-")
         if not is_of_the_place and not is_fingerprint:
             labels.append(value)
     return labels
@@ -370,3 +348,28 @@ def _texts(value: Any) -> Iterator[str]:
         yield value
     for _, child in members(value):
         yield from _texts(child)
+
+
+# The table of docs/unforeseen.md. Each row has the verdicts on valid, duplicated and malformed input.
+_REPORT_A_FILE = _Row(_lists_reports, "skipped", "skipped", "skipped", "it lists a report for each file")
+_NEW_KIND = _Row(_has_new_kind, "warn", "warn", "skipped", "the changed input brought a new kind of finding")
+_NO_REPORT = (
+    _Row(_has_broken_json, "fail", "fail", "fail"),
+    _Row(_objects_by_name, "fail", "warn", "skipped", "it rejected the changed input"),
+    _Row(_names_it, "fail", "fail", "skipped", "it rejected the changed input"),
+    _Row(_complains, "fail", "fail", "warn", "a tool may reject such input"),
+)
+_BAD_REPORT = (
+    _Row(_is_hollow, "fail", "fail", "fail"),
+    _REPORT_A_FILE,
+    _Row(_breaks_a_written_schema, "fail", "fail", "fail"),
+    _NEW_KIND,
+    _Row(_suggests_a_file, "warn", "warn", "warn", "it may be suggesting that file"),
+    _Row(lambda change: True, "fail", "fail", "warn", "a tool may garble what it says of such input"),
+)
+_LOST_LOCATION = (
+    _REPORT_A_FILE,
+    _NEW_KIND,
+    _Row(_stops_at_it, "fail", "warn", "skipped", "it stopped at the changed input"),
+    _Row(_only_names_it, "fail", "fail", "skipped", "it stopped at the changed input"),
+)

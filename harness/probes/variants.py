@@ -2,11 +2,10 @@
 
 import os
 import posixpath
-import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -15,18 +14,19 @@ from harness.judge.diagnose import find_crash
 from harness.judge.parsing import PIPE_BUFFER
 from harness.judge.registry import Holds, checks_that_hold
 from harness.judge.step_run import StepRun, report_bytes
+from harness.paths import split_lead
 from harness.probes import variant_checks
 from harness.probes.confinement import confine, excuse_denial
 from harness.probes.derived import (
     CRASH_ONLY,
     Trial,
-    crash_of,
+    derive,
     differs_from_snapshots,
-    on_other_input,
-    only_warning,
+    has_crashed,
     result_of,
     runs_binary,
     save_case,
+    with_step,
 )
 from harness.probes.same_result import SameResult
 from harness.record.reruns import further_runs
@@ -47,7 +47,7 @@ STDIN = "\0stdin"  # stands for a case's input where it has no files
 UNREAD = "nothing shows that the tool read the changed files"
 _NEXT_STEP = '--save-variants keeps it as a case. If the tool need not cope, leave "{}" out of variants.'
 _NO_TEXT = "it has no text files"
-_NOT_IN_WINDOWS_NAMES = r'[<>:"\\|?*\x00-\x1f]'
+_NOT_IN_WINDOWS_NAMES = frozenset('<>:"\\|?*').union(map(chr, range(32)))
 
 
 def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = False) -> list[CaseResult]:
@@ -137,7 +137,7 @@ class Variator:
                 yield from self._one_more_file(content)
             case kinds.Rewritten():
                 for rewrite in variant.rewrites:
-                    yield self._rewritten(rewrite, variant.input, variant.if_lost)
+                    yield self._rewritten(rewrite, variant.input)
             case kinds.Variables(values):
                 yield self._with_variables(values)
             case kinds.ClosedPipe():
@@ -193,7 +193,7 @@ class Variator:
             placements.insert(0, Placement(_beside, in_args=True))
         for placement in placements:
             case, added = self._adding(placement, originals, ["2"])
-            trial = self._run(case, added, "repeated", "fail", prove=True)
+            trial = self._run(case, added, "duplicated", prove=True)
             assert trial.attempt
             is_refused = placement.in_args and variant_checks.takes_one_file(self.base, trial.attempt)
             if not is_refused and (trial.fails or not trial.idle):
@@ -217,7 +217,7 @@ class Variator:
                 files[path] = entry
                 while path := posixpath.dirname(path):
                     files.setdefault(path, FOLDER)
-        case = structs.replace(self.case, fixture=files)
+        case = derive(self.case, files=files)
         if placement.in_args:
             case = _with_paths_in_args(case, with_copies)
         return case, added
@@ -232,57 +232,51 @@ class Variator:
         if not originals:
             return Trial(idle=f"the case prints {format_size(_output_size(self.base))} already")
         case, added = self._adding(placement, originals, _numbers(total))
-        return self._run(case, added, "repeated", "fail")
+        return self._run(case, added, "duplicated")
 
     def _fill_the_pipe(self) -> Trial:
-        """Each round guesses, from the last one's growth, how many copies would fill the pipe twice."""
-        slow = {"slow_reader": True}
+        """Each round has as many copies as would fill the pipe twice, going by the last."""
         timeout = 4 * max(step.timeout for step in self.case.steps)
+
+        def read_slowly(case: Case, added: Sequence[str], kind: Input) -> Trial:
+            return self._run(derive(case, slow_reader=True).with_steps(timeout=timeout), added, kind)
+
         if _output_size(self.base) > PIPE_BUFFER:
-            return self._run(_surrounded(self.case, **slow).with_steps(timeout=timeout), (), "same", "fail")
+            return read_slowly(self.case, (), "same")
         placement, trial = self._discovery
         if placement is None or trial.attempt is None:
             return trial
         originals = self._to_copy(1)
         weight = sum(len(self.files[path].data) for path in originals) or 1
-        most_files = MAX_ADDED_FILES
-        if placement.in_args and self.base.seen.windows:
-            most_files = MAX_WINDOWS_ARGS
+        most_files = MAX_WINDOWS_ARGS if placement.in_args and self.base.seen.windows else MAX_ADDED_FILES
         most = min(most_files // len(originals), MAX_ADDED_BYTES // weight)
         total, size, wanted = 2, _output_size(trial.attempt), 12
         while total < most:
-            step = min(wanted, most) - total
-            total += step
-            case, added = self._adding(placement, originals, _numbers(total))
-            trial = self._run(
-                _surrounded(case, **slow).with_steps(timeout=timeout), added, "repeated", "fail"
-            )
+            last_total, last_size, total = total, size, min(wanted, most)
+            trial = read_slowly(*self._adding(placement, originals, _numbers(total)), "duplicated")
             assert trial.attempt
-            size, growth = _output_size(trial.attempt), _output_size(trial.attempt) - size
+            size = _output_size(trial.attempt)
             if size > PIPE_BUFFER or trial.fails:
                 return trial
-            if growth < step:  # less than a byte a copy
+            if size - last_size < total - last_total:  # less than a byte a copy
                 break
-            wanted = total + (2 * PIPE_BUFFER - size) * step // growth + 1
+            wanted = total * 2 * PIPE_BUFFER // size
         return Trial(idle="the report does not grow past 64 KiB")
 
     def _named(self, label: str, variant: kinds.Names) -> Trial:
-        if (os.name == "nt" or self.base.seen.windows) and re.search(_NOT_IN_WINDOWS_NAMES, label):
+        if (os.name == "nt" or self.base.seen.windows) and _NOT_IN_WINDOWS_NAMES.intersection(label):
             return Trial(idle="Windows allows no such name")
         folder = variant.parent_folder or self.case.surroundings.parent_folder
         placement, first = self._discovery
         if placement and first.attempt and first.attempt.verdict == "pass":
             case, added = self._adding(placement, self._to_copy(1), [label])
-            if_lost: Literal["fail"] | None = "fail" if variant.input == "sound" else None
-            trial = self._run(
-                _surrounded(case, parent_folder=folder), added, variant.input, if_lost, prove=True
-            )
-            if trial.attempt and trial.idle and self.cited and variant.input == "sound":
+            trial = self._run(derive(case, parent_folder=folder), added, variant.input, prove=True)
+            if trial.attempt and trial.idle and self.cited and variant.input == "valid":
                 message = f"it reads a copy with an ASCII name, but passed over {added[0]}"
                 trial = trial._replace(attempt=trial.attempt.plus(Check("variant", "warn", message)))
             return trial._replace(idle="") if variant.parent_folder else trial
         if variant.parent_folder:
-            trial = self._run(_surrounded(self.case, parent_folder=folder), (), "same", "fail")
+            trial = self._run(derive(self.case, parent_folder=folder))
             return trial if self.files or self.base.seen.after else trial._replace(idle="it has no files")
         return self._renamed(label)
 
@@ -293,12 +287,12 @@ class Variator:
         names = {path: _beside(path, label) for path in self.sources}
         files = {names.get(path, path): entry for path, entry in self.files.items()}
         case = _with_paths_in_args(self.case, {old: [new] for old, new in names.items()})
-        trial = self._run(structs.replace(case, fixture=files), list(names.values()), "rough", None)
+        trial = self._run(derive(case, files=files), list(names.values()), "malformed")
         assert trial.attempt
         # A tool that finds its files by a fixed name or a pattern may now have been run on nothing.
         beginnings = [name.partition(label)[0] + label[0] for name in names.values()]
         has_met_them = self._in_args(names) or variant_checks.names_any(trial.attempt.seen, beginnings)
-        if not has_met_them and not crash_of(trial.attempt.runs[-1]):
+        if not has_met_them and not has_crashed(trial.attempt.runs[-1]):
             return Trial(idle=UNREAD)
         codes = [run.seen.exit_code for run in trial.attempt.runs]
         is_alike = codes == [run.seen.exit_code for run in self.base.runs[: len(codes)]]
@@ -312,15 +306,13 @@ class Variator:
         one_of_each_type = {posixpath.splitext(path)[1]: path for path in self.sources if path != STDIN}
         if originals := list(one_of_each_type.values()):
             case, added = self._adding(placement or Placement(_beside), originals, ["2"], content)
-            yield self._run(case, added, "spoilt", "fail")._replace(idle="" if placement else UNREAD)
+            yield self._run(case, added, "mixed")._replace(idle="" if placement else UNREAD)
         if not placement:
-            yield self._rewritten(lambda data, spots: content, "rough", None)
+            yield self._rewritten(lambda data, spots: content, "malformed")
 
-    def _rewritten(
-        self, rewrite: kinds.Rewrite, kind: Input, if_lost: Literal["fail", "warn"] | None
-    ) -> Trial:
-        # A tool that stops at a rough settings file would never come to its sources.
-        paths = self.sources if kind == "rough" else list(self.texts)
+    def _rewritten(self, rewrite: kinds.Rewrite, kind: Input) -> Trial:
+        # A tool that stops at a malformed settings file would never come to its sources.
+        paths = list(self.texts) if kind == "valid" else self.sources
         changed = {}
         for path in paths:
             data = rewrite(self.texts[path].data, self._spots.get(path, ()))
@@ -328,7 +320,7 @@ class Variator:
                 changed[path] = data
         if not changed:
             return Trial(idle="it changes no file" if paths else _NO_TEXT)
-        trial = self._run(_with_contents(self.case, changed), list(changed), kind, if_lost)
+        trial = self._run(_with_contents(self.case, changed), list(changed), kind)
         return trial if trial.fails or self._reads(changed) else trial._replace(idle=UNREAD)
 
     def _with_variables(self, values: Mapping[str, str | None]) -> Trial:
@@ -339,8 +331,8 @@ class Variator:
             return Trial(idle="it would fall back on your real home folder, which this system cannot protect")
         unset = [name for name in (*self.case.surroundings.unset_env, *values) if name not in given]
         steps = tuple(structs.replace(step, env=step.env | given) for step in self.case.steps)
-        case = _surrounded(structs.replace(self.case, steps=steps), unset_env=unset)
-        trial = self._run(case, (), "same", "fail", variables=list(values))
+        case = derive(structs.replace(self.case, steps=steps), unset_env=unset)
+        trial = self._run(case, variables=list(values))
         in_container = bool(self.session.environment.image)
         if in_container and "HOME" in values:
             return trial._replace(idle="a container always sets HOME")
@@ -356,7 +348,7 @@ class Variator:
             if not (run.seen.stdout and runs_binary(run.step)):
                 continue
             alone = structs.replace(self._from_step(index), steps=(run.step,))
-            case = _surrounded(alone.with_steps(report=None), closed_stdout=True)
+            case = derive(alone.with_steps(report=None), closed_stdout=True)
             try:
                 attempt = self.session.attempt(case, CRASH_ONLY)
             except Unsupported as reason:
@@ -367,12 +359,12 @@ class Variator:
             hint = (
                 "Likely cause: it expects no reader to stop early, as `| head` does. Many tools share that."
             )
-            yield Trial(case, only_warning(attempt, hint))
+            yield Trial(case, attempt.only_warning(hint))
 
     def _with_page_size(self, size: int) -> Trial:
-        case = _surrounded(self.case, page_size=size)
+        case = derive(self.case, page_size=size)
         try:
-            trial = self._run(case, (), "same", "fail")
+            trial = self._run(case)
         except Unsupported as reason:
             return Trial(idle=reason.message)
         assert trial.attempt
@@ -380,7 +372,7 @@ class Variator:
         if diagnosis and diagnosis.page_size:
             return trial
         hint = f"This may be the emulator's fault. Try a machine with pages of {size // 1024} KiB."
-        return trial._replace(attempt=only_warning(trial.attempt, hint))
+        return trial._replace(attempt=trial.attempt.only_warning(hint))
 
     # Steps
 
@@ -420,9 +412,8 @@ class Variator:
     def _run(
         self,
         case: Case,
-        changed: Sequence[str],
-        kind: Input,
-        if_lost: Literal["fail", "warn"] | None,
+        changed: Sequence[str] = (),
+        kind: Input = "same",
         *,
         prove: bool = False,
         variables: Sequence[str] = (),
@@ -430,18 +421,18 @@ class Variator:
         """With `prove`, it is idle unless something shows that the tool read the changed files."""
         holds = Holds.FOR_ITS_FILES
         if kind != "same":
-            case, holds = _up_to_last_own_step(on_other_input(case, kind)), Holds.FOR_ANY_INPUT
+            case, holds = _up_to_last_own_step(derive(case, kind)), Holds.FOR_ANY_INPUT
         attempt = self.session.attempt(case, checks_that_hold(holds))
         if self.also and (check := self.also(attempt.runs[-1])):
             attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
-        attempt = variant_checks.held_to(self.base, attempt, set(changed), kind, if_lost)
+        attempt = variant_checks.held_to(self.base, attempt, set(changed), kind)
         if kind == "same" and not attempt.failure and not self._is_as_expected(attempt):
             attempt = attempt.plus(self._same_result.check(attempt, variables))
         attempt = excuse_denial(self.base, attempt)
         is_read = not prove or self._shows_reading(attempt, changed)
         if attempt.verdict == "pass":
             attempt = _without_reports(attempt)
-        is_read = is_read or not variant_checks.ends_alike(attempt, self._control(case, changed))
+        is_read = is_read or not variant_checks.ends_alike(attempt.runs, self._control(case, changed))
         return Trial(case, attempt, "" if is_read else UNREAD, kind)
 
     @cached_property
@@ -454,27 +445,29 @@ class Variator:
         return has_snapshots and not differs_from_snapshots(attempt)
 
     def _shows_reading(self, attempt: Attempt, added: Sequence[str]) -> bool:
-        base = self.base._replace(runs=self.base.runs[: len(attempt.runs)])
-        if variant_checks.outcome(attempt) != variant_checks.outcome(base):
+        if any(_tally(run) != _tally(own) for run, own in zip(attempt.runs, self.base.runs, strict=False)):
             return True
         return not variant_checks.cited_files(attempt).keys().isdisjoint(added)
 
     def _reads(self, paths: Iterable[str]) -> bool:
         """Whether the case's own run read any of these."""
         key = frozenset(paths)
+        if not key.isdisjoint(variant_checks.cited_files(self.base)):
+            return True
         if key not in self._is_read:
-            is_read = not key.isdisjoint(variant_checks.cited_files(self.base))
-            if not is_read:
-                case = _up_to_last_own_step(self.case)
-                base = self.base._replace(runs=self.base.runs[: len(case.steps)])
-                is_read = not variant_checks.ends_alike(base, self._control(case, key))
-            self._is_read[key] = is_read
+            case = _up_to_last_own_step(self.case)
+            own = self.base.runs[: len(case.steps)]
+            self._is_read[key] = not variant_checks.ends_alike(own, self._control(case, key))
         return self._is_read[key]
 
-    def _control(self, case: Case, paths: Iterable[str]) -> Attempt:
+    def _control(self, case: Case, paths: Iterable[str]) -> Sequence[StepRun]:
         """A log such as "skipping a_2.py" names a file too. Only what depends on its content is proof."""
         control = _with_contents(case, dict.fromkeys(paths, MALFORMED)).with_steps(report=None)
-        return self.session.attempt(control, (), keep=False)
+        return self.session.attempt(control, (), keep=False).runs
+
+
+def _tally(run: StepRun) -> tuple[int | None, int]:
+    return run.seen.exit_code, len(run.report.findings) if run.report else 0
 
 
 def _texts_in(files: Tree) -> dict[str, Entry]:
@@ -487,20 +480,18 @@ def _texts_in(files: Tree) -> dict[str, Entry]:
 
 def _with_contents(case: Case, contents: Mapping[str, bytes]) -> Case:
     if STDIN in contents:
-        first, *rest = case.steps
-        table = structs.replace(first.table, stdin=contents[STDIN].decode(errors="surrogateescape"))
-        return structs.replace(case, steps=(structs.replace(first, table=table), *rest))
+        stdin = contents[STDIN].decode(errors="surrogateescape")
+        return with_step(case, 0, table=structs.replace(case.steps[0].table, stdin=stdin))
     files = dict(case.files())
     for path, data in contents.items():
         files[path] = files[path]._replace(data=data)
-    return structs.replace(case, fixture=files)
+    return derive(case, files=files)
 
 
 def _split_path(word: str) -> tuple[str, str]:
     """An argument as what stands before a path in the copy, and that path."""
-    found = re.match(r"(?:-[^=]*=)?(?:\./|\{repo\}/)?", word)
-    assert found
-    return found[0], word[found.end() :]
+    path = split_lead(word)[1].removeprefix("{repo}/").removeprefix("./")
+    return word.removesuffix(path), path
 
 
 def _with_paths_in_args(case: Case, replacements: Mapping[str, Sequence[str]]) -> Case:
@@ -512,10 +503,6 @@ def _with_paths_in_args(case: Case, replacements: Mapping[str, Sequence[str]]) -
             args += [prefix + new for new in replacements.get(path, [path])]
         steps.append(structs.replace(step, args=tuple(args)))
     return structs.replace(case, steps=tuple(steps))
-
-
-def _surrounded(case: Case, **changes: Any) -> Case:
-    return structs.replace(case, surroundings=structs.replace(case.surroundings, **changes))
 
 
 def _up_to_last_own_step(case: Case) -> Case:

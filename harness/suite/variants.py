@@ -12,13 +12,14 @@ from typing import Literal
 from msgspec import Struct
 
 # How far the input is from the case's own:
-#   same      only the surroundings differ
-#   sound     a tool must take it as it took the case
-#   repeated  sound, but a tool may object to what is declared twice
-#   spoilt    sound, but for one more file, which a tool may reject
-#   rough     a tool may reject it or garble it, but not crash
-Input = Literal["same", "sound", "repeated", "spoilt", "rough"]
-MAY_BE_REJECTED = ("spoilt", "rough")
+#   same        only the surroundings differ
+#   valid       a tool must take it as it took the case
+#   duplicated  valid, but a tool may object to what is declared twice
+#   mixed       valid, but for one more file, which a tool may reject
+#   unusual     like malformed, but a tool should still find what it found
+#   malformed   a tool may reject it or garble it, but not crash
+Input = Literal["same", "valid", "duplicated", "mixed", "unusual", "malformed"]
+MAY_BE_REJECTED = ("mixed", "unusual", "malformed")
 
 
 class Spot(Struct, frozen=True):
@@ -52,8 +53,7 @@ class Rewritten(Struct, frozen=True):
     """A run for each rewrite."""
 
     rewrites: tuple[Rewrite, ...]
-    input: Input = "rough"
-    if_lost: Literal["fail", "warn"] | None = None  # the verdict when an original location is gone
+    input: Input = "malformed"
 
 
 class Variables(Struct, frozen=True):
@@ -164,11 +164,11 @@ VARIANTS: dict[str, Variant] = {
     "three-copies": Copies(3),
     "many-copies": Copies(12),
     "large-report": Copies(None),
-    "non-ascii-path": Names((NON_ASCII,), "sound", parent_folder=NON_ASCII),
-    "odd-names": Names(("a b'&#%41;,=+", 'q"\\z<>:\t\n\x1b'), "rough"),
-    "crlf": Rewritten((_crlf,), "sound", if_lost="fail"),
+    "non-ascii-path": Names((NON_ASCII,), "valid", parent_folder=NON_ASCII),
+    "odd-names": Names(("a b'&#%41;,=+", 'q"\\z<>:\t\n\x1b'), "malformed"),
+    "crlf": Rewritten((_crlf,), "valid"),
     "cr-only": Rewritten((_cr_only, _cr_only_with_an_error)),
-    "bom": Rewritten((_with_bom,), if_lost="warn"),
+    "bom": Rewritten((_with_bom,), "unusual"),
     "wide-text": Rewritten(
         (
             _around(_LETTERS * 130),

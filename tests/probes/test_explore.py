@@ -51,7 +51,7 @@ def calls(monkeypatch):
 
 
 def test_a_case_whose_output_was_reworded_is_still_explored_and_varied(tmp_path):
-    case = CASE["one/case.toml"] + '\nstdout_matches = "the old wording"'
+    case = CASE["one/case.toml"] + '\nstdout_matches = "the old wording"\nvariants = ["repeat"]'
     folder = suite(tmp_path, f"*high*) {PANIC};;", files={"one/case.toml": case})
     smoke("explore", folder).expect(1, "the old wording", "--level=high", "panicked")
     assert smoke_json("run", folder, "--variants").expect(1).verdicts()["one/repeat"] == "pass"
@@ -110,6 +110,21 @@ def test_what_is_asked_for_as_json_must_be_json(tmp_path, prints, verdict):
     assert (verdicts["one/--format=json"], verdicts["one/--format=xml"]) == (verdict, "pass")
     if verdict == "fail":
         assert smoke_json("run", folder).verdicts() == {"one": "pass", "one-format-json": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("always", "given", "verdict"),
+    [
+        (":", "echo 'Usage: tool FILE'", "skipped"),
+        (":", "echo 'a.txt:1: unknown option in a comment'; exit 1", "pass"),
+        ("echo 'See tool --help for more.'", "echo faster", "pass"),
+    ],
+    ids=["usage with exit 0", "finding", "banner"],
+)
+def test_only_a_refused_option_is_not_exercised(tmp_path, always, given, verdict):
+    script = f"""{always}; case $1 in --help) echo '  --fast  Hurry';; --fast) {given};; esac"""
+    folder = script_suite(tmp_path, script, CASE | {"one/case.toml": ""})
+    assert smoke_json("explore", folder).verdicts()["one/--fast"] == verdict
 
 
 def test_each_format_meets_the_variants_of_the_input(tmp_path):

@@ -132,7 +132,7 @@ def test_each_change_reaches_the_tool_in_its_own_variant_alone(tmp_path):
         for name, test in TRIGGERS.items()
     ]
     script = "\n".join(['LANG=$LANG; grep() { LC_ALL=C command grep "$@"; }', *lines, SAY_ALL])
-    done = smoke_json("run", linter(tmp_path, script), "--variants").expect(1)
+    done = smoke_json("run", linter(tmp_path, script, **only(*TRIGGERS, "repeat")), "--variants").expect(1)
     causes = {case["variant"]: case["cause"] for case in done.result["cases"] if case["verdict"] == "fail"}
     assert causes == {name: f"src/{name}.rs:1" for name in TRIGGERS}
 
@@ -185,18 +185,42 @@ def test_a_tool_may_stop_at_a_malformed_file_if_it_says_so(tmp_path, at_an_error
     assert smoke_json("run", folder, "--variants").verdicts()["one/malformed-file"] == verdict
 
 
+def test_a_skip_of_the_crash_check_excuses_no_signal(tmp_path):
+    script = f"grep -qs unclosed a_2.txt && {{ echo a_2.txt >&2; kill -SEGV $$; }}; {SAY_ALL}"
+    case = only("malformed-file", case='skip = { crash = "noisy" }\n' + ONE_FINDING["one/case.toml"])
+    smoke("run", linter(tmp_path, script, **case), "--variants").expect(1, "SIGSEGV")
+
+
+@pytest.mark.parametrize(
+    ("variant", "then", "verdict"),
+    [
+        ("two-copies", "echo a_2.txt: declared twice >&2; exit 2", "warn"),
+        ("two-copies", "echo cannot go on >&2; exit 2", "fail"),
+        ("two-copies", "echo reading a_2.txt >&2", "fail"),
+        ("crlf", "echo a.txt: bad line end >&2; exit 2", "fail"),
+        ("crlf", "echo []", "fail"),
+        ("bom", "echo []", "warn"),
+        ("bom", "echo cannot read a.txt >&2; echo []", "pass"),
+        ("cr-only", "echo []", "pass"),
+    ],
+)
+def test_the_verdict_depends_on_how_far_the_input_is_from_the_cases(tmp_path, variant, then, verdict):
+    script = f"""if [ "$(cat *.txt)" = todo ]; then echo "[$(say todo a.txt)]"; else {then}; fi"""
+    folder = linter(tmp_path, script, **only(variant), **{"smoke.toml": LINTER.replace("jsonl", "json")})
+    assert smoke_json("run", folder, "--variants").verdicts()[f"one/{variant}"] == verdict
+
+
 def test_a_snapshot_is_no_alarm_and_a_named_file_is_still_varied(tmp_path):
     script = 'for f in "$@"; do tr a-z A-Z < "$f" > "$f.up" && cat "$f.up"; done'
-    files = {
-        "one/case.toml": 'args = ["a.txt"]\nstdout_file = "stdout.txt"',
+    names = [name for name in VARIANTS if name not in ("turkish-locale", "large-pages", "large-report")]
+    files = only(*names, case='args = ["a.txt"]\nstdout_file = "stdout.txt"') | {
         "one/stdout.txt": "WORD\n",
         "one/repo/a.txt": "word\n",
         "one/after/a.txt": "word\n",
         "one/after/a.txt.up": "WORD\n",
     }
     verdicts = smoke_json("run", script_suite(tmp_path, script, files), "--variants").expect(0).verdicts()
-    idle = {name for name in VARIANTS if verdicts[f"one/{name}"] != "pass"}
-    assert idle <= {"turkish-locale", "large-pages", "large-report"}
+    assert verdicts == {"one": "pass"} | {f"one/{name}": "pass" for name in names}
 
 
 def test_a_tool_that_takes_one_file_meets_the_changes_in_that_file(tmp_path):
@@ -204,7 +228,8 @@ def test_a_tool_that_takes_one_file_meets_the_changes_in_that_file(tmp_path):
         [ $# = 1 ] || { echo usage >&2; exit 2; }
         case $1 in *%*) kill -SEGV $$;; esac; [ -s "$1" ] || kill -ABRT $$; cat "$1"
     """
-    folder = script_suite(tmp_path, script, {"one/case.toml": 'args = ["a.txt"]', "one/repo/a.txt": "word\n"})
+    case = only("two-copies", "odd-names", "empty-file", "malformed-file", case='args = ["a.txt"]')
+    folder = script_suite(tmp_path, script, case | {"one/repo/a.txt": "word\n"})
     done = smoke_json("run", folder, "--variants").expect(1)
     assert (failed(done), done.verdicts()["one/two-copies"]) == (["odd-names", "empty-file"], "skipped")
 
@@ -307,7 +332,7 @@ def test_one_cause_is_one_message(tmp_path):
 
 def test_with_the_same_files_the_exit_code_must_hold(tmp_path):
     done = smoke_json(
-        "run", script_suite(tmp_path, '[ "$HOME" ]', {"one/case.toml": ""}), "--variants"
+        "run", script_suite(tmp_path, '[ "$HOME" ]', only("no-home", case="")), "--variants"
     ).expect(1)
     assert done.verdicts()["one/no-home"] == "fail"
 
@@ -344,7 +369,7 @@ def elsewhere(folder, odd, usual=WORK, variants=SURROUNDINGS):
         (f"{WORK}; rm a.txt", "a.txt is missing"),
     ],
 )
-def test_the_same_input_owes_the_same_files_and_results(tmp_path, odd, said):
+def test_the_same_input_must_give_the_same_files_and_results(tmp_path, odd, said):
     assert failed(smoke_json("run", elsewhere(tmp_path, odd), "--variants").expect(1, said)) == SURROUNDINGS
 
 
@@ -371,7 +396,7 @@ def test_what_a_snapshot_masks_may_differ_in_other_surroundings(tmp_path):
     smoke("run", script_suite(tmp_path, script, files), "--variants").expect(0, "3 variants passed")
 
 
-def test_a_file_whose_name_varies_owes_its_content_too(tmp_path):
+def test_a_file_whose_name_varies_must_keep_its_content_too(tmp_path):
     script = f"if {IS_ODD}; then :; else echo create table; fi > $$.sql"
     files = only(*SURROUNDINGS, case="") | {"one/after/{~number}.sql": "create table\n"}
     assert failed(smoke_json("run", script_suite(tmp_path, script, files), "--variants")) == SURROUNDINGS
