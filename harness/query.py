@@ -1,7 +1,6 @@
 """JSONPath (RFC 9535). Plain paths such as `$.a[*].b` are walked directly, which is many times faster."""
 
 import re
-from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,10 @@ Location = tuple[str | int, ...]
 Node = tuple[Location, Any]
 Step = str | int | None  # a name, an index, or every child
 
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_PLAIN_STEP = re.compile(rf"\.({_NAME})|\['([\w ./$@-]*)'\]|\[(0|[1-9][0-9]{{0,8}})\]|\[\*\]|\.\*")
+_PLAIN_STEP = re.compile(
+    r"\.([A-Za-z_][A-Za-z0-9_]*)|\['([\w ./$@-]*)'\]|\[(0|[1-9][0-9]{0,8})\]|\[\*\]|\.\*"
+)
+_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | {ord("\\"): "\\\\", ord("'"): "\\'"}
 
 
 class Query:
@@ -25,23 +26,15 @@ class Query:
         self.text = text
         steps = _plain_steps(text)
         self._steps = steps or []
-        self._compiled = _compile(text) if steps is None else None
-        self.first: Callable[[Any], Any] = self._first_match  # None where nothing matches
-        if steps is not None and all(isinstance(step, str) for step in steps):
-            self.first = self._first_by_names
+        self._compiled = compile_query(text) if steps is None else None
+        self._is_names = steps is not None and all(isinstance(step, str) for step in steps)
 
     @property
     def segments(self) -> list[str]:
         """Each segment in its normal form, such as `['runs']`, `[*]` or `..['id']`."""
         if self._compiled:
             return [str(segment) for segment in self._compiled.segments]
-        segments = []
-        for step in self._steps:
-            segments.append("[*]" if step is None else f"[{step!r}]")
-        return segments
-
-    def parsed(self) -> "JSONPath":
-        return self._compiled or _compile(self.text)
+        return ["[*]" if step is None else f"[{step!r}]" for step in self._steps]
 
     def values(self, document: Any) -> list[Any]:
         if self._compiled:
@@ -70,10 +63,10 @@ class Query:
                     found.append(((*at, step), value[step]))
         return found
 
-    def _first_match(self, document: Any) -> Any:
-        return next(iter(self.values(document)), None)
-
-    def _first_by_names(self, value: Any) -> Any:
+    def first(self, value: Any) -> Any:
+        """None where nothing matches."""
+        if not self._is_names:
+            return next(iter(self.values(value)), None)
         for name in self._steps:
             if type(value) is not dict:
                 return None
@@ -90,7 +83,7 @@ def selectors_of(segment: str) -> list[str]:
     """`['a', 'b']` is `['a']` and `['b']`."""
     if "," not in segment or segment.startswith(".."):
         return [segment]
-    return [f"[{selector}]" for selector in _compile(f"${segment}").segments[0].selectors]
+    return [f"[{selector}]" for selector in compile_query(f"${segment}").segments[0].selectors]
 
 
 def members(value: Any) -> list[tuple[str | int, Any]]:
@@ -122,11 +115,9 @@ def same_value(left: Any, right: Any) -> bool:
 def _step_text(step: Step, any_index: bool) -> str:
     if not isinstance(step, str):
         return "[*]" if any_index or step is None else f"[{step}]"
-    if re.fullmatch(_NAME, step):
+    if step.isascii() and step.isidentifier():
         return f".{step}"
-    escaped = step.replace("\\", "\\\\").replace("'", "\\'")
-    escaped = re.sub(r"[\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", escaped)
-    return f"['{escaped}']"
+    return f"['{step.translate(_ESCAPES)}']"
 
 
 def _children(values: list[Any]) -> list[Any]:
@@ -152,15 +143,12 @@ def _plain_steps(text: str) -> list[Step] | None:
     position = 1
     while found := _PLAIN_STEP.match(text, position):
         name, quoted_name, index = found.groups()
-        if index:
-            steps.append(int(index))
-        else:
-            steps.append(name or quoted_name)  # None for a wildcard
+        steps.append(int(index) if index else name or quoted_name)  # None for a wildcard
         position = found.end()
     return steps if position == len(text) else None
 
 
-def _compile(text: str) -> "JSONPath":
+def compile_query(text: str) -> "JSONPath":
     from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError
 
     environment = JSONPathEnvironment(strict=True)

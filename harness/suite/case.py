@@ -11,11 +11,11 @@ import msgspec
 from msgspec import Struct, structs
 
 from harness.query import Query, path_text, query
-from harness.suite.dead_query import why_dead
 from harness.suite.model import (
     HOST,
     CaseFile,
     FindingTable,
+    KnownIssue,
     ReportTable,
     StepTable,
     SuiteFile,
@@ -26,7 +26,6 @@ from harness.suite.restraints import Confinement, Slowdown
 from harness.suite.toml_file import (
     BadKey,
     at_key,
-    below_key,
     check_releases,
     check_variables,
     in_file,
@@ -147,8 +146,12 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
         args = own.args
         if args is None:
             args = [] if own.command else suite.run.args
-        findings = [_expected(one, report, f"finding[{index}]") for index, one in enumerate(own.finding)]
-        step = Step(
+        findings = []
+        for index, finding in enumerate(own.finding):
+            with at_key(f"finding[{index}]"):
+                findings.append(_expected(finding, report))
+        _check_step(own, report)
+        return Step(
             number=number,
             table=own,
             args=tuple(args),
@@ -157,27 +160,19 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
             skip=table.skip | own.skip,
             report=report,
             findings=tuple(findings),
-            snapshots=_read_snapshots(folder, own, report),
+            snapshots=_read_snapshots(folder, own),
         )
-        _check_command(step, table, suite)
-        _check_expectations(step)
-        return step
 
     with in_file(path):
-        _check_selectors(table, suite)
-        steps = []
+        _check_case(table, suite)
         if table.step:
             _check_keys_beside_steps(path)
-        else:
-            steps.append(load_step(table, None))
+        steps = [] if table.step else [load_step(table, None)]
         for index, own in enumerate(table.step):
-            with below_key(f"step[{index}]."):
+            with at_key(f"step[{index}]"):
                 steps.append(load_step(own, index + 1))
-        _check_runs_binary(steps, table, suite)
-        _check_known_issue(table, suite)
-        for name, facts in table.files.items():
-            if (name == "*") != ("world" in facts) or (name == "*" and "," in facts):
-                raise BadKey("files", '"*" takes "not world-writable", and no other name does')
+        for platform in table.platforms or suite.platforms:
+            _check_commands(steps, platform, suite)
     variants = suite.run.variants if table.variants is None else table.variants
     return Case(
         name=folder.name,
@@ -198,22 +193,19 @@ def default_case(suite: SuiteFile, report: ReportSpec | None, name: str, files: 
     return Case(name=name, folder=Path(os.devnull), table=table, steps=(step,), fixture=files)
 
 
-def parse_place(text: str) -> Place:
-    path, line = text, None
-    if found := re.fullmatch(r"(.+):([0-9]+)", text, re.DOTALL):
-        path, line = found[1], int(found[2])
-    if not path or line == 0:
+def _parse_place(text: str) -> Place:
+    path, _, digits = text.rpartition(":")
+    line = int(digits) if path and digits.isascii() and digits.isdigit() else None
+    if not text or line == 0:
         raise ValueError(f"{text!r} is not PATH or PATH:LINE; lines count from 1")
-    return Place(posixpath.normpath(path), line)
+    return Place(posixpath.normpath(path if line else text), line)
 
 
-def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> ExpectedFinding:
-    with at_key(f"{key}.at"):
-        at = None if finding.at is None else frozenset(map(parse_place, finding.at))
-    with at_key(f"{key}.at_least"):
-        at_least = frozenset(map(parse_place, finding.at_least))
+def _expected(finding: FindingTable, report: ReportSpec | None) -> ExpectedFinding:
+    at = None if finding.at is None else frozenset(map(_parse_place, finding.at))
+    at_least = frozenset(map(_parse_place, finding.at_least))
     where = []
-    with at_key(f"{key}.where"):
+    with at_key("where"):
         for name, value in finding.where.items():
             text = name if name.startswith(("$.", "$[")) else path_text((name,))
             where.append((query(text), msgspec.to_builtins(value)))  # a bare TOML date becomes its text
@@ -226,13 +218,13 @@ def _expected(finding: FindingTable, report: ReportSpec | None, key: str) -> Exp
     }
     for name, needed in needs.items():
         if needed and not getattr(report, name, None):
-            raise BadKey(key, f"needs the {name!r} query, which [report] does not give this case")
+            raise ValueError(f"needs the {name!r} query, which [report] does not give this case")
     if severity is not None and report and report.severities:
-        require_known(f"{key}.severity", [severity], report.severities, "severity")
+        require_known("severity", [severity], report.severities, "severity")
     return ExpectedFinding(severity, tuple(where), at, finding.min_locations, at_least)
 
 
-def _read_snapshots(folder: Path, table: StepTable, report: ReportSpec | None) -> dict[str, Snapshot]:
+def _read_snapshots(folder: Path, table: StepTable) -> dict[str, Snapshot]:
     files = {"stdout": table.stdout_file, "stderr": table.stderr_file, "report": table.report_file}
     snapshots = {}
     for name, file in files.items():
@@ -241,19 +233,36 @@ def _read_snapshots(folder: Path, table: StepTable, report: ReportSpec | None) -
         if not (folder / file).is_file():
             hint = "To record it, create the file empty and run: native-smoke accept"
             raise BadKey(f"{name}_file", f"there is no file {folder / file}", hint)
-        snapshots[name] = Snapshot(file, read_text(folder / file).replace("\r\n", "\n"))
-    if snapshot := snapshots.get("report"):
-        if report is None:
-            raise BadKey("report_file", "needs a report, and this case has none")
-        snapshots["report"] = snapshot._replace(text=snapshot.text.strip() or "null")
-        try:
-            json.loads(snapshots["report"].text)
-        except (ValueError, RecursionError) as error:
-            raise BadKey("report_file", f"{folder / snapshot.file} is not JSON: {error}") from None
+        text = read_text(folder / file).replace("\r\n", "\n")
+        if name == "report":
+            text = text.strip() or "null"
+            try:
+                json.loads(text)
+            except (ValueError, RecursionError) as error:
+                raise BadKey("report_file", f"{folder / file} is not JSON: {error}") from None
+        snapshots[name] = Snapshot(file, text)
     return snapshots
 
 
-def _check_selectors(table: CaseFile, suite: SuiteFile) -> None:
+def _check_case(table: CaseFile, suite: SuiteFile) -> None:
+    _check_selectors(table, suite)
+    check_variables("env", table.env)
+    if any("\0" in " ".join(command) for command in table.setup):
+        raise BadKey("setup", "a command cannot hold a NUL character")
+    for name, facts in table.files.items():
+        if (name == "*") != ("world" in facts) or (name == "*" and "," in facts):
+            raise BadKey("files", '"*" takes "not world-writable", and no other name does')
+    if issue := table.known_issue:
+        with at_key("known_issue"):
+            if not issue.check and not issue.matches:
+                raise ValueError("needs check or matches, or it would excuse any failure")
+            if issue.step and issue.step > len(table.step):
+                raise BadKey("step", f"the case has no step {issue.step}")
+            _check_selectors(issue, suite)
+            _check_pattern("matches", issue.matches)
+
+
+def _check_selectors(table: CaseFile | KnownIssue, suite: SuiteFile) -> None:
     require_known("platforms", table.platforms, suite.platforms, "platform")
     require_known("environments", table.environments, [HOST, *suite.environments], "environment")
     require_known("variants", table.variants, VARIANTS, "variant")
@@ -266,65 +275,42 @@ def _check_keys_beside_steps(path: Path) -> None:
             raise BadKey(key, "describes one run, and this case has [[step]]", "Move it into a step.")
 
 
-def _command_lines(step: Step, table: CaseFile, suite: SuiteFile) -> dict[str, str]:
-    """By platform, all the text in which a placeholder may stand."""
-    lines = {}
-    for name in table.platforms or suite.platforms:
-        command = step.table.command or suite.platforms[name].command or suite.run.command
-        lines[name] = " ".join([*command, *step.args, *(suite.run.env | step.env).values()])
-    return lines
-
-
-def _check_command(step: Step, table: CaseFile, suite: SuiteFile) -> None:
-    check_variables("env", step.env)
-    has_nul_in_setup = any("\0" in " ".join(command) for command in table.setup)
-    for line in _command_lines(step, table, suite).values():
-        if "\0" in line or has_nul_in_setup:
-            raise BadKey("args", "a command cannot hold a NUL character")
+def _check_commands(steps: list[Step], platform: str, suite: SuiteFile) -> None:
+    runs_binary = False
+    for step in steps:
+        command = step.table.command or suite.platforms[platform].command or suite.run.command
+        line = " ".join([*command, *step.args, *(suite.run.env | step.env).values()])  # each may hold {…}
+        if "\0" in line:
+            raise BadKey(f"{step.key}args", "a command cannot hold a NUL character")
         if step.report and step.report.origin == "file" and "{report}" not in line:
-            raise BadKey("args", 'from = "file" needs {report} among them')
+            raise BadKey(f"{step.key}args", 'from = "file" needs {report} among them')
+        runs_binary |= "{binary}" in line
+    if not runs_binary:
+        problem = f"neither they nor the command of {platform} hold {{binary}}, so it would not run"
+        raise BadKey(f"{steps[0].key}args", problem)
 
 
-def _check_runs_binary(steps: list[Step], table: CaseFile, suite: SuiteFile) -> None:
-    lines = [_command_lines(step, table, suite) for step in steps]
-    for name in lines[0]:
-        if not any("{binary}" in by_platform[name] for by_platform in lines):
-            problem = f"neither they nor the command of {name} hold {{binary}}, so it would not run"
-            raise BadKey(f"{steps[0].key}args", problem)
-
-
-def _check_expectations(step: Step) -> None:
-    for index, expect in enumerate(step.table.expect):
-        key = f"expect[{index}]"
-        if step.report is None:
-            raise BadKey(key, "needs a report, and this case has none")
-        if expect.equals is msgspec.UNSET and expect.count is None:
-            raise BadKey(key, "needs equals or count")
-        with at_key(f"{key}.query"):
-            wanted = query(expect.query)
-        if expect.count == 0 and step.report.schema and (why := why_dead(wanted, step.report.schema)):
-            problem = f"by {step.report.schema.path.name}, this can never match: {why}"
-            raise BadKey(
-                f"{key}.query", problem, "So count = 0 would check nothing. Correct it, or take it out."
-            )
-    if step.table.errors and not (step.report and step.report.errors):
+def _check_step(table: StepTable, report: ReportSpec | None) -> None:
+    check_variables("env", table.env)
+    _check_pattern("stdout_matches", table.stdout_matches)
+    _check_pattern("stderr_matches", table.stderr_matches)
+    if table.errors and not (report and report.errors):
         raise BadKey("errors", "needs the 'errors' query, which [report] does not give this case")
-    _check_pattern("stdout_matches", step.table.stdout_matches)
-    _check_pattern("stderr_matches", step.table.stderr_matches)
-
-
-def _check_known_issue(table: CaseFile, suite: SuiteFile) -> None:
-    if not (issue := table.known_issue):
+    if report is None:
+        if table.expect or table.report_file:
+            raise BadKey(
+                "expect[0]" if table.expect else "report_file", "needs a report, and this case has none"
+            )
         return
-    if not issue.check and not issue.matches:
-        raise BadKey("known_issue", "needs check or matches, or it would excuse any failure")
-    if issue.step and issue.step > len(table.step):
-        raise BadKey("known_issue.step", f"the case has no step {issue.step}")
-    require_known("known_issue.platforms", issue.platforms, suite.platforms, "platform")
-    require_known("known_issue.environments", issue.environments, [HOST, *suite.environments], "environment")
-    require_known("known_issue.variants", issue.variants, VARIANTS, "variant")
-    check_releases("known_issue.releases", issue.releases)
-    _check_pattern("known_issue.matches", issue.matches)
+    for index, expect in enumerate(table.expect):
+        if expect.equals is msgspec.UNSET and expect.count is None:
+            raise BadKey(f"expect[{index}]", "needs equals or count")
+        with at_key(f"expect[{index}].query"):
+            query(expect.query)
+            if expect.count == 0 and report.schema:
+                from harness.suite.dead_query import refuse_dead_query
+
+                refuse_dead_query(expect.query, report.schema)
 
 
 def _check_pattern(key: str, pattern: str | None) -> None:

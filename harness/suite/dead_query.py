@@ -1,68 +1,60 @@
 """Finds a query that can never match by its report's schema, on which `count = 0` would check nothing."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
-from harness.query import Query, same_value
+from jsonpath.filter import InfixExpression, RelativeFilterQuery
+from jsonpath.segments import JSONPathRecursiveDescentSegment
+from jsonpath.selectors import Filter, NameSelector
+
+from harness.query import compile_query, same_value
 from harness.suite.schema import ReportSchema
 from harness.text import brief
 
 _ALIKE = 0.8  # of two names, for one to be the other misspelt
-_OPAQUE = {
+_OPAQUE = (
     "$dynamicRef",
     "$recursiveRef",
     "patternProperties",
     "prefixItems",
     "dependentSchemas",
     "dependencies",
-}
+)
 
-Place = list[tuple[Any, Any]]  # schemas of which a value meets one at least, each with its resolver
-
-
-class _Dead(Exception):
-    """Its text says why nothing can match."""
+Choices = list[Any]  # schemas of which a value meets one at least
 
 
-class _Unknown(Exception):
-    """The schema does not say."""
+class _Stop(Exception):
+    """Its text says why nothing can match. It has none where the schema does not say."""
 
 
-def why_dead(wanted: Query, schema: ReportSchema) -> str | None:
-    resolved = schema.registry.resolver().lookup(schema.base)
+def refuse_dead_query(text: str, schema: ReportSchema) -> None:
     try:
-        _follow(wanted.parsed(), [(resolved.contents, resolved.resolver)])
-    except _Dead as reason:
-        return str(reason)
-    except _Unknown:
-        pass
-    return None
+        _follow(schema, compile_query(text), [schema.root])
+    except _Stop as stop:
+        if why := str(stop):
+            problem = f"by {schema.path.name}, this can never match: {why}"
+            raise ValueError(f"{problem}. So count = 0 would check nothing") from None
 
 
-def _follow(path: Any, place: Place) -> Place:
-    from jsonpath.segments import JSONPathRecursiveDescentSegment
-    from jsonpath.selectors import Filter, NameSelector
-
+def _follow(schema: ReportSchema, path: Any, choices: Choices) -> Choices:
     for segment in path.segments:
-        if isinstance(segment, JSONPathRecursiveDescentSegment):
-            place = _with_descendants(place)
-        found: Place = []
+        parts = list(_parts(schema, choices, descend=isinstance(segment, JSONPathRecursiveDescentSegment)))
+        choices = []
         for selector in segment.selectors:
-            children = _children(place, selector.name if isinstance(selector, NameSelector) else None)
+            children = _children(parts, selector.name if isinstance(selector, NameSelector) else None)
             if isinstance(selector, Filter):
-                _test(selector.expression.expression, children)
-            found += children
-        place = found
-    return place
+                _test(schema, selector.expression.expression, children)
+            choices += children
+    return choices
 
 
-def _test(expression: Any, place: Place) -> None:
-    """Raises _Dead if a part of the filter that must hold, or may, cannot."""
-    from jsonpath.filter import InfixExpression, RelativeFilterQuery
-
+def _test(schema: ReportSchema, expression: Any, choices: Choices) -> None:
+    """Stops if a part of the filter that must hold, or may, cannot."""
     if isinstance(expression, RelativeFilterQuery):
-        _follow(expression.path, place)
-    elif isinstance(expression, InfixExpression):
+        _follow(schema, expression.path, choices)
+    elif isinstance(expression, InfixExpression) and expression.operator != "!=":
         sides = expression.left, expression.right
         for side, other in (sides, sides[::-1]):
             if (
@@ -70,81 +62,67 @@ def _test(expression: Any, place: Place) -> None:
                 and isinstance(side, RelativeFilterQuery)
                 and hasattr(other, "value")
             ):
-                _require_value(_follow(side.path, place), other.value)
-            elif expression.operator != "!=":
-                _test(side, place)
+                _require_value(schema, _follow(schema, side.path, choices), other.value)
+            else:
+                _test(schema, side, choices)
 
 
-def _require_value(place: Place, value: Any) -> None:
+def _require_value(schema: ReportSchema, choices: Choices, value: Any) -> None:
     allowed = []
-    for schema, _ in _branches(place):
-        if "enum" not in schema and "const" not in schema:
+    for part in _parts(schema, choices):
+        if "enum" not in part and "const" not in part:
             return
-        allowed += schema.get("enum", [schema.get("const")])
+        allowed += part.get("enum", [part.get("const")])
     if not any(same_value(value, one) for one in allowed):
-        raise _Dead(f"it allows only {brief(allowed)} where the query asks for {brief(value)}")
+        raise _Stop(f"it allows only {brief(allowed)} where the query asks for {brief(value)}")
 
 
-def _branches(place: Place) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Each schema that says something of a value there. Taking all as choices errs on the safe side."""
-    pending, met = list(place), set()
-    for schema, resolver in pending:
-        if schema is False or id(schema) in met:
+def _parts(schema: ReportSchema, choices: Choices, descend: bool = False) -> Iterator[dict[str, Any]]:
+    """Each that says something of a value there, or below. Taking all as choices errs on the safe side."""
+    pending, met = list(choices), set()
+    for part in pending:
+        if part is False or id(part) in met:
             continue
-        met.add(id(schema))
-        if not isinstance(schema, dict) or _OPAQUE & schema.keys():
-            raise _Unknown
-        inner = [one for key in ("allOf", "anyOf", "oneOf") for one in schema.get(key, ())]
-        inner += [schema[key] for key in ("then", "else") if key in schema]
-        pending += [(one, resolver) for one in inner]
-        if "$ref" in schema:
-            try:
-                resolved = resolver.lookup(schema["$ref"])
-            except Exception as error:  # it is relative to an inner $id
-                raise _Unknown from error
-            pending.append((resolved.contents, resolved.resolver))
-        if schema.keys() & {"properties", "items", "enum", "const"} or not (inner or "$ref" in schema):
-            yield schema, resolver
+        met.add(id(part))
+        if not isinstance(part, dict) or part.keys() & _OPAQUE:
+            raise _Stop
+        branches = [*part.get("allOf", ()), *part.get("anyOf", ()), *part.get("oneOf", ())]
+        branches += [part[key] for key in ("then", "else") if key in part]
+        if "$ref" in part:
+            branches.append(schema.referenced_by(part))
+        pending += branches
+        if descend:
+            below = [
+                *part.get("properties", {}).values(),
+                part.get("items"),
+                part.get("additionalProperties"),
+            ]
+            pending += [child for child in below if isinstance(child, dict)]
+        if part.keys() & {"properties", "items", "enum", "const"} or not branches:
+            yield part
 
 
-def _children(place: Place, name: str | None) -> Place:
+def _children(parts: list[dict[str, Any]], name: str | None) -> Choices:
     """The schemas of the member of that name, or of all members and items."""
-    from difflib import get_close_matches
-
-    children: Place = []
+    children: Choices = []
     known: set[str] = set()
     is_open = False
-    for schema, resolver in _branches(place):
-        types = schema.get("type", ["object", "array"])
-        others = schema.get("additionalProperties", schema.get("unevaluatedProperties"))
+    for part in parts:
+        types = part.get("type", ["object", "array"])
+        others = part.get("additionalProperties", part.get("unevaluatedProperties"))
         if "object" in types:
-            fields = schema.get("properties", {})
+            fields = part.get("properties", {})
             known.update(fields)
-            children += [(child, resolver) for key, child in fields.items() if name in (None, key)]
+            children += [child for key, child in fields.items() if name in (None, key)]
             if name not in fields and others is not False:
-                children += [(others, resolver)] if others else []
+                children += [others] if others else []
                 is_open |= not others
-        if "array" in types and name is None and ("type" in schema or "properties" not in schema):
-            children.append((schema.get("items", True), resolver))
+        if "array" in types and name is None and ("type" in part or "properties" not in part):
+            children.append(part.get("items", True))
     if children and not (is_open and name is None):
         return children
     if name and (close := get_close_matches(name, known, 1, _ALIKE)):
-        raise _Dead(f"it has no {name!r} there, but {close[0]!r}")
+        raise _Stop(f"it has no {name!r} there, but {close[0]!r}")
     if is_open:
-        raise _Unknown
-    raise _Dead(f"it allows no {name!r} there" if name else "it allows no list or object there")
-
-
-def _with_descendants(place: Place) -> Place:
-    found, met = list(place), set()
-    for one in found:
-        if id(one[0]) not in met:
-            met.add(id(one[0]))
-            for schema, resolver in _branches([one]):
-                inner = [
-                    *schema.get("properties", {}).values(),
-                    schema.get("items"),
-                    schema.get("additionalProperties"),
-                ]
-                found += [(child, resolver) for child in inner if isinstance(child, dict)]
-    return found
+        raise _Stop
+    raise _Stop(f"it allows no {name!r} there" if name else "it allows no list or object there")

@@ -17,6 +17,7 @@ Name = Annotated[str, Meta(min_length=1)]
 Command = Annotated[tuple[str, ...], Meta(min_length=1)]
 Names = Annotated[list[str], Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400, description="Seconds; stretched under emulation")]
+Severities = Annotated[list[str | int], Meta(min_length=1)]
 Dotted = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)*$")]
 Releases = Annotated[str, Meta(min_length=1, description='A filter such as ">=0.3.1,<2"')]
 Size = Annotated[str | int, _doc('A size such as "80 MB" or "256 MiB", or a number of bytes')]
@@ -110,7 +111,7 @@ class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
     parent: Annotated[str | Off | UnsetType, _doc("JSONPath to what holds findings and their path")] = UNSET
     path_is_key: Annotated[bool | UnsetType, _doc("The path is the parent's key")] = UNSET
     severity: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding")] = UNSET
-    severities: Annotated[list[str | int] | Off | UnsetType, _doc("Lowest first")] = UNSET
+    severities: Annotated[Severities | Off | UnsetType, _doc("Lowest first")] = UNSET
     evidence: Annotated[str | Off | UnsetType, _doc("JSONPath from a finding to its locations")] = UNSET
     path: Annotated[str | Off | UnsetType, _doc("JSONPath from a location, or its finding")] = UNSET
     line: Annotated[str | Off | UnsetType, _doc("JSONPath from a location, or its finding")] = UNSET
@@ -125,7 +126,7 @@ class ReportTable(Table, frozen=True, kw_only=True, rename={"origin": "from"}):
     ] = UNSET
     allow_empty: Annotated[list[str] | Off | UnsetType, _doc("Queries for where {} is legitimate")] = UNSET
     volatile: Annotated[list[str] | Off | UnsetType, _doc("Ignored when two reports are compared")] = UNSET
-    tripwire: Annotated[bool | UnsetType, _doc("false waives the need for cases with findings")] = UNSET
+    tripwire: Annotated[bool | UnsetType, _doc("false: no case has to expect a finding")] = UNSET
 
 
 class EnvironmentTable(Table, frozen=True, kw_only=True):

@@ -1,6 +1,5 @@
 """Compiles a `[report]` table into queries, with its preset and a case's changes applied."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,37 +7,13 @@ from msgspec import UNSET, Struct, structs
 
 from harness.query import Query, query
 from harness.suite.model import ReportTable
-from harness.suite.toml_file import BadKey, at_key
+from harness.suite.toml_file import BadKey, at_key, read_toml
 
 if TYPE_CHECKING:
     from harness.suite.schema import ReportSchema
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "sarif": {
-        "findings": "$.runs[*].results[*]",
-        "errors": "$.runs[*].invocations[?@.executionSuccessful == false"
-        " || @['toolExecutionNotifications', 'toolConfigurationNotifications'][?@.level == 'error']]",
-        "severity": "$.level",
-        "severities": ["none", "note", "warning", "error"],
-        "evidence": "$['locations','relatedLocations'][*]",
-        "path": "$.physicalLocation.artifactLocation.uri",
-        "line": "$.physicalLocation.region.startLine",
-        "snippet": "$.physicalLocation.region.snippet.text",
-        "snippet_context": True,
-        "first_line": 1,
-        "optional": ["location", "line", "snippet"],
-        "allow_empty": [
-            # The standard's property bags and maps, and objects whose every property has a default.
-            "$..['properties', 'fingerprints', 'partialFingerprints', 'originalUriBaseIds', 'messageStrings',"
-            " 'globalMessageStrings', 'environmentVariables', 'hashes', 'headers', 'parameters', 'state',"
-            " 'initialState', 'immutableState', 'finalState', 'defaultConfiguration', 'automationDetails',"
-            " 'externalPropertyFileReferences', 'specialLocations', 'provenance']",
-            "$..properties..*",
-            "$.runs[*].originalUriBaseIds.*",
-        ],
-    }
-}
-_SARIF = PRESETS["sarif"]
+_SARIF = read_toml(Path(__file__).with_name("sarif.toml"))
+PRESETS = {"sarif": _SARIF}
 PARENT_KEY = "@key"  # with path_is_key, a parent is read as an object that holds its key under this name
 # A key, and the one that it makes no sense without. Each comes after what it needs.
 _NEEDS = {
@@ -82,7 +57,7 @@ class ReportReader:
     """Builds the suite's spec and each case's, reading every schema file once."""
 
     def __init__(self) -> None:
-        self.schemas: dict[str, ReportSchema] = {}
+        self.schemas: dict[Path, ReportSchema] = {}
 
     def read(self, table: ReportTable, folder: Path, inherited: ReportSpec | None = None) -> ReportSpec:
         own = {key: value for key, value in structs.asdict(table).items() if value is not UNSET}
@@ -90,12 +65,16 @@ class ReportReader:
             raise BadKey("report.tripwire", "belongs in smoke.toml")
         if own.get("path_is_key"):
             own["path"] = f"$['{PARENT_KEY}']"
-        if inherited and own.get("allow_empty") and "preset" not in own:  # the suite's preset still counts
-            of_preset = [allow.text for allow in inherited.allow_empty if allow.text in _SARIF["allow_empty"]]
-            own["allow_empty"] = of_preset + own["allow_empty"]
+        keys = _with_preset(own)
+        if own.get("allow_empty"):  # it adds to the preset's, whether this table or the suite's names that
+            below = (
+                [allow.text for allow in inherited.allow_empty] if inherited and "preset" not in own else []
+            )
+            kept = [text for text in _SARIF["allow_empty"] if own.get("preset") or text in below]
+            keys["allow_empty"] = kept + own["allow_empty"]
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
-        for key, value in _with_preset(own).items():
+        for key, value in keys.items():
             unset = value is False and not isinstance(getattr(blank, key), bool)
             with at_key(f"report.{key}"):
                 values[key] = getattr(blank, key) if unset else self._compile(key, value, folder)
@@ -116,8 +95,6 @@ class ReportReader:
         if key in ("allow_empty", "volatile"):
             return tuple(map(query, value))
         if key == "severities":
-            if not value:
-                raise ValueError("is empty")
             return tuple(map(str, value))
         return frozenset(value) if key == "optional" else value
 
@@ -126,13 +103,12 @@ class ReportReader:
 
         if not path.is_file():
             raise ValueError(f"there is no file {path}")
-        name = os.path.realpath(path)
-        if name not in self.schemas:
-            shown = Path(name)
-            if shown.is_relative_to(Path.cwd()):  # shorter in messages
-                shown = shown.relative_to(Path.cwd())
-            self.schemas[name] = ReportSchema(shown)
-        return self.schemas[name]
+        path = path.resolve()
+        if path.is_relative_to(Path.cwd()):  # shorter in messages
+            path = path.relative_to(Path.cwd())
+        if path not in self.schemas:
+            self.schemas[path] = ReportSchema(path)
+        return self.schemas[path]
 
 
 def _with_preset(own: dict[str, Any]) -> dict[str, Any]:
@@ -140,8 +116,6 @@ def _with_preset(own: dict[str, Any]) -> dict[str, Any]:
     keys = dict(own)
     preset = keys.pop("preset", None)
     if preset == "sarif":
-        if own.get("allow_empty"):
-            keys["allow_empty"] = [*_SARIF["allow_empty"], *own["allow_empty"]]
         return _SARIF | keys | {"is_sarif": True}
     if preset is False:
         return keys | {"is_sarif": False}

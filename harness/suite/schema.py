@@ -1,8 +1,8 @@
 """A report's JSON Schema: read from local files only, and vetted so that every part of it can fail."""
 
 import json
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -10,94 +10,17 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import jsonschema_rs
 
 from harness.errors import SuiteError
-from harness.suite.toml_file import read_text
+from harness.query import members
+from harness.suite.toml_file import read_text, read_toml
 from harness.text import clip, nearest
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
     from referencing import Registry
 
-_ANNOTATIONS = """$schema $comment title description default examples deprecated readOnly writeOnly
-    definitions $defs contentEncoding contentMediaType contentSchema
-    example discriminator markdownDescription enumDescriptions deprecationMessage tsType"""
-_ALWAYS = """$ref type enum format multipleOf maximum minimum exclusiveMaximum exclusiveMinimum maxLength
-    minLength pattern items maxItems minItems uniqueItems maxProperties minProperties required properties
-    patternProperties additionalProperties allOf anyOf oneOf not"""
-_SINCE_6 = "$id const contains propertyNames"
-_SINCE_7 = f"{_SINCE_6} if then else"
-_SINCE_2019 = f"""{_SINCE_7} $anchor $vocabulary dependentRequired dependentSchemas maxContains minContains
-    unevaluatedItems unevaluatedProperties"""
-_ONLY_2019 = "additionalItems $recursiveRef $recursiveAnchor"
-
 SAMPLED = "x-sampled"  # marks a field whose rules are known only from a sample
-DEFAULT_DRAFT = "json-schema.org/draft/2020-12/schema"
-_OWN_KEYWORDS = {
-    "json-schema.org/draft-04/schema": "id additionalItems dependencies",
-    "json-schema.org/draft-06/schema": f"{_SINCE_6} additionalItems dependencies",
-    "json-schema.org/draft-07/schema": f"{_SINCE_7} additionalItems dependencies",
-    "json-schema.org/draft/2019-09/schema": f"{_SINCE_2019} {_ONLY_2019}",
-    DEFAULT_DRAFT: f"{_SINCE_2019} prefixItems $dynamicRef $dynamicAnchor",
-}
-KEYWORDS = {
-    draft: frozenset(f"{_ANNOTATIONS} {_ALWAYS} {own}".split()) for draft, own in _OWN_KEYWORDS.items()
-}
-
-_HOLD_SCHEMAS_BY_NAME = {
-    "properties",
-    "patternProperties",
-    "definitions",
-    "$defs",
-    "dependencies",
-    "dependentSchemas",
-}
-_HOLD_SCHEMAS = {
-    "items",
-    "prefixItems",
-    "additionalItems",
-    "unevaluatedItems",
-    "contains",
-    "not",
-    "additionalProperties",
-    "unevaluatedProperties",
-    "propertyNames",
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "if",
-    "then",
-    "else",
-}
-
-
-def draft_of(uri: str) -> str:
-    return uri.removeprefix("https://").removeprefix("http://").removesuffix("#")
-
-
-def ignored_keyword(schema: dict[str, Any], draft: str) -> str | None:
-    """Says which keyword a validator would pass over, because of what stands beside it."""
-    if "if" not in schema and (branches := schema.keys() & {"then", "else"}):
-        return f"{min(branches)!r} without 'if'"
-    if "$ref" in schema and "$anchor" not in KEYWORDS[draft]:  # drafts 4 to 7
-        # Generators often repeat the target's type beside a $ref.
-        harmless = {*_ANNOTATIONS.split(), "$ref", "$id", "id", "type"}
-        if beside := (schema.keys() & KEYWORDS[draft]) - harmless:
-            return f"{min(beside)!r} beside '$ref' in {draft}"
-    return None
-
-
-def subschemas(schema: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The schemas directly inside one, each with its relative pointer."""
-    for keyword, value in schema.items():
-        children: list[tuple[str, Any]] = []
-        if keyword in _HOLD_SCHEMAS_BY_NAME and isinstance(value, dict):
-            children = [(f"{keyword}/{name}", child) for name, child in value.items()]
-        elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
-            children = [(f"{keyword}/{index}", child) for index, child in enumerate(value)]
-        elif keyword in _HOLD_SCHEMAS:
-            children = [(keyword, value)]
-        for pointer, child in children:
-            if isinstance(child, dict):
-                yield pointer, child
+_DEFAULT_DRAFT = "json-schema.org/draft/2020-12/schema"
+_KEYWORDS = read_toml(Path(__file__).with_name("schema_keywords.toml"))
 
 
 class ReportSchema:
@@ -106,18 +29,17 @@ class ReportSchema:
     def __init__(self, path: Path, *, sampled: bool = True) -> None:
         self.path = path
         self._sampled = sampled
-        self.uri = path.absolute().as_uri()
         self.files: list[Path] = []  # that it is made of
         self.texts: list[str] = []
         self._documents: dict[str, Any] = {}
-        self._paths: dict[int, Path] = {}  # of each document, by its identity
-        self._vetted: set[int] = set()
-        self._formats: set[str] = set()
-        self.root = self._read(path, self.uri, DEFAULT_DRAFT)
+        self._places: dict[int, tuple[Path, str]] = {}  # each vetted part's file and base URI, by identity
+        uri = path.absolute().as_uri()
+        self.root = self._read(path, uri, _DEFAULT_DRAFT)
+        self.base = _own_uri(self.root, uri)
         try:
             self.fast = jsonschema_rs.validator_for(
                 self.root,
-                base_uri=self.uri,
+                base_uri=uri,
                 retriever=self._local_document,
                 validate_formats=True,
                 ignore_unknown_formats=False,
@@ -147,15 +69,22 @@ class ReportSchema:
     def explainer(self) -> "Validator":
         import jsonschema
 
+        # Both validators judge a format with the same code, so they cannot disagree on one.
         formats = jsonschema.FormatChecker(formats=())
-        for name in self._formats:
-            formats.checks(name)(_format_check(name))
+        for name in jsonschema_rs.known_formats(jsonschema_rs.Draft202012):
+            validator = jsonschema_rs.validator_for({"format": name}, validate_formats=True)
+            formats.checks(name)(partial(_has_format, validator))
         draft = jsonschema.validators.validator_for(self.root, default=jsonschema.Draft202012Validator)
         return draft({"$ref": self.base}, registry=self.registry, format_checker=formats)
 
-    @property
-    def base(self) -> str:
-        return _own_uri(self.root, self.uri)
+    def referenced_by(self, part: dict[str, Any]) -> Any:
+        """What a part's $ref points at, or True, which allows anything, if that cannot be found."""
+        from referencing.exceptions import Unresolvable
+
+        try:
+            return self.registry.resolver(self._places[id(part)][1]).lookup(part["$ref"]).contents
+        except (KeyError, Unresolvable):
+            return True
 
     def _local_document(self, uri: str) -> Any:
         if uri not in self._documents:
@@ -173,103 +102,101 @@ class ReportSchema:
         if not isinstance(document, dict | bool):
             raise SuiteError(f"{path} is not a JSON Schema: it must hold an object")
         self._documents[uri] = self._documents[_own_uri(document, uri)] = document
-        self._paths[id(document)] = path
-        if isinstance(document, dict):
-            self._vet(document, path, "#", uri, draft)
-            if not self._sampled:
-                _relax(document)
+        self._vet(document, path, "#", uri, draft)
         return document
 
-    def _vet(self, schema: dict[str, Any], path: Path, pointer: str, base: str, draft: str) -> None:
-        self._vetted.add(id(schema))
-        draft = draft_of(str(schema.get("$schema", draft)))
-        if draft not in KEYWORDS:
-            raise SuiteError(f"{path}: {pointer}: unknown $schema", "Use draft 4, 6, 7, 2019-09 or 2020-12.")
-        for keyword in schema.keys() - KEYWORDS[draft]:
-            if not keyword.startswith("x-"):
-                raise SuiteError(
-                    f"{path}: {pointer}: {keyword!r} is no keyword of {draft}, so it would check nothing",
-                    f"{nearest(keyword, KEYWORDS[draft])} Keywords of your own must start with x-.",
-                )
-        if ignored := ignored_keyword(schema, draft):
-            hint = "Remove it, or give it what it needs: an if, or a place of its own under allOf."
-            raise SuiteError(f"{path}: {pointer}: {ignored} would check nothing", hint)
-        if isinstance(name := schema.get("format"), str) and name not in self._formats:
-            self._vet_format(name, f"{path}: {pointer}", draft)
-        base = _own_uri(schema, base)
-        if isinstance(reference := schema.get("$ref"), str):
-            self._follow(urldefrag(reference).url, path, base, draft)
-            self._vet_under_own_keyword(reference, base, draft)
-        for step, child in subschemas(schema):
-            self._vet(child, path, f"{pointer}/{step}", base, draft)
-
-    def _vet_under_own_keyword(self, reference: str, base: str, draft: str) -> None:
-        """What stands under an x- keyword is free, until a $ref makes a schema of it."""
-        relative, pointer = urldefrag(reference)
-        uri = urljoin(base, relative)
-        if "/x-" not in pointer or uri not in self._documents:
+    def _vet(self, part: Any, path: Path, pointer: str, base: str, draft: str) -> None:
+        """The one walk over a part, all inside it, and all that it refers to."""
+        if not isinstance(part, dict) or id(part) in self._places:
             return
-        document = self._documents[uri]
-        target = _at_pointer(document, pointer)
-        if isinstance(target, dict) and id(target) not in self._vetted:
-            self._vet(target, self._paths[id(document)], f"#{pointer}", uri, document.get("$schema", draft))
-
-    def _vet_format(self, name: str, place: str, draft: str) -> None:
-        try:
-            jsonschema_rs.validator_for(
-                {"$schema": f"http://{draft}", "format": name},
-                validate_formats=True,
-                ignore_unknown_formats=False,
-                offline=True,
-            )
-        except ValueError:
-            raise SuiteError(
-                f"{place}: the format {name!r} cannot be checked in {draft}",
-                "Correct it, or use a pattern or a range instead.",
-            ) from None
-        self._formats.add(name)
+        base = _own_uri(part, base)
+        self._places[id(part)] = path, base
+        draft = str(part.get("$schema", draft)).rpartition("://")[2].removesuffix("#")
+        _refuse_what_checks_nothing(part, draft, f"{path}: {pointer}")
+        if not self._sampled:
+            _relax(part)
+        if isinstance(reference := part.get("$ref"), str):
+            self._follow(reference, path, base, draft)
+        for step, child in _subschemas(part):
+            self._vet(child, path, f"{pointer}/{step}", base, draft)
 
     def _follow(self, reference: str, path: Path, base: str, draft: str) -> None:
         """A relative $ref names a file beside this one, even under an $id that looks like a web address."""
-        uri = urljoin(base, reference)
-        if reference and not urlsplit(reference).scheme and uri not in self._documents:
-            neighbour = path.parent / unquote(reference)
+        name, pointer = urldefrag(reference)
+        uri = urljoin(base, name)
+        if name and not urlsplit(name).scheme and uri not in self._documents:
+            neighbour = path.parent / unquote(name)
             if neighbour.is_file():  # otherwise it may name an $id further on
                 self._read(neighbour, uri, draft)
+        # What stands under an x- keyword is free, until a $ref makes a schema of it.
+        if pointer.startswith("/") and "/x-" in pointer and isinstance(self._documents.get(uri), dict):
+            from jsonpath.pointer import resolve
+
+            document = self._documents[uri]
+            target = resolve(pointer, document, default=None, unicode_escape=False, uri_decode=True)
+            self._vet(
+                target, self._places[id(document)][0], f"#{pointer}", uri, document.get("$schema", draft)
+            )
 
 
-def _relax(schema: dict[str, Any]) -> None:
-    """Lets each field that is marked as sampled be absent, null or empty."""
-    for name, field in schema.get("properties", {}).items():
+@cache
+def _keywords_of(draft: str) -> frozenset[str]:
+    own = _KEYWORDS["drafts"][draft]["keywords"]
+    return frozenset(_KEYWORDS["annotations"] + _KEYWORDS["in_every_draft"] + own)
+
+
+def _refuse_what_checks_nothing(part: dict[str, Any], draft: str, place: str) -> None:
+    if draft not in _KEYWORDS["drafts"]:
+        raise SuiteError(f"{place}: unknown $schema", "Use draft 4, 6, 7, 2019-09 or 2020-12.")
+    keywords = _keywords_of(draft)
+    for keyword in part.keys() - keywords:
+        if not keyword.startswith("x-"):
+            raise SuiteError(
+                f"{place}: {keyword!r} is no keyword of {draft}, so it would check nothing",
+                f"{nearest(keyword, keywords)} Keywords of your own must start with x-.",
+            )
+    if "if" not in part and (branches := part.keys() & {"then", "else"}):
+        raise SuiteError(f"{place}: {min(branches)!r} without 'if' would check nothing", "Add an if.")
+    # Generators often repeat the target's type beside a $ref.
+    rules = (part.keys() & keywords) - {*_KEYWORDS["annotations"], "$ref", "$id", "id", "type"}
+    if rules and "$ref" in part and "$anchor" not in keywords:  # drafts 4 to 7
+        problem = f"{min(rules)!r} beside '$ref' in {draft} would check nothing"
+        raise SuiteError(f"{place}: {problem}", "Give it a place of its own under allOf.")
+    draft_number = getattr(jsonschema_rs, _KEYWORDS["drafts"][draft]["name"])
+    if "format" in part and part["format"] not in jsonschema_rs.known_formats(draft_number):
+        problem = f"the format {part['format']!r} cannot be checked in {draft}"
+        raise SuiteError(f"{place}: {problem}", "Correct it, or use a pattern or a range instead.")
+
+
+def _subschemas(part: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The schemas directly inside one, each with its relative pointer."""
+    for keyword, value in part.items():
+        if keyword in _KEYWORDS["hold_schemas"] and isinstance(value, dict):
+            yield keyword, value
+        elif keyword in _KEYWORDS["hold_schemas"] or keyword in _KEYWORDS["hold_schemas_by_name"]:
+            for key, child in members(value):
+                yield f"{keyword}/{key}", child
+
+
+def _relax(part: dict[str, Any]) -> None:
+    """Lets each of its fields that is marked as sampled be absent, null or empty."""
+    for name, field in part.get("properties", {}).items():
         if not isinstance(field, dict) or field.get(SAMPLED) is not True:
             continue
-        if name in schema.get("required", ()):
-            schema["required"].remove(name)
+        if name in part.get("required", ()):
+            part["required"].remove(name)
         field.pop("minLength", None)
         field.pop("minItems", None)
         if "type" in field:
             types = field["type"] if isinstance(field["type"], list) else [field["type"]]
             field["type"] = sorted({*types, "null"})
-    if schema.get("required") == []:  # draft 4 forbids an empty list
-        del schema["required"]
-    for _, child in subschemas(schema):
-        _relax(child)
+    if part.get("required") == []:  # draft 4 forbids an empty list
+        del part["required"]
 
 
-def _own_uri(schema: Any, base: str) -> str:
-    identifier = schema.get("$id", schema.get("id")) if isinstance(schema, dict) else None
+def _own_uri(part: Any, base: str) -> str:
+    identifier = part.get("$id", part.get("id")) if isinstance(part, dict) else None
     return urldefrag(urljoin(base, identifier)).url if isinstance(identifier, str) else base
-
-
-def _at_pointer(value: Any, pointer: str) -> Any:
-    """None if nothing is there, which the validator then reports."""
-    try:
-        for step in unquote(pointer).split("/")[1:]:
-            name = step.replace("~1", "/").replace("~0", "~")
-            value = value[int(name)] if isinstance(value, list) else value[name]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return value
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -281,13 +208,6 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _format_check(name: str) -> Callable[[object], bool]:
-    """Both validators judge a format with the same code, so they cannot disagree on one."""
-    validator = jsonschema_rs.validator_for({"format": name}, validate_formats=True)
-
-    def is_valid(value: object) -> bool:
-        if not isinstance(value, str):
-            return True
-        return validator.is_valid(value.encode(errors="replace").decode())  # Rust cannot hold a surrogate
-
-    return is_valid
+def _has_format(validator: Any, value: object) -> bool:
+    """Rust cannot hold a surrogate, so that is replaced."""
+    return not isinstance(value, str) or validator.is_valid(value.encode(errors="replace").decode())

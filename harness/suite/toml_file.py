@@ -31,20 +31,13 @@ def in_file(path: Path) -> Iterator[None]:
 
 @contextmanager
 def at_key(key: str) -> Iterator[None]:
-    """Blame the key for a value that its parser refuses."""
+    """Blames the key for a ValueError. A BadKey is taken to lie in the table of that key."""
     try:
         yield
     except ValueError as error:
         raise BadKey(key, str(error)) from None
-
-
-@contextmanager
-def below_key(prefix: str) -> Iterator[None]:
-    """The keys blamed in the block lie in this table."""
-    try:
-        yield
     except BadKey as bad:
-        raise BadKey(prefix + bad.key, bad.problem, bad.hint) from None
+        raise BadKey(f"{key}.{bad.key}", bad.problem, bad.hint) from None
 
 
 def require_known(key: str, names: Iterable[str] | None, known: Collection[str], kind: str) -> None:
@@ -105,9 +98,7 @@ def _blame(value: Any, expected: Any, key: str, top_keys: Collection[str]) -> No
         for child_key, child, child_type in _children(value, expected, key, top_keys):
             _blame(child, child_type, child_key, top_keys)
         problem = str(error).replace("Object missing required field", "lacks the key").replace(" | null", "")
-        hint = ""
-        if problem.startswith("Invalid enum value"):
-            hint = _choices_hint(expected)
+        hint = _choices_hint(expected) if problem.startswith("Invalid enum value") else ""
         raise BadKey(key or "top level", problem.replace("`object`", "`table`"), hint) from None
 
 
