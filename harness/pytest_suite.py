@@ -114,7 +114,7 @@ def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None)
     for check in [*release_checks, *(case.checks if case else ())]:
         with subtests.test(check.title):
             _act_on(check)
-    if case and (case.is_red or case.verdict == "error"):
+    if case and case.blocks:
         problems.append(explain_case(case))
     # The test itself fails too: JUnit files and pytest 8's summary would otherwise show it as passed.
     if problems:

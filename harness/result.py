@@ -2,9 +2,9 @@
 
 import os
 import platform
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -21,6 +21,7 @@ from harness.text import printable
 FORMAT = 1
 _QUOTING = ("message", "hint", "evidence", "cause", "variant", "rerun")  # fields with the binary's words
 Verdict = Literal["pass", "fail", "warn", "flaky", "known", "skipped", "error"]
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "flaky", "known", "warn", "pass", "skipped")
 EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 3}
 
 
@@ -95,6 +96,10 @@ class CaseResult(Struct, frozen=True, kw_only=True):
         return self.verdict == "fail" or (self.verdict == "flaky" and not self.allow_flaky)
 
     @property
+    def blocks(self) -> bool:
+        return self.is_red or self.verdict == "error"
+
+    @property
     def title(self) -> str:
         return f"{self.case} [{self.variant}]" if self.variant else self.case
 
@@ -133,7 +138,7 @@ class Result(Struct, frozen=True, kw_only=True):
         return cls(
             format=FORMAT,
             harness=__version__,
-            started=_timestamp(),
+            started=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             machine=_describe_machine(),
             verdict="error",
             command=command,
@@ -178,11 +183,13 @@ class Result(Struct, frozen=True, kw_only=True):
         write_whole(path, msgspec.json.format(encoded) + b"\n")
 
 
+def worst_of(checks: Iterable[Check]) -> Check:
+    """The first of those with the worst verdict. Nothing checked is `skipped`, never `pass`."""
+    return min(checks, key=lambda check: WORST_FIRST.index(check.verdict), default=Check("", "skipped"))
+
+
 def verdict_of(checks: Iterable[Check]) -> Verdict:
-    """The worst verdict among checks. Nothing checked is `skipped`, never `pass`."""
-    found = {check.verdict for check in checks}
-    worst_first: tuple[Verdict, ...] = ("fail", "error", "flaky", "known", "warn", "pass")
-    return next((verdict for verdict in worst_first if verdict in found), "skipped")
+    return worst_of(checks).verdict
 
 
 @contextmanager
@@ -223,11 +230,6 @@ def _encodable(value: Any, is_quoted: bool = False) -> Any:
     if isinstance(value, list | tuple):
         return [_encodable(item, is_quoted) for item in value]
     return value
-
-
-def _timestamp() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 1000:06d}Z"
 
 
 def _describe_machine() -> dict[str, Any]:

@@ -70,7 +70,7 @@ def nearest(word: str, known: Iterable[str]) -> str:
 def inert(text: str) -> str:
     """Text that is safe in a log. CI obeys `::command` after any indent, and `##[command]` anywhere."""
     text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", printable(text))
-    return re.sub(r"##(?=(?:vso)?\[)", "## ", text)
+    return text.replace("##[", "## [").replace("##vso[", "## vso[")
 
 
 def saved_text(content: bytes, errors: str = "strict") -> str:
@@ -97,3 +97,7 @@ def format_size(size: float) -> str:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"

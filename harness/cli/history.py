@@ -70,14 +70,14 @@ def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
     help=f"Results shown. Default: {SHOWN}.",
 )
 @click.option("--html", "html_file", type=options.FILE, help="Write a page with plots.")
-def history(suite_path: Path, folder: Path, html_file: Path | None, **flags: Any) -> int:
+def history(suite_path: Path, folder: Path, html_file: Path | None, last: int, **flags: Any) -> int:
     """Show each case across releases."""
     refuse_to_replace_inputs([html_file] if html_file else [])
-    suite = read_suite(suite_path)
-    candidate_platforms(suite, Options(platform=flags["platform"], environment=flags["environment"]))
-    timelines, problems = load_timelines(suite, folder, **flags)
-    if timelines and flags["cases"] and not any(timeline.cases for timeline in timelines):
-        raise SuiteError(f"--case {some(flags['cases'])} matches no case in {folder}")
+    suite, asked = read_suite(suite_path), Options(**flags)
+    candidate_platforms(suite, asked)  # refuses a wrong name
+    timelines, problems = load_timelines(suite, folder, asked, last)
+    if timelines and asked.cases and not any(timeline.cases for timeline in timelines):
+        raise SuiteError(f"--case {some(asked.cases)} matches no case in {folder}")
     for timeline in timelines:
         show_timeline(timeline)
     show_checks(problems)

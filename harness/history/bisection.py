@@ -7,7 +7,7 @@ from msgspec import structs
 
 from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
-from harness.history.tracking import without_cpu_promise
+from harness.history.tracking import without_key
 from harness.progress import Progress
 from harness.release.sources import PACKING_CHECKS, Listing, list_releases
 from harness.release.sources.source import LATEST
@@ -16,12 +16,12 @@ from harness.suite.load import Suite
 from harness.suite.selection import Options, candidate_platforms, choose_cases
 from harness.versions import version_key, version_of
 
-Outcome = Literal["good", "bad", "skipped"]
+Mark = Literal["good", "bad", "skipped"]
 
 
 class Trial(NamedTuple):
     tag: str
-    outcome: Outcome
+    mark: Mark
     result: Result
     why: str = ""
 
@@ -45,57 +45,49 @@ def bisect_releases(
 ) -> Answer:
     choose_cases(suite, options.cases)  # refuses a wrong --case before any download
     published = published_releases(suite, options, progress)
-    tags = _span(published.stable, good, bad)
+    good, bad = _as_published(good, published.stable), _as_published(bad, published.stable)
+    oldest, newest = version_key(good), version_key(bad)
+    if oldest >= newest:
+        raise SuiteError(f"--good {good} is not older than --bad {bad}", "Name the older release as --good.")
+    tags = [good, *(tag for tag in published.stable if oldest < version_key(tag) < newest), bad]
     suite = _for_any_release(suite)
     if options.cases:
-        suite = without_cpu_promise(suite)
+        suite = without_key(suite, "min_cpu")
     trials = {}
     # A release that cannot be fetched is skipped, unless it is badly packed or fails as the bad end does.
     bad_fetches = set(PACKING_CHECKS)
 
-    def test(tag: str) -> Outcome:
+    def test(tag: str) -> Mark:
         result = pipeline.run(suite, structs.replace(options, release=tag), progress)
-        if tag == tags[-1]:
+        if tag == bad:
             bad_fetches.update(check.check for check in result.file_checks if check.verdict == "fail")
         trials[tag] = _judge(tag, result, bad_fetches, only_cases=bool(options.cases))
         tell(trials[tag])
-        return trials[tag].outcome
+        return trials[tag].mark
 
-    for tag, expected in ((tags[0], "good"), (tags[-1], "bad")):
+    for tag, expected in ((good, "good"), (bad, "bad")):
         if test(tag) != expected:
             raise _wrong_end(trials[tag], expected)
     low, high = narrow(tags, test)
-    oldest, newest = version_key(tags[0]), version_key(tags[-1])
-    left_out = []
-    for tag in published.left_out:
-        if not version_of(tag) or oldest < version_key(tag) < newest:
-            left_out.append(tag)
+    left_out = [
+        tag for tag in published.left_out if not version_of(tag) or oldest < version_key(tag) < newest
+    ]
     return Answer(tags[low], tags[low + 1 : high], trials[tags[high]], left_out)
 
 
-def narrow(tags: Sequence[str], test: Callable[[str], Outcome]) -> tuple[int, int]:
+def narrow(tags: Sequence[str], test: Callable[[str], Mark]) -> tuple[int, int]:
     """The places of a good and a bad tag with only skipped ones between. The ends are taken on trust."""
     low, high = 0, len(tags) - 1
     untested = list(range(1, high))
     while untested:
         middle = untested.pop(len(untested) // 2)
-        outcome = test(tags[middle])
-        if outcome == "good":
+        mark = test(tags[middle])
+        if mark == "good":
             low = middle
-        elif outcome == "bad":
+        elif mark == "bad":
             high = middle
         untested = [place for place in untested if low < place < high]
     return low, high
-
-
-def _span(published: list[str], good: str, bad: str) -> list[str]:
-    first, last = _as_published(good, published), _as_published(bad, published)
-    oldest, newest = version_key(first), version_key(last)
-    if oldest >= newest:
-        raise SuiteError(
-            f"--good {first} is not older than --bad {last}", "Name the older release as --good."
-        )
-    return [first, *(tag for tag in published if oldest < version_key(tag) < newest), last]
 
 
 def _as_published(given: str, published: list[str]) -> str:
@@ -116,8 +108,7 @@ def _for_any_release(suite: Suite) -> Suite:
     cases = [
         structs.replace(case, table=structs.replace(case.table, known_issue=None)) for case in suite.cases
     ]
-    platforms = {name: structs.replace(item, sha256=None) for name, item in suite.platforms.items()}
-    return structs.replace(suite, cases=tuple(cases), platforms=platforms)
+    return without_key(structs.replace(suite, cases=tuple(cases)), "sha256")
 
 
 def _judge(tag: str, result: Result, bad_fetches: Collection[str], only_cases: bool) -> Trial:
@@ -151,8 +142,8 @@ def _first(checks: Sequence[Check], *verdicts: str) -> str:
 
 def _wrong_end(trial: Trial, expected: str) -> Exception:
     end = f"--{expected} {trial.tag}"
-    if trial.outcome == "skipped":
+    if trial.mark == "skipped":
         return NoVerdict(f"{end} could not be tested: {trial.why}", "Name a release that can be.")
-    if trial.outcome == "bad":
+    if trial.mark == "bad":
         return SuiteError(f"{end} fails: {trial.why}", "Name an older release, or select cases with --case.")
     return SuiteError(f"{end} passes", "Name a release that fails, or check --case, --platform and --env.")

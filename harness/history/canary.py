@@ -10,8 +10,8 @@ from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
 from harness.history.bisection import published_releases
-from harness.history.store import Kind, Series, Store
-from harness.history.tracking import all_series, series_of, tested_bytes, track, without_cpu_promise
+from harness.history.store import Series, Store
+from harness.history.tracking import all_series, series_of, tested_bytes, track, without_key
 from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.sources import follows_the_tag
@@ -61,9 +61,10 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
     if result.exit_code == 0 and not any(case.verdict in ("pass", "warn") for case in result.cases):
         hint = "Known issues and tolerated flakes do not vouch for a release. Add a case that passes."
         result = result.plus(Check("canary", "error", f"no case passed on {tag}", hint))
-    is_partial = _is_partial(suite, options)
-    kind: Kind = "run" if is_partial else "canary"
-    result = track(result, suite, folder, options, kind)
+    only_the_jar = options.platform == "jvm" and len(suite.platforms) > 1
+    is_partial = bool(options.cases) or options.environment not in (HOST, ALL) or only_the_jar
+    result = track(result, suite, folder, options, "run" if is_partial else "canary")
+    pin = suite.table.release.tag
     checks: list[Check] = []
     with recorded_in(checks, "canary"):
         reason = _reason_to_stay(result, suite, Store(folder), options, is_partial)
@@ -71,17 +72,11 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
             checks += faults
             reason = f"another platform's file in {tag} did not pass inspection"
         if reason:
-            check = Check("canary", "skipped", f"the pin stays at {suite.table.release.tag}: {reason}")
+            checks.append(Check("canary", "skipped", f"the pin stays at {pin}: {reason}"))
         else:
             move_pin(suite.path, tag)
-            check = Check("canary", "pass", f"moved the pin from {suite.table.release.tag} to {tag}")
-        checks.append(check)
+            checks.append(Check("canary", "pass", f"moved the pin from {pin} to {tag}"))
     return result.plus(*checks)
-
-
-def _is_partial(suite: Suite, options: Options) -> bool:
-    only_the_jar = options.platform == "jvm" and len(suite.platforms) > 1
-    return bool(options.cases) or options.environment not in (HOST, ALL) or only_the_jar
 
 
 def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options, is_partial: bool) -> str:
@@ -91,7 +86,7 @@ def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options
         return "a result without a verdict does not count"
     if is_partial:
         return "a run of part of the suite does not count"
-    if _is_drifting(result, suite):
+    if not _is_green(result, suite):
         return "a warning on a measure in fail_on may yet turn red, so it is no green"
     ours = series_of(result, suite, options)
     greens = min(_greens_in_a_row(store, series, result, suite) for series in ours)
@@ -113,45 +108,37 @@ def _inspect_other_platforms(
         if platform.name in ran:
             continue
         asked = Options(release=options.release, source=options.source, platform=platform.name)
-        inspected = pipeline.inspect(without_cpu_promise(suite), asked, progress)
+        inspected = pipeline.inspect(without_key(suite, "min_cpu"), asked, progress)
         for check in [*inspected.checks, *inspected.file_checks]:
             if check.blocks:
                 checks.append(structs.replace(check, message=f"{platform.name}: {check.message}"))
     return checks
 
 
-def _is_drifting(result: Result, suite: Suite) -> bool:
+def _is_green(result: Result, suite: Suite) -> bool:
+    """And no measure in `fail_on` has drawn a warning."""
     checks = result.file_checks
     for case in result.cases:
         checks += case.checks
-    return any(check.verdict == "warn" and check.check in suite.table.history.fail_on for check in checks)
-
-
-def _is_green(result: Result, suite: Suite) -> bool:
-    return result.exit_code == 0 and not _is_drifting(result, suite)
+    warnings = {check.check for check in checks if check.verdict == "warn"}
+    return result.exit_code == 0 and warnings.isdisjoint(suite.table.history.fail_on)
 
 
 def _greens_in_a_row(store: Store, series: Series, newest: Result, suite: Suite) -> int:
     """Green canaries of the newest result's bytes, counted backwards until something ends the row."""
-    entries = store.entries(series)
-    canaries_left = sum(entry.kind == "canary" for entry in entries)
     greens = 0
-    for entry in reversed(entries):
-        if greens == GREENS_TO_MOVE or not canaries_left:
-            break
+    for entry in reversed(store.entries(series)):
         result = store.read(entry)
+        is_same = result and tested_bytes(result) == tested_bytes(newest)
         if entry.kind != "canary":
-            if result and result.verdict == "fail" and tested_bytes(result) == tested_bytes(newest):
+            if result and is_same and result.verdict == "fail":
                 break
-            continue
-        canaries_left -= 1
-        if result is None:  # a damaged one may have been red
+        elif result and is_same and _is_green(result, suite):
+            greens += 1
+        elif result is None or result.verdict != "error":  # a damaged one may have been red
             break
-        if result.verdict == "error":
-            continue
-        if tested_bytes(result) != tested_bytes(newest) or not _is_green(result, suite):
+        if greens == GREENS_TO_MOVE:
             break
-        greens += 1
     return greens
 
 

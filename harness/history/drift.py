@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from msgspec import structs
 
 from harness.history.store import Past, Record
 from harness.result import CaseResult, Check, Verdict, verdict_of
-from harness.text import count, format_size, some
+from harness.text import count, format_seconds, format_size, some
 
 _MAD_TO_DEVIATION = 1.4826
 _DEVIATIONS = 3
@@ -31,10 +32,6 @@ _BRIEF_MEMORY = 32e6
 
 # Gives the cases with that many more runs each.
 RunAgain = Callable[[list[CaseResult], int], list[CaseResult]]
-
-
-def format_seconds(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
 
 
 class Measure(NamedTuple):
@@ -79,18 +76,15 @@ class Metric(NamedTuple):
     measure: Measure
     case: str | None = None
 
-    def checks(self, record: Record) -> tuple[Check, ...]:
-        owner = record.artifact if self.case is None else record.cases.get(self.case)
-        return owner.checks if owner else ()
-
     def verdict(self, record: Record) -> Verdict | None:
         """How it compared at the time; None if it was not compared."""
-        name = self.measure.name
-        return next((check.verdict for check in self.checks(record) if check.check == name), None)
+        owner = record.file if self.case is None else record.cases.get(self.case)
+        checks = owner.checks if owner else ()
+        return next((check.verdict for check in checks if check.check == self.measure.name), None)
 
     def values(self, record: Record) -> list[float]:
         if self.case is None:
-            return [record.artifact.size] if record.artifact and record.artifact.size else []
+            return [record.file.size] if record.file.size else []
         runs = record.cases[self.case].runs if self.case in record.cases else ()
         if self.measure is TIME:
             return [run.seconds for run in runs if run.passed]
@@ -132,14 +126,8 @@ class Metric(NamedTuple):
 
     def warnings_in_a_row(self, past: Past) -> int:
         """A result in which it was not compared neither counts nor ends the row."""
-        row = 0
-        for record in reversed(past.since):
-            verdict = self.verdict(record)
-            if verdict == "pass":
-                break
-            if verdict in ("warn", "fail"):
-                row += 1
-        return row
+        verdicts = takewhile(lambda verdict: verdict != "pass", map(self.verdict, reversed(past.since)))
+        return sum(verdict in ("warn", "fail") for verdict in verdicts)
 
 
 def metrics_of(record: Record) -> list[Metric]:
@@ -165,18 +153,17 @@ def judge_drift(
             bands[metric] = metric.band(past)
     now = _confirm(now, bands, run_again)
     compared = [metric for metric in metrics_of(now) if metric in bands]  # running again may find a flake
-    cases, artifact = dict(now.cases), now.artifact
+    cases = dict(now.cases)
     for metric in compared:
         check = _judge(metric, bands[metric], now, past, metric.measure.name in fail_on)
-        if metric.case is not None:
-            checks = (*cases[metric.case].checks, check)
-            cases[metric.case] = structs.replace(
-                cases[metric.case], checks=checks, verdict=verdict_of(checks)
-            )
-        elif artifact:
-            artifact = artifact.plus(check)
+        if metric.case is None:
+            now = now.with_file_check(check)
+        else:
+            case = cases[metric.case]
+            checks = (*case.checks, check)
+            cases[case.case] = structs.replace(case, checks=checks, verdict=verdict_of(checks))
     notes = [*_note_compared(compared, past.baseline), *_note_left_out(left_out, fail_on)]
-    return now._replace(cases=cases, artifact=artifact), notes
+    return now._replace(cases=cases), notes
 
 
 def _confirm(now: Record, bands: dict[Metric, Band], run_again: RunAgain) -> Record:
@@ -204,9 +191,9 @@ def _judge(metric: Metric, band: Band, now: Record, past: Past, may_fail: bool) 
         f"{metric.measure.worse} than the baseline: {show(best)}{runs}, where that was {pinned} "
         f"and the band ends at {show(band.limit)}"
     )
-    row = metric.warnings_in_a_row(past) + 1
     if not may_fail:
         return Check(name, "warn", seen, REPIN)
+    row = metric.warnings_in_a_row(past) + 1
     relax = f'{REPIN}\nTo make it a warning, take "{name}" out of fail_on under [history].'
     if best > band.far and (metric.case is None or len(values) >= RUNS_TO_BE_SURE):
         return Check(name, "fail", f"{seen}; that is far outside (over {show(band.far)})", relax)

@@ -9,18 +9,18 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
-from harness.result import ArtifactResult, CaseResult, Result, load_result
+from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, worst_of
 
 Kind = Literal["baseline", "run", "canary"]
 WINDOW = 30  # results; older files are not opened
-_STAMP = "%Y%m%dT%H%M%S%fZ"
+_NO_FILE = ArtifactResult(platform="", asset="", checks=())
 _NAME = re.compile(r"([\w-]+)\.(\d{8}T\d{12}Z)\.(baseline|run|canary)\.[0-9a-f]+\.json", re.ASCII)
 
 
@@ -41,7 +41,7 @@ class Series(NamedTuple):
         return f"{self.platform} {self.env}"
 
 
-class Entry(NamedTuple):
+class StoredFile(NamedTuple):
     stamp: str
     name: str
     kind: str
@@ -52,35 +52,38 @@ class Store:
         if folder.exists() and not folder.is_dir():
             raise SuiteError(f"the history {folder} is not a folder", "Name a folder with --history.")
         self.folder = folder
-        self.damaged: dict[str, str] = {}  # what is wrong with each file that could not be read
+        self._damaged: dict[str, str] = {}  # what is wrong with each file that could not be read
         self._read: dict[str, Result | None] = {}
-        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._entries: defaultdict[str, list[StoredFile]] = defaultdict(list)
         if not folder.exists():
             return
         for name in sorted(path.name for path in folder.iterdir()):
             if found := _NAME.fullmatch(name):
-                self._entries[found[1]].append(Entry(found[2], name, found[3]))
+                self._entries[found[1]].append(StoredFile(found[2], name, found[3]))
             elif name.endswith(".json") and not name.startswith("."):
                 self._adopt(name)
 
-    def entries(self, series: Series) -> list[Entry]:
+    def entries(self, series: Series) -> list[StoredFile]:
         """Oldest first."""
         return sorted(self._entries[series.stem])
 
-    def read(self, entry: Entry) -> Result | None:
-        """None for a file that is damaged or too new, which `damaged` then names."""
+    def read(self, entry: StoredFile) -> Result | None:
+        """None for a file that is damaged or too new, which `warnings` then names."""
         if entry.name not in self._read:
             try:
                 self._read[entry.name] = load_result(self.folder / entry.name)
             except NoVerdict as error:
                 self._read[entry.name] = None
-                self.damaged[entry.name] = error.message
+                self._damaged[entry.name] = error.message
         return self._read[entry.name]
 
-    def read_baseline(self, entry: Entry) -> Result:
+    def warnings(self) -> list[Check]:
+        return [Check("history", "warn", f"skipped a file: {problem}") for problem in self._damaged.values()]
+
+    def read_baseline(self, entry: StoredFile) -> Result:
         """An older baseline is no substitute: it would judge by a standard that was given up."""
         baseline = self.read(entry)
-        problem = self.damaged.pop(entry.name, f"{self.folder / entry.name} holds no green result")
+        problem = self._damaged.pop(entry.name, f"{self.folder / entry.name} holds no green result")
         if baseline is None or baseline.exit_code or not baseline.artifacts:
             raise NoVerdict(
                 f"the baseline cannot be used: {problem}",
@@ -98,26 +101,22 @@ class Store:
         part = structs.replace(result, cases=tuple(cases))
         part.save(self.folder / name)
         self._read[name] = part
-        self._entries[series.stem].append(Entry(stamp, name, kind))
+        self._entries[series.stem].append(StoredFile(stamp, name, kind))
         return self.folder / name
 
     def _next_stamp(self, series: Series) -> str:
         """Later than all before it, even if another machine's clock ran ahead."""
-        stamp = datetime.now(UTC).strftime(_STAMP)
-        newest = max(self._entries[series.stem], default=None)
-        if newest is None or newest.stamp < stamp:
-            return stamp
-        try:
-            return (datetime.strptime(newest.stamp, _STAMP) + timedelta(microseconds=1)).strftime(_STAMP)
-        except (ValueError, OverflowError):
-            raise NoVerdict(
-                f"{self.folder / newest.name} has no real date in its name", "Rename it."
-            ) from None
+        stamps = [datetime.now(UTC).strftime("%Y%m%dT%H%M%S%fZ")]
+        for entry in self._entries[series.stem]:
+            if entry.kind != "copied":
+                day, time = entry.stamp.removesuffix("Z").split("T")
+                stamps.append(f"{day}T{int(time) + 1:012}Z")
+        return max(stamps)
 
     def _adopt(self, name: str) -> None:
         """A result that someone put here under another name, such as that of --json."""
-        if (result := self.read(Entry("", name, "run"))) and result.command == "run":
-            entry = Entry(re.sub(r"[-:.]", "", result.started), name, "copied")
+        if (result := self.read(StoredFile("", name, "run"))) and result.command == "run":
+            entry = StoredFile("".join(filter(str.isalnum, result.started)), name, "copied")
             for platform, env in {(case.platform, case.env) for case in result.cases}:
                 self._entries[Series(result.suite, platform, env).stem].append(entry)
 
@@ -126,29 +125,30 @@ class Record(NamedTuple):
     """One series' part of a result. Variants are left out."""
 
     result: Result
-    artifact: ArtifactResult | None
+    file: ArtifactResult
     cases: dict[str, CaseResult]
 
     @classmethod
     def of(cls, result: Result, series: Series) -> "Record":
-        artifact = next((item for item in result.artifacts if item.platform == series.platform), None)
+        file = next((item for item in result.artifacts if item.platform == series.platform), _NO_FILE)
         cases = {}
         for case in result.cases:
             if case.platform == series.platform and case.env == series.env and case.variant is None:
                 cases[case.case] = case
-        return cls(result, artifact, cases)
+        return cls(result, file, cases)
 
-    def with_case(self, case: CaseResult) -> "Record":
-        return self._replace(cases=self.cases | {case.case: case})
+    def with_file_check(self, new: Check) -> "Record":
+        """Each environment has its own baseline, and judges the one file anew. The worst verdict counts."""
+        alike = [check for check in self.file.checks if check.check == new.check]
+        others = [check for check in self.file.checks if check.check != new.check]
+        return self._replace(file=structs.replace(self.file, checks=(*others, worst_of([*alike, new]))))
 
     def merged(self) -> Result:
         """The whole result, with this part as it now stands."""
         new = {(case.case, case.platform, case.env, case.variant): case for case in self.cases.values()}
         cases = [new.get((old.case, old.platform, old.env, old.variant), old) for old in self.result.cases]
-        artifacts = {old.platform: old for old in self.result.artifacts}
-        if self.artifact:
-            artifacts[self.artifact.platform] = self.artifact
-        return self.result.changed(cases=tuple(cases), artifacts=tuple(artifacts.values()))
+        files = [self.file if old.platform == self.file.platform else old for old in self.result.artifacts]
+        return self.result.changed(cases=tuple(cases), artifacts=tuple(files))
 
     @property
     def machine(self) -> tuple[object, ...]:

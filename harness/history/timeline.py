@@ -1,16 +1,16 @@
 """A suite's history laid out to be shown: each result with the past that it was compared with."""
 
-from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.history.drift import Band, Metric
 from harness.history.store import WINDOW, Past, Record, Series, Store, load_past
-from harness.history.tracking import all_series, damage_in
+from harness.history.tracking import all_series
 from harness.result import Check, recorded_in
 from harness.suite.load import Suite
-from harness.suite.selection import ALL
+from harness.suite.selection import ALL, Options
 
 SHOWN = 30  # results of each series
 
@@ -46,33 +46,25 @@ class Timeline(NamedTuple):
 
 
 def load_timelines(
-    suite: Suite,
-    folder: Path,
-    *,
-    platform: str | None = None,
-    environment: str = ALL,
-    cases: Sequence[str] = (),
-    last: int = SHOWN,
+    suite: Suite, folder: Path, options: Options, last: int = SHOWN
 ) -> tuple[list[Timeline], list[Check]]:
     """The checks name the files that could not be read."""
     store = Store(folder)
     timelines: list[Timeline] = []
     problems: list[Check] = []
     for series in all_series(suite):
-        if platform not in (None, series.platform) or environment not in (ALL, series.env):
+        if options.platform not in (None, series.platform) or options.environment not in (ALL, series.env):
             continue
         with recorded_in(problems, "baseline"):
             load_past(store, series)  # raises if the baseline is damaged
         if moments := _moments(store, series, last):
-            names: set[str] = set()
-            for moment in moments:
-                names.update(moment.record.cases)
-            chosen = [name for name in sorted(names) if not cases or _matches(name, cases)]
+            names = set(chain.from_iterable(moment.record.cases for moment in moments))
+            chosen = [name for name in sorted(names) if _is_chosen(name, options.cases or ("*",))]
             timelines.append(Timeline(series, moments, chosen, len(store.entries(series))))
-    return timelines, problems + damage_in(store)
+    return timelines, problems + store.warnings()
 
 
-def _matches(name: str, globs: Sequence[str]) -> bool:
+def _is_chosen(name: str, globs: tuple[str, ...]) -> bool:
     return name in globs or any(fnmatchcase(name, glob) for glob in globs)
 
 

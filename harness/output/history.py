@@ -14,7 +14,7 @@ _VERDICTS = {"good": "pass", "bad": "fail", "skipped": "skipped"}
 
 def show_trial(trial: Trial) -> None:
     why = clip(trial.why.partition("\n")[0], 140)
-    say(f"{trial.tag}  {trial.outcome}  {why}".rstrip(), verdict=_VERDICTS[trial.outcome])
+    say(f"{trial.tag}  {trial.mark}  {why}".rstrip(), verdict=_VERDICTS[trial.mark])
 
 
 def show_timeline(timeline: Timeline) -> None:

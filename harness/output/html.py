@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -12,18 +11,9 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from harness.output.summary import (
-    SIGNS,
-    WORDS,
-    Problem,
-    build_grid,
-    file_facts,
-    find_problems,
-    headline,
-    leading_check,
-)
-from harness.result import Result, SourceFile, verdict_of
-from harness.text import clip, count, printable, some
+from harness.output.summary import SIGNS, WORDS, Problem, build_grid, file_facts, find_problems, headline
+from harness.result import Result, SourceFile, verdict_of, worst_of
+from harness.text import clip, count, format_seconds, printable
 
 # These keep a page of thousands of cases light. Every problem is still listed and explained.
 MOST_WITH_EVIDENCE = 50
@@ -37,28 +27,26 @@ MOST_LINES = 80
 
 
 def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
-    """`sections` follow the problems. They may hold <style> elements, but no style attribute or script."""
+    """`sections` follow the problems. They are styled by report.css, and hold no style or script."""
     problems = find_problems(result)
     by_priority = _new_kinds_first(problems)
     anchors = {}  # the number of each case's problem
     for number, problem in enumerate(problems, 1):
         anchors.update({id(case): number for case in problem.cases})
     style = render_template("report.css")
-    return str(
-        render_template(
-            "report.html",
-            result=result,
-            headline=headline(result),
-            grid=build_grid(result),
-            most_rows=MOST_ROWS_UNFOLDED,
-            problems=problems,
-            anchors=anchors,
-            unfolded=set(by_priority[:MOST_UNFOLDED]),
-            with_evidence=set(by_priority[:MOST_WITH_EVIDENCE]),
-            sections=sections,
-            style=style,
-            policy=_security_policy(style, sections),
-        )
+    return render_template(
+        "report.html",
+        result=result,
+        headline=headline(result),
+        grid=build_grid(result),
+        most_rows=MOST_ROWS_UNFOLDED,
+        problems=problems,
+        anchors=anchors,
+        unfolded=set(by_priority[:MOST_UNFOLDED]),
+        with_evidence=set(by_priority[:MOST_WITH_EVIDENCE]),
+        sections=sections,
+        style=style,
+        style_sha256=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
 
 
@@ -81,12 +69,11 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         clip=clip,
         counted=count,
-        duration=_duration,
+        duration=format_seconds,
         excerpt=excerpt_of,
         facts=file_facts,
         identity=id,
         shell=shlex.join,
-        some=some,
         verdict=verdict_of,
     )
     return environment
@@ -98,28 +85,17 @@ def _as_text(value: object) -> object:
     return value
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-
-
 def _new_kinds_first(problems: Sequence[Problem]) -> list[int]:
     """Their indexes, so ordered that one fault in a thousand cases does not crowd out another."""
     seen: Counter[object] = Counter()
     repeats = []
     for problem in problems:
         kind: object = problem.heading
-        if problem.cases and (lead := leading_check(problem.cases[0].checks)):
-            kind = (problem.cases[0].platform, lead.check)
+        if problem.cases:
+            kind = (problem.cases[0].platform, worst_of(problem.cases[0].checks).check)
         repeats.append(seen[kind])
         seen[kind] += 1
     return sorted(range(len(problems)), key=repeats.__getitem__)
-
-
-def _security_policy(style: str, sections: Sequence[Markup]) -> str:
-    sheets = [style, *re.findall(r"(?s)<style>(.*?)</style>", "".join(sections))]
-    digests = (base64.b64encode(hashlib.sha256(sheet.encode()).digest()).decode() for sheet in sheets)
-    allowed = " ".join(f"'sha256-{digest}'" for digest in dict.fromkeys(digests))
-    return f"default-src 'none'; style-src {allowed}; img-src data:; base-uri 'none'; form-action 'none'"
 
 
 class Line(NamedTuple):
@@ -127,34 +103,25 @@ class Line(NamedTuple):
     text: str
     cited: bool
     expected: bool
-    after_gap: bool
 
 
-class Excerpt(NamedTuple):
-    path: str
-    lines: list[Line]
-    has_more: bool
-    cited_elsewhere: list[int]  # marked lines that are not among those shown
-    expected_elsewhere: list[int]
-
-
-def excerpt_of(source: SourceFile) -> Excerpt:
+def excerpt_of(source: SourceFile) -> list[Line | None]:
+    """The marked lines and those around them. None stands for lines that are left out."""
     texts = source.text.replace("\r\n", "\n").split("\n")
     if not texts[-1]:
         texts.pop()
     cited, expected = set(source.cited), set(source.expected)
     wanted: set[int] = set()
     for number in cited | expected:
-        if number <= len(texts):
-            wanted.update(range(number - CONTEXT_LINES, number + CONTEXT_LINES + 1))
+        wanted.update(range(max(number - CONTEXT_LINES, 1), min(number + CONTEXT_LINES, len(texts)) + 1))
     if not wanted:
-        wanted.update(range(1, OPENING_LINES + 1))
-    numbers = sorted(number for number in wanted if 1 <= number <= len(texts))[:MOST_LINES]
-    shown = set(numbers)
-    lines = []
-    for number in numbers:
-        after_gap = number > 1 and number - 1 not in shown
-        text = clip(texts[number - 1], 400)
-        lines.append(Line(number, text, number in cited, number in expected, after_gap))
-    has_more = max(numbers, default=0) < len(texts)
-    return Excerpt(source.path, lines, has_more, sorted(cited - shown), sorted(expected - shown))
+        wanted.update(range(1, min(OPENING_LINES, len(texts)) + 1))
+    lines: list[Line | None] = []
+    last = 0
+    for number in sorted(wanted | cited | expected)[:MOST_LINES]:
+        if number > last + 1:
+            lines.append(None)
+        text = clip(texts[number - 1], 400) if 1 <= number <= len(texts) else "(past what is shown)"
+        lines.append(Line(number, text, number in cited, number in expected))
+        last = number
+    return [*lines, None] if last < len(texts) else lines

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from harness.judge.crash import right_exit_code
 from harness.judge.registry import ALL_CHECKS
 from harness.release.binary import describe_facts
-from harness.result import ArtifactResult, CaseResult, Check, Result, Verdict
+from harness.result import WORST_FIRST, ArtifactResult, CaseResult, Check, Result, Verdict, worst_of
 from harness.text import count, format_size, some
 
 # A verdict is a sign and a word, so that nothing depends on colour.
 SIGNS = {"pass": "✓", "fail": "✕", "error": "?", "flaky": "≈", "known": "◆", "warn": "!", "skipped": "∅"}
 WORDS = {"error": "no verdict", "warn": "warning"}
 QUIET = ("pass", "skipped")  # the verdicts that need no explanation
-_WORST_FIRST = ("fail", "error", "flaky", "known", "warn", *QUIET)
 _TALLY_WORDS = {
     "pass": "passed",
     "fail": "failed",
@@ -28,8 +27,8 @@ _TALLY_WORDS = {
 
 def leading_check(checks: Sequence[Check]) -> Check | None:
     """One cause often trips several checks. The first of the worst is the one to show."""
-    problems = [check for check in checks if check.verdict not in QUIET]
-    return min(problems, key=lambda check: _WORST_FIRST.index(check.verdict), default=None)
+    worst = worst_of(checks)
+    return None if worst.verdict in QUIET else worst
 
 
 def explain_check(check: Check) -> str:
@@ -65,13 +64,10 @@ def release_title(result: Result) -> str:
 
 def file_facts(artifact: ArtifactResult) -> list[tuple[str, str]]:
     """Labels and texts: the hash, the size and what the header says."""
-    rows = [("sha256", artifact.sha256 or "unknown: the file was not read")]
-    facts = dict(describe_facts(artifact.facts))
-    if "Size" in facts:
-        rows.append(("Size", facts.pop("Size")))
-    elif artifact.size is not None:
-        rows.append(("size", format_size(artifact.size)))
-    return [*rows, *facts.items()]
+    rows = {"sha256": artifact.sha256 or "unknown: the file was not read"}
+    if artifact.size is not None:
+        rows["Size"] = format_size(artifact.size)
+    return list((rows | dict(describe_facts(artifact.facts))).items())
 
 
 def tally(cases: Sequence[CaseResult]) -> list[str]:
@@ -134,18 +130,21 @@ def verdict_label(verdict: str) -> str:
 
 def find_problems(result: Result) -> list[Problem]:
     """Everything that is neither passed nor skipped. One at least blocks, unless the run is green."""
-    problems = [_of_check(check, check.check) for check in run_checks(result)]
+    headed = [(check.check, check) for check in run_checks(result)]
     for artifact in result.artifacts:
-        problems += [_of_check(check, f"{artifact.asset}  {artifact.platform}") for check in artifact.checks]
-    problems = [problem for problem in problems if problem.verdict not in QUIET]
+        headed += [(f"{artifact.asset}  {artifact.platform}", check) for check in artifact.checks]
+    problems = []
+    for heading, check in headed:
+        if check.verdict not in QUIET:
+            problems.append(Problem(check.verdict, heading, explain_check(check), check.blocks))
     problems += _of_cases(result.cases)
-    return sorted(problems, key=lambda problem: (not problem.blocks, _WORST_FIRST.index(problem.verdict)))
+    return sorted(problems, key=lambda problem: (not problem.blocks, WORST_FIRST.index(problem.verdict)))
 
 
 def run_checks(result: Result) -> list[Check]:
     """The run's own checks, and one for its verdict if no part accounts for it, as when all was skipped."""
     checks = [*result.checks, *result.file_checks]
-    is_explained = any(check.blocks for check in checks) or any(map(_case_blocks, result.cases))
+    is_explained = any(check.blocks for check in checks) or any(case.blocks for case in result.cases)
     if result.exit_code == 0 or is_explained:
         return list(result.checks)
     return [*result.checks, Check("verdict", result.verdict, f"not green: {headline(result)}")]
@@ -166,10 +165,6 @@ def build_grid(result: Result) -> Grid:
     return Grid([Column(*place, flag) for place, flag in emulated.items()], rows)
 
 
-def _of_check(check: Check, heading: str) -> Problem:
-    return Problem(check.verdict, heading, explain_check(check), check.blocks)
-
-
 def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
     """Cases that share a cause are one problem. So are those that never ran for one reason."""
     groups: dict[Hashable, list[CaseResult]] = {}
@@ -188,7 +183,7 @@ def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:
         elif len(group) > 1:
             heading = f"{count(len(group), 'case')}  {first.platform}  {first.env}"
             explanation += "\nCases: " + some([case.title for case in group])
-        yield Problem(first.verdict, heading, explanation, _case_blocks(first), tuple(group))
+        yield Problem(first.verdict, heading, explanation, first.blocks, tuple(group))
 
 
 def shared_cause(case: CaseResult) -> Hashable | None:
@@ -212,8 +207,4 @@ def effective_verdict(case: CaseResult) -> Verdict:
 
 
 def _rank(case: CaseResult) -> int:
-    return _WORST_FIRST.index(effective_verdict(case))
-
-
-def _case_blocks(case: CaseResult) -> bool:
-    return case.is_red or case.verdict == "error"
+    return WORST_FIRST.index(effective_verdict(case))

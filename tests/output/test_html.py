@@ -63,10 +63,10 @@ def test_hostile_text_stays_text(show):
 
 
 @pytest.mark.browser
-def test_a_section_may_bring_styles_but_no_script(show):
-    section = Markup("<style>#plot { width: 7px }</style><p id=plot>kept</p><script>plot.remove()</script>")
+def test_a_section_has_the_pages_styles_and_no_script(show):
+    section = Markup("<p id=plot class=strip>kept</p><script>plot.remove()</script>")
     page = show(result_of(case("a")), [section])
-    assert page.evaluate("document.querySelector('#plot').offsetWidth") == 7
+    assert page.evaluate("getComputedStyle(document.querySelector('#plot')).display") == "flex"
     assert "Content Security Policy" in page.complaints[0]
 
 
@@ -133,7 +133,6 @@ def test_each_check_is_listed_with_its_step():
 def test_an_excerpt_keeps_the_marked_lines_and_names_those_past_the_end():
     text = "".join(f"line {number}\r\n" for number in range(1, 31))
     excerpt = excerpt_of(SourceFile("a.py", text, cited=[1, 99], expected=[20]))
-    assert [line.number for line in excerpt.lines] == [1, 2, 3, 18, 19, 20, 21, 22]
-    assert [line.text for line in excerpt.lines if line.cited or line.expected] == ["line 1", "line 20"]
-    assert [line.number for line in excerpt.lines if line.after_gap] == [18]
-    assert (excerpt.cited_elsewhere, excerpt.has_more) == ([99], True)
+    assert [line and line.number for line in excerpt] == [1, 2, 3, None, 18, 19, 20, 21, 22, None, 99]
+    marked = [line.text for line in excerpt if line and (line.cited or line.expected)]
+    assert marked == ["line 1", "line 20", "(past what is shown)"]
