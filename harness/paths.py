@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 DEVICE = r"/(?:dev/(?!shm/)|proc/|sys/)"
-_PROGRAM = r"(?:/usr(?:/local)?)?/s?bin/[\w.+-]+"
+_PROGRAM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin")
 _URL = r"\b[A-Za-z][\w+.-]+://[^\s/]\S*"
 # What may stand before a path that fills the rest of its word: --out=, key=, -o, @ or sqlite://
 _LEAD = re.compile(r"(?:[\w.-]+=)*(?:@|[\w+.:-]+:///?(?=/)|-[A-Za-z]+(?=/|\.\./)|-[A-Za-z](?=[A-Z]:[\\/]))?")
@@ -26,7 +26,7 @@ def leads_outside(text: str) -> bool:
     path = Path(text)
     if re.match(DEVICE, text) or "\0" in text or len(text) > 4096:
         return False
-    if re.fullmatch(_PROGRAM, text) and path.is_file():
+    if text.rpartition("/")[0] in _PROGRAM_FOLDERS and path.is_file():
         return False
     if path.anchor:
         return len(path.parts) > 1 and os.path.lexists(Path(*path.parts[:2]))
@@ -36,7 +36,9 @@ def leads_outside(text: str) -> bool:
 def with_paths(word: str, change: Callable[[str], str]) -> str:
     """The word with `change` applied to its value, or else to each path in it that leads outside."""
     lead, value = split_lead(word)
-    if os.path.lexists(value) or not re.search(r"""[\s,:;'"=]""", re.sub(r"^[A-Za-z]:[\\/]", "", value)):
+    after_drive = value[3:] if value[:1].isalpha() and value[1:3] in (":\\", ":/") else value
+    is_one_path = not any(character.isspace() or character in ",:;'\"=" for character in after_drive)
+    if is_one_path or os.path.lexists(value):
         return lead + change(value)
     return lead + _PIECE.sub(lambda found: change(found[0]) if leads_outside(found[0]) else found[0], value)
 

@@ -7,24 +7,6 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 SYSTEMS = ("linux", "macos", "windows")
-ARCHITECTURES = (
-    "x64",
-    "arm64",
-    "armv7",
-    "armv6",
-    "x86",
-    "riscv64",
-    "ppc64le",
-    "ppc64",
-    "s390x",
-    "loong64",
-    "mips64le",
-    "mips64",
-    "mipsle",
-    "mips",
-    "ppc",
-    "universal",
-)
 CPU_LEVELS = {
     "x64": ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"),
     "arm64": ("armv8-a", "armv8.1-a", "armv8.2-a"),
@@ -66,6 +48,7 @@ _ARCH_WORDS = {  # the first to match wins
     "x86": r"i[3-6]86|(?<![0-9]\.)386|ia32|x86|32[-_]?bit",
     "universal": r"universal2?",
 }
+ARCHITECTURES = tuple(_ARCH_WORDS)
 _LIBC_WORDS = {"musl": r"(linux)?musl[a-z0-9]*|alpine", "glibc": r"gnu(eabi[a-z0-9]*)?|glibc\d*|manylinux\d*"}
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _TAG_ENDINGS = {
@@ -159,11 +142,11 @@ def claim_in_name(name: str) -> Claim:
     """What a name such as tool-x86_64-unknown-linux-musl.tar.gz says."""
     arch, system, place = arch_named(name), "", -1
     for meaning, spellings in _SYSTEM_WORDS.items():  # the last counts: wasm-pack-linux, linux-android
-        for found in _words(spellings, name):
+        for found in _word_pattern(spellings).finditer(name):
             is_the_tools_name = not arch and found.start() == 0 and name[found.end() :][:1] in ("-", "_")
             if found.start() > place and not is_the_tools_name:
                 system, place = meaning, found.start()
-    if system in ("windows", "macos") and _words("arm", name) and arch == "armv7":
+    if system in ("windows", "macos") and _word_pattern("arm").search(name) and arch == "armv7":
         arch = ""  # there, people write arm for arm64 too
     libc = _first_named(_LIBC_WORDS, name) if system in ("linux", "") else ""
     return Claim("name", name, system, arch, libc)
@@ -182,13 +165,9 @@ def arch_named(name: str) -> str:
 
 def _first_named(words: dict[str, str], name: str) -> str:
     for meaning, spellings in words.items():
-        if _words(spellings, name):
+        if _word_pattern(spellings).search(name):
             return meaning
     return ""
-
-
-def _words(spellings: str, name: str) -> list[re.Match[str]]:
-    return list(_word_pattern(spellings).finditer(name))
 
 
 @cache
@@ -198,16 +177,14 @@ def _word_pattern(spellings: str) -> re.Pattern[str]:
 
 def claims_in_tag(tag: str) -> list[Claim]:
     """What one platform tag of a wheel says. `any` says nothing."""
-    named = claim_in_name(tag)
-    claim = named._replace(kind="wheel", os=named.os or tag)
     if tag == "any":
         return []
-    if tag == "win32":
-        return [claim._replace(arch="x86")]
-    if found := re.match(r"(?:manylinux|macosx)_([0-9]+)_([0-9]+)_", tag):
-        claim = claim._replace(floor=f"{found[1]}.{found[2]}")
-    elif floor := _OLD_MANYLINUX.get(tag.partition("_")[0]):
-        claim = claim._replace(floor=floor)
+    named = claim_in_name(tag)
+    family, major, minor = [*tag.split("_"), "", ""][:3]
+    has_floor = family in ("manylinux", "macosx") and major.isdecimal() and minor.isdecimal()
+    floor = f"{major}.{minor}" if has_floor else _OLD_MANYLINUX.get(family, "")
+    arch = "x86" if tag == "win32" else named.arch
+    claim = Claim("wheel", tag, named.os or tag, arch, named.libc, floor)
     claim = claim._replace(misspelt=_tag_fault(claim))
     if tag.endswith("_universal2"):
         return [claim._replace(arch="x64"), claim._replace(arch="arm64")]

@@ -53,7 +53,8 @@ def _forms(values: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
     """Each way in which a tool may echo a value, with its mark. The longest come first."""
     forms = {}
     for name, value in values:
-        is_setting = re.fullmatch(r"[A-Za-z]{0,7}|[\d.]{0,7}", value) and not re.search(_SECRET_NAME, name)
+        is_word_or_number = (value.isascii() and value.isalpha()) or not value.strip("0123456789.")
+        is_setting = is_word_or_number and len(value) < _SHORTEST_PART and not re.search(_SECRET_NAME, name)
         if is_setting or len(value) < _SHORTEST or value.lower() in ("true", "false"):
             continue  # LEVEL=info or CI=true would hide those words wherever they stand
         data = os.fsencode(value)
