@@ -14,7 +14,7 @@ _MAJOR_ALONE = r"(?<=v)[0-9]+(?![0-9a-z/@]|[-_]v[0-9])"  # not the v2 of v2ray o
 _NOT_IN_A_NAME = r"(?![a-z]+[-_/@])"  # as the 3 of s3sync-r25 is
 # A name may hold digits too, as s3sync and 7zip do. So the likeliest form of a version is sought first.
 _FORMS = (
-    rf"{_WORD_START}v?({_DATE}|{_DOTTED}|{_MAJOR_ALONE})",
+    rf"{_WORD_START}v?(?:[0-9]+!)?({_DATE}|{_DOTTED}|{_MAJOR_ALONE})",
     rf"(?<![0-9])({_DOTTED})",
     rf"{_WORD_START}v?([0-9]++(?:_[0-9]+)*+){_NOT_IN_A_NAME}",
     rf"(?<![0-9])([0-9]++){_NOT_IN_A_NAME}",
@@ -43,7 +43,7 @@ def _parse(tag: str) -> _Tag:
             channel = [word for word in _words(product)[-1:] if word in _CHANNELS]
             label = _words(tag[found.end() :].partition("+")[0])
             numbers = [word for word in _words(found[1]) if word.isdigit()]
-            return _Tag(product, tag[found.start(1) :], numbers, channel + label)
+            return _Tag(product, tag[found.start() :].lstrip("vV"), numbers, channel + label)
     return _Tag(tag, "", [], [])
 
 

@@ -10,12 +10,12 @@ from harness.platforms import Claim
 Stamp = tuple[int, int, int, int]
 
 
-class Member(Struct):
+class UnpackedFile(Struct):
     """A file as recorded when it was unpacked. Later verdicts read this, never file modes."""
 
     sha256: str
     executable: bool  # as stored in the archive
-    is_program: bool  # by its first bytes
+    is_program: bool  # ELF, Mach-O, or a script with an exec bit
     stamp: Stamp
     is_native: bool = False  # ELF, Mach-O or PE, by its first bytes
 
@@ -28,7 +28,7 @@ class Unpacked(Struct, frozen=True, kw_only=True):
     root: Path  # a folder in the cache that holds all that it held
     verified_by: tuple[str, ...] = ()  # in words: "checksums.txt", "GitHub's digest"
     is_archive: bool = False
-    files: dict[str, Member] = {}
+    files: dict[str, UnpackedFile] = {}
     links: dict[str, str] = {}  # each symbolic link, and the path where it ends
     shut: dict[str, int] = {}  # folders and files that their owner could not open, with their modes
     packed: Path | None = None  # a wheel or an npm tarball as it came, for pip or npm to install

@@ -6,7 +6,6 @@ import gzip
 import lzma
 import os
 import posixpath
-import re
 import shutil
 import stat
 import sys
@@ -14,14 +13,14 @@ import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
 
 from harness.errors import BrokenRelease, NoVerdict
 from harness.file_format import format_of
 from harness.files import hash_file, rename
-from harness.release.artifact import Member, stamp_of
+from harness.release.artifact import UnpackedFile, stamp_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -35,7 +34,6 @@ MAX_LINK_HOPS = 40
 CHUNK = 1024**2
 
 _ZEROS = bytes(CHUNK)
-_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 _FOLDER_ACCESS = stat.S_IRUSR | stat.S_IXUSR
 
 
@@ -108,7 +106,7 @@ class Unpacker:
     def add_symlink(self, name: str, target: str) -> None:
         self._links[self._admit(name)] = target
 
-    def finish(self) -> tuple[dict[str, Member], dict[str, str]]:
+    def finish(self) -> tuple[dict[str, UnpackedFile], dict[str, str]]:
         ends = {link: self._follow(link) for link in self._links}
         if not self._executable:
             raise BrokenRelease("archive", f"{self._asset} holds no files", "Check the packing step.")
@@ -134,7 +132,7 @@ class Unpacker:
 
     def _inside(self, name: str) -> str:
         parts = [part for part in name.split("/") if part not in ("", ".")]
-        if _ABSOLUTE.match("/".join(parts)) or name.startswith("/") or ".." in re.split(r"[/\\]", name):
+        if _is_absolute(name) or _is_absolute("/".join(parts)) or ".." in name.replace("\\", "/").split("/"):
             raise self.unsafe(f"escapes its folder with the path {name!r}")
         if len(parts) > MAX_DEPTH:
             raise self.unsafe(f"nests folders more than {MAX_DEPTH} deep")
@@ -155,7 +153,7 @@ class Unpacker:
                     raise self.unsafe(escape)
                 reached.pop()
             elif (target := self._links.get("/".join([*reached, part]))) is not None:
-                if _ABSOLUTE.match(target):
+                if _is_absolute(target):
                     raise self.unsafe(escape)
                 if (hops := hops + 1) > MAX_LINK_HOPS or not 0 < len(target) <= 4096:
                     raise self.unsafe(f"holds the link {link!r}, which leads nowhere")
@@ -164,7 +162,7 @@ class Unpacker:
                 reached.append(part)
         return "/".join(reached)
 
-    def _seal(self, name: str, executable: bool) -> Member:
+    def _seal(self, name: str, executable: bool) -> UnpackedFile:
         path = self._root / name
         with path.open("rb") as file:
             head = file.read(64)
@@ -175,7 +173,12 @@ class Unpacker:
         earlier = time.time() - 10  # so that a write within the same clock tick still moves the stamp
         os.utime(path, (earlier, earlier))
         is_program = is_unix or (executable and format_of(head) == "script")
-        return Member(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
+        return UnpackedFile(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
+
+
+def _is_absolute(path: str) -> bool:
+    """On any system."""
+    return path.startswith(("/", "\\")) or (path[:1].isalpha() and path[1:2] == ":")
 
 
 # Each compression's first bytes, and its reader. pzstd writes a skippable frame first.
@@ -239,15 +242,15 @@ class ForwardReader:
             pass
 
 
-_ARCHIVE_ENDINGS = {
-    "zip": (".zip", ".whl"),
+_TAR_ENDINGS = {
     "tar": (".tar",),
     "gzip": (".tar.gz", ".tgz"),
     "xz": (".tar.xz", ".txz"),
     "bzip2": (".tar.bz2", ".tbz2", ".tbz"),
     "zstd": (".tar.zst", ".tar.zstd", ".tzst"),
 }
-_COMPRESSED_ENDINGS: dict[str, tuple[str, ...]] = {
+_OTHER_ENDINGS = {
+    "zip": (".zip", ".whl"),
     "gzip": (".gz",),
     "xz": (".xz",),
     "bzip2": (".bz2",),
@@ -262,7 +265,7 @@ _REPACK = "Pack it again from the built files, and upload it whole."
 
 def unpack(
     file: Path, name: str, root: Path, *, may_be_archive: bool
-) -> tuple[bool, dict[str, Member], dict[str, str], dict[str, int]]:
+) -> tuple[bool, dict[str, UnpackedFile], dict[str, str], dict[str, int]]:
     """Fill `root`. Returns whether the asset is an archive, its files, its links and what is shut."""
     unpacker = Unpacker(root, name)
     try:
@@ -279,8 +282,8 @@ def unpack(
 
 def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bool:
     actual = _format_of(file)
-    as_archive = _promised(name, _ARCHIVE_ENDINGS)
-    promised = as_archive or _promised(name, _COMPRESSED_ENDINGS)
+    as_tar = _promised(name, _TAR_ENDINGS)
+    promised = as_tar or _promised(name, _OTHER_ENDINGS)
     if promised and actual != promised:
         content = f"{actual} data" if actual else "in no archive format"
         if not file.stat().st_size:
@@ -297,8 +300,7 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         _read_zip(file, unpacker)
         return True
     with file.open("rb") as raw:
-        is_tar = bool(as_archive) or actual == "tar" or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
-        raw.seek(0)
+        is_tar = bool(as_tar) or actual == "tar" or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
         stream = raw if actual == "tar" else decompressed(raw)[1]
         if is_tar:
             _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual != "tar")
@@ -307,7 +309,7 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
     return is_tar
 
 
-def _promised(name: str, endings: dict[str, tuple[str, ...]]) -> str | None:
+def _promised(name: str, endings: Mapping[str, tuple[str, ...]]) -> str | None:
     return next((kind for kind in endings if name.lower().endswith(endings[kind])), None)
 
 

@@ -11,18 +11,28 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from harness.errors import NoVerdict
 from harness.files import cache_folder, hash_file, rename, write_whole
-from harness.release.artifact import Member, Stamp, stamp_of
-from harness.release.sources.checksums import ALGORITHMS, StatedHash, verify
-from harness.release.sources.source import Asset
+from harness.release.artifact import Stamp, UnpackedFile, stamp_of
+from harness.release.sources.checksums import ALGORITHMS, ExpectedHash, verify
 
 _FORMAT = "2"
 _RECORD = "contents.json"
 _PACKED = "packed"  # the folder that keeps a package as it came
+
+
+class Asset(NamedTuple):
+    """A file of a release that has been found, and not yet fetched."""
+
+    name: str | None  # None for a package, whose file's name is known once it is saved
+    save: Callable[[Path], Path]  # puts it into an empty folder, and returns the file
+    identity: str | None  # changes whenever the bytes do; None if the source offers no such thing
+    hashes: tuple[ExpectedHash, ...] = ()  # those that the source itself states
 
 
 class Contents(Struct, kw_only=True):
@@ -30,7 +40,7 @@ class Contents(Struct, kw_only=True):
     name: str
     hashes: dict[str, str]  # of the asset, by algorithm
     is_archive: bool
-    files: dict[str, Member]
+    files: dict[str, UnpackedFile]
     links: dict[str, str]  # each symbolic link, and the path where it ends
     paths: set[str]  # all that `root` held, folders too, as the file system spells it
     shut: dict[str, int]
@@ -38,49 +48,40 @@ class Contents(Struct, kw_only=True):
 
     @property
     def packed(self) -> Path | None:
-        return entry_folder(self.key) / _PACKED / posixpath.basename(self.name) if self.packed_stamp else None
+        return (
+            _entry_folder(self.key) / _PACKED / posixpath.basename(self.name) if self.packed_stamp else None
+        )
 
     @property
     def root(self) -> Path:
-        return entry_folder(self.key) / "files"
+        return _entry_folder(self.key) / "files"
 
 
-def entry_folder(key: str) -> Path:
+def _entry_folder(key: str) -> Path:
     return cache_folder() / "releases" / key
 
 
-def paths_in(root: Path) -> set[str]:
-    return {name for name, _ in _walk(root, lambda name: True)}
+def _paths_in(root: Path) -> set[str]:
+    """Folders too. Links are not followed."""
+    paths: set[str] = set()
+    for parent, folders, files in os.walk(root):
+        prefix = f"{Path(parent).relative_to(root).as_posix()}/".removeprefix("./")
+        paths.update(prefix + name for name in folders + files)
+    return paths
 
 
-def sweep(root: Path, shipped: set[str], record: str) -> bool:
-    """Leaves only `shipped` in `root`, and only `record` next to it. False if something shipped is gone."""
+def _sweep(root: Path, shipped: set[str]) -> bool:
+    """Removes what was added to an entry. False if something shipped is gone."""
     if root.is_symlink():
         return False
     for neighbour in root.parent.iterdir():
         # Another run may be writing the record, under a longer name.
-        if neighbour.name not in (root.name, _PACKED) and record not in neighbour.name:
+        if neighbour.name not in (root.name, _PACKED) and _RECORD not in neighbour.name:
             _remove(neighbour)
-    kept = 0
-    for name, path in _walk(root, shipped.__contains__):
-        if name in shipped:
-            kept += 1
-        else:
-            _remove(Path(path))
-    return kept == len(shipped)
-
-
-def _walk(root: Path, enters: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-    """Each relative name with its path. Links are not followed."""
-    folders = [(os.fspath(root), "")]
-    for folder, prefix in folders:
-        with os.scandir(folder) as found:
-            items = list(found)
-        for item in items:
-            name = prefix + item.name
-            if enters(name) and item.is_dir(follow_symlinks=False):
-                folders.append((item.path, f"{name}/"))
-            yield name, item.path
+    present = _paths_in(root)
+    for name in sorted(present - shipped):
+        _remove(root / name)
+    return shipped <= present
 
 
 def _remove(path: Path) -> None:
@@ -92,22 +93,29 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def obtain(asset: Asset, claims: Sequence[StatedHash], *, may_be_archive: bool) -> Contents:
-    """The asset, verified against every claim and unpacked. Nothing is unpacked before it is verified."""
-    note = _key(asset.identity or "", asset.name, str(may_be_archive))
-    if asset.identity and (stored := _recall(note, claims)):
+def obtain(asset: Asset, expected: Sequence[ExpectedHash], *, may_be_archive: bool) -> Contents:
+    """The asset, unpacked. Nothing is unpacked before it is held to every expected hash."""
+    note = _key(asset.identity or "", asset.name or "", str(may_be_archive))
+    if asset.identity and (stored := _recall(note, expected)):
         return stored
-    with _workspace(note) as work:
-        if asset.identity and (stored := _recall(note, claims)):  # another run held the lock
+    try:
+        with _workspace(note) as work:
+            if asset.identity and (stored := _recall(note, expected)):  # another run held the lock
+                return stored
+            file = asset.save(work)
+            name = asset.name or file.name
+            hashes = {algorithm: hash_file(file, algorithm) for algorithm in ALGORITHMS.values()}
+            verify(name, hashes, expected)
+            stored = _store(file, name, hashes, may_be_archive)
+            if asset.identity:
+                write_whole(_note_file(note), stored.key.encode())
             return stored
-        file = asset.save(work)
-        name = file.name if asset.is_named_on_saving else asset.name
-        hashes = {algorithm: hash_file(file, algorithm) for algorithm in ALGORITHMS.values()}
-        verify(name, hashes, claims)
-        stored = _store(file, name, hashes, may_be_archive)
-        if asset.identity:
-            write_whole(_note_file(note), stored.key.encode())
-        return stored
+    except OSError as error:  # which says nothing about the release
+        place = f" ({error.filename})" if error.filename else ""
+        raise NoVerdict(
+            f"cannot read the release or store it in the cache: {error.strerror or error}{place}",
+            f"Check the permissions and the free space. NATIVE_SMOKE_CACHE moves it from {cache_folder()}.",
+        ) from error
 
 
 def is_remembered(fact: str) -> bool:
@@ -118,23 +126,23 @@ def remember(fact: str) -> None:
     write_whole(_note_file(_key(fact)), b"")
 
 
-def _recall(note: str, claims: Sequence[StatedHash]) -> Contents | None:
+def _recall(note: str, expected: Sequence[ExpectedHash]) -> Contents | None:
     try:
         stored = _load(_note_file(note).read_text("ascii"))
     except (OSError, ValueError):
         return None
     # A mismatch is judged on fresh bytes, so a warm cache gives the verdict of a cold one.
-    agrees = stored and all(stored.hashes.get(claim.algorithm) == claim.value for claim in claims)
+    agrees = stored and all(stored.hashes.get(one.algorithm) == one.value for one in expected)
     return stored if agrees else None
 
 
 def _load(key: str) -> Contents | None:
     """The entry, unless it is absent or was altered. Only a file whose stamp moved is hashed again."""
-    record = entry_folder(key) / _RECORD
+    record = _entry_folder(key) / _RECORD
     try:
         stored = msgspec.json.decode(record.read_bytes(), type=Contents)
         root = stored.root
-        if not sweep(root, stored.paths, _RECORD):
+        if not _sweep(root, stored.paths):
             return None
         moved = False
         if stored.packed and stamp_of(stored.packed) != stored.packed_stamp:
@@ -181,12 +189,12 @@ def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) 
             is_archive=is_archive,
             files=files,
             links=links,
-            paths=paths_in(fresh / "files"),
+            paths=_paths_in(fresh / "files"),
             shut=shut,
             packed_stamp=packed_stamp,
         )
         (fresh / _RECORD).write_bytes(msgspec.json.encode(stored))
-        entry = entry_folder(key)
+        entry = _entry_folder(key)
         if entry.exists():
             rename(entry, work / "damaged")
         rename(fresh, entry)

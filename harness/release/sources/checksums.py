@@ -1,5 +1,6 @@
 """Checksum files, and holding a file to the hashes stated for it."""
 
+import ntpath
 import posixpath
 import re
 import threading
@@ -19,11 +20,12 @@ _COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
 _TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
 _CHECKSUM_WORD = r"(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)"
 _NO_CHECKSUM_FILE = (
-    r"\.(sig|asc|minisig|pem|cert|bundle|sigstore|json|gpg|b3|md5|sha1|zip|t?gz|xz|exe)$|blake|sha3-"
+    *(".sig", ".asc", ".minisig", ".pem", ".cert", ".bundle", ".sigstore", ".json", ".gpg"),
+    *(".b3", ".md5", ".sha1", ".zip", ".gz", ".tgz", ".xz", ".exe"),
 )
 
 
-class StatedHash(NamedTuple):
+class ExpectedHash(NamedTuple):
     """A hash that somebody states for a file."""
 
     by: str  # in words
@@ -32,21 +34,21 @@ class StatedHash(NamedTuple):
     hint: str = ""
 
 
-def verify(asset: str, hashes: Mapping[str, str], claims: Iterable[StatedHash]) -> None:
-    for claim in claims:
-        if hashes[claim.algorithm] != claim.value:
+def verify(asset: str, hashes: Mapping[str, str], expected_hashes: Iterable[ExpectedHash]) -> None:
+    for expected in expected_hashes:
+        if hashes[expected.algorithm] != expected.value:
             raise BrokenRelease(
                 "checksum",
-                f"the {claim.algorithm} checksum of {asset} differs from {claim.by}\n"
-                f"  stated  {claim.value}\n  actual  {hashes[claim.algorithm]}",
-                claim.hint,
+                f"the {expected.algorithm} checksum of {asset} differs from {expected.by}\n"
+                f"  stated  {expected.value}\n  actual  {hashes[expected.algorithm]}",
+                expected.hint,
             )
 
 
-def parse_checksums(text: str) -> dict[str, set[str]]:
+def _parse(content: bytes) -> dict[str, set[str]]:
     """Each name's hashes. Other lines, such as comments and a signature, are passed over."""
     listed: dict[str, set[str]] = {}
-    for raw in re.split(r"[\r\n]+", text):
+    for raw in saved_text(content, errors="replace").replace("\r", "\n").split("\n"):
         line = raw.strip(" \t\ufeff")
         bare = line.removeprefix("\\")
         found = re.fullmatch(_COREUTILS, bare, re.I) or re.fullmatch(_TAGGED, bare, re.I)
@@ -60,12 +62,12 @@ def parse_checksums(text: str) -> dict[str, set[str]]:
     return listed
 
 
-def claims_in(file: str, content: bytes, asset: str) -> list[StatedHash]:
+def hashes_in(file: str, content: bytes, asset: str) -> list[ExpectedHash]:
     """What a checksum file states for the asset. Stating nothing, or two things, is a failure."""
     again = f"Write {file} again from the final files, with sha256sum, and upload it."
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
         raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
-    listed = parse_checksums(saved_text(content, errors="replace"))
+    listed = _parse(content)
     if not listed:
         raise BrokenRelease("checksum", f"the checksum file {file} holds no SHA-256 or SHA-512 line", again)
     hashes = _hashes_for(asset, listed)
@@ -79,12 +81,12 @@ def claims_in(file: str, content: bytes, asset: str) -> list[StatedHash]:
             "checksum", f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}", again
         )
     hint = f"Likely cause: the file was rebuilt, signed or replaced after it was hashed. {again}"
-    return [StatedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
+    return [ExpectedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
 
 
 def is_listed(asset: str, content: bytes, *, is_its_own: bool) -> bool:
     """A hash with no name counts only in the asset's own checksum file."""
-    listed = parse_checksums(saved_text(content, errors="replace"))
+    listed = _parse(content)
     return bool(_hashes_for(asset, listed)) and (is_its_own or list(listed) != [UNNAMED])
 
 
@@ -94,7 +96,7 @@ def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
     if list(listed) == [UNNAMED]:
         return listed[UNNAMED]
     base = posixpath.basename(asset)
-    return {value for name in listed if re.split(r"[/\\]", name)[-1] == base for value in listed[name]}
+    return {value for name in listed if ntpath.basename(name) == base for value in listed[name]}
 
 
 class FoundChecksums:
@@ -107,12 +109,14 @@ class FoundChecksums:
         self._one_reader = threading.Lock()
         known = set(names)
         for name in names if len(names) > 1 else ():
-            is_named_so = re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name)
-            if is_named_so and not re.search(_NO_CHECKSUM_FILE, name.lower()):
+            is_for_another_hash = "blake" in name.lower() or "sha3-" in name.lower()
+            if is_for_another_hash or name.lower().endswith(_NO_CHECKSUM_FILE):
+                continue
+            if re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name):
                 asset = re.sub(rf"(?i)[-_.]{_CHECKSUM_WORD}(\.txt)?$", "", name)
                 self.files[name] = asset if asset != name and asset in known else None
 
-    def stated_for(self, asset: str) -> list[StatedHash]:
+    def stated_for(self, asset: str) -> list[ExpectedHash]:
         stated, self.listing[asset] = [], []
         for file, owner in self.files.items():
             if owner not in (None, asset) or not asset.startswith(posixpath.dirname(file)):
@@ -121,5 +125,5 @@ class FoundChecksums:
                 content = self._read(file) or b""
             if is_listed(asset, content, is_its_own=owner == asset):
                 self.listing[asset].append(file)
-                stated += claims_in(file, content, asset)
+                stated += hashes_in(file, content, asset)
         return stated

@@ -2,9 +2,9 @@
 
 import itertools
 import json
+import os
 import re
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,16 +14,14 @@ from harness.platforms import Claim, arch_named, claim_in_name
 from harness.redaction import without_credentials
 from harness.release.sources import cache
 from harness.release.sources.source import (
-    Asset,
+    PACKAGE_ENDINGS,
     Offer,
     PackageSource,
     Reply,
-    Request,
-    missing_asset,
+    SourceOptions,
     require,
     run_tool,
     tool_failed,
-    variables,
 )
 from harness.text import saved_text
 from harness.versions import fill_release, version_key
@@ -70,8 +68,11 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
     def wants(self, dependency: str) -> tuple[str, str]:
         """The package and the version or range behind a dependency's name, which may be an alias."""
         wanted = (self.dependencies | self.optional_dependencies)[dependency]
-        alias = re.fullmatch(r"npm:(@?[^@]+)@?(.*)", wanted)
-        return (alias[1], alias[2]) if alias else (dependency, wanted)
+        if not wanted.startswith("npm:"):
+            return dependency, wanted
+        alias = wanted.removeprefix("npm:")
+        name, _, version = alias[1:].partition("@")  # a scope begins with one too
+        return alias[:1] + name, version
 
 
 def is_exact(version: str) -> bool:
@@ -162,14 +163,14 @@ class NpmSource(PackageSource):
 
     version_form = _VERSION
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
-        self.launcher = request.source.removeprefix("npm:") if request.source != "npm" else None
+    def __init__(self, options: SourceOptions) -> None:
+        super().__init__(options)
+        self.launcher = None if options.source == "npm" else self.name
         self._exact: dict[tuple[str, str], str] = {}
         if self.launcher is not None:
-            if re.search(r".@", self.launcher):
+            if "@" in self.launcher[1:]:
                 raise SuiteError(f"{self.label} is not a source", "Name the version with --release.")
-            require(self.launcher, _NAME, "an npm package's name", "npm:tool or npm:@scope/tool")
+            _require_name(self.launcher)
 
     def offer(self) -> Offer:
         if self.launcher is None:
@@ -177,7 +178,12 @@ class NpmSource(PackageSource):
         parts = platform_packages(self._launchers_manifest())
         return Offer([self.launcher, *parts.names], parts.passed_over)
 
-    def exact(self, asset: str) -> str:
+    def identity(self, asset: str) -> str:
+        return ascii((self.label, self._spec(asset), _registry_variables()))
+
+    def _spec(self, asset: str) -> str:
+        """The package and the version that an asset of this release stands for."""
+        _require_name(asset)
         if self.launcher in (None, asset):
             return f"{asset}@{self.version}"
         if (asset, self.version) not in self._exact:
@@ -187,10 +193,10 @@ class NpmSource(PackageSource):
     def _named_by_launcher(self, asset: str) -> str:
         launcher = self._launchers_manifest()
         if asset not in launcher.dependencies | launcher.optional_dependencies:
-            raise missing_asset(asset, self, platform_packages(launcher).names)
+            raise self.missing(asset, platform_packages(launcher).names)
         package, wanted = launcher.wants(asset)
         if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
-            self.check_asset(package)
+            _require_name(package)
             version = wanted if is_exact(wanted) else self._version_in(package, wanted)
             require(version, _VERSION, f"a version of {package}", "1.2.3")
             return f"{package}@{version}"
@@ -202,9 +208,10 @@ class NpmSource(PackageSource):
 
     def _version_in(self, package: str, wanted: str) -> str:
         """The launcher's own version if the range admits it: a later one belongs to a later release."""
-        if wanted.lstrip("^~") == self.version and cache.is_remembered(self._has_own_version(package)):
+        has_own_version = f"published {package}@{self.version} {_registry_variables()}"
+        if wanted.lstrip("^~") == self.version and cache.is_remembered(has_own_version):
             return self.version
-        if re.search(r"(?i)\.(tgz|tar|gz)$|^\.", wanted):
+        if wanted.startswith(".") or wanted.lower().endswith(PACKAGE_ENDINGS):
             raise self._not_published(f"{package}@{wanted}")
         # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
         versions = _view(f"{package}@{wanted or '*'} ", "version")
@@ -212,11 +219,8 @@ class NpmSource(PackageSource):
             raise self._not_published(f"{package}@{wanted}")
         if self.version not in versions:
             return max(versions, key=version_key)
-        cache.remember(self._has_own_version(package))
+        cache.remember(has_own_version)
         return self.version
-
-    def _has_own_version(self, package: str) -> str:
-        return f"published {package}@{self.version} {self.configuration()}"
 
     def _launchers_manifest(self) -> Manifest:
         assert self.launcher
@@ -230,14 +234,8 @@ class NpmSource(PackageSource):
             "so users who need it get no program. Publish it, or check your mirror.",
         )
 
-    def check_asset(self, asset: str) -> None:
-        require(asset, _NAME, "an npm package's name", "tool-linux-x64 or @scope/tool-linux-x64")
-
-    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
+    def checked_by(self, asset: cache.Asset, sha256: str) -> tuple[str, ...]:
         return ("the registry's integrity hash",)
-
-    def configuration(self) -> object:
-        return variables(lambda name: re.fullmatch("npm_config_.*(registry|userconfig|globalconfig)", name))
 
     def latest(self) -> str:
         return self._about_first("dist-tags.latest")[-1]
@@ -246,8 +244,9 @@ class NpmSource(PackageSource):
         return self._about_first("versions")
 
     def download(self, asset: str, folder: Path) -> Path:
-        spec = self.exact(asset)
-        reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
+        spec = self._spec(asset)
+        with self.progress.task(f"{asset} {self.version}"):
+            reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
         tarballs = list(folder.glob("*.tgz"))
         if reply.ok and len(tarballs) == 1:
             return tarballs[0]
@@ -262,25 +261,19 @@ class NpmSource(PackageSource):
             raise tool_failed("npm", f"fetch {spec}", reply.stderr)
         if self.launcher not in (None, asset):
             raise self._not_published(spec)
-        if not self.launcher and (sibling := next(filter(self._is_published, self._siblings(asset)), None)):
-            raise missing_asset(spec, self, [f"{sibling}@{self.version}"])
+        if not self.launcher:  # another platform's package shows that the release exists
+            for other in sorted({fill_release(one.asset, self.tag) for one in self.platforms} - {asset}):
+                if _view(self._spec(other), "version"):
+                    raise self.missing(spec, [self._spec(other)])
         raise NoVerdict(
             f"release not found: npm has no {spec}", "Check the name and the version, and your npm login."
         )
 
-    def _siblings(self, asset: str) -> list[str]:
-        names = {fill_release(platform.asset, self.tag) for platform in self.request.platforms}
-        return sorted(names - {asset})
-
-    def _is_published(self, package: str) -> bool:
-        self.check_asset(package)
-        return bool(_view(f"{package}@{self.version}", "version"))
-
     def _about_first(self, field: str) -> list[str]:
-        if not self.launcher and not self.request.platforms:
+        if not self.launcher and not self.platforms:
             raise SuiteError("no platform names an npm package", "Select a platform.")
-        package = self.launcher or fill_release(self.request.platforms[0].asset, None)
-        self.check_asset(package)
+        package = self.launcher or fill_release(self.platforms[0].asset, None)
+        _require_name(package)
         if values := _view(package, field):
             return values
         raise NoVerdict(
@@ -290,16 +283,31 @@ class NpmSource(PackageSource):
 
 def is_tarball_of(file: str, package: str, version: str | None) -> bool:
     """Whether `npm pack` gives the package this file name."""
-    stem = re.escape(package.removeprefix("@").replace("/", "-"))
-    versions = re.escape(version) if version else _VERSION
-    return bool(re.fullmatch(rf"{stem}-{versions}\.tgz", file))
+    stem = package.removeprefix("@").replace("/", "-")
+    named = file.removeprefix(f"{stem}-").removesuffix(".tgz")
+    return file == f"{stem}-{named}.tgz" and (named == version if version else is_exact(named))
+
+
+def _require_name(package: str) -> None:
+    require(package, _NAME, "an npm package's name", "tool or @scope/tool-linux-x64")
+
+
+def _registry_variables() -> list[tuple[str, str]]:
+    """Those that decide which registry answers."""
+    own = [
+        (name.lower(), value) for name, value in os.environ.items() if name.lower().startswith("npm_config_")
+    ]
+    return sorted(pair for pair in own if pair[0].endswith(("registry", "userconfig", "globalconfig")))
 
 
 def _view(spec: str, field: str) -> list[str]:
     reply = run_npm("view", "--", spec, field)
     if not reply.ok and error_code(reply) not in _ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
-    answer = _answer(reply)
+    try:
+        answer = json.loads(reply.stdout)
+    except ValueError:
+        return []
     values = answer if isinstance(answer, list) else [answer]
     return [value for value in values if isinstance(value, str)]
 
@@ -317,13 +325,6 @@ def run_npm(verb: str, *arguments: str) -> Reply:
     options = ["--json", "--ignore-scripts", "--prefer-online", "--loglevel=error", "--color=false"]
     options.append("--force")  # or npm refuses to work in a project whose devEngines names another tool
     return run_tool([find_npm(), verb, *options, *arguments], SETTINGS)
-
-
-def _answer(reply: Reply) -> Any:
-    try:
-        return json.loads(reply.stdout)
-    except ValueError:
-        return None
 
 
 def error_code(reply: Reply) -> str | None:

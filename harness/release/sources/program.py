@@ -1,20 +1,83 @@
-"""Which file of an asset is the platform's program, and whether users could start it."""
+"""Which files of a release hold programs, which is a platform's own, and whether users could start it."""
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from msgspec import structs
 
 from harness.errors import BrokenRelease, SuiteError
-from harness.release.artifact import Artifact, Member, Unpacked
+from harness.file_format import is_native_code, start_of
+from harness.platforms import claim_in_name
+from harness.release.artifact import Artifact, Unpacked, UnpackedFile
 from harness.release.binary.promises import promised
-from harness.release.binary.reading import files_for, has_library_name, is_wheel_script, native_files
-from harness.release.sources.source import (
-    matching,
+from harness.release.binary.reading import (
+    files_for,
+    has_library_name,
+    is_wheel_script,
+    lost_siblings,
+    native_files,
 )
+from harness.release.source_name import parse_source
+from harness.release.sources.source import Offer, matching
 from harness.suite.model import Platform
 from harness.text import count, some
+
+_CHECKSUM = "a checksum or a signature"
+_NO_PROGRAM = {
+    _CHECKSUM: (
+        r"\.(sha[0-9]+(sum)?|md5|b3|sig|asc|minisig|pem|cert|crt|pub|sigstore|bundle|att)$"
+        r"|(^|[-_./])(sha[0-9]*sums?|checksums?)([-_.]|$)"
+    ),
+    "no native file": r"\.(txt|md|jsonl?|ya?ml|toml|xml|html|pdf|spdx|sbom|[dh]|wasm|zsync|sh|ps1|rb|js)$",
+    "a format that is not opened": (
+        r"\.(deb|rpm|apk|msi|msix|dmg|pkg|snap|nupkg|7z|rar|lz4?|lzma|br|pkg\.tar\.\w+)$"
+    ),
+    "debug symbols": r"\.(pdb|dwp|debug|dsym)(\.|/|$)|[-_.](dsym|pdb|debuginfo|dbgsym|symbols)[-_.]",
+    "source code": r"[-_.](src|sources?|vendor(ed)?)(-[0-9.]+)?\.(tar|tgz|zip|jar)",
+    "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",
+}
+_CODE_NAME = r"(?i)\.(exe|zip|whl|jar|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
+
+
+def offer_by_name(names: Iterable[str]) -> Offer:
+    """What may be a program or an archive of one, and what cannot."""
+    offer = Offer([], {})
+    for name in names:
+        reason = next((why for why, form in _NO_PROGRAM.items() if re.search(form, name, re.I)), None)
+        if reason:
+            offer.passed_over[name] = reason
+        else:
+            offer.names.append(name)
+    return offer
+
+
+def offer_in_folder(folder: Path, names: Iterable[str]) -> Offer:
+    """A build folder holds much else, so only what begins like a program or is named as code is taken."""
+    candidates, passed_over = offer_by_name(names)
+    # A program may be named like a checksum file.
+    doubtful = [name for name, reason in passed_over.items() if reason == _CHECKSUM]
+    files = {name for name in candidates + doubtful if (folder / name).is_file()}
+    natives = {name for name in files if is_native_code(start_of(folder / name))}
+    taken = natives | lost_siblings(candidates, natives)
+    wanted = []
+    for name in sorted(taken.union(candidates)):
+        path = folder / name
+        if path.is_symlink() and path.resolve().is_relative_to(folder.resolve()):
+            passed_over[name] = "a link"
+        elif name in files and (name in taken or _is_named_as_code(path.name)):
+            wanted.append(name)
+            passed_over.pop(name, None)
+        else:
+            passed_over[name] = "no native file"
+    return Offer(wanted, passed_over)
+
+
+def _is_named_as_code(name: str) -> bool:
+    """A file that is named for a platform is taken whatever it holds, so that an empty one is noticed."""
+    claim = claim_in_name(name)
+    return bool((claim.os and claim.arch) or re.search(_CODE_NAME, name))
 
 
 def choose_program(
@@ -55,7 +118,7 @@ def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str
     """The platform's native files, the main one first. With none that fits, the one to blame."""
     natives = native_files(unpacked)
     files = files_for(platform.target, natives) or natives
-    project = re.split(r"[:/]", source)[-1]
+    project = parse_source(source).name.rpartition("/")[2]
     largest = max((facts.size for facts in files.values()), default=0)
 
     def rank(name: str) -> tuple[bool, bool, bool, int]:
@@ -114,7 +177,7 @@ def _require_access(unpacked: Unpacked) -> None:
         )
 
 
-def _member(unpacked: Unpacked, name: str) -> Member:
+def _member(unpacked: Unpacked, name: str) -> UnpackedFile:
     return unpacked.files[unpacked.links.get(name, name)]
 
 
@@ -144,8 +207,7 @@ def _obvious(unpacked: Unpacked, platform: Platform) -> str:
     if suffix := {"jvm": ".jar", "windows": ".exe"}.get(platform.target.os):
         programs = [name for name in names if name.lower().endswith(suffix)]
     else:
-        library = re.compile(r"\.(so(\.[0-9]+)*|dylib|node)$")
-        programs = [name for name in names if unpacked.files[name].is_program and not library.search(name)]
+        programs = [name for name in names if unpacked.files[name].is_program and not has_library_name(name)]
     if len(programs) == 1:
         return programs[0]
     raise SuiteError(

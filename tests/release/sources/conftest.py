@@ -1,12 +1,15 @@
 import os
+import ssl
 import sys
 import threading
+from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+import trustme
 
 from harness.release.sources import http
 from specimen.release_server import ReleaseServer
@@ -36,6 +39,9 @@ class _Files(SimpleHTTPRequestHandler):
         return self.server.page_type if path.endswith("index.html") else super().guess_type(path)
 
     def send_head(self):
+        self.server.logins.append(self.headers["Authorization"])
+        if self.server.login not in (None, self.headers["Authorization"]):
+            return self.send_error(401)
         if self.server.is_down:
             return self.send_error(403)
         if self.path.startswith("http://"):
@@ -50,17 +56,42 @@ class _Files(SimpleHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def site(tmp_path):
-    """A plain web server for the files in `site.folder`."""
-    folder = tmp_path / "site"
+@contextmanager
+def _serving(folder, tls=None):
     folder.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=folder)) as site:
-        site.folder, site.url, site.is_down = folder, f"http://127.0.0.1:{site.server_port}", False
-        site.page_type, site.is_proxy_only, site.refused = "text/html", False, []
+        if tls:
+            site.socket = tls.wrap_socket(site.socket, server_side=True)
+        site.folder, site.url = folder, f"{'https' if tls else 'http'}://127.0.0.1:{site.server_port}"
+        site.page_type, site.is_down, site.is_proxy_only, site.refused = "text/html", False, False, []
+        site.login, site.logins = None, []  # the Authorization header that it demands, and those it got
         threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
         yield site
         site.shutdown()
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A plain web server for the files in `site.folder`."""
+    with _serving(tmp_path / "site") as site:
+        yield site
+
+
+@pytest.fixture
+def other_site(tmp_path):
+    with _serving(tmp_path / "other-site") as site:
+        yield site
+
+
+@pytest.fixture
+def tls_site(tmp_path):
+    """Its certificate is from `tls_site.authority`, which nothing trusts."""
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.configure_trust(tls)
+    with _serving(tmp_path / "tls-site", tls) as site:
+        site.authority, site.tls = authority, tls
+        yield site
 
 
 @pytest.fixture

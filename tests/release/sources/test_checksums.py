@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.errors import BrokenRelease
-from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES, claims_in
+from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES, hashes_in
 from tests.release.sources.helpers import PROGRAM, broken, fetch, sha256, write
 
 HASH, OTHER = sha256(PROGRAM), sha256(b"other")
@@ -26,7 +26,7 @@ seeded = settings(derandomize=True, max_examples=120, deadline=None, database=No
 
 def stated(content, asset="tool"):
     content = content.encode() if isinstance(content, str) else content
-    return [claim.value for claim in claims_in("SUMS", content, asset)]
+    return [expected.value for expected in hashes_in("SUMS", content, asset)]
 
 
 @seeded
@@ -60,7 +60,7 @@ def test_a_file_for_one_asset(line, encoding):
 
 
 @pytest.mark.parametrize("padding", ["", " "])
-def test_latin_1_spoils_no_other_line(padding):
+def test_latin_1_harms_no_other_line(padding):
     content = f"# © Jörg{padding}\n{HASH}  tool\n{OTHER}  café\n".encode("latin-1")
     assert stated(content) == [HASH]
 

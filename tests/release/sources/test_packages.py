@@ -1,4 +1,4 @@
-"""The real npm and pip, against registries on loopback."""
+"""The real npm, and the PyPI source, against registries on loopback."""
 
 import base64
 import gzip
@@ -123,7 +123,7 @@ def test_a_wheel_and_a_warm_cache_without_the_index(registries, monkeypatch):
     assert fetch("pypi:tool", platform(LINUX), tag="1.0") == artifact
     assert release("pypi:tool", tag="1.0", also=["win_amd64"]).check_also().verdict == "pass"
     monkeypatch.setenv("PIP_INDEX_URL", f"{registries.url}/other")
-    with pytest.raises(NoVerdict, match=r"pip could not fetch.*\n.*403"):
+    with pytest.raises(NoVerdict, match="other/tool/ answers HTTP 403"):
         fetch("pypi:tool", platform(LINUX), tag="1.0")
 
 
@@ -162,15 +162,15 @@ def test_a_wheel_of_another_tag_or_with_other_bytes(registries):
     with broken("asset", "none-any.whl"):
         fetch("pypi:tool", platform(LINUX), tag="1.0")
     write(registries.folder, {f"tool-2.0-py3-none-{LINUX}.whl": zip_of(member("tool"))})
-    with broken("checksum", "the index's checksum"):
+    with broken("checksum", "differs from the index's hash"):
         fetch("pypi:tool", platform(LINUX), tag="2.0")
 
 
-def test_no_pip_at_all(registries, monkeypatch):
+def test_a_wheel_is_fetched_without_pip(registries, monkeypatch):
+    publish_wheels(registries, ("1.0", LINUX))
     monkeypatch.setenv("PATH", "")
     monkeypatch.setitem(sys.modules, "pip", None)
-    with pytest.raises(NoVerdict, match="pip is not on the PATH"):
-        fetch("pypi:tool", platform(LINUX), tag="1.0")
+    assert fetch("pypi:tool", platform(LINUX)).binary.read_bytes() == PROGRAM
 
 
 @pytest.mark.parametrize(
