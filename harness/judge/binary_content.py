@@ -1,20 +1,16 @@
 """What can be compared of binary content that differs from run to run: an archive's members, or a format."""
 
-import bz2
-import gzip
 import hashlib
 import io
-import lzma
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
+from typing import IO
 
-import zstandard
-
+from harness.release.sources.archive import DAMAGE, decompressed
 from harness.text import as_text
 
 MAX_UNPACKED = 256 * 1024**2
@@ -22,23 +18,14 @@ MAX_MEMBERS = 20_000
 _LONGEST_SHOWN = 64 * 1024  # a larger member is listed by its hash
 _DEEPEST = 3  # archives within archives
 _SAMPLED = 4 * 1024**2  # bytes that are compressed to judge the rest by
-_COMPRESSIONS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
-    b"\x1f\x8b": ("gzip", gzip.open),
-    b"BZh": ("bzip2", bz2.open),
-    b"\xfd7zXZ": ("xz", lzma.open),
-    b"\x28\xb5\x2f\xfd": ("zstd", lambda raw: zstandard.ZstdDecompressor().stream_reader(raw)),
-}
-_DAMAGE = (
-    *(OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError),
-    *(zstandard.ZstdError, zipfile.BadZipFile, tarfile.TarError),
-)
+_DIGITS = b"0123456789"
 
 
 def archive_listing(data: bytes) -> str | None:
     """Each member's name and content, without times, owners or order. None unless it is a whole archive."""
     try:
         lines = _Lister().lines(data, "", _DEEPEST)
-    except _DAMAGE:
+    except DAMAGE:
         return None
     return None if lines is None else "".join(f"{line}\n" for line in lines)
 
@@ -48,10 +35,9 @@ class _Lister:
         self._room, self._members = MAX_UNPACKED, 0
 
     def lines(self, data: bytes, prefix: str, depth: int) -> list[str] | None:
-        for magic, (compression, reader) in _COMPRESSIONS.items():
-            if data.startswith(magic):
-                content = self._read(reader(io.BytesIO(data)))
-                return [f"== {prefix}({compression})", *self._of_member(content, prefix, depth)]
+        compression, stream = decompressed(io.BytesIO(data))
+        if compression:
+            return [f"== {prefix}({compression})", *self._of_member(self._read(stream), prefix, depth)]
         if data[257:262] == b"ustar":
             kind, members = "tar", self._of_tar(data)
         elif data.startswith(b"PK") or zipfile.is_zipfile(io.BytesIO(data)):
@@ -100,19 +86,17 @@ def outline_of(samples: Sequence[bytes]) -> str:
     """What all samples share, as a snapshot: their size, how well they compress, and their format's marks."""
     words = [f"about {len(samples[0])} bytes", f"{_packed_size(samples[0])} packed"]
     start = _shared_start([sample[:8] for sample in samples])
-    end = _shared_start([sample[::-1][:8] for sample in samples])[::-1]
+    end = _shared_start([sample[-8:][::-1] for sample in samples])[::-1]
     # Less than that, or digits, may be the slow part of a clock.
-    if len(start) >= 4 and (mark := start[:4].rstrip(b"0123456789")):
+    if len(start) >= 4 and (mark := start[:4].rstrip(_DIGITS)):
         words.append(f"starts {mark.hex()}")
-    if len(end) >= 6 and not re.search(rb"\d|\0", end[-4:]):
+    if len(end) >= 6 and set(end[-4:]).isdisjoint(_DIGITS + b"\0"):
         words.append(f"ends {end[-4:].hex()}")
     return f"{{~{', '.join(words)}}}\n"
 
 
 def _shared_start(samples: Sequence[bytes]) -> bytes:
-    return bytes(
-        column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*samples, strict=False))
-    )
+    return commonprefix(samples) or b""  # noqa: RUF071 - no paths
 
 
 def has_outline(data: bytes, outline: re.Match[str]) -> bool:

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from harness.judge.json_diff import leaves
 from harness.judge.step_run import StepRun, report_bytes
-from harness.query import Location, members, path_text
+from harness.query import Location, path_text
 from harness.result import Check
 from harness.text import brief, clip, decoded, without_colour
 
@@ -21,8 +22,8 @@ _PLACEHOLDER = re.compile(
     r"|[\w$]@[0-9a-f]{6,8}\b|\A(?:null|undefined|None|NaN|<nil>)\Z"
 )
 _MESSAGE_KEY = re.compile(r"[A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)+")
-_MESSAGE = re.compile(r"(?i)message|msg|description|desc|text|title")
-_POSITION = re.compile(r"(?i)col|line|row|offset|character")
+_MESSAGE_FIELDS = ("message", "msg", "description", "desc", "text", "title")
+_POSITION_WORDS = ("col", "line", "row", "offset", "character")
 
 
 def _error_lines(run: StepRun) -> Iterator[str]:
@@ -39,7 +40,7 @@ def _error_lines(run: StepRun) -> Iterator[str]:
 
 def _placeholders(run: StepRun) -> Iterator[str]:
     for index, at, value in _values_of_findings(run):
-        if type(value) is not str or not _MESSAGE.fullmatch(str(at[-1])):
+        if type(value) is not str or str(at[-1]).lower() not in _MESSAGE_FIELDS:
             continue
         for sign in _PLACEHOLDER.findall(value) or filter(_MESSAGE_KEY.fullmatch, [value]):
             if not any(sign.encode() in entry.data for entry in run.seen.before.values()):
@@ -48,19 +49,15 @@ def _placeholders(run: StepRun) -> Iterator[str]:
 
 def _negative_positions(run: StepRun) -> Iterator[str]:
     for index, at, value in _values_of_findings(run):
-        if type(value) in (int, float) and value < 0 and _POSITION.search(str(at[-1])):
+        is_negative = type(value) in (int, float) and value < 0
+        if is_negative and any(word in str(at[-1]).lower() for word in _POSITION_WORDS):
             yield f"a finding's position is negative\n  {_address(run, index, at)}  {value}"
 
 
 def _values_of_findings(run: StepRun) -> Iterator[tuple[int, Location, Any]]:
     for index, finding in enumerate(run.report.findings if run.report else ()):
-        pending: list[tuple[Location, Any]] = [((), finding.value)]
-        for at, holder in pending:
-            for key, value in members(holder):
-                if type(value) in (dict, list):
-                    pending.append(((*at, key), value))
-                else:
-                    yield index, (*at, key), value
+        for at, value in leaves(finding.value):
+            yield index, at, value
 
 
 def _address(run: StepRun, index: int, at: Location) -> str:
@@ -78,9 +75,8 @@ _SIGNS: dict[str, Callable[[StepRun], Iterator[str]]] = {
 def check_forbidden(run: StepRun) -> Check | None:
     for name in run.step.table.forbid:
         for problem in _SIGNS[name](run):
-            return Check(
-                "forbid", "fail", problem, f'If that is right, take "{name}" out of forbid in case.toml.'
-            )
+            hint = f'If that is right, take "{name}" out of forbid in case.toml.'
+            return Check("forbid", "fail", problem, hint)
     return Check("forbid", "pass") if run.step.table.forbid else None
 
 

@@ -3,16 +3,15 @@
 import re
 import time
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}+"
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}+"
 _DAY_NAME = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}+,? {1,2})?"
 _UNIT = r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?secs?|minutes?|mins?|[mnuµμ]?s|m|h)"
 _AMOUNT = r"\d++(?:[.,]\d++)*+(?:[eE][+-]\d++)?"
-_SYSTEM, _PROCESSOR = (
-    r"(?:linux|darwin|macos|windows|win32)",
-    r"(?:x86_64|amd64|x64|aarch64|arm64|arm\w*|i?[3-6]86)",
-)
+_SYSTEM = r"(?:linux|darwin|macos|windows|win32)"
+_PROCESSOR = r"(?:x86_64|amd64|x64|aarch64|arm64|arm\w*|i?[3-6]86)"
 
 PATTERNS = {
     "number": rf"-?{_AMOUNT}",
@@ -33,10 +32,10 @@ PATTERNS = {
     "spaces": r" ++",
     "text": r".++",
 }
-_COMPILED = {kind: re.compile(pattern) for kind, pattern in PATTERNS.items()}
 _HOLD = r"(?: (?:0\+|now|today(?:[+-]\d{1,3})?|elapsed|nonzero|\d{1,4})(?: or [^{}\n]++)?)?"
 MASK_NAME = rf"(?:{'|'.join(PATTERNS)}){_HOLD}"
 A_MASK = rf"\{{~{MASK_NAME}\}}"
+MASK = re.compile(f"({A_MASK})")
 NUMBER, TEXT = "{~number}", "{~text}"
 
 # A run is judged by the process that made it, so it took place between then and now.
@@ -55,7 +54,7 @@ def _parts(mask: str) -> tuple[str, str, str]:
 
 
 def is_mask(text: object) -> bool:
-    return isinstance(text, str) and text.startswith("{~") and bool(re.fullmatch(A_MASK, text))
+    return isinstance(text, str) and text.startswith("{~") and bool(MASK.fullmatch(text))
 
 
 def is_number_mask(text: object) -> bool:
@@ -72,22 +71,21 @@ def kind_of(mask: str) -> str:
     return _parts(mask)[0]
 
 
-def pattern_of(mask: str) -> re.Pattern[str]:
-    return _COMPILED[kind_of(mask)]
+@cache
+def pattern_of(kind: str) -> re.Pattern[str]:
+    return re.compile(PATTERNS[kind])
 
 
 def fits(mask: str, value: str) -> bool:
     kind, hold, seen = _parts(mask)
-    if not _COMPILED[kind].fullmatch(value):
+    if not pattern_of(kind).fullmatch(value):
         return False
     if not hold or value == seen:
         return True
-    if hold == "0+":
-        return bool(_COMPILED["number"].fullmatch(value)) and not re.search(
-            r"^-|[eE]\+(?:[2-9]\d|\d{3})|^\d{21}", value
-        )  # past any counter of 64 bits
-    if hold == "nonzero":  # as an unstamped build has it
-        return bool(re.match(r"[0.]*[1-9]", value))
+    if hold == "0+":  # and within what 64 bits can count
+        return fits(NUMBER, value) and not re.search(r"^-|[eE]\+(?:[2-9]\d|\d{3})|^\d{21}", value)
+    if hold == "nonzero":  # an unstamped build says 0.0.0
+        return value.lstrip("0.")[:1].isdigit()
     if hold.isdigit():  # a random value may lack its leading zeros
         return abs(len(value) - int(hold)) <= int(hold) // 4 and bool(value.strip("0x-"))
     if hold == "elapsed":
@@ -97,44 +95,46 @@ def fits(mask: str, value: str) -> bool:
     if kind == "year":
         return any(day.year == int(value) for day in _todays())
     if kind == "date":
-        return is_day(value, int(hold.removeprefix("today").removeprefix("now") or 0))
+        return _is_day(value, int(hold.removeprefix("today").removeprefix("now") or 0))
     return _is_stamp_now(value)
 
 
 def _todays() -> list[date]:
     """In any time zone."""
-    first, last = (
-        datetime.fromtimestamp(moment, UTC).date()
-        for moment in (_BEGAN - 12 * 3600, time.time() + _FARTHEST_ZONE)
-    )
+    first = datetime.fromtimestamp(_BEGAN - 12 * 3600, UTC).date()
+    last = datetime.fromtimestamp(time.time() + _FARTHEST_ZONE, UTC).date()
     return [first + timedelta(days) for days in range((last - first).days + 1)]
 
 
-def is_day(text: str, days_ahead: int = 0) -> bool:
+def _is_day(text: str, days_ahead: int = 0) -> bool:
     return any(names_day(text, today + timedelta(days_ahead)) for today in _todays())
 
 
 def names_day(text: str, day: date) -> bool:
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    if month := re.search(_MONTH, text):
-        return month[0][:3] == day.ctime()[4:7] and set(numbers) <= {day.year, day.day}
+    numbers = _numbers_in(text)
+    if any(month in text for month in _MONTHS):
+        return _MONTHS[day.month - 1] in text and set(numbers) <= {day.year, day.day}
     if len(numbers) == 1:
         return numbers == [day.year * 10_000 + day.month * 100 + day.day]
     return any(sorted(numbers) == sorted([year, day.month, day.day]) for year in (day.year, day.year % 100))
 
 
+def _numbers_in(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]
+
+
 def _is_stamp_now(text: str) -> bool:
     """Seconds since 1970, or a finer unit; or a date and a time with nothing between their numbers."""
-    if re.fullmatch(r"\d{10}(?:\d{3}){0,3}(?:\.\d+)?", text) and (
-        _BEGAN - _FARTHEST_ZONE <= int(text[:10]) <= time.time() + _FARTHEST_ZONE
-    ):
+    whole = text.partition(".")[0]
+    is_epoch = whole.isdecimal() and len(whole) in (10, 13, 16, 19)
+    if is_epoch and _BEGAN - _FARTHEST_ZONE <= int(text[:10]) <= time.time() + _FARTHEST_ZONE:
         return True
-    return bool(re.match(r"\d{8}[T_-]?\d{4}", text)) and is_day(text[:8])
+    return bool(re.match(r"\d{8}[T_-]?\d{4}", text)) and _is_day(text[:8])
 
 
 def _is_time_now(text: str) -> bool:
     """In UTC, or in this machine's zone, which Windows uses whatever TZ says."""
-    hours, minutes = map(int, re.findall(r"\d+", text)[:2])
+    hours, minutes = _numbers_in(text)[:2]
     period = 86_400 // 2 if hours <= 12 else 86_400  # AM and PM may be left out
     for offset in (0, time.localtime().tm_gmtoff):
         since = (hours * 3600 + minutes * 60 - offset - (_BEGAN - _SLACK)) % period

@@ -3,16 +3,17 @@
 Nothing here backtracks. A mask takes its text once, and a gap ends at the first line that can follow it.
 """
 
+import ntpath
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, islice
 from os.path import commonprefix
 from typing import NamedTuple
 
-from harness.judge.mask_values import A_MASK, MASK_NAME, TEXT, fits, pattern_of
+from harness.judge.mask_values import MASK, MASK_NAME, PATTERNS, TEXT, fits, kind_of, pattern_of
 from harness.judge.matching import largest_matching
 from harness.judge.observation import Observation
 from harness.text import clip, count, without_colour
@@ -26,26 +27,28 @@ MAX_TRIES = 200  # a line is tried against this many masked lines that share a w
 _NAMES = "lines|any-order|end|exact|archive|cr|scratch|binary|release|any"
 _RESERVED = re.compile(rf"\{{(?=~++(?:{MASK_NAME}|{_NAMES}|(?:sha256|about|env|esc) ?[^{{}}\n]*+)\}})")
 _PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++")
+_TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*+[ -/]*+[@-z])?")
+_WORD = re.compile(r"[\w\0]+")
 
 
-class Spelling:
+class Spelling(NamedTuple):
     """Writes what one run printed as any platform would have it."""
 
-    def __init__(self, seen: Observation) -> None:
-        self.seen = seen
+    seen: Observation
 
     def of_output(self, text: str, *, exact: bool = False) -> str:
         """Text that looks like a mask gets another tilde, and so stays text. `exact` spells codes out."""
         text = _RESERVED.sub("{~", text)
         if exact:
-            text = re.sub(
-                r"\x1b(\[[0-?]*+[ -/]*+[@-z])?", lambda code: f"{{~esc {code[1] or ''}".strip() + "}", text
-            )
+            text = _TERMINAL_CODE.sub(lambda code: f"{{~esc {code[1]}}}" if code[1] else "{~esc}", text)
             text = text.replace("\r", "{~cr}")
         return self.of_snapshot(text)
 
     def of_snapshot(self, text: str) -> str:
-        for path, placeholder in self._paths:
+        seen = self.seen
+        for path, placeholder in _placeholders(
+            seen.windows, seen.repo, seen.binary, seen.release, seen.scratch
+        ):
             text = text.replace(path, placeholder)
         if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
             text = _PATH_WORD.sub(self._plain_path, text)
@@ -54,44 +57,41 @@ class Spelling:
     def for_comparing(self, text: str) -> str:
         """On Windows any backslash may be a separator, and any program has its .exe."""
         if self.seen.windows:
-            return re.sub(r"\.exe\b", "", re.sub(r"\\+", "/", text))
+            return re.sub(r"(\\+)|\.exe\b", lambda found: "/" if found[1] else "", text)
         return text
-
-    @cached_property
-    def _paths(self) -> list[tuple[str, str]]:
-        seen = self.seen
-        paths = []
-        for path, placeholder in (
-            (seen.repo, "{repo}"),
-            (seen.binary, "{~binary}"),
-            (seen.release, "{~release}"),
-            (seen.scratch, "{~scratch}"),
-        ):
-            if path:
-                verbatim = [f"\\\\?\\{path}"] if seen.windows else []  # as Rust's canonicalize gives it
-                for form in (*verbatim, path):
-                    spellings = (form.replace("\\", "\\\\"), form, form.replace("\\", "/"))
-                    paths += [(spelling, placeholder) for spelling in dict.fromkeys(spellings)]
-        return paths
-
-    @cached_property
-    def _known(self) -> set[str]:
-        program = re.split(r"[\\/]", self.seen.binary)[-1]
-        return {name.removesuffix(".exe") for name in chain(self.seen.before, self.seen.after, [program])}
 
     def _plain_path(self, found: re.Match[str]) -> str:
         """Only a word that is surely a path: elsewhere a backslash is content."""
-        word = found[0].rstrip(".\\")
-        plain = re.sub(r"\\\\?", "/", word).removesuffix(".exe")
-        is_in_scratch = self.seen.windows and plain.startswith(("{repo}", "{~scratch}", "{~release}"))
-        if is_in_scratch or plain.removeprefix("{repo}/").removeprefix("./") in self._known:
+        seen, word = self.seen, found[0].rstrip(".\\")
+        plain = word.replace("\\\\", "/").replace("\\", "/").removesuffix(".exe")
+        names = {in_copy(plain), in_copy(plain) + ".exe"}
+        is_known = (
+            ntpath.basename(seen.binary) in names or names & seen.before.keys() or names & seen.after.keys()
+        )
+        if is_known or (seen.windows and plain.startswith(("{repo}", "{~scratch}", "{~release}"))):
             return plain + found[0][len(word) :]
         return found[0]
 
 
+@lru_cache(maxsize=64)
+def _placeholders(windows: bool, *paths: str) -> list[tuple[str, str]]:
+    """Each way to print one of a run's paths, with what stands for it."""
+    spellings: dict[str, str] = {}
+    for path, placeholder in zip(paths, ("{repo}", "{~binary}", "{~release}", "{~scratch}"), strict=True):
+        verbatim = [f"\\\\?\\{path}"] if windows else []  # as Rust's canonicalize gives it
+        for form in (*verbatim, path) if path else ():
+            for spelling in (form.replace("\\", "\\\\"), form, form.replace("\\", "/")):
+                spellings.setdefault(spelling, placeholder)
+    return list(spellings.items())
+
+
+def in_copy(path: str) -> str:
+    return path.removeprefix("{repo}/").removeprefix("./")
+
+
 def named_files(text: str, files: Collection[str]) -> Iterator[str]:
     for word in _PATH_WORD.findall(text):
-        if (name := word.rstrip(".\\").removeprefix("{repo}/").removeprefix("./")) in files:
+        if (name := in_copy(word.rstrip(".\\"))) in files:
             yield name
 
 
@@ -111,15 +111,17 @@ def with_codes(snapshot: str) -> str:
 @lru_cache(maxsize=4096)
 def _pieces(line: str) -> list[str]:
     """Text and masks in turn, beginning and ending with text."""
-    return re.split(f"({A_MASK})", line)
+    return MASK.split(line)
+
+
+def _has_mask(line: str) -> bool:
+    return "{~" in line and len(_pieces(line)) > 1
 
 
 def line_matches(wanted: str, line: str) -> bool:
-    if wanted == line or "{~" not in wanted:
+    if wanted == line or not _has_mask(wanted):
         return wanted == line
     first, *rest = _pieces(wanted)
-    if not rest:
-        return False
     # Columns are padded to fit a value, so beside a mask one space stands for several.
     head, tail = first.rstrip(" "), rest[-1].lstrip(" ")
     if not line.startswith(head) or not line.endswith(tail, len(head)):
@@ -143,7 +145,7 @@ def line_matches(wanted: str, line: str) -> bool:
 
 def _past(mask: str, between: str, line: str, start: int) -> int | None:
     """Where the next mask begins. This one takes all it can, or else stops at the text after it."""
-    whole = None if mask == TEXT else pattern_of(mask).match(line, start)
+    whole = None if mask == TEXT else pattern_of(kind_of(mask)).match(line, start)
     if whole and (end := _past_text(between, line, whole.end())) is not None and fits(mask, whole[0]):
         return end
     stop = line.find(between, start + 1)
@@ -170,13 +172,16 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
     for index, line in enumerate(lines):
         if line in options:
             options[line].append(index)
-    words = {line: _whole_words(line) for line in options if "{~" in line and len(_pieces(line)) > 1}
+    words = {line: _whole_words(line) for line in options if _has_mask(line)}
     uses = Counter(chain.from_iterable(words.values()))
     by_rarest_word = defaultdict(list)
     for masked, own in words.items():
         by_rarest_word[min(own, key=uses.__getitem__, default="")].append(masked)
     for index, line in enumerate(lines if words else ()):
-        near = (by_rarest_word.get(word, ()) for word in dict.fromkeys([*re.findall(r"\w+", line), ""]))
+        near = (
+            by_rarest_word.get(word, ())
+            for word in dict.fromkeys([*_WORD.findall(line.replace("\0", " ")), ""])
+        )
         for masked in islice(chain.from_iterable(near), MAX_TRIES):
             if masked != line and line_matches(masked, line):
                 options[masked].append(index)
@@ -187,7 +192,7 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
 
 
 def _whole_words(masked: str) -> list[str]:
-    return [word for word in re.findall(r"[\w\0]+", re.sub(A_MASK, "\0", masked)) if "\0" not in word]
+    return [word for word in _WORD.findall(MASK.sub("\0", masked)) if "\0" not in word]
 
 
 class Block(NamedTuple):
@@ -343,9 +348,10 @@ def _refit(old: Sequence[Item], new: Sequence[str]) -> list[Item]:
     members = flat[blocks[0] : len(flat) - (len(old) - 1 - blocks[-1])]
     inside = sorted(_remasked(members, new[before : len(new) - after]))
     is_open = any(map(_is_open, old))
-    block = Block([line for place, line in inside if place < len(members) or not is_open], is_open)
-    if is_open:
-        block = block._replace(lines=[line for line in block.lines if line in set(members)])
+    known = set(members)
+    block = Block(
+        [line for place, line in inside if not is_open or (place < len(members) and line in known)], is_open
+    )
     head = _refit(flat[: blocks[0]], new[:before])
     return [*head, block, *_refit(flat[blocks[0] + len(members) :], new[len(new) - after :])]
 
@@ -367,8 +373,6 @@ def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
 
 def _carry_masks(old: str, new: str) -> str:
     """`3 files in {~duration}` and `4 files in 2ms` give `4 files in {~duration}`."""
-    if "{~" not in old:
-        return new
     if line_matches(old, new):
         return old
     pieces = _pieces(old)
@@ -377,27 +381,29 @@ def _carry_masks(old: str, new: str) -> str:
         found = _find_value(before, mask, after, new, start)
         if found is None:
             break
-        carried += new[start : found[0]] + mask
-        start = found[1]
+        carried += new[start : found.start(1)] + mask
+        start = found.end(1)
     return carried + new[start:]
 
 
-def _find_value(before: str, mask: str, after: str, line: str, start: int) -> tuple[int, int] | None:
+def _find_value(before: str, mask: str, after: str, line: str, start: int) -> re.Match[str] | None:
     """A value that fits the mask, known by the word before it or else by the one after it."""
-    lead = re.search(r"[^\W\d]{1,30}\W{0,10}$|\W{1,10}$|$", before[-40:])
-    trail = re.match(r"\W{0,10}[^\W\d]{0,30}", after)
-    assert lead  # each may match nothing
-    assert trail
-    left, right = re.escape(lead[0]), re.escape(trail[0])
-    value = ".{1,500}?" if mask == TEXT else pattern_of(mask).pattern
-    left, right = left or "(?<![\\w.])", right or "$"
-    for around in (left, right), (left, "(?!\\w)"), ("(?<![\\w.])", right):
-        if mask == TEXT and around != (left, right):
-            break
-        found = re.compile(f"{around[0]}({value}){around[1]}").search(line, start, start + 2000)
+    left = re.escape(_first_word(before[::-1])[::-1]) or r"(?<![\w.])"
+    right = re.escape(_first_word(after)) or "$"
+    patterns = [f"{left}(.{{1,500}}?){right}"]
+    if mask != TEXT:
+        value = f"({PATTERNS[kind_of(mask)]})"
+        patterns = [left + value + right, rf"{left}{value}(?!\w)", rf"(?<![\w.]){value}{right}"]
+    for pattern in patterns:
+        found = re.compile(pattern).search(line, start, start + 2000)
         if found and fits(mask, found[1]):
-            return found.span(1)
+            return found
     return None
+
+
+def _first_word(text: str) -> str:
+    """With the signs and spaces that lead up to it."""
+    return str(re.findall(r"^\W{0,10}[^\W\d]{0,30}", text)[0])
 
 
 def diff(old: str, new: str, most: int = 8) -> list[str]:
@@ -414,19 +420,26 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
         room = most - len(shown)
         if room < 2:
             break
-        start = len(commonprefix([removed[0], added[0]])) if removed and added else 0  # noqa: RUF071 - no paths
         removed = removed[: max(room // 2, room - len(added))]
-        shown += [f"{number + n:>4} - {_excerpt(line, start * (n == 0))}" for n, line in enumerate(removed)]
         added = added[: room - len(removed)]
-        shown += [f"     + {_excerpt(line, start * (n == 0))}" for n, line in enumerate(added)]
+        if removed and added:
+            removed[0], added[0] = excerpts(removed[0], added[0])
+        shown += [f"{number + n:>4} - {_visible(line)}" for n, line in enumerate(removed)]
+        shown += [f"     + {_visible(line)}" for line in added]
     if hidden := sum(len(removed) + len(added) for _, removed, added in changes) - len(shown):
         shown.append(f"     and {count(hidden, 'more line')}")
     return shown
 
 
-def _excerpt(line: str, changed_at: int) -> str:
-    """A long line from just before its change. Quotes show what the eye would miss."""
-    if changed_at > 80:
-        line = "…" + line[changed_at - 40 :]
+def excerpts(old: str, new: str) -> tuple[str, str]:
+    """Long lines from just before they differ."""
+    same = len(commonprefix([old, new]))  # noqa: RUF071 - no paths
+    if same > 80:
+        old, new = "…" + old[same - 40 :], "…" + new[same - 40 :]
+    return clip(old, 120), clip(new, 120)
+
+
+def _visible(line: str) -> str:
+    """Quotes show what the eye would miss."""
     line = clip(line.replace("{\0", "{~"), 120)
     return repr(line) if not line or line != line.rstrip() or not line.isprintable() else line

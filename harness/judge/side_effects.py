@@ -18,7 +18,8 @@ EVERY_FILE = "not world-writable"
 
 
 def check_side_effects(run: StepRun) -> Check:
-    check = _check_contents(run)
+    wanted = run.case.files_after()
+    check = _check_unchanged(run) if wanted is None else _check_end_state(files_of(wanted), run)
     if run.case.table.files and not check.blocks and (unmet := list(_unmet_facts(run))):
         return Check("side-effects", "fail", f"the copy differs from [files]: {some(unmet)}", ACCEPT)
     return check
@@ -60,10 +61,7 @@ def has_changed(path: str, run: StepRun) -> bool:
     return is_folder and any(name.startswith(f"{path}/") for name, _ in start.items() ^ after.items())
 
 
-def _check_contents(run: StepRun) -> Check:
-    wanted = run.case.files_after()
-    if wanted is not None:
-        return _check_end_state(wanted, run)
+def _check_unchanged(run: StepRun) -> Check:
     changes = changed_paths(run.start, run.seen.after, run.case.table.may_write)
     if not changes:
         return Check("side-effects", "pass")
@@ -74,16 +72,15 @@ def _check_contents(run: StepRun) -> Check:
 
 
 def _check_end_state(wanted: Tree, run: StepRun) -> Check:
-    spelling = Spelling(run.seen)
-    wanted = files_of(wanted)
     pairs = pair_names(wanted, run)
     changes = dict.fromkeys(sorted(wanted.keys() - pairs.keys()), "removed")
     diff: list[str] = []
     for name, path in pairs.items():
-        if not file_matches(wanted[name], run.seen.after[path], path, run, spelling):
+        found = run.seen.after[path]
+        if not file_matches(wanted[name], found, path, run):
             changes[name] = "changed"
-            diff = diff or [name, *_file_diff(wanted[name], run.seen.after[path], spelling)]
-        elif wanted[name].executable and not run.seen.after[path].executable and _has_modes(run):
+            diff = diff or [name, *_file_diff(wanted[name], found, run)]
+        elif wanted[name].executable and not found.executable and _has_modes(run):
             changes[name] = "not executable"
     paired = set(pairs.values())
     for path in accountable(run, run.case.table.may_write):
@@ -145,7 +142,7 @@ def _pair_paths(wanted: Collection[str], found: Collection[str], run: StepRun) -
     return pairs
 
 
-def file_matches(wanted: Entry, found: Entry, path: str, run: StepRun, spelling: Spelling) -> bool:
+def file_matches(wanted: Entry, found: Entry, path: str, run: StepRun) -> bool:
     if wanted.kind != found.kind:
         return False
     if wanted.data == found.data:
@@ -158,17 +155,17 @@ def file_matches(wanted: Entry, found: Entry, path: str, run: StepRun, spelling:
         if before != wanted.data and before.replace(b"\r", b"") == wanted.data.replace(b"\r", b""):
             return False  # to change the line ends was the tool's whole job
         text = text.replace("\r\n", "\n")
-    content = file_content(found.data, spelling)
+    content = file_content(found.data, run.seen)
     return bool(content.is_text or is_stand_in(text) or split_heading(text)[0]) and content.matches(text)
 
 
-def _file_diff(wanted: Entry, found: Entry, spelling: Spelling) -> list[str]:
+def _file_diff(wanted: Entry, found: Entry, run: StepRun) -> list[str]:
     if wanted.kind != found.kind:
         return [f"     it is a {found.kind}, not a {wanted.kind}"]
     text = as_text(wanted.data)
     if text is None:
-        text = file_content(wanted.data, spelling).by_hash
-    return file_content(found.data, spelling).diff(text)
+        text = file_content(wanted.data, run.seen).by_hash
+    return file_content(found.data, run.seen).diff(text) or ["     only in line ends"]
 
 
 def changed_paths(before: Tree, after: Tree, patterns: Sequence[str]) -> dict[str, str]:
@@ -186,10 +183,8 @@ def changed_paths(before: Tree, after: Tree, patterns: Sequence[str]) -> dict[st
             continue
         if path not in before:
             changes[path] = "added"
-        elif path not in after:
-            changes[path] = "removed"
         else:
-            changes[path] = "changed"
+            changes[path] = "changed" if path in after else "removed"
     return changes
 
 

@@ -1,307 +1,190 @@
-"""One step on two binaries to checks: do they agree?"""
+"""Two runs of one case side by side: which of their outputs differ by more than healthy runs do.
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
-from typing import Any
+`parity` fails every such mismatch, and `same-result` one in which something was lost.
+"""
 
-from harness.judge import masks
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from harness.judge import masks, snapshots
+from harness.judge.attempt import Attempt
 from harness.judge.binary_content import archive_listing, outline_of
-from harness.judge.json_diff import Difference, differences
-from harness.judge.observation import Observation
-from harness.judge.report import Report
-from harness.judge.side_effects import changed_paths, file_matches, may_write, pair_names
-from harness.judge.snapshots import file_content, snapshot_diff
-from harness.judge.step_run import StepRun
-from harness.query import Location, path_text
+from harness.judge.json_diff import comparable, json_with_masks_of
+from harness.judge.side_effects import changed_paths, file_matches, files_of, has_changed, pair_names
+from harness.judge.step_run import StepRun, report_bytes
 from harness.record.circumstances import Circumstances
-from harness.record.masking import merge_texts
-from harness.redaction import excerpt
-from harness.result import Check
-from harness.text import as_text, brief, clip, count, decoded, some
-from harness.tree import Tree
+from harness.record.masking import snapshot_of
+from harness.text import decoded
+from harness.tree import Entry
 
-GROUPS_SHOWN = 8
-_RAW = "surrogateescape"  # bytes that are no text must still differ
-_VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
+FILE = "./"  # begins the name of a file of the copy, which may be called stdout too
 
-Scrub = Callable[[str], str]
+Reruns = Callable[[], Sequence[Attempt]]  # further runs of the reference, made when they are first needed
+
+
+class Tolerance(NamedTuple):
+    """What may differ, besides scratch paths, what the case's snapshots mask and what moves in a rerun."""
+
+    versions: Sequence[str] = ()  # two releases rightly name different ones
+    form: bool = False  # colours, line ends, and how an archive is packed
+
+
+class Mismatch(NamedTuple):
+    name: str
+    found: str
+    reference: str
+    expected: str  # the reference with its masks, which `found` does not fit
+    varies: bool  # the reference's own runs differ
+
+    @property
+    def is_binary(self) -> bool:
+        return "\0" in self.found or "\0" in self.reference
+
+
+Judge = Callable[[Mismatch], str | None]  # the problem in words, or None where there is none
+
+
+class Outputs:
+    """What a step put out, by name: "stdout", "stderr", "report", "report-file", and FILE with a path."""
+
+    def __init__(self, run: StepRun, tolerance: Tolerance) -> None:
+        self.run, self._tolerance = run, tolerance
+        seen = run.seen
+        self._stored = files_of(run.case.files_after() or {})
+        self._paths = pair_names(self._stored, run)
+        names = {path: name for name, path in self._paths.items()}  # a name in after/ may have masks
+        self.files = {FILE + names.get(path, path): entry for path, entry in seen.after.items()}
+        # Setup, such as `git add`, need not leave the same bytes twice, so only what has changed counts.
+        changed = [path for path in names if has_changed(path, run)]
+        changed += changed_paths(run.start, seen.after, run.case.table.may_write)
+        self.changed = {FILE + names.get(path, path) for path in changed}
+        streams = {"stdout": seen.stdout, "stderr": seen.stderr, "report-file": seen.report_file}
+        if run.report:
+            streams["report"] = report_bytes(run.report.spec, seen)
+        self.entries = self.files | {name: Entry(data or b"") for name, data in streams.items()}
+
+    @cached_property
+    def document(self) -> Any:
+        """The report, without its volatile values."""
+        report = self.run.report
+        assert report
+        return comparable(
+            report.document, lambda text: self._spelt(text.replace("\r\n", "\n")), report.spec.volatile
+        )
+
+    def text(self, name: str) -> str:
+        data = self.entries[name].data
+        if name == "report":
+            document = json_with_masks_of(json.loads(self._stored_text(name) or "null"), self.document)
+            return json.dumps(document, indent=0, ensure_ascii=False)
+        text = data.decode(errors="surrogateescape")  # bytes that are no text must still differ
+        if self._tolerance.form and "\0" not in text:
+            text = masks.plain_stream(decoded(data))
+        elif self.run.seen.windows and "\0" not in text and name not in self.files:
+            text = text.replace("\r\n", "\n")
+        return self._spelt(text)
+
+    def listing(self, name: str) -> str:
+        """Of an archive's members. Empty for anything else."""
+        return self._spelt(archive_listing(self.entries[name].data) or "")
+
+    def snapshot(self, name: str) -> str:
+        """The case's own, as a source of masks for `text`."""
+        body = snapshots.split_heading(self._stored_text(name))[1]
+        return "" if name == "report" else masks.plain_stream(masks.with_codes(body))
+
+    def fits_masks(self, name: str) -> bool:
+        """The case has a snapshot of it with masks, and it matches that."""
+        stored, stored_name = self._stored_text(name), name.removeprefix(FILE)
+        if "{~" not in stored:
+            return False
+        if name not in self.files:
+            return not snapshots.snapshot_diff(name, stored, self.run)
+        path = self._paths.get(stored_name, stored_name)
+        return file_matches(self._stored[stored_name], self.files[name], path, self.run)
+
+    def _stored_text(self, name: str) -> str:
+        if name in self.files:
+            return decoded(self._stored.get(name.removeprefix(FILE), Entry()).data)
+        snapshot = self.run.step.snapshots.get(name)
+        return snapshot.text if snapshot else ""
+
+    def _spelt(self, text: str) -> str:
+        text = masks.Spelling(self.run.seen).of_output(text)
+        for version in sorted(self._tolerance.versions, key=len, reverse=True):
+            text = text.replace(version, "{version}")
+        return text
 
 
 class Comparison:
-    """`versions` are blanked on both sides, as two releases rightly name different ones.
-
-    `reruns` gives further runs of the reference. It is called only once some text differs.
-    """
+    """Of the step with that index, in our attempt and in the reference's."""
 
     def __init__(
-        self,
-        ours: StepRun,
-        theirs: StepRun,
-        versions: Sequence[str] = (),
-        reruns: Callable[[], Sequence[Observation]] = tuple,
+        self, ours: Attempt, theirs: Attempt, step: int, reruns: Reruns, tolerance: Tolerance
     ) -> None:
-        self.ours, self.theirs = ours, theirs
-        self._versions = sorted(versions, key=len, reverse=True)
-        self._reruns = reruns
-        self._circumstances = Circumstances(self._inputs)
+        self.ours, self.theirs = Outputs(ours.runs[step], tolerance), Outputs(theirs.runs[step], tolerance)
+        self._step, self._reruns, self._tolerance = step, reruns, tolerance
+        self._circumstances = Circumstances(self.theirs.run.case, self.theirs.run.start)
 
-    def checks(self) -> Iterator[Check]:
-        ours, theirs = self.ours.seen, self.theirs.seen
-        if ours.exit_code == theirs.exit_code:
-            yield Check("exit-code", "pass", str(ours.exit_code))
-        else:
-            yield Check("exit-code", "fail", f"it exited {ours.exit_code}, the reference {theirs.exit_code}")
-        texts = ["stdout", "stderr"]
-        if ours.report_file is not None or theirs.report_file is not None:
-            texts.append("file")
-        if self.ours.report and self.theirs.report:
-            yield self._compare_reports(self.ours.report, self.theirs.report)
-            origin = self.ours.report.spec.origin
-            texts = [name for name in texts if name != origin]
-            if origin == "file":  # some tools print the report as well
-                copies = ours.report_file, theirs.report_file
-                texts = [name for name in texts if (_stream(ours, name), _stream(theirs, name)) != copies]
-        for name in texts:
-            yield self._compare_stream(name)
-        yield from self._compare_files()
+    @cached_property
+    def reruns(self) -> list[Outputs]:
+        return [Outputs(attempt.runs[self._step], self._tolerance) for attempt in self._reruns()]
 
-    def _compare_reports(self, ours: Report, theirs: Report) -> Check:
-        subject = _comparable(ours, self._scrubber(self.ours.seen))
-        reference = _comparable(theirs, self._scrubber(self.theirs.seen))
-        check = _judge_differences(differences(subject, reference), theirs)
-        if check.verdict != "pass" and self._both_match_snapshot("report"):
-            return Check("parity", "pass", "the reports differ only within the snapshot's masks")
-        return check
+    def streams(self) -> list[str]:
+        """The report stands for the stream that carries it, and for any other that repeats it."""
+        ours, theirs = self.ours, self.theirs
+        names = ["stdout", "stderr"]
+        if ours.run.seen.report_file is not None or theirs.run.seen.report_file is not None:
+            names.append("report-file")
+        if not (ours.run.report and theirs.run.report):
+            return names
+        reports = ours.entries["report"], theirs.entries["report"]
+        return ["report", *(name for name in names if (ours.entries[name], theirs.entries[name]) != reports)]
 
-    def _compare_stream(self, name: str) -> Check:
-        def text_of(seen: Observation) -> str:
-            text = self._text(_stream(seen, name), seen)
-            return text.replace("\r\n", "\n") if seen.windows and "\0" not in text else text
+    def files(self) -> list[str]:
+        """Those that either side wrote or removed, and folders too. A side may lack one."""
+        return sorted(self.ours.changed | self.theirs.changed)
 
-        # A JVM's warnings and a logger's lines are on stderr, so only numbers are worth another run there.
-        words = {re.sub(r"[^A-Za-z]+|\b[mnu]?s\b", "", text_of(run.seen)) for run in (self.ours, self.theirs)}
-        difference = self._difference(text_of, rerun=name != "stderr" or len(words) == 1)
-        title = "report-file" if name == "file" else name
-        if difference is None or self._both_match_snapshot(name):
-            return Check(title, "pass")
-        if name == "stderr":
-            return Check(title, "warn", f"it differs {difference}")
-        hint = f"If that may differ, mask it in the case's {name}_file." if name == "stdout" else ""
-        return Check(title, "fail", f"it differs {difference}", hint)
+    def agree(self, name: str) -> bool:
+        """Byte for byte, or within the case's own masks."""
+        if self.ours.entries[name].data == self.theirs.entries[name].data:
+            return True
+        return self.ours.fits_masks(name) and self.theirs.fits_masks(name)
 
-    def _both_match_snapshot(self, name: str) -> bool:
-        snapshot = self.ours.step.snapshots.get(name)
-        if snapshot is None or "{~" not in snapshot.text:
-            return False
-        return not any(snapshot_diff(name, snapshot.text, run) for run in (self.ours, self.theirs))
-
-    def _compare_files(self) -> Iterator[Check]:
-        """Only what a side changed: setup, such as `git add`, need not leave the same bytes twice."""
-        ours, theirs = self.ours.seen, self.theirs.seen
-        free = self.ours.case.table.may_write
-        we_wrote = set(changed_paths(ours.before, ours.after, ()))
-        they_wrote = set(changed_paths(theirs.before, theirs.after, ()))
-        paths = we_wrote | they_wrote
-        if paths:
-            paths -= self._masked_files()
-        changes, example = [], ""
-        for path, change in changed_paths(_part(theirs.after, paths), _part(ours.after, paths), free).items():
-            detail = {"added": "only here", "removed": "missing"}.get(change, "differs")
-            if change == "changed":
-                difference = self._file_difference(path)
-                if difference is None:
-                    continue
-                example = example or f"\n{path} differs {difference}"
-            changes.append((path, detail))
-        if changes:
-            listed = some([f"{path} ({detail})" for path, detail in changes])
-            hint = (
-                f"If they may differ, set may_write = [{brief(changes[0][0])}] in case.toml. "
-                "A --repo tree gets one from: native-smoke add"
+    def problem(self, name: str, judge: Judge, *, rerun: bool = True) -> str | None:
+        """Of an output that both sides have. The reference is run again only once `judge` finds one."""
+        mismatch = None if self.agree(name) else self._mismatch(name, [self.theirs])
+        problem = mismatch and judge(mismatch)
+        if problem and rerun:
+            mismatch = self._mismatch(
+                name, [self.theirs, *(one for one in self.reruns if name in one.entries)]
             )
-            message = f"it leaves other files than the reference: {listed}{example}"
-            yield Check("side-effects", "fail", message, hint)
-            return
-        for pattern in free:
-            if _writes_to(pattern, they_wrote) and not _writes_to(pattern, we_wrote):
-                yield Check("side-effects", "warn", f"only the reference writes {pattern}")
+            problem = mismatch and judge(mismatch)
+        return problem
 
-    def _masked_files(self) -> set[str]:
-        """The files that after/ holds with a mask, and that fit it on both sides."""
-        wanted = self.ours.case.files_after() or {}
-        masked = {name: entry for name, entry in wanted.items() if "{~" in name or b"{~" in entry.data}
-        fitting = defaultdict(list)
-        for run in (self.ours, self.theirs):
-            for name, path in pair_names(masked, run).items():
-                if file_matches(masked[name], run.seen.after[path], path, run, masks.Spelling(run.seen)):
-                    fitting[name].append(path)
-        found = set()
-        for paths in fitting.values():
-            if len(paths) == 2:
-                found.update(paths)
-        return found
-
-    def _file_difference(self, path: str) -> str | None:
-        ours, theirs = self.ours.seen.after[path], self.theirs.seen.after[path]
-        if ours.kind != theirs.kind:
-            return f"in being a {ours.kind}, not a {theirs.kind}"
-        if ours.executable != theirs.executable:
-            return "in whether it is executable"
-
-        def text_of(seen: Observation) -> str:
-            return self._text(seen.after[path].data, seen) if path in seen.after else ""
-
-        return self._difference(text_of, rerun=True)
-
-    def _difference(self, text_of: Callable[[Observation], str], rerun: bool) -> str | None:
-        """None if ours fits what the reference would be recorded as: with timings and the like masked."""
-        ours, theirs = text_of(self.ours.seen), text_of(self.theirs.seen)
-        if ours == theirs:
+    def _mismatch(self, name: str, references: Sequence[Outputs]) -> Mismatch | None:
+        """None if ours fits the snapshot that would be recorded from the references."""
+        found, texts = self.ours.text(name), [one.text(name) for one in references]
+        if found == texts[0]:
             return None
-        data = [text.encode(errors=_RAW) for text in (ours, theirs)]
-        if any(as_text(one) is None for one in data):
-            others = [text_of(seen).encode(errors=_RAW) for seen in self._reruns()] if rerun else []
-            if any(other != data[1] for other in others):  # an archive with the time in it, say
-                listings = [archive_listing(one) for one in (*data, *others)]
-                if listings[1] is not None:
-                    texts = [listing or "no archive" for listing in listings]
-                    return self._masked_difference(texts[0], texts[1], lambda: texts[2:])
-                if file_content(data[0], masks.Spelling(self.ours.seen)).matches(
-                    outline_of([data[1], *others])
-                ):
-                    return None
-            return f"in its bytes: it has {len(data[0]):,}, the reference {len(data[1]):,}"
-        return self._masked_difference(ours, theirs, lambda: map(text_of, self._reruns() if rerun else ()))
-
-    def _masked_difference(self, ours: str, theirs: str, reruns: Callable[[], Iterable[str]]) -> str | None:
-        if ours != theirs and max(len(ours), len(theirs)) > masks.MAX_SNAPSHOT:
-            return _first_difference(theirs, ours)
-        snapshot = self._circumstances.mask(theirs)
-        if not masks.matches(snapshot, ours):
-            snapshot = merge_texts([snapshot, *map(self._circumstances.mask, reruns())])
-            snapshot = self._circumstances.free_zero_timings(snapshot)
-        if masks.matches(snapshot, ours):
+        mismatch = Mismatch(name, found, texts[0], texts[0], varies=len(set(texts)) > 1)
+        if mismatch.is_binary:
+            if not (mismatch.varies or self._tolerance.form):
+                return mismatch
+            texts = [one.listing(name) for one in references]
+            if not texts[0]:
+                return None if mismatch.varies and self.has_same_outline(name, references) else mismatch
+            found = self.ours.listing(name) or "no archive"
+        expected = texts[0]
+        if len(expected) <= masks.MAX_SNAPSHOT:
+            expected = snapshot_of(texts, self._circumstances, self.theirs.snapshot(name))
+        if masks.matches(expected, found):
             return None
-        masked = masks.with_masks_of(snapshot, ours)
-        if masked == snapshot:
-            return _first_difference(theirs, ours)
-        return _first_difference(snapshot, masked)
+        return Mismatch(name, found, texts[0], expected, varies=len(set(texts)) > 1)
 
-    def _inputs(self) -> str:
-        step = self.ours.step
-        files = [decoded(entry.data) for entry in self.ours.start.values()]
-        return "\n".join([*step.args, step.table.stdin, *self.ours.start, *files])
-
-    def _text(self, data: bytes, seen: Observation) -> str:
-        return self._scrubber(seen)(data.decode(errors=_RAW))
-
-    def _scrubber(self, seen: Observation) -> Scrub:
-        spelling = masks.Spelling(seen)
-
-        def scrub(text: str) -> str:
-            text = spelling.of_output(text)
-            for version in self._versions:
-                text = text.replace(version, "{version}")
-            return text
-
-        return scrub
-
-
-def _stream(seen: Observation, name: str) -> bytes:
-    return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file or b""}[name]
-
-
-def _part(tree: Tree, paths: set[str]) -> Tree:
-    return {path: tree[path] for path in paths if path in tree}
-
-
-def _writes_to(pattern: str, written: set[str]) -> bool:
-    return any(may_write(path, [pattern]) for path in written)
-
-
-def _first_difference(theirs: str, ours: str) -> str:
-    """Where two different texts part, and the line of each."""
-    pairs = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
-    number, (their_line, our_line) = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
-    start = 0
-    for column, (left, right) in enumerate(zip(their_line or "", our_line or "", strict=False)):
-        if left != right:
-            start = max(0, column - 40)
-            break
-
-    def shown(line: str | None) -> str:
-        if line is None:
-            return "the end"
-        return repr(clip(excerpt(line, start, start + 121), 120))
-
-    return f"at line {number}\n  reference  {shown(their_line)}\n  this one   {shown(our_line)}"
-
-
-def _judge_differences(found: Iterable[Difference], theirs: Report) -> Check:
-    groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
-    for difference in found:
-        groups[path_text(difference.at, any_index=True), difference.kind].append(difference)
-    query = theirs.spec.findings
-    if not groups:
-        compared = count(len(theirs.findings), "finding") if query else "the reports"
-        return Check("parity", "pass", f"{compared} compared")
-    nodes = query.nodes(theirs.document) if query else []
-    findings = {at for at, _ in nodes}
-    lines = [_describe(path, group, findings) for (path, _), group in list(groups.items())[:GROUPS_SHOWN]]
-    if len(groups) > GROUPS_SHOWN:
-        lines.append(f"and {count(len(groups) - GROUPS_SHOWN, 'more path')}")
-    kinds = {kind for _, kind in groups}
-    if kinds == {"reordered"}:
-        return Check("parity", "warn", "\n".join(lines))
-    hint = _VOLATILE_HINT if "differs" in kinds else ""
-    return Check("parity", "fail", "\n".join(lines), hint)
-
-
-def _describe(path: str, group: list[Difference], findings: set[Location]) -> str:
-    first = group[0]
-    if first.kind == "missing":
-        summary, example = "is missing", f"the reference has {brief(first.reference)}"
-    elif first.kind == "added":
-        summary, example = "is there, unlike in the reference,", f"is {brief(first.subject)}"
-    elif first.kind == "reordered":
-        summary, example = "is in another order", "has the same items"
-    else:
-        summary = "differs"
-        example = f"is {brief(first.subject, 60)}; the reference has {brief(first.reference, 60)}"
-    return f"{path} {summary} in {_extent(group, findings)}\n  {path_text(first.at)}  {example}"
-
-
-def _extent(group: list[Difference], findings: set[Location]) -> str:
-    """How many findings these differences lie in, or else how many they are."""
-    affected: set[Location] = set()
-    for difference in group:
-        parents = [difference.at[:depth] for depth in range(len(difference.at))]
-        affected.update(findings.intersection(parents))
-    if not affected:
-        return count(len(group), "place")
-    if len(findings) == 1:
-        return "the only finding"
-    if affected == findings:
-        return f"all {len(findings):,} findings"
-    return f"{len(affected):,} of {len(findings):,} findings"
-
-
-def _comparable(report: Report, scrub: Scrub) -> Any:
-    """A copy without its volatile values and scratch paths."""
-    volatile: set[Location] = set()
-    for query in report.spec.volatile:
-        volatile.update(at for at, _ in query.nodes(report.document))
-
-    def copy(value: Any, at: Location) -> Any:
-        if at in volatile:
-            return None
-        if isinstance(value, dict):
-            kept = [key for key in value if (*at, key) not in volatile]
-            return {scrub(key): copy(value[key], (*at, key)) for key in kept}
-        if isinstance(value, list):
-            return [copy(item, (*at, index)) for index, item in enumerate(value)]
-        return scrub(value).replace("\r\n", "\n") if isinstance(value, str) else value
-
-    return copy(report.document, ())
+    def has_same_outline(self, name: str, references: Sequence[Outputs]) -> bool:
+        """Ours has their size and their format."""
+        outline = outline_of([one.entries[name].data for one in references])
+        return snapshots.file_content(self.ours.entries[name].data, self.ours.run.seen).matches(outline)

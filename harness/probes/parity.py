@@ -2,28 +2,33 @@
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
+from harness.judge import masks
 from harness.judge.attempt import Attempt, in_step
+from harness.judge.json_diff import Difference, differences
 from harness.judge.observation import Observation
 from harness.judge.populated import check_hollow
 from harness.judge.registry import RULES, Holds
-from harness.judge.side_effects import changed_paths
+from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
 from harness.judge.step_run import StepRun, report_bytes
 from harness.pipeline import Pipeline
-from harness.probes.comparison import Comparison
+from harness.probes.comparison import FILE, Comparison, Mismatch, Tolerance
 from harness.progress import SILENT, Progress
+from harness.query import Location, path_text
+from harness.record.inputs import take_inputs
 from harness.record.reruns import further_runs
-from harness.record.sample_folder import read_sample
+from harness.redaction import redacted
 from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Result, recorded_in
 from harness.run.session import Session
@@ -31,18 +36,16 @@ from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.suite.selection import ALL, Options
-from harness.text import count, decoded, first_lines, without_colour
+from harness.text import as_text, brief, count, decoded, first_lines, some
 from harness.versions import version_of
 
+GROUPS_SHOWN = 8
 # The checks that the reference must pass, and those that the binary must before it is compared.
 _FINISHED = frozenset(rule.name for rule in RULES if rule.fatal and rule.holds == Holds.FOR_ANY_INPUT)
-_SOUND = _FINISHED | {rule.name for rule in RULES if rule.substance}
-_CITED_NAME = re.compile(r"(?<![\w.-])([\w.-]+)[:(][0-9]")
-_USAGE = re.compile(
-    r"(?i)^\W*(?:usage(?: of \S+)?(?::|\s*$)|synopsis\s*$)|\b(?:try|see|run|use)\b.{0,80}--help\b"
-)
-_OPTION = re.compile(r"\s{1,8}(?:-\w, )?--?[a-zA-Z][\w-]*(?:[ =]\S+)?\s{2,}\w")
-_ASKS_FOR_HELP = {"--help", "-help", "-h", "-?", "/?", "help"}
+_COMPARABLE = _FINISHED | {rule.name for rule in RULES if rule.substance}
+_CITED_NAME = r"(?<![\w.-])([\w.-]++)[:(][0-9]"
+_NO_WORD = r"[^A-Za-z]+|\b[mnu]?s\b"
+_VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
 
 
 def parity(
@@ -57,29 +60,30 @@ def parity(
     if options.environment == ALL or (repo and options.cases):
         raise SuiteError("parity takes one environment, and either --repo or --case")
     checks: list[Check] = []
-    outcomes: list[Outcome] = []
+    compared: list[Compared] = []
     with Pipeline(suite, options, progress, "parity") as pipeline, ExitStack() as cleanup:
-        cases = pipeline.cases
-        if repo:
-            files = read_sample(repo, suite.table.run.args).files
-            cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         if pipeline.binary is None:
             return pipeline.result
+        cases = pipeline.cases
+        if repo:
+            binary, args = pipeline.binary.artifact.binary, suite.table.run.args
+            files = take_inputs(repo, (), "", binary, usual_args=args).files
+            cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         with recorded_in(checks, "parity"):
             theirs = open_reference(pipeline, against, cleanup)
             pair = Pair(pipeline.open(suite.environments[options.environment]), theirs)
             rerun_flags = ["--against", against] if against else []
-            outcomes = pair.ours.each(cases, partial(_run_case, pair, rerun_flags))
-            taken = [outcome for outcome in outcomes if outcome.result.verdict != "skipped"]
-            if any(outcome.reference for outcome in taken):
+            compared = pair.ours.each(cases, partial(_run_case, pair, rerun_flags))
+            taken = [one for one in compared if one.result.verdict != "skipped"]
+            if any(one.reference for one in taken):
                 checks.append(Check("reference", "pass", _name_of(theirs.binary)))
             if taken and _never_started(taken):
                 checks.append(Check("parity", "error", "the reference gave no report in any case"))
                 # What it printed in cases without a report is its own failure to start.
-                outcomes = [outcome for outcome in taken if not outcome.reference]
+                compared = [one for one in taken if not one.reference]
             elif taken:
                 checks.append(_conclusion(taken))
-        return pipeline.summarise([outcome.result for outcome in outcomes], checks)
+        return pipeline.summarise([one.result for one in compared], checks)
 
 
 def open_reference(ours: Pipeline, against: str | None, cleanup: ExitStack) -> Session:
@@ -113,10 +117,9 @@ class Pair:
         self.ours, self.theirs = ours, theirs
         ours.companions.append(theirs)
         versions = {version_of(session.binary.tag) for session in (ours, theirs)}
-        self._versions = []  # to blank on both sides
-        if len(versions) == 2:
-            # A version as short as "2" would blank every such digit.
-            self._versions = [version for version in versions if version and len(version) > 3]
+        # A version as short as "2" would blank every such digit.
+        blanked = [version for version in versions if len(versions) == 2 and version and len(version) > 3]
+        self._tolerance = Tolerance(versions=blanked)
 
     def takes(self, case: Case) -> bool:
         reference = self.theirs.binary
@@ -124,46 +127,158 @@ class Pair:
             reference.platform.name, self.ours.environment.name, reference.tag
         )
 
-    def run_reference(self, case: Case) -> Attempt:
-        """It fails only where the reference did not finish: it crashed, or left no well-formed report."""
-        return self.theirs.attempt(case, _FINISHED, keep=False)
-
     def compare(self, case: Case, ours: Attempt, theirs: Attempt) -> list[Check]:
         """Step by step, up to the first that differs."""
-
-        rerun = cache(partial(further_runs, self.theirs, case, theirs, _FINISHED))
-
-        def reruns_of(index: int) -> list[Observation]:
-            return [attempt.runs[index].seen for attempt in rerun()]
-
+        reruns = cache(partial(further_runs, self.theirs, case, theirs, _FINISHED))
         checks: list[Check] = []
-        for index, (mine, other) in enumerate(zip(ours.runs, theirs.runs, strict=False)):
-            comparison = Comparison(mine, other, self._versions, partial(reruns_of, index))
-            checks += [in_step(check, mine.step.number) for check in comparison.checks()]
+        for index, run in enumerate(ours.runs[: len(theirs.runs)]):
+            comparison = Comparison(ours, theirs, index, reruns, self._tolerance)
+            checks += [in_step(check, run.step.number) for check in _checks_of(comparison)]
             if any(check.blocks for check in checks):
                 break
         return checks
 
 
-class Outcome(NamedTuple):
+def _checks_of(comparison: Comparison) -> Iterator[Check]:
+    ours, theirs = comparison.ours.run.seen.exit_code, comparison.theirs.run.seen.exit_code
+    if ours == theirs:
+        yield Check("exit-code", "pass", str(ours))
+    else:
+        yield Check("exit-code", "fail", f"it exited {ours}, the reference {theirs}")
+    for name in comparison.streams():
+        yield _check_reports(comparison) if name == "report" else _check_stream(comparison, name)
+    yield from _check_files(comparison)
+
+
+def _check_stream(comparison: Comparison, name: str) -> Check:
+    rerun = True
+    if name == "stderr":  # it holds a JVM's warnings and a logger's lines, so only numbers are worth a rerun
+        rerun = (
+            len({re.sub(_NO_WORD, "", side.text(name)) for side in (comparison.ours, comparison.theirs)}) == 1
+        )
+    difference = comparison.problem(name, _where_it_differs, rerun=rerun)
+    if not difference:
+        return Check(name, "pass")
+    hint = "If that may differ, mask it in the case's stdout_file." if name == "stdout" else ""
+    return Check(name, "warn" if name == "stderr" else "fail", f"it differs {difference}", hint)
+
+
+def _where_it_differs(mismatch: Mismatch) -> str:
+    data = [text.encode(errors="surrogateescape") for text in (mismatch.found, mismatch.reference)]
+    if None in map(as_text, data):
+        return f"in its bytes: it has {len(data[0]):,}, the reference {len(data[1]):,}"
+    theirs, ours = mismatch.expected, masks.with_masks_of(mismatch.expected, mismatch.found)
+    if ours == theirs:
+        theirs, ours = mismatch.reference, mismatch.found
+    pairs = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
+    number, lines = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
+    shown = masks.excerpts(*(redacted(line) if line is not None else "(the end)" for line in lines))
+    return f"at line {number}\n  reference  {shown[0]!r}\n  this one   {shown[1]!r}"
+
+
+def _check_files(comparison: Comparison) -> Iterator[Check]:
+    ours, theirs = comparison.ours, comparison.theirs
+    free = ours.run.case.table.may_write
+    changes, example = {}, ""
+    for name in comparison.files():
+        path = name.removeprefix(FILE)
+        if may_write(path, free):
+            continue
+        if (name in ours.files) != (name in theirs.files):
+            changes[path] = "only here" if name in ours.files else "missing"
+        elif name in ours.files and (difference := _file_difference(comparison, name)):
+            changes[path] = "differs"
+            example = example or f"\n{path} differs {difference}"
+    if changes:
+        listed = some([f"{path} ({change})" for path, change in changes.items()])
+        hint = (
+            f"If they may differ, set may_write = [{brief(min(changes))}] in case.toml. "
+            "A --repo tree gets one from: native-smoke add"
+        )
+        yield Check(
+            "side-effects", "fail", f"it leaves other files than the reference: {listed}{example}", hint
+        )
+        return
+    for pattern in free:
+        if _writes_to(pattern, theirs.run.seen) and not _writes_to(pattern, ours.run.seen):
+            yield Check("side-effects", "warn", f"only the reference writes {pattern}")
+
+
+def _file_difference(comparison: Comparison, name: str) -> str | None:
+    ours, theirs = comparison.ours.files[name], comparison.theirs.files[name]
+    if ours.kind != theirs.kind:
+        return f"in being a {ours.kind}, not a {theirs.kind}"
+    if ours.executable != theirs.executable:
+        return "in whether it is executable"
+    return comparison.problem(name, _where_it_differs)
+
+
+def _writes_to(pattern: str, seen: Observation) -> bool:
+    return any(may_write(path, [pattern]) for path, _ in seen.before.items() ^ seen.after.items())
+
+
+def _check_reports(comparison: Comparison) -> Check:
+    report = comparison.theirs.run.report
+    assert report
+    groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
+    if not comparison.agree("report"):
+        for difference in differences(comparison.ours.document, comparison.theirs.document):
+            groups[path_text(difference.at, any_index=True), difference.kind].append(difference)
+    query = report.spec.findings
+    if not groups:
+        return Check(
+            "parity", "pass", f"{count(len(report.findings), 'finding') if query else 'the reports'} compared"
+        )
+    findings = {at for at, _ in query.nodes(report.document)} if query else set()
+    summaries = {
+        "missing": "is missing",
+        "added": "is there, unlike in the reference,",
+        "differs": "differs",
+        "reordered": "is in another order",
+    }
+    lines = []
+    for (path, kind), group in list(groups.items())[:GROUPS_SHOWN]:
+        lines.append(f"{path} {summaries[kind]} in {_extent(group, findings)}\n  {group[0]}")
+    if len(groups) > GROUPS_SHOWN:
+        lines.append(f"and {count(len(groups) - GROUPS_SHOWN, 'more path')}")
+    kinds = {kind for _, kind in groups}
+    hint = _VOLATILE_HINT if "differs" in kinds else ""
+    return Check("parity", "warn" if kinds == {"reordered"} else "fail", "\n".join(lines), hint)
+
+
+def _extent(group: list[Difference], findings: set[Location]) -> str:
+    """How many findings these differences lie in, or else how many they are."""
+    affected: set[Location] = set()
+    for difference in group:
+        affected.update(findings.intersection(difference.at[:depth] for depth in range(len(difference.at))))
+    if not affected:
+        return count(len(group), "place")
+    if len(findings) == 1:
+        return "the only finding"
+    if affected == findings:
+        return f"all {len(findings):,} findings"
+    return f"{len(affected):,} of {len(findings):,} findings"
+
+
+class Compared(NamedTuple):
     case: Case
     result: CaseResult
     reference: Counter[str]  # how much it put out, by noun; empty unless it ran
 
 
-def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Outcome:
+def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Compared:
     session = pair.ours
     if not pair.takes(case):
         whose = "the reference's" if session.takes(case) else "this"
         reason = Check("selection", "skipped", f"not for {whose} platform, environment or release")
-        return Outcome(case, session.result_without_run(case, [reason]), Counter())
+        return Compared(case, session.result_without_run(case, [reason]), Counter())
     errors: list[Check] = []
     output: Counter[str] = Counter()
     with recorded_in(errors, "reference"):
-        theirs = pair.run_reference(case)
+        theirs = pair.theirs.attempt(case, _FINISHED, keep=False)
         if failure := theirs.failure:
             raise NoVerdict(f"the reference does not run: {failure.message}", failure.hint)
-        ours = _sound_attempt(session, case)
+        ours = _comparable_attempt(session, case)
         for run, mine in zip(theirs.runs, ours.runs, strict=False):
             _require_working(session.suite, run, mine.seen)
         if not ours.failure:  # a crash or a hollow report says more than a list of differences
@@ -178,11 +293,11 @@ def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Outcome:
     rerun = ""
     if result.rerun and case.fixture is None:  # a --repo tree is no case that could be named
         rerun = session.rerun("parity", case, *rerun_flags)
-    return Outcome(case, structs.replace(result, rerun=rerun), output)
+    return Compared(case, structs.replace(result, rerun=rerun), output)
 
 
-def _sound_attempt(session: Session, case: Case) -> Attempt:
-    attempt = session.attempt(case, _SOUND)
+def _comparable_attempt(session: Session, case: Case) -> Attempt:
+    attempt = session.attempt(case, _COMPARABLE)
     if attempt.failure:
         return attempt
     for run in attempt.runs:  # two hollow reports never agree, even where the case skips that check
@@ -198,7 +313,7 @@ def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
         return
     where = f"in step {step.number} " if step.number else ""
     said = first_lines(decoded(seen.stderr or seen.stdout))
-    if seen.exit_code == 0 and _is_usage(seen) and not _asks_for_usage(theirs):
+    if seen.exit_code == 0 and _is_unwanted_usage(theirs):
         raise NoVerdict(
             f"the reference does not run: {where}it only prints its usage{said}",
             "Check args. If that text is meant, say so with stdout_matches or stderr_matches.",
@@ -241,29 +356,16 @@ def _shows_work(run: StepRun) -> bool:
     seen = run.seen
     if _has_report(run) or _files_written(run):
         return True
-    if seen.after != seen.before and not _is_usage(seen):  # a tool may set up its cache before it gives up
-        return True
-    cited = set(_CITED_NAME.findall(decoded(seen.stdout + b"\n" + seen.stderr)))
-    return any(posixpath.basename(path) in cited for path in seen.before)
+    if run.outcome == "refused":  # a tool may set up its cache before it gives up
+        return False
+    cited = set(re.findall(_CITED_NAME, decoded(seen.stdout + b"\n" + seen.stderr)))
+    return seen.after != seen.before or any(posixpath.basename(path) in cited for path in seen.before)
 
 
-def _is_usage(seen: Observation) -> bool:
-    """A line that is also in the input does not count: a formatter may print a script's own help."""
-    for stream in (seen.stdout, seen.stderr):
-        lines = [line for line in without_colour(decoded(stream[:20_000])).splitlines() if line.strip()]
-        options = [line for line in lines if _OPTION.match(line)]
-        signs = [line for line in lines[:12] if _USAGE.search(line)]
-        if len(options) >= 3:
-            signs.append(options[2])
-        for sign in signs:
-            words = " ".join(sign.split()[:2]).encode()
-            if not any(words in entry.data for entry in seen.before.values()):
-                return True
-    return False
-
-
-def _asks_for_usage(run: StepRun) -> bool:
-    return check_output(run).verdict == "pass" or not _ASKS_FOR_HELP.isdisjoint(run.step.args)
+def _is_unwanted_usage(run: StepRun) -> bool:
+    """A case may expect that text, or make a wrong call on purpose."""
+    is_wrong_call = run.step.table.args and run.step.table.exit_code
+    return run.outcome == "refused" and not is_wrong_call and check_output(run).verdict != "pass"
 
 
 def _count_output(run: StepRun) -> Counter[str]:
@@ -272,35 +374,32 @@ def _count_output(run: StepRun) -> Counter[str]:
         return Counter({"step": 1, "finding": len(run.report.findings), "report": _has_report(run)})
     if _has_report(run):
         return Counter({"step": 1, "report": 1, "written file": _files_written(run)})
-    if not _shows_work(run) and _is_usage(seen):
-        is_wrong_call = bool(run.step.table.args and run.step.table.exit_code)  # on purpose
-        return Counter({"step": 1, "refusal": not (is_wrong_call or _asks_for_usage(run))})
+    if not _files_written(run) and (run.outcome == "refused" or "--help" in run.step.args):
+        return Counter({"step": 1, "refusal": _is_unwanted_usage(run)})
     lines = sum(len(stream.splitlines()) for stream in (seen.stdout, seen.stderr, seen.report_file or b""))
     return Counter({"step": 1, "line": lines, "written file": _files_written(run)})
 
 
-def _never_started(outcomes: Sequence[Outcome]) -> bool:
-    with_reports = [outcome for outcome in outcomes if outcome.case.reports]
-    return bool(with_reports) and not any(outcome.reference for outcome in with_reports)
+def _never_started(compared: Sequence[Compared]) -> bool:
+    with_reports = [one for one in compared if one.case.reports]
+    return bool(with_reports) and not any(one.reference for one in with_reports)
 
 
-def _conclusion(outcomes: Sequence[Outcome]) -> Check:
-    cases = count(len(outcomes), "case")
-    if failed := sum(outcome.result.verdict == "fail" for outcome in outcomes):
+def _conclusion(compared: Sequence[Compared]) -> Check:
+    cases = count(len(compared), "case")
+    if failed := sum(one.result.verdict == "fail" for one in compared):
         return Check("parity", "fail", f"no agreement with the reference in {failed:,} of {cases}")
-    if untried := sum(outcome.result.verdict == "error" for outcome in outcomes):
+    if untried := sum(one.result.verdict == "error" for one in compared):
         return Check("parity", "error", f"{untried:,} of {cases} could not be compared")
     total: Counter[str] = Counter()
-    for outcome in outcomes:
-        total.update(outcome.reference)
+    for one in compared:
+        total.update(one.reference)
     has_findings = "finding" in total  # even if it counted none
-    nouns = [noun for noun in ("report", "line") if total[noun]]
-    if has_findings:
-        nouns = ["finding"]
+    nouns = ["finding"] if has_findings else [noun for noun in ("report", "line") if total[noun]]
     if total["written file"]:
         nouns.append("written file")
-    compared = " and ".join(count(total[noun], noun) for noun in nouns) or "only exit codes"
-    message = f"{compared} compared in {cases}"
+    amounts = " and ".join(count(total[noun], noun) for noun in nouns) or "only exit codes"
+    message = f"{amounts} compared in {cases}"
     if any(total[noun] for noun in nouns):
         return Check("parity", "pass", message)
     if total["refusal"]:

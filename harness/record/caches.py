@@ -2,20 +2,19 @@
 
 import glob
 import posixpath
-import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
-from harness.judge.mask_values import A_MASK
+from harness.judge.mask_values import MASK
+from harness.judge.masks import in_copy
 from harness.judge.side_effects import VERSION_CONTROL, changed_paths, may_write
 from harness.judge.step_run import StepRun
 from harness.record.masking import merge_line
 from harness.tree import Tree
 
-_CACHE_NAME = r"(?i)\..*cache.*|__pycache__|zig-cache|.*\.tsbuildinfo|\.DS_Store"
-_CACHE_FOLDER = r"(?i)(?:.*[-_])?caches?"
-_CACHE_OPTION = r"^-.*cache.*(?:dir|path|loc|file|folder)|^--cache$"
-# git's own sample hooks have a suffix.
-_HOOK, _HISTORY = r"(.*/|)\.git/hooks/[^/.]+", r"(.*/|)\.git/(?:HEAD|config|refs/.+)"
+_CACHE_NAMES = (".*cache*", "__pycache__", "zig-cache", "*.tsbuildinfo", ".ds_store")
+_CACHE_FOLDERS = ("cache", "caches", "*[-_]cache", "*[-_]caches")
+_CACHE_OPTIONS = ("--cache", *(f"-*cache*{word}*" for word in ("dir", "path", "loc", "file", "folder")))
 
 
 def cache_patterns(runs: Sequence[StepRun], allowed: Sequence[str], recorded: Tree) -> list[str]:
@@ -40,13 +39,18 @@ def _starred(cache: str, caches_by_run: Sequence[set[str]]) -> str:
     for caches in caches_by_run:
         beside = [other for other in caches if posixpath.dirname(other) == posixpath.dirname(cache)]
         names.append(min(beside, default=cache))
-    return "*".join(map(glob.escape, re.split(A_MASK, merge_line(names))))
+    return "*".join(map(glob.escape, MASK.split(merge_line(names))[::2]))
 
 
 def is_repository_result(path: str, start: Tree) -> bool:
     """A hook, or a change to a repository that was there. A new one depends on the machine's git."""
-    history = re.fullmatch(_HISTORY, path)
-    return bool(re.fullmatch(_HOOK, path) or (history and f"{history[1]}.git/HEAD" in start))
+    root, is_in_git, name = f"/{path}".rpartition("/.git/")
+    if not is_in_git:
+        return False
+    if posixpath.dirname(name) == "hooks":
+        return "." not in name  # git's own samples have a suffix
+    is_history = name in ("HEAD", "config") or name.startswith("refs/")
+    return is_history and f"{root}/.git/HEAD"[1:] in start
 
 
 def repository_results(run: StepRun) -> list[str]:
@@ -88,12 +92,16 @@ def _is_cache(path: str, is_folder: bool, run: StepRun) -> bool:
         return True
     option = _option_that_names(path, run)
     if option is not None:
-        return bool(re.search(_CACHE_OPTION, option))
-    if re.fullmatch(_CACHE_NAME, name):
+        return _is_one_of(option, _CACHE_OPTIONS)
+    if _is_one_of(name, _CACHE_NAMES):
         return True
     # src/cache/ in a new project is no cache.
     is_aside = not parent or posixpath.basename(parent).startswith(".") or _is_tagged(path, run)
-    return is_folder and is_aside and bool(re.fullmatch(_CACHE_FOLDER, name))
+    return is_folder and is_aside and _is_one_of(name, _CACHE_FOLDERS)
+
+
+def _is_one_of(name: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in globs)
 
 
 def _is_tagged(folder: str, run: StepRun) -> bool:
@@ -105,7 +113,7 @@ def _option_that_names(path: str, run: StepRun) -> str | None:
     for step in run.case.steps:
         for before, word in zip(("", *step.args), step.args, strict=False):
             option, _, value = word.rpartition("=")
-            value = value.removeprefix("{repo}/").removeprefix("./").rstrip("/")
+            value = in_copy(value).rstrip("/")
             if value == path:
                 return option or before
             if value.startswith(f"{path}/"):

@@ -5,22 +5,19 @@ These are known by their value, never by a label. Each such mask passes little b
 
 import re
 import socket
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from harness.judge.mask_values import (
-    A_MASK,
-    PATTERNS,
-    TEXT,
-    as_json_string,
-    fits,
-    is_mask,
-    names_day,
-)
+from harness.judge.mask_values import A_MASK, PATTERNS, TEXT, as_json_string, fits, is_mask, names_day
+from harness.judge.masks import MAX_SNAPSHOT
+from harness.judge.side_effects import is_versioning
 from harness.platforms import this_machine
 from harness.query import same_value
+from harness.suite.case import Case
+from harness.text import decoded
+from harness.tree import Tree
 
 _VERSION = "{~version nonzero}"
 _FARTHEST_DAY = 366
@@ -37,24 +34,33 @@ _NO_TIME = re.compile(
 )
 
 
-class Circumstances:
-    """`inputs` gives what the case hands to the tool, which is a result wherever it comes out again.
+def input_text(case: Case, files: Tree) -> str:
+    """All that the case hands to the tool, which is a result wherever it comes out again."""
+    texts: list[str] = []
+    for step in case.steps:
+        texts += [*step.args, step.table.stdin]
+    for path, entry in files.items():
+        if not is_versioning(path):
+            texts += [path, "" if b"\0" in entry.data else decoded(entry.data[:MAX_SNAPSHOT])]
+    return "\n".join(texts)
 
-    `outputs` has all that each run put out, also in another time zone. With none, nothing is known to move.
-    """
+
+class Circumstances:
+    """`outputs` has what each run put out, also in another time zone. Without, nothing is known to move."""
 
     def __init__(
-        self, inputs: Callable[[], str], outputs: Iterable[str] = (), version: str | None = None
+        self, case: Case, files: Tree, outputs: Iterable[str] = (), version: str | None = None
     ) -> None:
-        self._read_inputs = inputs
+        self._case, self._files = case, files
         self._moments = [_moments_in(output) for output in outputs]
-        self._names = {_platform_pattern(): "{~platform}"}
+        names = {_platform_pattern(): "{~platform}"}
         if version and fits(_VERSION, version):
             # A version of two parts might be any other number.
             before = r"(?<![\d.])" if version.count(".") > 1 else r"(?:(?<=\bv)|(?<=ersion )|(?<=[a-z]-))"
-            self._names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = _VERSION
+            names[rf"{before}{re.escape(version)}(?!\w|\.\d)"] = _VERSION
         if len(host := socket.gethostname()) > 7 and host != "localhost":
-            self._names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
+            names[rf"(?<![\w-]){re.escape(host)}(?![\w-])"] = TEXT if "." in host else "{~id}"
+        self._names = {re.compile(pattern): mask for pattern, mask in names.items()}
 
     def mask(self, text: str, keep: Collection[str] = ()) -> str:
         """`keep` holds lines that somebody has settled already."""
@@ -80,7 +86,7 @@ class Circumstances:
         """A pause may miss what takes no time at all. It passes as long as the run really took that long."""
 
         def mask(found: re.Match[str]) -> str:
-            if not found["zero"] or re.search("[1-9]", found[0]) or found[0] in self._inputs:
+            if not found["zero"] or set(found[0]) & set("123456789") or found[0] in self._inputs:
                 return found[0]
             return "{~time elapsed}" if ":" in found[0] else "{~duration elapsed}"
 
@@ -88,7 +94,7 @@ class Circumstances:
 
     @cached_property
     def _inputs(self) -> str:
-        return self._read_inputs()
+        return input_text(self._case, self._files)
 
     @cached_property
     def _given(self) -> set[str]:
@@ -96,8 +102,8 @@ class Circumstances:
 
     def _mask_line(self, line: str) -> str:
         for pattern, mask in self._names.items():
-            if (found := re.search(pattern, line)) and found[0] not in self._inputs:
-                line = re.sub(pattern, mask, line)
+            if (found := pattern.search(line)) and found[0] not in self._inputs:
+                line = pattern.sub(mask, line)
         return _MOMENT.sub(self._mask_moment, line)
 
     def _mask_moment(self, found: re.Match[str]) -> str:
@@ -113,12 +119,10 @@ class Circumstances:
 
     def _held(self, kind: str, hold: str, value: str) -> str:
         """A value that never moved may be a constant that only happens to be now, so it passes as well."""
-        mask = f"{{~{kind} {hold}}}"
-        if not fits(mask, value) or (not self._has_moved(value) and value in self._given):
+        mask, has_moved = f"{{~{kind} {hold}}}", self._has_moved(value)
+        if not fits(mask, value) or (not has_moved and value in self._given):
             return value
-        return (
-            mask if self._has_moved(value) and hold in ("now", "today") else f"{{~{kind} {hold} or {value}}}"
-        )
+        return mask if has_moved and hold in ("now", "today") else f"{{~{kind} {hold} or {value}}}"
 
     def _has_moved(self, value: str) -> bool:
         return any(value not in moments for moments in self._moments)
@@ -144,6 +148,6 @@ def _platform_pattern() -> str:
     """This machine as a banner names it: linux/amd64, or x86_64-unknown-linux-gnu."""
     here = this_machine()
     system = {"macos": "darwin|macos", "windows": "windows|win32"}.get(here.os, here.os)
-    arch = {"x64": "x86_64|amd64|x64", "arm64": "aarch64|arm64"}.get(here.arch, re.escape(here.arch))
+    arch = {"x64": "x86_64|amd64|x64", "arm64": "aarch64|arm64"}.get(here.arch, here.arch)
     libc = r"(?:-(?:gnu|musl|msvc))?"
     return rf"\b(?:(?:{system})[/_-](?:{arch})|(?:{arch})-(?:\w+-)?(?:{system})){libc}\b"

@@ -3,11 +3,10 @@
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
 
-from harness.judge.masks import Spelling
 from harness.judge.side_effects import EVERY_FILE, VERSION_CONTROL, file_matches, has_changed, may_write
 from harness.judge.step_run import StepRun
 from harness.record.caches import is_repository_result
-from harness.record.masking import column, line_up
+from harness.record.masking import merge_names
 from harness.tree import FOLDER, Tree
 
 _USUAL_MODES = (None, 0o644, 0o755)
@@ -18,21 +17,19 @@ def facts_of(
     after: Tree,
     paths: Mapping[str, Sequence[str]],
     free: Sequence[str],
-    name_of: Callable[[Sequence[str]], str] = min,
+    name_of: Callable[[str], str],
 ) -> dict[str, str]:
-    """`paths` has each run's path for a name in `after`, and `free` is may_write."""
+    """`paths` has each run's path for a name in `after`, `free` is may_write, and `name_of` masks a path."""
     facts: dict[str, list[str]] = {}
-    folders = [_new_folders(run, free) for run in runs]
-    if len(set(map(len, folders))) == 1:
-        for indexes in line_up(folders)[0]:
-            own = column(folders, indexes)
-            facts[name_of(own)] = ["folder", *_mode(runs, own)]
+    folders = [{path: name_of(path) for path in _new_folders(run, free)} for run in runs]
+    for name, own in merge_names(folders).items():
+        facts[name] = ["folder", *_mode(runs, own)]
     for name, own_paths in paths.items():
         facts[name] = _mode(runs, own_paths) if after[name].kind == "file" else []
         run, path = runs[0], own_paths[0]
         # Its masks would pass the file as it was.
         was_changed = path in run.start and all(has_changed(path, one) for one in runs)
-        if was_changed and file_matches(after[name], run.start[path], path, run, Spelling(run.seen)):
+        if was_changed and file_matches(after[name], run.start[path], path, run):
             facts[name].append("changed")
     for path, fact in set.intersection(*map(_of_repositories, runs)):
         facts.setdefault(path, []).append(fact)
@@ -43,11 +40,10 @@ def facts_of(
 
 def _new_folders(run: StepRun, free: Sequence[str]) -> list[str]:
     """Those that no file implies, or that have a mode of their own."""
-    holders = {
-        path for path in map(posixpath.dirname, run.seen.after) if run.seen.modes.get(path) in _USUAL_MODES
-    }
+    holders = set(map(posixpath.dirname, run.seen.after))
+    implied = {path for path in holders if run.seen.modes.get(path) in _USUAL_MODES}
     made = [path for path, entry in run.seen.after.items() if entry == FOLDER and path not in run.start]
-    return [path for path in made if path not in holders and not may_write(path, free)]
+    return [path for path in made if path not in implied and not may_write(path, free)]
 
 
 def _mode(runs: Sequence[StepRun], paths: Sequence[str]) -> list[str]:

@@ -1,14 +1,15 @@
 """Finds what differs between healthy runs, and masks no more than that."""
 
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from harness.judge.json_diff import as_line, json_matches
 from harness.judge.mask_values import (
     A_MASK,
+    MASK,
     NUMBER,
     PATTERNS,
     TEXT,
@@ -18,9 +19,19 @@ from harness.judge.mask_values import (
     is_number_mask,
     kind_of,
 )
-from harness.judge.masks import ANY, ANY_ORDER, END, GAP, line_matches, matches, named_files
-from harness.judge.snapshots import json_with_masks_of
+from harness.judge.masks import (
+    ANY,
+    ANY_ORDER,
+    END,
+    GAP,
+    Block,
+    line_matches,
+    matches,
+    named_files,
+    with_masks_of,
+)
 from harness.query import members, same_value
+from harness.record.circumstances import Circumstances
 
 _AMOUNT = "{~number 0+}"
 _MANY = 5  # lines in which a value moves, for it to be taken to move in all their like
@@ -30,6 +41,23 @@ _DECIMAL = r"\d++(?:\.\d++)++[^\W_]*+"
 _LEVELS = (re.compile(rf"(?:{A_MASK}|\S)++|\s++"), re.compile(rf"{_WHOLE}|{_DECIMAL}|[^\W_]++|."))
 _MEASURE = rf"(?=[\d.]++(?!,))(?:{PATTERNS['duration']}|{PATTERNS['size']})(?![^\W_])"
 _VALUE = re.compile(rf"({_WHOLE}|(?<![^\W_])(?:{_MEASURE}|{_DECIMAL}|[^\W\d_]*+\d[^\W_]*+))")
+_WORD_WITH_DIGIT = re.compile(r"(?<![\w.])(?:[^\W\d]|\.)*+\d[\w.]*+")
+_WITH_UNIT = re.compile(r"\{~number 0\+\} (?:(?P<size>[kKMGT]i?B|bytes)|(?P<duration>[mnuµ]?s|seconds))\b")
+_BETWEEN_LEAVES = "\udfff"
+
+
+def snapshot_of(
+    texts: Sequence[str],
+    circumstances: Circumstances,
+    old: str = "",
+    shuffled: Collection[str] = (),
+    unchanged: Collection[str] = (),
+) -> str:
+    """What healthy runs put out, less all that may vary. The masks of `old` are kept."""
+    settled = {*old.split("\n"), *unchanged}
+    masked = dict.fromkeys(with_masks_of(old, text) for text in dict.fromkeys(texts))
+    merged = merge_texts([circumstances.mask(text, settled) for text in masked], shuffled, unchanged)
+    return circumstances.free_zero_timings(merged, settled)
 
 
 def _mask_moving_values(runs: Sequence[Sequence[str]], keep: Collection[str] = ()) -> list[list[str]]:
@@ -70,14 +98,18 @@ def _places(parts: list[str]) -> Iterator[tuple[tuple[str, int], str]]:
 def _masks_for(moved: set[str], seen: set[str], is_most: bool) -> dict[str, str]:
     """A value that stood still stays, unless it is near those that moved, or most of its like moved."""
     mask = _narrowest(sorted(moved))
-    numbers = [float(value) for value in moved if re.fullmatch(r"\d+(?:\.\d+)?", value)]
+    numbers = [float(value) for value in moved if _is_plain_number(value)]
     low, high = min(numbers, default=1), max(numbers, default=0)
     masked = set(moved)
     for value in seen - moved:
-        is_near = re.fullmatch(r"\d+(?:\.\d+)?", value) and low <= float(value) <= high
+        is_near = _is_plain_number(value) and low <= float(value) <= high
         if fits(mask, value) and (is_most or is_near or kind_of(mask) == "duration"):
             masked.add(value)
     return dict.fromkeys(masked, mask)
+
+
+def _is_plain_number(value: str) -> bool:
+    return value.replace(".", "", 1).isdecimal()
 
 
 def merge_texts(texts: Sequence[str], shuffled: Collection[str] = (), keep: Collection[str] = ()) -> str:
@@ -88,17 +120,9 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = (), keep: Coll
     texts = list(dict.fromkeys(texts))
     if len(texts) == 1 and (not shuffled or ANY_ORDER in texts[0]):
         return texts[0]
-    ends_line = all(text.endswith("\n") or not text for text in texts)
-    runs = [text.split("\n") for text in texts]
-    if ends_line:
-        runs = [run[:-1] for run in runs]
-    runs = _mask_moving_values(runs, keep)
-    if len(set(map(len, runs))) == 1:
-        columns, is_ordered = line_up(runs)
-        lines = [merge_line(column(runs, indexes)) for indexes in columns]
-    else:
-        lines, is_ordered = _with_gaps(runs)
-    ending = "\n" * ends_line
+    ending = "\n" if all(text.endswith("\n") or not text for text in texts) else ""
+    runs = _mask_moving_values([text.split("\n")[: -1 if ending else None] for text in texts], keep)
+    lines, is_ordered = _merge_runs(runs)
     if is_ordered and (not shuffled or ANY_ORDER in lines):
         return "\n".join(lines) + ending
     # Where each file has single lines, the heading and the summary keep their places.
@@ -108,71 +132,77 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = (), keep: Coll
         narrow = "\n".join([*lines[:start], ANY_ORDER, *sorted(lines[start:end]), END, *lines[end:]]) + ending
         if is_ordered or all(_covers(narrow, text) for text in texts):
             return narrow
-    members = [line for line in lines if line not in (ANY_ORDER, END, GAP)]
-    if GAP in lines:
-        members.append(GAP)
-    return "\n".join([ANY_ORDER, *members, END]) + ending
+    block = Block([line for line in lines if line not in (ANY_ORDER, END, GAP)], is_open=GAP in lines)
+    return "\n".join(block.written()) + ending
 
 
 def _covers(snapshot: str, text: str) -> bool:
     """The text may hold masks too."""
-    return matches(snapshot, text) or matches(re.sub(A_MASK, TEXT, snapshot), text)
+    return matches(snapshot, text) or matches(MASK.sub(TEXT, snapshot), text)
 
 
-def column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
+def merge_names(listings: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Each run has its paths, with a name for each. A merged name, and its path in each run.
+
+    Empty unless the runs have equally many.
+    """
+    if len(set(map(len, listings))) > 1:
+        return {}
+    paths = [sorted(listing, key=listing.__getitem__) for listing in listings]
+    names = [sorted(listing.values()) for listing in listings]
+    return {merge_line(_column(names, indexes)): _column(paths, indexes) for indexes in _line_up(names)[0]}
+
+
+def _column(runs: Sequence[Sequence[Any]], indexes: Sequence[int]) -> list[Any]:
     return [run[index] for run, index in zip(runs, indexes, strict=True)]
 
 
-def line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]:
+def _line_up(runs: Sequence[Sequence[str]]) -> tuple[list[tuple[int, ...]], bool]:
     """Which items of equally long runs belong together, and whether they always came in one order."""
     rests = _without_shared(runs)
-    in_place = [(index,) * len(runs) for index in range(len(runs[0]))]
     shapes = [list(map(_shape, run)) for run in runs]
-    moving = [lines for lines in zip(*runs, strict=True) if len(set(lines)) > 1]
+    moving = sum(len(set(lines)) > 1 for lines in zip(*runs, strict=True))
     is_reshaped = any(shape != shapes[0] for shape in shapes)
     same_shapes = all(sorted(shape) == sorted(shapes[0]) for shape in shapes)
-    if len(moving) == len(rests[0]) and not (is_reshaped and same_shapes):
-        return in_place, True
+    if moving == len(rests[0]) and not (is_reshaped and same_shapes):
+        return [(index,) * len(runs) for index in range(len(runs[0]))], True
     orders = []
     for run, rest, shape in zip(runs, rests, shapes, strict=True):
-        own = set(rest)
-        orders.append(sorted(range(len(run)), key=lambda n: (n in own, shape[n], run[n])))
+        orders.append(sorted(range(len(run)), key=lambda n: (n in rest, shape[n], run[n])))
     return sorted(zip(*orders, strict=True)), False
 
 
 def _shape(line: str) -> str:
-    """The line without the words that have a digit in them."""
-    words = re.findall(r"[\w.]+|\S", re.sub(A_MASK, "0", line))
-    for number, word in enumerate(words):
-        if re.search(r"\d", word):
-            words[number] = "0"
-    return " ".join(words)
+    """The line without its spaces, and without the words that have a digit in them."""
+    return "".join(_WORD_WITH_DIGIT.sub("0", MASK.sub("0", line)).split())
 
 
-def _without_shared(runs: Sequence[Sequence[str]]) -> list[list[int]]:
+def _without_shared(runs: Sequence[Sequence[str]]) -> list[set[int]]:
     """For each run, the indexes of the lines that some other run lacks."""
     shared = Counter(runs[0])
     for run in runs[1:]:
         shared &= Counter(run)
     rests = []
     for run in runs:
-        left, rest = shared.copy(), []
+        left, rest = shared.copy(), set()
         for index, line in enumerate(run):
             left[line] -= 1
             if left[line] < 0:
-                rest.append(index)
+                rest.add(index)
         rests.append(rest)
     return rests
 
 
-def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
-    """Lines come and go. Those that stay are kept, also where a value in them varies."""
+def _merge_runs(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
+    """Their lines, and whether those keep an order. Lines that come and go give way to a gap."""
+    if len(set(map(len, runs))) == 1:
+        columns, is_ordered = _line_up(runs)
+        return [merge_line(_column(runs, indexes)) for indexes in columns], is_ordered
     shapes = [list(map(_shape, run)) for run in runs]
     tallies = [set(Counter(shape).items()) for shape in shapes]
     steady = {shape for shape, _ in set.intersection(*tallies)}  # as often in every run
-    rests = [set(rest) for rest in _without_shared(runs)]
     kept, gaps = [], set()
-    for run, shape, rest in zip(runs, shapes, rests, strict=True):
+    for run, shape, rest in zip(runs, shapes, _without_shared(runs), strict=True):
         own: list[str] = []
         for index, line in enumerate(run):
             if shape[index] in steady or index not in rest:
@@ -180,24 +210,18 @@ def _with_gaps(runs: Sequence[Sequence[str]]) -> tuple[list[str], bool]:
             else:
                 gaps.add(len(own))
         kept.append(own)
-    columns, is_ordered = line_up(kept)
-    lines = []
-    for place, indexes in enumerate(columns):
-        if place in gaps:
-            lines.append(GAP)
-        lines.append(merge_line(column(kept, indexes)))
-    if len(columns) in gaps:
-        lines.append(GAP)
+    lines, is_ordered = _merge_runs(kept)
+    for place in sorted(gaps, reverse=True):
+        lines.insert(place, GAP)
     return lines, is_ordered and all(_covers("\n".join(lines), "\n".join(run)) for run in runs)
 
 
 def merge_line(lines: Sequence[str]) -> str:
     merged = _merge(lines, 0)
     if merged != lines[0]:  # on another machine, the unit varies with the number
-        merged = re.sub(r"\{~number 0\+\} (?:[kKMGT]i?B|bytes)\b", "{~size}", merged)
-        merged = re.sub(r"\{~number 0\+\} (?:[mnuµ]?s|seconds)\b", "{~duration}", merged)
+        merged = _WITH_UNIT.sub(lambda found: f"{{~{found.lastgroup}}}", merged)
     # A line that holds masks itself cannot be tried, and is taken on trust.
-    if all(re.search(A_MASK, line) or line_matches(merged, line) for line in lines):
+    if all(MASK.search(line) or line_matches(merged, line) for line in lines):
         return merged
     return TEXT if all(lines) else GAP
 
@@ -262,10 +286,7 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     """`shuffled` holds files that the tool takes in no fixed order. A list that names several has none."""
     first = values[0]
     if all(isinstance(value, dict) and value.keys() == first.keys() for value in values):
-        merged = {}
-        for key in first:
-            merged[key] = merge_json([value[key] for value in values], shuffled)
-        return merged
+        return {key: merge_json([value[key] for value in values], shuffled) for key in first}
     if all(isinstance(value, list) and len(value) == len(first) for value in values):
         return _merge_lists(values, shuffled)
     if all(same_value(value, first) for value in values):
@@ -277,59 +298,50 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     return ANY
 
 
+def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[Any]:
+    is_marked = all(items[:1] == [ANY_ORDER] for items in lists)
+    masked = lists = [items[is_marked:] for items in lists]
+    if len(lists[0]) > 1 and any(items != lists[0] for items in lists):
+        masked = _mask_moving_items(lists)
+    runs = [list(map(as_line, items)) for items in masked]
+    columns, is_ordered = _line_up(runs)
+    merged = [merge_json(_column(masked, indexes), shuffled) for indexes in columns]
+    names: set[str] = set()
+    for line in runs[0] if shuffled else ():
+        names.update(islice(named_files(line, shuffled), 1))
+    if is_ordered and len(names) < 2 and not is_marked:
+        return merged
+    if is_marked or all(json_matches([ANY_ORDER, *merged], items) for items in lists):
+        return [ANY_ORDER, *merged]
+    return [ANY] * len(merged)
+
+
 def _mask_moving_items(lists: Sequence[list[Any]]) -> list[list[Any]]:
-    """Items of one shape share their masks, as lines do."""
-    runs = [["\udfff".join(_leaves(item)) for item in items] for items in lists]
+    """Items of one shape share their masks, as lines do. So each is written as a line, and read back."""
+    runs = [[_BETWEEN_LEAVES.join(_words(item)) for item in items] for items in lists]
     masked = []
     for items, lines in zip(lists, _mask_moving_values(runs), strict=True):
-        masked.append(
-            [_with_leaves(item, iter(line.split("\udfff"))) for item, line in zip(items, lines, strict=True)]
-        )
+        words = chain.from_iterable(line.split(_BETWEEN_LEAVES) for line in lines)
+        masked.append([_with_words(item, words) for item in items])
     return masked
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    for key, child in members(value):
-        yield str(key)
-        yield from _leaves(child)
-    if not isinstance(value, dict | list):
-        yield str(value).replace("\udfff", "")
+def _words(value: Any) -> Iterator[str]:
+    """One for the value itself, and then those of its children."""
+    is_leaf = not isinstance(value, dict | list)
+    yield str(value if is_leaf else [key for key, _ in members(value)]).replace(_BETWEEN_LEAVES, "")
+    for _, child in members(value):
+        yield from _words(child)
 
 
-def _with_leaves(value: Any, leaves: Iterator[str]) -> Any:
-    if isinstance(value, dict | list):
-        children = {
-            key: _with_leaves(child, leaves) for key, child in members(value) if next(leaves) is not None
-        }
-        return children if isinstance(value, dict) else list(children.values())
-    leaf = next(leaves)
-    if leaf == str(value):
+def _with_words(value: Any, words: Iterator[str]) -> Any:
+    word = next(words)
+    if isinstance(value, dict):
+        return {key: _with_words(child, words) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_with_words(child, words) for child in value]
+    if word == str(value):
         return value
     if isinstance(value, str) and not is_number_mask(value):
-        return as_json_string(leaf)
-    return leaf if is_number_mask(leaf) else NUMBER
-
-
-def _merge_lists(lists: Sequence[list[Any]], shuffled: Collection[str]) -> list[Any]:
-    is_marked = all(items[:1] == [ANY_ORDER] for items in lists)
-    lists = [items[is_marked:] for items in lists]
-    masked = (
-        _mask_moving_items(lists)
-        if len(lists[0]) > 1 and any(items != lists[0] for items in lists)
-        else lists
-    )
-    runs = []
-    for items in masked:
-        runs.append([json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items])
-    columns, is_ordered = line_up(runs)
-    merged = [merge_json(column(masked, indexes), shuffled) for indexes in columns]
-    names: set[str] = set()
-    if shuffled:
-        for line in runs[0]:
-            names.update(islice(named_files(line, shuffled), 1))
-    if is_ordered and len(names) < 2 and not is_marked:
-        return merged
-    unordered = [ANY_ORDER, *merged]
-    if is_marked or all(same_value(unordered, json_with_masks_of(unordered, items)) for items in lists):
-        return unordered
-    return [ANY] * len(merged)
+        return as_json_string(word)
+    return word if is_number_mask(word) else NUMBER

@@ -12,32 +12,14 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from harness.errors import SuiteError
-from harness.judge import masks
+from harness.file_format import is_native_code
+from harness.judge import masks, side_effects, snapshots
 from harness.judge.attempt import Attempt
 from harness.judge.binary_content import outline_of
+from harness.judge.json_diff import json_with_masks_of, map_text
 from harness.judge.mask_values import TEXT
-from harness.judge.masks import ANY, ARCHIVE, EXACT, GAP, MAX_SNAPSHOT, Spelling
-from harness.judge.side_effects import (
-    accountable,
-    changed_paths,
-    file_matches,
-    files_of,
-    is_versioning,
-    pair_names,
-)
-from harness.judge.snapshots import (
-    Content,
-    file_content,
-    is_stand_in,
-    json_content,
-    json_with_masks_of,
-    map_text,
-    report_value,
-    snapshot_diff,
-    split_heading,
-    stream_content,
-    unmasked,
-)
+from harness.judge.masks import ANY, ARCHIVE, EXACT, GAP, MAX_SNAPSHOT
+from harness.judge.snapshots import Content, split_heading
 from harness.judge.step_run import StepRun, report_bytes
 from harness.judge.version import stated_version
 from harness.query import Query
@@ -45,7 +27,7 @@ from harness.record import reruns
 from harness.record.caches import cache_of, cache_patterns, repository_results
 from harness.record.circumstances import Circumstances
 from harness.record.file_facts import facts_of
-from harness.record.masking import column, line_up, merge_json, merge_line, merge_texts
+from harness.record.masking import merge_json, merge_names, snapshot_of
 from harness.record.recording import healthy_attempt, refusal
 from harness.redaction import redacted
 from harness.run.session import Session
@@ -53,11 +35,9 @@ from harness.suite.case import Case
 from harness.text import as_text, decoded, format_size, some
 from harness.tree import Entry, Tree
 
-FEWEST_RUNS, MOST_RUNS = 3, 8
+MOST_RUNS = 8
 QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom varies
 COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
-
-_PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0")
 
 
 class EndState(NamedTuple):
@@ -72,60 +52,44 @@ class Capture:
     def __init__(self, session: Session, case: Case, first: Attempt) -> None:
         self.session, self.case, self.first = session, case, first
         self.notes: list[str] = []  # what the snapshots cannot check
-        self._began = time.monotonic()
-        self._spellings: dict[int, Spelling] = {}
 
     @cached_property
     def attempts(self) -> list[Attempt]:
-        case, attempts = self.case, [self.first]
+        session, case, began = self.session, self.case, time.monotonic()
         # Another machine has a longer path to the copy, and lists its files in another order.
         moved = replace(case.surroundings, parent_folder=case.surroundings.parent_folder or "moved")
         other = replace(case, fixture=dict(reversed([*case.files().items()])), surroundings=moved)
-        attempts.append(healthy_attempt(self.session, other))
-        produced = self._first_output
-        if not produced:
+        attempts = [self.first, healthy_attempt(session, other)]
+        if not self._first_output:
             return attempts
-        while len(attempts) < FEWEST_RUNS - 1 or (len(attempts) < MOST_RUNS - 1 and self._elapsed < QUICK):
-            attempts.append(healthy_attempt(self.session, case))
-        if ticks := max(map(_clock_ticks, produced)):
-            until = time.monotonic() + ticks * reruns.CLOCK_TICK
-            attempts += reruns.slowed_runs(self.session, case, attempts)
+        while len(attempts) < MOST_RUNS - 1 and time.monotonic() - began < QUICK:
+            attempts.append(healthy_attempt(session, case))
+        is_binary = any(as_text(data) is None for data in self._first_output)
+        if is_binary or self._has_put_out(rb"\d"):
+            # Any clock in the output must have moved by the last run. A zip file's counts in twos.
+            until = time.monotonic() + reruns.CLOCK_TICK * (2 if is_binary else 1)
+            attempts += reruns.slowed_runs(session, case, attempts)
             time.sleep(max(0, until - time.monotonic()))
-        return [*attempts, healthy_attempt(self.session, case)]
-
-    @property
-    def _elapsed(self) -> float:
-        return time.monotonic() - self._began
-
-    def _spelling(self, run: StepRun) -> Spelling:
-        """One for all the files of a run, since it lists them."""
-        return self._spellings.setdefault(id(run.seen), Spelling(run.seen))
+        return [*attempts, healthy_attempt(session, case)]
 
     @cached_property
     def _first_output(self) -> list[bytes]:
         return _produced(self.first)
 
+    def _has_put_out(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, data) for data in self._first_output)
+
     @cached_property
     def _circumstances(self) -> Circumstances:
         attempts = self.attempts
-        if any(re.search(rb"\d\d", data) for data in self._first_output):
+        if self._has_put_out(rb"\d\d"):
             # A fixed moment moves with the zone too, and is a result. So this run is only consulted.
             attempts = [*attempts, *reruns.run_on_another_day(self.session, self.case, self.first)]
         outputs = (decoded(b"\n".join(data[:MAX_SNAPSHOT] for data in _produced(one))) for one in attempts)
-        return Circumstances(self._inputs, outputs, self._version())
-
-    def _inputs(self) -> str:
-        texts: list[str] = []
-        for step in self.case.steps:
-            texts += [*step.args, step.table.stdin]
-        for path, entry in self.case.files().items():
-            if not is_versioning(path):
-                texts += [path, as_text(entry.data[:MAX_SNAPSHOT]) or ""]
-        return "\n".join(texts)
+        version = self._version() if self._has_put_out(rb"\d\.\d") else None
+        return Circumstances(self.case, self.case.files(), outputs, version)
 
     def _version(self) -> str | None:
-        if not any(re.search(rb"\d\.\d", data) for data in self._first_output):
-            return None
         table = self.session.suite.table.version
         args = table.args if table else ("--version",)
         seen = self.session.ask(args)
@@ -136,18 +100,18 @@ class Capture:
             return None
         return stated_version(decoded(seen.stdout[:500] + b"\n" + seen.stderr[:500]), seen.binary)
 
-    def snapshot(self, step: int, name: str, old: str | None = None) -> str:
+    def snapshot(self, step: int, name: str, old: str = "") -> str:
         """Of "stdout", "stderr" or "report". The masks of `old` are kept."""
         runs = [attempt.runs[step] for attempt in self.attempts]
 
         def fits(snapshot: str) -> bool:
-            return not any(snapshot_diff(name, snapshot, run) for run in runs)
+            return not any(snapshots.snapshot_diff(name, snapshot, run) for run in runs)
 
         shuffled = self._shuffled_files(step, name)
         if name == "report":
             return self._of_reports(runs, old, shuffled, fits)
-        contents = [stream_content(getattr(run.seen, name), Spelling(run.seen), name) for run in runs]
-        old = old and masks.plain_stream(old, name)
+        contents = [snapshots.stream_content(getattr(run.seen, name), run.seen, name) for run in runs]
+        old = masks.plain_stream(old, name)
         heading = EXACT if name == "stdout" and _codes_are_results(runs, old) else ""
         return self._of_contents(name, contents, old, fits, heading, shuffled=shuffled)
 
@@ -155,7 +119,7 @@ class Capture:
         self,
         label: str,
         contents: Sequence[Content],
-        old: str | None,
+        old: str,
         fits: Callable[[str], bool],
         heading: str = "",
         *,
@@ -163,39 +127,36 @@ class Capture:
         unchanged: str = "",
     ) -> str:
         """`unchanged` is what a file held before the run."""
-        old = old and split_heading(old)[1]
-        is_varying_binary = not contents[0].is_text and len({content.data for content in contents}) > 1
-        views = [content.viewed(ARCHIVE if is_varying_binary else heading) for content in contents]
-        if all(view.is_text for view in views):
-            heading, contents = ARCHIVE if is_varying_binary else heading, views
-        heading = f"{heading}\n" if heading and contents[0].is_text else ""
+        old = split_heading(old)[1]
+        if not contents[0].is_text and len({content.data for content in contents}) > 1:
+            heading = ARCHIVE
+        views = [content.viewed(heading) for content in contents]
+        first_line = ""
+        if heading and all(view.is_text for view in views):
+            first_line, contents = f"{heading}\n", views
         contents = [content.without_secrets() for content in contents]
         if all(content.fits_a_snapshot for content in contents):
-            for base in dict.fromkeys([old or "", ""]):
-                given = set(unchanged.split("\n"))
-                keep = {*base.split("\n"), *given}
-                texts = {masks.with_masks_of(base, content.text): None for content in contents}
-                merged = merge_texts(
-                    [self._circumstances.mask(text, keep) for text in texts], shuffled, given
-                )
-                merged = self._circumstances.free_zero_timings(merged, keep)
-                if fits(heading + merged):
-                    if GAP in merged.split("\n") and GAP not in base:
+            texts, given = [content.text for content in contents], set(unchanged.split("\n"))
+            for base in dict.fromkeys([old, ""]):
+                merged = snapshot_of(texts, self._circumstances, base, shuffled, given)
+                if fits(first_line + merged):
+                    new_lines = set(merged.split("\n")) - set(base.split("\n"))
+                    if GAP in new_lines:
                         self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
-                    if TEXT in merged.split("\n") and TEXT not in keep:
+                    if TEXT in new_lines:
                         self.notes.append(
                             f"WARNING: a line of {label} varies whole, so any text passes there."
                         )
-                    return heading + merged
-        return heading + self._stand_in(label, contents, old)
+                    return first_line + merged
+        return first_line + self._stand_in(label, contents, old)
 
-    def _stand_in(self, label: str, contents: Sequence[Content], old: str | None) -> str:
+    def _stand_in(self, label: str, contents: Sequence[Content], old: str) -> str:
         first = contents[0]
-        is_loose = bool(old and is_stand_in(old) and "sha256" not in old)
+        is_loose = snapshots.is_stand_in(old) and "sha256" not in old
         if len({content.by_hash for content in contents}) == 1 and not is_loose:
             if first.is_text and not first.fits_a_snapshot:
                 self.notes.append(f"{label} is over {format_size(MAX_SNAPSHOT)}, so only its hash is kept.")
-            elif first.data.startswith(_PROGRAM):
+            elif is_native_code(first.data):
                 self.notes.append(
                     f"{label} is a program, kept as a hash. If each platform builds its own, "
                     f"write {ANY} in that snapshot, and run the program in a [[step]]."
@@ -213,34 +174,31 @@ class Capture:
         return outline_of([content.data for content in contents])
 
     def _of_reports(
-        self, runs: Sequence[StepRun], old: str | None, shuffled: Collection[str], fits: Callable[[str], bool]
+        self, runs: Sequence[StepRun], old: str, shuffled: Collection[str], fits: Callable[[str], bool]
     ) -> str:
         def values_without(volatile: Sequence[Query]) -> Any:
-            values = [report_value(run.report, self._spelling(run), volatile) for run in runs if run.report]
+            values = [snapshots.report_value(run.report, run.seen, volatile) for run in runs if run.report]
             return map_text(values, redacted)
 
-        values = values_without(())
+        def merged(wanted: Any) -> Any:
+            masked = [json_with_masks_of(wanted, value) for value in values]
+            return merge_json([self._circumstances.mask_json(value, wanted) for value in masked], shuffled)
+
+        values, seen = values_without(()), runs[0].seen
         if runs[0].report and (volatile := runs[0].report.spec.volatile):
-            if json_content(values[0], self._spelling(runs[0])).fits_a_snapshot:
-                whole = merge_json([self._circumstances.mask_json(value) for value in values], shuffled)
-                volatile = tuple(unmasked(volatile, whole))
+            if snapshots.json_content(values[0], seen).fits_a_snapshot:
+                volatile = tuple(snapshots.unmasked(volatile, merged(None)))
             values = values_without(volatile)
-        contents = [json_content(value, self._spelling(runs[0])) for value in values]
+        contents = [snapshots.json_content(value, seen) for value in values]
         if all(content.fits_a_snapshot for content in contents):
             for base in dict.fromkeys([old or "null", "null"]):
-                wanted = json.loads(base)
-                masked = [
-                    self._circumstances.mask_json(json_with_masks_of(wanted, one), wanted) for one in values
-                ]
-                text = _json_text(merge_json(masked, shuffled))
+                text = _json_text(merged(json.loads(base)))
                 text = self._circumstances.free_zero_timings(text, set(base.split("\n")))
                 if fits(text):
                     if text.count(ANY) > base.count(ANY):
-                        self.notes.append(
-                            f"Parts of the report change their shape, so {ANY} stands for them."
-                        )
+                        self.notes.append(f"Parts of the report change shape, so {ANY} stands for them.")
                     return text
-        return _json_text(self._stand_in("the report", contents, old and old.strip().strip('"')).strip())
+        return _json_text(self._stand_in("the report", contents, old.strip().strip('"')).strip())
 
     def _shuffled_files(self, step: int, name: str) -> Collection[str]:
         """The fixture's files, if the output names them in no fixed order.
@@ -248,7 +206,7 @@ class Capture:
         Two files often come in one order by luck, or for as long as the disk is the same. Many copies do not.
         """
         files = {path: entry for path, entry in self.case.files().items() if entry.kind == "file"}
-        named = list(dict.fromkeys(masks.named_files(_text_of(self.first.runs[step], name), files)))
+        named = _files_named(self.first.runs[step], name, files)
         if len(named) < 2:
             return ()
         copies = {}
@@ -258,16 +216,12 @@ class Capture:
             copies[path] = [f"{stem}_{number:02}{suffix}" for number in range(COPIES)]
             more |= dict.fromkeys(copies[path], files[path])
         steps = [replace(step, args=_with_copies(step.args, copies)) for step in self.case.steps]
-        crowded = replace(
-            self.case,
-            steps=tuple(steps),
-            fixture={**self.case.files(), **more},
-            confinement=self.session.confinement,
-        )
+        fixture, confinement = {**self.case.files(), **more}, self.session.confinement
+        crowded = replace(self.case, steps=tuple(steps), fixture=fixture, confinement=confinement)
         runs = self.session.attempt(crowded, (), keep=False).runs
         if step >= len(runs):
             return ()
-        order = dict.fromkeys(masks.named_files(_text_of(runs[step], name), more))
+        order = _files_named(runs[step], name, more)
         for names in copies.values():
             came = [copy for copy in order if copy in names]
             if came not in (sorted(came), sorted(came, reverse=True)):
@@ -279,71 +233,57 @@ class Capture:
         old, allowed = self.case.files_after(), self.case.table.may_write
         caches = cache_patterns(runs, allowed, old or {})
         patterns = [*allowed, *caches]
-        writes = any(changed_paths(run.start, run.seen.after, patterns) for run in runs)
+        writes = any(side_effects.changed_paths(run.start, run.seen.after, patterns) for run in runs)
         if old is None and not writes and not repository_results(runs[0]):
-            return EndState(None, caches, facts_of(runs, {}, {}, patterns))
-        old = files_of(old or {})
+            return EndState(None, caches, facts_of(runs, {}, {}, patterns, self._name_of))
+        old = side_effects.files_of(old or {})
         after = {}
         named = self._name_files(runs, old, patterns)
         for name, paths in named.items():
             entry = self._of_file(name, list(zip(paths, runs, strict=True)), old.get(name))
             after[name] = entry._replace(executable=runs[0].seen.after[paths[0]].executable)
-        facts = facts_of(runs, after, named, patterns, self._folder_name)
+        facts = facts_of(runs, after, named, patterns, self._name_of)
         if not after:  # git would not keep an empty after/
-            changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
+            changes = side_effects.changed_paths(runs[0].start, runs[0].seen.after, patterns)
             if set(changes.values()) == {"added"}:
                 return EndState(None, [*caches, *map(glob.escape, changes)], facts)
         return EndState(after, caches, facts)
 
-    def _folder_name(self, paths: Sequence[str]) -> str:
-        return merge_line([self._circumstances.mask(redacted(path)) for path in paths])
+    def _name_of(self, path: str) -> str:
+        return self._circumstances.mask(redacted(path))
 
-    def _name_files(
-        self, runs: Sequence[StepRun], old: Tree, patterns: Sequence[str]
-    ) -> dict[str, list[str]]:
+    def _name_files(self, runs: Sequence[StepRun], old: Tree, free: Sequence[str]) -> dict[str, list[str]]:
         """A name for after/, and the file's path in each run."""
-        listings = [self._names_in(run, old, patterns) for run in runs]
-        named: dict[str, list[str]] = {}
-        if len(set(map(len, listings))) == 1:
-            paths = [sorted(listing, key=listing.__getitem__) for listing in listings]
-            names = [sorted(listing.values()) for listing in listings]
-            for indexes in line_up(names)[0]:
-                named[merge_line(column(names, indexes))] = column(paths, indexes)
+        listings = [self._names_in(run, old, free) for run in runs]
+        named = merge_names(listings)
         if any(len(named) != len(listing) for listing in listings):
             written = list(map(set, listings))
             odd = sorted(set.union(*written) - set.intersection(*written))
             hint = "Use arguments that give the same files each time, or write the case by hand."
-            raise refusal(
-                "flaky", f"the runs wrote files that cannot be told apart: {some(odd)}", hint, self.case.name
-            )
+            problem = f"the runs wrote files that cannot be told apart: {some(odd)}"
+            raise refusal("flaky", problem, hint, self.case.name)
         return named
 
     def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:
         """The path of each file that after/ must hold, and its name there."""
-        names = {path: name for name, path in pair_names(old, run).items()}
-        for path in [*accountable(run, patterns), *repository_results(run)]:
-            if path in names:
-                continue
-            if path in run.start:
-                names[path] = path
-            elif run.seen.windows:
-                names[path] = self._circumstances.mask(redacted(path.removesuffix(".exe")))
-            else:
-                names[path] = self._circumstances.mask(redacted(path))
+        names = {}
+        for path in [*side_effects.accountable(run, patterns), *repository_results(run)]:
+            plain = path.removesuffix(".exe") if run.seen.windows else path
+            names[path] = path if path in run.start else self._name_of(plain)
+        names |= {path: name for name, path in side_effects.pair_names(old, run).items()}
         return dict(sorted(names.items()))
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
         def fits(entry: Entry) -> bool:
             return all(
-                file_matches(entry, run.seen.after[path], path, run, self._spelling(run))
-                for path, run in found
+                side_effects.file_matches(entry, run.seen.after[path], path, run) for path, run in found
             )
 
         if old and fits(old):
             return old
         path, run = found[0]
         entry, before = run.seen.after[path], run.start.get(path)
-        contents = [file_content(run.seen.after[path].data, self._spelling(run)) for path, run in found]
+        contents = [snapshots.file_content(run.seen.after[path].data, run.seen) for path, run in found]
         if all(run.seen.after[path] == before for path, run in found):
             if not contents[0].fits_a_snapshot:
                 return Entry(contents[0].by_hash.encode(), entry.kind)
@@ -352,7 +292,7 @@ class Capture:
         text = self._of_contents(
             name,
             contents,
-            old and as_text(old.data),
+            (old and as_text(old.data)) or "",
             lambda text: fits(Entry(text.encode(), entry.kind)),
             unchanged=decoded(before.data) if before else "",
         )
@@ -377,11 +317,11 @@ def _produced(attempt: Attempt) -> list[bytes]:
     return produced
 
 
-def _codes_are_results(runs: Sequence[StepRun], old: str | None) -> bool:
+def _codes_are_results(runs: Sequence[StepRun], old: str) -> bool:
     """The tool was given colours or CRLF, or prints the same each time. On Windows, CRLF says nothing."""
     first, code = runs[0], re.compile(rb"\x1b[^A-Za-z]{0,40}.|\r\n")
     if first.seen.windows:
-        return split_heading(old or "")[0] == EXACT
+        return split_heading(old)[0] == EXACT
     printed = [sorted(code.findall(run.seen.stdout)) for run in runs]
     if printed[0]:
         return all(codes == printed[0] for codes in printed)
@@ -394,28 +334,24 @@ def cites_nothing(run: StepRun) -> bool:
     return bool(run.report and run.report.findings and not run.report.spec.path)
 
 
-def _clock_ticks(data: bytes) -> int:
-    """How long to wait for a clock in the data to move. A zip file's counts in twos."""
-    if as_text(data) is None:
-        return 2
-    return 1 if re.search(rb"\d", data) else 0
-
-
 def _json_text(value: Any) -> str:
     text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
     return text.encode(errors="backslashreplace").decode()
 
 
-def _text_of(run: StepRun, name: str) -> str:
-    if name == "report":
-        data = report_bytes(run.step.report, run.seen) if run.step.report else None
-    else:
-        data = getattr(run.seen, name)
-    return stream_content((data or b"")[:MAX_SNAPSHOT], Spelling(run.seen), name).text
+def _files_named(run: StepRun, name: str, files: Collection[str]) -> list[str]:
+    """In the order in which that stream, or the report, first names them."""
+    data = (
+        report_bytes(run.step.report, run.seen)
+        if name == "report" and run.step.report
+        else getattr(run.seen, name)
+    )
+    text = snapshots.stream_content((data or b"")[:MAX_SNAPSHOT], run.seen, name).text
+    return list(dict.fromkeys(masks.named_files(text, files)))
 
 
 def _with_copies(args: Sequence[str], copies: dict[str, list[str]]) -> tuple[str, ...]:
     words = []
     for word in args:
-        words += [word, *copies.get(word.removeprefix("{repo}/").removeprefix("./"), ())]
+        words += [word, *copies.get(masks.in_copy(word), ())]
     return tuple(words)
