@@ -1,5 +1,6 @@
 """What kind of program a file is, by its first bytes."""
 
+import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -31,3 +32,12 @@ def is_native_code(start: bytes) -> bool:
 def start_of(path: Path, size: int = 256) -> bytes:
     with path.open("rb", buffering=0) as file:
         return file.read(size)
+
+
+def interpreter_of(path: Path) -> str | None:
+    """None unless it is a script. As for the kernel, a carriage return is part of the name."""
+    start = start_of(path)
+    if format_of(start) != "script":
+        return None
+    line = start[2:].split(b"\n")[0].replace(b"\t", b" ").strip(b" ")
+    return os.fsdecode(line.split(b" ")[0])

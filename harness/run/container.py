@@ -12,52 +12,35 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from harness.errors import NoVerdict, SuiteError
+from harness.file_format import interpreter_of
 from harness.judge.observation import Observation
 from harness.platforms import JVM, Target
 from harness.progress import Progress
-from harness.run.docker_engine import (
-    DOCKER_ARCHITECTURES,
-    ContainerProcess,
-    Sandbox,
-    connect,
-    engine_faults,
-    ensure_image,
-    fetch_file,
-    fetch_tree,
-    volume_mount,
-)
+from harness.run import docker_engine
+from harness.run.docker_engine import ContainerProcess, Sandbox, engine_faults, fetch_file, volume_mount
+from harness.run.launch import Invocation, Launch, Layout
 from harness.run.program import (
     NOT_THERE,
     WRONG_FORMAT,
-    Program,
-    elf_facts,
-    interpreter_of,
-    missing_interpreter,
-    runs_on,
-)
-from harness.run.runner import (
-    Invocation,
-    Launch,
-    Layout,
     MissingProgram,
-    Runner,
-    Unsupported,
-    Workspace,
-    aborted,
-    completed,
-    with_folders,
+    Program,
+    StartError,
+    facts_if_runs_on,
+    missing_interpreter,
 )
+from harness.run.runner import Runner, Unsupported, Workspace, with_folders
 from harness.run.scratch import new_scratch, scratch_parent
 from harness.suite.model import Environment
 from harness.text import decoded
 from harness.tree import FOLDER, Tree, write_tree
 
+_ARCHITECTURES = {"x64": "amd64", "armv7": "arm", "armv6": "arm", "x86": "386"}  # the rest are alike
 _RELEASE = "/native-smoke/release"
 _WORK = "/native-smoke/work"
 _SCRATCH = f"{_WORK}/run"  # one level down, because a volume's top folder is root's
@@ -75,128 +58,111 @@ class ContainerRunner(Runner):
         self, program: Program, target: Target, environment: Environment, progress: Progress
     ) -> None:
         assert environment.image
-        self.program = program
-        self._target = target
-        self._environment = environment
-        self._aborted = threading.Event()
+        super().__init__(program, target)
         self._idle = threading.Condition()
-        self._runs = 0
-        api = connect()
-        self._api_version = api.api_version
-        try:
-            with engine_faults("describe itself"):
-                engine_architecture = api.version()["Arch"]
-                _check_abilities(api.info(), environment)
-            wanted = None if target == JVM else DOCKER_ARCHITECTURES.get(target.arch, target.arch)
-            image = ensure_image(api, environment.image, wanted, progress)
-        except BaseException:
-            api.close()
-            raise
-        self.emulated = image.architecture != engine_architecture
-        self._image = image
-        self._shared = Sandbox(api, self._image, environment)
-        user = image.user if environment.user is None else environment.user
-        try:
-            with engine_faults(f"prepare a container of {environment.image}"):
-                self._prepare(str(user or 0))
-        except BaseException:
-            self._shared.close()
-            raise
+        self._workspaces = 0
+        with engine_faults(f"prepare a container of {environment.image}"), ExitStack() as cleanup:
+            api = cleanup.enter_context(docker_engine.connect())
+            _check_abilities(api.info(), environment)
+            wanted = None if target == JVM else _ARCHITECTURES.get(target.arch, target.arch)
+            image = docker_engine.ensure_image(api, environment.image, wanted, progress)
+            self.emulated = image.architecture != api.version()["Arch"]
+            shared = Sandbox(api, image, environment, cleanup)
+            self.release = shared.new_volume()
+            with ExitStack() as trial:
+                self._prepare(shared._replace(cleanup=trial))
+            self._shared = shared._replace(cleanup=cleanup.pop_all())
 
     @contextmanager
     def open(self, files: Tree, parent_folder: str = "", keep_temp: bool = False) -> Iterator[Workspace]:
+        shared = self._shared
         with self._idle:
-            if self._aborted.is_set():
-                raise aborted()
-            self._runs += 1
+            self.refuse_if_aborted()
+            self._workspaces += 1
         try:
-            with (
-                engine_faults(f"run a container of {self._environment.image}"),
-                Sandbox(connect(self._api_version), self._image, self._environment) as sandbox,
-            ):
-                layout = Layout.under(_SCRATCH, _RELEASE, self.program, parent_folder)
-                workspace = ContainerWorkspace(self, sandbox, layout, files)
+            with engine_faults(f"run a container of {shared.environment.image}"), ExitStack() as cleanup:
+                api = cleanup.enter_context(docker_engine.connect(shared.api.api_version))
+                layout = Layout(self.program, _RELEASE, _SCRATCH, parent_folder)
+                workspace = ContainerWorkspace(self, shared._replace(api=api, cleanup=cleanup), layout, files)
                 yield workspace
                 if keep_temp:
                     workspace.keep()
         finally:
             with self._idle:
-                self._runs -= 1
+                self._workspaces -= 1
                 self._idle.notify_all()
 
-    def abort(self) -> None:
-        self._aborted.set()
-
-    def close(self) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.abort()
         with self._idle:  # the release's volume cannot go while a container has it
-            self._idle.wait_for(lambda: self._runs == 0)
-        self._shared.close()
+            self._idle.wait_for(lambda: self._workspaces == 0)
+        self._shared.cleanup.close()
 
-    def _prepare(self, user: str) -> None:
+    def _prepare(self, sandbox: Sandbox) -> None:
         """Upload the release once, through a container that starts only to try a foreign architecture."""
-        api = self._shared.api
-        self.release = self._shared.new_volume()
-        layout = Layout.under(_SCRATCH, _RELEASE, self.program)
-        command = (layout.binary, "--version")
-        if self._target == JVM:
+        command = ("{binary}", "--version")
+        if self.target == JVM:
             command = ("java", "-version")
         elif self.program.is_installed:
             command = ("/usr/bin/env", "true")
-        trial = Launch(command, layout, {}, _TRIAL_SECONDS, _SMALL_FILE)
+        asked = Invocation(command=command, timeout=_TRIAL_SECONDS, max_output=_SMALL_FILE)
+        trial = Layout(self.program, _RELEASE, _SCRATCH).launch(asked, {}, emulated=False)
         # Without init, which would hand a file in a foreign format to the shell.
-        container = self._shared.new_container(trial, [volume_mount(self.release, _RELEASE)], init=False)
+        container = sandbox.new_container(trial, [volume_mount(self.release, _RELEASE)], init=False)
         with tempfile.TemporaryFile() as packed:
             _pack_release(self.program, packed)
             packed.seek(0)
-            api.put_archive(container, _RELEASE, packed)
-        self.owner = self._owner_ids(user, container)
-        if self.emulated and not self._is_in_wrong_format:
-            seen = ContainerProcess(api, container, trial, self._aborted).run()
+            sandbox.api.put_archive(container, _RELEASE, packed)
+        self.owner = _owner_ids(sandbox, container)
+        if self.emulated and not self.is_in_wrong_format:
+            seen = self.supervise(ContainerProcess(trial, sandbox.api, container))
             if b"exec format error" in seen.stderr:
                 raise NoVerdict(
-                    f"this Docker engine cannot run {self._environment.image} for {self._target}: "
+                    f"this Docker engine cannot run {sandbox.environment.image} for {self.target}: "
                     "it is of another architecture and has no emulator",
                     "Register qemu with binfmt_misc on the engine's machine, or use `native-smoke inspect`.",
                 )
-        self._shared.remove_containers()
-
-    def _owner_ids(self, user: str, container: str) -> tuple[int, int]:
-        name, _, group = user.partition(":")
-        if name.isdecimal():
-            return int(name), int(group) if group.isdecimal() else 0
-        records = fetch_file(self._shared.api, container, "/etc/passwd", _SMALL_FILE) or b""
-        if found := re.search(rf"^{re.escape(name)}:[^:]*:(\d+):(\d+):", decoded(records), re.MULTILINE):
-            return int(found[1]), int(found[2])
-        raise SuiteError(
-            f"the image {self._environment.image} has no user named {name!r}",
-            "Give a number, such as user = 4711: that needs no record in the image.",
-        )
-
-    def execute(self, sandbox: Sandbox, container: str, launch: Launch) -> Observation:
-        if launch.is_binary and self._is_in_wrong_format:
-            return launch.not_started(WRONG_FORMAT)
-        if self._aborted.is_set():
-            raise aborted()
-        seen = ContainerProcess(sandbox.api, container, launch, self._aborted).run()
-        if self._aborted.is_set():
-            raise aborted()
-        if seen.exit_code and (refusal := _INIT_COULD_NOT_START.fullmatch(seen.stderr)):
-            return launch.not_started(self._explain(decoded(refusal[1]).lower(), launch))
-        return seen
 
     @cached_property
-    def _is_in_wrong_format(self) -> bool:
+    def is_in_wrong_format(self) -> bool:
         program = self.program
-        if self._target == JVM or program.is_installed or interpreter_of(program.binary) is not None:
+        if self.target == JVM or program.is_installed or interpreter_of(program.binary) is not None:
             return False
-        facts = elf_facts(program.binary, program.sha256)
-        return not (facts and runs_on(facts, self._target))
+        return not facts_if_runs_on(self.target, program.binary, program.sha256)
 
-    def _explain(self, refusal: str, launch: Launch) -> str:
-        image = f"the image {self._environment.image}"
+
+class ContainerWorkspace(Workspace):
+    runner: ContainerRunner
+
+    def __init__(self, runner: ContainerRunner, sandbox: Sandbox, layout: Layout, files: Tree) -> None:
+        self.runner, self.layout, self._sandbox, self._files = runner, layout, sandbox, files
+        release = volume_mount(runner.release, _RELEASE, read_only=True)
+        self._mounts = [release, volume_mount(sandbox.new_volume(), _WORK)]
+        self._container = ""  # the latest, through which the volume is read
+        self._reports: dict[str, bytes] = {}
+
+    def execute(self, launch: Launch) -> Observation:
+        if launch.asked.page_size:
+            raise Unsupported("a container has the page size of its engine's machine", "Use --env host.")
+        api, before = self._sandbox.api, _WITH_CLOSED_STDOUT if launch.asked.closed_stdout else ()
+        container = self._sandbox.new_container(
+            launch._replace(command=before + launch.command), self._mounts
+        )
+        if not self._container:
+            api.put_archive(container, _WORK, _pack_scratch(self.layout, self._files, self.runner.owner))
+        self._container = container
+        if launch.is_binary and self.runner.is_in_wrong_format:
+            raise StartError(WRONG_FORMAT)
+        seen = self.runner.supervise(ContainerProcess(launch, api, container))
+        if seen.exit_code and (refusal := _INIT_COULD_NOT_START.fullmatch(seen.stderr)):
+            raise StartError(self._why_not_started(decoded(refusal[1]).lower(), launch))
+        return seen
+
+    def _why_not_started(self, refusal: str, launch: Launch) -> str:
+        """The binary's fault in words. Raises NoVerdict where the image is at fault."""
+        image = f"the image {self._sandbox.environment.image}"
         is_missing = refusal.startswith("no such file")
-        if launch.closed_stdout:
+        if launch.asked.closed_stdout:
             raise Unsupported(f"closing stdout in a container takes /bin/sh, which {image} does not have")
         if launch.is_made_by_the_case and is_missing:
             return f"{launch.command[0]}: {NOT_THERE}, or {image} lacks its loader"
@@ -205,47 +171,21 @@ class ContainerRunner(Runner):
                 f"{launch.command[0]} could not be started in {image}: {refusal}",
                 'Choose an image that has it, or limit the case with environments = ["host"].',
             )
-        if is_missing and (reason := missing_interpreter(self.program.binary, image)):
+        if is_missing and (reason := missing_interpreter(self.runner.program.binary, image)):
             return reason
         return f"{image} refused to start it: {refusal}"
 
-
-class ContainerWorkspace(Workspace):
-    def __init__(self, runner: ContainerRunner, sandbox: Sandbox, layout: Layout, files: Tree) -> None:
-        self._runner, self._sandbox, self._layout, self._files = runner, sandbox, layout, files
-        self._mounts = [
-            volume_mount(runner.release, _RELEASE, read_only=True),
-            volume_mount(sandbox.new_volume(), _WORK),
-        ]
-        self._container: str | None = None  # the latest, through which the volume is read
-        self._reports: dict[str, bytes] = {}
-
-    def run(self, invocation: Invocation) -> Observation:
-        api = self._sandbox.api
-        if invocation.page_size:
-            raise Unsupported("a container has the page size of its engine's machine", "Use --env host.")
-        variables = self._runner.program.variables_at(_RELEASE)
-        launch = Launch.of(invocation, self._layout, variables, self._runner.emulated)
-        started = launch
-        if launch.closed_stdout:
-            started = launch._replace(command=(*_WITH_CLOSED_STDOUT, *launch.command))
-        unset = tuple(name for name, value in invocation.env.items() if value is None)
-        container = self._sandbox.new_container(started, self._mounts, unset=unset)
-        if self._container is None:
-            packed = _pack_scratch(self._layout, self._files, self._runner.owner)
-            api.put_archive(container, _WORK, packed)
-        self._container = container
-        seen = self._runner.execute(self._sandbox, container, launch)
-        report = fetch_file(api, container, launch.layout.report, launch.max_output)
+    def read_report(self, launch: Launch) -> bytes | None:
+        report = fetch_file(self._sandbox.api, self._container, launch.report, launch.asked.max_output + 1)
         if report is not None:
-            self._reports[invocation.report_name] = report
-        return completed(seen, launch, report)
+            self._reports[launch.asked.report_name] = report
+        return report
 
     def snapshot(self) -> Tree | None:
-        if self._container is None:
+        if not self._container:
             return with_folders(self._files)
         modes: dict[str, int] = {}
-        tree = fetch_tree(self._sandbox.api, self._container, self._layout.repo, modes)
+        tree = docker_engine.fetch_tree(self._sandbox.api, self._container, self.layout.repo, modes)
         self.modes = modes if tree else {}
         return tree
 
@@ -265,6 +205,20 @@ def _check_abilities(engine: dict[str, object], environment: Environment) -> Non
             f"this Docker engine cannot limit memory, which the environment {environment.name} asks for",
             "Enable the memory controller of cgroups on the engine's machine.",
         )
+
+
+def _owner_ids(sandbox: Sandbox, container: str) -> tuple[int, int]:
+    user = sandbox.image.user if sandbox.environment.user is None else sandbox.environment.user
+    name, _, group = str(user or 0).partition(":")
+    if name.isdecimal():
+        return int(name), int(group) if group.isdecimal() else 0
+    records = fetch_file(sandbox.api, container, "/etc/passwd", _SMALL_FILE) or b""
+    if found := re.search(rf"^{re.escape(name)}:[^:]*:(\d+):(\d+):", decoded(records), re.MULTILINE):
+        return int(found[1]), int(found[2])
+    raise SuiteError(
+        f"the image {sandbox.environment.image} has no user named {name!r}",
+        "Give a number, such as user = 4711: that needs no record in the image.",
+    )
 
 
 def _pack_release(program: Program, into: IO[bytes]) -> None:

@@ -5,9 +5,9 @@ import os
 import tarfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, NamedTuple, Self
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 import docker
@@ -15,22 +15,21 @@ import urllib3
 from docker import APIClient
 from docker.errors import APIError, DockerException
 from docker.utils.socket import STDOUT, frames_iter
-from msgspec.structs import replace
 
 from harness import tree
 from harness.errors import NoVerdict, root_cause
-from harness.judge.observation import Observation
 from harness.progress import Progress
-from harness.run.runner import Launch, Output
+from harness.run.launch import Launch
+from harness.run.process import WAIT_SLICE, Process, about, in_thread
 from harness.suite.model import Environment
 from harness.text import parse_size
 from harness.tree import FOLDER, Entry, Tree
 from harness.versions import version_key
 
-# Errors of requests are OSErrors. A response that is read raw raises urllib3's own.
-ENGINE_ERRORS = (DockerException, OSError, urllib3.exceptions.HTTPError)
-DOCKER_ARCHITECTURES = {"x64": "amd64", "armv7": "arm", "armv6": "arm", "x86": "386"}  # the rest are alike
+# Errors of requests are OSErrors. A response that is read raw raises urllib3's own, or is a damaged archive.
+ENGINE_ERRORS = (DockerException, OSError, urllib3.exceptions.HTTPError, tarfile.TarError)
 _TIMEOUT = 120  # seconds for one answer
+_LABELS = {"native-smoke": ""}
 
 
 def connect(api_version: str = "auto") -> APIClient:
@@ -120,96 +119,74 @@ def _pull(api: APIClient, name: str, architecture: str | None, progress: Progres
                 received[layer] = so_far
 
 
-_LABELS = {"native-smoke": ""}
-
-
 def volume_mount(volume: str, target: str, *, read_only: bool = False) -> dict[str, Any]:
+    options = {"NoCopy": True}
     return {
         "Type": "volume",
         "Source": volume,
         "Target": target,
         "ReadOnly": read_only,
-        "VolumeOptions": {"NoCopy": True},
+        "VolumeOptions": options,
     }
 
 
-class Sandbox:
-    """The volumes and locked-down containers of one piece of work. All are removed when it ends."""
+class Sandbox(NamedTuple):
+    """Makes the volumes and locked-down containers of one piece of work. `cleanup` removes them all."""
 
-    def __init__(self, api: APIClient, image: Image, environment: Environment) -> None:
-        self.api = api
-        self._image = image
-        self._environment = environment
-        self._containers: list[str] = []
-        self._volumes: list[str] = []
+    api: APIClient
+    image: Image
+    environment: Environment
+    cleanup: ExitStack
 
     def new_volume(self) -> str:
-        name = _new_name(self._volumes)
+        name = self._new_name(self.api.remove_volume)
         self.api.create_volume(name, labels=_LABELS)
         return name
 
-    def new_container(
-        self, launch: Launch, mounts: list[dict[str, Any]], *, unset: tuple[str, ...] = (), init: bool = True
-    ) -> str:
-        """Created and not yet started. `unset` names variables of the image to take away."""
-        user = self._environment.user
+    def new_container(self, launch: Launch, mounts: list[dict[str, Any]], *, init: bool = True) -> str:
+        """Created and not yet started."""
+        environment = self.environment
+        memory = parse_size(environment.memory) if environment.memory else 0
+        unset = [name for name, value in launch.asked.env.items() if value is None]  # of the image's too
         config = {
-            "Image": self._image.id,
+            "Image": self.image.id,
             "Entrypoint": launch.command,  # which also keeps the image's own command out
             "WorkingDir": launch.layout.repo,
             "Env": [*(f"{name}={value}" for name, value in launch.env.items()), *unset],
-            "User": "" if user is None else str(user),
+            "User": "" if environment.user is None else str(environment.user),
             "OpenStdin": bool(launch.stdin),
             "StdinOnce": True,
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": _LABELS,
-            "HostConfig": self._host_config(launch, mounts) | {"Init": init},
+            "HostConfig": {
+                "Init": init,
+                "NetworkMode": "none",
+                "CapDrop": ["ALL"],
+                "SecurityOpt": ["no-new-privileges"],
+                "ReadonlyRootfs": environment.read_only,
+                "Memory": memory,
+                "MemorySwap": memory,
+                "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+                "LogConfig": {"Type": "none"},
+                "Mounts": [*mounts, _tmp_mount(noexec=environment.noexec_tmp)],
+                "Tmpfs": {launch.layout.temp: "noexec,mode=1777"} if environment.noexec_tmp else {},
+            },
         }
-        name = _new_name(self._containers)
-        platform = f"linux/{self._image.architecture}" if _has_api(self.api, "1.41") else None
+        name = self._new_name(self.api.remove_container, v=True)
+        platform = f"linux/{self.image.architecture}" if _has_api(self.api, "1.41") else None
         self.api.create_container_from_config(config, name, platform)  # type: ignore[no-untyped-call]
         return name
 
-    def _host_config(self, launch: Launch, mounts: list[dict[str, Any]]) -> dict[str, Any]:
-        environment = self._environment
-        memory = parse_size(environment.memory) if environment.memory else 0
-        return {
-            "NetworkMode": "none",
-            "CapDrop": ["ALL"],
-            "SecurityOpt": ["no-new-privileges"],
-            "ReadonlyRootfs": environment.read_only,
-            "Memory": memory,
-            "MemorySwap": memory,
-            "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
-            "LogConfig": {"Type": "none"},
-            "Mounts": [*mounts, _tmp_mount(noexec=environment.noexec_tmp)],
-            "Tmpfs": {launch.layout.temp: "noexec,mode=1777"} if environment.noexec_tmp else {},
-        }
+    def _new_name(self, remove: Callable[..., None], **options: bool) -> str:
+        """Its removal is noted first, so that Ctrl-C while the engine makes it leaves nothing behind."""
+        name = f"native-smoke-{os.urandom(8).hex()}"
 
-    def remove_containers(self) -> None:
-        while self._containers:
+        @self.cleanup.callback
+        def clean_up() -> None:
             with suppress(*ENGINE_ERRORS):
-                self.api.remove_container(self._containers[-1], v=True, force=True)
-            self._containers.pop()
+                remove(name, force=True, **options)
 
-    def close(self) -> None:
-        self.remove_containers()
-        while self._volumes:
-            with suppress(*ENGINE_ERRORS):
-                self.api.remove_volume(self._volumes.pop(), force=True)
-        self.api.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-
-def _new_name(names: list[str]) -> str:
-    """Noted before the engine is asked, so that Ctrl-C during the request leaves nothing behind."""
-    names.append(f"native-smoke-{os.urandom(8).hex()}")
-    return names[-1]
+        return name
 
 
 def _tmp_mount(*, noexec: bool) -> dict[str, Any]:
@@ -219,161 +196,109 @@ def _tmp_mount(*, noexec: bool) -> dict[str, Any]:
     return {"Type": "volume", "Target": "/tmp", "VolumeOptions": {"NoCopy": True, "DriverConfig": driver}}
 
 
-# Linux's numbers, whatever system the harness is on. The init process exits with 128 more.
-_SIGNALS = {
-    1: "SIGHUP",
-    2: "SIGINT",
-    3: "SIGQUIT",
-    4: "SIGILL",
-    5: "SIGTRAP",
-    6: "SIGABRT",
-    7: "SIGBUS",
-    8: "SIGFPE",
-    9: "SIGKILL",
-    10: "SIGUSR1",
-    11: "SIGSEGV",
-    12: "SIGUSR2",
-    13: "SIGPIPE",
-    14: "SIGALRM",
-    15: "SIGTERM",
-    24: "SIGXCPU",
-    25: "SIGXFSZ",
-    31: "SIGSYS",
-}
-_WATCH_SLICE = 0.05  # seconds
+class ContainerProcess(Process):
+    """The engine's log would corrupt bytes, so this attaches. The container's sandbox removes it."""
 
+    def __init__(self, launch: Launch, api: APIClient, container: str) -> None:
+        super().__init__(launch)
+        self._api, self._container = api, container
+        self._is_to_be_killed = self._was_killed = False
 
-class ContainerProcess:
-    """Starts and watches a container. The engine's log would corrupt bytes, so this attaches."""
-
-    def __init__(self, api: APIClient, container: str, launch: Launch, aborted: threading.Event) -> None:
-        self._api = api
-        self._container = container
-        self._launch = launch
-        self._aborted = aborted
-        self._output = Output(launch.max_output)
-        self._ended = threading.Event()
-        self._killed = False
-
-    def run(self) -> Observation:
-        with ExitStack() as stack:
-            streams = stack.enter_context(self._attached(stdout=1, stderr=1))
-            feed = stack.enter_context(ExitStack())
-            stdin = feed.enter_context(self._attached(stdin=1)) if self._launch.stdin else None
+    def start(self, cleanup: ExitStack) -> None:
+        self._streams = cleanup.enter_context(self._attached(stdout=1, stderr=1))
+        with ExitStack() as feed:
+            stdin = feed.enter_context(self._attached(stdin=1)) if self.launch.stdin else None
             self._api.start(self._container)
-            started = time.perf_counter()
+            self.started = time.perf_counter()
             if stdin:
-                threading.Thread(target=self._send, args=(stdin, feed.pop_all()), daemon=True).start()
-            watchdog = threading.Thread(target=self._kill_when_due, args=(started,), daemon=True)
-            watchdog.start()
-            stack.callback(watchdog.join)
-            stack.callback(self._ended.set)
-            time.sleep(self._launch.read_delay)
-            for stream, chunk in frames_iter(streams, tty=False):  # type: ignore[no-untyped-call]
-                name = "stdout" if stream == STDOUT else "stderr"
-                self._output.add(name, chunk)
-            seconds = time.perf_counter() - started
-            status = self._api.wait(self._container)["StatusCode"]
-        return replace(
-            self._ending(status),
-            stdout=self._output["stdout"],
-            stderr=self._output["stderr"],
-            flooded=self._output.flooded,
-            seconds=seconds,
-        )
+                in_thread(self._send, stdin, feed.pop_all())
 
-    def _ending(self, status: int) -> Observation:
-        command, signal = self._launch.command, _SIGNALS.get(status - 128)
-        if self._killed and signal == "SIGKILL":
-            timed_out = None if self._output.flooded else self._launch.timeout
-            return Observation(command=command, exit_code=None, timed_out=timed_out)
-        out_of_memory = False
+    def watch(self) -> None:
+        over = threading.Event()
+        watchdog = in_thread(self._kill_when_due, over)
+        try:
+            time.sleep(self.read_delay)
+            for stream, chunk in frames_iter(self._streams, tty=False):  # type: ignore[no-untyped-call]
+                self.receive("stdout" if stream == STDOUT else "stderr", chunk)
+            self.seconds = self.elapsed()
+            status = self._api.wait(self._container)["StatusCode"]
+        finally:
+            over.set()
+            watchdog.join()
+        signal = about("linux")["signals"].get(str(status - 128))  # the init process exits with 128 more
+        if self._was_killed and signal == "SIGKILL":
+            return
+        self.exit_code, self.signal = None if signal else status, signal
         if status != 0:
             found = self._api.inspect_container(self._container)
             # The engine's flag can come late, or never.
             killed_under_limit = signal == "SIGKILL" and found["HostConfig"]["Memory"]
-            out_of_memory = bool(found["State"]["OOMKilled"] or killed_under_limit)
-        exit_code = None if signal else status
-        return Observation(command=command, exit_code=exit_code, signal=signal, out_of_memory=out_of_memory)
+            self.out_of_memory = bool(found["State"]["OOMKilled"] or killed_under_limit)
 
-    def _kill_when_due(self, started: float) -> None:
-        deadline = started + self._launch.read_delay + self._launch.timeout
-        while not self._ended.wait(_WATCH_SLICE):
-            if self._aborted.is_set() or self._output.flooded or time.perf_counter() > deadline:
+    def kill(self) -> None:
+        self._is_to_be_killed = True
+
+    def _kill_when_due(self, over: threading.Event) -> None:
+        while not over.wait(WAIT_SLICE):
+            if self._is_to_be_killed or self.flooded or self.elapsed() > self.deadline:
                 with suppress(*ENGINE_ERRORS):  # it may just have ended
                     self._api.kill(self._container)
-                    self._killed = True
+                    self._was_killed = True
 
     def _send(self, stdin: Any, hang_up: ExitStack) -> None:
         with hang_up, suppress(*ENGINE_ERRORS):  # a program need not read its input
             connection = getattr(stdin, "_sock", stdin)  # the SDK wraps a plain socket in a read-only file
             connection.settimeout(None)
-            connection.sendall(self._launch.stdin)
+            connection.sendall(self.launch.stdin)
 
     @contextmanager
     def _attached(self, **streams: int) -> Iterator[Any]:
         connection: Any = self._api.attach_socket(self._container, params={"stream": 1, **streams})
-        try:
+        # The SDK hangs the response on the socket, and only the response can close it for good.
+        with closing(getattr(connection, "_response", connection)):
             yield connection
-        finally:
-            # The SDK hangs the response on the socket, and only the response can close it for good.
-            getattr(connection, "_response", connection).close()
 
 
 def fetch_tree(api: APIClient, container: str, folder: str, modes: dict[str, int]) -> Tree | None:
     """Empty if the folder is gone, None if it has outgrown the limit."""
     entries: dict[str, Entry] = {}
     size = 0
-    with _download(api, container, folder) as members:
+    with closing(_download(api, container, folder)) as members:
         for member, content in members:
             if (size := size + member.size) > tree.MAX_TREE_BYTES:
                 return None
-            name = member.name.partition("/")[2]
-            if name:
-                modes[name] = member.mode & 0o7777
-            if member.islnk():
+            if not (name := member.name.partition("/")[2]):
+                continue
+            modes[name] = member.mode & 0o7777
+            if content:
+                entries[name] = Entry(content.read(), "file", bool(member.mode & 0o100))
+            elif member.islnk():
                 entries[name] = entries[member.linkname.partition("/")[2]]
-            elif name:
-                entries[name] = _entry(member, content)
+            elif member.issym():
+                entries[name] = Entry(os.fsencode(member.linkname), "link")
+            else:
+                entries[name] = FOLDER if member.isdir() else Entry(kind="special")
     return dict(sorted(entries.items()))
 
 
-def fetch_file(api: APIClient, container: str, path: str, limit: int) -> bytes | None:
-    """At most one byte past the limit. None unless it is a plain file."""
-    with _download(api, container, path) as members:
+def fetch_file(api: APIClient, container: str, path: str, most: int) -> bytes | None:
+    """None unless it is a plain file."""
+    with closing(_download(api, container, path)) as members:
         _, content = next(members, (None, None))
-        return content.read(limit + 1) if content else None
+        return content.read(most) if content else None
 
 
-def _entry(member: tarfile.TarInfo, content: IO[bytes] | None) -> Entry:
-    if content:
-        return Entry(content.read(), "file", bool(member.mode & 0o100))
-    if member.issym():
-        return Entry(os.fsencode(member.linkname), "link")
-    return FOLDER if member.isdir() else Entry(kind="special")
-
-
-def _members(archive: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
-    for member in archive:
-        content = archive.extractfile(member) if member.isreg() else None
-        yield member, content
-
-
-@contextmanager
 def _download(
     api: APIClient, container: str, path: str
-) -> Iterator[Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]]:
+) -> Generator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     # Not get_archive: its stream cannot be closed early, and the engine locks the container until it is.
     url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
     headers = {"Accept-Encoding": "identity"}
     with api.get(url, params={"path": path}, headers=headers, stream=True, timeout=api.timeout) as response:
         if response.status_code == 404:
             api.inspect_container(container)  # raises if it is the container that is missing
-            yield iter(())
             return
         response.raise_for_status()
-        try:
-            with tarfile.open(fileobj=response.raw, mode="r|") as archive:
-                yield _members(archive)
-        except tarfile.TarError as error:
-            raise DockerException(f"the archive of {path} is damaged") from error
+        with tarfile.open(fileobj=response.raw, mode="r|") as archive:
+            for member in archive:
+                yield member, archive.extractfile(member) if member.isreg() else None

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,18 +13,19 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
+from harness.file_format import interpreter_of
 from harness.judge.observation import Observation
 from harness.platforms import Target, is_native, this_machine
+from harness.run.launch import Launch
 from harness.run.program import (
     NOT_EXECUTABLE,
     WRONG_FORMAT,
     Program,
-    elf_facts,
-    interpreter_of,
+    StartError,
+    facts_if_runs_on,
     missing_interpreter,
-    runs_on,
 )
-from harness.run.runner import Launch, Unsupported
+from harness.run.runner import Unsupported
 from harness.text import decoded
 
 
@@ -129,72 +131,60 @@ class Emulator:
     def __init__(self, program: Program, target: Target, level: str | None) -> None:
         self._program, self._target, self._level = program, target, level
         self._qemu = qemu_for(target, level, None)[0]
-        self._words: tuple[str, ...] = ()
-        self._start_error: str | None = None
         if program.is_installed:
             return
         if interpreter_of(program.binary) is not None:
             raise _cannot_emulate(f"{program.binary.name} is a script")
-        self._words, self._start_error = self._prepare(program.binary, program.sha256)
+        with suppress(StartError):  # each run reports that. A fault of the machine is reported at once
+            self._words_before(program.binary, program.sha256)
 
     def run(self, launch: Launch, start: Callable[[Launch], Observation]) -> Observation:
-        words, start_error = self._prepare_launch(launch)
-        if start_error:
-            return launch.not_started(start_error)
-        if not words and not self._program.is_installed:  # a program of this machine, such as git
-            return start(launch)
-        if launch.page_size:
-            self._require_page_size(launch.page_size)
+        program, path = self._program, Path(launch.layout.repo, launch.command[0])
+        words: tuple[str, ...] = ()
+        if launch.is_binary and not program.is_installed:
+            words = self._words_before(program.binary, program.sha256)
+        elif launch.is_made_by_the_case and path.is_file() and facts_if_runs_on(self._target, path):
+            words = self._words_before(path)
+        elif not program.is_installed:
+            if any(launch.layout.binary in word for word in (*launch.command, *launch.env.values())):
+                raise _cannot_emulate(f"a command starts {launch.command[0]} and not {{binary}}")
+            return start(launch)  # a program of this machine, such as git
+        if size := launch.asked.page_size:
+            self._require_page_size(size)
             if words:
-                words += ("-p", str(launch.page_size))
+                words += ("-p", str(size))
             else:
-                launch = launch._replace(env=launch.env | {"QEMU_PAGESIZE": str(launch.page_size)})
+                launch = launch._replace(env=launch.env | {"QEMU_PAGESIZE": str(size)})
         seen = start(launch._replace(command=(*words, *launch.command)))
         if seen.exit_code != 0:
-            self._blame_the_machine(seen.stderr, launch)
+            self._blame_the_machine(seen.stderr, size)
         stderr = _DEATH_NOTICE.sub(b"", seen.stderr) if seen.signal else seen.stderr
-        return replace(seen, command=launch.command, stderr=stderr, peak_memory=None)
+        return replace(seen, stderr=stderr, peak_memory=None)
 
-    def _prepare_launch(self, launch: Launch) -> tuple[tuple[str, ...], str | None]:
-        if launch.is_binary:
-            return self._words, self._start_error
-        path = Path(launch.layout.repo, launch.command[0])
-        if launch.is_made_by_the_case and path.is_file():
-            facts = elf_facts(path)
-            if facts and runs_on(facts, self._target):
-                return self._prepare(path)
-        names_the_binary = any(
-            launch.layout.binary in word for word in (*launch.command, *launch.env.values())
-        )
-        if names_the_binary and not self._program.is_installed:
-            raise _cannot_emulate(f"a command starts {launch.command[0]} and not {{binary}}")
-        return (), None
-
-    def _prepare(self, path: Path, sha256: str = "") -> tuple[tuple[str, ...], str | None]:
-        """The words that go before the program, or else why it cannot start."""
-        facts = elf_facts(path, sha256)
-        if not facts or not runs_on(facts, self._target):
-            return (), WRONG_FORMAT
+    def _words_before(self, path: Path, sha256: str = "") -> tuple[str, ...]:
+        facts = facts_if_runs_on(self._target, path, sha256)
+        if not facts:
+            raise StartError(WRONG_FORMAT)
         if not path.stat().st_mode & 0o111:
-            return (), NOT_EXECUTABLE
+            raise StartError(NOT_EXECUTABLE)
         if facts.loader and not _library_folder(self._target, facts.loader):
             if is_native(self._target):
-                return (), missing_interpreter(path, "this machine")
+                raise StartError(missing_interpreter(path, "this machine"))
             raise self._no_libraries(f"its loader {facts.loader} is not installed")
-        return qemu_for(self._target, self._level, facts.loader), None
+        return qemu_for(self._target, self._level, facts.loader)
 
     def _require_page_size(self, size: int) -> None:
         _require_arm64(self._target)
-        if re.search(rb"(?i)page size|unknown option", _complaints(self._qemu, "-p", str(size))):
-            raise Unsupported(
-                f"{self._qemu} cannot change the page size", "qemu 9 lost that. Use qemu 7 or 8."
-            )
+        said = _complaints(self._qemu, "-p", str(size)).lower()
+        if b"page size" in said or b"unknown option" in said:
+            hint = "qemu 9 lost that. Use qemu 7 or 8."
+            raise Unsupported(f"{self._qemu} cannot change the page size", hint)
 
-    def _blame_the_machine(self, stderr: bytes, launch: Launch) -> None:
+    def _blame_the_machine(self, stderr: bytes, page_size: int | None) -> None:
         failure = _QEMU_FAILED.search(stderr)
-        if launch.page_size and (failure := failure or _UNFAITHFUL_PAGES.search(stderr)):
+        if page_size and (failure := failure or _UNFAITHFUL_PAGES.search(stderr)):
             raise Unsupported(
-                f"the emulator cannot run it with pages of {launch.page_size} bytes: {decoded(failure[0])}",
+                f"the emulator cannot run it with pages of {page_size} bytes: {decoded(failure[0])}",
                 "Run on hardware that has such pages.",
             )
         if failure and b"Could not open" in failure[0]:

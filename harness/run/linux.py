@@ -19,7 +19,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from harness.run.runner import Launch
+from harness.run.launch import Launch, Layout
 from harness.suite.restraints import Confinement
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -73,12 +73,13 @@ def has_mount_namespaces() -> bool:
 
 def restrainer(launch: Launch) -> Callable[[], None] | None:
     """What the child calls just before it becomes the program."""
-    if launch.confinement and landlock_abi() >= min(_FILE_RIGHTS):
+    confinement = launch.asked.confinement
+    if confinement and landlock_abi() >= min(_FILE_RIGHTS):
         shadowed = None
         if has_mount_namespaces():
-            shadowed = [] if launch.confinement.java_properties else _shared_folders()
-        return partial(_confine, launch, launch.confinement, shadowed)
-    if launch.slowdown.other_cores:
+            shadowed = [] if confinement.java_properties else _shared_folders()
+        return partial(_confine, launch.layout, confinement, shadowed)
+    if launch.asked.slowdown.other_cores:
         return partial(_change_cores, launch.layout.scratch if has_mount_namespaces() else None)
     return None
 
@@ -104,15 +105,15 @@ def _change_cores(scratch: str | None) -> None:
             _bind(f"{scratch}/cores", "/sys/devices/system/cpu/online")
 
 
-def _confine(launch: Launch, confinement: Confinement, shadowed: list[str] | None) -> None:
-    writable = [launch.layout.scratch, launch.layout.release]
+def _confine(layout: Layout, confinement: Confinement, shadowed: list[str] | None) -> None:
+    writable = [layout.scratch, layout.release]
     if shadowed is not None:
         _own_mounts()
-        writable += _shadow(shadowed, launch.layout.scratch, [*writable, *confinement.sockets])
+        writable += _shadow(shadowed, layout.scratch, [*writable, *confinement.sockets])
         _set_read_only("/", True, _AT_RECURSIVE)  # Landlock does not deny chmod or utime
         for folder in writable:
             _set_read_only(folder, False)
-        os.chdir(launch.layout.repo)
+        os.chdir(layout.repo)
     _restrict(writable, confinement)
 
 

@@ -237,8 +237,7 @@ def _lacks_inodes(folder: str) -> bool:
     return bool(found and found.f_files and found.f_favail < _FEW_INODES)
 
 
-def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> Tree | None:
-    """Empty if the copy is gone, None if it has outgrown what can be read."""
+def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> dict[str, Entry] | None:
     try:
         try:
             return _read_folder(repo, modes)
@@ -251,7 +250,7 @@ def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> Tree | None:
         return None
 
 
-def _read_folder(path: str, modes: dict[str, int]) -> Tree:
+def _read_folder(path: str, modes: dict[str, int]) -> dict[str, Entry]:
     try:
         is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
     except (FileNotFoundError, NotADirectoryError):
@@ -259,13 +258,12 @@ def _read_folder(path: str, modes: dict[str, int]) -> Tree:
     return read_tree(path, modes=modes) if is_folder else {}
 
 
-def read_report(path: str, limit: int) -> bytes | None:
-    """At most one byte past the limit. None unless it is a readable file: a pipe would block."""
+def read_plain_file(path: str, most: int) -> bytes | None:
     with suppress(OSError):
         found = os.stat(path)
         if stat.S_ISREG(found.st_mode):
             with open(path, "rb") as file:
-                return file.read(min(found.st_size, limit + 1))
+                return file.read(min(found.st_size, most))
     return None
 
 

@@ -21,8 +21,9 @@ from harness.progress import Progress
 from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
+from harness.run.launch import Invocation
 from harness.run.program import Program
-from harness.run.runner import Invocation, Workspace
+from harness.run.runner import Workspace
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite
 from harness.suite.model import HOST, Environment, KnownIssue
@@ -32,7 +33,7 @@ from harness.text import parse_size
 from harness.versions import fill_release
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Done = TypeVar("Done")
 
 
 class Session:
@@ -54,15 +55,17 @@ class Session:
         self.confinement = Confinement(network=defaults.network)  # of any run that nobody wrote
         self._command = self._filled(suite.command_of(binary.platform))
         self._max_output = parse_size(defaults.max_output)
+        root, path = binary.artifact.root.absolute(), binary.artifact.binary.absolute()
+        program = Program(
+            root=root, binary=path, sha256=binary.artifact.binary_sha256, is_graalvm=bool(binary.is_graalvm)
+        )
         with ExitStack() as stack:
-            program = structs.replace(Program.of(binary.artifact), is_graalvm=bool(binary.is_graalvm))
             if binary.installer:
                 from harness.run.installation import installed
 
                 program = stack.enter_context(installed(binary.installer, environment, progress))
-            self.runner = stack.enter_context(
-                open_runner(program, binary.platform.target, environment, progress)
-            )
+            target = binary.platform.target
+            self.runner = stack.enter_context(open_runner(program, target, environment, progress))
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -86,37 +89,35 @@ class Session:
 
         `keep=False` overrides --keep-temp, for a run that is not shown.
         """
+
+        def is_known(check: Check) -> bool:
+            return past is not None and is_the_issue(past, check)
+
         files, keep_temp = case.files(), keep and self.options.keep_temp
         with self.runner.open(files, case.surroundings.parent_folder, keep_temp) as workspace:
             for command in case.table.setup:
-                first = self._invocation(case, case.steps[0])
-                confinement = case.confinement
-                if confinement and "{binary}" not in " ".join(command):  # it may fetch what the case needs
-                    confinement = structs.replace(confinement, network=True)
-                setup = Invocation(
-                    command=self._filled(command),
-                    env=first.env,
-                    timeout=first.timeout,
-                    max_output=first.max_output,
-                    confinement=confinement,
-                )
-                seen = structs.replace(workspace.run(setup), before=files)
+                seen = structs.replace(workspace.run(self._setup(case, command)), before=files)
                 if failure := check_setup(seen):
                     attempt = failed_setup(case, seen, failure, only)
                     break
             else:
-                observations = self._run_steps(case, workspace)
-                attempt = judge(
-                    case,
-                    observations,
-                    self.binary.is_graalvm,
-                    self.binary.tag,
-                    only,
-                    is_known=lambda check: past is not None and is_the_issue(past, check),
-                )
+                steps = self._run_steps(case, workspace)
+                attempt = judge(case, steps, self.binary.is_graalvm, self.binary.tag, only, is_known=is_known)
         if attempt.failure:
             require_space(attempt)
         return attempt._replace(kept=workspace.kept)
+
+    def _setup(self, case: Case, command: Sequence[str]) -> Invocation:
+        first, confinement = self._invocation(case, case.steps[0]), case.confinement
+        if confinement and "{binary}" not in " ".join(command):  # it may fetch what the case needs
+            confinement = structs.replace(confinement, network=True)
+        return Invocation(
+            command=self._filled(command),
+            env=first.env,
+            timeout=first.timeout,
+            max_output=first.max_output,
+            confinement=confinement,
+        )
 
     def _run_steps(self, case: Case, workspace: Workspace) -> Iterator[Observation]:
         before = workspace.snapshot()
@@ -205,11 +206,8 @@ class Session:
     def rerun(self, command: str, case: Case, *more: str) -> str:
         """The command line that repeats this case alone."""
         options, suite, tag = self.options, self.suite, self.binary.tag
-        words = [
-            "native-smoke",
-            command,
-            str(suite.folder if suite.path.name == "smoke.toml" else suite.path),
-        ]
+        path = suite.folder if suite.path.name == "smoke.toml" else suite.path
+        words = ["native-smoke", command, str(path)]
         flags = {
             "--case": case.name,
             "--platform": options.platform,
@@ -248,24 +246,25 @@ class Session:
         or_later = table.or_later and self.options.release is None
         return check_version(expected, table.exit_code, self.ask(table.args), or_later=or_later)
 
-    def each(self, items: Sequence[Item], work: Callable[[Item], Outcome]) -> list[Outcome]:
-        """Work on the items in parallel, and give the outcomes in their order."""
+    def each(self, items: Sequence[Item], work: Callable[[Item], Done]) -> list[Done]:
+        """Work on the items in parallel, and give the results in their order."""
         label = f"{self.binary.platform.name} {self.environment.name}"
         with self.progress.task(label, len(items)) as advance:
 
-            def step(item: Item) -> Outcome:
-                outcome = work(item)
+            def step(item: Item) -> Done:
+                done = work(item)
                 advance(1)
-                return outcome
+                return done
 
             # A JVM ignores HOME. The first case runs alone, so that it can fill the real one without a race.
             first, rest = [step(item) for item in items[:1]], items[1:]
             return first + (self._in_parallel(step, rest) if rest else [])
 
-    def _in_parallel(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    def _in_parallel(self, work: Callable[[Item], Done], items: Sequence[Item]) -> list[Done]:
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(self.options.jobs or _usable_cores()) as pool:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        with ThreadPoolExecutor(self.options.jobs or cores) as pool:
             try:
                 return list(pool.map(work, items))
             except BaseException:
@@ -307,7 +306,3 @@ def _run_of(attempt: Attempt) -> Run:
     seconds = sum(run.seen.seconds for run in attempt.runs)
     peaks = [run.seen.peak_memory for run in attempt.runs if run.seen.peak_memory is not None]
     return Run(attempt.seen.exit_code, round(seconds, 5), max(peaks, default=None), not attempt.failure)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

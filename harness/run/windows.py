@@ -10,216 +10,27 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from ctypes import wintypes
 from pathlib import Path
 from typing import IO
 
-from msgspec.structs import replace
-
 from harness.errors import NoVerdict
-from harness.judge.observation import Observation
-from harness.run.program import NOT_THERE, WRONG_FORMAT
-from harness.run.runner import (
-    CHUNK,
-    LINGER,
-    Launch,
-    Layout,
-    Output,
-    aborted,
-    missing_program,
-    pausing,
-    stdout_for,
-)
+from harness.run.launch import Launch, Layout
+from harness.run.process import CHUNK, LINGER, WAIT_SLICE, Process, about, in_thread, popen
+from harness.run.program import NOT_THERE, WRONG_FORMAT, StartError, missing_program
 
-_SYSTEM_VARIABLES = (
-    "PATH",
-    "PATHEXT",
-    "COMSPEC",
-    "SYSTEMROOT",
-    "SYSTEMDRIVE",
-    "WINDIR",
-    "PROGRAMDATA",
-    "PROGRAMFILES",
-    "PROGRAMFILES(X86)",
-    "OS",
-    "NUMBER_OF_PROCESSORS",
-    "PROCESSOR_ARCHITECTURE",
-)
 _CREATE_SUSPENDED = 0x4
-_FORMAT_ERRORS = {11, 191, 192, 193, 216}  # ERROR_BAD_FORMAT, ERROR_BAD_EXE_FORMAT and their kin
+_FORMAT_ERRORS = {11, 191, 192, 193, 216}  # ERROR_BAD_FORMAT, ERROR_BAD_EXE_FORMAT and the like
 _BAD_MANIFEST = 14001
-_WAIT_SLICE = 0.05  # seconds; one long wait would be deaf to Ctrl-C and to a flood
 _DRAIN = 5  # seconds for the readers once the job is dead
-
-
-def system_variables(layout: Layout) -> dict[str, str]:
-    """Also makes the folders that the variables name."""
-    roaming, local = (Path(layout.home, "AppData", name) for name in ("Roaming", "Local"))
-    roaming.mkdir(parents=True)
-    local.mkdir()
-    inherited = {name: os.environ[name] for name in _SYSTEM_VARIABLES if name in os.environ}
-    return inherited | {
-        "USERPROFILE": layout.home,
-        "APPDATA": str(roaming),
-        "LOCALAPPDATA": str(local),
-        "TEMP": layout.temp,
-        "TMP": layout.temp,
-    }
-
-
-class Launcher:
-    def __init__(self) -> None:
-        self.aborted = False
-        self._running: set[Job] = set()
-        self._lock = threading.Lock()
-        silence_error_dialogs()
-
-    def run(self, launch: Launch) -> Observation:
-        if self.aborted:
-            raise aborted()
-        with closing(Job()) as job:
-            try:
-                process = _spawn(launch)
-            except OSError as error:
-                return launch.not_started(_explain(error, launch))
-            try:
-                with self._lock:
-                    job.adopt_and_resume(process.pid, other_cores=launch.slowdown.other_cores)
-                    self._running.add(job)
-                with pausing(launch, job.suspend, job.resume):
-                    seen = self._watch(process, job, launch)
-            finally:
-                with self._lock:
-                    self._running.discard(job)
-                job.kill()
-                process.kill()  # in case it never joined the job
-                process.wait()
-        if self.aborted:
-            raise aborted()
-        return seen
-
-    def abort(self) -> None:
-        with self._lock:
-            self.aborted = True
-            for job in self._running:
-                job.kill()
-
-    def _watch(self, process: "subprocess.Popen[bytes]", job: "Job", launch: Launch) -> Observation:
-        started = time.perf_counter()
-        output = Output(launch.max_output)
-        readers = []
-        for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
-            if pipe:
-                readers.append(_in_thread(_read, pipe, name, output, launch.read_delay))
-        if process.stdin:
-            _in_thread(_write, process.stdin, launch.stdin)
-        deadline = started + launch.read_delay + launch.timeout
-        while process.poll() is None and time.perf_counter() < deadline:
-            if output.flooded or self.aborted:
-                break
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_WAIT_SLICE)
-        status, seconds = process.poll(), time.perf_counter() - started
-        if status is None:
-            timed_out = None if output.flooded else launch.timeout
-            seen = Observation(command=launch.command, exit_code=None, timed_out=timed_out)
-        else:
-            seen = ended_with(launch.command, status)
-            _join(readers, launch.read_delay + LINGER)
-        job.kill()
-        _join(readers, _DRAIN)
-        return replace(
-            seen,
-            stdout=output["stdout"],
-            stderr=output["stderr"],
-            flooded=output.flooded,
-            seconds=seconds,
-            peak_memory=job.peak_memory(),
-        )
-
-
-def _spawn(launch: Launch) -> "subprocess.Popen[bytes]":
-    with stdout_for(launch) as stdout:
-        return subprocess.Popen(
-            launch.command,
-            executable=launch.layout.binary if launch.is_binary else _find_program(launch),
-            bufsize=0,
-            stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=subprocess.PIPE,
-            cwd=launch.layout.repo,
-            env=launch.env,
-            creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
-        )
-
-
-def _find_program(launch: Launch) -> str:
-    """Windows itself would search the harness's folder and PATH, not the run's."""
-    program = launch.command[0]
-    is_bare = Path(program).name == program
-    folders = launch.env.get("PATH", "").split(os.pathsep) if is_bare else [launch.layout.repo]
-    suffixes = launch.env.get("PATHEXT", ".EXE").split(os.pathsep)
-    if Path(program).suffix:
-        suffixes.insert(0, "")
-    for folder in filter(None, folders):
-        for suffix in suffixes:
-            candidate = Path(folder.strip('"'), program + suffix)
-            with suppress(OSError):  # a folder on PATH that may not be read
-                if candidate.is_file():
-                    return str(candidate)
-    if launch.is_made_by_the_case:
-        raise FileNotFoundError(program)
-    raise missing_program(program)
-
-
-def _explain(error: OSError, launch: Launch) -> str:
-    is_ours = launch.is_binary or launch.is_made_by_the_case
-    if is_ours and isinstance(error, FileNotFoundError):
-        return f"{launch.command[0]}: {NOT_THERE}"
-    if is_ours and error.winerror in _FORMAT_ERRORS:
-        return WRONG_FORMAT
-    if is_ours and error.winerror == _BAD_MANIFEST:
-        return "its manifest is wrong, or names a runtime that is not installed (side-by-side error)"
-    raise NoVerdict(f"this machine could not start {launch.command[0]}: {error.strerror}") from error
-
-
-def _in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
-
-
-def _join(threads: list[threading.Thread], seconds: float) -> None:
-    deadline = time.perf_counter() + seconds
-    for thread in threads:
-        thread.join(max(deadline - time.perf_counter(), 0))
-
-
-def _read(pipe: IO[bytes], name: str, output: Output, delay: float) -> None:
-    time.sleep(delay)
-    with suppress(OSError), pipe:
-        while chunk := pipe.read(CHUNK):
-            output.add(name, chunk)
-
-
-def _write(pipe: IO[bytes], data: bytes) -> None:
-    unsent = memoryview(data)
-    with suppress(OSError), pipe:  # a program need not read its input
-        while unsent:
-            unsent = unsent[pipe.write(unsent[:CHUNK]) :]
-
-
 _EXTENDED_LIMITS = 9
-_DIE_ON_UNHANDLED_EXCEPTION = 0x400
-_KILL_ON_JOB_CLOSE = 0x2000
+_DIE_ON_UNHANDLED_EXCEPTION, _KILL_ON_JOB_CLOSE = 0x400, 0x2000
 _MANAGE_PROCESS = 0x0001 | 0x0100 | 0x0200 | 0x0800  # terminate, set quota, set information, suspend
 _NO_ERROR_DIALOGS = 0x0001 | 0x0002 | 0x8000
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
-_kernel.CreateJobObjectW.restype = wintypes.HANDLE
-_kernel.OpenProcess.restype = wintypes.HANDLE
+_kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = wintypes.HANDLE
 _ntdll = ctypes.WinDLL("ntdll")
 
 
@@ -244,9 +55,106 @@ class _ExtendedLimits(ctypes.Structure):
     )
 
 
-def silence_error_dialogs() -> None:
+def system_variables(layout: Layout) -> dict[str, str]:
+    """Also makes the folders that the variables name."""
+    roaming, local = (Path(layout.home, "AppData", name) for name in ("Roaming", "Local"))
+    roaming.mkdir(parents=True)
+    local.mkdir()
+    inherited = {name: os.environ[name] for name in about("windows")["variables"] if name in os.environ}
+    homes = {"USERPROFILE": layout.home, "APPDATA": str(roaming), "LOCALAPPDATA": str(local)}
+    return inherited | homes | {"TEMP": layout.temp, "TMP": layout.temp}
+
+
+def silence_crashes() -> None:
     """Children inherit this. A missing DLL would otherwise wait for a click."""
     _kernel.SetErrorMode(_kernel.GetErrorMode() | _NO_ERROR_DIALOGS)
+
+
+class HostProcess(Process):
+    """A Job Object holds the process with all that it starts, and kills them together."""
+
+    def start(self, cleanup: ExitStack) -> None:
+        launch = self.launch
+        self._job = _handle(_kernel.CreateJobObjectW(None, None), cleanup)
+        self._limits = _ExtendedLimits()
+        self._limits.basic.flags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
+        self._of_limits = (
+            self._job,
+            _EXTENDED_LIMITS,
+            ctypes.byref(self._limits),
+            ctypes.sizeof(self._limits),
+        )
+        _checked(_kernel.SetInformationJobObject(*self._of_limits))
+        self._readers: list[threading.Thread] = []
+        try:
+            # Suspended, so that no child of it can start outside the job.
+            flags = _CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
+            self._popen = popen(launch, executable=_find_program(launch), creationflags=flags)
+        except OSError as error:
+            raise _why_not_started(error, launch) from error
+        cleanup.callback(self._finish)
+        self._first = _handle(_kernel.OpenProcess(_MANAGE_PROCESS, False, self._popen.pid), cleanup)
+        _checked(_kernel.AssignProcessToJobObject(self._job, self._first))
+        if launch.asked.slowdown.other_cores:
+            _kernel.SetProcessAffinityMask(self._first, ctypes.c_size_t(1))
+        self._resume()
+
+    def watch(self) -> None:
+        with self.pausing(lambda: _ntdll.NtSuspendProcess(self._first), self._resume):
+            self.started = time.perf_counter()
+            for stream, pipe in (("stdout", self._popen.stdout), ("stderr", self._popen.stderr)):
+                if pipe:
+                    self._readers.append(in_thread(self._read, pipe, stream))
+            if self._popen.stdin:
+                in_thread(self._write, self._popen.stdin)
+            while self._popen.poll() is None and self.elapsed() < self.deadline and not self.flooded:
+                with suppress(subprocess.TimeoutExpired):
+                    self._popen.wait(WAIT_SLICE)
+            status, self.seconds = self._popen.poll(), self.elapsed()
+        if status is not None:
+            self._note_ending(status)
+            self._join_readers(self.read_delay + LINGER)
+
+    def kill(self) -> None:
+        _kernel.TerminateJobObject(self._job, 1)
+
+    def _finish(self) -> None:
+        self.kill()
+        self._popen.kill()  # in case it never joined the job
+        self._popen.wait()
+        self._join_readers(_DRAIN)
+        _kernel.QueryInformationJobObject(*self._of_limits, None)
+        self.peak_memory = int(self._limits.peak_process_memory) or None  # of any one of its processes
+
+    def _resume(self) -> None:
+        if status := _ntdll.NtResumeProcess(self._first):
+            raise ctypes.WinError(_ntdll.RtlNtStatusToDosError(status))
+
+    def _note_ending(self, status: int) -> None:
+        code, known = f"0x{status:08X}", about("windows")
+        if code in known["start_errors"]:
+            self.start_error = f"{known['start_errors'][code]} ({code})"
+        elif code in known["crashes"] or code.startswith("0xC"):
+            self.signal = f"{known['crashes'].get(code, 'an error status')} ({code})"
+        else:
+            self.exit_code = ctypes.c_int32(status).value  # Windows reports a negative one without its sign
+
+    def _join_readers(self, seconds: float) -> None:
+        deadline = self.elapsed() + seconds
+        for thread in self._readers:
+            thread.join(max(deadline - self.elapsed(), 0))
+
+    def _read(self, pipe: IO[bytes], stream: str) -> None:
+        time.sleep(self.read_delay)
+        with suppress(OSError), pipe:
+            while chunk := pipe.read(CHUNK):
+                self.receive(stream, chunk)
+
+    def _write(self, pipe: IO[bytes]) -> None:
+        unsent = memoryview(self.launch.stdin)
+        with suppress(OSError), pipe:  # a program need not read its input
+            while unsent:
+                unsent = unsent[pipe.write(unsent[:CHUNK]) :]
 
 
 def _checked(result: int | None) -> int:
@@ -255,85 +163,39 @@ def _checked(result: int | None) -> int:
     return result
 
 
-class Job:
-    """A Job Object: it holds a process with all that it starts, and kills them together."""
-
-    def __init__(self) -> None:
-        self._handle = wintypes.HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
-        self._first: wintypes.HANDLE | None = None
-        limits = _ExtendedLimits()
-        limits.basic.flags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
-        size = ctypes.sizeof(limits)
-        _checked(_kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size))
-
-    def adopt_and_resume(self, pid: int, *, other_cores: bool = False) -> None:
-        """The process was created suspended, so that no child of it can start outside the job."""
-        self._first = wintypes.HANDLE(_checked(_kernel.OpenProcess(_MANAGE_PROCESS, False, pid)))
-        _checked(_kernel.AssignProcessToJobObject(self._handle, self._first))
-        if other_cores:
-            _kernel.SetProcessAffinityMask(self._first, ctypes.c_size_t(1))
-        self.resume()
-
-    def suspend(self) -> None:
-        """Only the first process."""
-        _ntdll.NtSuspendProcess(self._first)
-
-    def resume(self) -> None:
-        if status := _ntdll.NtResumeProcess(self._first):
-            raise ctypes.WinError(_ntdll.RtlNtStatusToDosError(status))
-
-    def peak_memory(self) -> int | None:
-        """The most memory that any one of its processes committed."""
-        limits = _ExtendedLimits()
-        size = ctypes.sizeof(limits)
-        _kernel.QueryInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size, None)
-        return int(limits.peak_process_memory) or None
-
-    def kill(self) -> None:
-        _kernel.TerminateJobObject(self._handle, 1)
-
-    def close(self) -> None:
-        for handle in filter(None, (self._first, self._handle)):
-            _kernel.CloseHandle(handle)
+def _handle(result: int | None, cleanup: ExitStack) -> wintypes.HANDLE:
+    handle = wintypes.HANDLE(_checked(result))
+    cleanup.callback(_kernel.CloseHandle, handle)
+    return handle
 
 
-_CRASHES = {
-    0x40000015: "STATUS_FATAL_APP_EXIT",
-    0x80000002: "STATUS_DATATYPE_MISALIGNMENT",
-    0x80000003: "STATUS_BREAKPOINT",
-    0xC0000005: "STATUS_ACCESS_VIOLATION",
-    0xC0000006: "STATUS_IN_PAGE_ERROR",
-    0xC0000017: "STATUS_NO_MEMORY",
-    0xC000001D: "STATUS_ILLEGAL_INSTRUCTION",
-    0xC000008E: "STATUS_FLOAT_DIVIDE_BY_ZERO",
-    0xC0000094: "STATUS_INTEGER_DIVIDE_BY_ZERO",
-    0xC0000095: "STATUS_INTEGER_OVERFLOW",
-    0xC0000096: "STATUS_PRIVILEGED_INSTRUCTION",
-    0xC00000FD: "STATUS_STACK_OVERFLOW",
-    0xC000013A: "STATUS_CONTROL_C_EXIT",
-    0xC0000374: "STATUS_HEAP_CORRUPTION",
-    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
-    0xC0000602: "STATUS_FAIL_FAST_EXCEPTION",
-    0xE0434352: "an unhandled .NET exception",
-    0xE06D7363: "an unhandled C++ exception",
-}
-_START_ERRORS = {
-    0xC000007B: "it, or a DLL that it needs, is in the wrong format: STATUS_INVALID_IMAGE_FORMAT",
-    0xC0000135: "a DLL that it needs was not found: STATUS_DLL_NOT_FOUND",
-    0xC0000138: "a DLL lacks a function that it needs: STATUS_ORDINAL_NOT_FOUND",
-    0xC0000139: "a DLL lacks a function that it needs: STATUS_ENTRYPOINT_NOT_FOUND",
-    0xC0000142: "a DLL that it needs failed to start: STATUS_DLL_INIT_FAILED",
-}
+def _find_program(launch: Launch) -> str:
+    """Windows itself would search the harness's folder and PATH, not the run's."""
+    program = launch.command[0]
+    if launch.is_binary:
+        return program
+    is_bare = Path(program).name == program
+    folders = launch.env.get("PATH", "").split(os.pathsep) if is_bare else [launch.layout.repo]
+    suffixes = launch.env.get("PATHEXT", ".EXE").split(os.pathsep)
+    if Path(program).suffix:
+        suffixes.insert(0, "")
+    for folder in filter(None, folders):
+        for suffix in suffixes:
+            candidate = Path(folder.strip('"'), program + suffix)
+            with suppress(OSError):  # a folder on PATH that may not be read
+                if candidate.is_file():
+                    return str(candidate)
+    raise StartError(f"{program}: {NOT_THERE}") if launch.is_made_by_the_case else missing_program(program)
 
 
-def ended_with(command: tuple[str, ...], status: int) -> Observation:
-    """What an exit status means: a crash, a start that failed, or an ordinary exit code."""
-    code = f"(0x{status:08X})"
-    if status in _START_ERRORS:
-        return Observation(command=command, exit_code=None, start_error=f"{_START_ERRORS[status]} {code}")
-    if status in _CRASHES or status >> 28 == 0xC:
-        name = _CRASHES.get(status, "an error status")
-        return Observation(command=command, exit_code=None, signal=f"{name} {code}")
-    if status >= 2**31:  # a negative exit code, which Windows reports without a sign
-        status -= 2**32
-    return Observation(command=command, exit_code=status)
+def _why_not_started(error: OSError, launch: Launch) -> StartError | NoVerdict:
+    is_ours = launch.is_binary or launch.is_made_by_the_case
+    if is_ours and isinstance(error, FileNotFoundError):
+        return StartError(f"{launch.command[0]}: {NOT_THERE}")
+    if is_ours and error.winerror in _FORMAT_ERRORS:
+        return StartError(WRONG_FORMAT)
+    if is_ours and error.winerror == _BAD_MANIFEST:
+        return StartError(
+            "its manifest is wrong, or names a runtime that is not installed (side-by-side error)"
+        )
+    return NoVerdict(f"this machine could not start {launch.command[0]}: {error.strerror}")

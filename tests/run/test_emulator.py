@@ -6,7 +6,8 @@ import pytest
 
 from harness.errors import NoVerdict
 from harness.platforms import Target, this_machine
-from harness.run.runner import EMULATION_STRETCH, Unsupported
+from harness.run.launch import EMULATION_STRETCH
+from harness.run.runner import Unsupported
 from harness.tree import Entry
 from specimen.build import TARGETS, build
 from tests.run.running import SCAN, program, run, run_once, runner_for, smoke

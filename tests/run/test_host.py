@@ -6,14 +6,13 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness.errors import NoVerdict
 from harness.run import posix
-from harness.run.runner import Invocation
+from harness.run.launch import Invocation
 from harness.tree import Entry
 from specimen.build import build
 from tests.run.running import ROOT, eventually, has_died, program, run, run_once, runner_for, script, sh
@@ -130,15 +129,14 @@ def test_a_bystander_survives(shell, tmp_path):
 
 
 def test_so_does_one_that_another_thread_starts_at_the_same_moment(shell, monkeypatch):
-    stdout_for, bystanders = posix.stdout_for, []
+    popen, bystanders = posix.popen, []
 
-    @contextmanager
-    def meanwhile(launch):
-        with stdout_for(launch) as stdout:
-            yield stdout
+    def meanwhile(launch, **options):
+        started = popen(launch, **options)
         bystanders.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
+        return started
 
-    monkeypatch.setattr(posix, "stdout_for", meanwhile)
+    monkeypatch.setattr(posix, "popen", meanwhile)
     sh(shell, "true")
     bystanders[0].communicate()
     assert bystanders[0].returncode == 0
@@ -173,7 +171,7 @@ def test_ctrl_c_in_the_running_thread_cleans_up(shell, tmp_path):
 
 
 def test_a_slow_reader_lets_the_pipe_fill(monkeypatch):
-    monkeypatch.setattr("harness.run.runner.SLOW_READER_DELAY", 30)  # it ends when the program does
+    monkeypatch.setattr("harness.run.process.SLOW_READER_DELAY", 30)  # it ends when the program does
     writer = """
 import os, time
 os.set_blocking(1, False)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.errors import NoVerdict
-from harness.run.runner import Invocation
+from harness.run.launch import Invocation
 from harness.suite.restraints import Slowdown
 from harness.tree import Entry
 from tests.run.running import eventually, program, run, run_once, runner_for

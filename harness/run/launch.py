@@ -1,0 +1,104 @@
+"""A command as it is asked for, and as it is started: the paths and variables that every run gets."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from harness.errors import SuiteError
+from harness.run.program import Program
+from harness.suite.restraints import Confinement, Slowdown
+from harness.versions import fill
+
+EMULATION_STRETCH = 10  # for timeouts
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    """One command. {binary}, {repo} and {report} are filled into it, into `env` and into stdin."""
+
+    command: tuple[str, ...]
+    stdin: str = ""
+    env: Mapping[str, str | None] = {}  # over the runner's clean environment; None takes a variable away
+    timeout: float = 30  # a runner that emulates stretches it
+    max_output: int = 256 * 1024**2  # for each stream, and for the report file
+    report_name: str = "report.json"  # the file that {report} names
+    slow_reader: bool = False  # let the pipes fill before reading, as a busy consumer would
+    closed_stdout: bool = False  # a pipe whose reader has gone before the start
+    page_size: int | None = None  # in bytes; only an emulated linux-arm64 has a choice
+    confinement: Confinement | None = None  # a runner applies as much of these two as it can
+    slowdown: Slowdown = Slowdown()
+
+
+class Launch(NamedTuple):
+    """An invocation, with what follows from the place where it runs."""
+
+    asked: Invocation
+    layout: "Layout"
+    command: tuple[str, ...]
+    env: dict[str, str]
+    stdin: bytes
+    report: str
+    timeout: float
+
+    @property
+    def is_binary(self) -> bool:
+        return self.command[0] == self.layout.binary
+
+    @property
+    def is_made_by_the_case(self) -> bool:
+        """Whether the program lies among the run's own files, as one that the tool has just built does."""
+        program, scratch = map(self.layout.with_slashes, (self.command[0], self.layout.scratch))
+        is_absolute = program.startswith("/") or (self.layout.windows and program[1:2] == ":")
+        return program.startswith(f"{scratch}/") or ("/" in program and not is_absolute)
+
+
+class Layout:
+    """A workspace's paths as the binary sees them. `release` is the place of the program's folder."""
+
+    def __init__(
+        self, program: Program, release: str, scratch: str, parent_folder: str = "", *, windows: bool = False
+    ) -> None:
+        self.program, self.release, self.scratch, self.windows = program, release, scratch, windows
+        self._slash = slash = "\\" if windows else "/"
+        # A parent folder gets a level of its own, so that it may be named `home` or `tmp`.
+        self.repo = slash.join([scratch, "in", parent_folder, "repo"] if parent_folder else [scratch, "repo"])
+        self.home, self.temp = f"{scratch}{slash}home", f"{scratch}{slash}tmp"
+        self.binary = str(program.binary)
+        if self.binary.startswith(root := f"{program.root}{os.sep}"):
+            self.binary = release + slash + self.binary.removeprefix(root).replace(os.sep, slash)
+
+    def with_slashes(self, path: str) -> str:
+        return path.replace(self._slash, "/")
+
+    def launch(self, asked: Invocation, system: Mapping[str, str], *, emulated: bool) -> Launch:
+        """`system` holds the variables that the system needs."""
+        report = f"{self.scratch}{self._slash}{asked.report_name}"
+        paths = {"binary": self.binary, "repo": self.repo, "report": report}
+        command = tuple(fill(word, paths) for word in asked.command)
+        if any("\0" in word for word in command):
+            raise SuiteError(f"the command {list(asked.command)} holds a NUL character", "Take it out.")
+        # A backslash would break the JSON around it.
+        text = fill(asked.stdin, {name: self.with_slashes(path) for name, path in paths.items()})
+        stdin, env = text.encode("utf-8", "surrogateescape"), self._variables(asked, system, paths)
+        timeout = asked.timeout * (EMULATION_STRETCH if emulated or asked.page_size else 1)
+        return Launch(asked, self, command, env, stdin, report, timeout + asked.slowdown.seconds)
+
+    def _variables(
+        self, asked: Invocation, system: Mapping[str, str], paths: dict[str, str]
+    ) -> dict[str, str]:
+        variables = {"HOME": self.home, "TMPDIR": self.temp, "LANG": "C.UTF-8", "TZ": "UTC", **system}
+        for name, text in self.program.variables.items():
+            variables[name] = text.replace(str(self.program.root), self.release)
+        for given, value in asked.env.items():
+            name = given.upper() if self.windows else given
+            if not name or "=" in name or "\0" in name + (value or ""):
+                raise SuiteError(f"{given!r} cannot be set in the environment", "Take out any = or NUL.")
+            if value is None:
+                variables.pop(name, None)
+            else:
+                variables[name] = fill(value, paths)
+        if first := [f"{self.release}{self._slash}{folder}" for folder in self.program.first_on_path]:
+            separator = ";" if self.windows else ":"
+            variables["PATH"] = separator.join(filter(None, [*first, variables.get("PATH")]))
+        return variables
