@@ -3,7 +3,9 @@
 import platform
 import re
 import sys
+import tomllib
 from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 SYSTEMS = ("linux", "macos", "windows")
@@ -11,53 +13,15 @@ CPU_LEVELS = {
     "x64": ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"),
     "arm64": ("armv8-a", "armv8.1-a", "armv8.2-a"),
 }
-# How Rust, Go, GraalVM, Python, npm and people spell each.
-_SYSTEM_WORDS = {
-    "Android": r"android[a-z0-9]*",
-    "OpenHarmony": r"ohos|openharmony",
-    "iOS": r"ios|iphoneos",
-    "WebAssembly": r"wasm\d*|wasi[a-z0-9]*|emscripten|pyodide|pyemscripten",
-    "FreeBSD": r"freebsd\d*",
-    "NetBSD": r"netbsd",
-    "OpenBSD": r"openbsd",
-    "DragonFly": r"dragonfly(bsd)?",
-    "Solaris": r"solaris|sunos|illumos",
-    "AIX": r"aix",
-    "z/OS": r"zos|os390",
-    "Plan 9": r"plan9",
-    "Haiku": r"haiku",
-    "linux": r"(many|musl)?linux(musl|static)?\d*|ubuntu\d*|debian|alpine|appimage",
-    "macos": r"darwin\d*|mac(osx?)?|osx|apple",
-    "windows": r"win(dows)?(32|64)?|mingw(32|64)?|msvc|exe",
-}
-_ARCH_WORDS = {  # the first to match wins
-    "x64": r"x86[-_]64(_?v\d)?|amd64(_?v\d)?|x64",
-    "arm64": r"aarch_?64|arm[-_]?64(v8)?",
-    "armv6": r"arm[-_]?v?[56][a-z0-9]*|armel|arm-unknown-linux",
-    "armv7": r"arm[-_]?v?7[a-z0-9]*|armv8l|armhf|arm32|arm",
-    "riscv64": r"riscv64[a-z0-9]*",
-    "ppc64le": r"(ppc|powerpc)64(le|el)",
-    "ppc64": r"(ppc|powerpc)64",
-    "ppc": r"ppc|powerpc",
-    "s390x": r"s390x",
-    "loong64": r"loong(arch)?64",
-    "mips64le": r"mips64(le|el)",
-    "mips64": r"mips64",
-    "mipsle": r"mips(le|el)",
-    "mips": r"mips",
-    "x86": r"i[3-6]86|(?<![0-9]\.)386|ia32|x86|32[-_]?bit",
-    "universal": r"universal2?",
-}
-ARCHITECTURES = tuple(_ARCH_WORDS)
-_LIBC_WORDS = {"musl": r"(linux)?musl[a-z0-9]*|alpine", "glibc": r"gnu(eabi[a-z0-9]*)?|glibc\d*|manylinux\d*"}
+_WORDS: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+)
+ARCHITECTURES = tuple(_WORDS["architectures"])
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _TAG_ENDINGS = {
-    ("linux", "x64"): "_x86_64",
-    ("linux", "arm64"): "_aarch64",
-    ("macos", "x64"): "_x86_64",
-    ("macos", "arm64"): "_arm64",
-    ("windows", "x64"): "win_amd64",
-    ("windows", "arm64"): "win_arm64",
+    "linux": {"x64": "_x86_64", "arm64": "_aarch64"},
+    "macos": {"x64": "_x86_64", "arm64": "_arm64"},
+    "windows": {"x64": "win_amd64", "arm64": "win_arm64"},
 }
 
 
@@ -141,30 +105,30 @@ def same_family(one: str, other: str) -> bool:
 def claim_in_name(name: str) -> Claim:
     """What a name such as tool-x86_64-unknown-linux-musl.tar.gz says."""
     arch, system, place = arch_named(name), "", -1
-    for meaning, spellings in _SYSTEM_WORDS.items():  # the last counts: wasm-pack-linux, linux-android
+    for meaning, spellings in _WORDS["systems"].items():  # the last counts: wasm-pack-linux, linux-android
         for found in _word_pattern(spellings).finditer(name):
             is_the_tools_name = not arch and found.start() == 0 and name[found.end() :][:1] in ("-", "_")
             if found.start() > place and not is_the_tools_name:
                 system, place = meaning, found.start()
     if system in ("windows", "macos") and _word_pattern("arm").search(name) and arch == "armv7":
         arch = ""  # there, people write arm for arm64 too
-    libc = _first_named(_LIBC_WORDS, name) if system in ("linux", "") else ""
+    libc = _first_named("libcs", name) if system in ("linux", "") else ""
     return Claim("name", name, system, arch, libc)
 
 
 def without_platform(name: str) -> tuple[str, ...]:
     """The words that one tool's files share, whichever platform each is for."""
-    for words in (_ARCH_WORDS, _SYSTEM_WORDS, _LIBC_WORDS, {"vendor": "unknown|pc|v[0-9]"}):
-        name = _word_pattern("|".join(words.values())).sub("", name)
+    for kind in ("architectures", "systems", "libcs", "vendors"):
+        name = _word_pattern("|".join(_WORDS[kind].values())).sub("", name)
     return tuple(re.findall(r"[a-z]+", name.lower()))
 
 
 def arch_named(name: str) -> str:
-    return _first_named(_ARCH_WORDS, name)
+    return _first_named("architectures", name)
 
 
-def _first_named(words: dict[str, str], name: str) -> str:
-    for meaning, spellings in words.items():
+def _first_named(kind: str, name: str) -> str:
+    for meaning, spellings in _WORDS[kind].items():
         if _word_pattern(spellings).search(name):
             return meaning
     return ""
@@ -196,7 +160,7 @@ def claims_in_tag(tag: str) -> list[Claim]:
 
 
 def _tag_fault(claim: Claim) -> str:
-    ending = _TAG_ENDINGS.get((claim.os, claim.arch), "")
+    ending = _TAG_ENDINGS.get(claim.os, {}).get(claim.arch, "")
     if not claim.text.endswith(ending):
         return f"a tag that ends in {ending}"
     if claim.os == "macos" and claim.floor:

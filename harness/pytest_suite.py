@@ -4,14 +4,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
 import pytest
 
 from harness.errors import SmokeError, SuiteError
-from harness.output.summary import explain_case, explain_check
+from harness.output.summary import QUIET, explain_case, explain_check
 from harness.pipeline import Pipeline, read_suite
 from harness.result import CaseResult, Check
 from harness.suite.case import Case
@@ -40,7 +40,7 @@ class SuiteCollector(pytest.File):
         except SmokeError as error:
             raise self.CollectError(inert(f"{error.message}\n{error.hint}")) from None
         self._open = ExitStack()
-        self._open.enter_context(_ending_like_ctrl_c())
+        _end_like_ctrl_c(self._open)
         self.config.add_cleanup(self._open.close)
         suite_name = os.path.relpath(self.path, self.config.invocation_params.dir)
         for environment in environments:
@@ -81,29 +81,20 @@ class SuiteCollector(pytest.File):
     def _run(self, case: Case, environment: str) -> tuple[list[Check], CaseResult | None]:
         """What is wrong with the release counts in every test, so that -k cannot leave it out."""
         pipeline = self._pipeline
-        results: list[CaseResult] = []
-        errors: list[Check] = []
-        if pipeline.binary:
-            results, errors = pipeline.run_cases(self.suite.environments[environment], [case])
+        place = self.suite.environments[environment]
+        results, errors = pipeline.run_cases(place, [case]) if pipeline.binary else ([], [])
         checks = [*pipeline.result.checks, *errors, *pipeline.result.file_checks]
-        notable = [check for check in checks if check.verdict not in ("pass", "skipped")]
-        return notable, next(iter(results), None)
+        return [check for check in checks if check.verdict not in QUIET], next(iter(results), None)
 
 
-@contextmanager
-def _ending_like_ctrl_c() -> Iterator[None]:
+def _end_like_ctrl_c(until: ExitStack) -> None:
     """By default these signals end pytest at once, and the binary, in a session of its own, would run on."""
-    numbers = []
-    if threading.current_thread() is threading.main_thread():
-        known = [getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")]
-        numbers = [number for number in known if number and signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+            until.callback(signal.signal, number, signal.SIG_DFL)
 
 
 def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None) -> None:

@@ -83,7 +83,7 @@ def without_logins(text: str) -> str:
 
 def without_credentials(source: str) -> str:
     """A source that is fit to show: a URL loses its user, password and fixed query values."""
-    if not re.search(r"\w\w:/", source):
+    if ":/" not in source[2:]:  # C:/ is a drive
         return source
     address, _, query = re.sub(_LOGIN, r"\1", source, count=1).partition("?")
     templated = "&".join(pair for pair in query.split("&") if "{" in pair)

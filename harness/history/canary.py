@@ -41,7 +41,7 @@ def newer_release(suite: Suite, options: Options, progress: Progress) -> str | N
     if not follows_the_tag(table, platforms, folder=suite.folder, source=options.source):
         raise SuiteError(
             f"{without_credentials(options.source or table.source)} gives the same files for every release, "
-            "so a green there says nothing of a tag",
+            "so a pass there says nothing about a tag",
             "Use a source with {tag} in it, or test these files with: native-smoke run",
         )
     if options.release and options.release != LATEST:
@@ -59,7 +59,7 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
     options = structs.replace(options, release=tag)
     result = pipeline.run(suite, options, progress).changed(command="canary")
     if result.exit_code == 0 and not any(case.verdict in ("pass", "warn") for case in result.cases):
-        hint = "Known issues and tolerated flakes do not vouch for a release. Add a case that passes."
+        hint = "Known issues and allowed flakes do not show that a release works. Add a case that passes."
         result = result.plus(Check("canary", "error", f"no case passed on {tag}", hint))
     only_the_jar = options.platform == "jvm" and len(suite.platforms) > 1
     is_partial = bool(options.cases) or options.environment not in (HOST, ALL) or only_the_jar
@@ -87,7 +87,7 @@ def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options
     if is_partial:
         return "a run of part of the suite does not count"
     if not _is_green(result, suite):
-        return "a warning on a measure in fail_on may yet turn red, so it is no green"
+        return "a warning on a measure in fail_on may yet turn red, so it does not count as green"
     ours = series_of(result, suite, options)
     greens = min(_greens_in_a_row(store, series, result, suite) for series in ours)
     if greens < GREENS_TO_MOVE:
@@ -125,7 +125,7 @@ def _is_green(result: Result, suite: Suite) -> bool:
 
 
 def _greens_in_a_row(store: Store, series: Series, newest: Result, suite: Suite) -> int:
-    """Green canaries of the newest result's bytes, counted backwards until something ends the row."""
+    """Green canaries of the newest result's files, counted backwards until something resets the count."""
     greens = 0
     for entry in reversed(store.entries(series)):
         result = store.read(entry)

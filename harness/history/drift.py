@@ -125,7 +125,7 @@ class Metric(NamedTuple):
         return learn_band(self.measure, self.baseline_values(past.baseline), learned)
 
     def warnings_in_a_row(self, past: Past) -> int:
-        """A result in which it was not compared neither counts nor ends the row."""
+        """A result in which it was not compared does not count, and does not reset the count."""
         verdicts = takewhile(lambda verdict: verdict != "pass", map(self.verdict, reversed(past.since)))
         return sum(verdict in ("warn", "fail") for verdict in verdicts)
 

@@ -83,13 +83,11 @@ class Store:
     def read_baseline(self, entry: StoredFile) -> Result:
         """An older baseline is no substitute: it would judge by a standard that was given up."""
         baseline = self.read(entry)
+        if baseline and baseline.artifacts and not baseline.exit_code:
+            return baseline
         problem = self._damaged.pop(entry.name, f"{self.folder / entry.name} holds no green result")
-        if baseline is None or baseline.exit_code or not baseline.artifacts:
-            raise NoVerdict(
-                f"the baseline cannot be used: {problem}",
-                "Restore the file, or pin a new one with: native-smoke baseline",
-            )
-        return baseline
+        hint = "Restore the file, or pin a new one with: native-smoke baseline"
+        raise NoVerdict(f"the baseline cannot be used: {problem}", hint)
 
     def add(self, series: Series, kind: Kind, result: Result) -> Path:
         """Store the part of the result that ran in the series' environment."""

@@ -17,6 +17,8 @@ SUMMARY_BYTES = 1024 * 1024
 MOST_PROBLEMS = 50
 MOST_ROWS = 50
 MOST_UNFOLDED = 3
+_IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})  # `inert` has spelt out any carriage return
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 _CUT_NOTICE = b"<p>More is left out. The log and the JSON result have it all.</p>\n\n"
 
 
@@ -26,9 +28,8 @@ def annotations(result: Result, cases_folder: Path | None = None) -> list[str]:
     commands = []
     for level, blocks in (("error", True), ("warning", False)):
         chosen = [problem for problem in problems if problem.blocks == blocks]
-        shown = chosen
-        if len(chosen) > MOST_ANNOTATIONS:
-            shown = chosen[: MOST_ANNOTATIONS - 1]  # the last one counts the rest
+        # If there are too many, the last one counts the rest.
+        shown = chosen if len(chosen) <= MOST_ANNOTATIONS else chosen[: MOST_ANNOTATIONS - 1]
         for problem in shown:
             file = _case_file(problem, cases_folder)
             commands.append(_command(level, problem.heading, problem.explanation, file))
@@ -72,8 +73,8 @@ def _case_file(problem: Problem, cases_folder: Path | None) -> str:
 
 def _command(level: str, title: str, message: str, file: str = "") -> str:
     properties = {"file": file, "title": clip(title, 200)}
-    listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items() if value)
-    return f"::{level} {listed}::{_percent_encoded(_shortened(inert(message)))}"
+    listed = [f"{name}={inert(value).translate(_IN_PROPERTY)}" for name, value in properties.items() if value]
+    return f"::{level} {','.join(listed)}::{_shortened(inert(message)).translate(_IN_MESSAGE)}"
 
 
 def _shortened(message: str) -> str:
@@ -83,14 +84,6 @@ def _shortened(message: str) -> str:
         return message
     half = MESSAGE_UNITS - 16  # in bytes, of which a unit has two
     return " […] ".join(part.decode("utf-16-le", "ignore") for part in (units[:half], units[-half:]))
-
-
-def _percent_encoded(text: str) -> str:
-    return text.replace("%", "%25").replace("\n", "%0A")  # `inert` has spelt out any carriage return
-
-
-def _property(text: str) -> str:
-    return _percent_encoded(inert(text)).replace(":", "%3A").replace(",", "%2C")
 
 
 def _blocks(result: Result, problems: list[Problem]) -> Iterator[str]:
@@ -132,12 +125,9 @@ def _cell(case: CaseResult | None) -> str:
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:
-    body = "".join(_row("td", row) for row in rows)
-    return f"<table>{_row('th', heads)}{body}</table>"
-
-
-def _row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in cells) + "</tr>"
+    lines = ["<th>" + "</th><th>".join(heads) + "</th>"]
+    lines += ["<td>" + "</td><td>".join(row) + "</td>" for row in rows]
+    return "<table><tr>" + "</tr><tr>".join(lines) + "</tr></table>"
 
 
 def _code(text: str) -> str:

@@ -114,18 +114,16 @@ class Case(Struct, frozen=True, kw_only=True):
         return structs.replace(self, steps=tuple(structs.replace(step, **changes) for step in self.steps))
 
     def files(self) -> Tree:
-        if self.fixture is not None:
-            return self.fixture
-        return self._tree("repo") or {}
+        return self._tree("repo", self.fixture) or {}
 
     def files_after(self) -> Tree | None:
-        if self.end_state is not None:
-            return self.end_state
-        return self._tree("after")
+        return self._tree("after", self.end_state)
 
-    def _tree(self, name: str) -> Tree | None:
+    def _tree(self, name: str, in_memory: Tree | None) -> Tree | None:
         folder = f"{self.folder}/{name}"
-        return as_used(read_tree(folder)) if os.path.isdir(folder) else None  # noqa: PTH112 - it is faster
+        if in_memory is None and os.path.isdir(folder):  # noqa: PTH112 - it is faster
+            return as_used(read_tree(folder))
+        return in_memory
 
     def applies_to(self, platform: str, environment: str, tag: str | None) -> bool:
         return (
@@ -247,8 +245,6 @@ def _read_snapshots(folder: Path, table: StepTable) -> dict[str, Snapshot]:
 def _check_case(table: CaseFile, suite: SuiteFile) -> None:
     _check_selectors(table, suite)
     check_variables("env", table.env)
-    if any("\0" in " ".join(command) for command in table.setup):
-        raise BadKey("setup", "a command cannot hold a NUL character")
     for name, facts in table.files.items():
         if (name == "*") != ("world" in facts) or (name == "*" and "," in facts):
             raise BadKey("files", '"*" takes "not world-writable", and no other name does')
@@ -280,8 +276,6 @@ def _check_commands(steps: list[Step], platform: str, suite: SuiteFile) -> None:
     for step in steps:
         command = step.table.command or suite.platforms[platform].command or suite.run.command
         line = " ".join([*command, *step.args, *(suite.run.env | step.env).values()])  # each may hold {…}
-        if "\0" in line:
-            raise BadKey(f"{step.key}args", "a command cannot hold a NUL character")
         if step.report and step.report.origin == "file" and "{report}" not in line:
             raise BadKey(f"{step.key}args", 'from = "file" needs {report} among them')
         runs_binary |= "{binary}" in line

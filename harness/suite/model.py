@@ -14,7 +14,8 @@ def _doc(description: str) -> Meta:
 
 
 Name = Annotated[str, Meta(min_length=1)]
-Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]  # no system can pass a NUL to a program
+Command = Annotated[tuple[Word, ...], Meta(min_length=1)]
 Names = Annotated[list[str], Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400, description="Seconds; stretched under emulation")]
 Severities = Annotated[list[str | int], Meta(min_length=1)]
@@ -89,9 +90,9 @@ class RunTable(Table, frozen=True, kw_only=True):
     """Defaults for every case."""
 
     command: Annotated[Command, _doc("Every case's args follow it")] = ("{binary}",)
-    args: list[str] = []
+    args: list[Word] = []
     timeout: Seconds = 30
-    env: dict[str, str] = {}
+    env: dict[str, Word] = {}
     pass_env: Annotated[list[str], _doc("The caller's variables that the binary may see")] = []
     network: Annotated[bool, _doc("Variants and explore may reach the network")] = False
     max_output: Size = "256 MiB"
@@ -251,9 +252,9 @@ class StepTable(Table, frozen=True, kw_only=True):
 
     description: str = ""
     command: Annotated[Command | None, _doc("Another program, in place of [run]'s command")] = None
-    args: list[str] | None = None
+    args: list[Word] | None = None
     stdin: str = ""
-    env: dict[str, str] = {}
+    env: dict[str, Word] = {}
     timeout: Seconds | None = None
     exit_code: int = 0
     report: Annotated[ReportTable | bool, _doc("false: this run prints no report")] = True

@@ -51,8 +51,8 @@ def test_prefixed_and_dated_tags_are_searched(suite, form):
     ids=range(3),
 )
 def test_it_finds_a_fault_in_the_packing(suite, check, archive):
-    sound = tar_of(member("tool", GOOD.encode()))
-    files = {f"releases/v1.{minor}/t.tar": sound if minor < 4 else archive for minor in range(1, 13)}
+    valid = tar_of(member("tool", GOOD.encode()))
+    files = {f"releases/v1.{minor}/t.tar": valid if minor < 4 else archive for minor in range(1, 13)}
     toml = (suite / "smoke.toml").read_text().replace('asset = "tool"', 'asset = "t.tar"\nbinary = "tool"')
     write_files(suite, {**files, "smoke.toml": toml})
     smoke("bisect", suite, *ENDS).expect(0, f"v1.4  bad  {check}", "first bad release: v1.4")

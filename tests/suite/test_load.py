@@ -67,6 +67,19 @@ def test_a_wrong_suite_names_the_file_and_the_key(tmp_path, text, problem):
     [
         ("[[step]]\nmay_write = ['a']", "step[0].may_write: unknown key Move it to the top"),
         (f"stdout_matches = '{'(' * 3000}'", "is not a regular expression"),
+        ('args = ["a", "\\u0000"]', "args[1]: Expected `str` matching"),
+        ('setup = [["\\u0000"]]', "setup[0]: Expected `str` matching"),
+        ('env = { A = "\\u0000" }', "env.A: Expected `str` matching"),
+        ("env = { 'A=B' = '' }\n[[step]]", "env: 'A=B' is not a variable's name"),
+        (
+            "[[step]]\n[[step]]\n[[step.finding]]\nseverity = 'high'",
+            "step[1].finding[0].severity: there is no",
+        ),
+        (
+            "[known_issue]\nreason = 'x'\ncheck = 'crash'\nvariants = ['crfl']",
+            "known_issue.variants: there is no",
+        ),
+        ("[report]\nseverities = []", "report.severities: Expected `array` of length >= 1"),
         ("exitcode = 1", "exitcode: unknown key Did you mean 'exit_code'?"),
         (
             "[[finding]]\n[[finding]]\nsevrity = 'a'",
