@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -46,9 +46,8 @@ class Spelling(NamedTuple):
 
     def of_snapshot(self, text: str) -> str:
         seen = self.seen
-        for path, placeholder in _placeholders(
-            seen.windows, seen.repo, seen.binary, seen.release, seen.scratch
-        ):
+        paths = seen.repo, seen.binary, seen.release, seen.scratch
+        for path, placeholder in _placeholders(paths, seen.windows):
             text = text.replace(path, placeholder)
         if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
             text = _PATH_WORD.sub(self._plain_path, text)
@@ -64,17 +63,16 @@ class Spelling(NamedTuple):
         """Only a word that is surely a path: elsewhere a backslash is content."""
         seen, word = self.seen, found[0].rstrip(".\\")
         plain = word.replace("\\\\", "/").replace("\\", "/").removesuffix(".exe")
-        names = {in_copy(plain), in_copy(plain) + ".exe"}
-        is_known = (
-            ntpath.basename(seen.binary) in names or names & seen.before.keys() or names & seen.after.keys()
-        )
+        names = in_copy(plain), in_copy(plain) + ".exe"
+        files = seen.before, seen.after, [ntpath.basename(seen.binary)]
+        is_known = any(name in known for name in names for known in files)
         if is_known or (seen.windows and plain.startswith(("{repo}", "{~scratch}", "{~release}"))):
             return plain + found[0][len(word) :]
         return found[0]
 
 
 @lru_cache(maxsize=64)
-def _placeholders(windows: bool, *paths: str) -> list[tuple[str, str]]:
+def _placeholders(paths: tuple[str, ...], windows: bool) -> list[tuple[str, str]]:
     """Each way to print one of a run's paths, with what stands for it."""
     spellings: dict[str, str] = {}
     for path, placeholder in zip(paths, ("{repo}", "{~binary}", "{~release}", "{~scratch}"), strict=True):
@@ -178,10 +176,8 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
     for masked, own in words.items():
         by_rarest_word[min(own, key=uses.__getitem__, default="")].append(masked)
     for index, line in enumerate(lines if words else ()):
-        near = (
-            by_rarest_word.get(word, ())
-            for word in dict.fromkeys([*_WORD.findall(line.replace("\0", " ")), ""])
-        )
+        printed = dict.fromkeys([*_WORD.findall(line.replace("\0", " ")), ""])
+        near = (by_rarest_word.get(word, ()) for word in printed)
         for masked in islice(chain.from_iterable(near), MAX_TRIES):
             if masked != line and line_matches(masked, line):
                 options[masked].append(index)
@@ -212,6 +208,7 @@ class Block(NamedTuple):
 
 
 Item = str | Block
+Stretch = tuple[Sequence[Item], Sequence[str]]  # of a snapshot, with the lines that it stands for
 
 
 def _parse(snapshot: str) -> list[Item]:
@@ -278,29 +275,35 @@ def with_masks_of(snapshot: str, text: str) -> str:
     if matches(snapshot, text):
         return snapshot
     items = []
-    for old, new in stretches(_parse(snapshot), text.split("\n")):
+    for old, new in _stretches(_parse(snapshot), text.split("\n")):
         items += _refit(old, new)
     return "\n".join(_written(items))
 
 
-def stretches(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
-    """Both sides cut into pieces that belong together, at the lines that the old one has only once."""
-    uses = Counter(item for item in old if isinstance(item, str))
+def _stretches(old: Sequence[Item], new: Sequence[str], *, is_whole: bool = True) -> Iterator[Stretch]:
+    """Both sides cut into pieces that belong together. What agrees at either end is paired off first."""
+    head = list(_agreeing(old, new))
+    old, new = old[len(head) :], new[sum(len(lines) for _, lines in head) :]
+    tail = list(_agreeing(old[::-1], new[::-1]))
+    old, new = old[: len(old) - len(tail)], new[: len(new) - sum(len(lines) for _, lines in tail)]
+    yield from head
+    if is_whole:
+        cuts = [(0, 0), *_anchors(old, new), (len(old), len(new))]
+        for (old_start, new_start), (old_end, new_end) in pairwise(cuts):
+            yield from _stretches(old[old_start:old_end], new[new_start:new_end], is_whole=False)
+    else:
+        yield old, new
+    yield from reversed(tail)
+
+
+def _anchors(old: Sequence[Item], new: Sequence[str]) -> list[tuple[int, int]]:
+    """Where both sides have a line that each has only once: the most such places that keep their order."""
+    uses, repeats = Counter(item for item in old if isinstance(item, str)), Counter(new)
     single = [(n, item) for n, item in enumerate(old) if isinstance(item, str) and uses[item] == 1]
-    repeats = Counter(new)
-    pairs = pair_lines([line for _, line in single], new)
-    anchors = [(single[n][0], index) for n, index in sorted(pairs.items()) if repeats[new[index]] == 1]
-    old_start = new_start = 0
-    for old_end, new_end in [*_longest_rising(anchors), (len(old), len(new))]:
-        yield from _trimmed(old[old_start:old_end], new[new_start:new_end])
-        yield old[old_end : old_end + 1], new[new_end : new_end + 1]
-        old_start, new_start = old_end + 1, new_end + 1
-
-
-def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    pairs = sorted(pair_lines([line for _, line in single], new).items())
     ends: list[tuple[int, int]] = []  # for each length, the chain that ends lowest
     before = {}
-    for pair in pairs:
+    for pair in [(single[n][0], index) for n, index in pairs if repeats[new[index]] == 1]:
         length = bisect_left(ends, pair[1], key=lambda end: end[1])
         if length:
             before[pair] = ends[length - 1]
@@ -311,17 +314,7 @@ def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return rising[::-1]
 
 
-def _trimmed(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
-    """What agrees at the start, what is left in the middle, and what agrees at the end."""
-    head = list(_agreeing(old, new))
-    old, new = old[len(head) :], new[sum(len(lines) for _, lines in head) :]
-    tail = list(_agreeing(old[::-1], new[::-1]))
-    yield from head
-    yield old[: len(old) - len(tail)], new[: len(new) - sum(len(lines) for _, lines in tail)]
-    yield from reversed(tail)
-
-
-def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequence[Item], Sequence[str]]]:
+def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[Stretch]:
     start = 0
     for item in old:
         lines = new[start : start + _length(item)]
@@ -337,37 +330,33 @@ def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[tuple[Sequenc
 
 def _refit(old: Sequence[Item], new: Sequence[str]) -> list[Item]:
     blocks = [number for number, item in enumerate(old) if isinstance(item, Block)]
-    flat = []
+    lines = []
     for item in old:
-        flat += [item] if isinstance(item, str) else item.lines
+        lines += [item] if isinstance(item, str) else item.lines
     if not blocks:
-        return [line for _, line in _remasked(flat, new)]
+        return [line for _, line in _remasked(lines, new)]
     # The lines around a block stay lines, or a gap would swallow the one that changed.
-    before = min(blocks[0], len(new))
-    after = min(len(old) - 1 - blocks[-1], len(new) - before)
-    members = flat[blocks[0] : len(flat) - (len(old) - 1 - blocks[-1])]
-    inside = sorted(_remasked(members, new[before : len(new) - after]))
-    is_open = any(map(_is_open, old))
-    known = set(members)
-    block = Block(
-        [line for place, line in inside if not is_open or (place < len(members) and line in known)], is_open
-    )
-    head = _refit(flat[: blocks[0]], new[:before])
-    return [*head, block, *_refit(flat[blocks[0] + len(members) :], new[len(new) - after :])]
+    before, after = blocks[0], len(old) - 1 - blocks[-1]
+    start = min(before, len(new))
+    end = max(start, len(new) - after)
+    members = lines[before : len(lines) - after]
+    inside = sorted(_remasked(members, new[start:end]))
+    if is_open := any(map(_is_open, old)):
+        known = set(members)
+        inside = [(place, line) for place, line in inside if place < len(members) and line in known]
+    block = Block([line for _, line in inside], is_open)
+    return [*_refit(lines[:before], new[:start]), block, *_refit(lines[len(lines) - after :], new[end:])]
 
 
 def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
     """Each new line with the masks of the old one that it stands for, and that one's place."""
-    if len(old) == len(new) == 1:
-        return [(0, _carry_masks(old[0], new[0]))]
-    pairs = pair_lines(old, new)
+    pairs = pair_lines(old, new) if len(old) + len(new) > 2 else {}
     places = {index: place for place, index in pairs.items()}
     spare = (place for place in range(len(old)) if place not in pairs)
     lines = []
     for index, line in enumerate(new):
         place = places[index] if index in places else next(spare, len(old))
-        masked = _carry_masks(old[place], line) if place < len(old) else line
-        lines.append((place, masked))
+        lines.append((place, _carry_masks(old[place], line) if place < len(old) else line))
     return lines
 
 
@@ -388,7 +377,7 @@ def _carry_masks(old: str, new: str) -> str:
 
 def _find_value(before: str, mask: str, after: str, line: str, start: int) -> re.Match[str] | None:
     """A value that fits the mask, known by the word before it or else by the one after it."""
-    left = re.escape(_first_word(before[::-1])[::-1]) or r"(?<![\w.])"
+    left = re.escape(_first_word(before[-40:][::-1])[::-1]) or r"(?<![\w.])"
     right = re.escape(_first_word(after)) or "$"
     patterns = [f"{left}(.{{1,500}}?){right}"]
     if mask != TEXT:
@@ -411,7 +400,7 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
     changes = []
     number = 1
     literal = old.replace("{~", "{\0").split("\n")  # a mask is text here
-    for before, after in stretches(literal, new.replace("{~", "{\0").split("\n")):
+    for before, after in _stretches(literal, new.replace("{~", "{\0").split("\n")):
         if list(before) != list(after):
             changes.append((number, _written(before), list(after)))
         number += len(before)

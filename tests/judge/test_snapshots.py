@@ -124,6 +124,12 @@ def test_the_order_of_a_list_counts(tmp_path):
     assert reported(tmp_path, [{"a": 1}, {"a": 2}], [{"a": 2}, {"a": 1}]).verdict == "fail"
 
 
+def test_in_any_order_a_mask_leaves_an_item_to_its_equal(tmp_path):
+    snapshot = ["{~any-order}", "{~id}", "a"]
+    assert reported(tmp_path, ["a", "x"], snapshot).verdict == "pass"
+    assert reported(tmp_path, ["b", "x"], snapshot).verdict == "fail"
+
+
 def test_a_report_file_must_be_json(tmp_path):
     with pytest.raises(SuiteError, match="is not JSON"):
         reported(tmp_path, NOW, "{oops")
