@@ -199,11 +199,8 @@ def _report_diff(snapshot: Any, report: Report, seen: Observation) -> list[str]:
     value, spelling = report_value(report, seen, volatile), Spelling(seen)
     if isinstance(snapshot, str) and is_stand_in(snapshot):
         return json_content(value, seen).diff(snapshot)
-    wanted = comparable(
-        snapshot,
-        lambda text: spelling.for_comparing(spelling.of_snapshot(masks.plain_stream(text))),
-        volatile,
-    )
+    wanted = comparable(snapshot, lambda text: spelling.of_snapshot(masks.plain_stream(text)), volatile)
+    wanted = map_text(wanted, spelling.for_comparing)
 
     def diff_to(found: Any) -> list[str]:
         return json_diff(wanted, json_with_masks_of(wanted, map_text(found, spelling.for_comparing)))

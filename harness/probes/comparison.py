@@ -68,11 +68,9 @@ class Outputs:
     @cached_property
     def document(self) -> Any:
         """The report, without its volatile values."""
-        report = self.run.report
-        assert report
-        return comparable(
-            report.document, lambda text: self._spelt(text.replace("\r\n", "\n")), report.spec.volatile
-        )
+        assert self.run.report
+        document, volatile = self.run.report.document, self.run.report.spec.volatile
+        return comparable(document, lambda text: self._spelt(text.replace("\r\n", "\n")), volatile)
 
     def text(self, name: str) -> str:
         data = self.entries[name].data
@@ -158,9 +156,8 @@ class Comparison:
         mismatch = None if self.agree(name) else self._mismatch(name, [self.theirs])
         problem = mismatch and judge(mismatch)
         if problem and rerun:
-            mismatch = self._mismatch(
-                name, [self.theirs, *(one for one in self.reruns if name in one.entries)]
-            )
+            reruns = [one for one in self.reruns if name in one.entries]
+            mismatch = self._mismatch(name, [self.theirs, *reruns])
             problem = mismatch and judge(mismatch)
         return problem
 

@@ -52,9 +52,7 @@ def parity(
     suite: Suite, options: Options, against: str | None, repo: Path | None, progress: Progress = SILENT
 ) -> Result:
     if against is not None and not against.strip():
-        raise SuiteError(
-            "--against is empty", "Name a release, or leave it out to use the reference platform."
-        )
+        raise SuiteError("--against is empty", "Name a release, or leave it out for the reference platform.")
     if not against and not suite.table.reference:
         raise SuiteError(f"{suite.path}: reference: parity needs this key, or --against RELEASE")
     if options.environment == ALL or (repo and options.cases):
@@ -153,9 +151,8 @@ def _checks_of(comparison: Comparison) -> Iterator[Check]:
 def _check_stream(comparison: Comparison, name: str) -> Check:
     rerun = True
     if name == "stderr":  # it holds a JVM's warnings and a logger's lines, so only numbers are worth a rerun
-        rerun = (
-            len({re.sub(_NO_WORD, "", side.text(name)) for side in (comparison.ours, comparison.theirs)}) == 1
-        )
+        words = {re.sub(_NO_WORD, "", side.text(name)) for side in (comparison.ours, comparison.theirs)}
+        rerun = len(words) == 1
     difference = comparison.problem(name, _where_it_differs, rerun=rerun)
     if not difference:
         return Check(name, "pass")
@@ -195,9 +192,8 @@ def _check_files(comparison: Comparison) -> Iterator[Check]:
             f"If they may differ, set may_write = [{brief(min(changes))}] in case.toml. "
             "A --repo tree gets one from: native-smoke add"
         )
-        yield Check(
-            "side-effects", "fail", f"it leaves other files than the reference: {listed}{example}", hint
-        )
+        message = f"it leaves other files than the reference: {listed}{example}"
+        yield Check("side-effects", "fail", message, hint)
         return
     for pattern in free:
         if _writes_to(pattern, theirs.run.seen) and not _writes_to(pattern, ours.run.seen):
@@ -226,9 +222,8 @@ def _check_reports(comparison: Comparison) -> Check:
             groups[path_text(difference.at, any_index=True), difference.kind].append(difference)
     query = report.spec.findings
     if not groups:
-        return Check(
-            "parity", "pass", f"{count(len(report.findings), 'finding') if query else 'the reports'} compared"
-        )
+        amount = count(len(report.findings), "finding") if query else "the reports"
+        return Check("parity", "pass", f"{amount} compared")
     findings = {at for at, _ in query.nodes(report.document)} if query else set()
     summaries = {
         "missing": "is missing",
@@ -311,33 +306,30 @@ def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
     seen, step = theirs.seen, theirs.step
     if _shows_work(theirs):
         return
+    is_silent = bool(ours.stdout) and not seen.stdout
+    if seen.exit_code == 0 and _is_unwanted_usage(theirs):
+        problem = "it only prints its usage"
+        hint = "Check args. If that text is meant, say so with stdout_matches or stderr_matches."
+    elif seen.exit_code and (is_silent or not _ends_as_expected(suite, theirs)):
+        problem = f"it exited {seen.exit_code} with no sign of work"
+        hint = (
+            "If that is how it ends on such input, a case must say so with exit_code.\n"
+            "--repo takes its args from [run], and its exit codes from cases with files and those args."
+        )
+    else:
+        return
     where = f"in step {step.number} " if step.number else ""
     said = first_lines(decoded(seen.stderr or seen.stdout))
-    if seen.exit_code == 0 and _is_unwanted_usage(theirs):
-        raise NoVerdict(
-            f"the reference does not run: {where}it only prints its usage{said}",
-            "Check args. If that text is meant, say so with stdout_matches or stderr_matches.",
-        )
-    if seen.exit_code == 0:
-        return
-    is_silent = bool(ours.stdout) and not seen.stdout
-    if seen.exit_code not in _exit_codes(suite, theirs) or is_silent or check_output(theirs).blocks:
-        raise NoVerdict(
-            f"the reference does not run: {where}it exited {seen.exit_code} with no sign of work{said}",
-            "If that is how it ends on such input, a case must say so with exit_code.\n"
-            "--repo takes its args from [run], and its exit codes from cases with files and those args.",
-        )
+    raise NoVerdict(f"the reference does not run: {where}{problem}{said}", hint)
 
 
-def _exit_codes(suite: Suite, run: StepRun) -> set[int]:
-    """Those that the suite knows a working run to have."""
-    if run.case.fixture is None:
-        return {run.step.table.exit_code}
-    codes: set[int] = set()
-    for case in suite.cases:
-        if case.files():
-            codes.update(step.table.exit_code for step in case.steps if step.args == run.step.args)
-    return codes
+def _ends_as_expected(suite: Suite, run: StepRun) -> bool:
+    """A --repo tree has no expectations, so it may end as any case with files and the same args does."""
+    steps = [run.step]
+    if run.case.fixture is not None:
+        steps = [step for case in suite.cases if case.files() for step in case.steps]
+    codes = {step.table.exit_code for step in steps if step.args == run.step.args}
+    return run.seen.exit_code in codes and not check_output(run).blocks
 
 
 def _has_report(run: StepRun) -> bool:
@@ -364,7 +356,7 @@ def _shows_work(run: StepRun) -> bool:
 
 def _is_unwanted_usage(run: StepRun) -> bool:
     """A case may expect that text, or make a wrong call on purpose."""
-    is_wrong_call = run.step.table.args and run.step.table.exit_code
+    is_wrong_call = run.step.table.args and run.step.table.exit_code and run.seen.exit_code
     return run.outcome == "refused" and not is_wrong_call and check_output(run).verdict != "pass"
 
 

@@ -65,13 +65,11 @@ class SameResult:
                 yield name, problem
         for comparison in comparisons:
             run = comparison.theirs.run
-            is_logged = (
-                run.report or run.seen.stdout or last.theirs.changed
-            )  # else stderr is all that it yields
+            has_other_output = run.report or run.seen.stdout or last.theirs.changed  # then stderr is a log
             for name in comparison.streams():
                 label = "the report" if name == "report" else name
                 label += f" of step {run.step.number}" if run.step.number else ""
-                if name != "stderr" or not is_logged:
+                if name != "stderr" or not has_other_output:
                     yield label, self._problem(comparison, name, variables)
 
     def _problem(self, comparison: Comparison, name: str, variables: Sequence[str]) -> str | None:

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from harness.errors import SuiteError
 from harness.file_format import is_native_code
-from harness.judge import masks, side_effects, snapshots
+from harness.judge import masks, snapshots
 from harness.judge.attempt import Attempt
 from harness.judge.binary_content import outline_of
 from harness.judge.json_diff import json_with_masks_of, map_text
 from harness.judge.mask_values import TEXT
 from harness.judge.masks import ANY, ARCHIVE, EXACT, GAP, MAX_SNAPSHOT
+from harness.judge.side_effects import accountable, changed_paths, file_matches, files_of, pair_names
 from harness.judge.snapshots import Content, split_heading
 from harness.judge.step_run import StepRun, report_bytes
 from harness.judge.version import stated_version
@@ -144,9 +145,7 @@ class Capture:
                     if GAP in new_lines:
                         self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
                     if TEXT in new_lines:
-                        self.notes.append(
-                            f"WARNING: a line of {label} varies whole, so any text passes there."
-                        )
+                        self.notes.append(f"WARNING: a line of {label} varies whole, so any text passes.")
                     return first_line + merged
         return first_line + self._stand_in(label, contents, old)
 
@@ -233,10 +232,10 @@ class Capture:
         old, allowed = self.case.files_after(), self.case.table.may_write
         caches = cache_patterns(runs, allowed, old or {})
         patterns = [*allowed, *caches]
-        writes = any(side_effects.changed_paths(run.start, run.seen.after, patterns) for run in runs)
+        writes = any(changed_paths(run.start, run.seen.after, patterns) for run in runs)
         if old is None and not writes and not repository_results(runs[0]):
             return EndState(None, caches, facts_of(runs, {}, {}, patterns, self._name_of))
-        old = side_effects.files_of(old or {})
+        old = files_of(old or {})
         after = {}
         named = self._name_files(runs, old, patterns)
         for name, paths in named.items():
@@ -244,7 +243,7 @@ class Capture:
             after[name] = entry._replace(executable=runs[0].seen.after[paths[0]].executable)
         facts = facts_of(runs, after, named, patterns, self._name_of)
         if not after:  # git would not keep an empty after/
-            changes = side_effects.changed_paths(runs[0].start, runs[0].seen.after, patterns)
+            changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
             if set(changes.values()) == {"added"}:
                 return EndState(None, [*caches, *map(glob.escape, changes)], facts)
         return EndState(after, caches, facts)
@@ -267,17 +266,15 @@ class Capture:
     def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:
         """The path of each file that after/ must hold, and its name there."""
         names = {}
-        for path in [*side_effects.accountable(run, patterns), *repository_results(run)]:
+        for path in [*accountable(run, patterns), *repository_results(run)]:
             plain = path.removesuffix(".exe") if run.seen.windows else path
             names[path] = path if path in run.start else self._name_of(plain)
-        names |= {path: name for name, path in side_effects.pair_names(old, run).items()}
+        names |= {path: name for name, path in pair_names(old, run).items()}
         return dict(sorted(names.items()))
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
         def fits(entry: Entry) -> bool:
-            return all(
-                side_effects.file_matches(entry, run.seen.after[path], path, run) for path, run in found
-            )
+            return all(file_matches(entry, run.seen.after[path], path, run) for path, run in found)
 
         if old and fits(old):
             return old
@@ -341,11 +338,8 @@ def _json_text(value: Any) -> str:
 
 def _files_named(run: StepRun, name: str, files: Collection[str]) -> list[str]:
     """In the order in which that stream, or the report, first names them."""
-    data = (
-        report_bytes(run.step.report, run.seen)
-        if name == "report" and run.step.report
-        else getattr(run.seen, name)
-    )
+    spec = run.step.report
+    data = report_bytes(spec, run.seen) if spec and name == "report" else getattr(run.seen, name)
     text = snapshots.stream_content((data or b"")[:MAX_SNAPSHOT], run.seen, name).text
     return list(dict.fromkeys(masks.named_files(text, files)))
 

@@ -222,6 +222,18 @@ def test_a_cases_own_masks_hold(tmp_path):
     smoke("parity", write_files(folder, files | {"one/case.toml": 'stdout_file = "out"'})).expect(0)
 
 
+def test_a_masked_name_stands_for_one_file(tmp_path):
+    after = {"one/after/{~number}.sql": "a\n", "one/after/a.py": "a"}
+    for ours, code in ("echo a > 0.sql", 0), ("echo a > 0.sql; echo a > 1.sql", 1):
+        smoke("parity", write_files(scripts(tmp_path, ours, "echo a > 1.sql"), after)).expect(code)
+
+
+def test_an_archive_that_varies_on_the_reference_is_compared_by_its_members(tmp_path):
+    script = "cd $TMPDIR; echo WORD > a; touch -d @$$ a; sleep 0.1; tar cf $OLDPWD/out.tar a"
+    folder = scripts(tmp_path, script.replace("WORD", "ours"), script.replace("WORD", "theirs"))
+    smoke("parity", folder).expect(1, "out.tar differs at line 3", "'theirs'", "'ours'")
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "case", "code", "phrase"),
     [
