@@ -33,12 +33,21 @@ pytestmark = pytest.mark.usefixtures("here")
 
 SAMPLE = {"a.txt": "wait 1ms\n", "b.txt": "two\n"}
 RANDOM = "$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')"
+SLOWED_RUNS = reruns.slowed_runs
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
+    """Paused runs take seconds, and only show timings and thread counts."""
     monkeypatch.setattr(reruns, "CLOCK_TICK", 0)
+    monkeypatch.setattr(reruns, "slowed_runs", lambda *_: [])
     monkeypatch.setattr(new_snapshots, "MOST_RUNS", 4)
+
+
+@pytest.fixture
+def slowed(monkeypatch, no_waiting):
+    monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
+    monkeypatch.setattr(reruns, "slowed_runs", SLOWED_RUNS)
 
 
 def tool(script):
@@ -100,6 +109,7 @@ def test_a_mask_holds_its_value_to_what_was_seen(varying, masked, healthy, broke
     assert not is_green(f'echo "8 files, {healthy}"')
 
 
+@pytest.mark.usefixtures("slowed")
 def test_what_never_moves_is_a_result_whatever_its_label():
     cores = os.cpu_count()
     said = (
@@ -142,22 +152,21 @@ def test_a_fixed_moment_is_a_result_though_it_moves_with_the_time_zone():
     assert text("expected.txt") == "2001-09-09 01:46:40\n"
 
 
-@pytest.mark.parametrize(
-    ("clock", "printed", "masked"),
-    [
-        ("%s", "took $((end - start))s", "took {~duration}"),
-        ("%s", "elapsed: $((end - start))", "elapsed: {~number 0+}"),
-        ("%s%2N", "ticks $((end - start))", "ticks {~number 0+}"),
-    ],
-)
-def test_a_real_timing_stays_free_however_coarse(monkeypatch, clock, printed, masked):
-    monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
-    script = f'start=$(date +{clock}); sleep NAP; end=$(date +{clock}); echo "7 files, {printed}"'
-    add(script.replace("NAP", "0.05"))
-    assert text("expected.txt") == f"7 files, {masked}\n"
-    assert is_green(script.replace("NAP", "1.1"))
+TIMED = """
+now() { date '+%s %s%2N'; }
+set -- $(now) $(sleep NAP; now)
+echo "7 files, took $(($3 - $1))s"; echo "elapsed: $(($3 - $1))"; echo "ticks $(($4 - $2))"
+"""
 
 
+@pytest.mark.usefixtures("slowed")
+def test_a_real_timing_stays_free_however_coarse():
+    add(TIMED.replace("NAP", "0.05"))
+    assert text("expected.txt") == "7 files, took {~duration}\nelapsed: {~number 0+}\nticks {~number 0+}\n"
+    assert is_green(TIMED.replace("NAP", "1.1"))
+
+
+@pytest.mark.usefixtures("slowed")
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes two cores to take one away")
 def test_the_number_of_cores_is_seen_to_move():
     add('echo "$(nproc) threads, $(nproc) at once, 2 files"')
@@ -336,7 +345,7 @@ def test_a_tool_that_sorts_is_held_to_its_order():
 
 
 def test_lines_that_move_or_come_and_go():
-    add("seq 9 | shuf; { echo start; seq $(($$ % 1000 + 1)) | sed 's/^/at /'; echo done 7; } >&2")
+    add('seq 9 | shuf; { echo start; seq $(($$ % 1000 + 1)) | sed "s/^/job $$ at /"; echo done 7; } >&2')
     assert is_green()
     assert text("expected-stderr.txt").endswith("{~lines}\ndone 7\n")
     assert not is_green("seq 8 | shuf; { echo start; echo done 7; } >&2")
@@ -465,6 +474,12 @@ def test_accept_keeps_the_masks_that_somebody_wrote():
     assert Path("new/out").read_bytes() == wanted.replace("\n", "\r\n").encode()
     assert is_green()
     assert accept() == ""
+
+
+def test_accept_does_not_move_a_mask_to_a_result_that_changed():
+    add("echo 7; echo $$")
+    accept("echo 8; echo $$")
+    assert text("expected.txt") == "8\n{~number 0+}\n"
 
 
 def test_accept_takes_over_written_files():
