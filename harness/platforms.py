@@ -13,9 +13,8 @@ CPU_LEVELS = {
     "x64": ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"),
     "arm64": ("armv8-a", "armv8.1-a", "armv8.2-a"),
 }
-_WORDS: dict[str, dict[str, str]] = tomllib.loads(
-    Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-)
+_WORDS_FILE = Path(__file__).with_suffix(".toml")
+_WORDS: dict[str, dict[str, str]] = tomllib.loads(_WORDS_FILE.read_text(encoding="utf-8"))
 ARCHITECTURES = tuple(_WORDS["architectures"])
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _TAG_ENDINGS = {

@@ -69,9 +69,10 @@ def bisect_releases(
         if test(tag) != expected:
             raise _wrong_end(trials[tag], expected)
     low, high = narrow(tags, test)
-    left_out = [
-        tag for tag in published.left_out if not version_of(tag) or oldest < version_key(tag) < newest
-    ]
+    left_out = []
+    for tag in published.left_out:
+        if not version_of(tag) or oldest < version_key(tag) < newest:
+            left_out.append(tag)
     return Answer(tags[low], tags[low + 1 : high], trials[tags[high]], left_out)
 
 

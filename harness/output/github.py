@@ -28,8 +28,9 @@ def annotations(result: Result, cases_folder: Path | None = None) -> list[str]:
     commands = []
     for level, blocks in (("error", True), ("warning", False)):
         chosen = [problem for problem in problems if problem.blocks == blocks]
-        # If there are too many, the last one counts the rest.
-        shown = chosen if len(chosen) <= MOST_ANNOTATIONS else chosen[: MOST_ANNOTATIONS - 1]
+        shown = chosen
+        if len(chosen) > MOST_ANNOTATIONS:
+            shown = chosen[: MOST_ANNOTATIONS - 1]  # the last one counts the rest
         for problem in shown:
             file = _case_file(problem, cases_folder)
             commands.append(_command(level, problem.heading, problem.explanation, file))

@@ -66,12 +66,8 @@ class ReportReader:
         if own.get("path_is_key"):
             own["path"] = f"$['{PARENT_KEY}']"
         keys = _with_preset(own)
-        if own.get("allow_empty"):  # it adds to the preset's, whether this table or the suite's names that
-            below = (
-                [allow.text for allow in inherited.allow_empty] if inherited and "preset" not in own else []
-            )
-            kept = [text for text in _SARIF["allow_empty"] if own.get("preset") or text in below]
-            keys["allow_empty"] = kept + own["allow_empty"]
+        if own.get("allow_empty"):
+            keys["allow_empty"] = _allowed_by_preset(own, inherited) + own["allow_empty"]
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
         for key, value in keys.items():
@@ -109,6 +105,13 @@ class ReportReader:
         if path not in self.schemas:
             self.schemas[path] = ReportSchema(path)
         return self.schemas[path]
+
+
+def _allowed_by_preset(own: dict[str, Any], inherited: ReportSpec | None) -> list[str]:
+    """`allow_empty` adds to the preset's queries, whether this table or the suite's names the preset."""
+    if inherited and "preset" not in own:
+        return [allow.text for allow in inherited.allow_empty if allow.text in _SARIF["allow_empty"]]
+    return _SARIF["allow_empty"] if own.get("preset") else []
 
 
 def _with_preset(own: dict[str, Any]) -> dict[str, Any]:

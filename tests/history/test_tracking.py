@@ -162,6 +162,16 @@ def test_each_suite_platform_and_environment_has_its_own_baseline(history):
     assert "skipped history: nothing was compared" in said(made)
 
 
+@pytest.mark.parametrize("stricter", ["host", "box"])
+def test_two_environments_give_the_file_one_size_check_and_it_is_the_worse(history, stricter):
+    history.configure('[environments.box]\nimage = "any"\n')
+    cases = case(), case(env="box")
+    for env in ("host", "box"):
+        history.pin(result(*cases, size=10**7 if env == stricter else 10**8), env=env)
+    [file] = history.track(result(*cases, size=10**8), environment="all").artifacts
+    assert [(check.check, check.verdict) for check in file.checks] == [("checksum", "pass"), ("size", "warn")]
+
+
 def test_an_allowed_flake_turns_red_in_its_third_result_in_a_row(history):
     def outcome(verdict):
         return history.track(result(case(verdict=verdict, allow_flaky=True))).verdict
