@@ -24,7 +24,7 @@ def record(scenario, code, commit):
     for title, noted in notes.items():
         if not all(noted.get("prints", {}).values()):
             raise SystemExit(f"{title} does not print all of these: {noted['prints']}")
-    text = yaml.safe_dump(notes, sort_keys=False, default_flow_style=None, width=110)
+    text = yaml.safe_dump(notes, sort_keys=False, default_flow_style=None, width=200)
     (RECORDED / f"{scenario.__name__}.yml").write_text(f"# Recorded from {commit}.\n{text}")
 
 

@@ -7,8 +7,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from xml.etree import ElementTree
+
+import tomlkit
 
 from specimen.build import build
 from specimen.release_server import ReleaseServer
@@ -18,7 +21,12 @@ HERE = Path(__file__).resolve().parent
 RECORDED = HERE / "recorded"
 # What depends on the clock, the machine or the compiler is recorded by its type alone.
 UNSTABLE = {"harness", "started", "seconds", "cpu", "cores", "python", "sha256", "size", "glibc_symbols"}
-PROSE = {"message", "hint"}
+PROSE = {"message", "hint", "cause"}
+# A check that passes is recorded only if the manual names it.
+NAMED_CHECKS = {
+    *("also", "archive", "asset", "build-path", "checksum", "claim", "exec-bit", "format", "libraries"),
+    *("max_size", "min_cpu", "min_glibc", "min_macos", "signature", "static", "version"),
+}
 
 
 class Recorder:
@@ -29,11 +37,12 @@ class Recorder:
         self.server = ReleaseServer("example/specimen")
         self.notes = {}
         self.transcript = []  # all that was printed and written, prose included
+        self.cleanup = ExitStack()
         self._scratch = folder
         self._code = code
 
     def __enter__(self):
-        self.server.__enter__()
+        self.cleanup.enter_context(self.server)
         (self._scratch / "tmp").mkdir()
         self._env = {
             "GITHUB_API_URL": self.server.api_url,
@@ -48,7 +57,7 @@ class Recorder:
         return self
 
     def __exit__(self, *error):
-        self.server.__exit__(*error)
+        self.cleanup.close()
 
     def publish(self, fault=None, tag="v0.3.1"):
         self.server.publish(tag, {"tool": build(fault, version=tag[1:]).read_bytes()})
@@ -59,9 +68,32 @@ class Recorder:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
-    def command(self, line, *phrases, cwd=".", env=None):
+    def write_all(self, files, under="."):
+        """A table is written as TOML, and a script is made executable."""
+        for name, content in files.items():
+            path = self.write(
+                f"{under}/{name}", tomlkit.dumps(content) if isinstance(content, dict) else content
+            )
+            if path.read_bytes().startswith((b"#!", b"\x7fELF")):
+                path.chmod(0o755)
+
+    def edit(self, name, old, new):
+        text = (self.folder / name).read_text()
+        assert old in text, text
+        self.write(name, text.replace(old, new))
+
+    def enter(self, name):
+        """Goes on in a new, empty folder."""
+        self.folder = self._scratch / "work" / name
+        self.folder.mkdir(parents=True)
+
+    def export(self, **variables):
+        self._env |= variables
+
+    def command(self, line, *phrases, cwd=".", env=None, stdin=b""):
         """Notes the exit code, and those of the phrases that were printed."""
-        done = smoke(*shlex.split(line, comments=True), cwd=self.folder / cwd, env=self._env | (env or {}))
+        words = shlex.split(line, comments=True)
+        done = smoke(*words, cwd=self.folder / cwd, env=self._env | (env or {}), stdin=stdin)
         self._begin(f"native-smoke {line}", done, phrases)
         return done
 
@@ -80,6 +112,7 @@ class Recorder:
         self.transcript.append(json.dumps(_stable(done.result, UNSTABLE), indent=1))
         self.note("result", _stable(done.result, UNSTABLE | PROSE) if whole else _outline(done.result))
         self.note("junit", _junit(junit, whole))
+        assert done.code == 0 or re.search("<(failure|error)", junit.read_text())
         return done
 
     def pytest(self, line, *phrases):
@@ -108,6 +141,14 @@ class Recorder:
         names = sorted(path.relative_to(self.folder).as_posix() for path in self.folder.glob(pattern))
         masked = [re.sub(r"\d{8}T\d+Z(\.\w+)\.[0-9a-f]{8}", r"TIME\1.HASH", name) for name in names]
         self._last.setdefault("files", {}).update({name: masked.count(name) for name in masked})
+
+    def note_checks(self, result, *names):
+        """The verdicts of these checks, wherever in the result they stand."""
+        stored = json.loads((self.folder / result).read_bytes())
+        checks = [
+            check for part in (stored, *stored["artifacts"], *stored["cases"]) for check in part["checks"]
+        ]
+        self.note("checks", _verdicts([check for check in checks if check["check"] in names]))
 
     def _begin(self, title, done, phrases):
         while title in self.notes:
@@ -153,26 +194,39 @@ def _stable(value, masked):
 def _outline(result):
     outline = {key: result[key] for key in ("verdict", "command", "release")}
     for artifact in result["artifacts"]:
-        outline[f"file {artifact['platform']}"] = _verdicts(artifact["checks"])
+        checks = [check for check in artifact["checks"] if _objects(check) or _is_promised(check)]
+        outline.setdefault(f"file {artifact['platform']}", {}).update(_verdicts(checks))
     for case in result["cases"]:
         title = f"{case['case']} [{case['variant']}]" if case["variant"] else case["case"]
-        exits = " ".join(str(run["exit_code"]) for run in case["runs"])
-        notes = {"verdict": case["verdict"], "exits": exits}
-        for check in case["checks"]:
-            if check["verdict"] not in ("pass", "skipped"):
-                # A [known_issue] matches on the message, so its first line is more than prose.
-                notes[check["check"]] = f"{check['verdict']}: {check['message'].splitlines()[0]}"
+        if case["env"] != "host":
+            title += f" in {case['env']}"
+        notes = {"verdict": case["verdict"], "exits": " ".join(str(run["exit_code"]) for run in case["runs"])}
+        if case["emulated"]:
+            notes["emulated"] = True
+        for check in filter(_objects, case["checks"]):
+            notes[f"step {check['step']} {check['check']}" if check["step"] else check["check"]] = check[
+                "verdict"
+            ]
         outline[f"case {title}"] = notes
-    if result["checks"]:
-        outline["run"] = _verdicts(result["checks"])
+    if checks := [check for check in result["checks"] if _objects(check) and check["check"] != "run"]:
+        outline["run"] = _verdicts(checks)
     return outline
 
 
+def _is_promised(check):
+    return check["check"] in NAMED_CHECKS and check["verdict"] == "pass"
+
+
+def _objects(check):
+    return check["verdict"] not in ("pass", "skipped")
+
+
 def _verdicts(checks):
-    found = {}
-    for check in checks:
-        found.setdefault(check["check"], set()).add(check["verdict"])
-    return {name: " ".join(sorted(verdicts)) for name, verdicts in found.items()}
+    """The worst for each name."""
+    order = ["skipped", "pass", "warn", "known", "flaky", "error", "fail"]
+    return {
+        check["check"]: check["verdict"] for check in sorted(checks, key=lambda c: order.index(c["verdict"]))
+    }
 
 
 def _junit(path, with_passes):
@@ -180,6 +234,6 @@ def _junit(path, with_passes):
     for test in ElementTree.parse(path).iter("testcase"):
         ends = [end for end in test if end.tag in ("failure", "error", "skipped")]
         outcome = " ".join(f"{end.tag} {end.get('type', '')}".strip() for end in ends)
-        if with_passes or outcome.startswith(("failure", "error")):
+        if with_passes or (outcome.startswith(("failure", "error")) and test.get("name") != "run"):
             suites.setdefault(test.get("classname"), {})[test.get("name")] = outcome or "passed"
     return suites

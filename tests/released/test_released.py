@@ -8,11 +8,16 @@ import yaml
 from tests.released.recorder import RECORDED, Recorder, differences
 from tests.released.scenarios import SCENARIOS
 
+MARKS = {"emulation": pytest.mark.qemu, "audit_of_a_suite": pytest.mark.registry}
+
 
 @pytest.mark.skipif(
     (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="recorded on linux-x64"
 )
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
+@pytest.mark.parametrize(
+    "scenario",
+    [pytest.param(each, id=each.__name__, marks=MARKS.get(each.__name__, ())) for each in SCENARIOS],
+)
 def test_the_recorded_behaviour_holds(scenario, tmp_path):
     recorded = yaml.safe_load((RECORDED / f"{scenario.__name__}.yml").read_bytes())
     with Recorder(tmp_path) as user:

@@ -1,4 +1,4 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 native-smoke add . added --repo sample:
   exit: 0
   files: {added/case.toml: 1, added/repo/app.py: 1}

@@ -1,4 +1,4 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 'native-smoke run --case breaking --variants  # non-ascii-path':
   exit: 1
   result:
@@ -7,8 +7,7 @@
     release: v0.3.1
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case breaking: {verdict: pass, exits: '1'}
-    case breaking [non-ascii-path]: {verdict: fail, exits: '1', crash: 'fail: it printed an error on stderr and
-        exited 1', json: 'fail: stdout is empty, and stderr has'}
+    case breaking [non-ascii-path]: {verdict: fail, exits: '1', crash: fail, json: fail}
   junit:
     released.linux-x64.host: {'breaking [non-ascii-path]': failure crash}
 'native-smoke run --case breaking --variants  # needs-home':
@@ -19,7 +18,7 @@
     release: v0.3.1
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case breaking: {verdict: pass, exits: '1'}
-    case breaking [no-home]: {verdict: fail, exits: None, crash: 'fail: it died of SIGSEGV'}
+    case breaking [no-home]: {verdict: fail, exits: None, crash: fail}
   junit:
     released.linux-x64.host: {'breaking [no-home]': failure crash}
 'native-smoke run --case breaking --variants  # cut-at-64k':
@@ -30,8 +29,7 @@
     release: v0.3.1
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case breaking: {verdict: pass, exits: '1'}
-    case breaking [large-report]: {verdict: fail, exits: '1', json: "fail: stdout is cut off after 65,536 bytes:\
-        \ \u2026'\\n        \"layer\": \"literal\"\\n      },\\n   '"}
+    case breaking [large-report]: {verdict: fail, exits: '1', json: fail}
   junit:
     released.linux-x64.host: {'breaking [large-report]': failure json}
 native-smoke run --case breaking --save-variants:
@@ -44,6 +42,6 @@ native-smoke run --case 'breaking?*':
     command: run
     release: v0.3.1
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
-    case breaking-no-home: {verdict: fail, exits: None, crash: 'fail: it died of SIGSEGV'}
+    case breaking-no-home: {verdict: fail, exits: None, crash: fail}
   junit:
     released.linux-x64.host: {breaking-no-home: failure crash}

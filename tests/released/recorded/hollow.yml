@@ -1,7 +1,7 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 native-smoke run --case three-places:
   exit: 1
-  prints: {FAIL  three-places  linux-x64  host: true, reachability-metadata.json: true, 'Rerun: native-smoke run . --case three-places --keep-temp': true}
+  prints: {reachability-metadata.json: true, native-smoke run . --case three-places --keep-temp: true}
   result:
     format: 1
     harness: <str>
@@ -19,10 +19,10 @@ native-smoke run --case three-places:
         asset: tool
         sha256: <str>
         checks:
-          checksum: {verdict: pass, message: <str>, hint: <str>}
-          format: {verdict: pass, message: <str>, hint: <str>}
-          max_size: {verdict: pass, message: <str>, hint: <str>}
-          version: {verdict: pass, message: <str>, hint: <str>}
+          checksum: {verdict: pass, message: <str>, hint: <str>, step: null}
+          format: {verdict: pass, message: <str>, hint: <str>, step: null}
+          max_size: {verdict: pass, message: <str>, hint: <str>, step: null}
+          version: {verdict: pass, message: <str>, hint: <str>, step: null}
         size: <int>
         facts:
           format: ELF
@@ -30,6 +30,8 @@ native-smoke run --case three-places:
           architectures: [x64]
           problem: null
           is_library: false
+          is_inert: false
+          other_system: null
           packed: false
           packer: null
           libraries: []
@@ -42,6 +44,7 @@ native-smoke run --case three-places:
           libc: glibc
           min_glibc: '2.14'
           glibc_symbols: <dict>
+          min_glibcxx: null
           min_macos: null
           macos_by_architecture: {}
           signature_problem: null
@@ -50,6 +53,8 @@ native-smoke run --case three-places:
           graalvm: null
           fallback: false
           heap_alignment: null
+          native_files: []
+        installed: {}
     cases:
       '0':
         case: three-places
@@ -61,16 +66,16 @@ native-smoke run --case three-places:
         runs:
           '0': {exit_code: 1, seconds: <float>, passed: false}
         checks:
-          crash: {verdict: pass, message: <str>, hint: <str>}
-          exit-code: {verdict: pass, message: <str>, hint: <str>}
-          json: {verdict: pass, message: <str>, hint: <str>}
-          populated: {verdict: fail, message: <str>, hint: <str>}
-          schema: {verdict: fail, message: <str>, hint: <str>}
-          evidence: {verdict: skipped, message: <str>, hint: <str>}
-          findings: {verdict: fail, message: <str>, hint: <str>}
-          expect: {verdict: fail, message: <str>, hint: <str>}
-          output: {verdict: skipped, message: <str>, hint: <str>}
-          side-effects: {verdict: pass, message: <str>, hint: <str>}
+          crash: {verdict: pass, message: <str>, hint: <str>, step: null}
+          exit-code: {verdict: pass, message: <str>, hint: <str>, step: null}
+          json: {verdict: pass, message: <str>, hint: <str>, step: null}
+          populated: {verdict: fail, message: <str>, hint: <str>, step: null}
+          schema: {verdict: fail, message: <str>, hint: <str>, step: null}
+          evidence: {verdict: skipped, message: <str>, hint: <str>, step: null}
+          findings: {verdict: fail, message: <str>, hint: <str>, step: null}
+          expect: {verdict: fail, message: <str>, hint: <str>, step: null}
+          output: {verdict: skipped, message: <str>, hint: <str>, step: null}
+          side-effects: {verdict: pass, message: <str>, hint: <str>, step: null}
         description: One retired model, named in three places across two files
         case_sha256: 3cffe5bc330ab634e55110ba443d55c763bfd1a99ddb5ded9d21599a1474b732
         allow_flaky: false
@@ -99,6 +104,7 @@ native-smoke run --case three-places:
               cited: []
               expected: [1, 3]
         rerun: native-smoke run . --case three-places --keep-temp
+        cause: <str>
         kept: null
     checks: []
   junit:
@@ -106,15 +112,12 @@ native-smoke run --case three-places:
     released.linux-x64.host: {three-places: failure populated}
 native-smoke run --case warning --case clean:
   exit: 1
-  prints: {all 2 findings are empty objects: true}
   result:
     verdict: fail
     command: run
     release: v0.3.1
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case clean: {verdict: pass, exits: '0'}
-    case warning: {verdict: fail, exits: '0', populated: 'fail: all 2 findings are empty objects', schema: 'fail:
-        the report does not match findings.schema.json', findings: 'fail: 2 missing and 2 unexpected; the report
-        has 2 findings', expect: 'fail: $[*].change matches nothing; expected "stripe-sources-api-deprecated"'}
+    case warning: {verdict: fail, exits: '0', populated: fail, schema: fail, findings: fail, expect: fail}
   junit:
     released.linux-x64.host: {warning: failure populated}

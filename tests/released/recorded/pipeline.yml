@@ -1,9 +1,14 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 native-smoke matrix:
   exit: 0
   matrix:
     include:
     - {platform: linux-x64, env: host, runner: ubuntu-24.04}
+native-smoke matrix --apt:
+  exit: 0
+  matrix:
+    include:
+    - {platform: linux-x64, env: host, runner: ubuntu-24.04, apt: ''}
 native-smoke inspect:
   exit: 0
   result:
@@ -20,7 +25,7 @@ native-smoke gate . whole.json --release v0.3.1:
     verdict: pass
     command: gate
     release: v0.3.1
-    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass, bytes: pass}
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case breaking: {verdict: pass, exits: '1'}
     case clean: {verdict: pass, exits: '0'}
     case missing-path: {verdict: pass, exits: '3'}
@@ -36,19 +41,19 @@ native-smoke gate . part.json --release v0.3.1:
     verdict: error
     command: gate
     release: v0.3.1
-    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass, bytes: pass}
+    file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
     case clean: {verdict: pass, exits: '0'}
-    case breaking: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case missing-path: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case report-file: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case three-places: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case two-places: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case validate: {verdict: error, exits: '', result: 'error: no job reported this case'}
-    case warning: {verdict: error, exits: '', result: 'error: no job reported this case'}
+    case breaking: {verdict: error, exits: '', result: error}
+    case missing-path: {verdict: error, exits: '', result: error}
+    case report-file: {verdict: error, exits: '', result: error}
+    case three-places: {verdict: error, exits: '', result: error}
+    case two-places: {verdict: error, exits: '', result: error}
+    case validate: {verdict: error, exits: '', result: error}
+    case warning: {verdict: error, exits: '', result: error}
     run: {result: error}
   junit:
-    released.linux-x64.host: {breaking: error result, missing-path: error result, report-file: error result, three-places: error
-        result, two-places: error result, validate: error result, warning: error result}
+    released.linux-x64.host: {breaking: error result, missing-path: error result, report-file: error result, three-places: error result, two-places: error result, validate: error result, warning: error
+        result}
     released.gate: {result: error result}
 'native-smoke gate . whole.json --release v0.3.1  # other bytes':
   exit: 1

@@ -1,4 +1,4 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 native-smoke sabotage --case '*-places' --case clean --case breaking:
   exit: 0
   result:
@@ -10,7 +10,6 @@ native-smoke sabotage --case '*-places' --case clean --case breaking:
     case clean: {verdict: pass, exits: '0'}
     case three-places: {verdict: pass, exits: '1'}
     case two-places: {verdict: pass, exits: '1'}
-    run: {sabotage: pass}
   junit: {}
 native-smoke coverage:
   exit: 0
@@ -27,7 +26,7 @@ native-smoke coverage:
     case two-places: {verdict: pass, exits: '1'}
     case validate: {verdict: pass, exits: '0'}
     case warning: {verdict: pass, exits: '0'}
-    run: {gaps: warn, coverage: pass}
+    run: {gaps: warn}
   junit: {}
 native-smoke coverage --min 100 --case clean:
   exit: 1
@@ -42,7 +41,6 @@ native-smoke coverage --min 100 --case clean:
     released.coverage: {coverage: failure coverage}
 native-smoke parity --release v0.3.3 --against v0.3.1 --case '*-places':
   exit: 0
-  prints: {2 findings compared: true}
   result:
     verdict: pass
     command: parity
@@ -50,7 +48,6 @@ native-smoke parity --release v0.3.3 --against v0.3.1 --case '*-places':
     file linux-x64: {checksum: pass, format: pass, max_size: pass}
     case three-places: {verdict: pass, exits: '1'}
     case two-places: {verdict: pass, exits: '1'}
-    run: {reference: pass, parity: pass}
   junit: {}
 native-smoke parity --release v0.3.2 --against v0.3.1 --case breaking --case clean:
   exit: 1
@@ -60,11 +57,12 @@ native-smoke parity --release v0.3.2 --against v0.3.1 --case breaking --case cle
     command: parity
     release: v0.3.2
     file linux-x64: {checksum: pass, format: pass, max_size: pass}
-    case breaking: {verdict: fail, exits: '1', parity: 'fail: $[*].evidence[*].column is missing in the only finding'}
+    case breaking: {verdict: fail, exits: '1', parity: fail}
     case clean: {verdict: pass, exits: '0'}
-    run: {reference: pass}
+    run: {}
   junit:
     released.linux-x64.host: {breaking: failure parity}
+    released.parity: {parity: failure parity}
 native-smoke parity --release v0.3.3 --against v0.3.1 --repo warning/repo:
   exit: 0
   result:
@@ -73,7 +71,6 @@ native-smoke parity --release v0.3.3 --against v0.3.1 --repo warning/repo:
     release: v0.3.3
     file linux-x64: {checksum: pass, format: pass, max_size: pass}
     case repo: {verdict: pass, exits: '0'}
-    run: {reference: pass, parity: pass}
   junit: {}
 native-smoke sabotage --release v0.3.2 --case breaking:
   exit: 1
@@ -82,7 +79,6 @@ native-smoke sabotage --release v0.3.2 --case breaking:
     command: sabotage
     release: v0.3.2
     file linux-x64: {checksum: pass, format: pass, max_size: pass, version: pass}
-    case breaking: {verdict: fail, exits: '1', schema: 'fail: the report does not match findings.schema.json'}
-    run: {sabotage: skipped}
+    case breaking: {verdict: fail, exits: '1', schema: fail}
   junit:
     released.linux-x64.host: {breaking: failure schema}

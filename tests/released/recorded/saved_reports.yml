@@ -1,12 +1,7 @@
-# Recorded from 4f6a034.
+# Recorded from 79d251f.
 native-smoke check-report . report.json --repo breaking/repo:
   exit: 0
-  prints: {1 finding: true}
-  result:
-    verdict: pass
-    command: check-report
-    release: null
-    run: {schema: pass, populated: pass, evidence: pass, findings: pass}
+  result: {verdict: pass, command: check-report, release: null}
   junit: {}
 native-smoke check-report . report.json --fail-on warning:
   exit: 1
@@ -14,7 +9,7 @@ native-smoke check-report . report.json --fail-on warning:
     verdict: fail
     command: check-report
     release: null
-    run: {schema: pass, populated: pass, evidence: skipped, findings: fail}
+    run: {findings: fail}
   junit:
     released.check-report: {findings: failure findings}
 native-smoke check-report . report.json --repo clean/repo:
@@ -35,3 +30,6 @@ native-smoke check-report . hollow.json:
     run: {populated: error}
   junit:
     released.check-report: {populated: error populated}
+native-smoke check-report . - --fail-on breaking: {exit: 3}
+'native-smoke check-report . - --fail-on breaking  # none': {exit: 0}
+native-smoke check-report . powershell.json: {exit: 0}

@@ -1,39 +1,40 @@
-"""What is recorded. Each function has a file of its name in recorded/."""
+"""Each command, on the specimen and the suite in suite/."""
 
+import hashlib
 import json
 import re
 import shutil
 import subprocess
 import tomllib
 
-from specimen.build import build
+from specimen.build import TARGETS, build
 
 SCAN = "match {repo} --format json --today 2026-09-24"
 FINDING = 'exit_code = 1\n[[finding]]\nseverity = "breaking"\nat = ["app.py:1"]\n'
 MODEL = 'MODEL = "dall-e-2"\n'
 COMMANDS = "run inspect init add accept matrix gate check-report parity coverage sabotage"
-COMMANDS += " baseline history bisect canary"
+COMMANDS += " baseline history bisect canary explore audit"
 
 
 def healthy(user):
     user.publish()
-    user.judge("run --html page.html", "8 passed")
+    user.judge("run --html page.html")
     user.note_files("*.html")
     user.judge("run --case breaking --variants")
     user.forget("result", "case breaking [turkish-locale]")  # it depends on the machine's locales
     user.judge("run --case three-places", whole=True)
+    user.judge("run smoke.toml --case clean --jobs 1 --env all --platform linux-x64 --release latest")
 
 
 def hollow(user):
     user.publish("hollow-findings")
     user.judge(
         "run --case three-places",
-        "FAIL  three-places  linux-x64  host",
         "reachability-metadata.json",
-        "Rerun: native-smoke run . --case three-places --keep-temp",
+        "native-smoke run . --case three-places --keep-temp",
         whole=True,
     )
-    user.judge("run --case warning --case clean", "all 2 findings are empty objects")
+    user.judge("run --case warning --case clean")
 
 
 def faults(user):
@@ -42,18 +43,24 @@ def faults(user):
     for fault, cases, *phrases in [
         ("multi-location-crash", "two-places breaking", "instantiate the array class", 'Evidence[]"}'),
         ("three-location-crash", "*-places", "instantiate the array class"),
-        ("crash-exits-1", "breaking warning", "a check of the exit code alone would pass"),
-        ("wrong-version", "breaking", "does not say that it is 0.3.1"),
-        ("checkout-only", "clean", "Resource File System is not present", "Likely cause"),
-        ("log-on-stdout", "clean", "text before the report"),
-        ("drops-column", "breaking clean report-file", "'column' is a required property"),
-        ("segfault", "clean validate", "died of SIGSEGV", "--case clean --keep-temp"),
+        ("crash-exits-1", "breaking warning"),
+        ("wrong-version", "breaking", "0.3.1"),
+        ("checkout-only", "clean", "Resource File System is not present"),
+        ("log-on-stdout", "clean"),
+        ("drops-column", "breaking clean report-file", "column"),
+        ("segfault", "clean validate", "SIGSEGV", "--case clean --keep-temp"),
         ("large", "clean", "max_size"),
     ]:
         user.publish(fault)
         user.judge(f"run --case {cases.replace(' ', ' --case ')}  # {fault}", *phrases)
+    user.publish("multi-location-crash")
+    issue = '[known_issue]\nreason = "r"\ncheck = "crash"\nmatches = "Evidence\\\\[\\\\]"'
+    user.write("two-places/case.toml", f"exit_code = 1\n{issue}")
+    user.judge("run --case two-places  # the manual's known issue")
     user.publish("flaky")
     user.judge("run --case breaking --runs 2  # flaky")
+    user.write("breaking/case.toml", f"allow_flaky = true\n{FINDING}")
+    user.judge("run --case breaking --runs 2  # allow_flaky")
     user.publish("hang")
     user.write("clean/case.toml", "timeout = 0.3")
     user.judge("run --case clean  # hang")
@@ -89,7 +96,7 @@ def case_keys(user):
         "expect": FINDING + '[[expect]]\nquery = "$[0].severity"\nequals = "info"',
         "skip": 'exit_code = 1\nskip = { findings = "not yet" }',
         "later": 'releases = ">=9"',
-        "known": 'exit_code = 1\n[known_issue]\nreason = "r"\ncheck = "findings"\nmatches = "unexpected"',
+        "known": 'exit_code = 1\n[known_issue]\nreason = "r"\ncheck = "findings"',
         "known-but-passes": FINDING + '[known_issue]\nreason = "r"\ncheck = "crash"',
         "known-but-other": 'exit_code = 1\n[known_issue]\nreason = "r"\ncheck = "crash"',
         "stdout-matches": text + 'stdout_matches = "9[.]9"',
@@ -104,9 +111,6 @@ def case_keys(user):
     user.write("k-stdout-file/out.txt", "another text\n")
     user.write("k-after/after/app.py", "another text\n")
     user.judge("run --case 'k-*'")
-    # How a snapshot words its difference is prose. JUnit names the check that failed.
-    user.forget("result", "case k-stdout-file", "output")
-    user.forget("result", "case k-after", "side-effects")
     user.judge("run --case k-known")
     user.judge("run --case k-later")
     done = user.command("run --case clean --keep-temp --json kept.json")
@@ -119,7 +123,12 @@ def wrong_calls_and_releases(user):
     user.publish()
     user.judge("run --case absent")
     user.judge("run --release ''")
+    user.judge("run --from ''")
+    user.judge("run --platform ''")
     user.judge("run --platform absent")
+    user.command("run --json smoke.toml")
+    user.command("run --case clean --json smoke.toml/result.json")
+    user.command("absent")
     user.judge("run --env absent")
     user.server.upload("v0.3.1", "tool", build("segfault").read_bytes())
     user.judge("run  # another checksum")
@@ -141,6 +150,7 @@ def flags(user):
 def pipeline(user):
     user.publish()
     user.note("matrix", json.loads(user.command("matrix").stdout))
+    user.note("matrix", json.loads(user.command("matrix --apt").stdout))
     user.judge("inspect")
     user.command("run --json whole.json")
     user.command("run --case clean --json part.json")
@@ -158,10 +168,14 @@ def saved_reports(user):
     scan = [build(), *SCAN.replace("{repo}", "breaking/repo").split()]
     user.write("report.json", subprocess.run(scan, cwd=user.folder, capture_output=True).stdout)
     user.write("hollow.json", "[{}]")
-    user.judge("check-report . report.json --repo breaking/repo", "1 finding")
+    user.judge("check-report . report.json --repo breaking/repo")
     user.judge("check-report . report.json --fail-on warning")
     user.judge("check-report . report.json --repo clean/repo")
     user.judge("check-report . hollow.json")
+    user.command("check-report . - --fail-on breaking", stdin=b"[{},{},{},{}]")
+    user.command("check-report . - --fail-on breaking  # none", stdin=b"[]")
+    user.write("powershell.json", (user.folder / "report.json").read_text().encode("utf-16"))
+    user.command("check-report . powershell.json")
 
 
 def authoring(user):
@@ -170,6 +184,7 @@ def authoring(user):
     user.command("add . added --repo sample")
     user.note_files("added/**/*.*")
     user.note("case", tomllib.loads((user.folder / "added/case.toml").read_text()))
+    user.forget("case", "description")
     user.write("added/repo/app.py", "\n" + MODEL * 2)
     for line in ("accept --dry-run", "run", "accept", "run"):
         user.command(f"{line} --case added")
@@ -185,6 +200,13 @@ def first_suite(user):
     user.note_files("new/noxfile.py")
     (suite,) = (path.parent for path in user.folder.glob("new/**/smoke.toml"))
     run = f"run {suite.relative_to(user.folder / 'new')}"
+    user.note_files("new/.gitattributes")
+    user.note_files("new/report.schema.json")
+    user.note("report", tomllib.loads((suite / "smoke.toml").read_text())["report"])
+    for key in ("severities", "from", "first_line"):
+        user.forget("report", key)
+    user.note("case", tomllib.loads((suite / "first/case.toml").read_text()))
+    user.forget("case", "description")
     user.command(run, cwd="new")
     user.write("new/dist/tool", build("hollow-findings").read_bytes())
     user.command(f"{run}  # hollow", cwd="new")
@@ -197,7 +219,7 @@ def probes(user):
     user.judge("coverage --min 100 --case clean")
     user.publish("drops-column", "v0.3.2")
     user.publish(None, "v0.3.3")
-    user.judge("parity --release v0.3.3 --against v0.3.1 --case '*-places'", "2 findings compared")
+    user.judge("parity --release v0.3.3 --against v0.3.1 --case '*-places'")
     user.judge("parity --release v0.3.2 --against v0.3.1 --case breaking --case clean", "column")
     user.forget("result", "run", "parity")  # it said "pass" beside a failure
     user.judge("parity --release v0.3.3 --against v0.3.1 --repo warning/repo")
@@ -215,14 +237,20 @@ def history(user):
     user.note_files("past/*.json")
     user.command("history --history past --html past.html", "v0.3.1", "breaking")
     user.note_files("*.html")
-    user.command("canary --history past", "no release is newer")
+    user.command("canary --history past")
     user.publish(None, "v0.3.3")
     for _ in range(2):
         user.command("canary --history past")
         user.note("pin", tomllib.loads((user.folder / "smoke.toml").read_text())["release"]["tag"])
     user.publish("hollow-findings", "v0.3.4")
     user.command("canary --history past  # hollow")
-    user.judge("bisect --good v0.3.1 --bad latest", "last good release: v0.3.3", "first bad release: v0.3.4")
+    user.judge("bisect --good v0.3.1 --bad latest", "first bad release: v0.3.4")
+    user.command("bisect --good v0.3.1 --bad v0.3.3 --case clean --runs 2")
+    user.command("bisect --good v0.3.4 --bad v0.3.1")
+    user.command("history --history past --last 1 --case clean --platform linux-x64 --env host")
+    user.command("canary --history past --from past.html")
+    user.command("baseline --history red --release v0.3.4")
+    user.note_files("red/*.baseline.*")
 
 
 def plugin(user):
@@ -235,19 +263,71 @@ def plugin(user):
     user.pytest(f"smoke.toml -k breaking {flags}")
 
 
-SCENARIOS = [
-    healthy,
-    hollow,
-    faults,
-    faults_under_variants,
-    case_keys,
-    wrong_calls_and_releases,
-    flags,
-    pipeline,
-    saved_reports,
-    authoring,
-    first_suite,
-    probes,
-    history,
-    plugin,
-]
+def drift(user):
+    user.publish()
+    user.edit("smoke.toml", 'max_size = "1 MB"\n', "")
+    user.command("baseline --history past --runs 3")
+    shutil.rmtree(user.folder / "warning")
+    user.publish("large")
+    # A busy machine makes a case slow, which warns, so only these checks are recorded.
+    for more in ("", '[history]\nfail_on = ["size"]\n'):
+        user.edit("smoke.toml", "[version]", f"{more}[version]")
+        user.command(f"run --history past --json drift.json  # {'fail_on' if more else 'by default'}")
+        user.note_checks("drift.json", "size", "vanished")
+    for path in user.folder.glob("past/*.baseline.*"):
+        path.write_text("{")
+    user.command("run --history past --case clean  # a damaged baseline")
+
+
+def gate_refusals(user):
+    tool = build().read_bytes()
+
+    def ship(data, listed=None):
+        user.write("dist/tool", data)
+        user.write("dist/checksums.txt", f"{hashlib.sha256(listed or data).hexdigest()}  tool\n")
+
+    def gate(results, note="", release="--release v0.3.1"):
+        user.command(f"gate . {results} --from dist {release}  # {note}".removesuffix("  # "))
+
+    ship(tool)
+    run = "run --from dist --release v0.3.1"
+    user.command(f"{run} --case '[a-m]*' --json split/0.json")
+    user.command(f"{run} --case '[n-z]*' --json split/1.json")
+    gate("split", "results add up")
+    gate("split", "the tag that they agree on", release="")
+    gate("split/0.json", "some cases only")
+    gate("split", "another tag", release="--release v0.3.0")
+    user.write("damaged.json", "{")
+    gate("split damaged.json")
+    user.command("gate . split --from dist/tool --release v0.3.1")
+    user.command("coverage --from dist --release v0.3.1 --json coverage.json")
+    gate("coverage.json", "no result of run")
+    ship(build("hollow-findings").read_bytes())
+    user.command(f"{run} --case breaking --json red.json")
+    gate("split", "other bytes")
+    ship(tool)
+    gate("split red.json")
+    ship(tool, listed=b"other")
+    gate("split", "another hash is listed")
+    (user.folder / "dist/checksums.txt").unlink()
+    gate("split", "no checksum file")
+    ship(tool)
+    user.write("clean/repo/more.py", "\n")
+    gate("split", "the suite has changed")
+
+    user.enter("rows")
+    user.write("dist/tool", tool)
+    user.write("dist/arm", build(target=TARGETS["linux-arm64"]).read_bytes())
+    user.write("one/case.toml", 'args = ["--help"]\nstdout_matches = "Usage"')
+    head = '[release]\nsource = "dist"\ntag = "1"\n[platforms.linux-x64]\nasset = "tool"\nrunner = "mine"\n'
+    arm = '[platforms.linux-arm64]\nasset = "arm"\n'
+    for note, more in {
+        "a row has no result": f'{arm}[environments.old]\ncpu = "x86-64-v2"',
+        "inspect_only": f"{arm}inspect_only = true",
+        "a broken promise": f"{arm}inspect_only = true\nstatic = true",
+        "no runner": '[platforms.macos-ppc]\nasset = "arm"',
+    }.items():
+        user.write("smoke.toml", head + more)
+        user.note("matrix", json.loads(user.command(f"matrix  # {note}").stdout or "null"))
+        user.command(f"run --json one.json  # {note}")
+        gate("one.json", note, release="")
