@@ -5,15 +5,15 @@ import struct
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from harness.errors import NoVerdict
 
-PUBLIC, PRIVATE, STATIC, FINAL, TRANSIENT = 0x1, 0x2, 0x8, 0x10, 0x80
+PUBLIC, PRIVATE, STATIC, TRANSIENT = 0x1, 0x2, 0x8, 0x80
 ABSTRACT, SYNTHETIC, ENUM = 0x400, 0x1000, 0x4000
-UTF8, CLASS, STRING, FIELD, METHOD, INTERFACE_METHOD, HANDLE, METHOD_TYPE = 1, 7, 8, 9, 10, 11, 15, 16
+UTF8, CLASS, STRING, METHOD, INTERFACE_METHOD, HANDLE = 1, 7, 8, 10, 11, 15
 
 _PRIMITIVES = {"Z": "boolean", "B": "byte", "C": "char", "S": "short", "V": "void"}
 _PRIMITIVES |= {"I": "int", "J": "long", "F": "float", "D": "double"}
@@ -116,20 +116,25 @@ def _read_type(text: str, at: int) -> tuple[Type, int]:
 
 
 @dataclass(eq=False)
-class Member:
+class ClassMember:
     owner: "ClassFile"
     flags: int
     name: str
+    descriptor: str
     erased: Signature
     generic: Signature
-    annotations: Annotations = field(default_factory=dict)
+    annotations: Annotations
     code: bytes = b""
     code_end: int = 0  # where its handlers and tables start in the file
 
     @property
+    def is_field(self) -> bool:
+        return not self.descriptor.startswith("(")
+
+    @property
     def key(self) -> str:
         """As metadata tells it from the class's others: `name`, or `name(int,a.B)`."""
-        if self.owner.is_field(self):
+        if self.is_field:
             return self.name
         return f"{self.name}({','.join(map(str, self.erased.parameters))})"
 
@@ -138,15 +143,10 @@ class Member:
         return self.generic.types[0]
 
     def __str__(self) -> str:
-        # A lambda's body is named after the method that it is written in.
-        name = re.sub(r"^lambda\$(.+)\$\d+$", r"\1", self.name)
+        name = self.name
+        if name.startswith("lambda$"):  # lambda$main$0 is written in main
+            name = name.removeprefix("lambda$").rpartition("$")[0] or name
         return f"{short_name(self.owner.name)}.{name}"
-
-
-class _Details(NamedTuple):
-    fields: dict[str, Member]
-    methods: dict[tuple[str, str], Member]
-    attributes: dict[str, int]
 
 
 class ClassFile:
@@ -160,9 +160,13 @@ class ClassFile:
             self.flags = self.u2(at)
             self.name = self.class_name(self.u2(at + 2))
             self.parent = self.class_name(self.u2(at + 4)) if self.u2(at + 4) else ""
-            self.interfaces = [self.class_name(index) for index in self.u2_list(at + 6)]
-            self._members_start = at + 8 + 2 * len(self.interfaces)
+            interfaces = self.u2_list(at + 6)
+            self.parents = [self.parent, *map(self.class_name, interfaces)]
+            self._members_start = at + 8 + 2 * len(interfaces)
             self.references = [self.class_name(index) for index in self._class_constants]
+            self._class_attributes, end = self._attributes(self._skip_members())
+            if end != len(data):  # it is damaged, though nothing may ever ask for its end
+                raise ValueError
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -189,6 +193,16 @@ class ClassFile:
                 places.append(0)
                 next(indices, None)
         self._places, self._class_constants = array("I", places), classes
+        return at
+
+    def _skip_members(self) -> int:
+        data, at = self.data, self._members_start
+        for _ in ("fields", "methods"):
+            at += 2
+            for _member in range(self.u2(at - 2)):
+                at += 8
+                for _attribute in range(data[at - 2] << 8 | data[at - 1]):
+                    at += 6 + _u4(data, at + 2)[0]
         return at
 
     def u2(self, at: int) -> int:
@@ -244,26 +258,21 @@ class ClassFile:
         with self.reading():
             return [self.text(self.operand(index)) for index in self.constants(STRING)]
 
-    @property
-    def fields(self) -> list[Member]:
-        return list(self._details.fields.values())
+    @cached_property
+    def fields(self) -> list[ClassMember]:
+        return [member for member in self._members.values() if member.is_field]
+
+    @cached_property
+    def methods(self) -> list[ClassMember]:
+        return [member for member in self._members.values() if not member.is_field]
 
     @property
-    def methods(self) -> list[Member]:
-        return list(self._details.methods.values())
-
-    @property
-    def constructors(self) -> list[Member]:
+    def constructors(self) -> list[ClassMember]:
         return [method for method in self.methods if method.name == "<init>"]
 
-    def member(self, name: str, descriptor: str = "") -> Member | None:
+    def member(self, name: str, descriptor: str = "") -> ClassMember | None:
         """A method if the descriptor is a method's, and else a field."""
-        if descriptor.startswith("("):
-            return self._details.methods.get((name, descriptor))
-        return self._details.fields.get(name)
-
-    def is_field(self, member: Member) -> bool:
-        return self._details.fields.get(member.name) is member
+        return self._members.get((name, descriptor if descriptor.startswith("(") else ""))
 
     @property
     def is_record(self) -> bool:
@@ -272,40 +281,38 @@ class ClassFile:
     @cached_property
     def annotations(self) -> Annotations:
         with self.reading():
-            return self._annotations(self._details.attributes)
+            return self._annotations(self._class_attributes)
 
     @cached_property
     def generic(self) -> Signature:
         with self.reading():
-            if at := self._details.attributes.get("Signature"):
+            if at := self._class_attributes.get("Signature"):
                 return read_signature(self.text(self.u2(at)))
-        return Signature([], [], [Type(name) for name in [self.parent, *self.interfaces]])
+        return Signature([], [], [Type(name) for name in self.parents])
 
     @cached_property
     def permitted(self) -> list[str]:
         """The subtypes of a sealed class."""
-        at = self._details.attributes.get("PermittedSubclasses")
-        if not at:
-            return []
+        at = self._class_attributes.get("PermittedSubclasses")
         with self.reading():
-            return [self.class_name(index) for index in self.u2_list(at)]
+            return [self.class_name(index) for index in self.u2_list(at)] if at else []
 
     @cached_property
     def bootstraps(self) -> list[tuple[str, tuple[int, ...]]]:
         """For each kind of invokedynamic, the name of its factory and the constants passed to it."""
         found = []
-        if at := self._details.attributes.get("BootstrapMethods"):
+        if at := self._class_attributes.get("BootstrapMethods"):
             for _ in range(self.u2(at)):
                 arguments = self.u2_list(at + 4)
                 found.append((self.member_reference(self.u2(at + 2))[1], arguments))
                 at += 4 + 2 * len(arguments)
         return found
 
-    def handlers(self, method: Member) -> list[int]:
+    def handlers(self, method: ClassMember) -> list[int]:
         at = method.code_end
         return [self.u2(at + 6 + 8 * row) for row in range(self.u2(at))]
 
-    def local_types(self, method: Member) -> dict[tuple[int, int], Type]:
+    def local_types(self, method: ClassMember) -> dict[tuple[int, int], Type]:
         """The generic type of a local variable, by its slot and where it begins. `javac -g` writes these."""
         attributes, _ = self._attributes(method.code_end + 2 + 8 * self.u2(method.code_end))
         types = {}
@@ -315,47 +322,32 @@ class ClassFile:
                 types[slot, start] = read_signature(self.text(signature)).types[0]
         return types
 
-    def check_length(self) -> None:
-        """A class that is cut short is damaged, though nothing may ever ask for its end."""
-        data, at = self.data, self._members_start
+    @cached_property
+    def _members(self) -> dict[tuple[str, str], ClassMember]:
+        """By name and descriptor. Metadata names a field without its type, so that descriptor is left out."""
+        members = {}
+        at = self._members_start
         with self.reading():
             for _ in ("fields", "methods"):
                 at += 2
                 for _member in range(self.u2(at - 2)):
-                    at += 8
-                    for _attribute in range(data[at - 2] << 8 | data[at - 1]):
-                        at += 6 + _u4(data, at + 2)[0]
-            if self._attributes(at)[1] != len(data):
-                raise ValueError
+                    member, at = self._read_member(at)
+                    members[member.name, "" if member.is_field else member.descriptor] = member
+        return members
 
-    @cached_property
-    def _details(self) -> _Details:
-        fields, methods = {}, {}
-        at = self._members_start
-        with self.reading():
-            for kind in ("fields", "methods"):
-                at += 2
-                for _ in range(self.u2(at - 2)):
-                    member, descriptor, at = self._read_member(at)
-                    if kind == "fields":
-                        fields[member.name] = member
-                    else:
-                        methods[member.name, descriptor] = member
-            return _Details(fields, methods, self._attributes(at)[0])
-
-    def _read_member(self, at: int) -> tuple[Member, str, int]:
-        flags, name, descriptor = struct.unpack_from(">3H", self.data, at)
+    def _read_member(self, at: int) -> tuple[ClassMember, int]:
+        flags, name, descriptor = self.u2(at), self.text(self.u2(at + 2)), self.text(self.u2(at + 4))
         attributes, end = self._attributes(at + 6)
-        erased = generic = read_signature(self.text(descriptor))
+        erased = generic = read_signature(descriptor)
         if "Signature" in attributes:
             declared = read_signature(self.text(self.u2(attributes["Signature"])))
             if len(declared.parameters) == len(erased.parameters):  # it omits those that javac adds
                 generic = declared
-        member = Member(self, flags, self.text(name), erased, generic, self._annotations(attributes))
+        member = ClassMember(self, flags, name, descriptor, erased, generic, self._annotations(attributes))
         if code := attributes.get("Code"):
             member.code_end = code + 8 + min(_u4(self.data, code + 4)[0], 0xFFFF)
             member.code = self.data[code + 8 : member.code_end]
-        return member, self.text(descriptor), end
+        return member, end
 
     def _attributes(self, at: int) -> tuple[dict[str, int], int]:
         """Where each one's content starts, and where they end."""
@@ -412,6 +404,10 @@ def classes_in(value: Any) -> Iterator[Type]:
             yield from classes_in(inner)
 
 
-def annotation(holder: ClassFile | Member, *names: str) -> dict[str, Any] | None:
+def annotation(holder: ClassFile | ClassMember, *names: str) -> dict[str, Any] | None:
     """The elements of the first annotation that has one of these simple names."""
     return next((found for name, found in holder.annotations.items() if short_name(name) in names), None)
+
+
+def is_annotated(holder: ClassFile | ClassMember, *names: str) -> bool:
+    return annotation(holder, *names) is not None

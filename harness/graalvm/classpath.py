@@ -6,16 +6,18 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
 from harness.errors import NoVerdict, SuiteError
-from harness.graalvm.classfile import ClassFile, Member
+from harness.graalvm.classfile import ClassFile, ClassMember
+from harness.graalvm.libraries import libraries
 from harness.text import decoded, format_size
 
 MAX_JAR = 1_000_000_000
@@ -24,40 +26,23 @@ MAX_UNPACKED = 1_000_000_000  # of all classes and nested jars
 MAX_FILE = 32_000_000  # of one class or metadata file
 
 _CLASS_FILE = re.compile(r"(?:META-INF/versions/(\d{1,4})/)?([^-.]+)\.class")
-_NESTED_JAR = re.compile(r"(BOOT|WEB)-INF/lib/[^/]+\.jar")
-_OWN_CLASSES = re.compile(r"^(BOOT|WEB)-INF/classes/")
-_SHADED = re.compile(r"\.(jarjar|shaded?|shadow|repackaged|relocated|thirdparty|third_party|vendor)\.")
 _MOVED = re.compile(r"(.+)\.(com\.(fasterxml|google)|org\.(apache|slf4j))\.")
-# Under these, the next name is a project's and not a module's.
-_HOSTS = re.compile(
-    r"(com|io)\.(github|gitlab)\.|com\.(google|amazon|amazonaws|microsoft|oracle|ibm|fasterxml|squareup)\."
-    r"|org\.(apache|eclipse|codehaus|jboss|jetbrains|springframework)\.|net\.(sf|sourceforge)\.|\w\w\.(co|ac|com)\."
-)
-# Libraries that the rules know. A jar that holds one of them is taken to bundle its libraries.
-_KNOWN = (
-    *("com.fasterxml.", "tools.jackson.", "com.google.gson.", "com.google.protobuf.", "org.eclipse.yasson."),
-    *(
-        "picocli.",
-        "org.kohsuke.args4j.",
-        "com.beust.",
-        "com.google.common.",
-        "org.slf4j.",
-        "kotlin.",
-        "scala.",
-    ),
-)
+_NESTED_JARS = ("BOOT-INF/lib", "WEB-INF/lib")
+_DOMAINS = ("com.", "org.", "net.", "io.", "javax.", "jakarta.")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
+@dataclass(eq=False)
 class File:
-    def __init__(self, origin: str, size: int, load: Callable[[], bytes]) -> None:
-        self.origin, self.size, self._load = origin, size, load
+    origin: str
+    size: int
+    load: Callable[[], bytes]
 
     def read(self, limit: int = MAX_FILE) -> bytes:
         if self.size > limit:
             raise NoVerdict(f"{self.origin} is over the limit of {format_size(limit)} for one file")
         try:
-            return self._load()
+            return self.load()
         except _ZIP_FAULTS as fault:
             raise NoVerdict(f"{self.origin} is damaged: {fault}", "Build or download it again.") from None
 
@@ -84,10 +69,8 @@ def folder_files(folder: Path) -> Iterator[tuple[str, File]]:
         for name in sorted(names):
             path = Path(parent, name)
             if path.is_file():
-                yield (
-                    path.relative_to(folder).as_posix(),
-                    File(str(path), path.stat().st_size, path.read_bytes),
-                )
+                file = File(str(path), path.stat().st_size, path.read_bytes)
+                yield path.relative_to(folder).as_posix(), file
 
 
 @contextmanager
@@ -103,7 +86,8 @@ class ClassPath:
         self.files: dict[str, list[File]] = {}  # all but classes, in the order of the path
         self.users: defaultdict[str, list[ClassFile]] = defaultdict(list)
         self.main_class = ""
-        self._children: defaultdict[str, list[ClassFile]] = defaultdict(list)
+        self.supertypes = cache(self._supertypes)
+        self._children: defaultdict[str, list[str]] = defaultdict(list)
         self._stack = stack
         self._entries = self._unpacked = 0
         self._own: set[str] = set()  # the classes of the first jar, and of folders
@@ -145,7 +129,7 @@ class ClassPath:
             ) from None
         for entry in jar.infolist():
             if not entry.filename.endswith("/"):
-                name = _OWN_CLASSES.sub("", entry.filename)
+                name = entry.filename.removeprefix("BOOT-INF/classes/").removeprefix("WEB-INF/classes/")
                 yield name, File(f"{name} in {label}", entry.file_size, partial(_unzip, jar, entry))
 
     def _add(
@@ -159,7 +143,7 @@ class ClassPath:
                 version = int(found[1] or 0)
                 if version >= classes.get(found[2], (0,))[0]:
                     classes[found[2]] = version, file
-            elif not nested and _NESTED_JAR.fullmatch(name):
+            elif not nested and name.endswith(".jar") and name.rpartition("/")[0] in _NESTED_JARS:
                 jars.append(file)
             else:
                 files[name] = file
@@ -186,63 +170,50 @@ class ClassPath:
             )
 
     def _add_class(self, name: str, found: ClassFile, own: bool) -> None:
-        found.check_length()
         if found.name != name:  # Java would not load it from here
             return
         self.classes[name] = found
         if own:
             self._own.add(name)
-        for parent in [found.parent, *found.interfaces]:
-            self._children[parent].append(found)
+        for parent in found.parents:
+            self._children[parent].append(name)
         for reference in found.references:
             self.users[reference].append(found)
 
-    def lineage(self, name: str) -> list[ClassFile]:
-        """A class, then its superclasses, as far as the class path holds them."""
-        found: dict[str, ClassFile] = {}
-        while name in self.classes and name not in found:
-            found[name] = self.classes[name]
-            name = found[name].parent
-        return list(found.values())
+    def held(self, names: Iterable[str]) -> list[ClassFile]:
+        return [self.classes[name] for name in names if name in self.classes]
 
-    def supertypes(self, name: str) -> list[str]:
+    def superclasses(self, name: str) -> list[ClassFile]:
+        """A class, then its superclasses, as far as the class path holds them."""
+        return self.held(_reachable([name], lambda one: [found.parent for found in self.held([one])]))
+
+    def _supertypes(self, name: str) -> list[str]:
         """The type itself and all that it extends or implements, nearest first."""
-        found, seen = [name], {name}
-        for one in found:
-            if known := self.classes.get(one):
-                new = [parent for parent in [known.parent, *known.interfaces] if parent not in seen]
-                seen.update(new)
-                found += new
-        return found
+        return _reachable([name], lambda one: self.classes[one].parents if one in self.classes else [])
+
+    def hierarchy(self, name: str) -> list[ClassFile]:
+        """Those of its supertypes that the class path holds."""
+        return self.held(self.supertypes(name))
 
     def extends(self, name: str, *endings: str) -> bool:
         """Libraries are often moved to another package, so a supertype is known by how its name ends."""
         return any(parent.endswith(endings) for parent in self.supertypes(name))
 
     def subtypes(self, name: str) -> list[ClassFile]:
-        found = list(self._children.get(name, []))
-        seen = set(found)
-        for one in found:
-            new = [child for child in self._children.get(one.name, []) if child not in seen]
-            seen.update(new)
-            found += new
-        return found
+        return self.held(_reachable([name], lambda one: self._children.get(one, []))[1:])
 
-    def with_heirs(self, names: Collection[str]) -> list[str]:
+    def with_subtypes(self, names: Collection[str]) -> list[str]:
         found = list(names)
         for name in names:
-            found += [heir.name for heir in self.subtypes(name)]
+            found += [subtype.name for subtype in self.subtypes(name)]
         return list(dict.fromkeys(found))
 
     def users_of(self, names: Collection[str]) -> list[ClassFile]:
-        found = []
-        for name in names:
-            found += self.users.get(name, [])
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(user for name in names for user in self.users.get(name, [])))
 
-    def resolve(self, owner: str, name: str, descriptor: str) -> Member | None:
-        for parent in self.supertypes(owner):
-            if parent in self.classes and (member := self.classes[parent].member(name, descriptor)):
+    def resolve(self, owner: str, name: str, descriptor: str) -> ClassMember | None:
+        for found in self.hierarchy(owner):
+            if member := found.member(name, descriptor):
                 return member
         return None
 
@@ -254,49 +225,56 @@ class ClassPath:
         project = project_of(self.main_class) if self.main_class in self.classes else None
         found = {name for name in self.classes if project_of(name) == project}
         groups = {name.split("/")[2] for name in self.files if name.startswith("META-INF/maven/")}
-        bundles = len(groups) > 1 or any(name.startswith(_KNOWN) for name in self._own)
+        unknown = {name for name in self._own if not name.startswith(libraries().well_known)}
+        bundles = len(groups) > 1 or unknown != self._own
         if not bundles:
             found |= self._own
         elif project is None:
-            found = {name for name in self._own if not name.startswith(_KNOWN)} or self._own
+            found = unknown or self._own
         elif not re.match(r"[a-z]{2,3}\.(?<!app\.)(?<!cli\.)", project + "."):
             # Its packages are named for no domain, as in `app` and `model`.
-            plain = {name for name in self._own if not re.match(r"(com|org|net|io|javax|jakarta)\.", name)}
-            found |= {name for name in plain if not name.startswith(_KNOWN)}
-        moved = self._moved_libraries()
-        return {name for name in found if not _SHADED.search(name) and not name.startswith(moved)} or found
-
-    def _moved_libraries(self) -> tuple[str, ...]:
-        """Where there is `tool.com.fasterxml.`, all of `tool.com.` and `tool.org.` are libraries."""
-        homes = {found[1] for found in map(_MOVED.match, self.classes) if found}
-        return tuple(f"{home}.{top}." for home, top in product(homes, ["com", "org", "jakarta", "javax"]))
+            found |= {name for name in unknown if not name.startswith(_DOMAINS)}
+        # Where there is `tool.com.fasterxml.`, all of `tool.com.` and `tool.org.` are libraries.
+        homes = {match[1] for match in map(_MOVED.match, self.classes) if match}
+        moved = tuple(f"{home}.{top}." for home, top in product(homes, ["com", "org", "jakarta", "javax"]))
+        shaded = {name for name in found if libraries().shading_packages & set(name.split(".")[1:-1])}
+        return {name for name in found - shaded if not name.startswith(moved)} or found
 
     @cached_property
     def unused(self) -> set[str]:
         """The application's classes to which nothing leads from its main class or its services."""
         if self.main_class not in self.classes:
             return set()
-        queue = [self.main_class]
+        roots = [self.main_class, *self.all_providers()]
+        return self.application - set(_reachable(roots, self._application_classes_named_by))
+
+    def _application_classes_named_by(self, name: str) -> set[str]:
+        found = self.classes[name]
+        described = re.findall(rb"L([\w/$]{1,300})[;<]", found.data)
+        names = {decoded(one).replace("/", ".") for one in described}
+        return self.application & names.union(found.references, found.strings)
+
+    def all_providers(self) -> Iterator[str]:
         for name in self.files:
             if name.startswith("META-INF/services/"):
-                queue += self.providers(name.removeprefix("META-INF/services/"))
-        unused = self.application - set(queue)
-        for name in queue:
-            if found := self.classes.get(name):
-                described = re.findall(rb"L([\w/$]{1,300})[;<]", found.data)
-                names = {decoded(one).replace("/", ".") for one in described} | {
-                    *found.references,
-                    *found.strings,
-                }
-                queue += unused & names
-                unused -= names
-        return unused
+                yield from self.providers(name.removeprefix("META-INF/services/"))
 
     def providers(self, service: str) -> list[str]:
         names = []
         for file in self.files.get(f"META-INF/services/{service}", []):
             names += [line.partition("#")[0].strip() for line in decoded(file.read()).splitlines()]
         return [name for name in dict.fromkeys(names) if name in self.classes]
+
+
+def _reachable(starts: list[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+    """The starts, then all that steps lead to from them, nearest first."""
+    found, seen = list(starts), set(starts)
+    for one in found:
+        for other in step(one):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
 
 
 def _entries_in(file: IO[bytes]) -> int:
@@ -314,10 +292,14 @@ def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 def _manifest(files: dict[str, File]) -> dict[str, str]:
     if "META-INF/MANIFEST.MF" not in files:
         return {}
-    text = re.sub(r"\r?\n ", "", decoded(files["META-INF/MANIFEST.MF"].read()))
-    return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+): (.*)", text)}
+    text = decoded(files["META-INF/MANIFEST.MF"].read()).replace("\r\n", "\n").replace("\n ", "")
+    lines = [line.partition(": ") for line in text.split("\n")]
+    return {name: value.strip() for name, _, value in lines}
 
 
 def project_of(name: str) -> str:
     """`dev.tool` for `dev.tool.cli.Main`, and `io.github.ann` for `io.github.ann.tool.Main`."""
-    return ".".join(name.split(".")[:-1][: 3 if _HOSTS.match(name) else 2])
+    package = name.split(".")[:-1]
+    is_national = len(package) > 2 and len(package[0]) == 2 and package[1] in ("co", "ac", "com")  # uk.co
+    is_host = is_national or ".".join(package[:2]) in libraries().hosts
+    return ".".join(package[: 3 if is_host else 2])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from harness.graalvm.classfile import Member, short_name
+from harness.graalvm.classfile import ClassMember, short_name
 from harness.graalvm.metadata import Entry, placed
 from harness.text import some
 
@@ -19,19 +19,19 @@ class Gap(NamedTuple):
     name: str  # of what is missing; a waiver names it
     lacks: str  # completes the name to a sentence
     chain: tuple[str, ...]  # from the code that asks, to what is missing
-    certain: bool
     symptom: str  # what a user would see
     entries: list[Entry]
     owner: str  # the class by which it is the application's affair or a library's
+    certain: bool = False
     asker: str = ""  # the class whose code asks, if it is another
 
 
-def lacking(members: Sequence[Member]) -> str:
+def lacking(members: Sequence[ClassMember]) -> str:
     names = []
     for member in members:
         if member.name == "<init>":
             names.append("its constructor")
-        elif member.owner.is_field(member):
+        elif member.is_field:
             names.append(member.name)
         else:
             names.append(f"{member.name}()")

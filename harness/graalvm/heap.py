@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import NoVerdict, SuiteError
+from harness.file_format import format_of
 from harness.text import format_size
 
 MAX_HEAP = 1_000_000_000
@@ -74,13 +75,13 @@ def _find_section(path: Path, start: bytes) -> tuple[int, int] | None:
     lief.logging.disable()
     lief.disable_leak_warning()  # the command exits without collecting garbage
     binary: Any
-    slice_start = 0
+    kind, slice_start = format_of(start), 0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        if start.startswith(b"\x7fELF"):
+        if kind == "ELF":
             binary = lief.ELF.parse(path, headers_only(lief.ELF.ParserConfig()))
-        elif start.startswith(b"MZ"):
+        elif kind == "PE":
             binary = lief.PE.parse(path, headers_only(lief.PE.ParserConfig()))
-        elif re.match(rb"\xcf\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]", start):
+        elif kind == "Mach-O":
             universal = lief.MachO.parse(path, config=lief.MachO.ParserConfig.quick)
             binary = universal and universal.at(0)
             slice_start = binary.fat_offset if binary else 0

@@ -24,10 +24,11 @@ _CORE = "com.oracle.svm.core."
 _MAP = "org.graalvm.collections.EconomicMapImpl"
 _CODE_INFO = _CORE + "code.ImageCodeInfo"
 _PROXY_KEY = _CORE + "reflect.proxy.DynamicProxySupport$ProxyCacheKey"
+_ENCODINGS = (".ReflectionMetadataEncoding", ".RuntimeMetadataEncoding")
+_CHARSETS = ("sun.nio.cs", "sun.nio.cs.ext")
 _CLASSES, _STRINGS = "[Ljava.lang.Class;", "[Ljava.lang.String;"
-_FIELD, _METHOD, _CONSTRUCTOR = _KINDS = [
-    f"java.lang.reflect.{k}" for k in ("Field", "Method", "Constructor")
-]
+_KINDS = ("java.lang.reflect.Field", "java.lang.reflect.Method", "java.lang.reflect.Constructor")
+_FIELD, _METHOD, _CONSTRUCTOR = _KINDS
 _REGISTERED, _IN_HEAP, _HIDING, _STATIC = 1 << 31, 1 << 30, 1 << 29, 8
 _NUMBER = re.compile(rb"[\xc0-\xff]{0,10}[\x00-\xbf]")
 
@@ -82,10 +83,8 @@ def read_image(path: Path) -> Image:
 def read_heap(data: bytes) -> Image:
     heap = Heap(data)
     names = heap.class_named
-    encodings = [
-        name for name in names if re.fullmatch(rf"{_CORE}.*\.(Reflection|Runtime)MetadataEncoding", name)
-    ]
-    charsets = [name for name in names if re.fullmatch(r"sun\.nio\.cs\.(ext\.)?\w+", name)]
+    encodings = [name for name in names if name.startswith(_CORE) and name.endswith(_ENCODINGS)]
+    charsets = [name for name in names if name.rpartition(".")[0] in _CHARSETS and "$" not in name]
     found = heap.instances([_MAP, _CODE_INFO, _PROXY_KEY, *encodings, *charsets])
 
     image = Image({type_name(name) for name in names}, heap=data)
@@ -152,10 +151,9 @@ class _Tables(NamedTuple):
 def _code_tables(heap: Heap, candidates: list[int]) -> _Tables:
     for candidate in candidates:
         fields = heap.fields(candidate)
-        for (first, objects), (second, classes), (third, names) in zip(
-            fields, fields[1:], fields[2:], strict=False
-        ):
-            if (first, second, third) == (OBJECTS, _CLASSES, _STRINGS):
+        for at in range(len(fields) - 2):
+            kinds, (objects, classes, names) = zip(*fields[at : at + 3], strict=True)
+            if kinds == (OBJECTS, _CLASSES, _STRINGS):
                 texts = [heap.text(name) for name in heap.elements(names)]
                 return _Tables(heap.elements(objects), _class_names(heap, classes), texts)
     raise UnknownLayout("its table of names was not found")
@@ -397,9 +395,8 @@ def _read_maps(heap: Heap, image: Image, maps: list[int]) -> None:
                 if key_kind.endswith(".Symbol") or (key_kind == STRING and heap.text(key) == name):
                     image.by_name.add(type_name(name))
             elif kind.endswith("ResourceStorageEntry"):
-                strings = [
-                    found for name, found in [(heap.kind(key), key), *heap.fields(key)] if name == STRING
-                ]
+                candidates = [(heap.kind(key), key), *heap.fields(key)]
+                strings = [found for name, found in candidates if name == STRING]
                 if not strings:
                     raise UnknownLayout("a resource has no name")
                 contents = image.resources.setdefault(heap.text(strings[-1]), [])

@@ -3,9 +3,9 @@
 import json
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from msgspec import Struct
 
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
-from harness.graalvm.classfile import PUBLIC, ClassFile, Member, is_platform_class, type_name
+from harness.graalvm.classfile import PUBLIC, ClassFile, ClassMember, is_platform_class, type_name
 from harness.graalvm.classpath import ClassPath, File, folder_files, project_of
 from harness.graalvm.image import Image
+from harness.graalvm.libraries import libraries
 from harness.text import saved_text
 
 MODERN_FILE = "reachability-metadata.json"
@@ -36,14 +37,11 @@ _OLDER_FILES = {
     "DynamicProxy": "proxy-config.json",
     "Serialization": "serialization-config.json",
 }
+_FILE_FLAGS = {f"-H:{name}ConfigurationResources": file for name, file in _OLDER_FILES.items()}
+_FILE_FLAGS |= {f"-H:{name}ConfigurationFiles": file for name, file in _OLDER_FILES.items()}
 _KINDS = (MODERN_FILE, *_OLDER_FILES.values())
 # GraalVM's schema for the older file requires both keys.
 _EMPTY = {MODERN_FILE: "{}", "resource-config.json": '{"resources": {"includes": []}, "bundles": []}'}
-_GENERATORS = {
-    "io.quarkus.": "Quarkus",
-    "io.micronaut.": "Micronaut",
-    "org.springframework.boot.": "Spring Boot",
-}
 
 
 class _Condition(Struct, rename="camel"):
@@ -115,24 +113,24 @@ class Build:
         self.finds_services = True
         self.files_read: dict[File, str] = {}  # and the kind of each
         self.strays: list[str] = []  # files that GraalVM reads only if a flag names them
-        self._members: defaultdict[str, set[str]] = defaultdict(set)
-        self._by_name: set[str] = set()
+        given = image or Image(set())
+        self._members = {name: set(keys) for name, keys in given.members.items()}
+        self._by_name = set(given.by_name)
+        self._proxies = list(given.proxies)
+        self._resources = given.resources
         self._includes: list[regex.Pattern[str]] = []
         self._excludes: list[regex.Pattern[str]] = []
         self._bundles: set[str] = set()
-        self._proxies: list[list[str]] = []
         self._all_charsets = False
-        self._projects = {project_of(name) for name in path.users} - {
-            project_of(name) for name in path.classes
-        }
         if not image:
             self._read_all(path.files, _HOME)
             self._read_strays()
             self._find_generators()
         for folder in folders:
             self._read_all({name: [file] for name, file in folder_files(folder)}, "")
-        if not image and self.finds_services:
-            self._add_providers()
+        if not image and self.finds_services:  # GraalVM registers the providers by itself
+            for name in path.all_providers():
+                self._add_type(_Reflected(name=name, methods=[_Named(name="<init>", parameter_types=[])]))
 
     @property
     def form(self) -> int:
@@ -157,17 +155,14 @@ class Build:
     def has_text(self, text: str) -> bool:
         return not self.image or self.image.holds_text(text)
 
-    def has(self, member: Member) -> bool:
-        owner = member.owner.name
-        if self.image and member.key in self.image.members.get(owner, ()):
-            return True
-        return member.key in self._members.get(owner, ())
+    def has(self, member: ClassMember) -> bool:
+        return member.key in self._members.get(member.owner.name, ())
 
     def finds_by_name(self, name: str) -> bool:
-        return name in self._by_name or bool(self.image and name in self.image.by_name)
+        return name in self._by_name
 
     def has_resource(self, name: str) -> bool:
-        if self.image and name in self.image.resources:
+        if name in self._resources:
             return True
         return _matches(self._includes, name) and not _matches(self._excludes, name)
 
@@ -178,7 +173,7 @@ class Build:
         return self.finds_by_name(name)
 
     def has_proxy(self, interfaces: list[str]) -> bool:
-        return interfaces in self._proxies or bool(self.image and interfaces in self.image.proxies)
+        return interfaces in self._proxies
 
     @property
     def charsets(self) -> set[str] | None:
@@ -190,15 +185,9 @@ class Build:
     def _find_generators(self) -> None:
         for feature in self.path.subtypes("org.graalvm.nativeimage.hosted.Feature"):
             self.unseen.append(f"the Feature {feature.name}")
-        for prefix, framework in _GENERATORS.items():
+        for prefix, framework in libraries().generators.items():
             if any(name.startswith(prefix) for name in self.path.users):
                 self.unseen.append(framework)
-
-    def _add_providers(self) -> None:
-        """GraalVM registers them by itself."""
-        for file in self.path.files:
-            for name in self.path.providers(file.removeprefix("META-INF/services/")):
-                self._add_type(_Reflected(name=name, methods=[_Named(name="<init>", parameter_types=[])]))
 
     def _read_strays(self) -> None:
         """A build script may name them, and the jar does not hold that script."""
@@ -218,25 +207,21 @@ class Build:
                     self._read(file, posixpath.basename(name))
 
     def _read(self, file: File, kind: str) -> None:
-        if kind == MODERN_FILE and self.java and self.java < FIRST_MODERN_JAVA:
+        if kind not in _KINDS or (kind == MODERN_FILE and self.java and self.java < FIRST_MODERN_JAVA):
             return
-        if kind == "reflect-config.json":
-            self._add_sections(_Sections(reflection=_decode(file, list[_Reflected])), file)
-        elif kind == "proxy-config.json":
+        if kind == "proxy-config.json":
             for proxy in _decode(file, list[list[str] | _Interfaces]):
                 if isinstance(proxy, list):
                     self._proxies.append(proxy)
                 elif self._applies(proxy):
                     self._proxies.append(proxy.interfaces)
+        elif kind == "reflect-config.json":
+            self._add_sections(_Sections(reflection=_decode(file, list[_Reflected])), file)
         elif kind == "serialization-config.json":
             found = _decode(file, list[_Reflected] | _Sections)
-            if isinstance(found, list):
-                found = _Sections(types=found)
-            self._add_sections(found, file)
-        elif kind in (MODERN_FILE, "resource-config.json"):
-            self._add_sections(_decode(file, _Sections), file)
+            self._add_sections(_Sections(types=found) if isinstance(found, list) else found, file)
         else:
-            return
+            self._add_sections(_decode(file, _Sections), file)
         self.files_read[file] = kind
 
     def _add_sections(self, sections: _Sections, file: File) -> None:
@@ -253,9 +238,8 @@ class Build:
             if resource.bundle:
                 self._bundles.add(resource.bundle.replace("/", "."))
             else:
-                self._includes.append(
-                    _java_pattern(resource.pattern or _glob_as_pattern(resource.glob), file)
-                )
+                pattern = resource.pattern or _glob_as_pattern(resource.glob)
+                self._includes.append(_java_pattern(pattern, file))
         for bundle in filter(self._applies, sections.bundles):
             self._bundles.add(bundle.name.rpartition(":")[2].replace("/", "."))
 
@@ -267,7 +251,12 @@ class Build:
             return name in self.image.classes
         if name in self.path.classes:
             return name not in self.path.unused
-        return project_of(name) in self._projects  # a library that was left off the class path
+        return project_of(name) in self._absent_projects
+
+    @cached_property
+    def _absent_projects(self) -> set[str]:
+        """The libraries that were left off the class path."""
+        return set(map(project_of, self.path.users)) - set(map(project_of, self.path.classes))
 
     def _add_type(self, entry: _Reflected) -> None:
         if isinstance(entry.type, _Proxy):
@@ -275,10 +264,9 @@ class Build:
             return
         name = type_name(entry.type or entry.name)
         self._by_name.add(name)
-        for parent in self.path.supertypes(name):
-            if found := self.path.classes.get(parent):
-                members = _selected(entry, found, is_inherited=parent != name)
-                self._members[parent].update(member.key for member in members)
+        for found in self.path.hierarchy(name):
+            members = _selected(entry, found, is_inherited=found.name != name)
+            self._members.setdefault(found.name, set()).update(member.key for member in members)
 
     def _read_flags(self, file: File, folder: str, files: Mapping[str, list[File]]) -> None:
         try:
@@ -288,7 +276,6 @@ class Build:
         self.files_read[file] = _PROPERTIES
         for argument in arguments.replace("${.}", folder or ".").split():
             flag, _, value = argument.partition("=")
-            named_file = re.fullmatch(r"-H:(\w*)Configuration(Resources|Files)", flag)
             if flag == "-H:IncludeResources":
                 self._includes.append(_java_pattern(value, file))
             elif flag == "-H:ExcludeResources":
@@ -304,32 +291,29 @@ class Build:
                     for kind in _KINDS:
                         for found in files.get(posixpath.normpath(f"{root}/{kind}"), []):
                             self._read(found, kind)
-            elif named_file and named_file[1] in _OLDER_FILES:
+            elif flag in _FILE_FLAGS:
                 for name in value.split(","):
-                    if not files.get(posixpath.normpath(name)):
+                    if posixpath.normpath(name) not in files:
                         self.unseen.append(f"{flag}={name}")
                     for found in files.get(posixpath.normpath(name), []):
-                        self._read(found, _OLDER_FILES[named_file[1]])
+                        self._read(found, _FILE_FLAGS[flag])
             elif flag in ("--features", "-H:Features", "-H:Preserve", "-H:ConfigurationFileDirectories"):
                 self.unseen.append(argument)
 
 
-def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Iterator[Member]:
+def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Iterator[ClassMember]:
     """The members that an entry makes usable. To name a type, or to query its members, is not enough."""
-    methods = [method for method in found.methods if not method.name.startswith("<")]
-    groups = [
-        (found.fields, entry.all_declared_fields or entry.serializable, entry.all_public_fields),
-        (methods, entry.all_declared_methods, entry.all_public_methods),
-        (
-            found.constructors,
-            entry.all_declared_constructors,
-            entry.all_public_constructors and not is_inherited,
-        ),
-    ]
-    for members, all_declared, all_public in groups:
-        for member in members:
-            if (all_declared and not is_inherited) or (all_public and member.flags & PUBLIC):
-                yield member
+    for member in found.fields + found.methods:
+        if member.is_field:
+            declared, public = entry.all_declared_fields or entry.serializable, entry.all_public_fields
+        elif not member.name.startswith("<"):
+            declared, public = entry.all_declared_methods, entry.all_public_methods
+        elif member.name == "<init>" and not is_inherited:
+            declared, public = entry.all_declared_constructors, entry.all_public_constructors
+        else:
+            continue
+        if (declared and not is_inherited) or (public and member.flags & PUBLIC):
+            yield member
     if is_inherited:
         return
     yield from filter(None, (found.member(field.name) for field in entry.fields))
@@ -385,7 +369,7 @@ def type_entry(name: str, *members: str, **more: Any) -> Entry:
 
 def resource_entry(*pieces: str) -> Entry:
     """The pieces are literal, and anything but a slash may stand between them."""
-    return "resources", {"glob": "*".join(re.sub(r"[*\\]", r"\\\g<0>", piece) for piece in pieces)}
+    return "resources", {"glob": "*".join(one.replace("\\", "\\\\").replace("*", "\\*") for one in pieces)}
 
 
 def placed(entries: Iterable[Entry], java: int) -> dict[tuple[str, ...], list[Any]]:

@@ -8,7 +8,7 @@ from harness.graalvm.classpath import MAX_FILE, ClassPath
 from harness.graalvm.image import Image
 from harness.text import decoded
 
-_GENERATED = re.compile(r"\$\$|\$Proxy|\[\]|/|\.Target_")
+_GENERATED = ("$$", "$Proxy", "[]", "/", ".Target_")  # in the names of classes that a build makes
 _VERSION = re.compile(r"(?a)([ -~]{0,40}?)(\d+\.\d+\.\d+|20\d{6})([ -~]{0,20})")
 # Each system's job may build the jar again from the same source, and then these lines differ.
 _OF_ONE_BUILD = re.compile(r"(?i)^\s*#|\d:\d\d|time|date|host|user|built|\bos\b|java|jdk")
@@ -21,7 +21,7 @@ def differences(path: ClassPath, image: Image) -> Iterator[str]:
     own = {name for name in path.classes if not is_platform_class(name)}
     packages = {name.rpartition(".")[0] for name in own} - {""}
     for name in sorted(image.classes - own):
-        if name.rpartition(".")[0] in packages and not _GENERATED.search(name):
+        if name.rpartition(".")[0] in packages and not any(mark in name for mark in _GENERATED):
             yield f"the image holds the class {name}, and the jar does not"
     for name in sorted(own & image.listed.keys()):
         found = path.classes[name]
@@ -29,12 +29,8 @@ def differences(path: ClassPath, image: Image) -> Iterator[str]:
             yield f"in the image {name} has the member {key}, and in the jar it does not"
     for name, contents in image.resources.items():
         files = [file for file in path.files.get(name, []) if file.size < MAX_FILE]
-        if (
-            files
-            and contents
-            and not name.startswith("META-INF/")
-            and not _same_text(files[0].read(), contents)
-        ):
+        is_comparable = files and contents and not name.startswith("META-INF/")
+        if is_comparable and not _same_text(files[0].read(), contents):
             yield f"the file {name} differs"
     yield from _other_versions(path, image)
 

@@ -4,47 +4,49 @@ import codecs
 import posixpath
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from harness.graalvm.bytecode import HOLE, Call, Value
 from harness.graalvm.classfile import (
     ABSTRACT,
     PUBLIC,
     STATIC,
     ClassFile,
-    Member,
+    ClassMember,
     classes_in,
     is_platform_class,
     short_name,
 )
-from harness.graalvm.flow import HOLE, Call, Flow, Source, Value
+from harness.graalvm.flow import Flow, Origin
 from harness.graalvm.gap import Gap, lacking
+from harness.graalvm.libraries import libraries
 from harness.graalvm.metadata import Build, resource_entry, type_entry
 from harness.graalvm.serializers import serializer_gaps
 from harness.text import count, some
 
-
-def _sources(flow: Flow, call: Call, value: Value) -> Iterator[Source]:
-    """The values that an argument may be, as far back as its constants."""
-    return flow.trace(
-        [Source(value, call.caller)], lambda one: one.text is None and not one.literal, lambda _: False
-    )
-
-
-def _text_argument(call: Call) -> Value | None:
-    """The last one."""
-    found = None
-    for kind, value in zip(call.parameters, call.args, strict=True):
-        if kind.name == "java.lang.String":
-            found = value
-    return found
-
-
-def _is_constant(value: Value | None) -> bool:
-    return value is not None and value.text is not None and HOLE not in value.text
-
-
 _CLASS_LOADERS = ["java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader"]
 _MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3", "$ExtendableMessage")
+_MADE_BY_PARSER = ("subcommands", "converter", "listConverter", "handler", "versionProvider", "validateWith")
+_NO_RESOURCE = "a null in place of the file's content, and whatever the program makes of that"
+
+
+def _origins(flow: Flow, call: Call, value: Value) -> list[tuple[Value, ClassMember]]:
+    """The values that an argument may be, as far back as its constants, and the method of each."""
+    starts = [Origin(value, call.caller)]
+    origins = flow.trace(starts, lambda one: one.text is None and not one.literal, lambda _: False)
+    return [(origin.value, origin.method) for origin in origins]
+
+
+def _with_text(calls: Iterable[Call]) -> Iterator[tuple[Call, Value]]:
+    """Each call that takes a String, with the last one."""
+    for call in calls:
+        places = [at for at, kind in enumerate(call.parameters) if kind.name == "java.lang.String"]
+        if places:
+            yield call, call.args[places[-1]]
+
+
+def _is_constant(value: Value) -> bool:
+    return value.text is not None and HOLE not in value.text
 
 
 def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
@@ -52,10 +54,7 @@ def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     path = build.path
     bases = [name for name in path.users if name.endswith(_MESSAGES)]
     reported = set()
-    for message_name in path.with_heirs(bases):
-        message = path.classes.get(message_name)
-        if not message or not build.holds(message_name):
-            continue
+    for message in path.held(filter(build.holds, path.with_subtypes(bases))):
         fields = _protobuf_fields(message)
         if not any(map(build.has, fields.values())):
             continue
@@ -80,22 +79,21 @@ def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                 )
 
 
-def _protobuf_fields(message: ClassFile) -> dict[str, Member]:
+def _protobuf_fields(message: ClassFile) -> dict[str, ClassMember]:
     """Each field's getter, by its name. That of a repeated field takes an index."""
-    numbers = [
-        field.name.removesuffix("_FIELD_NUMBER") for field in message.fields if "_FIELD_NUMBER" in field.name
-    ]
+    constants = [field.name for field in message.fields if "_FIELD_NUMBER" in field.name]
+    numbers = [name.removesuffix("_FIELD_NUMBER") for name in constants]
     names = {"get" + number.replace("_", "").lower(): number.lower() for number in numbers}
     getters = [method for method in message.methods if method.flags & PUBLIC and not method.flags & STATIC]
     found = {names[getter.name.lower()]: getter for getter in getters if getter.name.lower() in names}
     return {name: getter for name, getter in found.items() if getter.type.name != "java.util.Map"}
 
 
-def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[Member]:
+def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[ClassMember]:
     """What a field's type must have for its owner to be reflected on, or all that it needs itself."""
     if build.path.extends(kind.name, ".ProtocolMessageEnum"):
-        by_descriptor = re.compile(r"EnumValueDescriptor\)|^getValueDescriptor")
-        wanted = [method for method in kind.methods if by_descriptor.search(method.key)]
+        marks = ("EnumValueDescriptor)", "getValueDescriptor(")
+        wanted = [method for method in kind.methods if any(mark in method.key for mark in marks)]
     elif not build.path.extends(kind.name, *_MESSAGES):
         return []
     elif whole:
@@ -115,33 +113,21 @@ def _protobuf_closure(build: Build, first: ClassFile) -> list[str]:
     while queue:
         kind = queue.popleft()
         if _protobuf_missing(build, kind, whole=True) or _protobuf_missing(build, kind, whole=False):
-            names += [name for name in (kind.name, f"{kind.name}$Builder") if name in build.path.classes]
-            inner = [build.path.classes.get(getter.type.name) for getter in _protobuf_fields(kind).values()]
-            queue += [one for one in dict.fromkeys(inner) if one and one not in seen]
+            names += [one.name for one in build.path.held([kind.name, f"{kind.name}$Builder"])]
+            inner = build.path.held(getter.type.name for getter in _protobuf_fields(kind).values())
+            queue += [one for one in dict.fromkeys(inner) if one not in seen]
             seen.update(queue)
     return names
 
 
-_LOADERS = [
-    "getResource",
-    "getResourceAsStream",
-    "getResources",
-    "getSystemResource",
-    "getSystemResourceAsStream",
-]
-_NO_RESOURCE = "a null in place of the file's content, and whatever the program makes of that"
-
-
 def resource_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
-    owners = build.path.with_heirs([*_CLASS_LOADERS, "java.lang.Module"])
-    loaders: dict[ClassFile, Member] = {}  # each class that loads, by itself or through a helper
+    owners = build.path.with_subtypes([*_CLASS_LOADERS, "java.lang.Module"])
+    loaders: dict[ClassFile, ClassMember] = {}  # each class that loads, by itself or through a helper
     folded = set()
-    for call in flow.calls(owners, _LOADERS):
-        if (name := _text_argument(call)) is None:
-            continue
+    for call, name in _with_text(flow.calls(owners, libraries().resource_loaders)):
         if _is_constant(name) and call.receiver and call.receiver.literal:  # GraalVM registers it
             folded.add((call.caller.owner, name.text))
-        for value, method, _, _ in _sources(flow, call, name):
+        for value, method in _origins(flow, call, name):
             loaders.setdefault(method.owner, method)
             if value.text and HOLE in value.text:
                 yield from _resource_family(build, method, value.text)
@@ -172,20 +158,19 @@ def _resource_names(loader: ClassFile, text: str) -> list[str]:
     return [posixpath.join(posixpath.dirname(loader.name.replace(".", "/")), text), text]
 
 
-def _user_of_text(build: Build, flow: Flow, owner: ClassFile, text: str) -> Member | None:
+def _user_of_text(build: Build, flow: Flow, owner: ClassFile, text: str) -> ClassMember | None:
     for method in owner.methods:
-        if text in flow.body(method).texts and (
-            method.name == "<clinit>" or build.is_live(owner, method.name)
-        ):
+        is_live = method.name == "<clinit>" or build.is_live(owner, method.name)
+        if is_live and text in flow.body(method).texts:
             return method
     return None
 
 
-def _resource_family(build: Build, method: Member, text: str) -> Iterator[Gap]:
+def _resource_family(build: Build, method: ClassMember, text: str) -> Iterator[Gap]:
     """`"/rules/" + name + ".json"`, where the build has none of the files that it could name."""
     for name in _resource_names(method.owner, text):
         pieces = re.split(f"{HOLE}+", name)
-        if len(pieces) > 4 or not re.search(r"\w", re.split(HOLE, text)[0]) or name.startswith("META-INF/"):
+        if len(pieces) > 4 or not re.search(r"\w", text.partition(HOLE)[0]) or name.startswith("META-INF/"):
             continue
         pattern = re.compile("[^/]*".join(map(re.escape, pieces)))
         files = [file for file in build.path.files if file.startswith(pieces[0]) and pattern.fullmatch(file)]
@@ -196,44 +181,32 @@ def _resource_family(build: Build, method: Member, text: str) -> Iterator[Gap]:
                 name="*".join(pieces),
                 lacks=f"matches {count(len(files), 'file')} of the jar, and none is included",
                 chain=(str(method), text.replace(HOLE, "*")),
-                certain=False,
                 symptom=_NO_RESOURCE,
                 entries=[resource_entry(*pieces)],
                 owner=method.owner.name,
             )
 
 
-# A parser's name, the class that does its work, and the annotations that it looks for.
-_PARSERS = [
-    (
-        "picocli",
-        "picocli.CommandLine",
-        r"\$(Option|Parameters|Mixin|Spec|ParentCommand|ArgGroup|Unmatched|Command)",
-    ),
-    ("args4j", "args4j.CmdLineParser", r"(Option|Argument)"),
-    ("JCommander", "jcommander.JCommander", r"(Parameter|ParametersDelegate|DynamicParameter|SubParameter)"),
-]
-_MADE_BY_PARSER = ("subcommands", "converter", "listConverter", "handler", "versionProvider", "validateWith")
-
-
 def option_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
-    for parser, engine, marks in _PARSERS:
-        for name in [name for name in build.path.users if name.endswith(engine) and build.holds(name)]:
-            home = name if parser == "picocli" else name.rpartition(".")[0] + "."
+    for parser in libraries().option_parsers:
+        ending = parser.prefix + parser.engine
+        for engine in [name for name in build.path.users if name.endswith(ending) and build.holds(name)]:
+            home = engine.removesuffix(parser.engine)
             needle = home.replace(".", "/").encode()
+            marks = {home + name for name in parser.annotations}
             for found in build.path.classes.values():
                 if build.holds(found.name) and not found.name.startswith(home) and needle in found.data:
-                    yield from _options_of(build, found, parser, re.compile(re.escape(home) + marks))
+                    yield from _options_of(build, found, parser.name, marks)
 
 
-def _options_of(build: Build, found: ClassFile, parser: str, marks: re.Pattern[str]) -> Iterator[Gap]:
-    wanted: dict[ClassFile, list[Member]] = {}
-    holders: list[ClassFile | Member] = [found, *found.fields, *found.methods]
+def _options_of(build: Build, found: ClassFile, parser: str, marks: set[str]) -> Iterator[Gap]:
+    wanted: dict[ClassFile, list[ClassMember]] = {}
+    holders: list[ClassFile | ClassMember] = [found, *found.fields, *found.methods]
     for holder in holders:
         for name, elements in holder.annotations.items():
-            if not marks.fullmatch(name):
+            if name not in marks:
                 continue
-            if isinstance(holder, Member) and not build.has(holder):
+            if isinstance(holder, ClassMember) and not build.has(holder):
                 wanted.setdefault(found, []).append(holder)
             for kind in classes_in([elements.get(role) for role in _MADE_BY_PARSER]):
                 made = build.path.classes.get(kind.name)
@@ -256,40 +229,34 @@ def _options_of(build: Build, found: ClassFile, parser: str, marks: re.Pattern[s
 
 def class_name_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     """Classes that are loaded by a name which GraalVM cannot see at the call."""
-    owners = build.path.with_heirs(_CLASS_LOADERS)
-    loaders: dict[ClassFile, Member] = {}
-    for call in flow.calls(owners, ["forName", "loadClass"]):
-        name = _text_argument(call)
-        if name is None or (_is_constant(name) and call.name == "forName"):
+    owners = build.path.with_subtypes(_CLASS_LOADERS)
+    loaders: dict[ClassFile, ClassMember] = {}
+    for call, name in _with_text(flow.calls(owners, ["forName", "loadClass"])):
+        if _is_constant(name) and call.name == "forName":
             continue
-        sources = list(_sources(flow, call, name))
-        if not all(
-            _is_constant(one.value) or one.value.parameter is not None or one.value.parts for one in sources
-        ):
-            loaders.setdefault(call.caller.owner, call.caller)
-        for value, method, _, _ in sources:
+        for value, method in _origins(flow, call, name):
+            if not _is_constant(value) and not value.is_passed_on:
+                loaders.setdefault(call.caller.owner, call.caller)
             if value.text in build.path.classes and value.text and not build.finds_by_name(value.text):
                 yield _by_name_gap(method, value.text, "is not registered", [value.text])
     for loader, method in loaders.items():
         for base in _cast_targets(flow, loader):
-            family = [heir for heir in build.path.subtypes(base) if _can_be_made(heir)]
-            missing = [heir.name for heir in family if not _can_be_loaded(build, heir)]
+            family = [subtype for subtype in build.path.subtypes(base) if _can_be_made(subtype)]
+            missing = [subtype.name for subtype in family if not _can_be_loaded(build, subtype)]
             if missing:
                 examples = some([short_name(name) for name in missing], 3)
-                lacks = (
-                    f"has {count(len(family), 'subtype')}, with {len(missing):,} not registered: {examples}"
-                )
+                total = count(len(family), "subtype")
+                lacks = f"has {total}, with {len(missing):,} not registered: {examples}"
                 yield _by_name_gap(method, base, lacks, missing)
 
 
-def _by_name_gap(method: Member, name: str, lacks: str, missing: list[str]) -> Gap:
+def _by_name_gap(method: ClassMember, name: str, lacks: str, missing: list[str]) -> Gap:
     return Gap(
         rule="class-name",
         cause="a class is loaded by name, and may be {}",
         name=name,
         lacks=lacks,
         chain=(str(method), short_name(name)),
-        certain=False,
         symptom="ClassNotFoundException or NoSuchMethodException, for a name that works with the jar",
         entries=[type_entry(one, "Constructors") for one in missing],
         owner=method.owner.name,
@@ -322,7 +289,7 @@ def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     if not build.image and build.finds_services:  # GraalVM registers providers, unless it is told not to
         return
     for call in flow.calls(["java.util.ServiceLoader"], ["load"]):
-        for value, method, _, _ in _sources(flow, call, Value(parts=call.args)):
+        for value, method in _origins(flow, call, Value(parts=call.args)):
             service = value.literal.name if value.literal else ""
             missing = [name for name in build.path.providers(service) if not build.finds_by_name(name)]
             if missing:
@@ -333,7 +300,6 @@ def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                     name=service,
                     lacks=f"lacks {some(missing, 3)}",
                     chain=(str(method), short_name(service)),
-                    certain=False,
                     symptom="a provider that is silently absent, or ServiceConfigurationError",
                     entries=[*entries, resource_entry(f"META-INF/services/{service}")],
                     owner=method.owner.name,
@@ -345,26 +311,23 @@ def proxy_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
         parts = call.args[1].parts if len(call.args) == 3 else []
         if len(parts) != 1 or parts[0].literal:  # GraalVM reads an array of constants by itself
             continue
-        for value, method, _, _ in _sources(flow, call, parts[0]):
-            if value.literal and not build.has_proxy([value.literal.name]):
+        for value, method in _origins(flow, call, parts[0]):
+            if value.literal and not build.has_proxy([name := value.literal.name]):
                 yield Gap(
                     rule="proxy",
                     cause="a proxy is made for {}",
-                    name=value.literal.name,
+                    name=name,
                     lacks="is not registered as a proxy",
-                    chain=tuple(
-                        dict.fromkeys([str(method), str(call.caller), short_name(value.literal.name)])
-                    ),
-                    certain=False,
+                    chain=tuple(dict.fromkeys([str(method), str(call.caller), short_name(name)])),
                     symptom="a crash: the proxy class was not found, or cannot be accessed reflectively",
-                    entries=[("reflection", {"type": {"proxy": [value.literal.name]}})],
+                    entries=[("reflection", {"type": {"proxy": [name]}})],
                     owner=method.owner.name,
                 )
 
 
 def bundle_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     for call in flow.calls(["java.util.ResourceBundle"], ["getBundle"]):
-        for value, method, _, _ in _sources(flow, call, call.args[0]) if call.args else []:
+        for value, method in _origins(flow, call, call.args[0]) if call.args else []:
             name = value.text or ""
             in_jar = name in build.path.classes or name.replace(".", "/") + ".properties" in build.path.files
             if in_jar and not build.has_bundle(name) and build.has_text(name):
@@ -374,7 +337,6 @@ def bundle_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                     name=name,
                     lacks="is in the jar, and is not included",
                     chain=(str(method), name),
-                    certain=False,
                     symptom="MissingResourceException: Can't find bundle",
                     entries=[("resources", {"bundle": name})],
                     owner=method.owner.name,
@@ -388,25 +350,19 @@ def charset_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     calls = [*flow.calls(["java.nio.charset.Charset"], ["forName"])]
     calls += flow.calls(["java.io.InputStreamReader", "java.io.OutputStreamWriter"], ["<init>"])
     calls += flow.calls(["java.lang.String"], ["getBytes"])
-    for call in calls:
-        name = _text_argument(call)
-        if name is None or call.caller.owner.name not in build.path.application:
+    for call, name in _with_text(calls):
+        if call.caller.owner.name not in build.path.application:
             continue
-        for value, method, _, _ in _sources(flow, call, name):
-            is_passed_on = value.parts or value.parameter is not None
+        for value, method in _origins(flow, call, name):
             if value.text is not None and _charset(value.text) in known:
                 continue
-            if value.text is not None or (value.type and not is_passed_on and not _is_fixed(value)):
+            if value.text is not None or (value.type and not value.is_passed_on and not _is_fixed(value)):
                 yield Gap(
                     rule="charset",
                     cause="a charset is named at run time",
                     name="charsets",
                     lacks=f"are only {', '.join(sorted(charsets))}",
-                    chain=(
-                        str(method),
-                        value.text if _is_constant(value) and value.text else "Charset.forName",
-                    ),
-                    certain=False,
+                    chain=(str(method), (_is_constant(value) and value.text) or "Charset.forName"),
                     symptom="UnsupportedCharsetException or UnsupportedEncodingException",
                     entries=[("Args", "-H:+AddAllCharsets")],
                     owner=call.caller.owner.name,
@@ -452,7 +408,6 @@ def find_gaps(build: Build) -> list[Gap]:
         if not build.image and (build.unseen or (gap.asker or gap.owner) in build.path.unused):
             gap = gap._replace(certain=False)
         first = found.setdefault((gap.rule, gap.name), gap)
-        first.entries.extend(
-            entry for entry in gap.entries if first is not gap and entry not in first.entries
-        )
+        if first is not gap:
+            first.entries.extend(entry for entry in gap.entries if entry not in first.entries)
     return list(found.values())

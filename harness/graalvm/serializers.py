@@ -2,60 +2,49 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from harness.graalvm.bytecode import Call, Value, is_container
 from harness.graalvm.classfile import (
     ABSTRACT,
     ENUM,
+    OBJECT,
     PUBLIC,
     STATIC,
     SYNTHETIC,
     TRANSIENT,
     ClassFile,
-    Member,
+    ClassMember,
     Type,
     annotation,
     classes_in,
+    is_annotated,
     short_name,
 )
 from harness.graalvm.classpath import ClassPath, project_of
-from harness.graalvm.flow import Call, Flow, Source, Value, is_container
+from harness.graalvm.flow import Flow, Origin
 from harness.graalvm.gap import Gap, lacking
+from harness.graalvm.libraries import Serializer, libraries
 from harness.graalvm.metadata import Build, type_entry
 
 _TOKENS = (".TypeReference", ".TypeToken")  # their argument is the type that is meant
 _DESCRIBERS = ("java.lang.Class", "java.lang.reflect.Type", ".ParameterizedType", "JavaType", *_TOKENS)
+_ROOT_CLASSES = ("java.lang.Object", "java.lang.Record", "java.lang.Enum")
+_COLLECTIONS = ("List", "Set", "Map", "Collection", "Queue", "Deque")
 _ANYTHING = ("java.lang.Object", "java.lang.Record", "java.io.Serializable", "java.lang.Iterable", "[")
 
 
 class _Need(NamedTuple):
-    members: list[Member]  # any one of them will do
+    members: list[ClassMember]  # any one of them will do
     types: list[Type] = []  # that are written or read in turn
     name: str = ""  # of the property
 
 
-_Needs = Callable[[ClassPath, ClassFile, bool], Iterator[_Need]]
-
-
-class _Library(NamedTuple):
-    name: str
-    package: str  # a pattern, as the library may have been moved
-    writes: str  # its methods that write an Object
-    reads: str  # and those that read a type
-    needs: _Needs
-    tunes: str  # those after which it reads other members than usual
-    takes_over: str  # those that give a class, or any class, code of its own
-    symptoms: tuple[str, str]  # in writing, and in reading
-
-    def owns(self, name: str) -> bool:
-        return re.search(self.package, name) is not None
-
-
 def serializer_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
-    for library in _LIBRARIES:
+    for library in libraries().serializers:
         if owners := [name for name in build.path.users if library.owns(name)]:
-            yield from _Walk(build, flow, library, build.path.with_heirs(owners)).gaps()
+            yield from _Walk(build, flow, library, build.path.with_subtypes(owners)).gaps()
 
 
 class _Visit(NamedTuple):
@@ -67,9 +56,10 @@ class _Visit(NamedTuple):
 
 
 class _Walk:
-    def __init__(self, build: Build, flow: Flow, library: _Library, owners: list[str]) -> None:
+    def __init__(self, build: Build, flow: Flow, library: Serializer, owners: list[str]) -> None:
         self.build, self.path, self.flow, self.library = build, build.path, flow, library
         self.owners = dict.fromkeys(owners)  # in order, so that each run tells the same chain
+        self.needs = {"bean": _bean, "gson": _gson}[library.model]
         tuners = list(self._calls(library.tunes))
         self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
         self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
@@ -97,18 +87,18 @@ class _Walk:
                 else:
                     queues[found.certain].append(found)
 
-    def _calls(self, names: str) -> Iterator[Call]:
-        for call in self.flow.calls(self.owners, names.split()):
+    def _calls(self, names: set[str]) -> Iterator[Call]:
+        for call in self.flow.calls(self.owners, names):
             if not self.library.owns(call.caller.owner.name):
                 yield call
 
     def _find_custom_code(self) -> None:
-        for base in self.owners:
-            kind = re.search(r"(Serializer|Deserializer|Adapter|InstanceCreator)(Base)?$", base)
-            for heir in self.path.subtypes(base) if kind and self.library.owns(base) else []:
-                for parent in heir.generic.types:
-                    if kind and parent.args and parent.name == base:
-                        self._take_over(parent.args[0], kind[1])
+        for base in filter(self.library.owns, self.owners):
+            if kind := re.search(r"(Serializer|Deserializer|Adapter|InstanceCreator)(Base)?$", base):
+                for subtype in self.path.subtypes(base):
+                    for parent in subtype.generic.types:
+                        if parent.args and parent.name == base:
+                            self._take_over(parent.args[0], kind[1])
         for call in self._calls(self.library.takes_over):
             if call.args and call.args[0].literal and "MixIn" in call.name:
                 self.mixed_in.add(call.args[0].literal.name)
@@ -119,10 +109,11 @@ class _Walk:
 
     def _take_over(self, kind: Type, by: str) -> None:
         if kind.name in self.path.classes and "InstanceCreator" not in by:
-            directions = {"Serializer": [False], "Deserializer": [True]}.get(
-                by.removeprefix("add"), [False, True]
-            )
-            self.custom.update((kind.name, is_read) for is_read in directions)
+            role = by.removeprefix("add")
+            if role != "Deserializer":
+                self.custom.add((kind.name, False))
+            if role != "Serializer":
+                self.custom.add((kind.name, True))
 
     def _roots(self, *, is_read: bool) -> Iterator[_Visit]:
         starts = []
@@ -130,12 +121,12 @@ class _Walk:
         for call in self._calls(names):
             for parameter, value in zip(call.parameters, call.args, strict=True):
                 if parameter.name.endswith(_DESCRIBERS) if is_read else parameter.name == "java.lang.Object":
-                    starts.append(Source(value, call.caller, not self.flow.may_never_run(call.caller)))
+                    starts.append(Origin(value, call.caller, not self.flow.may_never_run(call.caller)))
         if is_read:
-            sources = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
+            origins = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
         else:
-            sources = self.flow.trace(starts, self._is_open, self._wraps_its_arguments)
-        for value, method, sure, _ in sources:
+            origins = self.flow.trace(starts, self._is_open, self._wraps_its_arguments)
+        for value, method, sure, _ in origins:
             kind = self._described(value) if is_read else value.type
             # Behind an open type the trace finds which of its subtypes are really written.
             if kind and not self.library.owns(method.owner.name):
@@ -150,9 +141,8 @@ class _Walk:
             return value.literal
         found = self.path.classes.get(value.type.name)
         for kind in [value.type, *(found.generic.types if found else [])]:
-            if kind.name.endswith(_TOKENS) and kind.args and not self._is_vague(kind.args[0]):
-                return kind.args[0]
-            if kind.name.endswith(_TOKENS) and kind.args and kind is not value.type:
+            is_token = kind.name.endswith(_TOKENS) and kind.args
+            if is_token and (kind is not value.type or not self._is_vague(kind.args[0])):
                 return kind.args[0]
         return None
 
@@ -167,7 +157,7 @@ class _Walk:
         constructor = made.member(call.name, call.descriptor)
         if not constructor or not any(map(self._is_vague, constructor.generic.parameters)):
             return False
-        written = {need.name for need in self.library.needs(self.path, made, False) if need.types}
+        written = {need.name for need in self.needs(self.path, made, False) if need.types}
         kept = {value.parameter for name, value in self.flow.body(constructor).stores if name in written}
         if made.is_record:  # its constructor may copy them
             return len(written) >= len(call.args)
@@ -187,16 +177,12 @@ class _Walk:
 
     def _is_custom(self, found: ClassFile, is_read: bool) -> bool:
         """The library, or code that was written for this type, handles it without reflection."""
-        if annotation(found, *_CODECS[is_read], "JsonAdapter", "JsonbTypeAdapter") is not None:
+        if is_annotated(found, *_CODECS[is_read], "JsonAdapter", "JsonbTypeAdapter"):
             return False  # the library makes that code's class by reflection
         names = self.path.supertypes(found.name)
         if any((name, is_read) in self.custom or self.library.owns(name) for name in names):
             return True
-        return self.path.lineage(found.name)[-1].parent not in (
-            "java.lang.Object",
-            "java.lang.Record",
-            "java.lang.Enum",
-        )
+        return self.path.superclasses(found.name)[-1].parent not in _ROOT_CLASSES
 
     def _visit(self, visit: _Visit) -> Iterator[Gap | _Visit]:
         kind = visit.type
@@ -217,7 +203,6 @@ class _Walk:
                 name=kind.name,
                 lacks="is not on the class path; add its jar",
                 chain=(*visit.chain, short_name(kind.name)),
-                certain=False,
                 symptom="",
                 entries=[],
                 owner=visit.asker,
@@ -226,10 +211,10 @@ class _Walk:
     def _elements(self, found: ClassFile, kind: Type) -> Type | None:
         """What a class holds, if it is a collection or a map."""
         bound = self._bindings(kind)
-        for name in self.path.supertypes(found.name):
-            for parent in self.path.classes[name].generic.types if name in self.path.classes else []:
-                if re.fullmatch(r"java\.util\..*(List|Set|Map|Collection|Queue|Deque)", parent.name):
-                    return _bound(parent.args[-1], bound[name]) if parent.args else Type("java.lang.Object")
+        for owner in self.path.hierarchy(found.name):
+            for parent in owner.generic.types:
+                if parent.name.startswith("java.util.") and parent.name.endswith(_COLLECTIONS):
+                    return _bound(parent.args[-1], bound[owner.name]) if parent.args else OBJECT
         return None
 
     def _bindings(self, kind: Type) -> defaultdict[str, dict[str, Type]]:
@@ -243,16 +228,14 @@ class _Walk:
         return bound
 
     def _visit_class(self, visit: _Visit, found: ClassFile) -> Iterator[Gap | _Visit]:
-        needs = list(self.library.needs(self.path, found, visit.is_read))
-        is_tuned = self.is_tuned or annotation(found, "JsonAutoDetect", "JsonbVisibility") is not None
+        needs = list(self.needs(self.path, found, visit.is_read))
+        is_tuned = self.is_tuned or is_annotated(found, "JsonAutoDetect", "JsonbVisibility")
         if self.mixed_in.intersection(self.path.supertypes(found.name)):
             is_tuned, visit = True, visit._replace(certain=False)
         if is_tuned and not found.flags & ENUM:
             # Which members count is not known, so only a class that has none at all is certain to fail.
             fields = _instance_fields(self.path, found)
-            anything = list(fields)
-            for need in needs:
-                anything += need.members
+            anything = fields + [member for need in needs for member in need.members]
             needs = [_Need([], need.types, need.name) for need in needs] + [_Need(anything)]
             needs += [_Need([], [field.type], field.name) for field in fields]
         missing = defaultdict(list)
@@ -277,31 +260,25 @@ class _Walk:
     def _subtypes(self, visit: _Visit, found: ClassFile) -> Iterator[_Visit]:
         chain = _longer(visit.chain, short_name(found.name))
         declared = list(classes_in(annotation(found, "JsonSubTypes", "JsonbTypeInfo")))
-        if not visit.is_read or annotation(found, "JsonTypeInfo") is not None:
+        if not visit.is_read or is_annotated(found, "JsonTypeInfo"):
             declared += map(Type, found.permitted)
         for kind in declared:
             yield visit._replace(type=kind, chain=chain)
         # Which undeclared subtypes are written is not known. To guess among many, or twice over, is noise.
-        if (
-            visit.certain
-            and not visit.is_read
-            and not declared
-            and found.flags & (ABSTRACT | ENUM) == ABSTRACT
-        ):
-            heirs = [
-                heir.name for heir in self.path.subtypes(found.name) if not re.search(r"\$\d", heir.name)
-            ]
-            if found.name in self.path.application and len(heirs) <= 20:
-                yield from (visit._replace(type=Type(name), chain=chain, certain=False) for name in heirs)
+        is_open = not declared and found.flags & (ABSTRACT | ENUM) == ABSTRACT
+        if is_open and visit.certain and not visit.is_read and found.name in self.path.application:
+            names = [one.name for one in self.path.subtypes(found.name) if not re.search(r"\$\d", one.name)]
+            if len(names) <= 20:
+                yield from (visit._replace(type=Type(name), chain=chain, certain=False) for name in names)
 
-    def _gap(self, visit: _Visit, owner: ClassFile, members: list[Member]) -> Gap:
+    def _gap(self, visit: _Visit, owner: ClassFile, members: list[ClassMember]) -> Gap:
         kinds = ["Methods", "Fields"]
         if visit.is_read or any(member.name == "<init>" for member in members):
             kinds.insert(0, "Constructors")
         verb = "reads" if visit.is_read else "writes"
         more: dict[str, Any] = {}
         is_plain = not owner.flags & (ENUM | ABSTRACT) and not owner.is_record
-        if visit.is_read and self.library.needs is _gson and is_plain and not owner.member("<init>", "()V"):
+        if visit.is_read and self.needs is _gson and is_plain and not owner.member("<init>", "()V"):
             more["unsafeAllocated"] = True
         return Gap(
             rule="serializer",
@@ -339,12 +316,9 @@ class _Walk:
         names = [element, *("[" * depth + f"L{element};" for depth in range(1, 5))]
         for user in self.path.users_of(names):
             for method in user.methods:
-                may_create = b"\xbd" in method.code or b"\xc5" in method.code
-                if (
-                    may_create
-                    and self.build.is_live(user, method.name)
-                    and array in self.flow.body(method).arrays
-                ):
+                may_create = b"\xbd" in method.code or b"\xc5" in method.code  # anewarray, multianewarray
+                is_live = may_create and self.build.is_live(user, method.name)
+                if is_live and array in self.flow.body(method).arrays:
                     return True
         return False
 
@@ -360,23 +334,22 @@ def _bound(kind: Type, variables: dict[str, Type]) -> Type:
 
 
 def _filled(kind: Type, variables: dict[str, Type]) -> Type:
-    return variables.get(kind.name) or Type(
-        kind.name, tuple(_filled(inner, variables) for inner in kind.args)
-    )
+    args = tuple(_filled(inner, variables) for inner in kind.args)
+    return variables.get(kind.name) or Type(kind.name, args)
 
 
-def _instance_fields(path: ClassPath, found: ClassFile) -> list[Member]:
+def _instance_fields(path: ClassPath, found: ClassFile) -> list[ClassMember]:
     fields = []
-    for owner in path.lineage(found.name):
+    for owner in path.superclasses(found.name):
         fields += [field for field in owner.fields if not field.flags & (STATIC | SYNTHETIC | TRANSIENT)]
     return fields
 
 
 def _constructors_of(path: ClassPath, kinds: list[Type]) -> Iterator[_Need]:
     """The library makes the classes that an annotation names."""
-    for kind in kinds:
-        if kind.name in path.classes and (made := path.classes[kind.name].member("<init>", "()V")):
-            yield _Need([made])
+    for found in path.held(kind.name for kind in kinds):
+        if constructor := found.member("<init>", "()V"):
+            yield _Need([constructor])
 
 
 def _record_needs(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
@@ -400,7 +373,7 @@ def _gson(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
         yield from _record_needs(path, found, is_read)
     # It needs no constructor, as it can allocate an object without one.
     fields = _instance_fields(path, found)
-    for field in [field for field in fields if annotation(field, "Expose") is not None] or fields:
+    for field in [field for field in fields if is_annotated(field, "Expose")] or fields:
         adapters = list(classes_in(annotation(field, "JsonAdapter")))
         yield from _constructors_of(path, adapters)
         yield _Need([field], [] if adapters else [field.type], field.name)
@@ -425,22 +398,22 @@ def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Typ
 
 def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
     """Jackson and JSON-B: getters, setters, public fields, and what an annotation marks."""
-    family = [path.classes[name] for name in path.supertypes(found.name) if name in path.classes]
+    family = path.hierarchy(found.name)
     members = []
     for owner in family:
         members += [member for member in owner.methods + owner.fields if not member.flags & SYNTHETIC]
     roles, needs = _codec(path, family[::-1], is_read)
     yield from needs
-    if roles.keys() - {"keyUsing", "builder"} or annotation(found, "JsonIgnoreType") is not None:
+    if roles.keys() - {"keyUsing", "builder"} or is_annotated(found, "JsonIgnoreType"):
         yield _Need([], [roles["as"]] if "as" in roles else [])
         return
-    creators = [m for m in found.methods if annotation(m, "JsonCreator", "JsonbCreator") is not None]
-    values = [member for member in members if annotation(member, "JsonValue") is not None]
+    creators = [m for m in found.methods if is_annotated(m, "JsonCreator", "JsonbCreator")]
+    values = [member for member in members if is_annotated(member, "JsonValue")]
     if values and not (is_read and creators):
         yield _Need(values, [values[0].type], values[0].name)
         return
     if found.flags & ENUM:
-        yield from (_Need([field]) for field in found.fields if annotation(field, "JsonProperty") is not None)
+        yield from (_Need([field]) for field in found.fields if is_annotated(field, "JsonProperty"))
         yield from (_Need([creator]) for creator in creators if is_read)
         return
     if builder := path.classes.get(roles.get("builder", Type("")).name):
@@ -464,12 +437,12 @@ def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
 
 
 class _Property(NamedTuple):
-    getters: list[Member]
-    setters: list[Member]
-    fields: list[Member]
+    getters: list[ClassMember]
+    setters: list[ClassMember]
+    fields: list[ClassMember]
 
 
-def _properties(members: list[Member]) -> dict[str, _Property]:
+def _properties(members: list[ClassMember]) -> dict[str, _Property]:
     groups: defaultdict[str, _Property] = defaultdict(lambda: _Property([], [], []))
     for member in members:
         if member.flags & STATIC or member.name.startswith("<"):
@@ -477,7 +450,7 @@ def _properties(members: list[Member]) -> dict[str, _Property]:
         arity, result = len(member.erased.parameters), member.type.name
         named = re.fullmatch(r"(get|set|is)(.+)", member.name)
         prefix, name = named.groups() if named else ("", member.name)
-        if member.owner.is_field(member):
+        if member.is_field:
             groups[member.name.lower()].fields.append(member)
         elif arity == 0 and member.owner.is_record and member.owner.member(member.name):
             groups[member.name.lower()].getters.append(member)
@@ -485,7 +458,7 @@ def _properties(members: list[Member]) -> dict[str, _Property]:
             groups[name.lower()].getters.append(member)
         elif arity == 1 and prefix == "set":
             groups[name.lower()].setters.append(member)
-        elif annotation(member, *_EXPLICIT) is not None:
+        elif is_annotated(member, *_EXPLICIT):
             group = groups[member.name.lower()]
             (group.setters if arity else group.getters).append(member)
     return groups
@@ -496,9 +469,7 @@ def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled:
     everything = [*group.getters, *group.setters, *group.fields]
     found = [annotation(member, *_EXPLICIT, "JsonbProperty") for member in everything]
     marks = [mark for mark in found if mark is not None]
-    if any(
-        annotation(m, "JsonIgnore", "JsonbTransient", "JsonBackReference") is not None for m in everything
-    ):
+    if any(is_annotated(m, "JsonIgnore", "JsonbTransient", "JsonBackReference") for m in everything):
         return
     other_way = "READ_ONLY" if is_read else "WRITE_ONLY"
     if any(mark.get("access") == other_way for mark in marks):
@@ -521,49 +492,3 @@ def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled:
         kinds += classes_in(annotation(member, "JsonSubTypes"))
     name = group.fields[0].name if group.fields else first.name
     yield _Need([] if is_filled and not group.setters else members, kinds, name)
-
-
-_LIBRARIES = [
-    _Library(
-        "Jackson",
-        r"\bjackson\.(databind|core|dataformat|datatype|module)\.",
-        writes="writeValue writeValueAsString writeValueAsBytes valueToTree convertValue write writeAll"
-        " writeObject writeObjectField writePOJO writePOJOField writePOJOProperty putPOJO addPOJO",
-        reads="readValue readValues readValueAs readValuesAs treeToValue convertValue readTreeAsValue"
-        " readerFor readerForListOf readerForArrayOf readerForMapOf",
-        needs=_bean,
-        tunes="setVisibility visibility changeDefaultVisibility setAnnotationIntrospector",
-        takes_over="addSerializer addDeserializer addMixIn setMixInAnnotation addAbstractTypeMapping"
-        " setSerializerModifier setDeserializerModifier",
-        symptoms=(
-            "{} or missing properties, `No serializer found`, or `Record components not available`",
-            "`Cannot construct instance`, `Unrecognized field`, or values that stay null",
-        ),
-    ),
-    _Library(
-        "Gson",
-        r"\bgson\.(Gson|GsonBuilder|Json\w+|TypeAdapter\w*|InstanceCreator|(internal|reflect|stream)\..+)$",
-        writes="toJson toJsonTree serialize",
-        reads="fromJson deserialize",
-        needs=_gson,
-        tunes="setExclusionStrategies addSerializationExclusionStrategy excludeFieldsWithModifiers",
-        takes_over="registerTypeAdapter registerTypeHierarchyAdapter registerTypeAdapterFactory",
-        symptoms=(
-            "{} or null in the output, with no error",
-            "values that stay null, or `Unable to create instance`",
-        ),
-    ),
-    _Library(
-        "JSON-B",
-        r"\b(jakarta|javax)\.json\.|\beclipse\.yasson\.",
-        writes="toJson serialize",
-        reads="fromJson deserialize",
-        needs=_bean,
-        tunes="withPropertyVisibilityStrategy",
-        takes_over="",
-        symptoms=(
-            "{} or missing properties in the output",
-            "`Cannot create instance`, or values that stay null",
-        ),
-    ),
-]

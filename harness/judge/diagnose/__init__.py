@@ -52,7 +52,7 @@ class Diagnosis(Struct, frozen=True):
     page_size: bool = False  # the message says that the binary cannot run with pages of this size
 
 
-class Signature(Struct, frozen=True, forbid_unknown_fields=True):
+class CrashSignature(Struct, frozen=True, forbid_unknown_fields=True):
     """A row of signatures.toml, which describes the fields."""
 
     kind: Literal["fatal", "error", "hint", "trace", "ignored"]
@@ -69,7 +69,7 @@ class Signature(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Found(Struct, frozen=True):
-    row: Signature
+    row: CrashSignature
     match: re.Match[str]
 
     @property
@@ -237,7 +237,7 @@ def _cause_and_fix(cause: str, fix: str) -> str:
 # So each table stays text until one of its needles is seen.
 
 
-def _candidates(kinds: tuple[str, ...], text: str) -> Iterator[tuple[Signature, re.Pattern[str]]]:
+def _candidates(kinds: tuple[str, ...], text: str) -> Iterator[tuple[CrashSignature, re.Pattern[str]]]:
     for kind, needles, table in _index():
         if kind in kinds:
             for needle in needles:
@@ -271,9 +271,9 @@ def _section(name: str) -> Any:
 
 
 @cache
-def _signature(table: str) -> tuple[Signature, re.Pattern[str]]:
+def _signature(table: str) -> tuple[CrashSignature, re.Pattern[str]]:
     (fields,) = msgspec.toml.decode(table)["signature"].values()
-    row = msgspec.convert(fields, Signature)
+    row = msgspec.convert(fields, CrashSignature)
     forms = list(row.anywhere)
     if row.line_start:
         forms.insert(0, f"^(?P<prefix>{_LOGGERS_PREFIX})(?:{'|'.join(row.line_start)})")
