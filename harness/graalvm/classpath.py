@@ -180,12 +180,13 @@ class ClassPath:
         for reference in found.references:
             self.users[reference].append(found)
 
-    def held(self, names: Iterable[str]) -> list[ClassFile]:
+    def classes_named(self, names: Iterable[str]) -> list[ClassFile]:
         return [self.classes[name] for name in names if name in self.classes]
 
     def superclasses(self, name: str) -> list[ClassFile]:
         """A class, then its superclasses, as far as the class path holds them."""
-        return self.held(_reachable([name], lambda one: [found.parent for found in self.held([one])]))
+        names = _reachable([name], lambda one: [self.classes[one].parent] if one in self.classes else [])
+        return self.classes_named(names)
 
     def _supertypes(self, name: str) -> list[str]:
         """The type itself and all that it extends or implements, nearest first."""
@@ -193,14 +194,14 @@ class ClassPath:
 
     def hierarchy(self, name: str) -> list[ClassFile]:
         """Those of its supertypes that the class path holds."""
-        return self.held(self.supertypes(name))
+        return self.classes_named(self.supertypes(name))
 
     def extends(self, name: str, *endings: str) -> bool:
         """Libraries are often moved to another package, so a supertype is known by how its name ends."""
         return any(parent.endswith(endings) for parent in self.supertypes(name))
 
     def subtypes(self, name: str) -> list[ClassFile]:
-        return self.held(_reachable([name], lambda one: self._children.get(one, []))[1:])
+        return self.classes_named(_reachable([name], lambda one: self._children.get(one, []))[1:])
 
     def with_subtypes(self, names: Collection[str]) -> list[str]:
         found = list(names)
@@ -209,7 +210,10 @@ class ClassPath:
         return list(dict.fromkeys(found))
 
     def users_of(self, names: Collection[str]) -> list[ClassFile]:
-        return list(dict.fromkeys(user for name in names for user in self.users.get(name, [])))
+        found = []
+        for name in names:
+            found += self.users.get(name, [])
+        return list(dict.fromkeys(found))
 
     def resolve(self, owner: str, name: str, descriptor: str) -> ClassMember | None:
         for found in self.hierarchy(owner):

@@ -88,7 +88,9 @@ class Flow:
         for parent in self.path.supertypes(method.owner.name)[1:]:
             if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
                 for subtype in self.path.subtypes(parent):
-                    if any(twin.key == method.key and len(twin.code) in (1, 2) for twin in subtype.methods):
+                    if any(
+                        other.key == method.key and len(other.code) in (1, 2) for other in subtype.methods
+                    ):
                         return True
         return False
 

@@ -1,4 +1,4 @@
-"""One thing that a jar will ask for and its build lacks, and how it is told."""
+"""One thing that a jar will ask for and its build lacks, and how it is reported."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Gap(NamedTuple):
     chain: tuple[str, ...]  # from the code that asks, to what is missing
     symptom: str  # what a user would see
     entries: list[Entry]
-    owner: str  # the class by which it is the application's affair or a library's
+    owner: str  # the class that decides whether it counts as the application's or a library's
     certain: bool = False
     asker: str = ""  # the class whose code asks, if it is another
 

@@ -54,9 +54,9 @@ def _other_versions(path: ClassPath, image: Image) -> Iterator[str]:
     absent = [found for found in versions if not image.holds_text(found[0])]
     for found in absent[:5]:
         before, version, after = (re.escape(part).encode() for part in found.groups())
-        # A bare number is taken for its twin only if just the last part differs, as the JDK has many.
+        # A bare number is taken for another version only if just the last part differs, as the JDK has many.
         shape = re.sub(rb"\d" if before or after else rb"\d$", rb"\\d", version)
         length = re.escape(len(found[0]).to_bytes(4, "little"))
-        for twin in re.findall(length + b"(" + before + shape + after + b")", image.heap)[:5]:
-            if not any(twin in one.data for one in path.classes.values()):
-                yield f"the jar says {found[0]!r} where the image says {twin.decode()!r}"
+        for other in re.findall(length + b"(" + before + shape + after + b")", image.heap)[:5]:
+            if not any(other in one.data for one in path.classes.values()):
+                yield f"the jar says {found[0]!r} where the image says {other.decode()!r}"

@@ -1,4 +1,4 @@
-"""What a jar will ask for at run time, held against what its build provides. A new rule is a row in RULES."""
+"""What a jar will ask for at run time, compared with what its build provides. A new rule is a row in RULES."""
 
 import codecs
 import posixpath
@@ -54,7 +54,7 @@ def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
     path = build.path
     bases = [name for name in path.users if name.endswith(_MESSAGES)]
     reported = set()
-    for message in path.held(filter(build.holds, path.with_subtypes(bases))):
+    for message in path.classes_named(filter(build.holds, path.with_subtypes(bases))):
         fields = _protobuf_fields(message)
         if not any(map(build.has, fields.values())):
             continue
@@ -113,8 +113,8 @@ def _protobuf_closure(build: Build, first: ClassFile) -> list[str]:
     while queue:
         kind = queue.popleft()
         if _protobuf_missing(build, kind, whole=True) or _protobuf_missing(build, kind, whole=False):
-            names += [one.name for one in build.path.held([kind.name, f"{kind.name}$Builder"])]
-            inner = build.path.held(getter.type.name for getter in _protobuf_fields(kind).values())
+            names += [one.name for one in build.path.classes_named([kind.name, f"{kind.name}$Builder"])]
+            inner = build.path.classes_named(getter.type.name for getter in _protobuf_fields(kind).values())
             queue += [one for one in dict.fromkeys(inner) if one not in seen]
             seen.update(queue)
     return names

@@ -235,7 +235,9 @@ class _Walk:
         if is_tuned and not found.flags & ENUM:
             # Which members count is not known, so only a class that has none at all is certain to fail.
             fields = _instance_fields(self.path, found)
-            anything = fields + [member for need in needs for member in need.members]
+            anything = list(fields)
+            for need in needs:
+                anything += need.members
             needs = [_Need([], need.types, need.name) for need in needs] + [_Need(anything)]
             needs += [_Need([], [field.type], field.name) for field in fields]
         missing = defaultdict(list)
@@ -347,7 +349,7 @@ def _instance_fields(path: ClassPath, found: ClassFile) -> list[ClassMember]:
 
 def _constructors_of(path: ClassPath, kinds: list[Type]) -> Iterator[_Need]:
     """The library makes the classes that an annotation names."""
-    for found in path.held(kind.name for kind in kinds):
+    for found in path.classes_named(kind.name for kind in kinds):
         if constructor := found.member("<init>", "()V"):
             yield _Need([constructor])
 
@@ -398,11 +400,11 @@ def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Typ
 
 def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
     """Jackson and JSON-B: getters, setters, public fields, and what an annotation marks."""
-    family = path.hierarchy(found.name)
+    hierarchy = path.hierarchy(found.name)
     members = []
-    for owner in family:
+    for owner in hierarchy:
         members += [member for member in owner.methods + owner.fields if not member.flags & SYNTHETIC]
-    roles, needs = _codec(path, family[::-1], is_read)
+    roles, needs = _codec(path, hierarchy[::-1], is_read)
     yield from needs
     if roles.keys() - {"keyUsing", "builder"} or is_annotated(found, "JsonIgnoreType"):
         yield _Need([], [roles["as"]] if "as" in roles else [])

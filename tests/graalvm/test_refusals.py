@@ -1,4 +1,4 @@
-"""A reader that cannot vouch for itself gives no verdict."""
+"""A file that cannot be read reliably gets no verdict."""
 
 import subprocess
 import sys

@@ -130,12 +130,23 @@ def test_a_class_path_may_hold_folders_wildcards_and_links(tmp_path):
     assert missing(audit(write_jar(tmp_path / "app.jar", entries)))["Finding"] is True
 
 
-def test_a_library_that_was_moved_under_a_prefix_is_still_one(tmp_path):
+def test_a_spring_boot_jar_has_its_classes_in_a_folder_and_its_libraries_nested(tmp_path):
+    entries = contents_of("watch")
+    model = {"dev/watch/Finding.class": entries.pop("dev/watch/Finding.class")}
+    entries = {f"BOOT-INF/classes/{name}": content for name, content in entries.items() if "dev/" in name}
+    entries["BOOT-INF/lib/model.jar"] = write_jar(tmp_path / "model.jar", model).read_bytes()
+    entries["BOOT-INF/lib/other.jar"] = write_jar(tmp_path / "other.jar", contents_of("gson")).read_bytes()
+    entries["META-INF/MANIFEST.MF"] = "Main-Class: a.Launcher\r\nStart-Class: dev.wa\r\n tch.Cli\r\n"
+    done = audit(write_jar(tmp_path / "app.jar", entries)).expect(1, "3 findings in dev.gson: not judged")
+    assert missing(done)["Finding"] is True
+
+
+@pytest.mark.parametrize(("package", "project"), [("d/org/slf4j", "d.org"), ("d/shaded/ab", "d.shaded")])
+def test_a_library_that_was_moved_under_a_prefix_is_still_one(package, project, tmp_path):
     """Its new package's name is as long as the old, so its classes need no other change."""
     moved = {}
     for name, content in contents_of("picocli").items():
         if name.endswith(".class"):
-            moved[name.replace("dev/picocli", "d/org/slf4j")] = content.replace(
-                b"dev/picocli", b"d/org/slf4j"
-            )
-    audit(jar_of("charset_that_is_built_in", tmp_path, moved)).expect(0, "2 findings in d.org: not judged")
+            moved[name.replace("dev/picocli", package)] = content.replace(b"dev/picocli", package.encode())
+    done = audit(jar_of("charset_that_is_built_in", tmp_path, moved))
+    done.expect(0, f"2 findings in {project}: not judged")
