@@ -24,7 +24,7 @@ class Flow:
         """`is_live` says whether the build holds a class's method of that name."""
         self.path, self._is_live = path, is_live
         self.body = cache(partial(read_body, path))
-        self.callers = cache(self._callers)
+        self._callers: dict[ClassMember, list[Call]] = {}
 
     def calls(self, owners: Collection[str], names: Collection[str]) -> Iterator[Call]:
         """The calls of these methods in live code."""
@@ -37,13 +37,15 @@ class Flow:
                 if any(mark in method.code for mark in marks) and self._is_live(user, method.name):
                     yield from (c for c in self.body(method).calls if c.name in names and c.owner in owners)
 
-    def _callers(self, method: ClassMember) -> list[Call]:
+    def callers(self, method: ClassMember) -> list[Call]:
+        if method in self._callers:
+            return self._callers[method]
         path, owner = self.path, method.owner.name
         supertypes, subtypes = [owner], []
         if method.name != "<init>" and not method.flags & PRIVATE:
             supertypes = [found.name for found in path.hierarchy(owner)]
             subtypes = [found.name for found in path.subtypes(owner)]
-        callers = []
+        callers = self._callers[method] = []
         for call in self.calls(dict.fromkeys(supertypes + subtypes), [method.name]):
             start = call.owner if call.owner in subtypes else owner
             if path.resolve(start, call.name, call.descriptor) is method:

@@ -1,4 +1,4 @@
-"""What a jar will ask for at run time, compared with what its build provides. A new rule is a row in RULES."""
+"""What a jar will ask for at run time and its build does not provide. A new rule is a row in RULES."""
 
 import codecs
 import posixpath
