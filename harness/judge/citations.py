@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
-from harness.judge.report import Fault, Faults, Report
+from harness.judge.report import Fault, Faults, Repo, Report
 from harness.result import Check
 from harness.text import clip, count, saved_text
 
@@ -31,7 +31,7 @@ _FEW_SNIPPETS = 200  # up to here, a search for each is quicker than one pass fo
 _PREFIX_LENGTH = 8
 
 
-class Source:
+class FixtureFile:
     """A fixture file as a tool may have read it."""
 
     def __init__(self, data: bytes) -> None:
@@ -42,8 +42,8 @@ class Source:
     def numberings(self) -> list[list[str]]:
         """Its lines. Some tools end a line at a lone CR, and some do not."""
         texts = [self.text]
-        if re.search(r"\r(?!\n)", self.text):
-            texts.insert(0, re.sub(r"\r\n?", "\n", self.text))
+        if self.text.count("\r") > self.text.count("\r\n"):
+            texts.insert(0, self.text.replace("\r\n", "\n").replace("\r", "\n"))
         return [text.removesuffix("\n").split("\n") for text in texts]
 
     def lines_numbered(self, number: int) -> list[str]:
@@ -72,23 +72,23 @@ class Source:
         return _LOST_IN_DECODING.sub("", text) if self._is_lossy else text
 
 
+def fixture_file(repo: Repo, path: str) -> FixtureFile | None:
+    entry = repo.look_up(path)
+    if entry is None:
+        return None
+    file = FixtureFile(entry.data)
+    if entry.kind == "folder":
+        file.numberings = [[]]  # it may be cited, but has no line
+    return file
+
+
 def check_evidence(report: Report) -> Check:
     if not report.spec.path:
         return Check("evidence", "skipped", "no path query")
-
-    @cache
-    def source_of(path: str) -> Source | None:
-        entry = report.repo.look_up(path)
-        if entry is None:
-            return None
-        source = Source(entry.data)
-        if entry.kind == "folder":
-            source.numberings = [[]]  # it may be cited, but has no line
-        return source
-
+    source_of = cache(partial(fixture_file, report.repo))
     faults, with_context = Faults(report), report.spec.snippet_context
     cited = 0
-    without_line: defaultdict[tuple[str, Source], list[tuple[int, str]]] = defaultdict(list)
+    without_line: defaultdict[tuple[str, FixtureFile], list[tuple[int, str]]] = defaultdict(list)
     for index, finding in enumerate(report.findings):
         for location in finding.locations:
             if type(location.path) is not str or not location.path:

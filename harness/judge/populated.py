@@ -1,6 +1,5 @@
 """`populated`: the findings can be found, and nothing in the report is hollow."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +22,13 @@ NULL_LOCATION = Fault("finding", "with null for a location", _optional("location
 NO_PATH = Fault("location", "without a path", _optional("location"))
 NO_LINE = Fault("location", "without a line number", _optional("line"))
 NO_SNIPPET = Fault("location", "without a snippet", _optional("snippet"))
+_PART_OF = {
+    NO_SEVERITY: "severity",
+    NO_LOCATION: "location",
+    NO_PATH: "location",
+    NO_LINE: "line",
+    NO_SNIPPET: "snippet",
+}
 
 
 def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
@@ -68,6 +74,11 @@ def check_populated(report: Report) -> Check:
     return faults.failure("populated") or Check("populated", "pass", count(len(report.findings), "finding"))
 
 
+def lacks(report: Report, part: str) -> bool:
+    """Whether `populated` fails for want of this part. A null among the locations does not count."""
+    return any(part in map(_PART_OF.get, _faults_of(finding, report)) for finding in report.findings)
+
+
 def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
     spec, optional = report.spec, report.spec.optional
     if type(finding.value) is not dict:
@@ -104,7 +115,8 @@ def _absent_list(findings: Query, document: Any, may_be_absent: bool) -> str | N
     """Walk the query a segment at a time: matching nothing must mean an empty list, not a missing one."""
     prefix, parents = "$", [document]
     for segment in findings.segments:
-        if re.match(r"\[(\*|\?|-?\d*:)", segment):  # every item, a filter or a slice
+        is_slice = segment[1:].lstrip("-0123456789").startswith(":")
+        if is_slice or segment.startswith(("[*", "[?")):
             kinds = (list, dict) if ".*" in findings.text else (list,)
             for parent in parents:
                 if type(parent) not in kinds and not (may_be_absent and parent is None):

@@ -4,7 +4,7 @@ import ntpath
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import repeat
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -33,7 +33,7 @@ class Repo:
     ) -> None:
         """`may_have_moved`: it was scanned at another time, and perhaps under another path."""
         self._may_have_moved = may_have_moved
-        self.look_up = look_up
+        self.look_up = cache(look_up)
         self._root = root
         self._windows = windows
         self._known: dict[str, str] = {}
@@ -46,6 +46,10 @@ class Repo:
                 path = self._relative(unquote(cited))
             self._known[cited] = path
         return self._known[cited]
+
+    def is_file(self, cited: Any) -> bool:
+        entry = self.look_up(self.relative(cited)) if type(cited) is str else None
+        return entry is not None and entry.kind == "file"
 
     def accepts_absolute(self, absolute: str) -> bool:
         """False for a path outside a folder that may have moved: it may be the folder's old path."""
@@ -68,7 +72,7 @@ class Repo:
 NO_REPO = Repo("/", lambda path: None, may_have_moved=True)
 
 
-class Location(Struct, gc=False):
+class Citation(Struct, gc=False):
     """The values as the report gave them, None where absent."""
 
     path: Any
@@ -79,7 +83,7 @@ class Location(Struct, gc=False):
 class Finding(Struct, gc=False):
     value: Any
     severity: Any
-    locations: list[Location]
+    locations: list[Citation]
     has_null_location: bool = False
 
 
@@ -94,13 +98,17 @@ class Report:
             self._view = sarif.expanded(self.document, repo.accepts_absolute)
         self.findings = [self._finding(value, parent) for value, parent in self._with_parents()]
 
+    def through(self, spec: ReportSpec) -> "Report":
+        """The same document under other queries."""
+        return Report(spec, Parsed(self.document, self.has_empty_object), self.repo)
+
     def _with_parents(self) -> Iterator[tuple[Any, Any]]:
         """Each finding, with the innermost match of `parent` that holds it."""
         spec = self.spec
         if spec.findings is None:
             return
         if spec.parent is None:
-            yield from zip(spec.findings.values(self._view), repeat(None))
+            yield from ((value, None) for value in spec.findings.values(self._view))
             return
         parents = dict(spec.parent.nodes(self._view))
         if spec.path_is_key:
@@ -123,7 +131,7 @@ class Report:
                     found.append((at, value))
         return [(at, value) for at, value in found if value]
 
-    def line_of(self, location: Location) -> int | None:
+    def line_of(self, location: Citation) -> int | None:
         """Counted from 1, or None if the report gave no whole number."""
         line = location.line
         if type(line) is str and line.isascii() and line.isdigit() and len(line) < 16:
@@ -151,7 +159,7 @@ class Report:
         for at in given:
             if at is not None:
                 path = _read(spec.path, at, value, parent)
-                locations.append(Location(path, _read(spec.line, at, value), _read(spec.snippet, at, value)))
+                locations.append(Citation(path, _read(spec.line, at, value), _read(spec.snippet, at, value)))
         has_null = False
         if spec.evidence and len(locations) < len(given):
             # A null in a list of locations is one that was lost. A single field may rightly be null.

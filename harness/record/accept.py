@@ -16,11 +16,11 @@ from harness.judge import masks
 from harness.judge.attempt import judge
 from harness.judge.registry import RULES
 from harness.judge.side_effects import check_side_effects, files_of
-from harness.judge.snapshots import check_output, json_diff, snapshot_diff
+from harness.judge.snapshots import json_diff, snapshot_diff
 from harness.judge.step_run import StepRun
 from harness.progress import Progress
 from harness.record.case_file import revised_file, snapshot_bytes
-from harness.record.expectations import Revision, is_judged, revise
+from harness.record.expectations import Revision, revise
 from harness.record.new_snapshots import Capture
 from harness.record.recording import (
     healthy_attempt,
@@ -116,7 +116,7 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
     revised = replace(case, steps=tuple(steps))
     may_write: list[str] = []
     last = capture.first.runs[-1]
-    if is_judged(last.step, check_side_effects) and check_side_effects(last).blocks:
+    if "side-effects" not in last.step.skip and check_side_effects(last).blocks:
         after, may_write, facts = capture.end_state()
         table = replace(case.table, may_write=[*case.table.may_write, *may_write], files=facts)
         revised = replace(revised, table=table, end_state=after)
@@ -158,7 +158,7 @@ def _revise_step(session: Session, run: StepRun) -> Revision:
 def _stale_snapshots(run: StepRun) -> dict[str, Snapshot]:
     stale = {}
     for name, snapshot in run.step.snapshots.items():
-        can_compare = is_judged(run.step, check_output) and (name != "report" or run.report)
+        can_compare = "output" not in run.step.skip and (name != "report" or run.report)
         if can_compare and not _is_input(run.case, snapshot) and snapshot_diff(name, snapshot.text, run):
             stale[name] = snapshot
     return stale
@@ -218,9 +218,8 @@ def take_over(
             files = dict(revision.files)
             if revision.changes_table:
                 path = revision.case.folder / "case.toml"
-                files[path.resolve()] = Entry(
-                    revised_file(path, revision.steps, revision.may_write, revision.facts)
-                )
+                content = revised_file(path, revision.steps, revision.may_write, revision.facts)
+                files[path.resolve()] = Entry(content)
             if not dry_run:
                 # Beside the cases, where what a kill leaves behind is part of none.
                 holder = tempfile.TemporaryDirectory(

@@ -1,23 +1,20 @@
 """The findings and exit code that a run gives a step to expect, with as little changed as possible."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from harness.judge.crash import check_exit_code
-from harness.judge.expectations import check_findings, describe_expected
+from harness.judge.expectations import describe_expected
 from harness.judge.matching import fits, pair_findings
 from harness.judge.observation import Observation
-from harness.judge.registry import RULES
 from harness.judge.report import Finding, Report, is_blank, sorted_places
 from harness.judge.step_run import StepRun
 from harness.query import Query, path_text, query
 from harness.record.infer.findings import guess_rule
-from harness.record.infer.shape import fields_of, route_text
+from harness.record.infer.shape import fields_of, route_text, varying
 from harness.record.toml_text import is_writable
 from harness.redaction import redacted
 from harness.suite.case import Case, ExpectedFinding, Place, Step
@@ -60,10 +57,9 @@ class Revision(NamedTuple):
 def revise(run: StepRun, others: Sequence[Case]) -> Revision:
     """`others` lend their choice of `where` fields to a case that has none."""
     case, step, seen, report = run.case, run.step, run.seen, run.report
-    exit_code = seen.exit_code or 0
-    if not is_judged(step, check_exit_code):
-        exit_code = step.table.exit_code
-    if report is None or not report.spec.findings or not is_judged(step, check_findings):
+    # What a step skips is not taken over either.
+    exit_code = step.table.exit_code if "exit-code" in step.skip else seen.exit_code or 0
+    if report is None or not report.spec.findings or "findings" in step.skip:
         return Revision(step, exit_code, {}, [], [])
     waiting, spare = dict(enumerate(step.findings)), report.findings
     changed = {}
@@ -84,11 +80,6 @@ def revise(run: StepRun, others: Sequence[Case]) -> Revision:
         fields = naming_fields([report], like)
         added = [expectation_of(finding, report, fields, seen) for finding in spare]
     return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
-
-
-def is_judged(step: Step, check: Callable[[StepRun], object]) -> bool:
-    """What a step skips is not taken over either."""
-    return any(rule.judge is check and rule.name not in step.skip for rule in RULES)
 
 
 def _loosened(old: ExpectedFinding, moved: bool, regraded: bool) -> ExpectedFinding:
@@ -121,7 +112,8 @@ def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[
     """The `where` fields: those that the cases in `like` use most, or else a stable rule id."""
     spec = reports[0].spec
     findings = [finding.value for finding in reports[0].findings]
-    unstable = _unstable_fields(reports)
+    runs = [fields_of(finding.value for finding in report.findings) for report in reports]
+    unstable = set(map(route_text, varying(runs)))
 
     def is_usable(field: Query) -> bool:
         return field.text not in unstable and any(map(field.values, findings))
@@ -136,16 +128,6 @@ def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[
     taken = {field.text for field in (spec.severity, spec.path, spec.line, spec.snippet) if field}
     rule = guess_rule(findings, taken | unstable)
     return [query(route_text(rule))] if rule else []
-
-
-def _unstable_fields(reports: Sequence[Report]) -> set[str]:
-    """The queries for the fields whose values differ between the runs."""
-    first, *others = [fields_of(map(attrgetter("value"), report.findings)) for report in reports]
-    unstable = set()
-    for route, values in first.items():
-        if any(Counter(other.get(route, ())) != Counter(values) for other in others):
-            unstable.add(route_text(route))
-    return unstable
 
 
 def expectation_of(

@@ -1,7 +1,7 @@
 import json
 
 import jsonschema
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from harness.judge.citations import check_evidence
@@ -23,6 +23,10 @@ REPORTS = st.lists(st.dictionaries(st.sampled_from(NAMES), VALUES, max_size=6), 
 
 @settings(max_examples=50)
 @given(REPORTS | st.dictionaries(st.sampled_from(NAMES), REPORTS, max_size=2))
+@example({"a.py": {"extra": "text"}, "results": []})
+@example(["text", {"errors": [{"rule": "a", "level": "error"}]}])
+@example([{"results": [{"file": "a.py", "line": 1}]}, {"results": {"total": "none"}}])
+@example([{"file": path, "line": 1, "snippet": "value = 1"} for path in ("a.py", "")])
 def test_what_is_inferred_holds_of_the_sample(document):
     files = {"a.py": Entry(b"value = 1\n")}
     seen = Observation(command=(), exit_code=0, stdout=json.dumps(document).encode(), before=files, repo="/r")

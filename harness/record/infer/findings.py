@@ -4,126 +4,100 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from harness.judge.report import Report
 from harness.query import query
-from harness.record.infer.locations import EVIDENCE_NAMES, guess_locations, has_line_field
-from harness.record.infer.sample import Sample
+from harness.record.infer.locations import guess_locations, has_line_field
 from harness.record.infer.shape import (
     ITEM,
     MEMBER,
     Route,
     Shape,
     fields_of,
+    has_word,
+    is_named,
     last_name,
+    lists_of_objects,
+    names,
     route_text,
     shape_of,
     words_of,
 )
 
-LIKELY_NAMES = {
-    *("findings", "results", "issues", "violations", "diagnostics", "problems", "messages", "matches"),
-    *("vulnerabilities", "offenses", "alerts", "comments", "warnings"),
-}
-_UNLIKELY_NAMES = {"rules", "files", "scanned", "skipped", "ignored", "suppressed", "plugins"}
-_ERROR_NAMES = {"errors", "parseerrors", "parsingerrors", "processingerrors", "fatalerrors", "error"}
-_ENOUGH = 2
-
-# Lowest first. Each holds every word that tools of its family use, since one report shows only some.
-_LADDERS = (
-    "none hint help advice style note notice info information suggestion refactor convention "
-    "warn warning error breaking critical fatal",
-    "unknown undefined none negligible info informational low moderate medium high critical",
-    "info trivial minor major critical blocker",
-)
-_SEVERITY_WORDS = ("severity", "level", "priority", "risk")
-_MAY_HOLD_SEVERITY = ("type", "kind", "category")
-# Best first.
-_RULE_IDS = ("ruleid", "checkid", "testid", "messageid", "rulename", "checkname", "rule", "check")
-_RULE_NAMES = (
-    *(*_RULE_IDS, "code", "codevalue"),
-    *("ident", "identifier", "key", "id", "symbol", "name", "type", "kind", "category"),
-    *("source", "title", "message", "description"),
-)
-_MESSAGE_NAMES = ("message", "messagetext", "msg", "issuetext", "description", "desc", "title", "text")
-_EVENT_NAMES = ("type", "kind", "reason", "event")
-_WORD = r"[A-Za-z_-]+"
+_ENOUGH = 2  # a list's score
 _LONGEST_LABEL = 200
 
 
-def guess_list(sample: Sample) -> Route | None:
+def guess_list(sample: Report) -> Route | None:
     """None for a report that is other data, such as a list of packages."""
-    shape = shape_of([sample.document], lambda value: is_keyed_by_file(value, sample))
+    shape = _shape_by_file(sample)
     scores = {}
-    for route, entries in shape.items():
-        if route[-1:] == (ITEM,) and all(type(entry) is dict for entry in entries):
-            scores[route] = _score(route, shape, sample)
-    lists = [route for route in scores if _may_be_findings(route, shape[route], sample)]
-    best = max(lists, key=lambda route: (scores[route], len(shape[route])), default=None)
-    if best is not None and scores[best] >= _ENOUGH:
+    for route in lists_of_objects(shape):
+        cites = guess_locations(shape[route], sample)
+        if _may_be_findings(route, shape[route], cites) and not _is_beside_findings(route, shape):
+            scores[route] = _score(route, shape[route], cites)
+    best = max(scores, key=lambda route: (scores[route], len(shape[route])), default=None)
+    if best and scores[best] >= _ENOUGH:
         return best
-    return (ITEM,) if (ITEM,) in lists else None
+    return (ITEM,) if (ITEM,) in scores else None
 
 
-def is_keyed_by_file(value: dict[str, Any], sample: Sample) -> bool:
-    if any(sample.is_file(key) and not key.isidentifier() for key in value):
-        return True
-    return bool(value) and all(map(sample.is_file, value))
+def _shape_by_file(sample: Report) -> Shape:
+    return shape_of([sample.document], lambda value: is_keyed_by_file(value, sample))
 
 
-def _score(route: Route, shape: Shape, sample: Sample) -> int:
-    entries, name = shape[route], last_name(route)
-    if _is_beside_findings(route, shape):
-        return 0
-    cites = guess_locations(entries, sample)
+def is_keyed_by_file(value: dict[str, Any], sample: Report) -> bool:
+    files = [key for key in value if sample.repo.is_file(key)]
+    return bool(files) and (len(files) == len(value) or not all(map(str.isidentifier, files)))
+
+
+def _score(route: Route, entries: list[Any], cites: dict[str, Any]) -> int:
     return (
         2 * bool(guess_severity(entries))
         + bool(guess_rule(entries))
         + 2 * (bool(cites) or MEMBER in route)
         + ("line" in cites or has_line_field(entries))
         + (route == (ITEM,))
-        + 2 * (name in LIKELY_NAMES)
-        - 3 * (name in _UNLIKELY_NAMES and MEMBER not in route)
+        + 2 * is_named(route, "findings")
+        - 3 * (is_named(route, "not-findings") and MEMBER not in route)
     )
 
 
 def _is_beside_findings(route: Route, shape: Shape) -> bool:
     """`errors` beside `issues` is what went wrong. Alone, or beside `warnings`, it is what was found."""
-    if last_name(route) not in _ERROR_NAMES:
+    if not is_named(route, "errors"):
         return False
     beside = [other for other in shape if other[-1:] == (ITEM,) and other[:-2] == route[:-2]]
-    return any(last_name(other) in LIKELY_NAMES - {"warnings"} for other in beside)
+    return any(is_named(other, "findings") and last_name(other) != "warnings" for other in beside)
 
 
-def _may_be_findings(route: Route, entries: list[Any], sample: Sample) -> bool:
+def _may_be_findings(route: Route, entries: list[Any], cites: dict[str, Any]) -> bool:
     """Judged by names where it can be, since a broken build has nulls for values."""
-    if not any(entries):
+    fields = {last_name(field) for field in shape_of(entries) if ITEM not in field}
+    if not any(entries) or "line" in cites or fields & {"severity", *names("rule", "evidence")}:
         return True
-    names = {last_name(field) for field in shape_of(entries) if ITEM not in field}
-    if names & {"severity", *_RULE_IDS, *EVIDENCE_NAMES - {"labels"}}:
-        return True
-    cites = guess_locations(entries, sample)
     severity = guess_severity(entries)
-    if "line" in cites or (severity and _ladders_with(fields_of(entries)[severity])):
+    if severity and _ladders_with(fields_of(entries)[severity]):
         return True
-    is_expected_here = last_name(route) in LIKELY_NAMES | _ERROR_NAMES
-    has_message = bool(names & {"message", "msg"})
+    has_message = bool(fields & {"message", "msg"})
     has_place = bool(cites) or has_line_field(entries)
-    return is_expected_here + has_message + has_place >= 2 or (has_message and "code" in names)
+    signs = is_named(route, "findings", "errors") + has_message + has_place
+    return signs >= 2 or (has_message and "code" in fields)
 
 
-def is_one_finding(sample: Sample) -> bool:
+def is_one_finding(sample: Report) -> bool:
     """Then the report is JSON Lines that happens to have one line."""
     if type(sample.document) is not dict:
         return False
     severity = guess_severity([sample.document])
     route = guess_list(sample)
     # A lone finding has lists of its own, of places or remedies.
-    if route is not None and (not severity or last_name(route) in LIKELY_NAMES):
+    if route is not None and (not severity or is_named(route, "findings")):
         return False
     is_labelled = bool(severity or guess_rule([sample.document]))
     return is_labelled and "line" in guess_locations([sample.document], sample)
 
 
-def findings_query(route: Route, sample: Sample) -> str:
+def findings_query(route: Route, sample: Report) -> str:
     """The list's query, with a filter if only some of its entries are findings."""
     text = route_text(route)
     if both := _errors_and_warnings(route, sample):
@@ -134,13 +108,13 @@ def findings_query(route: Route, sample: Sample) -> str:
     return f"{text.removesuffix('[*]')}[?{test}]" if test else text
 
 
-def _errors_and_warnings(route: Route, sample: Sample) -> str | None:
+def _errors_and_warnings(route: Route, sample: Report) -> str | None:
     """Some tools keep a list for each."""
     if len(route) < 2 or route[-2] not in ("errors", "warnings"):
         return None
     holder = route_text(route[:-2])
     for value in query(holder).values(sample.document):
-        if type(value.get("errors")) is not list or type(value.get("warnings")) is not list:
+        if any(type(query(each).first(value)) is not list for each in ("$.errors", "$.warnings")):
             return None
     return f"{holder}['errors','warnings'][*]"
 
@@ -151,9 +125,8 @@ def _event_test(entries: list[Any], cites: dict[str, Any]) -> str | None:
         return None
     evidence, line = query(cites["evidence"]), query(cites["line"])
     with_a_line = [entry for entry in entries if any(map(line.values, evidence.values(entry)))]
-    for name in _EVENT_NAMES:
-        kinds = [entry.get(name) for entry in entries]
-        if not all(type(kind) is str and re.fullmatch(_WORD, kind) for kind in kinds):
+    for name in names("event"):
+        if not all(type(entry) is dict and _is_word(entry.get(name)) for entry in entries):
             continue
         placed = {entry[name] for entry in with_a_line} - {"context"}
         others = [entry for entry in entries if entry[name] not in placed]
@@ -169,27 +142,25 @@ def _summary_test(entries: list[Any], cites: dict[str, Any]) -> str | None:
     others = [entry for entry in entries if not query(marker).values(entry)]
     if not others or {} in others:
         return None
-    rule = guess_rule(placed)
-    if (
-        rule
-        and rule in fields_of(others)
-        and last_name(rule) not in ("type", "kind", "message", "description")
-    ):
+    rule, fields = guess_rule(placed), fields_of(others)
+    if rule in fields and last_name(rule) not in ("type", "kind", "message", "description"):
         return None
     test = f"@{marker[1:]}"  # an entry that has a place is a finding, whatever else it says
-    for route, words in fields_of(others).items():
-        is_kind = all(type(word) is str and re.fullmatch(_WORD, word) for word in words)
-        if is_kind and len(words) == len(others) and route in fields_of(placed):
+    for route, words in fields.items():
+        if all(map(_is_word, words)) and len(words) == len(others) and route in fields_of(placed):
             unlike = " && ".join(f"@{route_text(route)[1:]} != '{word}'" for word in sorted(set(words)))
             return f"{test} || {unlike}"
     return test
 
 
-def guess_errors(findings: Route, findings_text: str, sample: Sample) -> str | None:
+def _is_word(value: Any) -> bool:
+    return type(value) is str and value.replace("-", "").replace("_", "").isalpha()
+
+
+def guess_errors(findings: Route, findings_text: str, sample: Report) -> str | None:
     """The query for the tool's own failures. They stand beside the findings, or above them."""
-    shape = shape_of([sample.document], lambda value: is_keyed_by_file(value, sample))
-    for route, values in shape.items():
-        if not route or route[-1] in (ITEM, MEMBER) or last_name(route) not in _ERROR_NAMES:
+    for route, values in _shape_by_file(sample).items():
+        if not is_named(route, "errors") or route[-1] in (ITEM, MEMBER):
             continue
         is_above = findings[: len(route) - 1] == route[:-1] and len(route) < len(findings)
         holds_findings = findings[: len(route)] == route or f"'{route[-1]}'," in findings_text
@@ -203,16 +174,15 @@ def guess_errors(findings: Route, findings_text: str, sample: Sample) -> str | N
 
 
 def guess_severity(findings: list[Any]) -> Route | None:
-    ranked = []
+    ranks = {}
     for route, values in fields_of(findings).items():
         words = words_of(route)
         if bool in map(type, values) or "confidence" in words:
             continue
-        is_known = bool(_ladders_with(values))
-        is_named = any(word in words for word in _SEVERITY_WORDS)
-        if is_named or (is_known and last_name(route) in _MAY_HOLD_SEVERITY):
-            ranked.append(((is_known, "severity" in words, is_named, len(values), -len(route)), route))
-    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+        is_known, says_so = bool(_ladders_with(values)), has_word(route, "severity-words")
+        if says_so or (is_known and is_named(route, "maybe-severity")):
+            ranks[route] = is_known, "severity" in words, says_so, len(values), -len(route)
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def ladder_of(severities: Collection[Any]) -> list[str] | None:
@@ -223,7 +193,7 @@ def ladder_of(severities: Collection[Any]) -> list[str] | None:
 
 def _ladders_with(values: Collection[Any]) -> list[list[str]]:
     spelt = []
-    for words in _LADDERS:
+    for words in names("ladders"):
         spelt += [words.split(), words.upper().split(), words.title().split()]
     seen = set(map(str, values))
     return [ladder for ladder in spelt if seen and seen <= set(ladder)]
@@ -231,30 +201,28 @@ def _ladders_with(values: Collection[Any]) -> list[list[str]]:
 
 def guess_rule(findings: list[Any], taken: Collection[str] = ()) -> Route | None:
     """The field that says which finding this is. `taken` holds the queries that may not be it."""
-    ranked = []
-    for route, values in fields_of(findings).items():
-        name = _known_name(route, _RULE_NAMES)
-        if name and route_text(route) not in taken and all(_is_label(value, name) for value in values):
-            ranked.append(((-len(values), _RULE_NAMES.index(name), len(route)), route))
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+    for route, name, values in _fields_named(findings, names("rule", "maybe-rule")):
+        if route_text(route) not in taken and all(_is_label(value, name) for value in values):
+            return route
+    return None
 
 
 def guess_message(findings: list[Any]) -> Route | None:
     """The field that tells a person what was found. Every finding has it."""
-    ranked = []
+    for route, name, values in _fields_named(findings, names("message")):
+        is_filled = len(values) == len(findings) and all(type(value) is str and value for value in values)
+        if is_filled and (len(route) == 1 or name.startswith("message")):
+            return route
+    return None
+
+
+def _fields_named(findings: list[Any], known: list[str]) -> list[tuple[Route, str, list[Any]]]:
+    """The commonest first, and then the best named. `rule.id` is known as ruleid, or failing that as id."""
+    fields = []
     for route, values in fields_of(findings).items():
-        name = _known_name(route, _MESSAGE_NAMES)
-        if not name or (len(route) > 1 and not name.startswith("message")):
-            continue
-        if len(values) == len(findings) and all(type(value) is str and value for value in values):
-            ranked.append(((_MESSAGE_NAMES.index(name), len(route)), route))
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
-
-
-def _known_name(route: Route, known: Collection[str]) -> str | None:
-    """`rule.id` is known as ruleid, or failing that as id."""
-    names = ("".join(words_of(route[-2:])), last_name(route))
-    return next((name for name in names if name in known), None)
+        if spellings := [name for name in ("".join(words_of(route[-2:])), last_name(route)) if name in known]:
+            fields.append((route, spellings[0], values))
+    return sorted(fields, key=lambda field: (-len(field[2]), known.index(field[1]), len(field[0])))
 
 
 def _is_label(value: Any, name: str) -> bool:

@@ -6,23 +6,9 @@ from typing import Any
 
 from harness.judge.diagnose import explain_hollow
 from harness.judge.report import Report
-from harness.record.infer.findings import LIKELY_NAMES
-from harness.record.infer.locations import EVIDENCE_NAMES
-from harness.record.infer.shape import ITEM, MEMBER, Route, Shape, last_name, route_text, shape_of
+from harness.record.infer.shape import ITEM, MEMBER, Route, Shape, is_named, route_text, shape_of
 from harness.record.recording import refusal
 from harness.text import brief
-
-_SEVERITY_NAMES = {"severity", "level"}
-_PLACE_NAMES = {*EVIDENCE_NAMES - {"labels"}, "location", "path", "file", "filename", "filepath"}
-_SUBSTANCE_NAMES = {
-    *(*_PLACE_NAMES, *_SEVERITY_NAMES, *LIKELY_NAMES, "message", "rule"),
-    *("position", "range", "region", "span", "start", "end", "physicallocation", "artifactlocation"),
-}
-# Names of maps that hold whatever there is, and so may hold nothing.
-_BAGS = {
-    *("properties", "extra", "extras", "metadata", "meta", "labels", "annotations", "tags"),
-    *("attributes", "options", "params", "parameters", "env", "headers", "metavars"),
-}
 
 
 def may_be_empty(shape: Shape, own: Shape, has_findings: bool, graalvm: bool | None) -> list[Route]:
@@ -41,32 +27,30 @@ def _is_rightly_empty(route: Route, values: list[Any], has_findings: bool, graal
     is_filled_elsewhere = any(type(value) is dict and value for value in values)
     if route[-1] == ITEM:
         return is_filled_elsewhere and not has_findings
-    if is_filled_elsewhere or last_name(route) in _BAGS:
+    if is_filled_elsewhere or is_named(route, "maps"):
         return True
     # Only in a GraalVM image can any class come out as {}.
-    return not graalvm and not (has_findings and last_name(route) in _SUBSTANCE_NAMES)
+    is_substance = is_named(route, "findings", "severity", "evidence", "place", "substance")
+    return not graalvm and not (has_findings and is_substance)
 
 
 def refuse_hollow(report: Report, graalvm: bool | None, allow_empty: Collection[str]) -> None:
     """No query is guessed from a null, so no later check would notice these."""
+    cause = explain_hollow(graalvm)
     for index, finding in enumerate(report.findings):
         if finding.value and not any(_leaves(finding.value)):
-            message = (
-                f"a finding has no value in any field\n  {report.address(index)}  {brief(finding.value)}"
-            )
-            raise refusal("populated", message, explain_hollow(graalvm))
+            example = f"{report.address(index)}  {brief(finding.value)}"
+            raise refusal("populated", f"a finding has no value in any field\n  {example}", cause)
     for what, place in _null_places(report):
         if place not in allow_empty:
-            hint = (
-                f"{explain_hollow(graalvm)}\nIf null is right there, pass --allow-empty {brief(place, 300)}."
-            )
+            hint = f"{cause}\nIf null is right there, pass --allow-empty {brief(place, 300)}."
             raise refusal("populated", f"{what} is null\n  {place}  in {brief(report.document, 300)}", hint)
 
 
 def _null_places(report: Report) -> Iterator[tuple[str, str]]:
     """What is null, and the query for it."""
     for route, values in shape_of([report.document]).items():
-        is_list = route == (ITEM,) or (route[-1:] == (ITEM,) and last_name(route) in LIKELY_NAMES)
+        is_list = route == (ITEM,) or (route[-1:] == (ITEM,) and is_named(route, "findings"))
         is_other_data = any(value is not None and type(value) is not dict for value in values)
         if is_list and None in values and not is_other_data:
             yield "a finding", route_text(route)
@@ -77,15 +61,15 @@ def _null_places(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _null_part(route: Route, values: list[Any], report: Report) -> str | None:
-    spec, name = report.spec, last_name(route)
-    is_severity = route_text(route) == spec.severity.text if spec.severity else name in _SEVERITY_NAMES
+    spec = report.spec
+    is_severity = route_text(route) == spec.severity.text if spec.severity else is_named(route, "severity")
     if is_severity and None in values:
         return "a severity"
-    if route[-1:] == (ITEM,) and name in EVIDENCE_NAMES & _PLACE_NAMES and any(map(_is_null, values)):
+    if route[-1:] == (ITEM,) and is_named(route, "evidence") and any(map(_is_null, values)):
         return "a location"
     # Some findings may have no place, as long as others show that the tool can name one.
     all_null = bool(values) and all(_is_null(value) and type(value) is not list for value in values)
-    if all_null and name in _PLACE_NAMES and not spec.evidence:
+    if all_null and is_named(route, "evidence", "place") and not spec.evidence:
         return "every location"
     return None
 

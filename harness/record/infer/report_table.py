@@ -6,18 +6,18 @@ finding may rightly lack a field, so each is marked `x-sampled`, unless no findi
 
 import re
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from harness.judge.observation import Observation
 from harness.judge.own_errors import check_errors_can_be_seen
-from harness.judge.populated import check_hollow
+from harness.judge.populated import check_hollow, lacks
 from harness.judge.report import Report, is_blank
 from harness.judge.schema import check_schema
 from harness.query import query
@@ -32,20 +32,23 @@ from harness.record.infer.findings import (
 )
 from harness.record.infer.hollow import may_be_empty
 from harness.record.infer.locations import guess_locations, guess_parent
-from harness.record.infer.sample import Sample, sample_of
-from harness.record.infer.shape import ITEM, MEMBER, IsMap, Route, Shape, route_text, shape_of
+from harness.record.infer.sample import sample_of
+from harness.record.infer.shape import (
+    ITEM,
+    JSON_TYPES,
+    MEMBER,
+    IsMap,
+    Route,
+    Shape,
+    names,
+    route_text,
+    shape_of,
+    varying,
+)
 from harness.suite.model import ReportTable
 from harness.suite.report import ReportReader, ReportSpec
 
-_SARIF_CORE = {
-    *("version", "runs", "tool", "driver", "name", "results"),
-    "ruleId",
-    "message",
-    "uri",
-    "startLine",
-}
 _SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
-_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
 _NOTE = (
     "Inferred by native-smoke init. Each field that the samples always had is required, and must be filled "
@@ -54,13 +57,10 @@ _NOTE = (
 )
 
 
-class Inferred(NamedTuple):
-    keys: dict[str, Any]
-    schema: dict[str, Any]
-
-
-def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | None = False) -> Inferred:
-    """`runs` are on the fixture. `blank` is on emptied files, which shows how a clean report looks."""
+def infer_report(
+    runs: Sequence[Report], blank: Report | None, graalvm: bool | None = False
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys and the schema. `runs` are on the fixture, and `blank` is on emptied files: a clean report."""
     sample = runs[0]
     is_sarif = _is_sarif(sample.document)
     route = _SARIF_RESULTS if is_sarif else guess_list(sample)
@@ -72,16 +72,10 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
     report = sample.through(spec_of(keys))
     spec = report.spec
 
-    samples = list(runs)
-    optional = _absent_parts(report)
-    if blank and spec.findings and _is_clean(blank, report):
-        samples.append(blank)
-        if _lacks_list(spec.findings.text, blank):
-            optional.append("findings")
-    if "errors" in keys and _may_omit_errors(report, samples):
-        optional.append("errors")
-    if set(optional) - spec.optional:
-        keys["optional"] = sorted({*optional, *spec.optional})
+    clean = blank if blank and spec.findings and _is_clean(blank, report) else None
+    samples = [*runs, clean] if clean else list(runs)
+    if (optional := _optional_parts(report, samples, clean)) != spec.optional:
+        keys["optional"] = sorted(optional)
 
     is_map = _map_test(samples, report)
     shape = shape_of([each.document for each in samples], is_map)
@@ -91,28 +85,23 @@ def infer_report(runs: Sequence[Sample], blank: Sample | None, graalvm: bool | N
     if volatile := _volatile(runs, is_map):
         keys["volatile"] = volatile
 
-    if not (route and spec.findings):
-        return Inferred(keys, _infer_schema(shape, None, (), None))
     message = guess_message([finding.value for finding in report.findings]) or ()
-    essential = [route + message[: length + 1] for length in range(len(message))]
-    may_require = _SARIF_CORE if is_sarif else None
-    return Inferred(keys, _infer_schema(shape, route, essential, may_require))
+    return keys, _infer_schema(shape, route if spec.findings else None, message, is_sarif)
 
 
 def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dict[str, Any]:
     """The `[report]` keys that a new case needs, where its report shows what the suite's sample did not."""
-    sample = sample_of(spec, seen)
-    if sample is None:
+    report = sample_of(spec, seen)
+    if report is None:
         return {}
-    report = sample.through(spec)
     keys: dict[str, Any] = {}
     is_refused = check_schema(report).verdict == "fail"
-    if is_refused and check_schema(sample.through(replace(spec, sampled=False))).verdict == "pass":
+    if is_refused and check_schema(report.through(replace(spec, sampled=False))).verdict == "pass":
         keys["sampled"] = False
     elif is_refused and not spec.findings:  # a converter's output has its input's shape, and gets a snapshot
         keys["schema"] = False
     if check_hollow(report, graalvm):
-        shape = shape_of([sample.document], _map_test([sample], report))
+        shape = shape_of([report.document], _map_test([report], report))
         allowed = [place.text for place in spec.allow_empty]
         empty = may_be_empty(shape, shape, bool(spec.findings), graalvm)
         if more := [text for text in map(route_text, empty) if text not in allowed]:
@@ -132,12 +121,12 @@ def _is_sarif(document: Any) -> bool:
     )
 
 
-def _is_clean(blank: Sample, report: Report) -> bool:
+def _is_clean(blank: Report, report: Report) -> bool:
     is_alike = type(blank.document) is type(report.document) and blank.document != {}
     return is_alike and not blank.through(report.spec).findings
 
 
-def _guess_queries(route: Route, sample: Sample, blank: Sample | None) -> dict[str, Any]:
+def _guess_queries(route: Route, sample: Report, blank: Report | None) -> dict[str, Any]:
     keys: dict[str, Any] = {"findings": findings_query(route, sample)}
     if errors := guess_errors(route, keys["findings"], sample):
         keys["errors"] = errors
@@ -153,37 +142,26 @@ def _guess_queries(route: Route, sample: Sample, blank: Sample | None) -> dict[s
     return keys | cites
 
 
-def _absent_parts(report: Report) -> list[str]:
-    """What some findings lack, and others have or the format lets them lack."""
-    spec, findings = report.spec, report.findings
-    cited, unplaced = [], False
-    for finding in findings:
-        with_a_path = [at for at in finding.locations if not is_blank(at.path)]
-        cited += with_a_path
-        if not with_a_path or len(with_a_path) < len(finding.locations):
-            unplaced = True
-    absent = {
-        "severity": spec.severity and any(is_blank(finding.severity) for finding in findings),
-        "location": cited and unplaced,
-        "line": spec.line and any(is_blank(at.line) for at in cited),
-        "snippet": spec.snippet and any(is_blank(at.snippet) for at in cited),
-    }
-    return [part for part, is_absent in absent.items() if is_absent]
+def _optional_parts(report: Report, samples: Sequence[Report], clean: Report | None) -> frozenset[str]:
+    """The parts that the checks would miss in these healthy reports."""
+    spec = report.spec
+    for part in ("severity", "location", "line", "snippet"):  # without a location, a line is not missed
+        if lacks(report, part):
+            spec = replace(spec, optional=spec.optional | {part})
+            report = report.through(spec)
+    optional = spec.optional
+    if clean and spec.findings:
+        holder = spec.findings.text.removesuffix("[*]")
+        if "*" not in holder and "[?" not in holder and query(holder).first(clean.document) is None:
+            optional |= {"findings"}
+    # Unless it was seen to print an empty list of errors, a tool may well print none.
+    is_unseen = any(check_errors_can_be_seen(each.through(spec)) for each in samples)
+    if not spec.is_sarif and (is_unseen or report.errors()):
+        optional |= {"errors"}
+    return optional
 
 
-def _lacks_list(findings: str, clean: Sample) -> bool:
-    holder = findings.removesuffix("[*]")
-    return "*" not in holder and "[?" not in holder and query(holder).first(clean.document) is None
-
-
-def _may_omit_errors(report: Report, samples: Sequence[Sample]) -> bool:
-    """Unless it was seen to print an empty list, a tool may well print none."""
-    return bool(report.errors()) or any(
-        check_errors_can_be_seen(each.through(report.spec)) for each in samples
-    )
-
-
-def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
+def _map_test(samples: Sequence[Report], report: Report) -> IsMap:
     """Keys are data if they are file names, or words that the findings give as values, as in a tally."""
     shape = shape_of(finding.value for finding in report.findings)
     said = {value for value in chain.from_iterable(shape.values()) if type(value) is str}
@@ -196,33 +174,24 @@ def _map_test(samples: Sequence[Sample], report: Report) -> IsMap:
     return is_map
 
 
-def _volatile(runs: Sequence[Sample], is_map: IsMap) -> list[str]:
+def _volatile(runs: Sequence[Report], is_map: IsMap) -> list[str]:
     """Values that differ between runs in more than order, and times of today, as runs may share a minute."""
-    shapes = [shape_of([run.document], is_map) for run in runs]
+    shapes = []
+    for run in runs:
+        shapes.append(shape := shape_of([run.document], is_map))
+        for values in shape.values():  # each run has a folder of its own
+            values[:] = [run.repo.relative(value) if run.repo.is_file(value) else value for value in values]
+    found = set(varying(shapes))
     today = time.strftime("%Y-%m-%d", time.gmtime())
-    found = []
     for route, values in shapes[0].items():
-        is_clock = any(type(value) is str and re.match(rf"{today}[T ]\d", value) for value in values)
-        tallies = [_tally(shape.get(route, []), run) for shape, run in zip(shapes, runs, strict=True)]
-        if is_clock or any(tally != tallies[0] for tally in tallies):
-            found.append(route_text(route))
-    return found
+        if any(type(value) is str and value.startswith((f"{today}T", f"{today} ")) for value in values):
+            found.add(route)
+    return [route_text(route) for route in shapes[0] if route in found]
 
 
-def _tally(values: list[Any], run: Sample) -> Counter[Any]:
-    tally: Counter[Any] = Counter()
-    for value in values:
-        if run.is_file(value):
-            tally[run.repo.relative(value)] += 1
-        elif type(value) not in (dict, list):
-            tally[value] += 1
-    return tally
-
-
-def _infer_schema(
-    shape: Shape, findings: Route | None, essential: Collection[Route], may_require: Collection[str] | None
-) -> dict[str, Any]:
-    """`essential` fields hold on any input. `may_require` is for a standard that makes the rest optional."""
+def _infer_schema(shape: Shape, findings: Route | None, message: Route, is_sarif: bool) -> dict[str, Any]:
+    """A finding has its `message` on any input."""
+    essential = (findings or ()) + message
     steps: dict[Route, list[str | int]] = defaultdict(list)
     for route in filter(None, shape):
         steps[route[:-1]].append(route[-1])
@@ -236,17 +205,17 @@ def _infer_schema(
             schema["minLength"] = 1
         if is_field and is_in_finding and [] not in values and list in map(type, values):
             schema["minItems"] = 1
-        if is_field and route not in essential:
+        if is_field and not (is_in_finding and route == essential[: len(route)]):
             schema["x-sampled"] = True
 
-        names = [step for step in steps[route] if isinstance(step, str)]
+        fields = [step for step in steps[route] if isinstance(step, str)]
         objects = [value for value in values if type(value) is dict]
-        always = [name for name in names if len(shape[(*route, name)]) == len(objects)]
-        required = [name for name in always if may_require is None or name in may_require]
+        always = [name for name in fields if len(shape[(*route, name)]) == len(objects)]
+        required = [name for name in always if not is_sarif or name in names("sarif-core")]
         if required and not (route and all(map(_is_variant, objects))):
             schema["required"] = required
-        if names:
-            schema["properties"] = {name: describe((*route, name)) for name in names}
+        if fields:
+            schema["properties"] = {name: describe((*route, name)) for name in fields}
         for step, keyword in ((ITEM, "items"), (MEMBER, "additionalProperties")):
             if shape.get((*route, step)):
                 schema[keyword] = describe((*route, step))
@@ -256,15 +225,15 @@ def _infer_schema(
 
 
 def _type_of(route: Route, values: list[Any]) -> dict[str, Any]:
-    types = {_TYPES[type(value)] for value in values if value is not None}
+    types = {JSON_TYPES[type(value)] for value in values if value is not None}
     if not types:  # a null says nothing of what the field holds at other times
         return {}
     if route and any(_is_variant(value) for value in values):
         types |= {"string", "object"}
-    names = sorted(types)
+    allowed = sorted(types)
     if None in values:
-        names.append("null")
-    return {"type": names[0] if len(names) == 1 else names}
+        allowed.append("null")
+    return {"type": allowed[0] if len(allowed) == 1 else allowed}
 
 
 def _is_variant(value: Any) -> bool:

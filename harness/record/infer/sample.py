@@ -1,55 +1,29 @@
 """Finds the report among what a run printed and wrote."""
 
-import json
 import re
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from harness.judge.crash import check_ending
 from harness.judge.observation import Observation
-from harness.judge.parsing import Malformed, Parsed, parse_report
-from harness.judge.report import Repo, Report
+from harness.judge.parsing import Malformed, parse_report
+from harness.judge.report import Report
 from harness.judge.step_run import read_report, report_bytes
 from harness.suite.report import ReportSpec
-from harness.text import decoded
-from harness.tree import look_up
 
 _OPENS_LIKE_JSON = (
     rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\]]|\[\W|\Z))|^\[?\{\s*"|^\[\s+\{|^\[\]\r?$'
 )
-_ASKS_FOR_LINES = r"(?i)(?:^|[=-])(?:jsonl|ndjson|json-?lines)$"
+_ASKS_FOR_LINES = ("jsonl", "ndjson", "jsonlines", "json-lines")
 _FORMAT_FLAG = r"-(?:[fo]|\S*(?:format|output|report)\S*)"
 _ASKS_FOR_JSON = rf"(?i)(?:^| )(?:--?|{_FORMAT_FLAG}[= ])(?:[\w-]*json[\w-]*|sarif)(?: |$)"
 
 
-class Sample(NamedTuple):
-    """One run's well-formed report."""
-
-    seen: Observation
-    parsed: Parsed
-    repo: Repo
-
-    @property
-    def document(self) -> Any:
-        return self.parsed.document
-
-    def through(self, spec: ReportSpec) -> Report:
-        return Report(spec, self.parsed, self.repo)
-
-    def is_file(self, cited: Any) -> bool:
-        if type(cited) is not str:
-            return False
-        entry = self.repo.look_up(self.repo.relative(cited))
-        return entry is not None and entry.kind == "file"
-
-
-def sample_of(stream: ReportSpec, seen: Observation) -> Sample | None:
-    report = None if check_ending(seen) else read_report(stream, seen).report
-    if report is None:
-        return None
-    repo = Repo(seen.repo, cache(partial(look_up, seen.before)), windows=seen.windows)
-    return Sample(seen, Parsed(report.document, report.has_empty_object), repo)
+def sample_of(stream: ReportSpec, seen: Observation) -> Report | None:
+    """None unless the run ended by itself and its report is well-formed."""
+    return None if check_ending(seen) else read_report(stream, seen).report
 
 
 def find_stream(seen: Observation, args: Sequence[str], stdin: str = "") -> ReportSpec | None:
@@ -59,7 +33,7 @@ def find_stream(seen: Observation, args: Sequence[str], stdin: str = "") -> Repo
         if not (seen.report_file or b"").strip():
             return ReportSpec(origin="file")
         origins.insert(0, "file")
-    wants_lines = any(re.search(_ASKS_FOR_LINES, word) for word in args)
+    wants_lines = any(word.lower().endswith(_ASKS_FOR_LINES) and "." not in word for word in args)
     for origin in origins:
         data = report_bytes(ReportSpec(origin=origin), seen) or b""
         whole, lines = _document(data, "json"), _document(data, "jsonl")
@@ -81,15 +55,10 @@ def find_stream(seen: Observation, args: Sequence[str], stdin: str = "") -> Repo
 
 def _is_several_documents(data: bytes) -> bool:
     """As jq prints them."""
-    text, decoder, space = decoded(data), json.JSONDecoder(), re.compile(r"\s*")
-    position = documents = 0
     try:
-        while (found := space.match(text, position)) and found.end() < len(text):
-            position = decoder.raw_decode(text, found.end())[1]
-            documents += 1
-    except (ValueError, RecursionError):
+        return len(msgspec.json.Decoder(msgspec.Raw).decode_lines(data)) > 1
+    except (msgspec.DecodeError, RecursionError):
         return False
-    return documents > 1
 
 
 def _is_broken_json(data: bytes, seen: Observation, stdin: str) -> bool:

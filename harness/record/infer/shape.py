@@ -1,14 +1,22 @@
-"""The shape of JSON values: what stands at each path, with lists and maps folded into one step."""
+"""The shape of JSON values: what stands at each path, with lists and maps folded into one step.
+
+A field is known by its name too, from the lists in `names.toml`.
+"""
 
 import re
-from collections import defaultdict
+import tomllib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from harness.query import path_text
 from harness.record.toml_text import is_writable
 
 ITEM, MEMBER = 0, 1  # every item of a list; every value of a map whose keys are data
+JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
+JSON_TYPES[type(None)] = "null"
 Route = tuple[str | int, ...]
 Shape = dict[Route, list[Any]]
 IsMap = Callable[[dict[str, Any]], bool]
@@ -46,6 +54,25 @@ def fields_of(objects: Iterable[Any]) -> Shape:
     return fields
 
 
+def lists_of_objects(shape: Shape) -> list[Route]:
+    """An empty list may be one too."""
+    lists = [route for route in shape if route[-1:] == (ITEM,)]
+    return [route for route in lists if all(type(item) is dict for item in shape[route])]
+
+
+def varying(runs: list[Shape]) -> list[Route]:
+    """Where the single values differ between the runs, in more than their order."""
+
+    def tally(values: list[Any]) -> Counter[Any]:
+        return Counter(value for value in values if type(value) not in (dict, list))
+
+    routes = []
+    for route, values in runs[0].items():
+        if any(tally(run.get(route, [])) != tally(values) for run in runs[1:]):
+            routes.append(route)
+    return routes
+
+
 def route_text(route: Route) -> str:
     """The route as a query."""
     folded = {ITEM: "[*]", MEMBER: ".*"}
@@ -57,10 +84,27 @@ def route_text(route: Route) -> str:
 
 def words_of(route: Route) -> list[str]:
     """`startPoint.line_number` gives start, point, line, number."""
-    names = " ".join(step for step in route if isinstance(step, str))
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", names)]
+    text = " ".join(step for step in route if isinstance(step, str))
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
 
 
 def last_name(route: Route) -> str:
     """The innermost name, spelt one way: `ruleId` and `rule_id` both give ruleid."""
     return "".join(words_of(tuple(step for step in route if isinstance(step, str))[-1:]))
+
+
+@cache
+def _known_names() -> dict[str, list[str]]:
+    return tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
+
+
+def names(*kinds: str) -> list[str]:
+    return [name for kind in kinds for name in _known_names()[kind]]
+
+
+def is_named(route: Route, *kinds: str) -> bool:
+    return last_name(route) in names(*kinds)
+
+
+def has_word(route: Route, *kinds: str) -> bool:
+    return any(word in names(*kinds) for word in words_of(route))
