@@ -1,8 +1,7 @@
 """`coverage`: what the schemas allow and no case has shown. Each gap is an untested serialiser path."""
 
-from collections import deque
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
@@ -13,6 +12,7 @@ from harness.errors import SuiteError
 from harness.judge.step_run import read_report
 from harness.probes.replay import Replay
 from harness.query import Step, members, path_text, same_value
+from harness.record.infer.shape import JSON_TYPES
 from harness.result import Check
 from harness.suite.load import Suite
 from harness.suite.schema import ReportSchema
@@ -25,63 +25,15 @@ _ANYTHING: dict[str, Any] = {}  # the schema that allows every value
 _EVERY_BRANCH = object()  # in place of a value, to list what a schema allows
 _UNPOPULATED = "never populated"
 _SIZES = ("never empty", "never with one item", "never with two items", "never with more than two items")
-_TYPE_NAMES: dict[type, tuple[str, ...]] = {
-    type(None): ("null",),
-    bool: ("boolean",),
-    int: ("integer", "number"),
-    float: ("number",),
-    str: ("string",),
-    list: ("array",),
-    dict: ("object",),
-}
 
 
-class Subschemas:
-    """Validates a value against any piece of a schema, to learn which branch it takes."""
-
-    def __init__(self, schema: ReportSchema) -> None:
-        self._schema = schema
-        # A document is known by its file and by its $id. The $id comes last and wins, as it does for $ref.
-        uris = sorted(schema.registry, key=lambda uri: not uri.startswith("file:"))
-        self._addresses = {}
-        for uri in uris:
-            for address, piece in _pieces(f"{uri}#", schema.registry.contents(uri)):
-                self._addresses[id(piece)] = address
-        self._validator = cache(self._compile)
-
-    def accepts(self, piece: dict[str, Any], value: Any) -> bool:
-        return not piece or _is_valid(self._validator(self._addresses[id(piece)]), value)
-
-    def _compile(self, address: str) -> Any:
-        root = self._schema.root
-        draft = {"$schema": root["$schema"]} if "$schema" in root else {}
-        return jsonschema_rs.validator_for(
-            draft | {"$ref": address}, retriever=self._schema.registry.contents, validate_formats=True
-        )
-
-
-def _pattern_matches(pattern: str, text: str) -> bool:
-    return _is_valid(_pattern_validator(pattern), text)
-
-
-@cache
-def _pattern_validator(pattern: str) -> Any:
-    return jsonschema_rs.validator_for({"pattern": pattern})
-
-
-def _is_valid(validator: Any, value: Any) -> bool:
-    try:
-        return bool(validator.is_valid(value))
-    except ValueError:  # a lone surrogate, which Rust cannot hold: it then covers nothing
-        return False
-
-
-def _pieces(address: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _addresses(address: str, value: Any) -> Iterator[tuple[int, str]]:
+    """The $ref for each object in a document, by the object's identity."""
     if isinstance(value, dict):
-        yield address, value
+        yield id(value), address
     for key, child in members(value):
         step = quote(str(key).replace("~", "~0").replace("/", "~1"), safe="~$")
-        yield from _pieces(f"{address}/{step}", child)
+        yield from _addresses(f"{address}/{step}", child)
 
 
 class Part(NamedTuple):
@@ -103,48 +55,63 @@ class Point(NamedTuple):
 
     at: tuple[Step, ...]
     gap: str  # how it reads if no run shows it
-
-
-# A slot is the schema of one place in a report; its parts are the schemas that apply there through $ref,
-# allOf and branches. Points are kept by slot, so that a recursive schema has a finite number of them.
-Key = tuple[int, int, str, str]
+    is_shown_by: Callable[[Any], bool]
 
 
 class SchemaPoints:
+    """A slot is the schema of one place in a report, and its parts are the schemas that apply there.
+
+    Points are kept by slot and part, so that a recursive schema has a finite number of them.
+    """
+
     def __init__(self, schema: ReportSchema) -> None:
-        self._accepts = Subschemas(schema).accepts
+        self._schema = schema
+        self._validator = cache(self._compile)
+        self._addresses: dict[int, str] = {}
+        # A document is known by its file and by its $id. The $id comes last and wins, as it does for $ref.
+        for uri in sorted(schema.registry, key=lambda uri: not uri.startswith("file:")):
+            self._addresses.update(_addresses(f"{uri}#", schema.registry.contents(uri)))
         resolved = schema.registry.resolver().lookup(schema.base)
         contents = resolved.contents if isinstance(resolved.contents, dict) else _ANYTHING
         self._root = Part(contents, resolved.resolver)
-        self.points = dict(self._list_points())
-        self._shown: set[Key] = set()
-
-    def observe(self, document: Any) -> None:
-        self._visit(self._root, document)
+        self._unshown = self._list_points()
+        self.total = len(self.gaps())
 
     def gaps(self) -> list[Point]:
-        return [point for key, point in self.points.items() if key not in self._shown]
+        return [point for points in self._unshown.values() for point in points]
 
-    def _list_points(self) -> Iterator[tuple[Key, Point]]:
-        queue: deque[tuple[Part, tuple[Step, ...]]] = deque([(self._root, ())])
+    def observe(self, value: Any, slot: Part | None = None) -> None:
+        slot = slot or self._root
+        for part, _ in self._parts(slot, value):
+            if points := self._unshown.get((id(slot.schema), id(part.schema))):
+                points[:] = [point for point in points if not point.is_shown_by(value)]
+            for key, item in members(value):
+                for child in filter(None, self._schemas_at(part.schema, key)):
+                    self.observe(item, part.inner(child))
+
+    def _list_points(self) -> dict[tuple[int, int], list[Point]]:
+        points = {}
+        slots: list[tuple[Part, tuple[Step, ...]]] = [(self._root, ())]
         listed = {id(self._root.schema)}
-        while queue:
-            slot, at = queue.popleft()
+        for slot, at in slots:
             for part, branch in self._parts(slot, _EVERY_BRANCH):
-                for name, gap in _allowed(part.schema, branch):
-                    place = (*at, name) if name else at
-                    yield (id(slot.schema), id(part.schema), name, gap), Point(place, gap)
-                for child_step, child in _child_schemas(part.schema):
+                points[id(slot.schema), id(part.schema)] = list(_points_of(part.schema, branch, at))
+                for step, child in _child_schemas(part.schema):
                     if isinstance(child, dict) and id(child) not in listed:
                         listed.add(id(child))
-                        queue.append((part.inner(child), (*at, child_step)))
+                        slots.append((part.inner(child), (*at, step)))
+        return points
 
-    def _visit(self, slot: Part, value: Any) -> None:
-        for part, branch in self._parts(slot, value):
-            for name, gap in _shown(part.schema, branch, value):
-                self._shown.add((id(slot.schema), id(part.schema), name, gap))
-            for child, item in _child_values(part.schema, value):
-                self._visit(part.inner(child), item)
+    def _schemas_at(self, schema: dict[str, Any], key: str | int) -> list[Any]:
+        """Those of one item or property."""
+        if isinstance(key, int):
+            first, rest = _positional(schema)
+            return first[key : key + 1] or [rest]
+        patterns = schema.get("patternProperties", {})
+        found = [child for pattern, child in patterns.items() if self._is_valid("pattern", pattern, key)]
+        if key in schema.get("properties", ()):
+            found.append(schema["properties"][key])
+        return found or [schema.get("additionalProperties")]
 
     def _parts(self, slot: Part, value: Any) -> Iterator[tuple[Part, str]]:
         """Each with its name if it is a branch. Given a value, only the branches that it takes."""
@@ -162,14 +129,30 @@ class SchemaPoints:
             stack += [(part.inner(child), "") for child in schema.get("allOf", ())]
             for keyword in ("anyOf", "oneOf"):
                 for index, child in reversed(list(enumerate(schema.get(keyword, ())))):
-                    if value is _EVERY_BRANCH or self._accepts(part.inner(child).schema, value):
+                    if value is _EVERY_BRANCH or self._accepts(child, value):
                         stack.append((part.inner(child), _branch_name(child, f"{keyword}[{index}]")))
-            for keyword, condition in (("else", False), ("then", True)):
-                if keyword not in schema or "if" not in schema:
+            for keyword in ("else", "then"):
+                if keyword not in schema:  # a schema with one of them and no `if` does not load
                     continue
-                test = part.inner(schema["if"]).schema
-                if value is _EVERY_BRANCH or self._accepts(test, value) == condition:
+                if value is _EVERY_BRANCH or self._accepts(schema["if"], value) == (keyword == "then"):
                     stack.append((part.inner(schema[keyword]), _branch_name(schema[keyword], keyword)))
+
+    def _accepts(self, piece: Any, value: Any) -> bool:
+        return piece if isinstance(piece, bool) else self._is_valid("$ref", self._addresses[id(piece)], value)
+
+    def _is_valid(self, keyword: str, argument: str, value: Any) -> bool:
+        validator = self._validator(keyword, argument)
+        try:
+            return bool(validator.is_valid(value))
+        except ValueError:  # a lone surrogate, which Rust cannot hold: it then covers nothing
+            return False
+
+    def _compile(self, keyword: str, argument: str) -> Any:
+        root = self._schema.root
+        draft = {"$schema": root["$schema"]} if "$schema" in root else {}
+        return jsonschema_rs.validator_for(
+            draft | {keyword: argument}, retriever=self._schema.registry.contents, validate_formats=True
+        )
 
 
 def _branch_name(schema: Any, position: str) -> str:
@@ -179,23 +162,34 @@ def _branch_name(schema: Any, position: str) -> str:
     return f"{position} ({label})" if label else position
 
 
-def _allowed(schema: dict[str, Any], branch: str) -> Iterator[tuple[str, str]]:
-    """A property's name or "", and the gap."""
+def _points_of(schema: dict[str, Any], branch: str, at: tuple[Step, ...]) -> Iterator[Point]:
     if branch:
-        yield "", f"never takes the branch {branch}"
+        yield Point(at, f"never takes the branch {branch}", lambda value: True)
     if len(schema.get("enum", ())) > 1:
         for option in schema["enum"]:
-            yield "", f"never {brief(option, 200)}"
+            yield Point(at, f"never {brief(option, 200)}", partial(same_value, option))
     types = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
     if len(types) > 1:
         for name in types:
-            yield "", f"never of type {name}"
+            yield Point(at, f"never of type {name}", partial(_has_type, name))
     for name, child in schema.get("properties", {}).items():
         if child is not False and not _only_null(child):
-            yield name, _UNPOPULATED
+            yield Point((*at, name), _UNPOPULATED, partial(_populates, name))
     if "array" in types or "items" in schema:
         for size in _allowed_sizes(schema):
-            yield "", _SIZES[size]
+            yield Point(at, _SIZES[size], partial(_has_size, size))
+
+
+def _has_type(name: Any, value: Any) -> bool:
+    return name == JSON_TYPES[type(value)] or (name == "integer" and type(value) is int)
+
+
+def _populates(name: str, value: Any) -> bool:
+    return isinstance(value, dict) and value.get(name) not in (None, "", [], {})
+
+
+def _has_size(size: int, value: Any) -> bool:
+    return isinstance(value, list) and min(len(value), 3) == size
 
 
 def _allowed_sizes(schema: dict[str, Any]) -> range:
@@ -207,22 +201,6 @@ def _allowed_sizes(schema: dict[str, Any]) -> range:
     if schema.get("items") is False:
         most = len(schema.get("prefixItems", ()))
     return range(min(int(fewest), 3), min(int(most), 3) + 1)
-
-
-def _shown(schema: dict[str, Any], branch: str, value: Any) -> Iterator[tuple[str, str]]:
-    """The gaps that this value closes, as `_allowed` names them."""
-    yield "", f"never takes the branch {branch}"
-    for option in schema.get("enum", ()):
-        if same_value(option, value):
-            yield "", f"never {brief(option, 200)}"
-    for name in _TYPE_NAMES[type(value)]:
-        yield "", f"never of type {name}"
-    if isinstance(value, dict):
-        for name, child in value.items():
-            if child not in (None, "", [], {}):
-                yield name, _UNPOPULATED
-    if isinstance(value, list):
-        yield "", _SIZES[min(len(value), 3)]
 
 
 def _only_null(schema: Any) -> bool:
@@ -248,26 +226,6 @@ def _child_schemas(schema: dict[str, Any]) -> Iterator[tuple[Step, Any]]:
         yield None, child
 
 
-def _child_values(schema: dict[str, Any], value: Any) -> Iterator[tuple[Any, Any]]:
-    if isinstance(value, list):
-        first, rest = _positional(schema)
-        yield from zip(first, value, strict=False)
-        yield from ((rest, item) for item in value[len(first) :] if rest)
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            for child in _property_schemas(schema, name):
-                if child:
-                    yield child, item
-
-
-def _property_schemas(schema: dict[str, Any], name: str) -> list[Any]:
-    patterns = schema.get("patternProperties", {})
-    found = [child for pattern, child in patterns.items() if _pattern_matches(pattern, name)]
-    if name in schema.get("properties", ()):
-        found.append(schema["properties"][name])
-    return found or [schema.get("additionalProperties")]
-
-
 class Coverage:
     def __init__(self, suite: Suite, minimum: float | None) -> None:
         specs = [suite.report]
@@ -291,11 +249,10 @@ class Coverage:
             hint = "Add or select a case whose report is held to the schema."
             return [Check("coverage", "error", "no passing case has a report to measure", hint)]
         gaps = {schema.path: points.gaps() for schema, points in self._points.items()}
-        total = sum(len(points.points) for points in self._points.values())
+        total = sum(points.total for points in self._points.values())
         if not total:
-            return [
-                Check("coverage", "error", "the schema names no property, enum, branch or array to measure")
-            ]
+            message = "the schema names no property, enum, branch or array to measure"
+            return [Check("coverage", "error", message)]
         checks = []
         for path, found in gaps.items():
             if found:
