@@ -1,6 +1,7 @@
 """`check-report`: judges a report that some other job saved, before a pipeline acts on it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -9,14 +10,16 @@ from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge import sarif
-from harness.judge.citations import check_evidence, check_line_numbers
-from harness.judge.own_errors import check_errors_can_be_seen, describe_errors
+from harness.judge.citations import check_line_numbers
+from harness.judge.observation import Observation
 from harness.judge.parsing import Malformed, parse_report
-from harness.judge.populated import check_hollow, check_populated
+from harness.judge.registry import RULES, Holds
 from harness.judge.report import NO_REPO, Repo, Report, is_blank
-from harness.judge.schema import check_schema
+from harness.judge.step_run import Reading, StepRun
 from harness.result import Check
+from harness.suite.case import Case, Step
 from harness.suite.load import Suite
+from harness.suite.model import CaseFile
 from harness.suite.report import ReportSpec
 from harness.text import count, format_size, nearest, parse_size, saved_text
 from harness.tree import FOLDER, Entry
@@ -60,23 +63,35 @@ def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo:
 
 def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
     """A report that fails a check has no verdict: its count of findings means nothing."""
-    if errors := report.errors():
-        return [Check("errors", "error", describe_errors(errors), "A part of the scan failed. Run it again.")]
-    if report.repo is NO_REPO:
-        evidence = check_line_numbers(report) or Check("evidence", "skipped", "needs --repo")
-    else:  # here no case can skip it, so the usual advice would not help
-        evidence = check_evidence(report)
-        evidence = structs.replace(evidence, hint=_WRONG_TREE if evidence.blocks else "")
-    checks = [check_hollow(report, None) or check_schema(report), check_populated(report), evidence]
-    if unseen := check_errors_can_be_seen(report):
-        checks.append(unseen)
-    for check in checks:
+    checks = []
+    for check in _report_checks(report):
+        hint = check.hint  # the usual advice is on a case, and here there is none
+        if check.check == "errors" and report.errors():
+            hint = "A part of the scan failed. Run it again."
+        elif check.check == "evidence" and report.repo is not NO_REPO:
+            hint = _WRONG_TREE
         if check.blocks:
-            return [structs.replace(check, verdict="error")]
+            return [structs.replace(check, verdict="error", hint=hint)]
+        checks.append(check)
     if report.spec.format == "jsonl" and not report.document:
         hint = "A clean scan prints nothing, and so does one that crashed. Check the scanner's exit code too."
         checks.append(Check("json", "warn", "the report is empty", hint))
     return [*checks, _count_findings(report, fail_on)]
+
+
+def _report_checks(report: Report) -> Iterator[Check]:
+    """The registry's checks of a report, as for a case that expects nothing."""
+    table = CaseFile()
+    step = Step(number=None, table=table, args=(), timeout=0, env={}, skip={}, report=report.spec)
+    case = Case(name="", folder=Path(), table=table, steps=(step,))
+    run = StepRun(
+        case, step, Observation(command=(), exit_code=0), Reading(Check("json", "pass"), report), {}
+    )
+    for rule in RULES:
+        if rule.name == "evidence" and report.repo is NO_REPO:
+            yield check_line_numbers(report) or Check("evidence", "skipped", "needs --repo")
+        elif rule.reads_report and rule.holds > Holds.FOR_THE_CASE and (check := rule.judge(run)):
+            yield check
 
 
 def _count_findings(report: Report, fail_on: str | None) -> Check:

@@ -23,21 +23,15 @@ def check_errors(run: StepRun) -> Check | None:
         return Check("errors", "pass", count(expected, "error"))
     if len(errors) < expected:
         return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
-    if (
-        not expected
-        and "expect" not in run.step.skip
-        and _all_expected(errors, run.step.table.expect, report)
-    ):
+    expects = [] if expected or "expect" in run.step.skip else run.step.table.expect
+    if _all_expected(errors, expects, report):
         return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
     hint = "Likely cause: a part of the scan failed.\n"
     hint += f"If that is right, set errors = {len(errors)} in case.toml."
-    return Check("errors", "fail", describe_errors(errors), hint)
-
-
-def describe_errors(errors: list[Node]) -> str:
     at, first = errors[0]
     example = f"{path_text(at)}  {brief(first, 200)}{and_more(len(errors))}"
-    return f"the report lists {count(len(errors), 'error')} of the tool's own\n  {example}"
+    message = f"the report lists {count(len(errors), 'error')} of the tool's own\n  {example}"
+    return Check("errors", "fail", message, hint)
 
 
 def _all_expected(errors: list[Node], expects: list[ExpectTable], report: Report) -> bool:
