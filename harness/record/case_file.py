@@ -7,6 +7,7 @@ import re
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,7 @@ from tomlkit.items import AoT, InlineTable
 from harness.errors import SuiteError
 from harness.record.expectations import Revision, finding_table
 from harness.record.sample_folder import ignored_by_git
-from harness.record.toml_text import document_text, folded_text, text_of, value_text
-from harness.suite.case import Step
+from harness.record.toml_text import document_text, folded_text, item, key_of, value_text
 from harness.text import saved_text, some
 from harness.tree import Tree, as_stored, write_tree
 
@@ -88,116 +88,95 @@ def revised_file(
 ) -> bytes:
     """`revisions` has one for each step. `facts` take the place of [files]."""
     content = path.read_bytes()
-    old = saved_text(content)
-    text = old.replace("\r\n", "\n")
+    text = saved_text(content).replace("\r\n", "\n")
     for revision in revisions:
         if not revision.is_empty:
-            text = _edit(text, revision)
-    if may_write:
+            document = tomlkit.parse(text)
+            text = _verified(_edit(document, revision), document, path)
+    if may_write or facts is not None:
         document = tomlkit.parse(text)
-        document.setdefault("may_write", tomlkit.array()).extend(may_write)
-        text = tomlkit.dumps(document)
-    _verify(old, text, revisions, may_write, path)
-    if facts is not None:
-        document = tomlkit.parse(text)
-        table = document.setdefault("files", tomlkit.table())
-        for name in table.keys() - facts.keys():
-            del table[name]
-        table.update({name: fact for name, fact in facts.items() if table.get(name) != fact})
-        text = text_of(document)
+        if may_write:
+            document.setdefault("may_write", tomlkit.array()).extend(map(item, may_write))
+        if facts is not None:
+            table = document.setdefault("files", tomlkit.table())
+            _update(table, dict.fromkeys(table) | facts)
+        text = _verified(tomlkit.dumps(document), document, path)
     return saved_like(content, text)
 
 
-def _table_of(step: Step, document: Any) -> Any:
-    return document["step"][step.number - 1] if step.number else document
+def _update(table: Any, values: Mapping[str, Any]) -> None:
+    """A key whose value is None goes."""
+    for name, value in values.items():
+        if value is None:
+            del table[name]
+        elif table.get(name) != value:
+            table[name if name in table else key_of(name)] = tomlkit.value(folded_text(value))
 
 
-def _edit(text: str, revision: Revision) -> str:
-    document = tomlkit.parse(text)
-    own = _table_of(revision.step, document)
-    if revision.exit_code != revision.step.table.exit_code:
+def _edit(document: Any, revision: Revision) -> str:
+    """Revises the document, and returns its text with each comment above the table that it was about."""
+    step = revision.step
+    own = document["step"][step.number - 1] if step.number else document
+    if revision.exit_code != step.table.exit_code:
         own["exit_code"] = revision.exit_code
-    if isinstance(own, InlineTable) and revision.added:
-        own.setdefault("finding", tomlkit.array())
-    tables: Any = own.get("finding", tomlkit.aot())
-    for index, changes in _changes(revision).items():
-        for key, value in changes.items():
-            if value is None:
-                del tables[index][key]
-            else:
-                tables[index][key] = tomlkit.value(folded_text(value))
-    added = [finding_table(finding) for finding in revision.added]
-    if not isinstance(tables, AoT):  # finding = [{ ... }]
-        for index in reversed(revision.lost):
-            del tables[index]
-        for table in added:
-            tables.append(tomlkit.value(value_text(table)))
-        return tomlkit.dumps(document)
-    # Deleting a table would take the comments below it along, which are about the next one.
-    doomed = os.urandom(8).hex()
-    for index in revision.lost:
-        tables[index].clear()
-        tables[index].comment(doomed)
-    text = _with_findings(tomlkit.dumps(document), added, revision.step.number)
-    text = re.sub(rf"(?m)^.*{doomed}.*(?:\n+|\Z)", "", text)
-    return text.rstrip("\n") + "\n" if revision.lost else text
-
-
-def _changes(revision: Revision) -> dict[int, dict[str, Any]]:
-    """For each changed finding, the keys that differ; None for one that goes."""
-    changes = {}
+    if revision.added:
+        own.setdefault("finding", tomlkit.array() if isinstance(own, InlineTable) else tomlkit.aot())
+    tables = own.get("finding", [])
     for index, finding in revision.changed.items():
-        old, new = finding_table(revision.step.findings[index]), finding_table(finding)
-        changes[index] = {key: new.get(key) for key in old if old[key] != new.get(key)}
-    return changes
+        old, new = finding_table(step.findings[index]), finding_table(finding)
+        _update(tables[index], {key: new.get(key) for key in old if old[key] != new.get(key)})
+    added = [finding_table(finding) for finding in revision.added]
+    text = None
+    if isinstance(tables, AoT):
+        text = _with_tables(document, tables, revision.lost, added, "step." if step.number else "")
+    for index in reversed(revision.lost):
+        del tables[index]
+    for table in added:
+        tables.append(table if isinstance(tables, AoT) else tomlkit.value(value_text(table)))
+    return tomlkit.dumps(document) if text is None else text
 
 
-def _with_findings(text: str, added: list[dict[str, Any]], step: int | None) -> str:
-    """They go below the last finding of the case or step, above the next table and its comments."""
-    if not added:
-        return text
-    lines = text.rstrip("\n").split("\n")
-    headers = {}
-    for number, line in enumerate(lines):
-        if found := re.fullmatch(r"\s*\[\[?([\w. ]+)\]\]?\s*(?:#.*)?", line):
-            headers[number] = found[1].replace(" ", "")
-    name, start, stop = "finding", 0, len(lines)
-    if step:
-        starts = [number for number, header in headers.items() if header == "step"]
-        starts += [len(lines)] * (step + 1)  # an inline step has no header
-        name, start, stop = "step.finding", starts[step - 1], starts[step]
-    own = [number for number, header in headers.items() if start <= number < stop and header.startswith(name)]
-    last = max(own, default=start if step else stop)
-    end = next((number for number in headers if number > last), len(lines))
-    while end < len(lines) and lines[end - 1].lstrip().startswith("#"):
-        end -= 1
-    tables = re.sub(r"(?m)^\[\[finding\]\]$", f"[[{name}]]", document_text({"finding": added}))
-    blocks = ["\n".join(lines[:end]), tables, "\n".join(lines[end:])]
-    return "\n\n".join(block.rstrip("\n") for block in blocks if block.strip()) + "\n"
+def _with_tables(
+    document: Any, tables: AoT, lost: list[int], added: list[dict[str, Any]], prefix: str
+) -> str:
+    """To tomlkit the comments above a table are the end of the one before, so this edits marked lines."""
+    gone, new = os.urandom(8).hex(), os.urandom(8).hex()
+    for index in lost:
+        tables[index].clear()
+        tables[index].comment(gone)
+    if added:
+        tables.append(tomlkit.table().comment(new))
+    text = tomlkit.dumps(document)
+    if added:
+        del tables[-1]
+        above, _, below = text.partition(new)
+        lines = above.rpartition("\n")[0].rstrip("\n").split("\n")
+        end = len(lines)
+        while below.strip() and end and lines[end - 1].lstrip().startswith("#"):
+            end -= 1
+        blocks = [
+            "\n".join(lines[:end]),
+            document_text({"finding": added}, prefix),
+            "\n".join(lines[end:]) + below,
+        ]
+        text = "\n\n".join(block.strip("\n") for block in blocks if block.strip()) + "\n"
+    text = re.sub(rf"(?m)^.*{gone}.*(?:\n+|\Z)", "", text)
+    return text.rstrip("\n") + "\n" if lost else text
 
 
-def _verify(old: str, new: str, revisions: Sequence[Revision], may_write: Sequence[str], path: Path) -> None:
-    """The new text must say what the old one said, but for the revisions."""
-    wanted = tomllib.loads(old)
-    if may_write:
-        wanted["may_write"] = [*wanted.get("may_write", ()), *may_write]
-    for revision in revisions:
-        own, changes, lost = _table_of(revision.step, wanted), _changes(revision), set(revision.lost)
-        kept = []
-        for index, table in enumerate(own.get("finding", ())):
-            if index not in lost:
-                changed = table | changes.get(index, {})
-                kept.append({key: value for key, value in changed.items() if value is not None})
-        own |= {"exit_code": revision.exit_code, "finding": [*kept, *map(finding_table, revision.added)]}
-    try:
-        written = tomllib.loads(new)
-        for revision in revisions:
-            own = _table_of(revision.step, written)
-            own |= {"exit_code": 0, "finding": []} | own
-    except (tomllib.TOMLDecodeError, LookupError):
-        written = {}
-    if json.dumps(written, sort_keys=True, default=str) != json.dumps(wanted, sort_keys=True, default=str):
-        raise SuiteError(
-            f"{path} cannot be updated without changing more than its findings",
-            "Write each finding as a [[finding]] table, or edit the file by hand.",
-        )
+def _verified(text: str, document: tomlkit.TOMLDocument, path: Path) -> str:
+    """The text must say what the document holds."""
+    with suppress(tomllib.TOMLDecodeError):
+        if _meaning(tomllib.loads(text)) == _meaning(document.unwrap()):
+            return text
+    raise SuiteError(
+        f"{path} cannot be updated without changing more than its findings",
+        "Write each finding as a [[finding]] table, or edit the file by hand.",
+    )
+
+
+def _meaning(table: dict[str, Any]) -> str:
+    """As JSON, in which nan equals itself."""
+    for own in (table, *table.get("step", ())):
+        own.setdefault("finding", [])
+    return json.dumps(table, sort_keys=True, default=str)

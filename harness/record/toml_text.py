@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Item, Table
+from tomlkit.items import Item, SingleKey
 
 from harness.errors import SuiteError
 from harness.text import clip
@@ -36,14 +36,26 @@ def folded_text(value: Any) -> str:
     return text_of(item(value))
 
 
-def document_text(table: Mapping[str, Any]) -> str:
+def key_of(name: str) -> SingleKey:
+    return SingleKey(name, original=text_of(SingleKey(name)))
+
+
+def document_text(table: Mapping[str, Any], prefix: str = "") -> str:
     """Lists of tables become [[key]] sections, at any depth. TOML has no null, so a None is left out."""
-    document = tomlkit.document()
-    _fill(document, table)
-    return text_of(document).lstrip("\n")
+    lines, sections = [], []
+    for name, value in table.items():
+        key = key_of(name).as_string()
+        if _is_list_of_tables(value):
+            sections += [f"[[{prefix}{key}]]\n{document_text(row, f'{prefix}{key}.')}" for row in value]
+        elif name == "files" and isinstance(value, Mapping):
+            if value:  # it may be long, and an inline table has one line
+                sections.insert(0, f"[{prefix}files]\n{document_text(value)}")
+        elif value is not None:
+            lines.append(f"{key} = {folded_text(value)}\n")
+    return "\n".join(filter(None, ["".join(lines), *sections]))
 
 
-def text_of(part: Item | tomlkit.TOMLDocument) -> str:
+def text_of(part: Item | SingleKey | tomlkit.TOMLDocument) -> str:
     text = part.as_string()
     for line in text.split("\n"):
         if not is_writable(line):
@@ -54,22 +66,6 @@ def text_of(part: Item | tomlkit.TOMLDocument) -> str:
 
 def is_writable(text: str) -> bool:
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
-
-
-def _fill(section: Table | tomlkit.TOMLDocument, table: Mapping[str, Any]) -> None:
-    nested = [key for key, value in table.items() if _is_list_of_tables(value)]
-    for key, value in table.items():
-        if value is not None and key not in (*nested, "files"):
-            section.append(key, item(value))
-    if table.get("files"):  # it may be long, and an inline table has one line
-        section["files"] = table["files"]
-    for key in nested:
-        rows = []
-        for row in table[key]:
-            rows.append(tomlkit.table())
-            _fill(rows[-1], row)
-            rows[-1].trivia.indent = "\n"
-        section.append(key, tomlkit.items.AoT(rows, parsed=True))
 
 
 def _is_list_of_tables(value: Any) -> bool:

@@ -88,6 +88,7 @@ def test_it_keeps_the_byte_order_mark_and_line_ends(mark, encoding):
         'finding = [{ where = { contract = "gone" } }, { at = ["app.py:9"] }]\n',
         '[[finding]]\nseverity = "info"\n[finding.where]\ncontract = "gone"\n',
         '[[finding]]\nwhere.contract = "gone"\n[[expect]]\nquery = "$"\ncount = 1\n[[finding]]\nat = ["x"]\n',
+        "[[step]]\nstdin = '''\n[[step]]\n'''\n# the second\n[[step]]\n",
         "[[finding]]\nmin_locations = 4\n[report]\nsnippet = false\n",
     ],
 )

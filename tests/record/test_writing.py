@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness.errors import SuiteError
-from harness.record.case_file import write_case
+from harness.record.case_file import revised_file, write_case
 from harness.record.project_files import remote_origin
 from harness.record.toml_text import document_text
 from harness.tree import Entry, read_tree
@@ -29,6 +29,13 @@ def test_a_case_is_written_once(tmp_path):
         write_case(tmp_path / "case", {}, {})
     assert toml_at(tmp_path / "case/case.toml") == table
     assert read_tree(tmp_path / "case/repo") == files
+
+
+def test_revising_the_files_table_leaves_a_literal_string_alone(tmp_path):
+    path = tmp_path / "case.toml"
+    path.write_text("args = ['C:\\etc']\n[files]\nold = 'folder'\n")
+    revised = tomllib.loads(revised_file(path, [], [], {"new\x1b": "folder"}).decode())
+    assert revised == {"args": ["C:\\etc"], "files": {"new\x1b": "folder"}}
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):
