@@ -16,6 +16,13 @@ _MAGIC: dict[Format, bytes] = {
     "zip": rb"PK\x03\x04",
     "script": rb"#!",
 }
+# What is often uploaded in a program's place. Each completes "the file is …".
+_MISTAKES = {
+    "empty": rb"\Z",
+    "an HTML or XML page": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)",
+    "a Git LFS pointer": rb"version https://git-lfs",
+    "a static library, not a program": rb"!<arch>\n",
+}
 
 
 def format_of(start: bytes) -> Format | None:
@@ -27,6 +34,15 @@ def format_of(start: bytes) -> Format | None:
 
 def is_native_code(start: bytes) -> bool:
     return format_of(start) in NATIVE_FORMAT.values()
+
+
+def is_universal(start: bytes) -> bool:
+    """A Mach-O file that begins with a table of its architectures."""
+    return start.startswith(b"\xca\xfe\xba")
+
+
+def mistake_in(start: bytes) -> str | None:
+    return next((what for what, magic in _MISTAKES.items() if re.match(magic, start)), None)
 
 
 def start_of(path: Path, size: int = 256) -> bytes:

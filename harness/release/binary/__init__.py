@@ -1,15 +1,15 @@
 """Facts read from ELF, Mach-O and PE files on any host, and the checks that every file gets."""
 
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.file_format import NATIVE_FORMAT
 from harness.platforms import JVM, Target
 from harness.release.artifact import Artifact
 from harness.release.binary import claims, promises
-from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of
-from harness.release.binary.reading import FORMATS, fits, has_library_name, read_facts
+from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of, matches
+from harness.release.binary.reading import fits, has_library_name, read_facts
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import decoded
@@ -20,6 +20,7 @@ __all__ = ["Facts", "check_binary", "describe_facts", "needs_emulated_run", "pro
 _SMALLEST_SAFE_ALIGNMENT = 16 * 1024
 _WRONG_FILE = "Check the build job that makes this asset, and the platform's `asset` and `binary` keys."
 _MAX_MANIFEST_BYTES = 1024**2
+_PYTHON_DLL = "python3[0-9]*.dll"  # its name changes with the Python that an extension module is for
 
 
 def check_binary(platform: Platform, artifact: Artifact, facts: Facts) -> list[Check]:
@@ -50,8 +51,7 @@ def promises_of(platform: Platform, artifact: Artifact, facts: Facts) -> Platfor
     target = platform.target
     floors = [claims.claimed_floor(claim) for claim in artifact.claims if claim.could_be(target)]
     tagged = min(filter(None, floors), key=version_key, default=None)
-    # The DLL of an extension module's Python has that Python's version in its name.
-    needs = [re.sub(r"(?i)^python3[0-9]+t?\.dll$", "python3*.dll", need) for need in facts.libraries]
+    needs = ["python3*.dll" if matches(need.lower(), [_PYTHON_DLL]) else need for need in facts.libraries]
     promised = replace(bare, libraries=sorted({need for need in needs if not claims.is_build_path(need)}))
     if features := facts.cpu_features.get(target.arch):
         promised = replace(promised, min_cpu=level_of(target.arch, features))
@@ -99,10 +99,8 @@ def check_format(platform: Platform, artifact: Artifact, facts: Facts) -> Check:
     own_claims = [claim for claim in artifact.claims if artifact.is_whole and claim.could_be(target)]
     is_emulated = any(claims.is_emulated(claim, facts) for claim in own_claims)  # the claim's check says so
     if not fits(facts, target.os, target.arch) and not is_emulated:
-        message = (
-            f"{name} is {kind_of(facts)}, and {target} needs {FORMATS[target.os]} for {' and '.join(wanted)}"
-        )
-        return Check("format", "fail", message, _WRONG_FILE)
+        needs = f"{target} needs {NATIVE_FORMAT[target.os]} for {' and '.join(wanted)}"
+        return Check("format", "fail", f"{name} is {kind_of(facts)}, and {needs}", _WRONG_FILE)
     if facts.is_library and not _may_be_library(artifact):
         return Check("format", "fail", f"{name} is a shared library, not a program", _WRONG_FILE)
     return _check_libc(target, name, facts) or Check("format", "pass", kind_of(facts))
@@ -120,18 +118,20 @@ def _check_jar(path: Path, *, needs_main_class: bool) -> Check:
                     manifest = stream.read(_MAX_MANIFEST_BYTES)
     except (zipfile.BadZipFile, ValueError, NotImplementedError, RuntimeError) as error:
         return Check("format", "fail", f"{path.name} is no jar, or a damaged one: {error}", _WRONG_FILE)
-    text = re.sub(r"(\r\n|\r|\n) ", "", decoded(manifest))  # a long line goes on after a space
-    main_class = re.search(r"(?im)^Main-Class: *(\S+)", text)
-    if re.search(r"(?im)^Class-Path:", text) and main_class:
+    headers: dict[str, str] = {}
+    # A long line goes on after a space.
+    for line in "\n".join(decoded(manifest).splitlines()).replace("\n ", "").splitlines():
+        key, _, value = line.partition(":")
+        headers.setdefault(key.lower(), value.strip())
+    main_class = headers.get("main-class", "")
+    if main_class and "class-path" in headers:
         return Check("format", "pass", "a jar")  # its classes may all lie in the jars that it names
     if not any(name.endswith(".class") for name in names):
         return Check("format", "fail", f"{path.name} is a zip archive with no Java class in it", _WRONG_FILE)
-    if main_class:
-        file = main_class[1].replace(".", "/") + ".class"
-        if not any(name == file or name.endswith(f"/{file}") for name in names):
-            message = f"{path.name} does not hold its Main-Class, {main_class[1]}"
-            return Check("format", "fail", message, _WRONG_FILE)
-    elif needs_main_class:
+    file = f"/{main_class.replace('.', '/')}.class"
+    if main_class and not any(f"/{name}".endswith(file) for name in names):
+        return Check("format", "fail", f"{path.name} does not hold its Main-Class, {main_class}", _WRONG_FILE)
+    if not main_class and needs_main_class:
         hint = "Release the runnable jar, or say how to start this one with the platform's `command`."
         return Check("format", "fail", f"{path.name} names no Main-Class, so `java -jar` refuses it", hint)
     return Check("format", "pass", "a jar")

@@ -1,19 +1,22 @@
 """What holds with no promise written: a package's own claims, and no library from the build machine."""
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.file_format import NATIVE_FORMAT
 from harness.platforms import SYSTEMS, Claim, claim_in_name
 from harness.release.artifact import Artifact
-from harness.release.binary.facts import Facts, is_newer, kind_of
+from harness.release.binary.facts import Facts, is_newer, kind_of, matches, systems
 from harness.release.binary.promises import Promiser, check_promise, libraries_beyond
 from harness.release.binary.reading import (
-    FORMATS,
     SYSTEM_OF,
     base_name,
+    expand_origin,
     facts_with_libraries,
     files_for,
     fits,
@@ -27,38 +30,13 @@ from harness.text import some
 
 Files = Mapping[str, Facts]
 
-# Beyond the C library. From PEP 600 and PEP 656, as auditwheel applies them.
-_WHEEL_LIBRARIES = {
-    "glibc": """
-        libatomic.so.1 libgcc_s.so.1 libstdc++.so.6 libz.so.1 libexpat.so.1 libX11.so.6 libXext.so.6
-        libXrender.so.1 libICE.so.6 libSM.so.6 libGL.so.1 libglib-2.0.so.0 libgobject-2.0.so.0
-        libgthread-2.0.so.0
-    """,
-    "musl": "libz.so.1",
-}
-_DRIVERS = (
-    "libcuda.so.1 libnvidia-ml.so.1 libOpenCL.so.1"  # they belong to the machine, and cannot be shipped
-)
-_NEWEST_GLIBCXX = {  # that every system with at least this glibc has
-    "2.5": "3.4.8",
-    "2.12": "3.4.13",
-    "2.17": "3.4.19",
-    "2.24": "3.4.22",
-    "2.26": "3.4.24",
-    "2.31": "3.4.28",
-    "2.34": "3.4.29",
-    "2.35": "3.4.30",
-    "2.39": "3.4.33",
-}
-_PYTHON_BRINGS = "python3*.dll vcruntime140.dll vcruntime140_1.dll"  # to an extension module
-_NODE_BRINGS = "node.exe libgcc_s.so.1 libstdc++.so.6"
 _SYSTEM_FOLDER = r"(/usr)?/lib(32|64|x32)?/|/System/|/Library/Apple/"
-_ADDONS = {"npm": r"\.node$", "wheel": r"\.(pyd|(abi3|cpython-[^/]*)\.so)$"}
+_ADDONS = {"npm": ["*.node"], "wheel": ["*.pyd", "*.abi3.so", "*.cpython-*.so"]}
 _WRONG_BUILD = "Check which build job's files went into it."
 
 
 def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
-    """Judges the claims about this platform, and those that no file in the package makes good."""
+    """Judges the claims about this platform, and those that no file in the package fits."""
     files = native_files(artifact)
     if not files:
         return []
@@ -98,19 +76,19 @@ def serves(facts: Facts, claim: Claim) -> bool:
 
 def provided_libraries(artifact: Artifact, facts: Facts) -> list[str]:
     """Patterns for what the package's tag, or the runtime that it is for, brings beyond the system's own."""
-    names = []
+    known, names = systems(), []
     for claim in artifact.claims:
         if claim.kind == "wheel":
-            names += _WHEEL_LIBRARIES.get(claim.libc, "").split()
+            names += known["wheel"]["libraries"].get(claim.libc, [])
     if artifact.packed and artifact.asset.endswith(".whl"):
-        names += _PYTHON_BRINGS.split() if facts.is_library else ["python3*.dll"]
+        names += known["provided"]["to_python_module" if facts.is_library else "to_python_program"]
     elif artifact.packed:
-        names += _NODE_BRINGS.split()
+        names += known["provided"]["by_node"]
     return names
 
 
 def _unserved(claim: Claim, files: Files) -> Check:
-    alike = {name: facts for name, facts in files.items() if facts.format == FORMATS[claim.os]} or files
+    alike = {name: facts for name, facts in files.items() if facts.format == NATIVE_FORMAT[claim.os]} or files
     name = max(alike, key=lambda name: (name == claim.text, alike[name].size))
     facts = alike[name]
     message = f"{claim.by} says {claim.platform}, and {name} is {facts.problem or kind_of(facts)}"
@@ -140,29 +118,30 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
     own: set[str] = set()
     for other in artifact.claims:
         own |= {name for name, facts in files.items() if serves(facts, other)}
+
+    def role_of(name: str) -> str | None:
+        """What a user needs one of, for this platform."""
+        if claim.kind == "name":  # as tool.exe is, in tool-1.2-windows.zip
+            program = base_name(name).removesuffix(".exe")
+            is_the_tool = base_name(artifact.asset).startswith((f"{program}-", f"{program}_", f"{program}."))
+            return "tool" if is_the_tool else None
+        if matches(_short(name), _ADDONS[claim.kind]):
+            return "addon"
+        return "command" if is_wheel_script(name) else None
+
+    filled = {None, *map(role_of, own)}
     strays = []
     for name, facts in files.items():
         if facts.problem or name in own or _says_its_platform(name, facts, claim):
             continue
-        is_alike = facts.format == FORMATS[claim.os]
-        if claim.kind == "name":
-            is_needed = _is_the_tool(name, artifact) and not any(_is_the_tool(file, artifact) for file in own)
-        elif re.search(_ADDONS[claim.kind], name):  # beside one that fits, another system's is a leftover
-            is_needed = is_alike or not any(re.search(_ADDONS[claim.kind], file) for file in own)
-        else:
-            is_needed = is_wheel_script(name) and not any(map(is_wheel_script, own))
+        is_alike, role = facts.format == NATIVE_FORMAT[claim.os], role_of(name)
+        is_needed = role not in filled or (role == "addon" and is_alike)  # another system's is a leftover
         is_suspect = is_alike and claim.os != "windows"
         if is_needed or (is_suspect and claim.kind != "name"):
             strays.append(_unserved(claim, {name: facts}))
         elif is_suspect:
             strays.append(replace(_unserved(claim, {name: facts}), verdict="warn"))
     return strays[:5]
-
-
-def _is_the_tool(name: str, archive: Artifact) -> bool:
-    """As tool.exe is, in tool-1.2-windows.zip."""
-    program = re.escape(base_name(name).removesuffix(".exe"))
-    return bool(re.match(f"{program}[-_.]", base_name(archive.asset)))
 
 
 def _says_its_platform(name: str, facts: Facts, claim: Claim) -> bool:
@@ -207,44 +186,37 @@ def _floor(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -
 
 
 def _glibcxx(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
-    allowed = [newest for glibc, newest in _NEWEST_GLIBCXX.items() if not is_newer(glibc, claim.floor)]
-    is_past_the_table = is_newer(claim.floor, "2.41")
-    if not allowed or is_past_the_table or any("libstdc++" in name for name in shipped_names(artifact)):
+    allowed = ""
+    for glibc, glibcxx in systems()["wheel"]["glibcxx"].items():
+        if not is_newer(glibc, claim.floor):
+            allowed = glibcxx
+    if not allowed or any("libstdc++" in name for name in shipped_names(artifact)):
         return []
     for name, facts in files.items():
-        if facts.min_glibcxx and is_newer(facts.min_glibcxx, allowed[-1]):
-            message = (
-                f"{_short(name)}: it needs GLIBCXX_{facts.min_glibcxx} of libstdc++, "
-                f"and {claim.by} stands for systems with {allowed[-1]}"
-            )
-            return [
-                Check("claim", "fail", message, "Link with -static-libstdc++, or give the wheel a newer tag.")
-            ]
+        if facts.min_glibcxx and is_newer(facts.min_glibcxx, allowed):
+            needs = f"{_short(name)}: it needs GLIBCXX_{facts.min_glibcxx} of libstdc++"
+            message = f"{needs}, and {claim.by} stands for systems with {allowed}"
+            hint = "Link with -static-libstdc++, or give the wheel a newer tag."
+            return [Check("claim", "fail", message, hint)]
     return []
 
 
 def _wheel_libraries(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
     if claim.kind != "wheel" or not claim.libc:
         return []
-    allowed = [*_WHEEL_LIBRARIES[claim.libc].split(), *_DRIVERS.split(), *(platform.libraries or [])]
+    allowed = systems()["wheel"]["libraries"][claim.libc] + systems()["provided"]["drivers"]
+    allowed += platform.libraries or []
     shipped = shipped_names(artifact)
     for name, facts in files.items():
         extra = [need for need in libraries_beyond(allowed, facts) if base_name(need) not in shipped]
-        if extra and not _looks_in_another_package(name, facts, artifact):
+        path = artifact.root / name
+        folders = filter(None, (expand_origin(folder, path, path) for folder in facts.search_paths))
+        # A folder that the wheel lacks is another package's, which may have the library.
+        if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
             message = f"{_short(name)}: it needs {some(extra, 10)}, which {claim.by} does not provide"
-            hint = (
-                "Bundle it with `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
-            )
-            return [Check("claim", "fail", message, hint)]
+            fix = "Bundle it with `auditwheel repair`, link it statically"
+            return [Check("claim", "fail", message, f"{fix}, or list it in a suite's `libraries`.")]
     return []
-
-
-def _looks_in_another_package(name: str, facts: Facts, artifact: Artifact) -> bool:
-    for folder in facts.search_paths:
-        place = re.sub(r"^\$\{?ORIGIN\}?", lambda _: posixpath.dirname(name) or ".", folder)
-        if place != folder and not (artifact.root / posixpath.normpath(place)).is_dir():
-            return True
-    return False
 
 
 def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> list[Check]:

@@ -7,42 +7,19 @@ from typing import Literal
 
 from lief import ELF
 
-from harness.release.binary.facts import Damaged, Facts, add_graalvm, as_text, require_length
+from harness.release.binary.facts import (
+    Damaged,
+    Facts,
+    add_graalvm,
+    as_text,
+    matches,
+    require_length,
+    systems,
+)
 from harness.versions import version_key
 
-_ARCHITECTURES = {
-    ("X86_64", "CLASS64", "LSB"): "x64",
-    ("AARCH64", "CLASS64", "LSB"): "arm64",
-    ("ARM", "CLASS32", "LSB"): "armv7",
-    ("I386", "CLASS32", "LSB"): "x86",
-    ("RISCV", "CLASS64", "LSB"): "riscv64",
-    ("PPC64", "CLASS64", "LSB"): "ppc64le",
-    ("PPC64", "CLASS64", "MSB"): "ppc64",
-    ("PPC", "CLASS32", "MSB"): "ppc",
-    ("S390", "CLASS64", "MSB"): "s390x",
-    ("LOONGARCH", "CLASS64", "LSB"): "loong64",
-    ("MIPS", "CLASS64", "LSB"): "mips64le",
-    ("MIPS", "CLASS64", "MSB"): "mips64",
-    ("MIPS", "CLASS32", "LSB"): "mipsle",
-    ("MIPS", "CLASS32", "MSB"): "mips",
-}
-_OTHER_SYSTEMS = {2: "NetBSD", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}  # by the header's OS ABI byte
-# Many leave that byte at zero, and show their system in a section, the loader or the C library.
-_SYSTEM_MARKS = {
-    "Android": r"\.note\.android\.ident|/system/bin/linker(64)?",
-    "OpenHarmony": r"\.note\.ohos\.ident",
-    "FreeBSD": r"/libexec/ld-elf\.so\.1|libc\.so\.7",
-    "NetBSD": r"\.note\.netbsd\.ident",
-    "OpenBSD": r"\.note\.openbsd\.ident",
-    "DragonFly": r"/usr/libexec/ld-elf\.so\.2",
-    "Solaris": r"(/usr)?/lib/(amd64|64)/ld\.so\.1",
-}
+_KNOWN = systems()["elf"]
 _FIRST_ARMV7 = 10  # among the values of Tag_CPU_arch
-_GLIBC = (
-    r"lib(c|m)\.so\.6|lib(dl|resolv)\.so\.2|libpthread\.so\.0|lib(rt|util|anl|nsl|mvec|BrokenLocale)\.so\.1"
-    r"|ld-linux[\w-]*\.so\.\d|ld(64)?\.so\.\d"
-)
-_MUSL = r"libc\.so|(ld-|libc\.)musl-[\w-]+\.so\.1"
 _WEAK = 2  # VER_FLG_WEAK: the loader only warns when this version is absent
 _ISA_LEVELS = {"V2": "x86-64-v2", "V3": "x86-64-v3", "V4": "x86-64-v4"}
 
@@ -54,18 +31,22 @@ def read_elf(path: Path, data: mmap) -> Facts:
     runpath = [entry.runpath for entry in entries if isinstance(entry, ELF.DynamicEntryRunPath)]
     rpath = [entry.rpath for entry in entries if isinstance(entry, ELF.DynamicEntryRpath)]
     loader = as_text(elf.interpreter) or None
-    own = [name for name in needed if re.fullmatch(f"{_GLIBC}|{_MUSL}", name)]
-    libc = _libc([*own, (loader or "").rpartition("/")[2]])
+    own = [name for name in needed if _libc_of([name])]
     versions = _needed_versions(elf)
-    symbols = _glibc_symbols(versions)
-    other_system = _other_system(elf, data, [loader or "", *needed])
+    symbols = _numbered("GLIBC", versions)
+    if "GLIBC_ABI_DT_RELR" in versions:
+        symbols.setdefault("2.36", []).append("GLIBC_ABI_DT_RELR")
+    marks = {loader, *needed, *(as_text(section.name) for section in elf.sections)}
+    marks.add(f"OS ABI {int.from_bytes(data[7:8])}")
+    other_system = next((name for name, its in _KNOWN["other_systems"].items() if marks & set(its)), None)
+    why_inert = _why_inert(elf)
     heap = elf.get_section(".svm_heap")
     is_upx = not elf.header.numberof_sections and b"UPX!" in data[:4096]
     facts = Facts(
         format="ELF",
-        architectures=["armv6" if _is_armv6(elf) else _architecture(elf.header)],
-        problem=_problem(elf, other_system),
-        is_inert=_is_inert(elf),
+        architectures=[_architecture(elf)],
+        problem=why_inert or _problem(elf, other_system),
+        is_inert=bool(why_inert),
         other_system=other_system,
         is_library=_is_library(elf, needed),
         packer="UPX" if is_upx else None,
@@ -75,7 +56,7 @@ def read_elf(path: Path, data: mmap) -> Facts:
         passes_on_search_paths=not runpath,
         static=None if is_upx else not (loader or needed),
         loader=loader,
-        libc=libc,
+        libc=_libc_of([*own, (loader or "").rpartition("/")[2]]),
         min_glibc=max(symbols, key=version_key, default=None),
         glibc_symbols=symbols,
         min_glibcxx=max(_numbered("GLIBCXX", versions), key=version_key, default=None),
@@ -99,47 +80,30 @@ def _parse(path: Path, size: int) -> ELF.Binary:
     return elf
 
 
-def _architecture(header: ELF.Header) -> str:
-    parts = (header.machine_type, header.identity_class, header.identity_data)
+def _architecture(elf: ELF.Binary) -> str:
+    # Tag_CPU_arch (6) comes first among Arm's attributes, after the processor's name (4, 5) at most.
+    if section := elf.get_section(".ARM.attributes"):
+        found = re.match(rb"(?s)A.{4}aeabi\0\x01.{4}(?:[C\x04\x05][^\0]*\0)*\x06(.)", bytes(section.content))
+        if found and found[1][0] < _FIRST_ARMV7:
+            return "armv6"
+    parts = (elf.header.machine_type, elf.header.identity_class, elf.header.identity_data)
     machine, width, order = (getattr(part, "name", str(part)) for part in parts)
-    width = width.replace("ELF", "CLASS")
-    unusual = f"{machine} ({width.removeprefix('CLASS')}-bit, {order})"
-    return _ARCHITECTURES.get((machine, width, order), unusual)
+    described = f"{machine} ({width.removeprefix('ELF').removeprefix('CLASS')}-bit, {order})"
+    return str(_KNOWN["architectures"].get(described, described))
 
 
-def _is_armv6(elf: ELF.Binary) -> bool:
-    """Tag_CPU_arch (6) comes first among the file's attributes, after the processor's name (4, 5) at most."""
-    section = elf.get_section(".ARM.attributes")
-    if section is None:
-        return False
-    found = re.match(rb"(?s)A.{4}aeabi\0\x01.{4}(?:[C\x04\x05][^\0]*\0)*\x06(.)", bytes(section.content))
-    return found is not None and found[1][0] < _FIRST_ARMV7
-
-
-def _other_system(elf: ELF.Binary, data: mmap, needs: list[str]) -> str | None:
-    marks = [*needs, *(as_text(section.name) for section in elf.sections)]
-    for system, pattern in _SYSTEM_MARKS.items():
-        if any(re.fullmatch(pattern, mark) for mark in marks):
-            return system
-    return _OTHER_SYSTEMS.get(int.from_bytes(data[7:8]))
-
-
-def _is_object(elf: ELF.Binary) -> bool:
-    return elf.header.file_type not in (ELF.Header.FILE_TYPE.EXEC, ELF.Header.FILE_TYPE.DYN)
-
-
-def _is_inert(elf: ELF.Binary) -> bool:
+def _why_inert(elf: ELF.Binary) -> str | None:
+    if elf.header.file_type not in (ELF.Header.FILE_TYPE.EXEC, ELF.Header.FILE_TYPE.DYN):
+        return "an object file or a core dump, not a program"
     text = elf.get_section(".text")
-    return _is_object(elf) or (text is not None and text.type == ELF.Section.TYPE.NOBITS)
+    if text is not None and text.type == ELF.Section.TYPE.NOBITS:
+        return "a file of debug symbols, not a program"
+    return None
 
 
 def _problem(elf: ELF.Binary, other_system: str | None) -> str | None:
-    if _is_object(elf):
-        return "an object file or a core dump, not a program"
     if not any(segment.type == ELF.Segment.TYPE.LOAD and segment.physical_size for segment in elf.segments):
         return "an ELF file with nothing to load"
-    if _is_inert(elf):
-        return "a file of debug symbols, not a program"
     return other_system and f"built for {other_system}"
 
 
@@ -150,11 +114,10 @@ def _is_library(elf: ELF.Binary, needed: list[str]) -> bool:
     return bool(needed) or not elf.header.entrypoint or elf.has(ELF.DynamicEntry.TAG.SONAME)
 
 
-def _libc(names: list[str]) -> Literal["glibc", "musl"] | None:
-    if any(re.fullmatch(_GLIBC, name) for name in names):
-        return "glibc"
-    if any(re.fullmatch(_MUSL, name) for name in names):
-        return "musl"
+def _libc_of(names: list[str]) -> Literal["glibc", "musl"] | None:
+    for libc in ("glibc", "musl"):
+        if any(matches(name, _KNOWN["libc"][libc]) for name in names):
+            return libc
     return None
 
 
@@ -179,13 +142,6 @@ def _numbered(prefix: str, versions: dict[str, list[str]]) -> dict[str, list[str
         if re.fullmatch(rf"{prefix}_[0-9]+(\.[0-9]+)+", tag):
             numbered[tag.removeprefix(f"{prefix}_")] = sorted(names)
     return numbered
-
-
-def _glibc_symbols(versions: dict[str, list[str]]) -> dict[str, list[str]]:
-    symbols = _numbered("GLIBC", versions)
-    if "GLIBC_ABI_DT_RELR" in versions:
-        symbols.setdefault("2.36", []).append("GLIBC_ABI_DT_RELR")
-    return symbols
 
 
 def _isa_level(elf: ELF.Binary) -> str | None:

@@ -1,24 +1,28 @@
 """What a file says about itself, as values and as rows for people to read."""
 
 import re
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
 from mmap import mmap
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.file_format import Format
 from harness.platforms import CPU_LEVELS
 from harness.text import format_size, some
 from harness.versions import version_key
 
 FACTS_VERSION = 3  # raise it when a reader changes, so that cached facts are read again
-
-Format = Literal["ELF", "Mach-O", "PE", "zip", "script", "other"]
+_FIRST_MACOS_ON_ARM64 = "11.0"
 
 
 class Facts(Struct, frozen=True, kw_only=True):
-    format: Format
+    format: Format | Literal["other"]
     size: int = 0
     architectures: list[str] = []
     problem: str | None = None  # why it cannot be used at all; completes "the file is …"
@@ -69,7 +73,13 @@ def as_text(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode("utf-8", "replace")
 
 
-_FIRST_MACOS_ON_ARM64 = "11.0"
+@cache
+def systems() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("systems.toml").read_text("utf-8"))
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def union(lists: Iterable[list[str]]) -> list[str]:
@@ -99,15 +109,17 @@ def kind_of(facts: Facts) -> str:
 def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Labels and texts, from facts as a result stores them. What is not known gets no row."""
     get = facts.get
+    linking = "static" if get("static") else ", ".join(filter(None, ["dynamic", get("libc")]))
+    no_libraries = get("system_libraries") and not get("packed") and "only the system's own"
     rows = {
         "Format": " ".join([get("format") or "", " + ".join(get("architectures") or [])]).strip(),
         "Problem": get("problem"),
         "Size": format_size(facts["size"]) if get("size") else None,
         "Packed": get("packed") and f"with {get('packer') or 'a packer'}, which hides what it needs",
-        "Linking": _linking(facts),
+        "Linking": get("static") is not None and linking,
         "glibc": get("min_glibc"),
         "macOS": get("min_macos"),
-        "Libraries": _libraries(facts),
+        "Libraries": ", ".join(get("libraries") or []) or no_libraries,
         "Shipped": ", ".join(get("shipped_libraries") or []),
         "Files": some(get("native_files") or [], 12),
         "Changed": ", ".join(get("changes") or []),
@@ -135,18 +147,6 @@ def floor_of(facts: Mapping[str, Any]) -> str:
     return facts.get("libc") or "-"
 
 
-def _linking(facts: Mapping[str, Any]) -> str | None:
-    if facts.get("static") is None:
-        return None
-    return "static" if facts["static"] else ", ".join(filter(None, ["dynamic", facts.get("libc")]))
-
-
-def _libraries(facts: Mapping[str, Any]) -> str | None:
-    if libraries := facts.get("libraries"):
-        return ", ".join(libraries)
-    return "only the system's own" if facts.get("system_libraries") and not facts.get("packed") else None
-
-
 def _processor(facts: Mapping[str, Any]) -> str | None:
     stated = (facts.get("cpu_features") or {}).items()
     if levels := [level_of(architecture, names) or " ".join(names) for architecture, names in stated]:
@@ -154,21 +154,10 @@ def _processor(facts: Mapping[str, Any]) -> str | None:
     return f"{facts['isa_level']} at least" if facts.get("isa_level") else None
 
 
-_ADDED_BY_LEVEL = {
-    "x86-64": "CX8 CMOV FXSR MMX SSE SSE2 TSC",
-    "x86-64-v2": "SSE3 SSSE3 SSE4_1 SSE4_2 POPCNT",
-    "x86-64-v3": "AVX AVX2 BMI1 BMI2 F16C FMA LZCNT VZEROUPPER",
-    "x86-64-v4": "AVX512F AVX512BW AVX512CD AVX512DQ AVX512VL",
-    "armv8-a": "FP ASIMD",
-    "armv8.1-a": "CRC32 LSE",
-    "armv8.2-a": "DCPOP",
-}
-
-
 def beyond(level: str, architecture: str, features: Sequence[str]) -> list[str]:
     """The features that a processor of this level may lack."""
     levels = CPU_LEVELS[architecture]
-    present = union(_ADDED_BY_LEVEL[older].split() for older in levels[: levels.index(level) + 1])
+    present = union(systems()["cpu_features"][older] for older in levels[: levels.index(level) + 1])
     return [name for name in features if name not in present]
 
 

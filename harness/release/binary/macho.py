@@ -7,8 +7,9 @@ from mmap import mmap
 from pathlib import Path
 
 from lief import MachO
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from harness.file_format import is_universal
 from harness.release.binary.facts import (
     Damaged,
     Facts,
@@ -23,6 +24,9 @@ _ARCHITECTURES = {"X86_64": "x64", "ARM64": "arm64", "X86": "x86"}
 _Command = MachO.LoadCommand.TYPE
 _NOT_NEEDED = (_Command.ID_DYLIB, _Command.LOAD_WEAK_DYLIB)
 _LIBRARIES = (MachO.Header.FILE_TYPE.DYLIB, MachO.Header.FILE_TYPE.BUNDLE)
+_SUPERBLOB, _CODE_DIRECTORY = 0xFADE0CC0, 0xFADE0C02
+_HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}  # 3 is cut to 20 bytes
+_DAMAGED = "its signature is damaged"
 
 
 def read_macho(path: Path, data: mmap) -> Facts:
@@ -30,32 +34,21 @@ def read_macho(path: Path, data: mmap) -> Facts:
     whole = MachO.parse(path, config=MachO.ParserConfig.quick)
     if whole is None or whole.size != expected:
         raise Damaged("a damaged Mach-O file")
-    slices = [_read_slice(binary, data) for binary in whole]
-    floors: dict[str, str] = {}
-    features: dict[str, list[str]] = {}
-    for part in slices:
-        floors |= part.macos_by_architecture
-        features |= part.cpu_features
-    return replace(
-        slices[0],
-        architectures=union(part.architectures for part in slices),
-        problem=next((part.problem for part in slices if part.problem), None),
-        is_library=any(part.is_library for part in slices),
-        packer=next((part.packer for part in slices if part.packer), None),
-        libraries=union(part.libraries for part in slices),
-        system_libraries=union(part.system_libraries for part in slices),
-        search_paths=union(part.search_paths for part in slices),
-        min_macos=macos_floor(floors),
-        macos_by_architecture=floors,
-        signature_problem=next((part.signature_problem for part in slices if part.signature_problem), None),
-        cpu_features=features,
-        fallback=any(part.fallback for part in slices),
-    )
+    fields, *others = [asdict(_read_slice(binary, data)) for binary in whole]
+    for other in others:  # what holds for any slice holds for the file
+        for name, value in other.items():
+            if isinstance(value, list):
+                fields[name] = union([fields[name], value])
+            elif isinstance(value, dict):
+                fields[name] |= value
+            else:
+                fields[name] = fields[name] or value
+    return replace(Facts(**fields), min_macos=macos_floor(fields["macos_by_architecture"]))
 
 
 def _count_slices(data: mmap) -> int:
     """lief passes over a slice that is cut short, so the table of slices is checked here."""
-    if data[:3] != b"\xca\xfe\xba":
+    if not is_universal(data[:4]):
         return 1
     count = int.from_bytes(data[4:8])
     row = struct.Struct(">8x2Q8x" if data[3] == 0xBF else ">8x2I4x")
@@ -74,13 +67,19 @@ def _read_slice(binary: MachO.Binary, data: mmap) -> Facts:
     search_paths = [as_text(rpath.path) for rpath in binary.rpaths]
     needed = [as_text(library.name) for library in binary.libraries if library.command not in _NOT_NEEDED]
     own = [name for name in needed if _is_systems_own(name, search_paths)]
-    floor = _min_macos(binary)
+    floor, other_system = _min_macos(binary), _other_system(binary)
+    is_inert = binary.header.file_type not in (MachO.Header.FILE_TYPE.EXECUTE, *_LIBRARIES)
+    problem = other_system and f"built for {other_system}, not for macOS"
+    if is_inert:
+        problem = "an object file or a file of debug symbols, not a program"
+    elif not binary.has_segment("__TEXT"):
+        problem = "a damaged Mach-O file"
     facts = Facts(
         format="Mach-O",
         architectures=[architecture],
-        problem=_problem(binary),
-        is_inert=_is_inert(binary),
-        other_system=_other_system(binary),
+        problem=problem,
+        is_inert=is_inert,
+        other_system=other_system,
         is_library=binary.header.file_type in _LIBRARIES,
         packer="UPX" if binary.has_segment("__XHDR") or binary.has_segment("UPX_DATA") else None,
         libraries=[name for name in needed if name not in own],
@@ -92,24 +91,10 @@ def _read_slice(binary: MachO.Binary, data: mmap) -> Facts:
     return add_graalvm(facts, data, start, end, has_heap=binary.has_section("__svm_heap"))
 
 
-def _is_inert(binary: MachO.Binary) -> bool:
-    return binary.header.file_type not in (MachO.Header.FILE_TYPE.EXECUTE, *_LIBRARIES)
-
-
 def _other_system(binary: MachO.Binary) -> str | None:
     built_for = [item.platform for item in binary.commands if isinstance(item, MachO.BuildVersion)]
     if built_for and MachO.BuildVersion.PLATFORMS.MACOS not in built_for:
         return str(getattr(built_for[0], "name", "another system"))
-    return None
-
-
-def _problem(binary: MachO.Binary) -> str | None:
-    if _is_inert(binary):
-        return "an object file or a file of debug symbols, not a program"
-    if not binary.has_segment("__TEXT"):
-        return "a damaged Mach-O file"
-    if system := _other_system(binary):
-        return f"built for {system}, not for macOS"
     return None
 
 
@@ -130,27 +115,17 @@ def _min_macos(binary: MachO.Binary) -> str | None:
 
 
 def _signature_problem(binary: MachO.Binary, data: mmap) -> str | None:
-    if not (signature := binary.code_signature):
+    if not (command := binary.code_signature):
         return "it is not signed"
-    at = binary.fat_offset + signature.data_offset
-    return signature_problem(data[binary.fat_offset : at], data[at : at + signature.data_size])
-
-
-_SUPERBLOB = 0xFADE0CC0
-_CODE_DIRECTORY = 0xFADE0C02
-_HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}  # 3 is cut to 20 bytes
-_DAMAGED = "its signature is damaged"
-
-
-def signature_problem(code: bytes, signature: bytes) -> str | None:
-    """`code` is all of one architecture's bytes that precede its signature."""
+    end = binary.fat_offset + command.data_offset
+    code, signature = memoryview(data[binary.fat_offset : end]), data[end : end + command.data_size]
     try:
         magic, _, blobs = struct.unpack_from(">3I", signature)
         if magic != _SUPERBLOB:
             return _DAMAGED
         offsets = {offset for _, offset in struct.iter_unpack(">2I", signature[12 : 12 + 8 * min(blobs, 64)])}
         directories = [at for at in offsets if struct.unpack_from(">I", signature, at)[0] == _CODE_DIRECTORY]
-        problems = [_check_directory(memoryview(code), signature[at:]) for at in sorted(directories)]
+        problems = [_check_directory(code, signature[at:]) for at in sorted(directories)]
     except struct.error:
         return _DAMAGED
     return next(filter(None, problems), None) if problems else _DAMAGED

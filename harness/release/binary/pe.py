@@ -5,23 +5,9 @@ from pathlib import Path
 
 from lief import PE
 
-from harness.release.binary.facts import Damaged, Facts, add_graalvm, as_text, require_length
+from harness.release.binary.facts import Damaged, Facts, add_graalvm, as_text, require_length, systems
 
 _ARCHITECTURES = {"AMD64": "x64", "ARM64": "arm64", "I386": "x86", "ARMNT": "armv7"}
-# Part of every Windows 10 and 11. The Visual C++ runtime (VCRUNTIME, MSVCP) is not.
-_SYSTEM_DLLS = """
-    aclui activeds advapi32 advpack authz avrt bcrypt bcryptprimitives bluetoothapis bthprops cabinet cfgmgr32
-    cldapi clusapi combase comctl32 comdlg32 coremessaging credui crypt32 cryptbase cryptnet cryptsp cryptui
-    d2d1 d3d10 d3d11 d3d12 d3d9 d3dcompiler_47 davclnt dbgcore dbgeng dbghelp dcomp ddraw dhcpcsvc dhcpcsvc6
-    dinput8 dnsapi dsound dsrole dwmapi dwrite dxcore dxgi dxva2 esent fltlib fontsub fwpuclnt gdi32 gdiplus
-    glu32 hid httpapi icu icuin icuuc imagehlp imm32 iphlpapi kernel32 kernelbase ktmw32 logoncli mmdevapi mpr
-    msacm32 mscms mscoree msctf msdelta msi msimg32 msvcp_win msvcrt mswsock ncrypt netapi32 netshell netutils
-    ninput normaliz ntdll ntdsapi odbc32 ole32 oleacc oleaut32 oledlg opengl32 pdh powrprof prntvpt profapi
-    propsys psapi rasapi32 rpcrt4 rstrtmgr samcli samlib sechost secur32 setupapi sfc shcore shell32 shlwapi
-    srvcli sspicli tbs tdh ucrtbase uiautomationcore urlmon user32 userenv usp10 uxtheme version virtdisk
-    webauthn wer wevtapi winbio windows.storage windowscodecs winhttp wininet winmm winscard winspool wintrust
-    winusb wkscli wlanapi wldap32 ws2_32 wsmsvc wsock32 wtsapi32 xinput1_4 xinput9_1_0 xmllite
-"""
 
 
 def read_pe(path: Path, data: mmap) -> Facts:
@@ -67,4 +53,4 @@ def _has_no_native_code(pe: PE.Binary, needed: list[str]) -> bool:
 
 def _is_systems_own(name: str) -> bool:
     stem = name.removesuffix(".dll").removesuffix(".drv")
-    return stem.startswith(("api-ms-win-", "ext-ms-win-")) or stem in _SYSTEM_DLLS.split()
+    return stem.startswith(("api-ms-win-", "ext-ms-win-")) or stem in systems()["pe"]["system_dlls"]

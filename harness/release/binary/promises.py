@@ -1,11 +1,11 @@
 """The promises of a `[platforms.NAME]` table, each checked under its key's name."""
 
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from harness.file_format import NATIVE_FORMAT
 from harness.platforms import cpu_arch
-from harness.release.binary.facts import Facts, beyond, is_newer, level_of, shuts_out_macs
+from harness.release.binary.facts import Facts, beyond, is_newer, level_of, matches, shuts_out_macs
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import format_size, parse_size, some
@@ -119,25 +119,17 @@ def libraries_beyond(patterns: Iterable[str], facts: Facts) -> list[str]:
     """The needed libraries that match no pattern, by their whole name or its last part."""
     fold: Callable[[str], str] = str.lower if facts.format == "PE" else str
     allowed = [fold(pattern) for pattern in patterns]
-    extra = []
-    for name in facts.libraries:
-        forms = (fold(name), fold(name).rpartition("/")[2])
-        if not any(fnmatchcase(form, pattern) for form in forms for pattern in allowed):
-            extra.append(name)
-    return extra
+    extra = [name for name in facts.libraries if not matches(fold(name), allowed)]
+    return [name for name in extra if not matches(fold(name).rpartition("/")[2], allowed)]
 
 
 def _libraries(platform: Platform, facts: Facts, by: Promiser) -> Check:
     if extra := libraries_beyond(platform.libraries or [], facts):
         message = f"it needs {some(extra, 10)}, beyond the system's own libraries and those promised"
-        hint = (
-            "A CI runner may have what users lack. "
-            "Link it statically, ship it in the archive, or add it to `libraries`."
-        )
-        return Check("libraries", "fail", message, hint)
-    return Check(
-        "libraries", "pass", f"needs {some(facts.libraries, 10) or 'nothing'} beyond the system's own"
-    )
+        fix = "Link it statically, ship it in the archive, or add it to `libraries`."
+        return Check("libraries", "fail", message, f"A CI runner may have what users lack. {fix}")
+    needs = some(facts.libraries, 10) or "nothing"
+    return Check("libraries", "pass", f"needs {needs} beyond the system's own")
 
 
 def _min_cpu(platform: Platform, facts: Facts, by: Promiser) -> Check:
@@ -158,7 +150,7 @@ def _min_cpu(platform: Platform, facts: Facts, by: Promiser) -> Check:
     return Check("min_cpu", "pass", f"needs {level}; {by.said(promise)}")
 
 
-_NATIVE = ("ELF", "Mach-O", "PE")
+_NATIVE = tuple(NATIVE_FORMAT.values())
 _PROMISES: dict[str, tuple[Callable[[Platform, Facts, Promiser], Check], tuple[str, ...]]] = {
     "min_glibc": (_min_glibc, ("ELF",)),
     "static": (_static, ("ELF",)),

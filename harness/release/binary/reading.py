@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
+from harness.file_format import NATIVE_FORMAT, Format, format_of, mistake_in, start_of
 from harness.files import cache_folder, hash_file, write_whole
 from harness.platforms import (
     ARCHITECTURES,
@@ -23,29 +24,12 @@ from harness.platforms import (
     without_platform,
 )
 from harness.release.artifact import Artifact, Unpacked
-from harness.release.binary.facts import FACTS_VERSION, Damaged, Facts, Format, is_newer, macos_floor, union
+from harness.release.binary.facts import FACTS_VERSION, Damaged, Facts, is_newer, macos_floor, union
 from harness.versions import version_key
 
-_MAGIC: dict[Format, bytes] = {
-    "ELF": rb"\x7fELF",
-    # A Java class begins like a universal file, but has its version, 45 or more, in the count's place.
-    "Mach-O": rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]",
-    "PE": rb"MZ",
-    "zip": rb"PK\x03\x04",
-    "script": rb"#!",
-}
-_MISTAKES = {
-    "empty": rb"\Z",
-    "an HTML or XML page": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)",
-    "a Git LFS pointer": rb"version https://git-lfs",
-    "a static library, not a program": rb"!<arch>\n",
-}
+SYSTEM_OF: dict[str, str] = {kind: system for system, kind in NATIVE_FORMAT.items()}
 _PYINSTALLER_COOKIE = rb"(?s)MEI\x0c\x0b\x0a\x0b\x0e.{16}(lib)?[Pp]ython"
-FORMATS = {"linux": "ELF", "macos": "Mach-O", "windows": "PE"}
-SYSTEM_OF = {kind: system for system, kind in FORMATS.items()}
-_LIBRARY_NAME = r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$"
-_WHEEL_SCRIPT = r"[^/]+\.data/scripts/[^/]+"
-_TEST_DATA = r"(?i)(^|/)(tests?|testdata|test[-_]data|__tests__|fixtures|examples)/"
+_TEST_FOLDERS = {"test", "tests", "testdata", "test-data", "test_data", "__tests__", "fixtures", "examples"}
 _NATIVE_FILES: dict[tuple[str, Path], dict[str, Facts]] = {}  # every check asks, and a package may be large
 _ONE_READER = threading.Lock()  # the filter of warnings is shared by all threads
 
@@ -63,25 +47,19 @@ def read_facts(artifact: Artifact) -> Facts:
 def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
     """Its programs, libraries and addons, and what is named as one and is damaged."""
     key = unpacked.sha256, unpacked.root
-    if key not in _NATIVE_FILES:
-        _NATIVE_FILES[key] = _find_native_files(unpacked)
-    return _NATIVE_FILES[key]
-
-
-def _find_native_files(unpacked: Unpacked) -> dict[str, Facts]:
+    if key in _NATIVE_FILES:
+        return _NATIVE_FILES[key]
+    natives = {name for name, member in unpacked.files.items() if member.is_native}
+    siblings = lost_siblings(unpacked.files, natives)
     found = {}
-    siblings = lost_siblings(
-        unpacked.files, [name for name, member in unpacked.files.items() if member.is_native]
-    )
     for name, member in sorted(unpacked.files.items()):
         is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
         is_named_so |= not unpacked.is_archive or name in siblings
-        if not (member.is_native or is_named_so) or is_test_data(name):
-            continue
-        facts = file_facts(unpacked.root / name, member.sha256)
-        if (member.is_native or facts.problem) and not facts.is_inert:
-            found[name] = facts
-    return found
+        if (name in natives or is_named_so) and not is_test_data(name):
+            facts = file_facts(unpacked.root / name, member.sha256)
+            if (name in natives or facts.problem) and not facts.is_inert:
+                found[name] = facts
+    return _NATIVE_FILES.setdefault(key, found)
 
 
 def lost_siblings(names: Iterable[str], natives: Collection[str]) -> set[str]:
@@ -96,16 +74,16 @@ def lost_siblings(names: Iterable[str], natives: Collection[str]) -> set[str]:
 
 
 def is_test_data(name: str) -> bool:
-    return bool(re.search(_TEST_DATA, name))
+    return not _TEST_FOLDERS.isdisjoint(name.lower().split("/")[:-1])
 
 
 def has_library_name(name: str) -> bool:
-    return bool(re.search(_LIBRARY_NAME, name))
+    return bool(re.search(r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$", name))
 
 
 def is_wheel_script(name: str) -> bool:
     """pip puts these on the PATH."""
-    return bool(re.fullmatch(_WHEEL_SCRIPT, name))
+    return name.count("/") == 2 and name.rpartition("/")[0].endswith(".data/scripts")
 
 
 def target_of(facts: Facts) -> Target | None:
@@ -123,7 +101,7 @@ def target_of(facts: Facts) -> Target | None:
 
 def fits(facts: Facts, system: str, arch: str) -> bool:
     """Whether it is code for that system and processor. With no `arch`, any processor will do."""
-    if facts.problem or facts.format != FORMATS.get(system):
+    if facts.problem or facts.format != NATIVE_FORMAT.get(system):
         return False
     if arch == "universal":
         return {"x64", "arm64"} <= set(facts.architectures)
@@ -148,23 +126,22 @@ def files_for(target: Target, files: Mapping[str, Facts]) -> dict[str, Facts]:
 def together(unpacked: Unpacked, files: Mapping[str, Facts]) -> Facts:
     """The needs of several files as those of one, which is otherwise like the first."""
     shipped = shipped_names(unpacked)
-    parts = {}
+    parts = []
     for name, facts in files.items():
         part = facts_with_libraries(unpacked, name, facts)
         if part.is_library:  # whatever loads it may have loaded its neighbours first
-            part = replace(
-                part, libraries=[need for need in part.libraries if base_name(need) not in shipped]
-            )
-        parts[name] = part
-    main, *others = parts.values()
+            needs = [need for need in part.libraries if base_name(need) not in shipped]
+            part = replace(part, libraries=needs)
+        parts.append(part)
+    main, *others = parts
     if not others:
         return main
     return replace(
-        _merge(main, dict(list(parts.items())[1:])),
-        libraries=union(part.libraries for part in parts.values()),
-        shipped_libraries=union(part.shipped_libraries for part in parts.values()),
+        _merge(main, dict(zip(list(files)[1:], others, strict=True))),
+        libraries=union(part.libraries for part in parts),
+        shipped_libraries=union(part.shipped_libraries for part in parts),
         static=main.static and all(part.static is not False for part in others),
-        libc=next((part.libc for part in parts.values() if part.libc), None),
+        libc=next((part.libc for part in parts if part.libc), None),
         native_files=list(files),
     )
 
@@ -194,29 +171,22 @@ def file_facts(path: Path, sha256: str) -> Facts:
 
 
 def _read(path: Path) -> Facts:
-    with path.open("rb") as file:
-        start = file.read(512)
-        kind: Format = next((kind for kind, magic in _MAGIC.items() if re.match(magic, start)), "other")
-        if kind in ("script", "other"):
-            mistake = next((what for what, magic in _MISTAKES.items() if re.match(magic, start)), None)
-            return Facts(format=kind, problem=mistake)
-        try:
-            if kind == "zip":
-                return _read_zip(path)
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return _read_native(kind, path, data)
-        except Damaged as damage:
-            return Facts(format=kind, problem=str(damage))
-        except UnicodeDecodeError:
-            return Facts(format=kind, problem="damaged: a name in its header is not text")
-
-
-def _read_zip(path: Path) -> Facts:
     import zipfile
 
-    if not zipfile.is_zipfile(path):
-        raise Damaged("a zip file that is cut short")
-    return Facts(format="zip")
+    start = start_of(path, 512)
+    kind = format_of(start)
+    if kind == "zip":
+        is_whole = zipfile.is_zipfile(path)
+        return Facts(format=kind, problem=None if is_whole else "a zip file that is cut short")
+    if kind is None or kind == "script":
+        return Facts(format=kind or "other", problem=mistake_in(start))
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return _read_native(kind, path, data)
+    except Damaged as damage:
+        return Facts(format=kind, problem=str(damage))
+    except UnicodeDecodeError:
+        return Facts(format=kind, problem="damaged: a name in its header is not text")
 
 
 def _read_native(kind: Format, path: Path, data: mmap.mmap) -> Facts:
@@ -244,7 +214,7 @@ def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts
     missing: dict[str, None] = {}
     waiting: list[tuple[Path, Facts, list[str]]] = [(binary, program, [])]
     for path, facts, inherited in waiting:
-        own = [_expand(folder, path, binary) for folder in facts.search_paths]
+        own = [expand_origin(folder, path, binary) for folder in facts.search_paths]
         folders = own + inherited if facts.passes_on_search_paths else own
         for name in facts.libraries:
             key = name.lower() if program.format == "PE" else name
@@ -261,7 +231,7 @@ def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts
     return replace(_merge(program, shipped), libraries=list(missing), shipped_libraries=list(shipped))
 
 
-def _expand(text: str, needer: Path, binary: Path) -> str:
+def expand_origin(text: str, needer: Path, binary: Path) -> str:
     """Gives "" for a place that does not move with the archive."""
     found = re.match(r"(\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path)(?=/|$)", text)
     if not found:
@@ -274,7 +244,7 @@ def _places(name: str, program: Facts, needer: Path, binary: Path, folders: list
         return [path for path in binary.parent.iterdir() if path.name.lower() == name.lower()]
     if name.startswith("@rpath/") or (program.format == "ELF" and "/" not in name):
         return [Path(folder, name.removeprefix("@rpath/")) for folder in folders if folder]
-    direct = _expand(name, needer, binary)
+    direct = expand_origin(name, needer, binary)
     return [Path(direct)] if direct else []
 
 
@@ -310,9 +280,7 @@ def _merge(program: Facts, shipped: dict[str, Facts]) -> Facts:
         system_libraries=union(part.system_libraries for part in parts),
         min_glibc=max(symbols, key=version_key, default=None),
         glibc_symbols=symbols,
-        min_glibcxx=max(
-            (part.min_glibcxx for part in parts if part.min_glibcxx), key=version_key, default=None
-        ),
+        min_glibcxx=max(filter(None, (part.min_glibcxx for part in parts)), key=version_key, default=None),
         min_macos=macos_floor(floors),
         macos_by_architecture=floors,
         signature_problem=signature_problem,
