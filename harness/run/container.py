@@ -144,10 +144,10 @@ class ContainerWorkspace(Workspace):
     def execute(self, launch: Launch) -> Observation:
         if launch.asked.page_size:
             raise Unsupported("a container has the page size of its engine's machine", "Use --env host.")
-        api, before = self._sandbox.api, _WITH_CLOSED_STDOUT if launch.asked.closed_stdout else ()
-        container = self._sandbox.new_container(
-            launch._replace(command=before + launch.command), self._mounts
-        )
+        api, command = self._sandbox.api, launch.command
+        if launch.asked.closed_stdout:
+            command = (*_WITH_CLOSED_STDOUT, *command)
+        container = self._sandbox.new_container(launch._replace(command=command), self._mounts)
         if not self._container:
             api.put_archive(container, _WORK, _pack_scratch(self.layout, self._files, self.runner.owner))
         self._container = container

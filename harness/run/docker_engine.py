@@ -119,15 +119,9 @@ def _pull(api: APIClient, name: str, architecture: str | None, progress: Progres
                 received[layer] = so_far
 
 
-def volume_mount(volume: str, target: str, *, read_only: bool = False) -> dict[str, Any]:
-    options = {"NoCopy": True}
-    return {
-        "Type": "volume",
-        "Source": volume,
-        "Target": target,
-        "ReadOnly": read_only,
-        "VolumeOptions": options,
-    }
+def volume_mount(volume: str, target: str, *, read_only: bool = False, **options: object) -> dict[str, Any]:
+    mount = {"Type": "volume", "Source": volume, "Target": target, "ReadOnly": read_only}
+    return mount | {"VolumeOptions": {"NoCopy": True, **options}}
 
 
 class Sandbox(NamedTuple):
@@ -190,10 +184,9 @@ class Sandbox(NamedTuple):
 
 
 def _tmp_mount(*, noexec: bool) -> dict[str, Any]:
-    """A volume in memory. A plain tmpfs mount would take the mode of the image's /tmp."""
+    """A nameless volume in memory. A plain tmpfs mount would take the mode of the image's /tmp."""
     options = {"type": "tmpfs", "device": "tmpfs", "o": "mode=1777,noexec" if noexec else "mode=1777"}
-    driver = {"Name": "local", "Options": options}
-    return {"Type": "volume", "Target": "/tmp", "VolumeOptions": {"NoCopy": True, "DriverConfig": driver}}
+    return volume_mount("", "/tmp", DriverConfig={"Name": "local", "Options": options})
 
 
 class ContainerProcess(Process):

@@ -17,6 +17,7 @@ from harness.file_format import interpreter_of
 from harness.judge.observation import Observation
 from harness.platforms import Target, is_native, this_machine
 from harness.run.launch import Launch
+from harness.run.process import about
 from harness.run.program import (
     NOT_EXECUTABLE,
     WRONG_FORMAT,
@@ -35,25 +36,7 @@ class Guest(NamedTuple):
     debian: str
 
 
-GUESTS = {
-    "x64": Guest("x86_64", "x86_64-linux-gnu", "amd64"),
-    "arm64": Guest("aarch64", "aarch64-linux-gnu", "arm64"),
-    "armv7": Guest("arm", "arm-linux-gnueabihf", "armhf"),
-    "armv6": Guest("arm", "arm-linux-gnueabihf", "armhf"),
-    "x86": Guest("i386", "i686-linux-gnu", "i386"),
-    "riscv64": Guest("riscv64", "riscv64-linux-gnu", "riscv64"),
-    "ppc64le": Guest("ppc64le", "powerpc64le-linux-gnu", "ppc64el"),
-    "s390x": Guest("s390x", "s390x-linux-gnu", "s390x"),
-}
-# The oldest model that has each level. qemu has none for armv8.1-a.
-_CPU_MODELS = {
-    "x86-64": "qemu64,-pni,-cx16,-lahf-lm",
-    "x86-64-v2": "Nehalem",
-    "x86-64-v3": "Haswell-noTSX",
-    "x86-64-v4": "Skylake-Server",
-    "armv8-a": "cortex-a53",
-    "armv8.2-a": "cortex-a76",
-}
+GUESTS = {arch: Guest(*names) for arch, names in about("qemu")["guests"].items()}
 # qemu leaves out what it cannot emulate, with a warning. Only these features define a level.
 _LEVEL_FEATURE_LEFT_OUT = rb"support requested feature: \S*\b(avx|avx2|fma|f16c|avx512(?:f|bw|cd|dq|vl)) "
 
@@ -69,7 +52,7 @@ def why_no_qemu(target: Target, level: str | None) -> str | None:
         return f"{target} cannot be emulated on this machine, which is {this_machine()}"
     if not find_qemu(target):
         return f"emulating {target} needs qemu-{GUESTS[target.arch].qemu}, from the package qemu-user"
-    if level and level not in _CPU_MODELS:
+    if level and level not in about("qemu")["processors"]:
         return f"qemu has no processor that is exactly {level}"
     return None
 
@@ -98,7 +81,7 @@ def _complaints(qemu: str, *options: str) -> bytes:
 
 def _cpu_option(qemu: str, level: str) -> tuple[str, str]:
     """Raises NoVerdict if this qemu would emulate less than the level: a healthy binary would die."""
-    model = _CPU_MODELS[level]
+    model = about("qemu")["processors"][level]
     complaints = _complaints(qemu, "-cpu", model)
     lacking = [name.decode() for name in re.findall(_LEVEL_FEATURE_LEFT_OUT, complaints)]
     if lacking or b"unable to find CPU model" in complaints:

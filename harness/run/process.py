@@ -132,4 +132,5 @@ def in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread
 
 @cache
 def about(system: str) -> Any:
+    """Its table in systems.toml."""
     return tomllib.loads(Path(__file__).with_name("systems.toml").read_text("utf-8"))[system]

@@ -27,9 +27,8 @@ class MissingProgram(NoVerdict):
 
 
 def missing_program(name: str) -> MissingProgram:
-    return MissingProgram(
-        f"{name} was not found on this machine", f"Install {name}, or put its folder on PATH."
-    )
+    hint = f"Install {name}, or put its folder on PATH."
+    return MissingProgram(f"{name} was not found on this machine", hint)
 
 
 class Program(Struct, frozen=True, kw_only=True):

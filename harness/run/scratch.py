@@ -238,24 +238,22 @@ def _lacks_inodes(folder: str) -> bool:
 
 
 def read_copy(repo: str, scratch: str, modes: dict[str, int]) -> dict[str, Entry] | None:
-    try:
+    def read() -> dict[str, Entry]:
         try:
-            return _read_folder(repo, modes)
+            is_folder = stat.S_ISDIR(os.lstat(repo).st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        return read_tree(repo, modes=modes) if is_folder else {}
+
+    with suppress(TreeTooLarge, OSError):
+        try:
+            return read()
         except PermissionError:
             left = _restore_permissions(scratch)
-            tree = _read_folder(repo, modes)
+            tree = read()
             modes.update({name: left.get(f"{repo}/{name}", mode) for name, mode in modes.items()})
             return tree
-    except (TreeTooLarge, OSError):
-        return None
-
-
-def _read_folder(path: str, modes: dict[str, int]) -> dict[str, Entry]:
-    try:
-        is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    return read_tree(path, modes=modes) if is_folder else {}
+    return None
 
 
 def read_plain_file(path: str, most: int) -> bytes | None:

@@ -76,15 +76,9 @@ class HostProcess(Process):
     def start(self, cleanup: ExitStack) -> None:
         launch = self.launch
         self._job = _handle(_kernel.CreateJobObjectW(None, None), cleanup)
-        self._limits = _ExtendedLimits()
-        self._limits.basic.flags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
-        self._of_limits = (
-            self._job,
-            _EXTENDED_LIMITS,
-            ctypes.byref(self._limits),
-            ctypes.sizeof(self._limits),
-        )
-        _checked(_kernel.SetInformationJobObject(*self._of_limits))
+        limits = _ExtendedLimits(_BasicLimits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION))
+        size = ctypes.sizeof(limits)
+        _checked(_kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size))
         self._readers: list[threading.Thread] = []
         try:
             # Suspended, so that no child of it can start outside the job.
@@ -123,8 +117,9 @@ class HostProcess(Process):
         self._popen.kill()  # in case it never joined the job
         self._popen.wait()
         self._join_readers(_DRAIN)
-        _kernel.QueryInformationJobObject(*self._of_limits, None)
-        self.peak_memory = int(self._limits.peak_process_memory) or None  # of any one of its processes
+        limits, size = _ExtendedLimits(), ctypes.sizeof(_ExtendedLimits)
+        _kernel.QueryInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size, None)
+        self.peak_memory = int(limits.peak_process_memory) or None  # of any one of its processes
 
     def _resume(self) -> None:
         if status := _ntdll.NtResumeProcess(self._first):
