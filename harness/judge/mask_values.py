@@ -125,8 +125,8 @@ def _numbers_in(text: str) -> list[int]:
 
 def _is_stamp_now(text: str) -> bool:
     """Seconds since 1970, or a finer unit; or a date and a time with nothing between their numbers."""
-    whole = text.partition(".")[0]
-    is_epoch = whole.isdecimal() and len(whole) in (10, 13, 16, 19)
+    whole, _, fraction = text.partition(".")
+    is_epoch = (whole + fraction).isdecimal() and len(whole) in (10, 13, 16, 19)
     if is_epoch and _BEGAN - _FARTHEST_ZONE <= int(text[:10]) <= time.time() + _FARTHEST_ZONE:
         return True
     return bool(re.match(r"\d{8}[T_-]?\d{4}", text)) and _is_day(text[:8])

@@ -165,7 +165,8 @@ def _file_diff(wanted: Entry, found: Entry, run: StepRun) -> list[str]:
     text = as_text(wanted.data)
     if text is None:
         text = file_content(wanted.data, run.seen).by_hash
-    return file_content(found.data, run.seen).diff(text) or ["     only in line ends"]
+    content = file_content(found.data, run.seen)
+    return content.diff(text) or ["     only in line ends" if content.is_text else "     it is no text"]
 
 
 def changed_paths(before: Tree, after: Tree, patterns: Sequence[str]) -> dict[str, str]:

@@ -76,7 +76,7 @@ class Outputs:
         data = self.entries[name].data
         if name == "report":
             document = json_with_masks_of(json.loads(self._stored_text(name) or "null"), self.document)
-            return json.dumps(document, indent=0, ensure_ascii=False)
+            return decoded(json.dumps(document, indent=0, ensure_ascii=False).encode(errors="replace"))
         text = data.decode(errors="surrogateescape")  # bytes that are no text must still differ
         if self._tolerance.form and "\0" not in text:
             text = masks.plain_stream(decoded(data))

@@ -74,7 +74,7 @@ class SameResult:
 
     def _problem(self, comparison: Comparison, name: str, variables: Sequence[str]) -> str | None:
         ours, theirs = comparison.ours, comparison.theirs
-        if name not in ours.entries:
+        if ours.entries.get(name, FOLDER) == FOLDER:
             return "is missing"
         if theirs.entries[name].data and not ours.entries[name].data:
             return "is empty"

@@ -265,11 +265,10 @@ class Capture:
 
     def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:
         """The path of each file that after/ must hold, and its name there."""
-        names = {}
-        for path in [*accountable(run, patterns), *repository_results(run)]:
+        names = {path: name for name, path in pair_names(old, run).items()}
+        for path in {*accountable(run, patterns), *repository_results(run)} - names.keys():
             plain = path.removesuffix(".exe") if run.seen.windows else path
             names[path] = path if path in run.start else self._name_of(plain)
-        names |= {path: name for name, path in pair_names(old, run).items()}
         return dict(sorted(names.items()))
 
     def _of_file(self, name: str, found: Sequence[tuple[str, StepRun]], old: Entry | None) -> Entry:
