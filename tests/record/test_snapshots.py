@@ -270,7 +270,9 @@ def repository(folder):
 @pytest.mark.parametrize(
     "work", ["git tag v1", "git tag -d old", "git commit --allow-empty -m two", "git config a.b c"]
 )
-def test_what_a_tool_does_to_a_repository_is_checked(work):
+def test_what_a_tool_does_to_a_repository_is_checked(monkeypatch, work):
+    if "commit" in work:  # its hash moves only with the second
+        monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
     repository("../sample")
     add(f"{work} > /dev/null; echo done", files={})
     assert is_green()
