@@ -7,29 +7,25 @@ select, resolve, fetch, inspect | open | execute, judge, excuse | summarise
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import structs
 
-from harness.errors import NoVerdict
+from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt
 from harness.judge.registry import require_known_checks
 from harness.progress import SILENT, Progress
-from harness.release.fetching import (
-    Binary,
-    check_other_assets,
-    empty_result,
-    fetch,
-    resolve,
-    with_image_counts,
-    with_installer,
-)
-from harness.result import CaseResult, Check, Result, recorded_in
+from harness.release.binary import needs_emulated_run
+from harness.release.fetching import Binary, binary_of, empty_result, resolve
+from harness.release.inventory import Build, take_inventory
+from harness.release.requirements import check_release, entry_for, with_details, with_file
+from harness.release.sources import Release
+from harness.result import ArtifactResult, CaseResult, Check, Result, recorded_in
 from harness.run.min_cpu import prove_min_cpu
 from harness.run.session import Session, expected_version
 from harness.suite.case import Case
 from harness.suite.load import Suite, load_suite
-from harness.suite.model import Environment
+from harness.suite.model import Environment, Platform
 from harness.suite.selection import (
     Options,
     candidate_platforms,
@@ -38,6 +34,9 @@ from harness.suite.selection import (
     choose_platform,
 )
 from harness.suite.tripwire import check_tripwire_on
+
+if TYPE_CHECKING:
+    from harness.graalvm.audit import Settings
 
 # Sees each case in which the tool did its work, with the output. It may return further results.
 Probe = Callable[[Session, Case, Attempt], Sequence[CaseResult]]
@@ -62,29 +61,91 @@ def run(suite: Suite, options: Options, progress: Progress = SILENT, probe: Prob
         return pipeline.summarise(cases, checks)
 
 
-def inspect(suite: Suite, options: Options, progress: Progress = SILENT) -> Result:
-    """Fetch every platform's file, and check its header and promises."""
-    is_one_platform = options.platform or (options.from_one_file and len(suite.platforms) > 1)
-    named = candidate_platforms(suite, options) if is_one_platform else []
-    result = empty_result("inspect", suite, options)
+def inspect(
+    subject: Suite | str, options: Options, progress: Progress = SILENT, against: str | None = None
+) -> Result:
+    """Fetch every platform's file of a suite or a target, and hold it to its requirements."""
+    from harness.release import discovery
+    from harness.release.previous import previous_release
+
+    suite = subject if isinstance(subject, Suite) else None
+    result = empty_result("inspect", subject, options)
     checks: list[Check] = []
     with recorded_in(checks, "inspect"):
-        release = resolve(suite, options, named, progress)
+        if isinstance(subject, Suite):
+            release, platforms = open_platforms(subject, options, progress)
+            result = result.changed(source=release.source, release=release.tag)
+            found = take_inventory(subject, release, platforms)
+        else:
+            release = discovery.open_target(subject, options.release, progress)
+            found = discovery.discover(release, options.platform)
+            result = result.changed(suite=found.name, release=found.tag)
+        previous = None
+        if against or not suite:
+            with recorded_in(checks, "against"):
+                previous, said = previous_release(suite, release, found, against, options.platform)
+                checks.append(said)
+        result = with_details(check_release(result, found, previous), found)
+        if suite:
+            result = with_cpu_proofs(result, suite, options, release, found.builds)
+        elif result.verdict != "fail":  # as it is for a platform that was lost
+            discovery.require_builds(found, options.platform)
+        checks += [Check("passed-over", "skipped", line) for line in discovery.passed_over_lines(found)]
+    return result.plus(*checks)
+
+
+def open_platforms(suite: Suite, options: Options, progress: Progress) -> tuple[Release, list[Platform]]:
+    """The release with all its platforms, or with the one that the options mean."""
+    is_one_platform = options.platform or (options.from_one_file and len(suite.platforms) > 1)
+    named = candidate_platforms(suite, options) if is_one_platform else []
+    release = resolve(suite, options, named, progress)
+    if is_one_platform:
+        return release, [choose_platform(suite, named, release.tag)]
+    return release, suite.require_platforms_of(release.tag)
+
+
+def with_cpu_proofs(
+    result: Result, suite: Suite, options: Options, release: Release, builds: Sequence[Build]
+) -> Result:
+    for build in builds:
+        record = next(file for file in result.artifacts if file.platform == build.platform.name)
+        if build.facts and can_be_started(record) and needs_emulated_run(build.platform, build.facts):
+            binary = binary_of(suite, release, build)
+            proof = prove_min_cpu(suite, options, binary, suite.cases, release.progress)
+            result = with_file(result, record.plus(proof))
+    return result
+
+
+def audit(suite: Suite, options: Options, settings: "Settings", progress: Progress = SILENT) -> Result:
+    if "jvm" not in suite.platforms or len(suite.platforms) == 1 or options.platform == "jvm":
+        raise SuiteError(
+            f"an audit of {suite.path} needs a platform named jvm and a native one",
+            "Add [platforms.jvm] for the jar, or name the files: native-smoke audit JAR [BINARY]",
+        )
+    result = empty_result("audit", suite, options)
+    checks: list[Check] = []
+    with recorded_in(checks, "audit"):
+        release, platforms = open_platforms(suite, options, progress)
         result = result.changed(source=release.source, release=release.tag)
-        platforms = suite.platforms_of(release.tag)
-        if is_one_platform:
-            platforms = [choose_platform(suite, named, release.tag)]
-        if not platforms:
-            raise NoVerdict(f"by their releases filters, none of the platforms is in {release.tag}")
-        checks += check_other_assets(release)
-        for platform in platforms:
-            record, binary = fetch(release, platform)
-            if binary:
-                record = with_image_counts(record, binary.artifact)
-            if binary and binary.cpu_is_unproven:
-                binary = with_installer(suite, release, binary)
-                record = record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))
-            result = result.changed(artifacts=(*result.artifacts, record))
+        result = with_audit(result, suite, release, platforms, settings)
+    return result.plus(*checks)
+
+
+def with_audit(
+    result: Result, suite: Suite, release: Release, platforms: Sequence[Platform], settings: "Settings"
+) -> Result:
+    from harness.graalvm.audit import audit_release
+
+    jar = release.fetch(choose_platform(suite, [suite.platforms["jvm"]], release.tag)).binary
+    natives = take_inventory(
+        suite, release, [platform for platform in platforms if platform.name != "jvm"]
+    ).builds
+    if not natives:
+        raise NoVerdict(f"by their releases filters, none of the native platforms is in {release.tag}")
+    images = [(entry_for(build), build.artifact.binary if build.artifact else None) for build in natives]
+    records, checks = audit_release(suite, release.tag, jar, images, settings)
+    for record in records:
+        result = with_file(result, record)
     return result.plus(*checks)
 
 
@@ -122,12 +183,12 @@ class Pipeline:
         if options.tripwire:
             check_tripwire_on(suite, platform, release.tag)
         expected_version(suite, release.tag)  # if it cannot be known, say so before the download
-        self.result = self.result.plus(*check_other_assets(release))
-        record, binary = fetch(release, platform)
-        self.result = self.result.changed(artifacts=(record,))
-        if binary is None:
+        found = take_inventory(suite, release, [platform])
+        self.result = check_release(self.result, found)
+        (record,) = self.result.artifacts
+        if not can_be_started(record):
             return
-        self.binary = with_installer(suite, release, binary)
+        self.binary = binary_of(suite, release, found.builds[0])
         self.environments = choose_environments(suite, options, platform)
         if self.binary.installer:
             record = structs.replace(record, installed=self.binary.installer.hashes)
@@ -174,6 +235,10 @@ class Pipeline:
 
     def _add_file_check(self, check: Check) -> None:
         self.result = self.result.changed(artifacts=(self.result.artifacts[0].plus(check),))
+
+
+def can_be_started(file: ArtifactResult) -> bool:
+    return bool(file.facts) and not any(check.check == "format" and check.blocks for check in file.checks)
 
 
 def _run_case(session: Session, case: Case, probe: Probe | None) -> list[CaseResult]:

@@ -90,7 +90,7 @@ def test_links_lead_somewhere(page):
 def test_a_new_check_is_one_row(tmp_path):
     (_, function), (_, diff) = blocks("docs/architecture.md", "python", "diff")
     row = diff.partition("+")[2]
-    registry = shutil.copytree(ROOT / "harness", tmp_path / "harness") / "checks/registry.py"
+    registry = shutil.copytree(ROOT / "harness", tmp_path / "harness") / "judge/registry.py"
     registry.write_text(registry.read_text().replace("RULES = (\n", f"{function}\nRULES = (\n{row}"))
     skipping = {"one/case.toml": "", "two/case.toml": 'skip = { nul = "it prints paths" }'}
     script_suite(tmp_path / "suite", r"printf 'a\0'", skipping)

@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.ci.matrix import Row, rows_of
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.version import is_later_version
+from harness.pipeline import with_audit, with_cpu_proofs
 from harness.progress import SILENT, Progress
-from harness.release.fetching import check_other_assets, empty_result, fetch, resolve, with_installer
+from harness.release.discovery import discover_in
+from harness.release.fetching import empty_result, resolve
+from harness.release.inventory import Build, Inventory, take_inventory
+from harness.release.requirements import check_build, check_release, entry_for, merged, with_file
+from harness.release.source_name import parse_source
 from harness.release.sources import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
-from harness.run.min_cpu import prove_min_cpu
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.suite.selection import Options
@@ -35,29 +39,31 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         jobs = _current_jobs(suite, paths, checks)
         checks += _job_checks(jobs)
         result = result.changed(cases=_cases_of(jobs), artifacts=_artifacts_of(jobs))
-        options = structs.replace(options, release=options.release or _agreed_release(jobs))
+        options = replace(options, release=options.release or _agreed_release(jobs))
         release = resolve(suite, options, [], progress)
         result = result.changed(source=release.source, release=release.tag)
-        platforms = suite.platforms_of(release.tag)
-        if not platforms:
-            raise NoVerdict(f"by their releases filters, none of the platforms is in {release.tag}")
-        checks += check_other_assets(release)
-        shipped = []
+        platforms = suite.require_platforms_of(release.tag)
         for platform in platforms:
-            if platform.inspect_only:
-                record = _inspect(suite, options, release, platform, progress)
-            else:
+            if not platform.inspect_only:
                 check_tripwire_on(suite, platform, release.tag)
-                record = _identify(release, platform)
-            shipped.append(record)
-            result = _with_file(result, record.plus(*_compare_bytes(release, record, jobs)))
+        shipped = take_inventory(suite, release, platforms)
+        result = check_release(result, shipped)
+        # A job has proved min_cpu for the others.
+        never_run = [build for build in shipped.builds if build.platform.inspect_only]
+        result = with_cpu_proofs(result, suite, options, release, never_run)
+        for record in map(entry_for, shipped.builds):
+            result = with_file(result, record.plus(*_compare_bytes(release, record, jobs)))
         if suite.table.audit:
-            result = _with_audit(result, suite, release)
+            from harness.graalvm.audit import Settings
+
+            with recorded_in(checks, "audit"):
+                result = with_audit(result, suite, release, platforms, Settings())
         checks += _other_releases(jobs, release.tag)
         checks += _other_versions(result)
         result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
         checks += _not_run_in_full(platforms, result.cases)
-        checks += _other_files(suite, options, release, shipped)
+        checks += _other_files(suite, options, release, shipped.builds)
+        checks += _as_inspected(release, shipped, result)
         checks += _untested_files(release, result.artifacts)
     return result.plus(*checks)
 
@@ -94,7 +100,7 @@ def _job_checks(jobs: Jobs) -> Iterator[Check]:
     for path, job in jobs.items():
         for check in job.checks:
             if check.verdict not in ("pass", "skipped"):
-                yield structs.replace(check, message=f"{path}: {check.message}")
+                yield replace(check, message=f"{path}: {check.message}")
 
 
 def _cases_of(jobs: Jobs) -> tuple[CaseResult, ...]:
@@ -108,42 +114,12 @@ def _cases_of(jobs: Jobs) -> tuple[CaseResult, ...]:
 
 
 def _artifacts_of(jobs: Jobs) -> tuple[ArtifactResult, ...]:
-    merged: dict[tuple[str, str | None], ArtifactResult] = {}
+    files: dict[tuple[str, str | None], ArtifactResult] = {}
     for job in jobs.values():
         for artifact in job.artifacts:
             key = artifact.platform, artifact.sha256
-            merged[key] = _merged(merged.get(key, artifact), artifact)
-    return tuple(merged.values())
-
-
-def _with_file(result: Result, shipped: ArtifactResult) -> Result:
-    """What the gate found of a platform's file goes into the entry that the jobs gave it."""
-    artifacts = list(result.artifacts)
-    for index, tested in enumerate(artifacts):
-        if tested.platform == shipped.platform:
-            artifacts[index] = structs.replace(_merged(tested, shipped), asset=shipped.asset)
-            break
-    else:
-        artifacts.append(shipped)
-    return result.changed(artifacts=tuple(artifacts))
-
-
-def _with_audit(result: Result, suite: Suite, release: Release) -> Result:
-    """An audit runs nothing, so the gate makes it here, of the very files that will be published."""
-    from harness.graalvm.audit import Settings, audit_release
-
-    checks: list[Check] = []
-    with recorded_in(checks, "audit"):
-        records, found = audit_release(suite, release, Settings())
-        checks += found
-        for record in records:
-            result = _with_file(result, record)
-    return result.plus(*checks)
-
-
-def _merged(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:
-    checks = tuple(dict.fromkeys([*first.checks, *second.checks]))
-    return structs.replace(first, checks=checks, installed=first.installed | second.installed)
+            files[key] = merged(files.get(key, artifact), artifact)
+    return tuple(files.values())
 
 
 def _agreed_release(jobs: Jobs) -> str | None:
@@ -167,26 +143,6 @@ def _other_versions(result: Result) -> Iterator[Check]:
             if is_later_version(check):
                 message = f"{artifact.asset} is not the release {result.release}: {check.message}"
                 yield Check("version", "fail", message, "Give run and gate the release, with --release.")
-
-
-def _identify(release: Release, platform: Platform) -> ArtifactResult:
-    """The file that will be published. The jobs have inspected it."""
-    record = ArtifactResult(platform=platform.name, asset=platform.asset, checks=())
-    errors: list[Check] = []
-    with recorded_in(errors, "bytes"):
-        artifact = release.fetch(platform)
-        record = structs.replace(record, asset=artifact.asset, sha256=artifact.sha256)
-    return record.plus(*errors)
-
-
-def _inspect(
-    suite: Suite, options: Options, release: Release, platform: Platform, progress: Progress
-) -> ArtifactResult:
-    record, binary = fetch(release, platform)
-    if binary and binary.cpu_is_unproven:
-        binary = with_installer(suite, release, binary)
-        return record.plus(prove_min_cpu(suite, options, binary, suite.cases, progress))
-    return record
 
 
 def _compare_bytes(release: Release, shipped: ArtifactResult, jobs: Jobs) -> list[Check]:
@@ -269,16 +225,35 @@ def _not_run_in_full(platforms: Sequence[Platform], cases: Sequence[CaseResult])
         yield Check("inspect-only", "skipped", f"inspected only, and never run: {', '.join(names)}")
 
 
-def _other_files(
-    suite: Suite, options: Options, release: Release, shipped: Sequence[ArtifactResult]
-) -> list[Check]:
+def _other_files(suite: Suite, options: Options, release: Release, shipped: Sequence[Build]) -> list[Check]:
     table = suite.table.release
     if not options.from_one_file:
-        return release.verify_as_shipped([record.asset for record in shipped if record.sha256])
+        return release.verify_as_shipped([build.asset for build in shipped if build.artifact])
     if table.checksums or table.also:
         message = f"the suite names `checksums` or `also`, which {options.source} alone cannot show"
         return [Check("checksum", "error", message, "Give --from the folder that holds all the files.")]
     return []
+
+
+def _as_inspected(release: Release, listed: Inventory, result: Result) -> Iterator[Check]:
+    """What `inspect` finds in the same files with no suite, and the result does not say yet."""
+    source = parse_source(release.source)
+    if not (release.folder or (source.is_registry and source.name)):
+        return  # one file of any name, or a source that cannot list its files
+    found = discover_in(release)
+    yield from found.checks
+    allowed = {build.asset: build.platform.libraries for build in listed.builds}
+    for build in found.builds:
+        said = set()
+        if build.asset in allowed:  # the suite knows better what it may need, and that it may be a script
+            said = {"libraries"} if build.artifact else {"claim"}
+            build = replace(build, platform=replace(build.platform, libraries=allowed[build.asset]))
+        for file in result.artifacts:
+            if file.asset == build.asset:
+                said.update(check.check for check in file.checks if check.verdict not in ("pass", "skipped"))
+        for check in check_build(build).checks:
+            if check.verdict not in ("pass", "skipped") and check.check not in said:
+                yield replace(check, message=f"{build.asset}: {check.message}")
 
 
 def _untested_files(release: Release, artifacts: Sequence[ArtifactResult]) -> Iterator[Check]:

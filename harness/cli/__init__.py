@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+from collections import ChainMap
 from importlib import import_module
 
 import click
@@ -12,31 +13,27 @@ from harness.output.console import say
 from harness.redaction import without_logins
 
 INTERRUPTED = 130
-# Each command's module is imported only when it is called, to keep start-up short.
-_COMMANDS = {
-    "run": "run",
-    "inspect": "inspect",
-    "init": "init",
-    "add": "record",
-    "accept": "record",
-    "matrix": "ci",
-    "gate": "ci",
-    "check-report": "check_report",
-    "explore": "explore",
-    "audit": "audit",
-    "parity": "probes",
-    "coverage": "probes",
-    "sabotage": "probes",
-    "baseline": "history",
-    "history": "history",
-    "bisect": "history",
-    "canary": "history",
+# Under each heading of --help, the commands with their modules. One is imported only when it is called.
+_GROUPS = {
+    "Start here": {"inspect": "inspect", "run": "run", "explore": "explore", "init": "init"},
+    "Keep a suite": {"add": "record", "accept": "record", "coverage": "probes", "sabotage": "probes"},
+    "Gate a release": {"matrix": "ci", "gate": "ci", "check-report": "check_report"},
+    "Compare builds": {"parity": "probes", "audit": "audit"},
+    "Follow releases": dict.fromkeys(["baseline", "history", "bisect", "canary"], "history"),
 }
+_COMMANDS = dict(ChainMap(*_GROUPS.values()))
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for heading, names in _GROUPS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(heading):
+                formatter.write_dl([(f"{one.name:{width}}", one.get_short_help_str(100)) for one in commands])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

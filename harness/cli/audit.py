@@ -7,14 +7,13 @@ import click
 
 from harness.cli import options
 from harness.cli.outputs import Outputs
-from harness.graalvm.audit import Settings, audit_files, audit_suite
+from harness.graalvm.audit import Settings, audit_files
 from harness.graalvm.classpath import split_class_path
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
 from harness.output.terminal import show_checks
-from harness.pipeline import read_suite
-from harness.release.description import is_suite
 from harness.result import Result, verdict_of
+from harness.suite.load import is_suite
 from harness.suite.selection import Options
 from harness.text import count
 
@@ -51,7 +50,10 @@ def audit(target: str | None, binary: Path | None, **flags: Any) -> int:
     if target is None or is_suite(target):
         if binary:
             raise click.UsageError("BINARY follows a jar. For a suite, use --from and --platform.")
-        result = audit_suite(read_suite(Path(target or ".")), Options(**flags), settings, TerminalProgress())
+        from harness import pipeline
+
+        suite = pipeline.read_suite(Path(target or "."))
+        result = pipeline.audit(suite, Options(**flags), settings, TerminalProgress())
     elif any(flags.values()):
         raise click.UsageError("--release, --from and --platform are for a suite.")
     else:

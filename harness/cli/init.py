@@ -7,7 +7,8 @@ import click
 
 from harness.cli import options
 from harness.output.console import TerminalProgress, say
-from harness.record.init import SUITE_FILE, Request, init_suite
+from harness.record.draft import SUITE_FILE, FirstCall
+from harness.record.init import init_suite
 from harness.record.inputs import read_stdin
 from harness.record.project_files import workflow_path, write_workflow
 
@@ -15,21 +16,8 @@ from harness.record.project_files import workflow_path, write_workflow
 @click.command()
 @click.argument("target", required=False)
 @click.option("--release", metavar="TAG", help="The release to record. Default: the newest.")
-@click.option("--entry", metavar="NAME", help="The command to test, if there are several.")
-@click.option("--repo", type=options.FOLDER, metavar="DIR", help="The files to run it on. They are copied.")
 @click.option("--workflow", is_flag=True, help="Also write a GitHub workflow. With no TARGET, only that.")
-@click.option(
-    "--timeout",
-    type=click.IntRange(1, 86_400),
-    default=30,
-    metavar="SECONDS",
-    help="How long one run may take. Default: 30.",
-)
-@click.option(
-    "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
-)
-@click.option("--no-report", is_flag=True, help="Keep the output as text, even if it looks like JSON.")
-@click.argument("args", metavar="[-- ARGS]", nargs=-1)
+@options.first_call
 def init(target: str | None, workflow: bool, **flags: Any) -> int:
     """Write a first suite into the current folder.
 
@@ -42,7 +30,7 @@ def init(target: str | None, workflow: bool, **flags: Any) -> int:
         raise click.UsageError("Missing argument 'TARGET'.")
     path = workflow_path() if workflow else None  # if it exists, say so before the work
     if target:
-        say("\n".join(init_suite(Request(target=target, stdin=read_stdin(), **flags), TerminalProgress())))
+        say("\n".join(init_suite(FirstCall(target=target, stdin=read_stdin(), **flags), TerminalProgress())))
     if path:
         say("\n".join(write_workflow(path)))
     return 0

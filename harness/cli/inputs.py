@@ -9,7 +9,7 @@ import click
 
 from harness.errors import SuiteError
 from harness.files import cache_folder
-from harness.suite.load import Suite, load_suite
+from harness.suite.load import Suite, is_suite, load_suite
 
 _OUTPUT_FLAGS = ("json_file", "junit_file", "html_file")
 # A suite's folder may hold other files, and the rest are names that a path may match by chance.
@@ -38,11 +38,12 @@ def _inputs() -> Iterator[tuple[Path, str, bool]]:
     for name, value in click.get_current_context().params.items():
         if name in _OUTPUT_FLAGS:
             continue
-        for text in _possible_paths(value):
+        for text in _possible_paths(value or ("." if name == "target" else None)):
             path = Path(_before_placeholder(text))
             if (path / "smoke.toml").is_file() or (path.suffix == ".toml" and path.is_file()):
                 yield from _suite_files(load_suite(path))
-            if text and path.exists() and name not in _NOT_READ_WHOLE:
+            is_partly_read = name in _NOT_READ_WHOLE or (name == "target" and is_suite(text))
+            if text and path.exists() and not is_partly_read:
                 yield path, "a file that this command reads", path.is_dir()
 
 

@@ -10,10 +10,7 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.inspection import show_inspection
-from harness.output.terminal import show_result
-from harness.pipeline import read_suite
-from harness.release.description import is_suite
-from harness.release.inspection import inspect_target
+from harness.suite.load import Suite, is_suite
 from harness.suite.selection import Options
 
 
@@ -22,26 +19,25 @@ from harness.suite.selection import Options
 @options.subject
 @click.option(
     "--against",
-    metavar="TAG|none",
+    metavar="TAG|TARGET|none",
     callback=options.not_blank,
-    help="The release to compare with, if there is no suite. Default: the stable one before it.",
+    help="The release to compare with. Default: the stable one before it, or none for a suite.",
 )
 @options.outputs
 def inspect(target: str | None, against: str | None, **flags: Any) -> int:
-    """Fetch every platform's file, and check its header and promises.
+    """Read every platform's file, and check what it needs.
 
     TARGET is a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.
-    With no suite, the promises are what the packages claim and what an earlier release kept.
+    The files are held to what their packages claim, to a suite's promises, and to the previous release.
     """
     outputs = Outputs.take(flags)
+    subject: Suite | str
     if target is None or is_suite(target):
-        if against:
-            raise click.UsageError("--against is for a source with no suite. A suite has its own promises.")
-        result = pipeline.inspect(read_suite(Path(target or ".")), Options(**flags), TerminalProgress())
-        show_result(result, facts=True)
-        return outputs.write(result)
-    if flags["source"]:
+        subject = pipeline.read_suite(Path(target or "."))
+    elif flags["source"]:
         raise click.UsageError("--from is for a suite. Give that source as TARGET instead.")
-    result = inspect_target(target, flags["release"], against, flags["platform"], TerminalProgress())
+    else:
+        subject = target
+    result = pipeline.inspect(subject, Options(**flags), TerminalProgress(), against)
     show_inspection(result)
     return outputs.write(result)

@@ -41,7 +41,7 @@ release = click.option(
     "--release",
     metavar="TAG|latest",
     callback=not_blank,
-    help="The release to test. Default: the suite's tag.",
+    help="The release to test. Default: the suite's tag, or the newest.",
 )
 source = click.option(
     "--from",
@@ -71,6 +71,26 @@ runs = click.option(
     help="Run each case N times, to find flakes.",
 )
 keep_temp = click.option("--keep-temp", is_flag=True, help="Keep each case's scratch folder.")
+
+sample = click.option("--repo", type=FOLDER, metavar="DIR", help="The files to run it on. They are copied.")
+args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
+# The names of these are those of `FirstCall`.
+first_call = together(
+    click.option("--entry", metavar="NAME", help="The command to test, if there are several."),
+    sample,
+    click.option(
+        "--timeout",
+        type=click.IntRange(1, 86_400),
+        default=30,
+        metavar="SECONDS",
+        help="How long one run may take. Default: 30.",
+    ),
+    click.option(
+        "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
+    ),
+    click.option("--no-report", is_flag=True, help="Keep the output as text, even if it looks like JSON."),
+    args,
+)
 
 subject = together(release, source, platform)
 selection = together(subject, environment, cases, jobs)

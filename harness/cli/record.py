@@ -18,18 +18,13 @@ from harness.record.promises import review_promises
 from harness.suite.selection import Options
 from harness.text import count
 
-_repo = click.option(
-    "--repo", type=options.FOLDER, metavar="DIR", help="The files to run on. They are copied."
-)
-_args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
-
 
 @click.command()
 @click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
 @click.argument("name")
-@_repo
+@options.sample
 @options.subject
-@_args
+@options.args
 def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], **flags: Any) -> int:
     """Write a case with what the binary prints, finds and writes.
 

@@ -1,23 +1,28 @@
 """`run`."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.pipeline import read_suite
+from harness.suite.load import is_suite
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
 
+_FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "args")
+_FOR_A_SUITE = ("source", "environment", "save_variants", "history")
+
 
 @click.command()
-@options.suite
+@click.argument("target", metavar="[SUITE|TARGET]", required=False, callback=options.not_blank)
 @options.selection
 @options.runs
 @options.keep_temp
@@ -30,12 +35,31 @@ from harness.suite.tripwire import check_tripwire
     help="Compare with the baseline there, and record this result.",
 )
 @options.outputs
-def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
-    """Fetch this platform's binary, run the cases and judge their reports."""
+@options.first_call
+def run(target: str | None, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
+    """Run this platform's binary, with or without a suite.
+
+    TARGET is pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file. It is installed,
+    and runs its version, its help, each subcommand's help, each entry point, and ARGS in a copy of DIR.
+    Nothing is written. --entry and the flags after it are for a TARGET.
+    """
     outputs = Outputs.take(flags)
-    suite, chosen = read_suite(suite_path), Options(**flags, tripwire=True)
-    check_tripwire(suite)
+    call = {name: flags.pop(name) for name in _FOR_A_TARGET}
     probe = _variants_probe(save_variants) if variants or save_variants else None
+    if target and not is_suite(target):
+        from harness.probes.target_run import run_target
+        from harness.record.draft import FirstCall
+        from harness.record.inputs import read_stdin
+
+        _refuse(_FOR_A_SUITE, "needs a suite. Write one with: native-smoke init TARGET")
+        stdin = read_stdin() if call["args"] else ""
+        first = FirstCall(target=target, release=flags["release"], stdin=stdin, **call)
+        result = run_target(first, Options(**flags), TerminalProgress(), probe)
+        show_result(result)
+        return outputs.write(result)
+    suite, chosen = pipeline.read_suite(Path(target or ".")), Options(**flags, tripwire=True)
+    _refuse(_FOR_A_TARGET, "is for a TARGET with no suite. A suite's cases say what to run.")
+    check_tripwire(suite)
     result = pipeline.run(suite, chosen, TerminalProgress(), probe)
     if history:
         from harness.history.tracking import track
@@ -43,6 +67,14 @@ def run(suite_path: Path, variants: bool, save_variants: bool, history: Path | N
         result = track(result, suite, history, chosen)
     show_result(result)
     return outputs.write_with_history(result, suite, history)
+
+
+def _refuse(names: Collection[str], why: str) -> None:
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in names and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{'ARGS' if name == 'args' else parameter.opts[0]} {why}")
 
 
 def _variants_probe(save: bool) -> pipeline.Probe:

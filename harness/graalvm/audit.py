@@ -16,14 +16,9 @@ from harness.graalvm.image import Image, read_image
 from harness.graalvm.metadata import FIRST_MODERN_JAVA, Build, save_entries
 from harness.graalvm.pairing import differences
 from harness.graalvm.rules import find_gaps
-from harness.progress import SILENT, Progress
-from harness.release.binary.facts import image_counts
-from harness.release.fetching import empty_result, resolve
-from harness.release.sources import Release
 from harness.result import ArtifactResult, Check, Result, Verdict, recorded_in, verdict_of
 from harness.suite.load import Suite
-from harness.suite.model import AuditTable, Platform, Waiver
-from harness.suite.selection import Options, candidate_platforms, choose_platform
+from harness.suite.model import AuditTable, Waiver
 from harness.text import count, some
 from harness.versions import in_releases
 
@@ -57,49 +52,28 @@ def audit_files(class_path: Sequence[Path], binary: Path | None, settings: Setti
     return result.plus(*checks)
 
 
-def audit_suite(suite: Suite, options: Options, settings: Settings, progress: Progress = SILENT) -> Result:
-    if "jvm" not in suite.platforms or len(suite.platforms) == 1 or options.platform == "jvm":
-        raise SuiteError(
-            f"an audit of {suite.path} needs a platform named jvm and a native one",
-            "Add [platforms.jvm] for the jar, or name the files: native-smoke audit JAR [BINARY]",
-        )
-    named = candidate_platforms(suite, options) if options.platform else []
-    result = empty_result("audit", suite, options)
-    checks: list[Check] = []
-    with recorded_in(checks, "audit"):
-        release = resolve(suite, options, named, progress)
-        result = result.changed(source=release.source, release=release.tag)
-        only = choose_platform(suite, named, release.tag) if named else None
-        records, checks[:] = audit_release(suite, release, settings, only)
-        result = result.changed(artifacts=tuple(records))
-    return result.plus(*checks)
-
-
 def audit_release(
-    suite: Suite, release: Release, settings: Settings, only: Platform | None = None
+    suite: Suite,
+    tag: str | None,
+    jar: Path,
+    images: Sequence[tuple[ArtifactResult, Path | None]],
+    settings: Settings,
 ) -> tuple[list[ArtifactResult], list[Check]]:
-    """An entry for each native file, and a check for each cause."""
+    """An entry for each native file, and a check for each cause. A file that is None could not be had."""
     table = suite.table.audit or AuditTable()
-    jar = release.fetch(choose_platform(suite, [suite.platforms["jvm"]], release.tag)).binary
-    natives = [platform for platform in suite.platforms_of(release.tag) if platform.name != "jvm"]
-    if not natives:
-        raise NoVerdict(f"by their releases filters, none of the native platforms is in {release.tag}")
     audits = []
     with open_class_path([jar], settings.packages or table.packages) as path:
-        for platform in [only] if only else natives:
-            record = ArtifactResult(platform=platform.name, asset=platform.asset, checks=())
+        for record, image in images:
             errors: list[Check] = []
             with recorded_in(errors, "audit"):
-                file = release.fetch(platform)
-                size = file.binary.stat().st_size
-                record = structs.replace(record, asset=file.asset, sha256=file.sha256, size=size)
-                audits.append(_audit(record, path, file.binary, settings))
+                audits.append(_audit(record, path, image, settings) if image else _Audited(record))
             if errors:
                 audits.append(_Audited(record.plus(*errors)))
-    waivers = [waiver for waiver in table.waive if in_releases(waiver.releases, release.tag)]
+    waivers = [waiver for waiver in table.waive if in_releases(waiver.releases, tag)]
     records, checks = _verdicts(audits, waivers)
     if not settings.metadata:
-        checks += _idle_waivers(waivers, audits, [platform.name for platform in natives])
+        natives = [platform.name for platform in suite.platforms_of(tag) if platform.name != "jvm"]
+        checks += _idle_waivers(waivers, audits, natives)
     return records, checks + _save(audits, settings.save)
 
 
@@ -117,7 +91,7 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     facts["in_libraries"] = [_stored(gap, build) for gap in left]
     if image:
         facts["image"] = image.counts()
-        seen = image_counts(facts)
+        seen = ", ".join(f"{number:,} {what}" for what, number in facts["image"].items())
     else:
         projects = some(sorted({project_of(name) or "the unnamed package" for name in path.application}), 3)
         classes = count(len(path.application), "class", "classes")

@@ -3,7 +3,7 @@
 from textwrap import indent
 
 from harness.output.console import say, table
-from harness.output.summary import QUIET, explain_check, headline
+from harness.output.summary import QUIET, explain_check, file_facts, headline, release_title
 from harness.output.terminal import show_checks
 from harness.release.binary.facts import floor_of, image_counts
 from harness.result import ArtifactResult, Check, Result, verdict_of
@@ -14,7 +14,7 @@ _LABEL_WIDTH = 6
 
 
 def show_inspection(result: Result) -> None:
-    say(f"{result.suite} {result.release or ''}".rstrip() + f" from {result.source}")
+    say(f"{release_title(result)} from {result.source}")
     # A library has a wheel for each Python, and those that pass would bury the table.
     shown = [file for file in result.artifacts if not _is_quiet_spare(file)]
     if shown:
@@ -25,10 +25,13 @@ def show_inspection(result: Result) -> None:
             say(line, verdict=verdict_of(file.checks))
     if spares := [file.platform for file in result.artifacts if _is_quiet_spare(file)]:
         say(f"{count(len(spares), 'more file')} for these platforms: {some(spares, 3)}", verdict="pass")
-    if images := [[file.platform, image_counts(file.facts)] for file in shown if file.facts.get("image")]:
+    if len(shown) == 1 and shown[0].sha256:
+        say("\n" + table(file_facts(shown[0]), " " * _LABEL_WIDTH))
+    elif images := [[file.platform, image_counts(file.facts)] for file in shown if file.facts.get("image")]:
         say("\n" + table(images, " " * _LABEL_WIDTH))
     _show_problems(result)
-    say()
+    if passed := dict.fromkeys(check.check for check in result.file_checks if check.verdict == "pass"):
+        say(f"\n{' ' * _LABEL_WIDTH}Checked: {', '.join(passed)}")
     show_checks(result.checks)
     say()
     say(headline(result), verdict=result.verdict)
@@ -50,7 +53,7 @@ def _row(file: ArtifactResult) -> list[str]:
         file.platform,
         floor,
         libraries or "-",
-        format_size(file.size or 0),
+        format_size(file.facts.get("native_size") or file.size or 0),
         some(file.facts["changes"], 4),
     ]
     return [printable(cell).replace("\n", " ") for cell in cells]

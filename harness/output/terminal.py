@@ -4,14 +4,13 @@ from collections.abc import Hashable, Sequence
 from itertools import groupby
 from textwrap import indent
 
-from harness.output.console import say, table
+from harness.output.console import say
 from harness.output.summary import (
     QUIET,
     case_heading,
     effective_verdict,
     explain_case,
     explain_check,
-    file_facts,
     headline,
     leading_check,
     release_title,
@@ -23,9 +22,9 @@ from harness.result import ArtifactResult, CaseResult, Check, Result, verdict_of
 from harness.text import count
 
 
-def show_result(result: Result, *, facts: bool = False, passes: bool = True) -> None:
+def show_result(result: Result, *, passes: bool = True) -> None:
     """`passes=False` leaves out the cases that need no explanation."""
-    _show_opening(result, facts)
+    _show_opening(result)
     cases = [case for case in result.cases if passes or case.verdict not in (*QUIET, "known")]
     show_cases(cases, result.command)
     _show_closing(result)
@@ -33,7 +32,7 @@ def show_result(result: Result, *, facts: bool = False, passes: bool = True) -> 
 
 def show_gate(result: Result) -> None:
     """A line a job, then the failures. The checks at the end name what is missing."""
-    _show_opening(result, facts=False)
+    _show_opening(result)
     rows: dict[tuple[str, str], list[CaseResult]] = {}
     for case in result.cases:
         rows.setdefault((case.platform, case.env), []).append(case)
@@ -48,10 +47,10 @@ def show_gate(result: Result) -> None:
     _show_closing(result)
 
 
-def _show_opening(result: Result, facts: bool) -> None:
+def _show_opening(result: Result) -> None:
     say(f"{release_title(result)} from {result.source}")
     for artifact in result.artifacts:
-        _show_artifact(artifact, facts)
+        _show_artifact(artifact)
 
 
 def _show_closing(result: Result) -> None:
@@ -90,17 +89,13 @@ def show_cases(cases: Sequence[CaseResult], command: str = "") -> None:
             _show_quiet_variants(quiet_variants)
 
 
-def _show_artifact(artifact: ArtifactResult, facts: bool) -> None:
+def _show_artifact(artifact: ArtifactResult) -> None:
     heading = f"{artifact.asset}  {artifact.platform}"
-    if facts:
-        say()
     if problems := [check for check in artifact.checks if check.verdict not in QUIET]:
         show_checks(problems, heading)
     else:
         passed = [check.check for check in artifact.checks if check.verdict == "pass"]
         say(f"{heading}  {', '.join(passed)}", verdict=verdict_of(artifact.checks))
-    if facts and artifact.sha256:
-        say(table(file_facts(artifact), "      "))
 
 
 def _show_quiet_case(case: CaseResult, command: str) -> None:

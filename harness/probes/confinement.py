@@ -28,7 +28,7 @@ _PATIENCE = 10  # seconds, beyond ten times what the case itself took
 _LOOPBACK = r"(?:localhost|127(?:\.\d+){3}|\[::1\])"
 _DENIAL = re.compile(
     r"(?i)permission denied|not permitted|read-only file ?system|access ?denied|\bE(?:ACCES|PERM|ROFS)\b"
-    r"|cross-device|name resolution|EAI_AGAIN|ENOTFOUND|UnknownHost|UnresolvedAddress|lookup address"
+    r"|cross-device|name resolution|\bE(?:AI_AGAIN|NOTFOUND)\b|UnknownHost|UnresolvedAddress|lookup address"
     r"|name or service not known|(?:n't|not|failed to|unable to) (?:resolve host|connect)|ConnectException"
 )
 _NETWORK = "If it needs the network, set network = true under [run]."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_letters
 from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from harness.errors import SuiteError
 from harness.judge.attempt import Attempt, judge
 from harness.judge.crash import check_ending, check_error_text
 from harness.judge.observation import Observation
+from harness.judge.outcome import outcome_of
 from harness.judge.report import Report
 from harness.judge.step_run import report_bytes
 from harness.judge.version import check_version, guess_expect, stated_version
@@ -45,8 +47,7 @@ class Survey(NamedTuple):
 
     @property
     def is_usage(self) -> bool:
-        seen = self.runs[0]
-        return self.keys is None and bool(re.search(rb"(?im)^\W*usage\b", seen.stdout + b"\n" + seen.stderr))
+        return self.keys is None and outcome_of(self.runs[0]) == "refused"
 
 
 class Version(NamedTuple):
@@ -81,13 +82,13 @@ def survey(
         again = attempt(other, files).seen
         if found := find_stream(again, other, stdin):
             args, seen, stream = other, again, found
-    _refuse_unsound(session, stream, seen)
+    _refuse_broken(session, stream, seen)
     if stream is None:
         return Survey(args, [seen])
 
     second = attempt(args, files)
     runs = [seen, second.seen]
-    _refuse_unsound(session, stream, runs[1])
+    _refuse_broken(session, stream, runs[1])
     printed = report_bytes(stream, seen) or b""
     first = sample_of(stream, seen)
     if first and b"\n" not in printed.strip() and is_one_finding(first):
@@ -131,7 +132,7 @@ def _other_args(args: list[str], seen: Observation) -> list[str] | None:
     return None
 
 
-def _refuse_unsound(session: Session, stream: ReportSpec | None, seen: Observation) -> None:
+def _refuse_broken(session: Session, stream: ReportSpec | None, seen: Observation) -> None:
     case = load_draft(session.suite, {}).with_steps(report=stream)
     checks = judge(case, [seen], only=("crash", "json")).checks
     refuse_failures(checks, ["crash"])
@@ -148,9 +149,7 @@ def find_version(session: Session, tag: str | None) -> Version | WrongVersion | 
         seen = session.ask([word])
         if seen.timed_out:  # it takes no notice of its arguments, and would wait on each of the others too
             break
-        if (crash := _crash_in(seen)) and (
-            check_ending(seen) or not _crash_in(session.ask([_nonsense(word)]))
-        ):
+        if crash := crash_on(session, word, seen):
             amiss = amiss or WrongVersion({"args": [word]}, f"with {word}, {crash.message.splitlines()[0]}")
         if seen.exit_code != 0 or (is_json(seen.stdout) and not tag):
             continue
@@ -174,13 +173,21 @@ def find_version(session: Session, tag: str | None) -> Version | WrongVersion | 
     return amiss
 
 
+def crash_on(session: Session, word: str, seen: Observation) -> Check | None:
+    """Not a stack trace with which it answers any word that it does not know."""
+    crash = _crash_in(seen)
+    if crash and not check_ending(seen) and _crash_in(session.ask([_nonsense(word)])):
+        return None
+    return crash
+
+
 def _crash_in(seen: Observation) -> Check | None:
     crash = check_ending(seen) or check_error_text(seen, [("stderr", decoded(seen.stderr))])
     return crash if crash.blocks else None
 
 
 def _nonsense(word: str) -> str:
-    return re.sub(r"\w+", "qzqzqz", word)
+    return word.rstrip(ascii_letters) + "qzqzqz"
 
 
 def _is_about_version(session: Session, word: str, output: str) -> bool:
@@ -199,7 +206,7 @@ def _is_about_version(session: Session, word: str, output: str) -> bool:
 def refuse_mute(session: Session, name: str) -> NoReturn:
     """For a binary that gives neither a version nor a help. It may be too broken to start."""
     seen = session.ask(["--help"])
-    _refuse_unsound(session, None, seen)
+    _refuse_broken(session, None, seen)
     refuse_signal_exit(seen)
     said = first_lines(decoded(seen.stderr or seen.stdout))
     raise SuiteError(
@@ -214,12 +221,10 @@ def find_help(session: Session) -> dict[str, Any] | None:
         seen = session.ask([word])
         if seen.timed_out:
             break
-        if check_ending(seen):
+        if check_ending(seen) or outcome_of(seen) == "refused":
             continue
         for key, output in (("stdout_matches", seen.stdout), ("stderr_matches", seen.stderr)):
-            text = decoded(output).replace("\r\n", "\n")
-            is_refusal = seen.exit_code and re.search(r"(?i)unknown|unrecogni|invalid|unexpected", text[:200])
             for outline in _HELP_OUTLINES:
-                if not is_refusal and re.search(outline, text, re.MULTILINE):
+                if re.search(outline, decoded(output).replace("\r\n", "\n"), re.MULTILINE):
                     return {"args": [word], key: outline, "exit_code": seen.exit_code}
     return None

@@ -242,9 +242,9 @@ def add_case(
     lines.append(f"Check {folder / 'case.toml'}.")
     is_met = meets_tripwire(suite, [*suite.cases, new.case])
     if is_met and is_waived(suite):
-        lines.append(f"The cases now satisfy the tripwire: remove tripwire = false from {suite.path}.")
+        lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
     elif not is_met and not is_waived(suite):
-        lines.append("The tripwire is not satisfied yet: add a case with a finding in two places.")
+        lines.append("The tripwire still needs a case with a finding in two places. Add one.")
     return lines
 
 

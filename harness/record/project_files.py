@@ -65,7 +65,7 @@ _COMMENTS = {
     "report.optional": "Absent from a report that init saw, so checked only where present.",
     "report.allow_empty": "Where {} is legitimate. Anywhere else it fails as a hollow object.",
     "report.volatile": "These change from run to run, and are ignored when two reports are compared.",
-    "report.tripwire": "Waived: no case has a finding in two places, so a crash on one would go unseen.\n"
+    "report.tripwire": "No case has a finding in two places, so a crash on one would go unseen.\n"
     "Add such a case with `native-smoke add`, then remove this line.",
 }
 _PROMISES = """\

@@ -1,5 +1,6 @@
 """For `accept`: the promises in `smoke.toml` that a release no longer keeps, and how to revise them."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import tomlkit
@@ -9,9 +10,11 @@ from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.progress import Progress
 from harness.record.case_file import saved_like
 from harness.record.toml_text import item, value_text
-from harness.release.binary import check_binary, promises_of, read_facts
-from harness.release.description import describe
+from harness.release.discovery import discover_in
 from harness.release.fetching import resolve
+from harness.release.inventory import take_inventory
+from harness.release.requirements import check_build
+from harness.release.source_name import parse_source
 from harness.release.sources import Release
 from harness.release.sources.source import LATEST
 from harness.result import Check
@@ -59,7 +62,7 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
             left_alone[old.name] = "--platform must say whose file this is"
             continue
         try:
-            new, faults = _as_kept(release, old, progress)
+            new, faults = _as_kept(suite, release, old)
         except (BrokenRelease, NoVerdict) as error:
             left_alone[old.name] = error.message.splitlines()[0]
             continue
@@ -77,35 +80,29 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
     return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
 
 
-def _as_kept(release: Release, platform: Platform, progress: Progress) -> tuple[Platform, list[Check]]:
+def _as_kept(suite: Suite, release: Release, platform: Platform) -> tuple[Platform, list[Check]]:
     """The platform with each broken promise as the file keeps it, and the faults that this cannot mend."""
-    try:
-        artifact = release.fetch(platform)
-    except BrokenRelease:
-        platform = _with_new_wheel_tag(release, platform, progress)
-        artifact = release.fetch(platform)
-    facts = read_facts(artifact)
-    today = promises_of(platform, artifact, facts)
-    broken = {check.check for check in check_binary(platform, artifact, facts) if check.verdict == "fail"}
+    (build,) = take_inventory(suite, release, [platform]).builds
+    if build.artifact is None:
+        (build,) = take_inventory(suite, release, [_with_new_wheel_tag(release, platform)]).builds
+    if build.facts is None:
+        raise NoVerdict(build.checks[0].message)
+    broken = {check.check for check in check_build(build).checks if check.verdict == "fail"}
     if "static" in broken:  # now it needs a loader and libraries, and those are promised instead
         broken |= {"min_glibc", "libraries"}
-    kept = {key: getattr(today, key) for key in _PROMISES if key in broken}
-    revised = replace(platform, **{key: value for key, value in kept.items() if value is not None})
-    return revised, [check for check in check_binary(revised, artifact, facts) if check.verdict == "fail"]
+    kept = {key: getattr(build.kept_promises, key) for key in _PROMISES if key in broken}
+    revised = replace(build.platform, **{key: value for key, value in kept.items() if value is not None})
+    checks = check_build(replace(build, platform=revised)).checks
+    return revised, [check for check in checks if check.verdict == "fail"]
 
 
-def _with_new_wheel_tag(release: Release, platform: Platform, progress: Progress) -> Platform:
+def _with_new_wheel_tag(release: Release, platform: Platform) -> Platform:
     """A wheel's name holds its floor, so the file has another name once that rises."""
-    if not platform.asset.endswith(".whl") and not release.source.startswith("pypi:"):
-        return platform
-    source = str(release.folder or release.source)
-    try:
-        found = describe(source, release.tag, platform=platform.name, progress=progress, spares=False)
-    except SuiteError:
-        return platform
-    for now in found.platforms:
-        if now.name == platform.name:
-            return replace(platform, asset=now.asset)
+    if platform.asset.endswith(".whl") or parse_source(release.source).kind == "pypi":
+        with suppress(SuiteError):
+            for build in discover_in(release, platform.name, spares=False).builds:
+                if build.platform.name == platform.name:
+                    return replace(platform, asset=build.platform.asset)
     return platform
 
 

@@ -9,7 +9,8 @@ from harness.judge.attempt import Attempt, judge
 from harness.judge.diagnose import explain
 from harness.judge.masks import Spelling, named_files, plain_stream
 from harness.judge.observation import Observation
-from harness.judge.registry import ALL_CHECKS, UNIVERSAL_CHECKS
+from harness.judge.outcome import outcome_of
+from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.report import Report
 from harness.judge.step_run import StepRun
 from harness.pipeline import Pipeline
@@ -25,20 +26,23 @@ from harness.tree import Tree
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
 _SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
-_WRONG_CALL = (
-    r"(?im)^\W*usage\b"
-    r"|\b(?:unknown|unrecogni[sz]ed|unexpected|invalid) (?:option|flag|argument|(?:sub)?command)"
-)
 _INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
 _BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
+
+
+class Refusal(BrokenRelease):
+    def __init__(self, reason: Check, case: str) -> None:
+        where = f" in the case {case}" if case else ""
+        message = f"refused{where}, and nothing was written\n{reason.check}: {reason.message}"
+        super().__init__(reason.check, message, reason.hint)
+        self.reason = reason
 
 
 @contextmanager
 def open_host(suite: Suite, options: Options, progress: Progress) -> Iterator[Session]:
     with Pipeline(suite, options, progress) as pipeline:
         if pipeline.binary is None:
-            checks = [*pipeline.result.file_checks, *pipeline.result.checks]
-            refuse_failures(checks, {check.check for check in checks})
+            refuse_failures([*pipeline.result.file_checks, *pipeline.result.checks])
             raise NoVerdict("there is no binary to run")
         yield pipeline.open(suite.environments[HOST])
 
@@ -51,9 +55,9 @@ def healthy_attempt(session: Session, case: Case) -> Attempt:
     return attempt
 
 
-def refuse_failures(checks: Sequence[Check], names: Collection[str] = ALL_CHECKS, case: str = "") -> None:
+def refuse_failures(checks: Sequence[Check], names: Collection[str] = (), case: str = "") -> None:
     for check in checks:
-        if check.check not in names:
+        if names and check.check not in names:
             continue
         if check.verdict == "fail":
             raise refusal(check.check, check.message, check.hint, case)
@@ -61,9 +65,8 @@ def refuse_failures(checks: Sequence[Check], names: Collection[str] = ALL_CHECKS
             raise NoVerdict(check.message, check.hint)
 
 
-def refusal(check: str, message: str, hint: str, case: str = "") -> BrokenRelease:
-    where = f" in the case {case}" if case else ""
-    return BrokenRelease(check, f"refused{where}, and nothing was written\n{check}: {message}", hint)
+def refusal(check: str, message: str, hint: str, case: str = "") -> Refusal:
+    return Refusal(Check(check, "fail", message, hint), case)
 
 
 def _found_no_match(seen: Observation) -> bool:
@@ -72,9 +75,9 @@ def _found_no_match(seen: Observation) -> bool:
 
 
 def _is_diagnostic(seen: Observation) -> bool:
-    """An error that is about the input: it names a file or a line, and is no complaint about the call."""
+    """An error that is about the input: it names a file or a line."""
     stderr = plain_stream(decoded(seen.stderr[:100_000]))
-    if re.search(_WRONG_CALL, stderr) or explain(stderr):
+    if explain(stderr):
         return False
     spelling = Spelling(seen)
     paths = {path for path, entry in seen.before.items() if entry.kind == "file"}
@@ -89,9 +92,10 @@ def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool =
 
     `did_work` says that the same call succeeded before, so that an error is no result either.
     """
-    stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
-    has_result = stdout.strip() or (not did_work and (_found_no_match(seen) or _is_diagnostic(seen)))
-    if seen.exit_code and (not has_result or re.search(r"(?im)^usage:", stdout)):
+    stdout, stderr, outcome = decoded(seen.stdout), decoded(seen.stderr), outcome_of(seen)
+    if outcome == "rejected" and not did_work and (_found_no_match(seen) or _is_diagnostic(seen)):
+        return
+    if seen.exit_code and (outcome == "refused" or (outcome != "worked" and not stdout.strip())):
         raise refusal(
             "crash",
             f"it exited {seen.exit_code} without a report{first_lines(stderr or stdout)}",

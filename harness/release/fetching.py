@@ -1,19 +1,20 @@
-"""The file under test: found in its release, fetched, verified and inspected."""
+"""From a suite to the release that it means, and from a platform's file to a program that can be run."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from harness.errors import SmokeError, SuiteError
+from harness.errors import SuiteError
 from harness.platforms import JVM
 from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.artifact import Artifact
-from harness.release.binary import check_binary, needs_emulated_run, read_facts
+from harness.release.binary import needs_emulated_run
+from harness.release.inventory import Build
+from harness.release.source_name import parse_source
 from harness.release.sources import Release, open_release
-from harness.result import ArtifactResult, Check, Result, recorded_in
+from harness.result import Result
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.suite.selection import Options
@@ -36,15 +37,17 @@ class Binary(Struct, frozen=True, kw_only=True):
     installer: "Installer | None" = None  # with one, cases run the installed command
 
 
-def empty_result(command: str, suite: Suite, options: Options) -> Result:
-    source = without_credentials(options.source or suite.table.release.source)
-    return Result.begin(command, suite.name, suite.sha256, source)
+def empty_result(command: str, subject: Suite | str, options: Options) -> Result:
+    if isinstance(subject, str):
+        return Result.begin(command, without_credentials(subject), "", without_credentials(subject))
+    source = without_credentials(options.source or subject.table.release.source)
+    return Result.begin(command, subject.name, subject.sha256, source)
 
 
 def resolve(suite: Suite, options: Options, platforms: Sequence[Platform], progress: Progress) -> Release:
     """`platforms` are those that the call is about, if it is not about all."""
     leaked = _TOKENS & {name.upper() for name in suite.table.run.pass_env}
-    if leaked and (options.source or suite.table.release.source).startswith("github:"):
+    if leaked and parse_source(options.source or suite.table.release.source).kind == "github":
         raise SuiteError(
             f"{suite.path}: run.pass_env: {min(leaked)} is for the download, and never goes to the binary",
             "Give the binary a token of its own, under another name.",
@@ -59,58 +62,23 @@ def resolve(suite: Suite, options: Options, platforms: Sequence[Platform], progr
     )
 
 
-def fetch(release: Release, platform: Platform) -> tuple[ArtifactResult, Binary | None]:
-    """The file's entry in a result. There is no binary if nothing can be run; the entry then says why."""
-    record = ArtifactResult(platform=platform.name, asset=platform.asset, checks=())
-    checks: list[Check] = []
-    binary = None
-    with recorded_in(checks, "download"):
-        artifact = release.fetch(platform)
-        size = artifact.binary.stat().st_size
-        record = structs.replace(record, asset=artifact.asset, sha256=artifact.sha256, size=size)
-        verified = ", ".join(artifact.verified_by)
-        checks.append(Check("checksum", "pass" if verified else "skipped", verified or "not verified"))
-        facts = read_facts(artifact)
-        record = structs.replace(record, facts=msgspec.to_builtins(facts))
-        checks += check_binary(platform, artifact, facts)
-        if not any(check.check == "format" and check.verdict == "fail" for check in checks):
-            binary = Binary(
-                source=release.source,
-                tag=release.tag,
-                platform=platform,
-                artifact=artifact,
-                is_graalvm=None if facts.packed and not facts.graalvm else facts.graalvm is not None,
-                cpu_is_unproven=needs_emulated_run(platform, facts),
-            )
-    return record.plus(*checks), binary
+def binary_of(suite: Suite, release: Release, build: Build) -> Binary:
+    """Fetches what is installed with it. A jar, and a bare program that --from names, run as they are."""
+    platform, artifact, facts = build.platform, build.artifact, build.facts
+    assert artifact
+    assert facts
+    installer = None
+    is_bare = release.is_one_file and artifact.packed is None
+    if suite.table.install and not is_bare and platform.target != JVM:
+        from harness.release.install import installer_for
 
-
-def with_installer(suite: Suite, release: Release, binary: Binary) -> Binary:
-    """A jar, and a bare program that --from names, run as they are."""
-    is_bare = release.is_one_file and binary.artifact.packed is None
-    if suite.table.install is None or is_bare or binary.platform.target == JVM:
-        return binary
-    from harness.release.install import installer_for
-
-    return structs.replace(binary, installer=installer_for(suite, release, binary.platform, binary.artifact))
-
-
-def check_other_assets(release: Release) -> list[Check]:
-    checks: list[Check] = []
-    with recorded_in(checks, "also"):
-        if check := release.check_also():
-            checks.append(check)
-    return checks
-
-
-def with_image_counts(record: ArtifactResult, artifact: Artifact) -> ArtifactResult:
-    """For `inspect` alone, as a GraalVM image's tables take a second to read."""
-    if not record.facts.get("graalvm"):
-        return record
-    from harness.graalvm.image import summary_of
-
-    try:
-        counts = summary_of(artifact.binary, artifact.binary_sha256).counts
-    except SmokeError as error:
-        return record.plus(Check("image", "skipped", error.message))
-    return structs.replace(record, facts=record.facts | {"image": counts})
+        installer = installer_for(suite, release, platform, artifact)
+    return Binary(
+        source=release.source,
+        tag=release.tag,
+        platform=platform,
+        artifact=artifact,
+        is_graalvm=None if facts.packed and not facts.graalvm else facts.graalvm is not None,
+        cpu_is_unproven=needs_emulated_run(platform, facts),
+        installer=installer,
+    )

@@ -4,12 +4,13 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from harness.errors import SuiteError
+from harness.errors import NoVerdict, SuiteError
 from harness.platforms import CPU_LEVELS, parse_platform
 from harness.redaction import hide_variables
 from harness.suite.case import Case, load_case
@@ -166,6 +167,11 @@ class Suite(Struct, frozen=True, kw_only=True):
         """The platforms that a release has."""
         return [platform for platform in self.platforms.values() if in_releases(platform.releases, tag)]
 
+    def require_platforms_of(self, tag: str | None) -> list[Platform]:
+        if platforms := self.platforms_of(tag):
+            return platforms
+        raise NoVerdict(f"by their releases filters, none of the platforms is in {tag}")
+
     def environments_of(self, platform: Platform) -> list[Environment]:
         return [environment for environment in self.environments.values() if environment.applies_to(platform)]
 
@@ -173,6 +179,20 @@ class Suite(Struct, frozen=True, kw_only=True):
         if not platform.command and platform.name == "jvm" and self.table.run.command[0] == "{binary}":
             return ("java", "-jar", *self.table.run.command)
         return platform.command or self.table.run.command
+
+
+def is_suite(target: str) -> bool:
+    """Whether a suite is meant, and not a release's files. A folder of cases may have lost its smoke.toml."""
+    path = Path(target)
+    if path.suffix == ".toml" and ":" not in target[2:]:  # not pypi:ruamel.toml
+        return True
+    with suppress(OSError, ValueError):
+        if path.is_file():  # a suite's file may have any name
+            with path.open("rb") as file:
+                return b"[platforms" in file.read(64 * 1024).partition(b"\0")[0]
+        has_case = (path / "case.toml").exists() or any(path.glob("*/case.toml"))
+        return has_case or os.path.lexists(path / "smoke.toml")
+    return False
 
 
 def load_suite(given: Path | str) -> Suite:

@@ -9,6 +9,7 @@ import pytest
 
 from specimen.build import build
 from specimen.release_server import ReleaseServer
+from tests.release.sources.packages import needing, program, tar_gz
 from tests.support.command import DOCSWATCHER, smoke, smoke_json
 from tests.support.services import need
 from tests.support.suites import HERE, ONE_PLACE, REPORT, RUN, specimen_suite, write_files
@@ -234,12 +235,13 @@ def test_one_file_cannot_stand_for_a_release_of_several(tmp_path):
 def test_every_installed_package_must_be_the_releases(folder):
     path = folder / f"results/{HERE}.json"
     result = json.loads(path.read_text())
-    result["artifacts"][0]["installed"] = {"launcher.tgz": hashlib.sha256(b"tested").hexdigest()}
+    tested, rebuilt = (tar_gz({"launcher.js": text}) for text in (b"tested", b"rebuilt"))
+    result["artifacts"][0]["installed"] = {"launcher.tgz": hashlib.sha256(tested).hexdigest()}
     path.write_text(json.dumps(result))
     gate(folder).expect(1, "launcher.tgz")
-    write_files(folder, {"dist/launcher.tgz": "rebuilt"})
+    write_files(folder, {"dist/launcher.tgz": rebuilt})
     gate(folder).expect(1, "launcher.tgz is not the file that was tested")
-    write_files(folder, {"dist/launcher.tgz": "tested"})
+    write_files(folder, {"dist/launcher.tgz": tested})
     assert gate(folder).expect(0).result["verdict"] == "pass"
 
 
@@ -288,3 +290,33 @@ def test_each_row_has_a_runner_that_can_run_it_and_the_packages_for_that(tmp_pat
 
 def test_a_platform_that_no_runner_can_run_gets_none(tmp_path):
     matrix_of(tmp_path, {"windows-armv7": ""}).expect(2, "can run windows-armv7", "inspect_only")
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (lambda: {"tool-linux-arm64": program("linux-x64")}, "tool-linux-arm64: the name"),
+        (lambda: {"tool-macos-arm64": program("macos-arm64")[:9000]}, "cut short"),
+        (lambda: {"tool.sha256": "0" * 64}, "tool.sha256"),
+        (lambda: {"helper": needing("/home/runner/libx.so")}, "helper: helper needs /home/runner/libx.so"),
+    ],
+)
+def test_a_folder_that_inspect_fails_closes_the_gate(folder, files, said):
+    write_files(folder / "dist", files())
+    write_checksums(folder)
+    smoke("inspect", "dist", cwd=folder).expect(1)
+    gate(folder).expect(1, said)
+
+
+def test_a_healthy_file_that_no_platform_lists_only_warns(folder):
+    write_files(folder / "dist", {"tool-linux-arm64": program("linux-arm64")})
+    write_checksums(folder)
+    assert gate(folder).expect(0, "tested by nothing: tool-linux-arm64").result["verdict"] == "warn"
+
+
+def test_what_the_suite_allows_a_file_the_gate_allows_too(tmp_path):
+    other = '[platforms.linux-x64-extra]\nasset = "extra"\ninspect_only = true\nlibraries = ["/opt/v/*"]\n'
+    toml = ONE_PLACE["smoke.toml"].replace("[platforms.", f"{other}[platforms.")
+    specimen_suite(tmp_path, files={"smoke.toml": toml, "dist/extra": needing("/opt/v/libv.so")})
+    run_row(tmp_path, "only").expect(0)
+    assert gate(tmp_path).expect(0).result["verdict"] == "pass"

@@ -9,7 +9,8 @@ import pytest
 
 from harness.errors import SmokeError
 from harness.progress import SILENT
-from harness.record.init import Request, init_suite
+from harness.record.draft import FirstCall
+from harness.record.init import init_suite
 from harness.tree import read_tree
 from tests.support.suites import write_files
 
@@ -34,7 +35,7 @@ def init_here(script, args=(), files=SOURCE, allow_empty=()):
     """Runs init in this process on a shell script. Returns what it said, and the suite's tables."""
     write_files("..", {"bin/tool": f"#!/bin/sh\n{script}\n".encode()})
     repo = write_files("../sample", files)
-    said = init_suite(Request(target="../bin/tool", repo=repo, args=args, allow_empty=allow_empty), SILENT)
+    said = init_suite(FirstCall(target="../bin/tool", repo=repo, args=args, allow_empty=allow_empty), SILENT)
     return "\n".join(said), toml_at("smoke.toml")
 
 

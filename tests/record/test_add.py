@@ -37,7 +37,7 @@ def test_a_new_case_names_findings_as_the_others_do():
 
 
 def test_it_says_when_the_tripwire_is_still_unmet():
-    assert "not satisfied yet" in add(repo="one/repo")
+    assert "still needs a case" in add(repo="one/repo")
 
 
 def test_a_folder_that_holds_the_suite_is_copied_without_it():

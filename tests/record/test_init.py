@@ -9,7 +9,8 @@ import pytest
 
 from harness import pipeline
 from harness.progress import SILENT
-from harness.record.init import Request, init_suite
+from harness.record.draft import FirstCall
+from harness.record.init import init_suite
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
@@ -254,7 +255,7 @@ def test_text_that_only_looks_like_a_report(script, args):
 
 def test_no_report_keeps_broken_json_as_text():
     assert "--no-report" in refused(lambda: init_here(printing('{"a": ...}'))).hint
-    init_suite(Request(target="../bin/tool", args=("x",), no_report=True), SILENT)
+    init_suite(FirstCall(target="../bin/tool", args=("x",), no_report=True), SILENT)
     assert Path("first/expected.txt").read_text() == '{"a": ...}\n'
 
 
@@ -349,7 +350,7 @@ def test_in_a_project_root_with_a_link_on_path(here, monkeypatch):
     Path("out/tool-1").chmod(0o755)
     Path("out/tool").symlink_to("tool-1")
     monkeypatch.setenv("PATH", f"{here / 'out'}{os.pathsep}{os.defpath}")
-    init_suite(Request(target="tool", repo=Path(), args=MATCH), SILENT)
+    init_suite(FirstCall(target="tool", repo=Path(), args=MATCH), SILENT)
     assert toml_at("smoke.toml")["release"]["source"] == "out"
     assert "out/tool-1" not in load_suite(".").cases[0].files()
     assert_green()

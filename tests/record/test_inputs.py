@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import SuiteError
 from harness.record.inputs import take_inputs
-from harness.record.target import find_binary, source_of
+from harness.record.proposal import find_target, propose_as_it_is
 from harness.tree import Entry
 from tests.support.suites import write_files
 
@@ -72,10 +72,11 @@ def test_a_piped_list_of_files_points_into_the_copy(here):
     assert (inputs.stdin, list(inputs.files)) == ("{repo}/a.txt\n/etc/passwd\n", ["a.txt"])
 
 
-def test_a_folder_named_npm_is_not_the_registry():
-    assert source_of(Path("npm/tool")) == "./npm"
+def test_a_folder_named_npm_is_not_the_registry(here):
+    write_files(here, {"npm/tool": "#!/bin/sh"})
+    assert propose_as_it_is("npm/tool", None).outline.release == {"source": "./npm"}
 
 
 def test_a_missing_binary(here):
     with pytest.raises(SuiteError, match="neither a file nor a command"):
-        find_binary("./absent")
+        find_target("./absent")

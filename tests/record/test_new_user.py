@@ -94,7 +94,7 @@ def test_init_refuses_a_faulty_build(here, fault, phrase):
 
 def test_one_place_waives_the_tripwire_until_add_says_otherwise(here):
     repo = write_files("../sample", {"app.py": MODEL})
-    smoke("init", build(), "--repo", repo, "--", *MATCH).expect(0, "tripwire is waived")
+    smoke("init", build(), "--repo", repo, "--", *MATCH).expect(0, "The suite says tripwire = false")
     smoke("run").expect(0)
     smoke("add", ".", "more", "--repo", write_files("../more", THREE_PLACES)).expect(
         0, "remove tripwire = false"

@@ -12,8 +12,9 @@ import yaml
 
 from harness import pipeline
 from harness.progress import SILENT
-from harness.record.init import Request, init_suite
-from harness.record.target import read_target
+from harness.record.draft import FirstCall
+from harness.record.init import init_suite
+from harness.record.proposal import read_target
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
@@ -41,7 +42,7 @@ HELP = 'test "$1" = --help && printf "Usage: tool FILE\\n  --fast\\n" && exit'
 
 
 def init(target, **flags):
-    return "\n".join(init_suite(Request(target=str(target), **flags), SILENT))
+    return "\n".join(init_suite(FirstCall(target=str(target), **flags), SILENT))
 
 
 def script(text):

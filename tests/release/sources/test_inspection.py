@@ -1,4 +1,4 @@
-"""`inspect` on a source with no suite, and the description behind it."""
+"""`inspect` on a source with no suite, and the inventory behind it."""
 
 import shutil
 from pathlib import Path
@@ -6,10 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness import pipeline
 from harness.errors import SuiteError
 from harness.platforms import claim_in_name
-from harness.release.description import describe, gathering
-from harness.release.inspection import inspect_target
+from harness.progress import SILENT
+from harness.record.proposal import read_target
+from harness.release.discovery import gathering
+from harness.suite.model import Platform
+from harness.suite.selection import Options
 from tests.release.sources.helpers import GITHUB, fetch, member, sha256, write, zip_of
 from tests.release.sources.packages import (
     addon,
@@ -52,6 +56,16 @@ def expect(result, *starts_and_phrases):
         assert problem.startswith(start), found
         assert phrase in problem, found
     assert result.exit_code == any(wanted.startswith("fail") for wanted in starts_and_phrases)
+
+
+def inspect_target(target, tag, against, platform):
+    return pipeline.inspect(target, Options(release=tag, platform=platform), against=against)
+
+
+def proposed(target, tag=None):
+    """The suite that init would write, and its platforms."""
+    outline = read_target(target, tag, None, SILENT).outline
+    return outline, [Platform(name=name, **keys) for name, keys in outline.platforms.items()]
 
 
 def judged(files, earlier=None, platform=None):
@@ -475,21 +489,20 @@ def test_a_github_release_by_the_command(server, tmp_path):
     expect(inspect_target(GITHUB, "v1.0.0", None, None))
     assert inspect_target(GITHUB, None, "v0.9", None).exit_code == 3
 
-    first = describe(GITHUB, "v1.0.0")
-    linux = first.platforms[0]
-    assert (first.release.checksums, first.commands) == ("tool_{version}_checksums.txt", ["tool"])
+    first, (linux, *_) = proposed(GITHUB, "v1.0.0")
+    assert first.release["checksums"] == "tool_{version}_checksums.txt"
     assert (linux.asset, linux.binary) == (
         "tool-{version}-x86_64-unknown-linux-gnu.tar.gz",
         "tool-{version}/tool",
     )
-    assert [platform.name for platform in first.platforms] == ["linux-x64", "macos-arm64", "windows-x64"]
+    assert list(first.platforms) == ["linux-x64", "macos-arm64", "windows-x64"]
 
 
 def test_checksum_files_are_found_and_held_to(server):
     files = {"tool-linux-x64": program(), "tool-linux-arm64": program("linux-arm64")}
     sums = {f"{name}.sha256": sha256(data).encode() for name, data in files.items()}
     server.publish("v1.0", files | sums, checksums=None)
-    assert describe(GITHUB).release.checksums == "{asset}.sha256"
+    assert proposed(GITHUB)[0].release["checksums"] == "{asset}.sha256"
     server.upload("v1.0", "tool-linux-x64", program() + b"signed")
     server.upload("v1.0", "tool-macos-arm64", program("macos-arm64"))
     expect(inspect_target(GITHUB, None, None, None), "fail linux-x64 checksum", "warn macos-arm64 checksum")
@@ -510,18 +523,20 @@ def test_an_index(registries):
     result = inspect_target("pypi:tool", None, None, None)
     expect(result, "fail - platforms … 1.0 had a file for windows-x64")
     assert result.artifacts[0].checks[0].message == "the index's hash"
-    found = describe("pypi:tool")
-    assert (found.tag, found.commands) == ("1.1", ["tool", "tool-lsp"])
-    assert [(one.asset, one.min_glibc) for one in found.platforms] == [("manylinux_2_17_x86_64", "2.17")]
+    proposal = read_target("pypi:tool", None, None, SILENT)
+    assert (proposal.tag, proposal.outline.install) == ("1.1", {"command": "tool"})
+    assert "--entry chooses another: tool-lsp." in proposal.notes[-1]
+    _, found = proposed("pypi:tool")
+    assert [(one.asset, one.min_glibc) for one in found] == [("manylinux_2_17_x86_64", "2.17")]
 
 
 def test_a_suite_gets_the_wheel_that_was_described_when_two_share_a_tag(registries):
     serve_wheels(registries, wheel(f"{LINUX}.musllinux_1_1_x86_64", static()) | wheel(LINUX, program()))
-    found = describe("pypi:tool")
-    assert [one.name for one in found.platforms] == ["linux-x64", "linux-x64-musl"]
-    artifact = fetch("pypi:tool", found.platforms[0], tag="1.0")
+    _, found = proposed("pypi:tool")
+    assert [one.name for one in found] == ["linux-x64", "linux-x64-musl"]
+    artifact = fetch("pypi:tool", found[0], tag="1.0")
     assert (artifact.binary.read_bytes(), artifact.verified_by) == (program(), ("the index's hash",))
-    unpublished = fetch("pypi:tool", found.platforms[0], override=str(registries.folder))
+    unpublished = fetch("pypi:tool", found[0], override=str(registries.folder))
     assert unpublished.sha256 == artifact.sha256
 
 
@@ -589,10 +604,9 @@ def test_nothing_to_inspect_is_never_green(files, said):
 
 
 def test_wrong_calls_and_unknown_packages(registries):
-    write(".", {"tool": program(), "suite/smoke.toml": b""})
+    write(".", {"tool": program()})
     smoke("inspect", "tool").expect(0, "linux-x64")
     smoke("inspect", "tool", "--against", "v1").expect(2, "another folder or file")
-    smoke("inspect", "suite", "--against", "v1").expect(2, "--against is for a source")
     smoke("inspect", "crates:tool").expect(2, "pypi:NAME")
     smoke("inspect", "pypi:nothing").expect(3, "no wheel of nothing", "Check the name")
 
@@ -602,3 +616,47 @@ def test_too_many_files_are_refused_before_any_is_fetched(monkeypatch, cache):
     with pytest.raises(SuiteError, match="3 files to inspect, and the limit is 2"):
         judged(dict.fromkeys("abc", program()))
     assert not cache.exists()
+
+
+# A suite against another release
+
+
+def releases_suite(keys=""):
+    write("releases", {"1.0/tool": program(), "1.1/tool": needing_glibc("2.34")})
+    release = '[release]\nsource = "releases/{tag}"\ntag = "1.1"\n'
+    write(".", {"smoke.toml": f'{release}[platforms.linux-x64]\nasset = "tool"\n{keys}'.encode()})
+
+
+def test_a_suite_is_compared_only_when_asked():
+    releases_suite(f'sha256 = "{sha256(needing_glibc("2.34"))}"')
+    assert "against" not in smoke("inspect").expect(0).stdout
+    smoke("inspect", "--against", "none").expect(0)
+    smoke("inspect", "--against", "1.0").expect(1, "it needs glibc 2.34, and 1.0 needed only")
+    smoke("inspect", "--against", "0.9").expect(3, "release not found")
+
+
+def test_a_build_is_compared_with_a_release_from_the_suites_source():
+    releases_suite()
+    write("dist", {"tool": needing_glibc("2.36")})
+    smoke("inspect", "--from", "dist", "--against", "1.1").expect(1, "1.1 needed only 2.34")
+
+
+def test_a_suite_against_another_target_minds_only_its_own_platforms():
+    releases_suite()
+    write("old", {"tool": needing_glibc("2.34"), "tool.exe": program("windows-x64")})
+    smoke("inspect", "--against", "old").expect(0, "compared with old")
+    smoke("inspect", "--against", "releases/1.0/tool").expect(1, "min_glibc")
+
+
+def test_a_suite_whose_source_is_one_release_has_no_other():
+    suite = b'[release]\nsource = "dist"\n[platforms.linux-x64]\nasset = "tool"\n'
+    write(".", {"smoke.toml": suite, "dist/tool": program()})
+    smoke("inspect", "--against", "1.0").expect(2, "it is one release")
+
+
+def test_a_suite_and_its_folder_print_the_same_table():
+    releases_suite()
+    calls = [[], ["releases/1.1"]]
+    suite, folder = (smoke("inspect", *call).expect(0).stdout.split("\n\n")[1:3] for call in calls)
+    assert suite == folder
+    assert "glibc 2.34" in suite[0]

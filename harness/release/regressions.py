@@ -10,14 +10,10 @@ from harness.platforms import Target
 from harness.release.binary.claims import claimed_floor, is_build_path, provided_libraries
 from harness.release.binary.facts import floor_of, is_newer, shuts_out_macs
 from harness.release.binary.promises import Promiser, check_promise, file_settles_cpu, libraries_beyond
-from harness.release.binary.reading import base_name, files_for, native_files, shipped_names
-from harness.release.description import tool_in
-from harness.release.description.gathering import identity_of
-from harness.release.inspection.succession import (
-    ON_PURPOSE,
-    ReadFile,
-    machines_of,
-)
+from harness.release.binary.reading import base_name, shipped_names
+from harness.release.discovery.gathering import identity_of
+from harness.release.discovery.naming import tool_in
+from harness.release.inventory import Build, NativeFile
 from harness.release.sources.pypi import preference
 from harness.result import Check
 from harness.suite.model import Platform
@@ -25,9 +21,18 @@ from harness.text import format_size, some
 from harness.versions import version_key, version_of
 
 MOST_GROWTH = 0.25
+ON_PURPOSE = "pass --against none if the change is meant"
 
 
-def compare(old: ReadFile, new: ReadFile) -> list[Check]:
+def machines_of(build: Build) -> set[Target]:
+    """The machines whose users get this file."""
+    target = build.platform.target
+    libc = "musl" if build.plain_name.endswith("-musl") else ""
+    arches = ["x64", "arm64"] if target.arch == "universal" else [target.arch]
+    return {Target(target.os, arch, libc) for arch in arches}
+
+
+def regressions_since(old: NativeFile, new: NativeFile) -> list[Check]:
     checks = _growth(old, new) + _lost_programs(old, new) + _not_rebuilt(old, new) + _lost_members(old, new)
     if old.facts.packed:
         return [*checks, Check("needs", "skipped", f"{old.facts.packer} hides what it needs")]
@@ -46,17 +51,17 @@ def compare(old: ReadFile, new: ReadFile) -> list[Check]:
     return checks + _claimed_floor_rise(old, new) + _new_libraries(old, new)
 
 
-def _shared_arch(old: ReadFile, new: ReadFile) -> str:
+def _shared_arch(old: NativeFile, new: NativeFile) -> str:
     return old.target.arch if new.target.arch == "universal" else new.target.arch
 
 
-def _promises_kept(old: ReadFile, new: ReadFile) -> Platform:
+def _promises_kept(old: NativeFile, new: NativeFile) -> Platform:
     """The earlier file's promises that bind this one. A floor that a tag claims replaces them."""
     arch = _shared_arch(old, new)
-    kept = replace(old.build.platform, name=f"{new.target.os}-{arch}")
+    kept = replace(old.build.kept_promises, name=f"{new.target.os}-{arch}")
     if kept.min_cpu and not file_settles_cpu(kept.min_cpu, new.facts):
         kept = replace(kept, min_cpu=None)
-    if tagged_floor(new) or any(claim.kind == "wheel" and claim.libc for claim in new.artifact.claims):
+    if new.tagged_floor or any(claim.kind == "wheel" and claim.libc for claim in new.artifact.claims):
         return replace(kept, min_glibc=None, min_macos=None, static=False)
     floor = old.facts.macos_by_architecture.get(arch, kept.min_macos)
     if floor and not shuts_out_macs(arch, floor):
@@ -64,7 +69,7 @@ def _promises_kept(old: ReadFile, new: ReadFile) -> Platform:
     return replace(kept, min_macos=floor)
 
 
-def _no_longer_static(check: Check, old: ReadFile, new: ReadFile) -> Check:
+def _no_longer_static(check: Check, old: NativeFile, new: NativeFile) -> Check:
     if check.verdict != "fail":
         return check
     check = replace(check, message=f"{check.message}; {old.release.tag} was static")
@@ -73,13 +78,7 @@ def _no_longer_static(check: Check, old: ReadFile, new: ReadFile) -> Check:
     return replace(check, verdict="warn") if is_for_musl else check
 
 
-def tagged_floor(file: ReadFile) -> str | None:
-    floors = [claimed_floor(claim) for claim in file.artifact.claims if claim.could_be(file.target)]
-    is_musl = file.build.plain_name.endswith("-musl")
-    return None if is_musl else min(filter(None, floors), key=version_key, default=None)
-
-
-def _lowest_claimed_floor(file: ReadFile, arch: str) -> str | None:
+def _lowest_claimed_floor(file: NativeFile, arch: str) -> str | None:
     """A release may have two wheels for a platform, and the older systems then get the other."""
     floors: list[str] = []
     for build in file.release.builds:
@@ -91,10 +90,10 @@ def _lowest_claimed_floor(file: ReadFile, arch: str) -> str | None:
     return min(filter(None, floors), key=version_key, default=None)
 
 
-def _claimed_floor_rise(old: ReadFile, new: ReadFile) -> list[Check]:
+def _claimed_floor_rise(old: NativeFile, new: NativeFile) -> list[Check]:
     arch = _shared_arch(old, new)
     before, after = _lowest_claimed_floor(old, arch), _lowest_claimed_floor(new, arch)
-    if not (tagged_floor(new) and before and after and is_newer(after, before)):
+    if not (new.tagged_floor and before and after and is_newer(after, before)):
         return []
     system = "macOS" if new.target.os == "macos" else "glibc"
     message = f"its tag now asks for {system} {after}, and that of {old.release.tag} asked for {before}"
@@ -103,10 +102,10 @@ def _claimed_floor_rise(old: ReadFile, new: ReadFile) -> list[Check]:
     ]
 
 
-def _new_libraries(old: ReadFile, new: ReadFile) -> list[Check]:
+def _new_libraries(old: NativeFile, new: NativeFile) -> list[Check]:
     if any(claim.kind == "wheel" and claim.libc for claim in new.artifact.claims):
         return []  # its tag says which it may need
-    allowed = [*(old.build.platform.libraries or []), *provided_libraries(new.artifact, new.facts)]
+    allowed = [*(old.build.kept_promises.libraries or []), *provided_libraries(new.artifact, new.facts)]
     allowed += map(base_name, old.facts.libraries)
     had = {_unversioned(name) for name in old.facts.libraries}
     in_release: set[str] = set()
@@ -130,7 +129,7 @@ def _unversioned(library: str) -> str:
     return re.sub(r"[-.][0-9][0-9.]*", "", base_name(library))
 
 
-def _lost_programs(old: ReadFile, new: ReadFile) -> list[Check]:
+def _lost_programs(old: NativeFile, new: NativeFile) -> list[Check]:
     """A package may keep a helper, and so still look whole. A new file may be the old one, renamed."""
     if not (old.artifact.is_archive and new.artifact.is_archive):
         return []
@@ -144,15 +143,15 @@ def _lost_programs(old: ReadFile, new: ReadFile) -> list[Check]:
     return [Check("programs", "fail" if is_certain else "warn", message, hint)]
 
 
-def _native_names(file: ReadFile) -> set[str]:
-    return {_plain_name(path) for path in files_for(file.target, native_files(file.artifact))}
+def _native_names(file: NativeFile) -> set[str]:
+    return {_plain_name(path) for path in file.members}
 
 
 def _plain_name(path: str) -> str:
     return tool_in(_unversioned(path).removesuffix(".exe"))
 
 
-def _not_rebuilt(old: ReadFile, new: ReadFile) -> list[Check]:
+def _not_rebuilt(old: NativeFile, new: NativeFile) -> list[Check]:
     """A package with versions of its own, such as a library's, need not change with each release."""
     before, now = version_of(old.release.tag), version_of(new.release.tag)
     if old.artifact.sha256 != new.artifact.sha256 or not before or not now or before == now:
@@ -164,7 +163,7 @@ def _not_rebuilt(old: ReadFile, new: ReadFile) -> list[Check]:
     return [Check("stale", "warn", message, hint)]
 
 
-def _lost_members(old: ReadFile, new: ReadFile) -> list[Check]:
+def _lost_members(old: NativeFile, new: NativeFile) -> list[Check]:
     if not (old.facts.graalvm and new.facts.graalvm):
         return []
     from harness.graalvm.image import summary_of
@@ -182,16 +181,12 @@ def _lost_members(old: ReadFile, new: ReadFile) -> list[Check]:
     return [Check("reflection", "warn", message, hint)]
 
 
-def total_size(file: ReadFile) -> int:
-    return sum(facts.size for facts in files_for(file.target, native_files(file.artifact)).values())
-
-
-def _growth(old: ReadFile, new: ReadFile) -> list[Check]:
+def _growth(old: NativeFile, new: NativeFile) -> list[Check]:
     if (old.target.arch == "universal") != (
         new.target.arch == "universal"
     ) or old.facts.packer != new.facts.packer:
         return []
-    sizes = [("it", total_size(old), total_size(new))]
+    sizes = [("it", old.size, new.size)]
     if old.artifact.binary.name == new.artifact.binary.name:
         sizes.append((new.artifact.binary.name, old.facts.size, new.facts.size))
     for what, before, after in sizes:
@@ -204,20 +199,20 @@ def _growth(old: ReadFile, new: ReadFile) -> list[Check]:
     return [Check("size", "pass", f"{format_size(sizes[0][2])}, and {format_size(sizes[0][1])} before")]
 
 
-def changes_between(old: ReadFile, new: ReadFile) -> list[str]:
+def changes_between(old: NativeFile, new: NativeFile) -> list[str]:
     changes = []
     if old.build.platform.name != new.build.platform.name:
         changes.append(f"was {old.build.platform.name}")
     before, after = (floor_of(msgspec.to_builtins(file.facts)) for file in (old, new))
     if before != after:
         changes.append(f"was {before}")
-    if tagged_floor(old) and tagged_floor(old) != tagged_floor(new):
-        changes.append(f"tag was {tagged_floor(old)}")
+    if old.tagged_floor and old.tagged_floor != new.tagged_floor:
+        changes.append(f"tag was {old.tagged_floor}")
     had = {base_name(name): name for name in old.facts.libraries}
     has = {base_name(name): name for name in new.facts.libraries}
     changes += [f"+{name}" for key, name in has.items() if key not in had]
     changes += [f"-{name}" for key, name in had.items() if key not in has]
-    growth = total_size(new) / total_size(old) - 1
+    growth = new.size / old.size - 1
     if abs(growth) >= 0.01:
         changes.append(f"size {growth:+.0%}")
     return changes

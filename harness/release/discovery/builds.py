@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.errors import BrokenRelease
 from harness.platforms import JVM, SYSTEMS, Claim, Target, arch_named, claim_in_name, without_platform
-from harness.release.artifact import Artifact, Unpacked
-from harness.release.binary import Facts, check_format, promises_of, read_facts
+from harness.release.artifact import Unpacked
+from harness.release.binary import Facts, check_format, read_facts
 from harness.release.binary.claims import serves
 from harness.release.binary.facts import union
 from harness.release.binary.reading import files_for, is_test_data, is_wheel_script, native_files, target_of
-from harness.release.description.gathering import OTHER_SYSTEM, Gathered, claims_by_name
+from harness.release.discovery.gathering import OTHER_SYSTEM, Gathered, claims_by_name
+from harness.release.inventory import Build
 from harness.release.sources import (
     Release,
     programs_of,
@@ -31,33 +31,16 @@ _OTHER_CODE = r"\.(wasm|jar|a|lib)$"
 _SMALLEST_PACKED_PROGRAM = 100_000
 
 
-class Build(Struct, frozen=True, kw_only=True):
-    """One platform's file."""
-
-    platform: Platform  # with the promises that it keeps today
-    artifact: Artifact | None = None  # None if it is missing or unusable, and `checks` then says why
-    facts: Facts | None = None
-    checks: list[Check] = []
-    programs: list[str] = []  # paths in the asset, the main one first
-    is_spare: bool = False  # no suite needs it: a library, or a twin for another Python or archive format
-
-    @property
-    def plain_name(self) -> str:
-        """Without the words that tell it from another file for the same platform."""
-        target = self.platform.target
-        return str(target._replace(suffix="musl" if target.suffix.startswith("musl") else ""))
-
-
 def builds_of(release: Release, files: Gathered) -> tuple[list[Build], list[Check]]:
     """Also the faults of files whose platform cannot be told. Adds to what `files` says was passed over."""
     builds, checks = [], []
     for name, unpacked in files.fetched.items():
         is_launcher = name in files.launchers
         builds += _builds_in_file(release, name, unpacked, is_launcher=is_launcher, notes=files.passed_over)
-    hollow = _check_hollow(files.fetched, builds, files.launchers, files.passed_over)
-    for name, check in (files.failed | hollow).items():
+    empty = _check_empty(files.fetched, builds, files.launchers, files.passed_over)
+    for name, check in (files.failed | empty).items():
         if target := _target_in_name(name):
-            builds.append(Build(platform=Platform(name=str(target), asset=name), checks=[check]))
+            builds.append(Build(platform=Platform(name=str(target), asset=name), asset=name, checks=[check]))
         else:
             checks.append(check)
     return builds, checks
@@ -228,11 +211,12 @@ def _build(release: Release, name: str, unpacked: Unpacked, target: Target) -> B
     try:
         artifact = replace(release.choose(unpacked, platform), is_whole=True)
     except BrokenRelease as error:
-        return Build(platform=platform, checks=[Check.from_error(error, "asset")])
+        return Build(platform=platform, asset=name, checks=[Check.from_error(error, "asset")])
     facts = read_facts(artifact)
     own = files_for(target, native_files(unpacked))
     return Build(
-        platform=promises_of(platform, artifact, facts),
+        platform=platform,
+        asset=artifact.asset,
         artifact=artifact,
         facts=facts,
         programs=[program for program in programs if program in own and not own[program].is_library],
@@ -247,10 +231,10 @@ def _jar(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str])
     if not facts.problem and check_format(platform, artifact, facts).verdict != "pass":
         notes[name] = "a jar that cannot be started"
         return []
-    return [Build(platform=platform, artifact=artifact, facts=facts)]
+    return [Build(platform=platform, asset=artifact.asset, artifact=artifact, facts=facts)]
 
 
-def _check_hollow(
+def _check_empty(
     fetched: dict[str, Unpacked],
     builds: Sequence[Build],
     launchers: Sequence[str],
@@ -259,7 +243,7 @@ def _check_hollow(
     """Among files that hold programs, one that claims a platform and holds none has lost it."""
     used = {build.platform.asset for build in builds}
     families = {without_platform(asset_stem(name)) for name in used}
-    hollow = {}
+    empty = {}
     for name, unpacked in fetched.items():
         if name in used or name in notes or (name in launchers and builds):
             continue
@@ -270,17 +254,17 @@ def _check_hollow(
         if damaged:
             place = f"{damaged[0]} in {name}" if unpacked.is_archive else name
             message = f"{place} is {files[damaged[0]].problem}"
-            hollow[name] = Check("format", "fail", message, "Check the build job that makes it.")
+            empty[name] = Check("format", "fail", message, "Check the build job that makes it.")
         elif any(facts.other_system for facts in files.values()):
             notes[name] = OTHER_SYSTEM
         elif files:
             processors = union(facts.architectures for facts in files.values())
             notes[name] = f"its platform cannot be told, as its header says {some(processors)}"
         elif builds and claims and (has_siblings or claims[0].arch):
-            hollow[name] = _holds_nothing(unpacked, claims[0], has_siblings)
+            empty[name] = _holds_nothing(unpacked, claims[0], has_siblings)
         else:
             notes[name] = "no native file"
-    return hollow
+    return empty
 
 
 def _holds_nothing(unpacked: Unpacked, claim: Claim, has_siblings: bool) -> Check:

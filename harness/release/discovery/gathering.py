@@ -13,6 +13,7 @@ from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
 from harness.progress import Progress
 from harness.release.artifact import Unpacked
 from harness.release.binary.reading import native_files
+from harness.release.source_name import parse_source
 from harness.release.sources import (
     Release,
     claims_of_wheel,
@@ -38,12 +39,11 @@ class Gathered(Struct, kw_only=True):
     checksums: FoundChecksums
 
 
-def gather(
-    release: Release, target: str, wanted: Target | None, progress: Progress, *, spares: bool
-) -> Gathered:
+def gather(release: Release, wanted: Target | None, *, spares: bool) -> Gathered:
     offer = release.offer()
     passed_over = dict(offer.passed_over)
-    named = target.removeprefix("npm:") if target.startswith("npm:") else None
+    source = parse_source(release.source)
+    named = source.name if source.kind == "npm" else None
     names = [name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over)]
     if not spares:
         names = _without_other_pythons(names)
@@ -53,7 +53,7 @@ def gather(
             "Choose some with --platform, or name a folder with fewer.",
         )
     checksums = FoundChecksums(release.asset_names() or [], release.read)
-    fetched, failed = _fetch_all(release, names, checksums, progress)
+    fetched, failed = _fetch_all(release, names, checksums)
     tag = release.tag
     if release.folder or release.is_one_file:
         fetched, tag = _one_version(fetched, tag, passed_over)
@@ -127,7 +127,7 @@ class SharedProgress(Progress):
 
 
 def _fetch_all(
-    release: Release, names: Sequence[str], checksums: FoundChecksums, progress: Progress
+    release: Release, names: Sequence[str], checksums: FoundChecksums
 ) -> tuple[dict[str, Unpacked], dict[str, Check]]:
     def fetch(name: str) -> Unpacked:
         unpacked = release.package(name, checksums.stated_for)
@@ -137,7 +137,7 @@ def _fetch_all(
     fetched, failed, total = {}, {}, 0
     pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
     try:
-        with progress.task(f"{release.source} {release.tag or ''}", len(names)) as advance:
+        with release.progress.task(f"{release.source} {release.tag or ''}", len(names)) as advance:
             jobs = {pool.submit(fetch, name): name for name in names}
             for job in as_completed(jobs):
                 advance(1)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from harness.platforms import JVM, SYSTEMS, Target, claim_in_name
-from harness.release.description.builds import Build, asset_stem
-from harness.release.description.gathering import claims_by_name
+from harness.release.discovery.builds import asset_stem
+from harness.release.discovery.gathering import claims_by_name
+from harness.release.inventory import Build
+from harness.release.source_name import Kind
 from harness.release.sources import (
     claims_of_wheel,
     pypi,
@@ -83,11 +85,11 @@ def _difference(asset: str, first: str, target: Target) -> str:
     return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)
 
 
-def for_any_release(build: Build, target: str, tag: str | None) -> Build:
+def for_any_release(build: Build, kind: Kind, tag: str | None) -> Build:
     """With `asset` and `binary` as a suite writes them, so that they fit the next release too."""
     platform = build.platform
-    asset = platform.asset if target.startswith("npm:") else templated(platform.asset, tag)
-    if target.startswith("pypi:"):
+    asset = platform.asset if kind == "npm" else templated(platform.asset, tag)
+    if kind == "pypi":
         libc = "musl" if "musl" in platform.target.suffix else "glibc"
         claims = [claim for claim in claims_of_wheel(platform.asset) if claim.could_be(platform.target)]
         claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))

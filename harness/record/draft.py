@@ -1,0 +1,142 @@
+"""A first suite as it grows in memory. `init` writes it down, and `run TARGET` only runs it."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.errors import SuiteError
+from harness.judge.observation import Observation
+from harness.query import query
+from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
+from harness.record.infer.locations import has_snippet_field
+from harness.record.inputs import take_inputs
+from harness.record.project_files import suite_text
+from harness.record.proposal import Proposal
+from harness.release.source_name import parse_source
+from harness.run.session import Session
+from harness.suite.load import Suite, load_suite
+from harness.text import count
+from harness.tree import Tree
+
+SUITE_FILE, SCHEMA_FILE, FIRST_CASE = "smoke.toml", "report.schema.json", "first"
+_TIMEOUT_MARGIN = 10  # a CI runner may be this many times slower
+
+
+class FirstCall(Struct, frozen=True, kw_only=True):
+    """What the command line says of a tool that has no suite."""
+
+    target: str
+    release: str | None = None
+    entry: str | None = None
+    repo: Path | None = None
+    args: tuple[str, ...] = ()
+    stdin: str = ""
+    timeout: int = 30
+    allow_empty: tuple[str, ...] = ()
+    no_report: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            for text in self.allow_empty:
+                query(text)
+        except ValueError as error:
+            raise SuiteError(f"--allow-empty: {error}") from None
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.args or self.repo or self.stdin)
+
+
+class PlannedCase(NamedTuple):
+    given: dict[str, Any]  # the keys that are known before it is recorded
+    files: Tree = {}
+    earlier: Sequence[Observation] = ()
+
+
+class Draft:
+    def __init__(self, proposal: Proposal, call: FirstCall) -> None:
+        self.call = call
+        self.outline = replace(proposal.outline, run={"timeout": call.timeout})
+        self.tag = proposal.tag
+        self.caveats: list[str] = []  # what the first case leaves out
+        self.texts: dict[str, str] = {}  # the files beside smoke.toml
+        self.plans: dict[str, PlannedCase] = {}
+
+    def change(self, **tables: Any) -> None:
+        self.outline = replace(self.outline, **tables)
+
+    def load(self) -> Suite:
+        """The suite as it will load, without a case and without touching the current folder."""
+        source = self.outline.release["source"]
+        if parse_source(source).kind == "local":
+            source = Path(source).absolute().as_posix()
+        anywhere = replace(self.outline, release={**self.outline.release, "source": source}, cases=".")
+        with tempfile.TemporaryDirectory() as holder:
+            for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items():
+                Path(holder, name).write_bytes(text.encode())
+            return load_suite(holder)
+
+    def plan_text_case(self, name: str, keys: dict[str, Any]) -> None:
+        self.plans[name] = PlannedCase(keys | {"report": False})
+
+    def learn_version(self, session: Session) -> Version | WrongVersion | None:
+        found = find_version(session, self.tag)
+        if found and self.tag:
+            self.change(version=found.table)
+        return found
+
+    def plan_version_and_help(self, session: Session, version: Version | WrongVersion | None) -> None:
+        if isinstance(version, Version):
+            self.plan_text_case("version", {"description": "It prints a version", **version.case})
+        if keys := find_help(session):
+            self.plan_text_case("help", {"description": "It prints its help", **keys})
+
+    def plan_first(self, session: Session) -> Survey:
+        """Raises Refusal for a crash, and for a report that is malformed or hollow."""
+        call = self.call
+        inputs = take_inputs(call.repo, call.args, call.stdin, session.binary.artifact.binary)
+        given = {"description": "What the binary did at first"}
+        if call.stdin:
+            given["stdin"] = inputs.stdin
+            self.caveats.append(f"Its stdin is the {count(len(call.stdin.splitlines()), 'line')} piped in.")
+        self.change(run={"args": inputs.args, "timeout": call.timeout})
+        self.plans[FIRST_CASE] = PlannedCase(given, inputs.files)
+        found = survey(
+            session, inputs.args, inputs.files, inputs.stdin, call.allow_empty, as_text=call.no_report
+        )
+        self.plans[FIRST_CASE] = PlannedCase(given, inputs.files, found.runs)
+        timeout = max(call.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)
+        self.change(run={"args": found.args, "timeout": min(timeout, 86_400)})
+        if found.keys is not None:
+            keys = {"schema": SCHEMA_FILE, **found.keys}
+            if call.allow_empty:
+                keys["allow_empty"] = [*keys.get("allow_empty", ()), *call.allow_empty]
+            self.change(report=keys)
+            self.texts[SCHEMA_FILE] = json.dumps(found.schema, indent=2) + "\n"
+        self.caveats += [*inputs.notes, *_caveats(found)]
+        return found
+
+
+def _caveats(found: Survey) -> Iterator[str]:
+    """What the first case does not check, said plainly."""
+    if found.keys is None or found.report is None:
+        return
+    spec, findings = found.report.spec, [finding.value for finding in found.report.findings]
+    if not spec.findings:
+        yield "The JSON is no list of findings, so it is compared as a whole."
+    elif not findings:
+        yield "It found nothing, so the shape of a finding is unknown. Try a folder with findings."
+    elif not spec.evidence:
+        yield "No field of a finding names a file of the fixture, so citations are not checked."
+    elif not spec.line:
+        yield "No field gives a line that the cited file has, so lines are not checked."
+    elif not spec.snippet and has_snippet_field(findings):
+        yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."
+    if "optional" in found.keys:
+        yield f"Sometimes absent, so checked only where present: {', '.join(found.keys['optional'])}."

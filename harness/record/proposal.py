@@ -1,0 +1,279 @@
+"""A target as the tables of a suite: the release, its platforms and what is installed."""
+
+import posixpath
+import re
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from harness.ci.matrix import can_run_in_ci
+from harness.errors import SuiteError
+from harness.file_format import format_of, start_of
+from harness.platforms import is_native, this_machine
+from harness.progress import Progress
+from harness.record.project_files import Outline
+from harness.record.recording import refuse_failures
+from harness.release.binary.reading import base_name, is_wheel_script, shipped_names
+from harness.release.discovery import (
+    discover,
+    has_install_script,
+    open_target,
+    passed_over_lines,
+    programs_in,
+    require_builds,
+)
+from harness.release.discovery.gathering import is_npm
+from harness.release.discovery.naming import for_any_release, templated
+from harness.release.entry_points import commands_of, loading_args, runtime_of
+from harness.release.inventory import Build, Inventory
+from harness.release.requirements import check_build
+from harness.release.source_name import SourceName, parse_source
+from harness.release.sources import npm
+from harness.release.sources.checksums import GITHUB_DIGEST
+from harness.release.sources.source import LATEST
+from harness.suite.model import Platform, PlatformTable
+from harness.text import count, nearest, some
+
+_JAR_COMMAND = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binary}"]
+_COMMON_PLATFORMS = ("linux-x64", "macos-arm64", "windows-x64")
+_FAULTS_SHOWN = 3
+
+
+class Proposal(NamedTuple):
+    outline: Outline
+    tag: str | None  # None if only the binary can tell
+    notes: list[str] = []
+    load_case: dict[str, Any] | None = None  # for a package whose command is the runtime itself
+    is_script: bool = False
+
+
+def find_target(typed: str) -> str:
+    """It may be a command on PATH. A link is not followed: it may point at a newer build tomorrow."""
+    if parse_source(typed).is_registry or "{" in typed or Path(typed).exists():
+        return typed
+    if found := shutil.which(typed):
+        return str(Path(found).absolute())
+    raise SuiteError(
+        f"{typed!r} is neither a file nor a command on PATH",
+        "Build it first, and give its path. Or name a release: pypi:NAME, npm:NAME or github:OWNER/REPO.",
+    )
+
+
+def propose_as_it_is(target: str, tag: str | None) -> Proposal | None:
+    """For a jar or a script, which has no header to read a platform and promises from."""
+    file = Path(target)
+    if parse_source(target).is_registry or not file.is_file():
+        return None
+    is_script = format_of(start_of(file)) == "script" or file.suffix.lower() in (".bat", ".cmd")
+    if file.suffix.lower() == ".jar":
+        platforms, is_script = {"jvm": {"asset": file.name, "command": _JAR_COMMAND}}, False
+    elif is_script:
+        platforms = {str(this_machine()): {"asset": file.name}}
+    else:
+        return None
+    release = {"source": _source_text(target)} | ({"tag": tag} if tag else {})
+    return Proposal(Outline(name=file.stem, release=release, platforms=platforms), tag, is_script=is_script)
+
+
+def read_target(target: str, tag: str | None, entry: str | None, progress: Progress) -> Proposal:
+    """A release that is named stays named in the suite. Otherwise the suite follows the newest."""
+    if proposal := propose_as_it_is(target, tag):
+        return proposal
+    found = discover(open_target(target, tag, progress), spares=False)
+    if not is_plain_package(found):
+        require_builds(found, None)
+    can_follow = parse_source(target).is_registry or "{" in target
+    return propose(found, entry, is_pinned=tag not in (None, LATEST) or not can_follow)
+
+
+def is_plain_package(found: Inventory) -> bool:
+    """It installs a command, and has no native file of its own, nor a script that would fetch one."""
+    package = found.package
+    if found.builds or found.checks or package is None or has_install_script(found):
+        return False
+    has_parts = is_npm(package) and npm.platform_packages(npm.manifest_of(package.root)).names
+    return bool(commands_of(package)) and not has_parts
+
+
+def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal:
+    builds = _builds_to_list(found)
+    package = found.package
+    commands = commands_of(package) if package else list(programs_in(builds))
+    commands.sort(key=lambda command: command != found.name.rpartition("/")[2])
+    command = _choose_command(found, commands or list(programs_in(builds)), entry)
+    notes = []
+    if others := [other for other in commands if other != command and entry is None]:
+        notes.append(f"It tests the command {command}. --entry chooses another: {some(others)}.")
+
+    install = load_case = None
+    if package and command in (*commands, runtime_of(package)):
+        install = {"command": command}
+        if is_npm(package) and not parse_source(found.source).is_package:
+            install["package"] = found.name
+        if command not in commands:
+            args = loading_args(package, next(build.artifact for build in builds if build.artifact))
+            load_case = {"description": "The native part loads", "args": args, "stdout_matches": "^loaded$"}
+    else:
+        builds = _builds_of(command, builds, is_chosen=entry is not None)
+    platforms = {}
+    for build in builds:
+        platform = _with_own_libraries_of_any_version(build.kept_promises, build, builds)
+        if not _can_be_run(build, command if install else None) or _is_companion(build, builds):
+            platform = replace(platform, inspect_only=True)
+        platforms[platform.name] = _keys_of(platform)
+
+    release: dict[str, Any] = {"source": _source_text(found.source)}
+    if is_pinned and found.tag:
+        release["tag"] = found.tag
+    outline = Outline(
+        name=found.name,
+        release=release | _checksums_key(found),
+        platforms=platforms,
+        install=install,
+        has_install_script=has_install_script(found),
+    )
+    return Proposal(outline, found.tag, _platform_notes(found, builds, platforms) + notes, load_case)
+
+
+def _builds_to_list(found: Inventory) -> list[Build]:
+    if found.package and is_plain_package(found):  # one file serves every platform
+        source = parse_source(found.source)
+        asset = source.name if source.kind == "npm" else found.package.asset
+        builds = []
+        for name in dict.fromkeys([*_COMMON_PLATFORMS, str(this_machine())]):
+            build = Build(platform=Platform(name=name, asset=asset), asset=asset)
+            builds.append(for_any_release(build, source.kind, found.tag))
+        return builds
+    builds = [build for build in found.builds if not build.is_spare]
+    if any(build.artifact for build in builds):
+        return builds
+    for checks in (found.checks, *(build.checks for build in builds)):
+        refuse_failures(checks)
+    raise SuiteError(
+        f"{found.source} holds libraries, and no program to run",
+        "To check its files without a suite: native-smoke inspect TARGET",
+    )
+
+
+def _source_text(target: str) -> str:
+    """As a suite in the current folder names it. One file's source is its folder."""
+    if parse_source(target).is_registry:
+        return target
+    folder = Path(target).parent if Path(target).is_file() else Path(target)
+    if folder.is_relative_to(Path.cwd()):
+        folder = folder.relative_to(Path.cwd())
+    return str(SourceName("local", folder.as_posix()))
+
+
+def _checksums_key(found: Inventory) -> dict[str, Any]:
+    """A suite can name one checksum file, or one for each asset. It must list every platform's file."""
+    artifacts = [build.artifact for build in found.builds if build.artifact and not build.is_spare]
+    forms = []
+    for artifact in artifacts:
+        files = found.checksum_files.get(artifact.asset, [])
+        forms.append({templated(file.replace(artifact.asset, "{asset}"), found.tag) for file in files})
+    if forms and (common := set.intersection(*forms)):
+        return {"checksums": min(common)}
+    has_digests = all(GITHUB_DIGEST in artifact.verified_by for artifact in artifacts)
+    return {"checksums": False} if parse_source(found.source).kind == "github" and not has_digests else {}
+
+
+def _choose_command(found: Inventory, commands: list[str], entry: str | None) -> str:
+    """Of a package that installs no command, a program in it. Failing that, its runtime."""
+    known = [*commands, runtime_of(found.package)] if found.package else commands
+    if entry is None:
+        return known[0] if known else found.name
+    if entry not in known:
+        raise SuiteError(f"--entry {entry!r}: {found.name} has only {some(known, 20)}", nearest(entry, known))
+    return entry
+
+
+def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Build]:
+    """A release may hold several programs, in one archive or in a file each."""
+    chosen: dict[str, Build] = {}
+    for build in builds:
+        names = programs_in([build])
+        platform = build.platform
+        if names and command not in names and (is_chosen or platform.name != build.plain_name):
+            continue
+        if command in names and names[command] != build.programs[0]:
+            platform = replace(platform, binary=posixpath.basename(names[command]))
+        if is_chosen and build.plain_name not in chosen:
+            platform = replace(platform, name=build.plain_name)
+        chosen[platform.name] = replace(build, platform=platform)
+    return list(chosen.values())
+
+
+def _can_be_run(build: Build, installed_command: str | None) -> bool:
+    """An emulator runs a program, with glibc. A runner's Node or Python is built for glibc too."""
+    target, facts = build.platform.target, build.facts
+    is_musl = "musl" in target.suffix
+    is_emulated = target.os == "linux" and target.arch not in ("x64", "arm64")
+    if is_emulated and facts and (facts.is_library or (is_musl and not facts.static)):
+        return False
+    files = build.artifact.files if build.artifact else {}
+    scripts = [posixpath.basename(name) for name in files if is_wheel_script(name)]
+    if is_musl and installed_command and installed_command not in scripts:
+        return False
+    return can_run_in_ci(target) or is_native(target)
+
+
+def _with_own_libraries_of_any_version(platform: Platform, build: Build, builds: list[Build]) -> Platform:
+    """A library that another file of the release brings moves on with each release."""
+    shipped: set[str] = set()
+    for other in builds:
+        if other.artifact and other.plain_name == build.plain_name:
+            shipped |= shipped_names(other.artifact)
+    if not platform.libraries:
+        return platform
+    libraries = []
+    for name in platform.libraries:
+        if base_name(name) in shipped:
+            name = re.sub(r"(\.[0-9]+)+", ".*", name)
+        libraries.append(name)
+    return replace(platform, libraries=libraries)
+
+
+def _is_companion(build: Build, builds: list[Build]) -> bool:
+    """An npm package that another platform's package depends on is run along with that one."""
+    name = _manifest_of(build).name
+    for other in builds:
+        manifest = _manifest_of(other)
+        is_for_one_system = len(manifest.os) == 1  # which a launcher is not
+        if is_for_one_system and name in manifest.dependencies | manifest.optional_dependencies:
+            return True
+    return False
+
+
+def _manifest_of(build: Build) -> npm.Manifest:
+    if build.artifact and is_npm(build.artifact):
+        return npm.manifest_of(build.artifact.root)
+    return npm.Manifest()
+
+
+def _keys_of(platform: Platform) -> dict[str, Any]:
+    defaults = asdict(PlatformTable(asset=""))
+    keys = {key: getattr(platform, key) for key in defaults if getattr(platform, key) != defaults[key]}
+    if platform.name == "jvm":
+        keys["command"] = _JAR_COMMAND
+    return keys
+
+
+def _platform_notes(found: Inventory, builds: list[Build], platforms: dict[str, Any]) -> list[str]:
+    title = f"{found.name} {found.tag or ''}".strip()
+    notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(platforms)}."]
+    if inspected := [name for name, keys in platforms.items() if keys.get("inspect_only")]:
+        notes.append(f"No CI runner can run these, so they are only inspected: {', '.join(inspected)}.")
+    notes += [f"Passed over: {line}." for line in passed_over_lines(found)]
+    faults = [check.message for check in found.checks]
+    for build in builds:
+        checks = check_build(build).checks
+        faults += [f"{build.platform.name}: {check.message}" for check in checks if check.blocks][:1]
+    if faults:
+        notes.append(f"WARNING: this release has {count(len(faults), 'fault')}, and `inspect` says more:")
+        notes += [f"  {fault.splitlines()[0]}" for fault in faults[:_FAULTS_SHOWN]]
+    if has_install_script(found):
+        notes.append("Its install script is not run. If it needs that, set scripts = true under [install].")
+    return notes

@@ -1,0 +1,184 @@
+"""The inventory of a release that no suite describes, from what its files say of themselves."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict, SuiteError
+from harness.platforms import JVM, Claim, Target, claim_in_name, parse_platform
+from harness.progress import Progress
+from harness.redaction import without_credentials
+from harness.release.artifact import Unpacked
+from harness.release.discovery.builds import builds_of
+from harness.release.discovery.gathering import Gathered, SharedProgress, gather, identity_of, is_npm
+from harness.release.discovery.naming import for_any_release, named_apart, tool_in
+from harness.release.inventory import Build, Inventory
+from harness.release.source_name import SourceName, parse_source
+from harness.release.sources import Release, npm, open_release
+from harness.result import Check, verdict_of
+from harness.suite.model import ReleaseTable
+from harness.text import some
+
+
+def open_target(target: str, tag: str | None, progress: Progress) -> Release:
+    source = parse_source(target)
+    if not source.name:  # a folder named npm, and not the registry
+        source = SourceName("local", target)
+    if not source.is_registry and "{" not in target and not Path(target).exists():
+        raise SuiteError(
+            f"there is no suite at {without_credentials(target)}, nor a folder or a file",
+            "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.",
+        )
+    table = ReleaseTable(source=str(source), checksums=False)
+    shared = SharedProgress(progress)
+    return open_release(table, [], folder=Path(), source=table.source, tag=tag, progress=shared)
+
+
+def discover(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
+    """With `platform`, only the files that may be for it are fetched."""
+    source, wanted = parse_source(release.source), _parsed(platform) if platform else None
+    files = gather(release, wanted, spares=spares)
+    builds, checks = builds_of(release, files)
+    if wanted != JVM and all(build.platform.target == JVM for build in builds):
+        builds = []
+    project = source.name.rpartition("/")[2] if source.is_registry else ""
+    package = _installed_package(files, builds)
+    if package and builds and is_npm(package):
+        checks += _missing_commands(package)
+    named = []
+    for build in _builds_named(named_apart(builds, project), platform):
+        build = replace(build, checks=build.checks + _unlisted(build, files.checksums.listing))
+        named.append(for_any_release(build, source.kind, files.tag))
+    names = [identity_of(package)[0] if package else "", project, *programs_in(named), Path(source.name).name]
+    return Inventory(
+        source=release.source,
+        tag=files.tag,
+        builds=named,
+        checks=checks,
+        is_discovered=True,
+        name=next(filter(None, names), ""),
+        package=package,
+        passed_over={
+            name: why for name, why in files.passed_over.items() if name not in files.checksums.files
+        },
+        checksum_files=files.checksums.listing,
+    )
+
+
+def discover_in(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
+    """The same for a suite's release, with nothing taken from the suite."""
+    target = str(SourceName("local", str(release.folder))) if release.folder else release.source
+    return discover(open_target(target, release.tag, release.progress), platform, spares=spares)
+
+
+def programs_in(builds: Sequence[Build]) -> dict[str, str]:
+    """Each program's path in its asset, by the name that users call it."""
+    programs: dict[str, str] = {}
+    for build in builds:
+        for path in build.programs:
+            programs.setdefault(tool_in(posixpath.basename(path).removesuffix(".exe")), path)
+    return programs
+
+
+def registry_of(package: Unpacked) -> str:
+    """The source that has the package's releases."""
+    return str(SourceName("npm" if is_npm(package) else "pypi", identity_of(package)[0]))
+
+
+def has_install_script(found: Inventory) -> bool:
+    package = found.package
+    return package is not None and is_npm(package) and npm.manifest_of(package.root).has_install_script
+
+
+def require_builds(found: Inventory, platform: str | None) -> None:
+    """Raises a SmokeError if there is neither a file nor a fault to show."""
+    for build in found.builds:
+        if build.artifact or verdict_of(build.checks) in ("fail", "error"):
+            return
+    if found.checks:
+        return
+    title = f"{found.source} {found.tag or ''}".rstrip()
+    seen = "".join(f"\n  {line}" for line in passed_over_lines(found))
+    if platform:
+        raise SuiteError(
+            f"{title} has no file for {platform}{seen}", "Leave out --platform to see what it has."
+        )
+    if has_install_script(found):
+        hint = "Its install script may download one. Name that source instead, such as github:OWNER/REPO."
+    elif found.package:
+        hint = "If a package that it depends on holds the program, name that package."
+    else:
+        hint = (
+            "Name the folder of built files, or one file. "
+            "Programs are read bare, or in a zip, tar, wheel or npm tarball."
+        )
+    error = NoVerdict if parse_source(found.source).is_registry else SuiteError
+    raise error(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
+
+
+def passed_over_lines(found: Inventory) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in found.passed_over.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [f"{some(names, 6)}: {reason}" for reason, names in by_reason.items()]
+
+
+def _parsed(platform: str) -> Target:
+    try:
+        return parse_platform(platform)
+    except ValueError as error:
+        raise SuiteError(str(error)) from None
+
+
+def _builds_named(builds: list[Build], name: str | None) -> list[Build]:
+    """linux-x64 also means its spares. It means linux-x64-musl only if there is no other."""
+    if name is None:
+        return builds
+    wanted = _parsed(name)
+    named = [build for build in builds if name in (build.platform.name, build.plain_name)]
+    if not (named or wanted.suffix):
+        claim = Claim("name", name, wanted.os, wanted.arch)
+        named = [build for build in builds if claim.could_be(build.platform.target)]
+    for build in builds:  # its users will download a file that is named for it, whatever that holds
+        claim = claim_in_name(build.asset)
+        is_misnamed = claim.arch and claim.could_be(wanted) and not claim.could_be(build.platform.target)
+        if is_misnamed and build not in named:
+            named.append(build)
+    return named
+
+
+def _unlisted(build: Build, listing: dict[str, list[str]]) -> list[Check]:
+    if not build.artifact or build.is_spare or build.platform.target == JVM:
+        return []
+    if listing.get(build.asset) or not any(listing.values()):
+        return []
+    message = f"no checksum file lists {build.asset}, though others are listed"
+    return [Check("checksum", "warn", message, "An installer that verifies it will stop. List it too.")]
+
+
+def _installed_package(files: Gathered, builds: Sequence[Build]) -> Unpacked | None:
+    """Any wheel stands for its project. Of npm tarballs with no launcher, only a lone one does."""
+    if files.launchers:
+        return files.fetched[files.launchers[0]]
+    packages: list[Unpacked] = [
+        build.artifact for build in builds if build.artifact and build.artifact.packed
+    ]
+    packages = packages or [unpacked for unpacked in files.fetched.values() if unpacked.packed]
+    if len({identity_of(package)[0] for package in packages}) == 1:
+        return packages[0]
+    return None
+
+
+def _missing_commands(package: Unpacked) -> list[Check]:
+    manifest, folder = npm.manifest_of(package.root), package.root / npm.top_folder(package.root)
+    if manifest.has_install_script:  # which may make a command's file
+        return []
+    checks = []
+    for command, path in manifest.bin.items():
+        if not os.path.isfile(folder / path.replace("\\", "/").lstrip("/")):  # noqa: PTH113 - never raises
+            message = f"the command {command} is to be {path}, which {manifest.name} lacks"
+            checks.append(Check("claim", "fail", message, "Add that file to `files` in its package.json."))
+    return checks

@@ -1,0 +1,80 @@
+"""The ways in which users start a wheel or an npm package: its commands, `python -m`, and importing it."""
+
+import json
+import posixpath
+from contextlib import suppress
+from importlib.metadata import PathDistribution
+
+from harness.release.artifact import Artifact, Unpacked
+from harness.release.binary.reading import is_wheel_script
+from harness.release.discovery.gathering import identity_of, is_npm
+from harness.release.sources import npm
+
+
+def runtime_of(package: Unpacked) -> str:
+    return "node" if is_npm(package) else "python"
+
+
+def commands_of(package: Unpacked) -> list[str]:
+    if is_npm(package):
+        return list(npm.manifest_of(package.root).bin)
+    scripts = [name for name in package.files if is_wheel_script(name)]
+    commands = [posixpath.basename(name).removesuffix(".exe") for name in scripts]
+    for folder in package.root.glob("*.dist-info"):
+        with suppress(TypeError, ValueError):  # pip will say what is wrong with the file
+            commands += sorted(PathDistribution(folder).entry_points.select(group="console_scripts").names)
+    return list(dict.fromkeys(commands))
+
+
+def loading_args(package: Unpacked, native: Artifact) -> list[str]:
+    """With these, the runtime loads the addon or the extension module, and prints `loaded`."""
+    if is_npm(package):
+        return _node_imports(package)
+    names = [part.partition(".")[0] for part in _installed_path(native.binary_name).split("/")]
+    if not native.binary_name.endswith((".so", ".pyd")) or names[-1].startswith("lib"):  # for ctypes
+        names = names[:1]
+    return _python_imports(".".join(names))
+
+
+def runtime_calls(package: Unpacked) -> dict[str, list[str]]:
+    """The arguments with which the runtime imports it or asks it for its help, each under a title."""
+    project = identity_of(package)[0]
+    if is_npm(package):
+        return {f"import {project}": _node_imports(package)} if _can_be_required(package) else {}
+    paths = {_installed_path(name) for name in package.files if name.endswith(".py")}
+    modules = {path.partition("/")[0].removesuffix(".py") for path in paths}
+    modules = set(filter(str.isidentifier, modules))
+    if len(modules) > 1:  # the others may be tests, or need extras
+        modules = {name for name in modules if name.lower().replace("_", "-") == project}
+    calls = {}
+    for module in modules:
+        calls[f"import {module}"] = _python_imports(module)
+        if f"{module}/__main__.py" in paths:
+            calls[f"python -m {module} --help"] = ["-m", module, "--help"]
+    return calls
+
+
+def _can_be_required(package: Unpacked) -> bool:
+    """`npm init` writes main = index.js, and many a package that is only a command leaves that in."""
+    folder = npm.top_folder(package.root)
+    stated = json.loads((package.root / folder / "package.json").read_bytes())
+    exports = stated.get("exports")
+    if isinstance(exports, dict):
+        main = exports.get(".", exports)
+        return isinstance(main, str) or not {"require", "node", "default"}.isdisjoint(main or ())
+    has_own_main = stated.get("main") not in (None, "", False, "index.js")
+    return bool(exports) or has_own_main or f"{folder}/index.js" in package.files
+
+
+def _installed_path(name: str) -> str:
+    return name.rpartition(".data/platlib/")[2].rpartition(".data/purelib/")[2]
+
+
+def _python_imports(module: str) -> list[str]:
+    return ["-c", f"__import__({module!r}); print('loaded')"]
+
+
+def _node_imports(package: Unpacked) -> list[str]:
+    # Only require seeks the package where it was installed, and only import loads every kind of module.
+    url = f"require('url').pathToFileURL(require.resolve({json.dumps(identity_of(package)[0])}))"
+    return ["-e", f"import({url}).then(() => console.log('loaded'))"]

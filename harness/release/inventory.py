@@ -1,0 +1,125 @@
+"""What a release holds: a file for each platform, fetched and read. Nothing in it is run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from harness.platforms import JVM, Target, claim_in_name
+from harness.release.artifact import Artifact, Unpacked
+from harness.release.binary import Facts, promises_of, read_facts
+from harness.release.binary.claims import claimed_floor
+from harness.release.binary.promises import promised
+from harness.release.binary.reading import files_for, native_files
+from harness.release.sources import Release
+from harness.result import Check, recorded_in
+from harness.suite.load import Suite
+from harness.suite.model import Platform
+from harness.versions import fill_release, version_key
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    """One platform's file."""
+
+    platform: Platform  # with the suite's promises, if a suite lists it
+    asset: str  # its name in the release
+    artifact: Artifact | None = None  # None if it is missing or unusable, and `checks` then says why
+    facts: Facts | None = None
+    checks: list[Check] = []
+    programs: list[str] = []  # paths in an asset that no suite describes, the main one first
+    is_spare: bool = False  # no suite needs it: a library, or a twin for another Python or archive format
+    is_plain_package: bool = False  # it holds no native file, and only installing it can show anything
+
+    @property
+    def plain_name(self) -> str:
+        """Without the words that tell it from another file for the same platform."""
+        target = self.platform.target
+        return str(target._replace(suffix="musl" if target.suffix.startswith("musl") else ""))
+
+    @property
+    def kept_promises(self) -> Platform:
+        """Its platform with what the file needs today."""
+        if self.artifact and self.facts:
+            return promises_of(self.platform, self.artifact, self.facts)
+        return self.platform
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    source: str
+    tag: str | None
+    builds: list[Build]
+    checks: list[Check] = []  # about no one platform
+    is_discovered: bool = False  # not listed by a suite. Only then is the rest known
+    name: str = ""
+    package: Unpacked | None = None  # what users install, if it is a wheel or an npm package
+    passed_over: dict[str, str] = {}  # each file, and why
+    checksum_files: dict[str, list[str]] = {}  # for each asset, those that list it
+
+
+class NativeFile(NamedTuple):
+    """A build that could be read, and is what its name says."""
+
+    build: Build
+    artifact: Artifact
+    facts: Facts
+    release: Inventory
+
+    @property
+    def target(self) -> Target:
+        return self.build.platform.target
+
+    @property
+    def members(self) -> dict[str, Facts]:
+        """All that is native in it, for its platform."""
+        return files_for(self.target, native_files(self.artifact))
+
+    @property
+    def size(self) -> int:
+        return sum(facts.size for facts in self.members.values())
+
+    @property
+    def tagged_floor(self) -> str | None:
+        """The oldest glibc or macOS that its wheel's tag names."""
+        floors = [claimed_floor(claim) for claim in self.artifact.claims if claim.could_be(self.target)]
+        is_musl = self.build.plain_name.endswith("-musl")
+        return None if is_musl else min(filter(None, floors), key=version_key, default=None)
+
+
+def native_file(build: Build, release: Inventory) -> NativeFile | None:
+    if build.artifact is None or build.facts is None or build.platform.target == JVM:
+        return None
+    file = NativeFile(build, build.artifact, build.facts, release)
+    return file if build.artifact.binary_name in file.members else None
+
+
+def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]) -> Inventory:
+    """The files of the platforms that a suite lists."""
+    builds = []
+    for platform in platforms:
+        build = Build(platform=platform, asset=platform.asset)
+        errors: list[Check] = []
+        with recorded_in(errors, "download"):
+            plain = _plain_package(release, platform) if suite.table.install else None
+            artifact = plain or release.fetch(platform)
+            build = replace(build, asset=artifact.asset, artifact=artifact, is_plain_package=bool(plain))
+            build = replace(build, facts=read_facts(artifact))
+        builds.append(replace(build, checks=errors))
+    checks: list[Check] = []
+    with recorded_in(checks, "also"):
+        if also := release.check_also():
+            checks.append(also)
+    return Inventory(source=release.source, tag=release.tag, builds=builds, checks=checks)
+
+
+def _plain_package(release: Release, platform: Platform) -> Artifact | None:
+    """A package for any platform. One that names a platform, or has promises, must hold its program."""
+    if promised(platform) or platform.binary or platform.sha256 or claim_in_name(platform.asset).os:
+        return None
+    package = release.package(fill_release(platform.asset, release.tag))
+    if not package.packed or package.claims or native_files(package):
+        return None
+    name, member = min(package.files.items())
+    return Artifact(
+        **asdict(package), platform=platform.name, binary=package.root / name, binary_sha256=member.sha256
+    )
