@@ -98,15 +98,15 @@ def _count_findings(report: Report, fail_on: str | None) -> Check:
     spec = report.spec
     findings = report.findings
     if spec.is_sarif:
-        findings = [finding for finding in findings if not sarif.is_waived(finding.value)]
+        findings = [finding for finding in findings if not sarif.is_dismissed(finding.value)]
     counts = Counter(str(finding.severity) for finding in findings if not is_blank(finding.severity))
     highest_first = spec.severities[::-1] or sorted(counts)
     tally = [f"{counts[severity]:,} {severity}" for severity in highest_first]
     unrated = len(findings) - counts.total() if spec.severity else 0
     if unrated:
         tally.append(f"{unrated:,} without a severity")
-    if waived := len(report.findings) - len(findings):
-        tally.append(f"{waived:,} suppressed, absent or passed")
+    if dismissed := len(report.findings) - len(findings):
+        tally.append(f"{dismissed:,} suppressed, absent or passed")
     message = count(len(report.findings), "finding")
     if tally:
         message += f": {', '.join(tally)}"

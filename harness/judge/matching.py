@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from harness.judge.report import Finding, Report
-from harness.query import Query, same_value
+from harness.query import same_value
 from harness.suite.case import ExpectedFinding, Place
 
 FEW = 3
@@ -14,14 +13,14 @@ FEW = 3
 
 def pair_findings(expected: Sequence[ExpectedFinding], report: Report) -> dict[int, int]:
     """As many pairs as there can be: an expectation's index to a finding's."""
-    index = _Index(report)
+    index = _index(expected, report) if len(expected) > FEW else None  # for a few it costs more than it saves
     shared: dict[str, list[int]] = {}  # equal expectations get the same list
     candidates = []
     for wanted in expected:
         key = repr(wanted)
         if key not in shared:
-            # For a few expectations, an index costs more than it saves.
-            likely = index.likely(wanted) if len(expected) > FEW else range(len(report.findings))
+            listed = [index[feature] for feature in _features(wanted)] if index is not None else []
+            likely = min(listed, key=len, default=range(len(report.findings)))
             shared[key] = [number for number in likely if fits(wanted, report.findings[number], report)]
         candidates.append(shared[key])
     return largest_matching(candidates)
@@ -88,44 +87,31 @@ def _make_room(
 
 def _includes(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
     """A wanted place without a line stands for any lines of its file."""
-    return wanted <= places or wanted <= places | {Place(place.path, None) for place in places}
+    return wanted <= places or wanted <= _with_files(places)
+
+
+def _with_files(places: frozenset[Place]) -> frozenset[Place]:
+    return places | {Place(place.path, None) for place in places}
 
 
 def _within(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
     return all(place in wanted or Place(place.path, None) in wanted for place in places)
 
 
-class _Index:
+def _features(wanted: ExpectedFinding) -> list[Hashable]:
+    """Every finding that fits has each of these."""
+    fields = [(field, value) for field, value in wanted.where if isinstance(value, Hashable)]
+    return [*wanted.at_least, *(wanted.at or ()), *fields]
+
+
+def _index(expected: Sequence[ExpectedFinding], report: Report) -> defaultdict[Hashable, list[int]]:
     """Findings by place and by field, so that thousands of expectations need not try every one."""
-
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self._by_field: dict[Query, dict[Hashable, list[int]]] = {}
-
-    def likely(self, wanted: ExpectedFinding) -> Sequence[int]:
-        """The fewest findings among which all that fit must be."""
-        fewest: Sequence[int] = range(len(self._report.findings))
-        for place in wanted.at_least.union(wanted.at or ()):
-            fewest = min(fewest, self._by_place.get(place, ()), key=len)
-        for field, value in wanted.where:
-            if len(fewest) > FEW and isinstance(value, Hashable):
-                fewest = min(fewest, self._by_value(field).get(value, ()), key=len)
-        return fewest
-
-    @cached_property
-    def _by_place(self) -> dict[Place, list[int]]:
-        found = defaultdict(list)
-        for index, finding in enumerate(self._report.findings):
-            places = self._report.places(finding)
-            for place in places | {Place(place.path, None) for place in places}:
-                found[place].append(index)
-        return found
-
-    def _by_value(self, field: Query) -> dict[Hashable, list[int]]:
-        if field not in self._by_field:
-            found: dict[Hashable, list[int]] = defaultdict(list)
-            self._by_field[field] = found
-            for index, finding in enumerate(self._report.findings):
-                if isinstance(value := field.first(finding.value), Hashable):
-                    found[value].append(index)
-        return self._by_field[field]
+    fields = {field for wanted in expected for field, _ in wanted.where}
+    index: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for number, finding in enumerate(report.findings):
+        for place in _with_files(report.places(finding)):
+            index[place].append(number)
+        for field in fields:
+            if isinstance(value := field.first(finding.value), Hashable):
+                index[field, value].append(number)
+    return index

@@ -18,7 +18,7 @@ def expanded(log: Any, accepts_absolute: Callable[[str], bool]) -> Any:
     return log | {"runs": [_Run(run, accepts_absolute).expanded() for run in log["runs"]]}
 
 
-def is_waived(result: Any) -> bool:
+def is_dismissed(result: Any) -> bool:
     """It is suppressed (3.27.23), is gone since the baseline (3.27.24), or says that all is well (3.27.9)."""
     statuses = [_get(suppression, "status") for suppression in _items(result, "suppressions")]
     if statuses and all(status in (None, "accepted") for status in statuses):
@@ -30,7 +30,7 @@ class _Run:
     def __init__(self, run: Any, accepts_absolute: Callable[[str], bool]) -> None:
         self._run = run
         self._accepts_absolute = accepts_absolute
-        self._rules: dict[int, dict[str, Any]] = {}  # of each tool component, by id and by guid
+        self._named: dict[int, dict[str, Any]] = {}  # the items of a list, by name and by guid
 
     def expanded(self) -> Any:
         if not isinstance(_get(self._run, "results"), list):
@@ -70,28 +70,21 @@ class _Run:
         return _get(rule, "defaultConfiguration", "level") or "warning"
 
     def _rule(self, reference: Any) -> Any:
-        """The rule that a reference names (3.52)."""
-        component = self._component(_get(reference, "toolComponent"))
-        rules = _items(component, "rules")
-        if rule := _get(rules, _get(reference, "index")):
-            return rule
-        if id(component) not in self._rules:
-            self._rules[id(component)] = _by_id_and_guid(rules)
-        known = self._rules[id(component)]
-        name = str(_get(reference, "guid") or _get(reference, "id"))
-        return known.get(name) or known.get(name.rpartition("/")[0])  # an id may have one part more
-
-    def _component(self, reference: Any) -> Any:
-        """The extension that a reference names, or else the driver (3.54)."""
+        """The rule that a reference names (3.52), of an extension or else of the driver (3.54)."""
         extensions = _items(self._run, "tool", "extensions")
-        if component := _get(extensions, _get(reference, "index")):
-            return component
-        for component in extensions:
-            for key in ("guid", "name"):
-                wanted = _get(reference, key)
-                if wanted and wanted == _get(component, key):
-                    return component
-        return _get(self._run, "tool", "driver")
+        extension = self._referenced(extensions, _get(reference, "toolComponent"), "name")
+        rules = _items(extension or _get(self._run, "tool", "driver"), "rules")
+        general = {"id": str(_get(reference, "id")).rpartition("/")[0]}  # an id may have one part more
+        return self._referenced(rules, reference, "id") or self._referenced(rules, general, "id")
+
+    def _referenced(self, items: list[Any], reference: Any, name: str) -> Any:
+        """By its index, its guid or its `name`."""
+        if item := _get(items, _get(reference, "index")):
+            return item
+        if id(items) not in self._named:
+            self._named[id(items)] = _by_keys(items, name, "guid")
+        known = self._named[id(items)]
+        return known.get(str(_get(reference, "guid"))) or known.get(str(_get(reference, name)))
 
     def _location(self, location: Any) -> Any:
         artifact = _get(location, "physicalLocation", "artifactLocation")
@@ -119,12 +112,12 @@ class _Run:
         return uri
 
 
-def _by_id_and_guid(rules: list[Any]) -> dict[str, Any]:
+def _by_keys(items: list[Any], *keys: str) -> dict[str, Any]:
     known = {}
-    for rule in rules:
-        for key in ("id", "guid"):
-            if name := _get(rule, key):
-                known[str(name)] = rule
+    for item in items:
+        for key in keys:
+            if name := _get(item, key):
+                known[str(name)] = item
     return known
 
 
