@@ -1,5 +1,6 @@
 """`nox -l` lists the sessions. Plain `nox` runs lint, tests and smoke."""
 
+import os
 from pathlib import Path
 
 import nox
@@ -85,7 +86,9 @@ def audit(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the project's tests. Those that need Docker, qemu or Chromium skip without them."""
     install(session, "test")
-    session.run("pytest", "-m", "not wine", *(session.posargs or ["-n", "auto"]))
+    # Many tests wait for a clock or a download, so there are more workers than cores.
+    workers = ["-n", str((os.cpu_count() or 1) + 2), "--dist", "worksteal", "--durations", "20"]
+    session.run("pytest", "-m", "not wine", *(session.posargs or workers))
 
 
 @nox.session
@@ -94,7 +97,8 @@ def plugin(session: nox.Session, major: int) -> None:
     """Run the bundled suites through the pytest plugin. pytest 8 gets subtests from pytest-subtests."""
     install(session, "specimen")
     session.install(f"pytest=={major}.*", "hypothesis", "pytest-xdist")
-    session.run("pytest", "-q", "-n", "auto", "tests/test_pytest_plugin.py")
+    if major == 8:  # the tests session runs these on pytest 9
+        session.run("pytest", "-q", "tests/test_pytest_plugin.py")
     suites = map(str, SUITES)
     session.run("python", "-m", "specimen.stand_in", "pytest", "-q", "-n", "auto", *suites)
 

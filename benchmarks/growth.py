@@ -5,7 +5,7 @@ import random
 
 from benchmarks.timing import measure, run_once
 from benchmarks.workloads import RUN, Work, write_suite
-from tests.support.suites import RELEASE, REPORT, script_suite
+from testkit.suites import RELEASE, REPORT, script_suite
 
 LIMIT = 15
 RETENTION_LIMIT = 1.3

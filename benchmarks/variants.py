@@ -1,7 +1,7 @@
 """The memory of `run --variants` on a large report, beside that of a plain run."""
 
 from benchmarks.timing import NATIVE_SMOKE, Command, run_once
-from tests.support.suites import RELEASE, script_suite
+from testkit.suites import RELEASE, script_suite
 
 FINDINGS = 50_000
 LIMIT = 3

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.timing import NATIVE_SMOKE, Command
-from tests.support.suites import RELEASE, REPORT, SCHEMA, write_files
+from testkit.suites import RELEASE, REPORT, SCHEMA, write_files
 
 HERE = Path(__file__).parent
 JOBS = os.cpu_count()

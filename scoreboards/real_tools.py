@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.command import smoke, smoke_json
-from tests.support.conda import cached, install
-from tests.support.suites import write_files
+from testkit.command import smoke, smoke_json
+from testkit.conda import cached, install
+from testkit.suites import write_files
 
 RERUNS = 5
 FROM_CONDA = ["ripgrep=15.2.0", "shellcheck=0.11.0", "tokei=14.0.0", "esbuild=0.28.0", "typst=0.15.1"]

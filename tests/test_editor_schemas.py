@@ -5,9 +5,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from specimen.build import build
+from testkit.command import DOCSWATCHER, ROOT, smoke_json
+from testkit.suites import RELEASE
 from tests.editor_schemas import generate
-from tests.support.command import DOCSWATCHER, ROOT, smoke_json
-from tests.support.suites import RELEASE
 
 
 def validator(name):

@@ -8,7 +8,7 @@ import pytest
 
 from harness.result import load_result
 from harness.suite.load import load_suite
-from tests.support.command import ROOT, smoke
+from testkit.command import ROOT, smoke
 
 STORED = ROOT / "tests" / "formats" / "1"
 

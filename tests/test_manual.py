@@ -12,9 +12,9 @@ from harness.suite import model
 from harness.suite.load import load_suite
 from harness.suite.variants import VARIANTS
 from specimen.build import build
-from tests.support.command import ROOT, smoke_json
+from testkit.command import ROOT, smoke_json
+from testkit.suites import HERE, ONE_PLACE, SCHEMA, script_suite, specimen_suite, write_files
 from tests.support.manual import blocks, follow
-from tests.support.suites import HERE, ONE_PLACE, SCHEMA, script_suite, specimen_suite, write_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -94,5 +94,5 @@ def test_a_new_check_is_one_row(tmp_path):
     registry.write_text(registry.read_text().replace("RULES = (\n", f"{function}\nRULES = (\n{row}"))
     skipping = {"one/case.toml": "", "two/case.toml": 'skip = { nul = "it prints paths" }'}
     script_suite(tmp_path / "suite", r"printf 'a\0'", skipping)
-    done = smoke_json("run", "suite", cwd=tmp_path).expect(1, "nul: stdout holds a NUL byte")
+    done = smoke_json("run", "suite", cwd=tmp_path, cold=True).expect(1, "nul: stdout holds a NUL byte")
     assert done.verdicts() == {"one": "fail", "two": "pass"}

@@ -4,8 +4,8 @@ import sys
 from xml.etree import ElementTree
 
 from specimen.build import build
-from tests.support.command import DOCSWATCHER, Done
-from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, specimen_suite, write_files
+from testkit.command import DOCSWATCHER, Done
+from testkit.suites import ONE_PLACE, RELEASE, REPORT, RUN, specimen_suite, write_files
 
 
 def run_pytest(folder, *arguments, **variables):
@@ -15,6 +15,8 @@ def run_pytest(folder, *arguments, **variables):
         "pytest",
         "-p",
         "no:cacheprovider",
+        "-p",
+        "no:hypothesispytest",
         "-c",
         os.devnull,
         "--rootdir",

@@ -9,8 +9,8 @@ from scoreboards.escapes import board
 from scoreboards.escapes.kinds import KINDS
 from scoreboards.escapes.page import PAGE, write_part
 from scoreboards.escapes.trial import score
-from tests.support.docker_engine import ENGINE_VARIABLE, private_engine, why_no_engine
-from tests.support.suites import HERE
+from testkit.docker_engine import ENGINE_VARIABLE, private_engine, why_no_engine
+from testkit.suites import HERE
 
 
 def main():

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from specimen.build import TARGETS, build
-from tests.support import conda
+from testkit import conda
 
 GO_SOURCES = Path(__file__).resolve().parent / "go"
 ZIG = [sys.executable, "-m", "ziglang", "cc", "-target", TARGETS["linux-x64"]]

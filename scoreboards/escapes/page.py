@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.command import ROOT
+from testkit.command import ROOT
 
 PAGE = ROOT / "docs" / "escapes.md"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from scoreboards.escapes.page import PAGE, write_part
 from scoreboards.escapes.published import FRESH, KNOWN, Defect
 from scoreboards.escapes.published_trial import Trial
-from tests.support.suites import HERE
+from testkit.suites import HERE
 
 HEADING = (
     "| Release | Defect | native-smoke | Healthy twin | `--version` | auditwheel |\n|---|---|---|---|---|---|"

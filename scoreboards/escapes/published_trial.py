@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.suites import write_files
+from testkit.suites import write_files
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 WHEEL_TAGS = {"linux-x64": "x86_64", "linux-arm64": "aarch64"}

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from specimen.release_server import ReleaseServer
-from tests.support.command import CLOSURE, ROOT
-from tests.support.suites import ONE_PLACE, REPORT, RUN, SCHEMA, write_files
+from testkit.command import CLOSURE, ROOT
+from testkit.suites import ONE_PLACE, REPORT, RUN, SCHEMA, write_files
 
 TAG = "v0.3.1"
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import trustme
 
-from tests.support.suites import ONE_PLACE
+from testkit.suites import ONE_PLACE
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class SetUp:
     promise: str = ""  # goes into the platform's table
     settings: str = ""  # ends smoke.toml
     cases: Callable = lambda: nullcontext({})  # a context that gives files, while what they need is up
-    image: str | None = None  # a kind of tests.support.images
+    image: str | None = None  # a kind of testkit.images
     pins_baseline: bool = False
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from scoreboards.escapes.kinds import Kind
 from scoreboards.escapes.setups import SetUp
-from tests.support import conda
-from tests.support.command import smoke
-from tests.support.images import image
-from tests.support.suites import HERE, write_files
+from testkit import conda
+from testkit.command import smoke
+from testkit.images import image
+from testkit.suites import HERE, write_files
 
 BASELINES = ("test_exit_code", "test_schema")
 
@@ -88,7 +88,7 @@ def _judge_both(result, setup, healthy, broken, variables):
 
 def _call(release, command, suite, variables):
     with release.published() as source:
-        return smoke(command[0], suite, *command[1:], env=source | variables)
+        return smoke(command[0], suite, *command[1:], env=source | variables, cold=True)
 
 
 def _run_baselines(result, healthy, broken):

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.support.command import smoke
-from tests.support.suites import RELEASE, script_suite, specimen_suite
+from testkit.command import smoke
+from testkit.suites import RELEASE, script_suite, specimen_suite
 
 
 @pytest.mark.parametrize("command", ["run", "inspect", "audit", "sabotage"])

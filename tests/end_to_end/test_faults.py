@@ -1,7 +1,7 @@
 """The bundled DocsWatcher suite on the specimen, downloaded over HTTP. tests/released has each fault."""
 
 from specimen.stand_in import stand_in
-from tests.support.command import DOCSWATCHER, smoke_json
+from testkit.command import DOCSWATCHER, smoke_json
 
 
 def run_release(fault):

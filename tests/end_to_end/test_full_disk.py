@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from tests.support.command import Done
-from tests.support.services import need
-from tests.support.suites import script_suite
+from testkit.command import Done
+from testkit.services import need
+from testkit.suites import script_suite
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 

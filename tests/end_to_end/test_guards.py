@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.command import smoke
+from testkit.command import smoke
+from testkit.suites import RELEASE, REPORT, script_suite, write_files
 from tests.support.judging import APP, finding, location
-from tests.support.suites import RELEASE, REPORT, script_suite, write_files
 
 CASE = {"one/case.toml": "", "one/repo/app.py": APP}
 WITH_SCHEMA = {

@@ -9,9 +9,9 @@ import venv
 import pytest
 
 from specimen.build import build
+from testkit.command import ROOT, Done
+from testkit.suites import HERE, write_files
 from tests.graalvm.auditing import jar_of
-from tests.support.command import ROOT, Done
-from tests.support.suites import HERE, write_files
 
 pytestmark = pytest.mark.registry
 TOOL = """#!/bin/sh

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.command import smoke, smoke_json
-from tests.support.suites import (
+from testkit.command import smoke, smoke_json
+from testkit.suites import (
     HERE,
     ONE_PLACE,
     RELEASE,

@@ -6,11 +6,11 @@ from shutil import which
 
 import pytest
 
-from tests.support.command import CLOSURE, ROOT, ZIZMOR, smoke, smoke_json
-from tests.support.java import modern_java
+from testkit.command import CLOSURE, ROOT, ZIZMOR, smoke, smoke_json
+from testkit.java import modern_java
+from testkit.services import need
+from testkit.suites import HERE
 from tests.support.manual import blocks
-from tests.support.services import need
-from tests.support.suites import HERE
 
 pytestmark = pytest.mark.registry
 (_, README_TABLE), (_, README_FAILURE) = blocks("README.md", "text")
@@ -65,8 +65,12 @@ def test_the_arm64_binary_passes_a_case_under_emulation(suite, case):
 
 
 @pytest.mark.usefixtures("on_linux_x64")
-def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else():
-    done = smoke_json("parity", CLOSURE, env={"PATH": f"{modern_java()}{os.pathsep}{os.environ['PATH']}"})
+def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else(tmp_path):
+    # On runs this short, the optimising compiler would take most of the time.
+    java = tmp_path / "java"
+    java.write_text(f'#!/bin/sh\nexec "{modern_java()}/java" -XX:TieredStopAtLevel=1 -XX:+UseSerialGC "$@"\n')
+    java.chmod(0o755)
+    done = smoke_json("parity", CLOSURE, env={"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"})
     done.expect(1, "newBuilder", "no agreement with the reference in 3 of 11 cases")
     assert {name: verdict for name, verdict in done.verdicts().items() if verdict != "pass"} == {
         "conformance": "fail",

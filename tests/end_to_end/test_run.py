@@ -16,9 +16,9 @@ import pytest
 from specimen.build import build
 from specimen.release_server import ReleaseServer
 from specimen.stand_in import REPOSITORY, TAG, asset_name, stand_in
-from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.services import need
-from tests.support.suites import (
+from testkit.command import DOCSWATCHER, smoke, smoke_json
+from testkit.services import need
+from testkit.suites import (
     HERE,
     ONE_PLACE,
     RELEASE,

@@ -5,8 +5,8 @@ import base64
 import pytest
 
 from harness.tree import read_tree
-from tests.support.command import smoke
-from tests.support.suites import RELEASE, script_suite, write_files
+from testkit.command import smoke
+from testkit.suites import RELEASE, script_suite, write_files
 
 SECRET = 'Zq8x/W3vK"7mPd+Lr5Yt2Nc9Hb4Jf6Gs1Ae0UoXiQw'
 SUITE = RELEASE + '[run]\npass_env = ["TOKEN", "LEVEL"]\n'

@@ -5,11 +5,11 @@ from shutil import which
 import pytest
 
 from specimen.build import TARGETS, build
-from tests.support.command import smoke, smoke_json
-from tests.support.docker_engine import docker_host  # noqa: F401
-from tests.support.images import image
-from tests.support.services import need
-from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, write_files
+from testkit.command import smoke, smoke_json
+from testkit.docker_engine import docker_host  # noqa: F401
+from testkit.images import image
+from testkit.services import need
+from testkit.suites import HERE, ONE_PLACE, RELEASE, script_suite, write_files
 
 TOOL = """
     case $1 in

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import yaml
 
+from testkit.command import ROOT
 from tests.released.recorder import RECORDED, Recorder
 from tests.released.scenarios import SCENARIOS
-from tests.support.command import ROOT
 
 
 def play(scenario, code):

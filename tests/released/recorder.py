@@ -15,7 +15,7 @@ import tomlkit
 
 from specimen.build import build
 from specimen.release_server import ReleaseServer
-from tests.support.command import Done, smoke
+from testkit.command import Done, smoke
 
 HERE = Path(__file__).resolve().parent
 RECORDED = HERE / "recorded"

@@ -7,7 +7,7 @@ import pytest
 from scoreboards.escapes.published import Defect, Tool
 from scoreboards.escapes.published_board import score
 from scoreboards.escapes.published_trial import Trial
-from tests.support.suites import write_files
+from testkit.suites import write_files
 
 # Gives the one check that the release is named for, as VERDICT.MESSAGE.
 HARNESS = """

@@ -7,7 +7,7 @@ import pytest
 from scoreboards.escapes import board
 from scoreboards.escapes.kinds import KINDS
 from scoreboards.escapes.trial import score
-from tests.support.suites import HERE
+from testkit.suites import HERE
 
 pytestmark = pytest.mark.skipif(HERE != "linux-x64", reason="the scoreboard runs on Linux x64")
 BAD_SIGNATURE = KINDS[17]  # it is only inspected, which is quick

@@ -5,7 +5,7 @@ import json
 from harness.judge.attempt import judge
 from harness.judge.observation import Observation
 from harness.pipeline import read_suite
-from tests.support.suites import RELEASE, REPORT, write_files
+from testkit.suites import RELEASE, REPORT, write_files
 
 APP = 'import os\nMODEL = "old"\n\nprint(MODEL)\n'
 REPO = "/scratch/repo"

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from tests.support.command import ROOT
+from testkit.command import ROOT
 
 
 def blocks(page, *kinds):

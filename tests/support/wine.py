@@ -15,8 +15,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.support import conda
-from tests.support.services import need
+from testkit import conda
+from testkit.services import need
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHON = "3.11"

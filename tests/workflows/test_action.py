@@ -12,8 +12,8 @@ import yaml
 from action.main import arguments_from, token_variable
 from specimen.build import build
 from specimen.release_server import ReleaseServer
-from tests.support.command import ROOT, Done
-from tests.support.suites import HERE, specimen_suite, write_files
+from testkit.command import ROOT, Done
+from testkit.suites import HERE, specimen_suite, write_files
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_bytes())
 [STEP] = [step for step in ACTION["runs"]["steps"] if "run" in step]
@@ -33,6 +33,7 @@ def use_action(workspace, inputs, env=None, python=sys.executable):
         "GITHUB_OUTPUT": str(output),
         "GITHUB_STEP_SUMMARY": str(workspace / "summary"),
         "GITHUB_WORKSPACE": str(workspace),
+        "PIP_COMPILE": "false",  # most of what is installed is never imported
         "RUNNER_TEMP": str(workspace / "runner temp"),
     }
     ran = subprocess.run(

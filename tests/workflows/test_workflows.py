@@ -10,11 +10,11 @@ import yaml
 
 from harness.ci.workflow import workflow_text
 from harness.suite.load import load_suite
-from tests.support import conda
-from tests.support.command import ROOT
-from tests.support.services import need
-from tests.support.suites import RELEASE as RELEASE_TABLE
-from tests.support.suites import write_files
+from testkit import conda
+from testkit.command import ROOT
+from testkit.services import need
+from testkit.suites import RELEASE as RELEASE_TABLE
+from testkit.suites import write_files
 
 WORKFLOWS = [*sorted(ROOT.glob(".github/workflows/*.yml")), *sorted(ROOT.glob("docs/workflows/*.yml"))]
 RELEASE = yaml.safe_load((ROOT / "docs/workflows/release.yml").read_bytes())

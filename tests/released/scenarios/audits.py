@@ -7,8 +7,8 @@ from pathlib import Path
 
 from specimen.build import build
 from specimen.packages import zip_of
-from tests.support.conda import cached
-from tests.support.java import jdk, library
+from testkit.conda import cached
+from testkit.java import jdk, library
 
 MAIN = Path(__file__).parents[1] / "Main.java"
 

@@ -7,7 +7,7 @@ import tomllib
 
 from specimen.build import build
 from specimen.packages import zip_of
-from tests.support.services import need
+from testkit.services import need
 
 # It prints $OUT and $ERR, and then does what its argument says.
 PUPPET = '#!/bin/sh\nprintf %s "$OUT"; printf %s "$ERR" >&2; eval "$1"\n'
