@@ -1,8 +1,4 @@
-"""The one pipeline, behind every command and the pytest plugin.
-
-select, resolve, fetch, inspect | open | execute, judge, excuse | summarise
-`Pipeline(...)`                  | `open` | `run_cases`           | `summarise`
-"""
+"""From a suite to a result. `Pipeline` runs cases, for every command and the pytest plugin."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -137,12 +133,11 @@ def with_audit(
     from harness.graalvm.audit import audit_release
 
     jar = release.fetch(choose_platform(suite, [suite.platforms["jvm"]], release.tag)).binary
-    natives = take_inventory(
-        suite, release, [platform for platform in platforms if platform.name != "jvm"]
-    ).builds
+    natives = [platform for platform in platforms if platform.name != "jvm"]
     if not natives:
         raise NoVerdict(f"by their releases filters, none of the native platforms is in {release.tag}")
-    images = [(entry_for(build), build.artifact.binary if build.artifact else None) for build in natives]
+    builds = take_inventory(suite, release, natives).builds
+    images = [(entry_for(build), build.artifact.binary if build.artifact else None) for build in builds]
     records, checks = audit_release(suite, release.tag, jar, images, settings)
     for record in records:
         result = with_file(result, record)

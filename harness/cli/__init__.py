@@ -15,9 +15,9 @@ from harness.redaction import without_logins
 INTERRUPTED = 130
 # Under each heading of --help, the commands with their modules. One is imported only when it is called.
 _GROUPS = {
-    "Start here": {"inspect": "inspect", "run": "run", "explore": "explore", "init": "init"},
+    "Start here": {"inspect": "inspect", "run": "run", "explore": "explore", "init": "record"},
     "Keep a suite": {"add": "record", "accept": "record", "coverage": "probes", "sabotage": "probes"},
-    "Gate a release": {"matrix": "ci", "gate": "ci", "check-report": "check_report"},
+    "Gate a release": {"matrix": "ci", "gate": "ci", "check-report": "ci"},
     "Compare builds": {"parity": "probes", "audit": "audit"},
     "Follow releases": dict.fromkeys(["baseline", "history", "bisect", "canary"], "history"),
 }

@@ -1,4 +1,4 @@
-"""`add` and `accept`."""
+"""`init`, `add` and `accept`."""
 
 from pathlib import Path
 from textwrap import indent
@@ -12,11 +12,37 @@ from harness.output.summary import explain_check
 from harness.pipeline import read_suite
 from harness.record.accept import Review, review, take_over
 from harness.record.case_file import hidden_from_git
+from harness.record.draft import SUITE_FILE, FirstCall
+from harness.record.init import init_suite
 from harness.record.inputs import read_stdin
 from harness.record.new_case import add_case
+from harness.record.project_files import workflow_path, write_workflow
 from harness.record.promises import review_promises
 from harness.suite.selection import Options
 from harness.text import count
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("--release", metavar="TAG", help="The release to record. Default: the newest.")
+@click.option("--workflow", is_flag=True, help="Also write a GitHub workflow. With no TARGET, only that.")
+@options.first_call
+def init(target: str | None, workflow: bool, **flags: Any) -> int:
+    """Write a first suite into the current folder.
+
+    TARGET is pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.
+
+    Runs it with ARGS in a copy of DIR, with what is piped in. In ARGS, {repo} is that copy and {report} a
+    file for the report. With no ARGS, the cases are its version and its help.
+    """
+    if target is None and not (workflow and Path(SUITE_FILE).is_file()):
+        raise click.UsageError("Missing argument 'TARGET'.")
+    path = workflow_path() if workflow else None  # if it exists, say so before the work
+    if target:
+        say("\n".join(init_suite(FirstCall(target=target, stdin=read_stdin(), **flags), TerminalProgress())))
+    if path:
+        say("\n".join(write_workflow(path)))
+    return 0
 
 
 @click.command()
