@@ -94,6 +94,10 @@ class Process(ABC):
                     if over.wait(still):
                         break
                 resume()
+                # SIGCONT can miss a child that is being forked. On Windows, one resume too many would wake
+                # a thread that the program itself has suspended.
+                while os.name != "nt" and not over.wait(WAIT_SLICE):
+                    resume()
 
         with suppress(OSError):
             stop()  # or a quick program would be gone before the thread is up

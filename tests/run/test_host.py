@@ -13,6 +13,7 @@ import pytest
 from harness.errors import NoVerdict
 from harness.run import posix
 from harness.run.launch import Invocation
+from harness.suite.restraints import Slowdown
 from harness.tree import Entry
 from specimen.build import build
 from tests.run.running import ROOT, eventually, has_died, program, run, run_once, runner_for, script, sh
@@ -114,6 +115,22 @@ def test_a_timeout_kills_the_tree(shell):
     seen = sh(shell, "sleep 600 & echo $!; exec >&- 2>&-; wait", timeout=1)
     assert seen.timed_out == 1
     assert has_died(seen.stdout)
+
+
+def test_a_child_that_missed_the_end_of_a_pause_goes_on(shell, monkeypatch, tmp_path):
+    """The kernel loses that signal only now and then, so here the child stops itself after it was sent."""
+    killpg, sent, resumed = os.killpg, [], tmp_path / "resumed"
+
+    def send(group, number):
+        killpg(group, number)
+        sent.append(number)
+        if sent.count(signal.SIGCONT) == 2:  # one starts the run, and one ends the pause
+            resumed.touch()
+
+    monkeypatch.setattr(os, "killpg", send)
+    text = f"until [ -e {resumed} ]; do sleep 0.01; done; sh -c 'kill -STOP $$'; echo done"
+    seen = sh(shell, text, timeout=10, slowdown=Slowdown(pauses=((0, 0),)))
+    assert (seen.timed_out, seen.stdout) == (None, b"done\n")
 
 
 def test_a_bystander_survives(shell, tmp_path):
