@@ -12,8 +12,8 @@ from harness.errors import NoVerdict, SuiteError
 from harness.files import hash_file
 from harness.graalvm.classpath import ClassPath, open_class_path, project_of
 from harness.graalvm.gap import Gap, advise, describe, entries_for
-from harness.graalvm.image import Image, read_image
-from harness.graalvm.metadata import FIRST_MODERN_JAVA, Build, save_entries
+from harness.graalvm.image import NativeImage, read_image
+from harness.graalvm.metadata import FIRST_MODERN_JAVA, NativeBuild, save_entries
 from harness.graalvm.pairing import differences
 from harness.graalvm.rules import find_gaps
 from harness.result import ArtifactResult, Check, Result, Verdict, recorded_in, verdict_of
@@ -79,7 +79,7 @@ def audit_release(
 
 def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, settings: Settings) -> _Audited:
     image = _image_of(path, binary) if binary else None
-    build = Build(path, image, settings.metadata, settings.java)
+    build = NativeBuild(path, image, settings.metadata, settings.java)
     gaps: list[Gap] = []
     left: list[Gap] = []
     for gap in find_gaps(build):
@@ -100,7 +100,7 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     return _Audited(record, gaps, build.form, _notes(build, settings, gaps, left))
 
 
-def _image_of(path: ClassPath, binary: Path) -> Image:
+def _image_of(path: ClassPath, binary: Path) -> NativeImage:
     try:
         image = read_image(binary)
     except SuiteError as error:  # in a suite, the other files still get their verdicts
@@ -113,7 +113,7 @@ def _image_of(path: ClassPath, binary: Path) -> Image:
     return image
 
 
-def _stored(gap: Gap, build: Build) -> dict[str, Any]:
+def _stored(gap: Gap, build: NativeBuild) -> dict[str, Any]:
     places = entries_for([gap], build.form)
     entries = [{"file": file, "under": keys, "add": items} for (file, *keys), items in places.items()]
     return {
@@ -125,7 +125,7 @@ def _stored(gap: Gap, build: Build) -> dict[str, Any]:
     }
 
 
-def _notes(build: Build, settings: Settings, gaps: list[Gap], left: list[Gap]) -> list[Check]:
+def _notes(build: NativeBuild, settings: Settings, gaps: list[Gap], left: list[Gap]) -> list[Check]:
     """What the verdict leaves out, or takes on trust."""
     notes = []
     if left:

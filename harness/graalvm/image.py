@@ -38,7 +38,7 @@ _Lists = dict[tuple[int, str], list[str]]  # by its start and kind, the classes 
 
 
 @dataclass
-class Image:
+class NativeImage:
     """Types are written as in metadata, `a.B$C[]`. A member is `name`, `name(int,a.B)` or `<init>()`."""
 
     classes: set[str]
@@ -68,7 +68,7 @@ class Image:
         return len(content).to_bytes(4, "little") + content in self.heap
 
 
-def read_image(path: Path) -> Image:
+def read_image(path: Path) -> NativeImage:
     try:
         image = read_heap(heap_section(path))
     except UnknownLayout as unknown:
@@ -80,14 +80,14 @@ def read_image(path: Path) -> Image:
     return image
 
 
-def read_heap(data: bytes) -> Image:
+def read_heap(data: bytes) -> NativeImage:
     heap = Heap(data)
     names = heap.class_named
     encodings = [name for name in names if name.startswith(_CORE) and name.endswith(_ENCODINGS)]
     charsets = [name for name in names if name.rpartition(".")[0] in _CHARSETS and "$" not in name]
     found = heap.instances([_MAP, _CODE_INFO, _PROXY_KEY, *encodings, *charsets])
 
-    image = Image({type_name(name) for name in names}, heap=data)
+    image = NativeImage({type_name(name) for name in names}, heap=data)
     tables = _code_tables(heap, found[_CODE_INFO])
     image.method_names = set(tables.names)
     if encodings:
@@ -170,7 +170,7 @@ class _Dialect(NamedTuple):
 _DIALECTS = [_Dialect(age < 4, age < 3, age < 2, age < 1) for age in range(5)]
 
 
-def _read_members(heap: Heap, image: Image, tables: _Tables, candidates: list[int]) -> None:
+def _read_members(heap: Heap, image: NativeImage, tables: _Tables, candidates: list[int]) -> None:
     """No image states its format, so the one that decodes every list without a fault is taken."""
     for candidate in candidates[:8]:
         arrays = [bytes(heap.content(array)) for kind, array in heap.fields(candidate) if kind == BYTES]
@@ -368,7 +368,7 @@ def _reflected(heap: Heap, found: int) -> tuple[str, bool]:
     return f"{name}({','.join(parameters[:255])})", any("Accessor" in kind for kind, _ in heap.fields(found))
 
 
-def _read_members_of_22_0(heap: Heap, image: Image) -> None:
+def _read_members_of_22_0(heap: Heap, image: NativeImage) -> None:
     """22.0 encodes nothing: each class leads to arrays of its members."""
     arrays = {f"[L{kind};" for kind in _KINDS}
     records = heap.linked(heap.class_named, _CORE + "hub.DynamicHub$ReflectionData")
@@ -383,7 +383,7 @@ def _read_members_of_22_0(heap: Heap, image: Image) -> None:
     image.listed = image.members
 
 
-def _read_maps(heap: Heap, image: Image, maps: list[int]) -> None:
+def _read_maps(heap: Heap, image: NativeImage, maps: list[int]) -> None:
     """A map's owner may not be in the heap, so the maps that matter are known by their entries."""
     for array in {heap.field(one, OBJECTS) for one in maps}:
         entries = heap.elements(array)
@@ -429,7 +429,7 @@ def _contents(heap: Heap, found: int, depth: int) -> list[memoryview]:
     return contents
 
 
-def _read_charsets(heap: Heap, image: Image, owner: str, candidates: list[int]) -> None:
+def _read_charsets(heap: Heap, image: NativeImage, owner: str, candidates: list[int]) -> None:
     for candidate in candidates:
         fields = heap.fields(candidate)
         kinds = [kind for kind, _ in fields]

@@ -18,7 +18,7 @@ from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
 from harness.graalvm.classfile import PUBLIC, ClassFile, ClassMember, is_platform_class, type_name
 from harness.graalvm.classpath import ClassPath, File, folder_files, project_of
-from harness.graalvm.image import Image
+from harness.graalvm.image import NativeImage
 from harness.graalvm.libraries import libraries
 from harness.text import saved_text
 
@@ -102,9 +102,9 @@ class _Sections(Struct):
     bundles: list[_Named] = []
 
 
-class Build:
+class NativeBuild:
     def __init__(
-        self, path: ClassPath, image: Image | None, folders: Sequence[Path], java: int | None
+        self, path: ClassPath, image: NativeImage | None, folders: Sequence[Path], java: int | None
     ) -> None:
         """An image's own tables replace the jar's metadata. That of `folders` adds to either."""
         self.path, self.image = path, image
@@ -113,7 +113,7 @@ class Build:
         self.finds_services = True
         self.files_read: dict[File, str] = {}  # and the kind of each
         self.strays: list[str] = []  # files that GraalVM reads only if a flag names them
-        given = image or Image(set())
+        given = image or NativeImage(set())
         self._members = {name: set(keys) for name, keys in given.members.items()}
         self._by_name = set(given.by_name)
         self._proxies = list(given.proxies)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.graalvm.classfile import is_platform_class
 from harness.graalvm.classpath import MAX_FILE, ClassPath
-from harness.graalvm.image import Image
+from harness.graalvm.image import NativeImage
 from harness.text import decoded
 
 _GENERATED = ("$$", "$Proxy", "[]", "/", ".Target_")  # in the names of classes that a build makes
@@ -14,7 +14,7 @@ _VERSION = re.compile(r"(?a)([ -~]{0,40}?)(\d+\.\d+\.\d+|20\d{6})([ -~]{0,20})")
 _OF_ONE_BUILD = re.compile(r"(?i)^\s*#|\d:\d\d|time|date|host|user|built|\bos\b|java|jdk")
 
 
-def differences(path: ClassPath, image: Image) -> Iterator[str]:
+def differences(path: ClassPath, image: NativeImage) -> Iterator[str]:
     """What shows that they are of different builds, the plainest first."""
     if not path.application & image.classes:
         yield "the image holds none of the application's classes"
@@ -44,7 +44,7 @@ def _same_text(content: bytes, others: list[memoryview]) -> bool:
     return any(lines(content) == lines(bytes(other)) for other in others)
 
 
-def _other_versions(path: ClassPath, image: Image) -> Iterator[str]:
+def _other_versions(path: ClassPath, image: NativeImage) -> Iterator[str]:
     """Two releases may differ in little but the version that they print."""
     texts = set()
     for name in path.application & image.classes:

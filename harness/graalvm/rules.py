@@ -20,7 +20,7 @@ from harness.graalvm.classfile import (
 from harness.graalvm.flow import Flow, Origin
 from harness.graalvm.gap import Gap, lacking
 from harness.graalvm.libraries import libraries
-from harness.graalvm.metadata import Build, resource_entry, type_entry
+from harness.graalvm.metadata import NativeBuild, resource_entry, type_entry
 from harness.graalvm.serializers import serializer_gaps
 from harness.text import count, some
 
@@ -49,7 +49,7 @@ def _is_constant(value: Value) -> bool:
     return value.text is not None and HOLE not in value.text
 
 
-def protobuf_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def protobuf_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     """Text, JSON and descriptors reach a message by reflection. Its binary form does not."""
     path = build.path
     bases = [name for name in path.users if name.endswith(_MESSAGES)]
@@ -89,7 +89,7 @@ def _protobuf_fields(message: ClassFile) -> dict[str, ClassMember]:
     return {name: getter for name, getter in found.items() if getter.type.name != "java.util.Map"}
 
 
-def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[ClassMember]:
+def _protobuf_missing(build: NativeBuild, kind: ClassFile, *, whole: bool) -> list[ClassMember]:
     """What a field's type must have for its owner to be reflected on, or all that it needs itself."""
     if build.path.extends(kind.name, ".ProtocolMessageEnum"):
         marks = ("EnumValueDescriptor)", "getValueDescriptor(")
@@ -107,7 +107,7 @@ def _protobuf_missing(build: Build, kind: ClassFile, *, whole: bool) -> list[Cla
     return [member for member in wanted if not build.has(member)]
 
 
-def _protobuf_closure(build: Build, first: ClassFile) -> list[str]:
+def _protobuf_closure(build: NativeBuild, first: ClassFile) -> list[str]:
     """Once a message is registered, the types of its fields are asked for in turn."""
     names, seen, queue = [], {first}, deque([first])
     while queue:
@@ -120,7 +120,7 @@ def _protobuf_closure(build: Build, first: ClassFile) -> list[str]:
     return names
 
 
-def resource_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def resource_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     owners = build.path.with_subtypes([*_CLASS_LOADERS, "java.lang.Module"])
     loaders: dict[ClassFile, ClassMember] = {}  # each class that loads, by itself or through a helper
     folded = set()
@@ -158,7 +158,7 @@ def _resource_names(loader: ClassFile, text: str) -> list[str]:
     return [posixpath.join(posixpath.dirname(loader.name.replace(".", "/")), text), text]
 
 
-def _user_of_text(build: Build, flow: Flow, owner: ClassFile, text: str) -> ClassMember | None:
+def _user_of_text(build: NativeBuild, flow: Flow, owner: ClassFile, text: str) -> ClassMember | None:
     for method in owner.methods:
         is_live = method.name == "<clinit>" or build.is_live(owner, method.name)
         if is_live and text in flow.body(method).texts:
@@ -166,7 +166,7 @@ def _user_of_text(build: Build, flow: Flow, owner: ClassFile, text: str) -> Clas
     return None
 
 
-def _resource_family(build: Build, method: ClassMember, text: str) -> Iterator[Gap]:
+def _resource_family(build: NativeBuild, method: ClassMember, text: str) -> Iterator[Gap]:
     """`"/rules/" + name + ".json"`, where the build has none of the files that it could name."""
     for name in _resource_names(method.owner, text):
         pieces = re.split(f"{HOLE}+", name)
@@ -187,7 +187,7 @@ def _resource_family(build: Build, method: ClassMember, text: str) -> Iterator[G
             )
 
 
-def option_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def option_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     for parser in libraries().option_parsers:
         ending = parser.prefix + parser.engine
         for engine in [name for name in build.path.users if name.endswith(ending) and build.holds(name)]:
@@ -199,7 +199,7 @@ def option_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                     yield from _options_of(build, found, parser.name, marks)
 
 
-def _options_of(build: Build, found: ClassFile, parser: str, marks: set[str]) -> Iterator[Gap]:
+def _options_of(build: NativeBuild, found: ClassFile, parser: str, marks: set[str]) -> Iterator[Gap]:
     wanted: dict[ClassFile, list[ClassMember]] = {}
     holders: list[ClassFile | ClassMember] = [found, *found.fields, *found.methods]
     for holder in holders:
@@ -227,7 +227,7 @@ def _options_of(build: Build, found: ClassFile, parser: str, marks: set[str]) ->
         )
 
 
-def class_name_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def class_name_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     """Classes that are loaded by a name which GraalVM cannot see at the call."""
     owners = build.path.with_subtypes(_CLASS_LOADERS)
     loaders: dict[ClassFile, ClassMember] = {}
@@ -281,11 +281,11 @@ def _can_be_made(found: ClassFile) -> bool:
     return bool(is_concrete) and any(constructor.flags & PUBLIC for constructor in found.constructors)
 
 
-def _can_be_loaded(build: Build, found: ClassFile) -> bool:
+def _can_be_loaded(build: NativeBuild, found: ClassFile) -> bool:
     return build.finds_by_name(found.name) and any(map(build.has, found.constructors))
 
 
-def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def service_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     if not build.image and build.finds_services:  # GraalVM registers providers, unless it is told not to
         return
     for call in flow.calls(["java.util.ServiceLoader"], ["load"]):
@@ -306,7 +306,7 @@ def service_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                 )
 
 
-def proxy_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def proxy_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     for call in flow.calls(["java.lang.reflect.Proxy"], ["newProxyInstance"]):
         parts = call.args[1].parts if len(call.args) == 3 else []
         if len(parts) != 1 or parts[0].literal:  # GraalVM reads an array of constants by itself
@@ -325,7 +325,7 @@ def proxy_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                 )
 
 
-def bundle_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def bundle_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     for call in flow.calls(["java.util.ResourceBundle"], ["getBundle"]):
         for value, method in _origins(flow, call, call.args[0]) if call.args else []:
             name = value.text or ""
@@ -343,7 +343,7 @@ def bundle_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
                 )
 
 
-def charset_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def charset_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     if (charsets := build.charsets) is None:
         return
     known = set(map(_charset, charsets))
@@ -384,7 +384,7 @@ def _charset(name: str) -> str:
         return name.lower()
 
 
-RULES: list[Callable[[Build, Flow], Iterator[Gap]]] = [
+RULES: list[Callable[[NativeBuild, Flow], Iterator[Gap]]] = [
     serializer_gaps,
     protobuf_gaps,
     resource_gaps,
@@ -397,7 +397,7 @@ RULES: list[Callable[[Build, Flow], Iterator[Gap]]] = [
 ]
 
 
-def find_gaps(build: Build) -> list[Gap]:
+def find_gaps(build: NativeBuild) -> list[Gap]:
     """One for each thing that is missing, with all that is asked of it."""
     flow = Flow(build.path, build.is_live)
     found: dict[tuple[str, str], Gap] = {}

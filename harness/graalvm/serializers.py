@@ -26,7 +26,7 @@ from harness.graalvm.classpath import ClassPath, project_of
 from harness.graalvm.flow import Flow, Origin
 from harness.graalvm.gap import Gap, lacking
 from harness.graalvm.libraries import Serializer, libraries
-from harness.graalvm.metadata import Build, type_entry
+from harness.graalvm.metadata import NativeBuild, type_entry
 
 _TOKENS = (".TypeReference", ".TypeToken")  # their argument is the type that is meant
 _DESCRIBERS = ("java.lang.Class", "java.lang.reflect.Type", ".ParameterizedType", "JavaType", *_TOKENS)
@@ -41,7 +41,7 @@ class _Need(NamedTuple):
     name: str = ""  # of the property
 
 
-def serializer_gaps(build: Build, flow: Flow) -> Iterator[Gap]:
+def serializer_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     for library in libraries().serializers:
         if owners := [name for name in build.path.users if library.owns(name)]:
             yield from _Walk(build, flow, library, build.path.with_subtypes(owners)).gaps()
@@ -56,7 +56,7 @@ class _Visit(NamedTuple):
 
 
 class _Walk:
-    def __init__(self, build: Build, flow: Flow, library: Serializer, owners: list[str]) -> None:
+    def __init__(self, build: NativeBuild, flow: Flow, library: Serializer, owners: list[str]) -> None:
         self.build, self.path, self.flow, self.library = build, build.path, flow, library
         self.owners = dict.fromkeys(owners)  # in order, so that each run tells the same chain
         self.needs = {"bean": _bean, "gson": _gson}[library.model]

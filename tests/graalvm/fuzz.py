@@ -16,7 +16,7 @@ from harness.graalvm.classpath import open_class_path
 from harness.graalvm.gap import advise, describe
 from harness.graalvm.heap import Heap, UnknownLayout, heap_section
 from harness.graalvm.image import read_heap
-from harness.graalvm.metadata import Build
+from harness.graalvm.metadata import NativeBuild
 from harness.graalvm.rules import find_gaps
 from tests.graalvm.auditing import PROGRAMS, contents_of, small_image, write_jar
 
@@ -49,7 +49,7 @@ def jar_reader(folder):
         if chance.random() < 0.2:
             jar.write_bytes(anywhere(jar.read_bytes(), chance))
         with open_class_path([jar]) as path:
-            for gap in find_gaps(Build(path, None, [], None)):
+            for gap in find_gaps(NativeBuild(path, None, [], None)):
                 describe([gap])
                 advise([gap], chance.choice([21, 25]))
 
