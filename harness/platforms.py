@@ -148,22 +148,23 @@ def claims_in_tag(tag: str) -> list[Claim]:
     floor = f"{major}.{minor}" if has_floor else _OLD_MANYLINUX.get(family, "")
     arch = "x86" if tag == "win32" else named.arch
     claim = Claim("wheel", tag, named.os or tag, arch, named.libc, floor)
-    claim = claim._replace(misspelt=_tag_fault(claim))
-    if tag.endswith("_universal2"):
-        return [claim._replace(arch="x64"), claim._replace(arch="arm64")]
-    if claim.os == "macos" and claim.arch in ("", "universal"):  # intel, fat64 and the like
-        return [claim._replace(arch="x64")]
-    if claim.os in SYSTEMS and not claim.arch:
-        return [claim._replace(os=tag)]
-    return [claim]
+    ending = _TAG_ENDINGS.get(claim.os, {}).get(arch, "")
+    if not tag.endswith(ending):
+        claim = claim._replace(misspelt=f"a tag that ends in {ending}")
+    if claim.os == "macos":
+        return _on_each_mac(claim)
+    return [claim._replace(os=tag) if claim.os in SYSTEMS and not arch else claim]
 
 
-def _tag_fault(claim: Claim) -> str:
-    ending = _TAG_ENDINGS.get(claim.os, {}).get(claim.arch, "")
-    if not claim.text.endswith(ending):
-        return f"a tag that ends in {ending}"
-    if claim.os == "macos" and claim.floor:
-        major, minor = map(int, claim.floor.split("."))
-        if (major > 10 and minor) or (major == 10 and claim.arch == "arm64"):
-            return f"macosx_{max(major, 11)}_0"
-    return ""
+def _on_each_mac(claim: Claim) -> list[Claim]:
+    arches = ["x64", "arm64"] if claim.text.endswith("_universal2") else [claim.arch]
+    major, minor = map(int, (claim.floor or "0.0").split("."))
+    if (major > 10 and minor) or (major == 10 and claim.arch == "arm64"):
+        claim = claim._replace(misspelt=claim.misspelt or f"macosx_{max(major, 11)}_0")
+    claims = []
+    for arch in arches:
+        # No arm64 Mac is older than 11, and 10.16 is another name for 11.
+        is_11 = (arch == "arm64" and 0 < major < 11) or claim.floor == "10.16"
+        arch = "x64" if arch in ("", "universal") else arch  # intel, fat64 and the like
+        claims.append(claim._replace(arch=arch, floor="11.0" if is_11 else claim.floor))
+    return claims

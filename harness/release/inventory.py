@@ -6,17 +6,17 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from harness.platforms import JVM, Target, claim_in_name
+from harness.platforms import Target, claim_in_name
 from harness.release.artifact import Artifact, Unpacked
 from harness.release.binary import Facts, promises_of, read_facts
-from harness.release.binary.claims import claimed_floor
+from harness.release.binary.claims import tagged_floor
 from harness.release.binary.promises import promised
 from harness.release.binary.reading import files_for, native_files
 from harness.release.sources import Release
 from harness.result import Check, recorded_in
 from harness.suite.load import Suite
 from harness.suite.model import Platform
-from harness.versions import fill_release, version_key
+from harness.versions import fill_release
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -64,33 +64,20 @@ class NativeFile(NamedTuple):
     artifact: Artifact
     facts: Facts
     release: Inventory
-
-    @property
-    def target(self) -> Target:
-        return self.build.platform.target
-
-    @property
-    def members(self) -> dict[str, Facts]:
-        """All that is native in it, for its platform."""
-        return files_for(self.target, native_files(self.artifact))
-
-    @property
-    def size(self) -> int:
-        return sum(facts.size for facts in self.members.values())
-
-    @property
-    def tagged_floor(self) -> str | None:
-        """The oldest glibc or macOS that its wheel's tag names."""
-        floors = [claimed_floor(claim) for claim in self.artifact.claims if claim.could_be(self.target)]
-        is_musl = self.build.plain_name.endswith("-musl")
-        return None if is_musl else min(filter(None, floors), key=version_key, default=None)
+    target: Target
+    members: dict[str, Facts]  # all that is native in it, for its platform
+    size: int  # of those together
+    tagged_floor: str | None
 
 
 def native_file(build: Build, release: Inventory) -> NativeFile | None:
-    if build.artifact is None or build.facts is None or build.platform.target == JVM:
+    artifact, target = build.artifact, build.platform.target
+    members = files_for(target, native_files(artifact)) if artifact else {}
+    if artifact is None or build.facts is None or artifact.binary_name not in members:
         return None
-    file = NativeFile(build, build.artifact, build.facts, release)
-    return file if build.artifact.binary_name in file.members else None
+    size = sum(facts.size for facts in members.values())
+    floor = tagged_floor(artifact, target)
+    return NativeFile(build, artifact, build.facts, release, target, members, size, floor)
 
 
 def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]) -> Inventory:

@@ -21,8 +21,8 @@ def check_release(result: Result, release: Inventory, previous: Inventory | None
         lost, compared = compare_releases(previous, release)
         checks = checks + lost
         for name, (regressions, changes) in compared.items():
-            record = records[name].plus(*dict.fromkeys(regressions))
-            records[name] = replace(record, facts=record.facts | {"changes": list(dict.fromkeys(changes))})
+            record = records[name].plus(*regressions)
+            records[name] = replace(record, facts=record.facts | {"changes": changes})
     for record in records.values():
         result = with_file(result, record)
     return result.plus(*checks)

@@ -1,11 +1,12 @@
 """Facts read from ELF, Mach-O and PE files on any host, and the checks that every file gets."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from harness.file_format import NATIVE_FORMAT
-from harness.platforms import JVM, Target
+from harness.platforms import JVM
 from harness.release.artifact import Artifact
 from harness.release.binary import claims, promises
 from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of, matches
@@ -13,7 +14,6 @@ from harness.release.binary.reading import fits, has_library_name, read_facts
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import decoded
-from harness.versions import version_key
 
 __all__ = ["Facts", "check_binary", "describe_facts", "needs_emulated_run", "promises_of", "read_facts"]
 
@@ -31,7 +31,7 @@ def check_binary(platform: Platform, artifact: Artifact, facts: Facts) -> list[C
         checks += claims.check_damage(platform, artifact)
     checks += claims.check_claims(platform, artifact)
     if _is_loadable(platform, artifact, facts):
-        checks += check_signature(artifact, facts) + warn_of_graalvm_traps(facts)
+        checks += _check_start(artifact.binary.name, facts)
         checks += claims.check_build_paths(platform, artifact, facts)
         if needs_emulated_run(platform, facts):
             keys.remove("min_cpu")
@@ -49,8 +49,7 @@ def promises_of(platform: Platform, artifact: Artifact, facts: Facts) -> Platfor
     if facts.packed or not _is_loadable(platform, artifact, facts):
         return bare
     target = platform.target
-    floors = [claims.claimed_floor(claim) for claim in artifact.claims if claim.could_be(target)]
-    tagged = min(filter(None, floors), key=version_key, default=None)
+    tagged = claims.tagged_floor(artifact, target)
     needs = ["python3*.dll" if matches(need.lower(), [_PYTHON_DLL]) else need for need in facts.libraries]
     promised = replace(bare, libraries=sorted({need for need in needs if not claims.is_build_path(need)}))
     if features := facts.cpu_features.get(target.arch):
@@ -95,15 +94,22 @@ def check_format(platform: Platform, artifact: Artifact, facts: Facts) -> Check:
     if name.lower().endswith((".bat", ".cmd")) if target.os == "windows" else facts.format == "script":
         hint = "If it is a launcher, point `binary` at the program that it starts."
         return Check("format", "warn", f"{name} is a script, so its platform cannot be checked", hint)
-    wanted = ["x64", "arm64"] if target.arch == "universal" else [target.arch]
     own_claims = [claim for claim in artifact.claims if artifact.is_whole and claim.could_be(target)]
     is_emulated = any(claims.is_emulated(claim, facts) for claim in own_claims)  # the claim's check says so
     if not fits(facts, target.os, target.arch) and not is_emulated:
-        needs = f"{target} needs {NATIVE_FORMAT[target.os]} for {' and '.join(wanted)}"
+        wanted = "x64 and arm64" if target.arch == "universal" else target.arch
+        needs = f"{target} needs {NATIVE_FORMAT[target.os]} for {wanted}"
         return Check("format", "fail", f"{name} is {kind_of(facts)}, and {needs}", _WRONG_FILE)
     if facts.is_library and not _may_be_library(artifact):
         return Check("format", "fail", f"{name} is a shared library, not a program", _WRONG_FILE)
-    return _check_libc(target, name, facts) or Check("format", "pass", kind_of(facts))
+    libc = "musl" if "musl" in target.suffix else "glibc"
+    if facts.libc not in (libc, None) and (libc == "musl" or "gnu" in target.suffix):
+        message = f"{name} needs {facts.libc} ({facts.loader}), and {target} has {libc}"
+        return Check("format", "fail", message, f"Link it statically, or build it for {libc}.")
+    if libc == "musl" and facts.packer == "UPX":
+        message = f"{name} is packed with UPX, which hides whether it needs glibc"
+        return Check("format", "warn", message, "Release it unpacked, or run it in a musl container.")
+    return Check("format", "pass", kind_of(facts))
 
 
 def _check_jar(path: Path, *, needs_main_class: bool) -> Check:
@@ -137,45 +143,19 @@ def _check_jar(path: Path, *, needs_main_class: bool) -> Check:
     return Check("format", "pass", "a jar")
 
 
-def _check_libc(target: Target, name: str, facts: Facts) -> Check | None:
-    wanted = None
-    if "musl" in target.suffix:
-        wanted = "musl"
-    elif "gnu" in target.suffix:
-        wanted = "glibc"
-    if wanted and facts.libc not in (wanted, None):
-        message = f"{name} needs {facts.libc} ({facts.loader}), and {target} has {wanted}"
-        return Check("format", "fail", message, f"Link it statically, or build it for {wanted}.")
-    if wanted == "musl" and facts.packer == "UPX":
-        message = f"{name} is packed with UPX, which hides whether it needs glibc"
-        return Check("format", "warn", message, "Release it unpacked, or run it in a musl container.")
-    return None
-
-
-def check_signature(artifact: Artifact, facts: Facts) -> list[Check]:
-    if facts.format != "Mach-O" or "arm64" not in facts.architectures:
-        return []
-    if not facts.signature_problem:
-        return [Check("signature", "pass", "signed, and every page matches its hash")]
-    message = f"macOS on arm64 will kill {artifact.binary.name}: {facts.signature_problem}"
-    hint = (
-        "Sign it as the last step, after stripping or patching: `codesign --force --sign - FILE` is enough."
-    )
-    return [Check("signature", "fail", message, hint)]
-
-
-def warn_of_graalvm_traps(facts: Facts) -> list[Check]:
-    warnings = []
+def _check_start(name: str, facts: Facts) -> Iterator[Check]:
+    """What keeps a program of the right format from starting on some machines."""
+    if facts.signature_problem:
+        hint = "Sign it last, after stripping or patching: `codesign --force --sign - FILE` is enough."
+        yield Check("signature", "fail", f"macOS on arm64 will kill {name}: {facts.signature_problem}", hint)
+    elif facts.format == "Mach-O" and "arm64" in facts.architectures:
+        yield Check("signature", "pass", "signed, and every page matches its hash")
     if facts.fallback:
         message = "this is a GraalVM fallback image: it starts a JDK, which users may not have"
         hint = "Build with --no-fallback, and add the metadata that the build then asks for."
-        warnings.append(Check("fallback", "warn", message, hint))
+        yield Check("fallback", "warn", message, hint)
     alignment = facts.heap_alignment
     if facts.architectures == ["arm64"] and alignment and alignment < _SMALLEST_SAFE_ALIGNMENT:
-        message = (
-            f"the image's heap is aligned to {alignment:,} bytes, "
-            "so it may not start on arm64 systems with 16 or 64 KiB pages"
-        )
+        message = f"its heap is aligned to {alignment:,} bytes, so it may not start with 16 or 64 KiB pages"
         hint = "Build with -H:PageSize=65536, the default from GraalVM for JDK 23 on."
-        warnings.append(Check("page-size", "warn", message, hint))
-    return warnings
+        yield Check("page-size", "warn", message, hint)

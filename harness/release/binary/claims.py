@@ -9,24 +9,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.file_format import NATIVE_FORMAT
-from harness.platforms import SYSTEMS, Claim, claim_in_name
+from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
 from harness.release.artifact import Artifact
+from harness.release.binary import reading
 from harness.release.binary.facts import Facts, is_newer, kind_of, matches, systems
-from harness.release.binary.promises import Promiser, check_promise, libraries_beyond
-from harness.release.binary.reading import (
-    SYSTEM_OF,
-    base_name,
-    expand_origin,
-    facts_with_libraries,
-    files_for,
-    fits,
-    is_wheel_script,
-    native_files,
-    shipped_names,
-)
+from harness.release.binary.promises import check_promise, libraries_beyond
+from harness.release.binary.reading import base_name, fits, native_files, shipped_names
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import some
+from harness.versions import version_key
 
 Files = Mapping[str, Facts]
 
@@ -38,22 +30,18 @@ _WRONG_BUILD = "Check which build job's files went into it."
 def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
     """Judges the claims about this platform, and those that no file in the package fits."""
     files = native_files(artifact)
-    if not files:
-        return []
     served, checks = [], []
-    broken: set[tuple[str, str]] = set()
+    unserved: dict[tuple[str, str], Check] = {}  # a package's name may repeat what its fields say
     for claim in artifact.claims:
-        if claim.os not in SYSTEMS:
+        if claim.os not in SYSTEMS or not files:
             continue
         own = {name: facts for name, facts in files.items() if serves(facts, claim)}
-        is_told = claim.kind == "name" and (claim.os, claim.arch) in broken
-        if not own and not is_told:
-            broken.add((claim.os, claim.arch))
-            checks.append(_unserved(claim, files))
-        elif own and claim.could_be(platform.target):
+        if not own:
+            unserved.setdefault((claim.os, claim.arch), _unserved(claim, files))
+        elif claim.could_be(platform.target):
             served.append(claim)
-            checks += _strays(claim, files, artifact) + _floor(claim, own, platform, artifact)
-            checks += _wheel_libraries(claim, own, platform, artifact)
+            checks += _strays(claim, files, artifact) + _needs_beyond_tag(claim, own, platform, artifact)
+    checks += unserved.values()
     stated = [claim for claim in served if claim.kind != "name"]
     if stated and all(claim.misspelt for claim in stated):
         message = f"{stated[0].by} matches no machine, so it is never installed"
@@ -67,24 +55,9 @@ def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
 
 
 def serves(facts: Facts, claim: Claim) -> bool:
-    arches = [claim.arch]
-    if claim.arch == "ppc64" and claim.kind != "wheel":
-        arches.append("ppc64le")
+    arches = ["ppc64", "ppc64le"] if claim.arch == "ppc64" and claim.kind != "wheel" else [claim.arch]
     has_libc = not claim.libc or facts.libc in (None, claim.libc)
     return has_libc and any(fits(facts, claim.os, arch) for arch in arches)
-
-
-def provided_libraries(artifact: Artifact, facts: Facts) -> list[str]:
-    """Patterns for what the package's tag, or the runtime that it is for, brings beyond the system's own."""
-    known, names = systems(), []
-    for claim in artifact.claims:
-        if claim.kind == "wheel":
-            names += known["wheel"]["libraries"].get(claim.libc, [])
-    if artifact.packed and artifact.asset.endswith(".whl"):
-        names += known["provided"]["to_python_module" if facts.is_library else "to_python_program"]
-    elif artifact.packed:
-        names += known["provided"]["by_node"]
-    return names
 
 
 def _unserved(claim: Claim, files: Files) -> Check:
@@ -115,9 +88,7 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
     """A file for another platform is fine if its path says so, as with a debugger's helpers."""
     if claim.kind == "name" and claim.text != artifact.asset:
         return []
-    own: set[str] = set()
-    for other in artifact.claims:
-        own |= {name for name, facts in files.items() if serves(facts, other)}
+    own = {name for name in files if any(serves(files[name], other) for other in artifact.claims)}
 
     def role_of(name: str) -> str | None:
         """What a user needs one of, for this platform."""
@@ -127,7 +98,7 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
             return "tool" if is_the_tool else None
         if matches(_short(name), _ADDONS[claim.kind]):
             return "addon"
-        return "command" if is_wheel_script(name) else None
+        return "command" if reading.is_wheel_script(name) else None
 
     filled = {None, *map(role_of, own)}
     strays = []
@@ -147,14 +118,13 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
 def _says_its_platform(name: str, facts: Facts, claim: Claim) -> bool:
     named = claim_in_name(name.partition("/")[2] or name)
     differs = named.arch or named.libc or named.os not in ("", claim.os)
-    return bool(differs) and serves(facts, named._replace(os=SYSTEM_OF.get(facts.format, "")))
+    return bool(differs) and serves(facts, named._replace(os=reading.SYSTEM_OF.get(facts.format, "")))
 
 
-def claimed_floor(claim: Claim) -> str:
-    """No arm64 Mac is older than 11, and 10.16 is another name for 11."""
-    if claim.os == "macos" and claim.floor and (claim.arch == "arm64" or claim.floor == "10.16"):
-        return claim.floor if is_newer(claim.floor, "11.0") else "11.0"
-    return claim.floor
+def tagged_floor(artifact: Artifact, target: Target) -> str | None:
+    """The oldest glibc or macOS that a wheel's tags name for the target."""
+    floors = [claim.floor for claim in artifact.claims if claim.floor and claim.could_be(target)]
+    return None if "musl" in target.suffix else min(floors, key=version_key, default=None)
 
 
 def shares_the_tag(macos: str, floor: str) -> bool:
@@ -163,70 +133,70 @@ def shares_the_tag(macos: str, floor: str) -> bool:
     return macos.split(".")[:parts] == floor.split(".")[:parts]
 
 
-def _floor(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
-    if not (floor := claimed_floor(claim)):
-        return []
-    by = Promiser(f"{claim.by} says {{}}", "give the wheel the tag that it can keep")
-    target = Platform(name=f"{claim.os}-{claim.arch}", asset=platform.asset, min_glibc=floor, min_macos=floor)
-    key = "min_macos" if claim.os == "macos" else "min_glibc"
-    failed = {}
-    for name, facts in files.items():
-        if shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
-            continue
-        check = check_promise(key, target, facts, by)
-        if check.verdict == "fail":
-            failed[name] = check
-    if not failed:
-        return _glibcxx(claim, files, artifact) if claim.libc == "glibc" else []
-    first, *others = failed
-    message = f"{_short(first)}: {failed[first].message}"
-    if others:
-        message += f"\n  So do: {some(others, 3)}"
-    return [Check("claim", "fail", message, failed[first].hint)]
-
-
-def _glibcxx(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
-    allowed = ""
-    for glibc, glibcxx in systems()["wheel"]["glibcxx"].items():
-        if not is_newer(glibc, claim.floor):
-            allowed = glibcxx
-    if not allowed or any("libstdc++" in name for name in shipped_names(artifact)):
-        return []
-    for name, facts in files.items():
-        if facts.min_glibcxx and is_newer(facts.min_glibcxx, allowed):
-            needs = f"{_short(name)}: it needs GLIBCXX_{facts.min_glibcxx} of libstdc++"
-            message = f"{needs}, and {claim.by} stands for systems with {allowed}"
-            hint = "Link with -static-libstdc++, or give the wheel a newer tag."
-            return [Check("claim", "fail", message, hint)]
-    return []
-
-
-def _wheel_libraries(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
-    if claim.kind != "wheel" or not claim.libc:
-        return []
-    allowed = systems()["wheel"]["libraries"][claim.libc] + systems()["provided"]["drivers"]
-    allowed += platform.libraries or []
+def _needs_beyond_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
+    """Tells of the first file that needs more than a wheel's tag provides, and names the others."""
     shipped = shipped_names(artifact)
-    for name, facts in files.items():
-        extra = [need for need in libraries_beyond(allowed, facts) if base_name(need) not in shipped]
-        path = artifact.root / name
-        folders = filter(None, (expand_origin(folder, path, path) for folder in facts.search_paths))
-        # A folder that the wheel lacks is another package's, which may have the library.
-        if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
-            message = f"{_short(name)}: it needs {some(extra, 10)}, which {claim.by} does not provide"
-            fix = "Bundle it with `auditwheel repair`, link it statically"
-            return [Check("claim", "fail", message, f"{fix}, or list it in a suite's `libraries`.")]
-    return []
+    faults = {}
+    for name, facts in files.items() if claim.kind == "wheel" else ():
+        fault = _above_floor(claim, facts)
+        if fault := fault or _unprovided(
+            claim, facts, artifact.root / name, shipped, platform.libraries or []
+        ):
+            faults[name] = fault
+    if not faults:
+        return []
+    first, *others = faults
+    message, hint = faults[first]
+    if others:
+        message += f"\n  These need more too: {some(others, 3)}"
+    return [Check("claim", "fail", f"{_short(first)}: {message}", hint)]
+
+
+def _above_floor(claim: Claim, facts: Facts) -> tuple[str, str] | None:
+    floor = claim.floor
+    if not floor or shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
+        return None
+    tagged = Platform(name=f"{claim.os}-{claim.arch}", asset="", min_glibc=floor, min_macos=floor)
+    key = "min_macos" if claim.os == "macos" else "min_glibc"
+    check = check_promise(
+        key, tagged, facts, f"{claim.by} says {{}}", "give the wheel a tag that it can keep"
+    )
+    return (check.message, check.hint) if check.verdict == "fail" else None
+
+
+def _unprovided(
+    claim: Claim, facts: Facts, path: Path, shipped: set[str], listed: list[str]
+) -> tuple[str, str] | None:
+    """A library, or a version of libstdc++, that manylinux or musllinux does not stand for."""
+    if not claim.libc:
+        return None
+    wheel = systems()["wheel"]
+    newest = ""
+    for glibc, glibcxx in wheel["glibcxx"].items():
+        if claim.floor and not is_newer(glibc, claim.floor):
+            newest = glibcxx
+    is_too_new = newest and facts.min_glibcxx and is_newer(facts.min_glibcxx, newest)
+    if is_too_new and not any("libstdc++" in name for name in shipped):
+        message = f"it needs GLIBCXX_{facts.min_glibcxx} of libstdc++, and {claim.by} stands for {newest}"
+        return message, "Link with -static-libstdc++, or give the wheel a newer tag."
+    allowed = wheel["libraries"][claim.libc] + systems()["provided"]["drivers"] + listed
+    extra = [need for need in libraries_beyond(allowed, facts) if base_name(need) not in shipped]
+    folders = filter(None, (reading.expand_origin(folder, path, path) for folder in facts.search_paths))
+    # A folder that the wheel lacks is another package's, which may have the library.
+    if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
+        hint = "Bundle it with `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
+        return f"it needs {some(extra, 10)}, which {claim.by} does not provide", hint
+    return None
 
 
 def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> list[Check]:
     """A path in `libraries` says that users do have the library there."""
-    files = files_for(platform.target, native_files(artifact)) if artifact.is_archive else {}
+    files = reading.files_for(platform.target, native_files(artifact)) if artifact.is_archive else {}
     paths = [pattern for pattern in platform.libraries or [] if "/" in pattern]
     shipped = shipped_names(artifact)
     checks = []
     for name, own in ({artifact.binary_name: main} | files).items():
-        facts = facts_with_libraries(artifact, name, own)
+        facts = reading.facts_with_libraries(artifact, name, own)
         needs = [*facts.libraries, facts.loader or ""]
         places = list(filter(None, (_build_path(need, facts, shipped) for need in needs)))
         if places := libraries_beyond(paths, replace(facts, libraries=places)):

@@ -1,23 +1,20 @@
 """What a file says about itself, as values and as rows for people to read."""
 
-import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from mmap import mmap
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from harness.file_format import Format
 from harness.platforms import CPU_LEVELS
 from harness.text import format_size, some
 from harness.versions import version_key
 
-FACTS_VERSION = 3  # raise it when a reader changes, so that cached facts are read again
+FACTS_VERSION = 4  # raise it when a reader changes, so that cached facts are read again
 _FIRST_MACOS_ON_ARM64 = "11.0"
 
 
@@ -59,20 +56,6 @@ class Facts(Struct, frozen=True, kw_only=True):
     native_files: list[str] = []  # of a package, where these are the facts of several together
 
 
-class Damaged(Exception):
-    """Its message completes "the file is …"."""
-
-
-def require_length(needed: int, size: int) -> None:
-    if needed > size:
-        raise Damaged(f"cut short: its header describes {needed:,} bytes, and it has {size:,}")
-
-
-def as_text(name: str | bytes) -> str:
-    """lief gives bytes for a name that is not UTF-8."""
-    return name if isinstance(name, str) else name.decode("utf-8", "replace")
-
-
 @cache
 def systems() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("systems.toml").read_text("utf-8"))
@@ -111,6 +94,8 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
     get = facts.get
     linking = "static" if get("static") else ", ".join(filter(None, ["dynamic", get("libc")]))
     no_libraries = get("system_libraries") and not get("packed") and "only the system's own"
+    stated = (get("cpu_features") or {}).items()
+    levels = ", ".join(level_of(architecture, names) or " ".join(names) for architecture, names in stated)
     rows = {
         "Format": " ".join([get("format") or "", " + ".join(get("architectures") or [])]).strip(),
         "Problem": get("problem"),
@@ -123,7 +108,7 @@ def describe_facts(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Shipped": ", ".join(get("shipped_libraries") or []),
         "Files": some(get("native_files") or [], 12),
         "Changed": ", ".join(get("changes") or []),
-        "Processor": _processor(facts),
+        "Processor": levels or (get("isa_level") and f"{get('isa_level')} at least"),
         "GraalVM": f"{get('graalvm')} (fallback image)" if get("fallback") else get("graalvm"),
         "Image": image_counts(facts),
     }
@@ -147,13 +132,6 @@ def floor_of(facts: Mapping[str, Any]) -> str:
     return facts.get("libc") or "-"
 
 
-def _processor(facts: Mapping[str, Any]) -> str | None:
-    stated = (facts.get("cpu_features") or {}).items()
-    if levels := [level_of(architecture, names) or " ".join(names) for architecture, names in stated]:
-        return ", ".join(levels)
-    return f"{facts['isa_level']} at least" if facts.get("isa_level") else None
-
-
 def beyond(level: str, architecture: str, features: Sequence[str]) -> list[str]:
     """The features that a processor of this level may lack."""
     levels = CPU_LEVELS[architecture]
@@ -165,24 +143,3 @@ def level_of(architecture: str, features: Sequence[str]) -> str | None:
     """The oldest level that has them all. After -march=native there may be none."""
     levels = CPU_LEVELS.get(architecture, ())
     return next((level for level in levels if not beyond(level, architecture, features)), None)
-
-
-_VERSION = rb"com\.oracle\.svm\.core\.VM=([ -~]{1,100})"
-_FEATURES = rb"CPU features that are required by the image: \[([A-Z0-9_, ]{1,2000})\]"
-# Every image names the class FallbackExecutor. Only a fallback image holds its code, with this string.
-_FALLBACK = b"FALLBACK_EXECUTOR_VERBOSE"
-
-
-def add_graalvm(facts: Facts, data: mmap, start: int, end: int, *, has_heap: bool) -> Facts:
-    """`facts` are those of the one architecture that lies between `start` and `end`."""
-    version = re.compile(_VERSION).search(data, start, end)
-    if not version and not has_heap:
-        return facts
-    lists = re.compile(_FEATURES).findall(data, start, end)
-    features = union(found.decode().replace(",", " ").split() for found in lists)
-    return replace(
-        facts,
-        graalvm=version[1].decode() if version else "unknown version",
-        cpu_features={facts.architectures[0]: features} if features else {},
-        fallback=data.find(_FALLBACK, start, end) >= 0,
-    )

@@ -1,10 +1,7 @@
 """An artifact's facts: each file's from the cache or from its format's reader, then all together."""
 
-import mmap
 import os
 import re
-import threading
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,35 +10,40 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.file_format import NATIVE_FORMAT, Format, format_of, mistake_in, start_of
+from harness.file_format import NATIVE_FORMAT, format_of, mistake_in, start_of
 from harness.files import cache_folder, hash_file, write_whole
-from harness.platforms import (
-    ARCHITECTURES,
-    Target,
-    claim_in_name,
-    parse_platform,
-    same_family,
-    without_platform,
-)
+from harness.platforms import Target, claim_in_name, parse_platform, same_family, without_platform
 from harness.release.artifact import Artifact, Unpacked
-from harness.release.binary.facts import FACTS_VERSION, Damaged, Facts, is_newer, macos_floor, union
+from harness.release.binary.facts import FACTS_VERSION, Facts, is_newer, macos_floor, union
 from harness.versions import version_key
 
 SYSTEM_OF: dict[str, str] = {kind: system for system, kind in NATIVE_FORMAT.items()}
-_PYINSTALLER_COOKIE = rb"(?s)MEI\x0c\x0b\x0a\x0b\x0e.{16}(lib)?[Pp]ython"
 _TEST_FOLDERS = {"test", "tests", "testdata", "test-data", "test_data", "__tests__", "fixtures", "examples"}
 _NATIVE_FILES: dict[tuple[str, Path], dict[str, Facts]] = {}  # every check asks, and a package may be large
-_ONE_READER = threading.Lock()  # the filter of warnings is shared by all threads
 
 
 def read_facts(artifact: Artifact) -> Facts:
     """Those of the binary and what it loads, or of all the platform's files if the artifact is whole."""
     name = artifact.binary_name
-    main = facts_with_libraries(artifact, name, file_facts(artifact.binary, artifact.binary_sha256))
-    if not artifact.is_whole:
-        return main
-    files = files_for(parse_platform(artifact.platform), native_files(artifact))
-    return together(artifact, {name: files.pop(name)} | files) if name in files else main
+    files = files_for(parse_platform(artifact.platform), native_files(artifact)) if artifact.is_whole else {}
+    if name not in files:
+        return facts_with_libraries(artifact, name, file_facts(artifact.binary, artifact.binary_sha256))
+    shipped = shipped_names(artifact)
+    parts = {file: facts_with_libraries(artifact, file, files[file]) for file in [name, *files]}
+    needs = []
+    for part in parts.values():
+        # Whatever loads a library may have loaded its neighbours first.
+        needs.append(
+            [need for need in part.libraries if not part.is_library or base_name(need) not in shipped]
+        )
+    return replace(
+        _merge(parts[name], {file: part for file, part in parts.items() if file != name}),
+        libraries=union(needs),
+        shipped_libraries=union(part.shipped_libraries for part in parts.values()),
+        static=parts[name].static and all(part.static is not False for part in parts.values()),
+        libc=next((part.libc for part in parts.values() if part.libc), None),
+        native_files=list(parts) if len(parts) > 1 else [],
+    )
 
 
 def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
@@ -86,19 +88,6 @@ def is_wheel_script(name: str) -> bool:
     return name.count("/") == 2 and name.rpartition("/")[0].endswith(".data/scripts")
 
 
-def target_of(facts: Facts) -> Target | None:
-    """The platform by the header alone. None for a file that is damaged, or for another system."""
-    known = [arch for arch in facts.architectures if arch in ARCHITECTURES]
-    if facts.problem or not known:
-        return None
-    system = SYSTEM_OF[facts.format]
-    if {"x64", "arm64"} <= set(known):
-        return Target(system, "universal")
-    arch = "x64" if "x64" in known else known[0]
-    suffix = "musl" if facts.libc == "musl" else ""
-    return Target(system, arch, suffix)
-
-
 def fits(facts: Facts, system: str, arch: str) -> bool:
     """Whether it is code for that system and processor. With no `arch`, any processor will do."""
     if facts.problem or facts.format != NATIVE_FORMAT.get(system):
@@ -121,29 +110,6 @@ def files_for(target: Target, files: Mapping[str, Facts]) -> dict[str, Facts]:
         if (facts.libc or named.libc) != other_libc and named.arch != other_arm:
             own[name] = facts
     return own or fitting
-
-
-def together(unpacked: Unpacked, files: Mapping[str, Facts]) -> Facts:
-    """The needs of several files as those of one, which is otherwise like the first."""
-    shipped = shipped_names(unpacked)
-    parts = []
-    for name, facts in files.items():
-        part = facts_with_libraries(unpacked, name, facts)
-        if part.is_library:  # whatever loads it may have loaded its neighbours first
-            needs = [need for need in part.libraries if base_name(need) not in shipped]
-            part = replace(part, libraries=needs)
-        parts.append(part)
-    main, *others = parts
-    if not others:
-        return main
-    return replace(
-        _merge(main, dict(zip(list(files)[1:], others, strict=True))),
-        libraries=union(part.libraries for part in parts),
-        shipped_libraries=union(part.shipped_libraries for part in parts),
-        static=main.static and all(part.static is not False for part in others),
-        libc=next((part.libc for part in parts if part.libc), None),
-        native_files=list(files),
-    )
 
 
 def shipped_names(unpacked: Unpacked) -> set[str]:
@@ -180,29 +146,9 @@ def _read(path: Path) -> Facts:
         return Facts(format=kind, problem=None if is_whole else "a zip file that is cut short")
     if kind is None or kind == "script":
         return Facts(format=kind or "other", problem=mistake_in(start))
-    try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return _read_native(kind, path, data)
-    except Damaged as damage:
-        return Facts(format=kind, problem=str(damage))
-    except UnicodeDecodeError:
-        return Facts(format=kind, problem="damaged: a name in its header is not text")
+    from harness.release.binary.headers import read_header
 
-
-def _read_native(kind: Format, path: Path, data: mmap.mmap) -> Facts:
-    import lief
-
-    from harness.release.binary.elf import read_elf
-    from harness.release.binary.macho import read_macho
-    from harness.release.binary.pe import read_pe
-
-    lief.logging.disable()
-    lief.disable_leak_warning()  # the command exits without collecting garbage
-    # lief warns of each number that it has no name for.
-    with _ONE_READER, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        facts = {"ELF": read_elf, "Mach-O": read_macho, "PE": read_pe}[kind](path, data)
-    packer = facts.packer or ("PyInstaller" if re.search(_PYINSTALLER_COOKIE, data) else None)
-    return replace(facts, packer=packer, packed=packer is not None)
+    return read_header(kind, path)
 
 
 def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts:
@@ -220,14 +166,17 @@ def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts
             key = name.lower() if program.format == "PE" else name
             if key in shipped or key in map(str.lower, missing):
                 continue
-            places = _places(name, program, path, binary, folders)
-            if found := _first_usable(places, root, unpacked, program):
-                shipped[key] = found[1]
-                waiting.append((*found, folders if facts.passes_on_search_paths else inherited))
+            for place in _places(name, program, path, binary, folders):
+                if not os.path.isfile(place) or not place.resolve().is_relative_to(root):  # noqa: PTH113
+                    continue
+                member = unpacked.files.get(place.resolve().relative_to(root).as_posix())
+                library = file_facts(place, member.sha256 if member else hash_file(place))
+                if all(fits(library, SYSTEM_OF[program.format], arch) for arch in program.architectures):
+                    shipped[key] = library
+                    waiting.append((place, library, folders if facts.passes_on_search_paths else inherited))
+                    break
             else:
                 missing[name] = None
-    if not shipped:
-        return program
     return replace(_merge(program, shipped), libraries=list(missing), shipped_libraries=list(shipped))
 
 
@@ -246,18 +195,6 @@ def _places(name: str, program: Facts, needer: Path, binary: Path, folders: list
         return [Path(folder, name.removeprefix("@rpath/")) for folder in folders if folder]
     direct = expand_origin(name, needer, binary)
     return [Path(direct)] if direct else []
-
-
-def _first_usable(
-    places: list[Path], root: Path, unpacked: Unpacked, program: Facts
-) -> tuple[Path, Facts] | None:
-    for place in places:
-        if os.path.isfile(place) and place.resolve().is_relative_to(root):  # noqa: PTH113 - never raises
-            member = unpacked.files.get(place.resolve().relative_to(root).as_posix())
-            facts = file_facts(place, member.sha256 if member else hash_file(place))
-            if all(fits(facts, SYSTEM_OF[program.format], arch) for arch in program.architectures):
-                return place, facts
-    return None
 
 
 def _merge(program: Facts, shipped: dict[str, Facts]) -> Facts:

@@ -83,11 +83,6 @@ def programs_in(builds: Sequence[Build]) -> dict[str, str]:
     return programs
 
 
-def registry_of(package: Unpacked) -> str:
-    """The source that has the package's releases."""
-    return str(SourceName("npm" if is_npm(package) else "pypi", identity_of(package)[0]))
-
-
 def has_install_script(found: Inventory) -> bool:
     package = found.package
     return package is not None and is_npm(package) and npm.manifest_of(package.root).has_install_script

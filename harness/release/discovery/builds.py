@@ -6,12 +6,21 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.errors import BrokenRelease
-from harness.platforms import JVM, SYSTEMS, Claim, Target, arch_named, claim_in_name, without_platform
+from harness.platforms import (
+    ARCHITECTURES,
+    JVM,
+    SYSTEMS,
+    Claim,
+    Target,
+    arch_named,
+    claim_in_name,
+    without_platform,
+)
 from harness.release.artifact import Unpacked
 from harness.release.binary import Facts, check_format, read_facts
 from harness.release.binary.claims import serves
 from harness.release.binary.facts import union
-from harness.release.binary.reading import files_for, is_test_data, is_wheel_script, native_files, target_of
+from harness.release.binary.reading import SYSTEM_OF, files_for, is_test_data, is_wheel_script, native_files
 from harness.release.discovery.gathering import OTHER_SYSTEM, Gathered, claims_by_name
 from harness.release.inventory import Build
 from harness.release.sources import (
@@ -177,6 +186,19 @@ def _targets_by_header(files: Mapping[str, Facts]) -> list[Target]:
         if (target := target_of(facts)) and named.os in ("", *SYSTEMS):
             targets.append(_refined(target, named, facts))
     return targets
+
+
+def target_of(facts: Facts) -> Target | None:
+    """The platform by the header alone. None for a file that is damaged, or for another system."""
+    known = [arch for arch in facts.architectures if arch in ARCHITECTURES]
+    if facts.problem or not known:
+        return None
+    system = SYSTEM_OF[facts.format]
+    if {"x64", "arm64"} <= set(known):
+        return Target(system, "universal")
+    arch = "x64" if "x64" in known else known[0]
+    suffix = "musl" if facts.libc == "musl" else ""
+    return Target(system, arch, suffix)
 
 
 def _refined(target: Target, claim: Claim, facts: Facts) -> Target:

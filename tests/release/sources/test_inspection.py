@@ -128,6 +128,10 @@ def test_what_a_name_says(name, said):
             "fail linux-x64 format … cut short",
         ),
         (
+            lambda: wheel(LINUX, program(), {"tool/_cut.so": addon()[:12]}),
+            "fail linux-x64 format … cut short",
+        ),
+        (
             lambda: wheel(LINUX, program()) | wheel(LINUX, needing_glibc("2.34"), python="cp38-cp38"),
             "fail linux-x64-cp38 claim",
         ),
