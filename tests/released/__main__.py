@@ -1,4 +1,7 @@
-"""Records what a commit prints and writes, for test_released.py to hold later code to it."""
+"""Records what a commit prints and writes, for test_released.py to hold later code to it.
+
+The commit runs in this environment, so first install any dependency that it had and this code lacks.
+"""
 
 import argparse
 import difflib

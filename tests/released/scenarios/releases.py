@@ -3,12 +3,16 @@
 import gzip
 import hashlib
 import json
+import sys
 import tomllib
-
-import zstandard
 
 from specimen.build import TARGETS, build
 from specimen.packages import Registry, tar_of, tarball, wheel, zip_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 CASE = {"args": ["--version"], "stdout_matches": "docswatcher"}
 MANYLINUX = "manylinux_2_17_x86_64"
@@ -57,7 +61,7 @@ def archives(user):
         "gz": ("t.tar.gz", tar_of(inside), None),
         "xz": ("t.tar.xz", tar_of(inside, compression="xz"), "tool-1/bin/tool"),
         "bz2": ("t.tar.bz2", tar_of(inside, compression="bz2"), None),
-        "zstd": ("t.tar.zst", zstandard.compress(tar_of(inside, compression="")), None),
+        "zstd": ("t.tar.zst", zstd.compress(tar_of(inside, compression="")), None),
         "one compressed file": ("tool.gz", gzip.compress(tool), None),
         "not at the top": ("t.zip", zip_of(inside), "./tool"),
         "no exec bit": ("t.tar.gz", tar_of(inside, 0o644), "tool"),
