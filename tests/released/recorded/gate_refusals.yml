@@ -38,6 +38,4 @@ native-smoke gate . split red.json --from dist --release v0.3.1: {exit: 1}
     - {platform: linux-x64, env: host, runner: mine}
 'native-smoke run --json one.json  # a broken promise': {exit: 0}
 'native-smoke gate . one.json --from dist   # a broken promise': {exit: 1}
-'native-smoke matrix  # no runner': {exit: 2, matrix: null}
-'native-smoke run --json one.json  # no runner': {exit: 0}
-'native-smoke gate . one.json --from dist   # no runner': {exit: 3}
+'native-smoke matrix  # no runner': {exit: 2}

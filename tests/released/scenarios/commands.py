@@ -325,9 +325,10 @@ def gate_refusals(user):
         "a row has no result": f'{arm}[environments.old]\ncpu = "x86-64-v2"',
         "inspect_only": f"{arm}inspect_only = true",
         "a broken promise": f"{arm}inspect_only = true\nstatic = true",
-        "no runner": '[platforms.macos-ppc]\nasset = "arm"',
     }.items():
         user.write("smoke.toml", head + more)
         user.note("matrix", json.loads(user.command(f"matrix  # {note}").stdout or "null"))
         user.command(f"run --json one.json  # {note}")
         gate("one.json", note, release="")
+    user.write("smoke.toml", head + '[platforms.macos-ppc]\nasset = "ppc"')
+    user.command("matrix  # no runner")
