@@ -70,14 +70,11 @@ def with_details(result: Result, release: Inventory) -> Result:
 
 def with_file(result: Result, record: ArtifactResult) -> Result:
     """What is found of a platform's file goes into the entry that it has, if any."""
-    records = list(result.artifacts)
-    for index, known in enumerate(records):
-        if known.platform == record.platform:
-            records[index] = replace(merged(known, record), asset=record.asset)
-            break
-    else:
-        records.append(record)
-    return result.changed(artifacts=tuple(records))
+    known = next((file for file in result.artifacts if file.platform == record.platform), None)
+    if known is None:
+        return result.changed(artifacts=(*result.artifacts, record))
+    both = replace(merged(known, record), asset=record.asset)
+    return result.changed(artifacts=tuple(both if file is known else file for file in result.artifacts))
 
 
 def merged(first: ArtifactResult, second: ArtifactResult) -> ArtifactResult:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,7 +40,7 @@ def check_claims(platform: Platform, artifact: Artifact) -> list[Check]:
             unserved.setdefault((claim.os, claim.arch), _unserved(claim, files))
         elif claim.could_be(platform.target):
             served.append(claim)
-            checks += _strays(claim, files, artifact) + _needs_beyond_tag(claim, own, platform, artifact)
+            checks += _strays(claim, files, artifact) + _check_tag(claim, own, platform, artifact)
     checks += unserved.values()
     stated = [claim for claim in served if claim.kind != "name"]
     if stated and all(claim.misspelt for claim in stated):
@@ -133,60 +133,45 @@ def shares_the_tag(macos: str, floor: str) -> bool:
     return macos.split(".")[:parts] == floor.split(".")[:parts]
 
 
-def _needs_beyond_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
-    """Tells of the first file that needs more than a wheel's tag provides, and names the others."""
+def _check_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifact) -> list[Check]:
+    """Each kind of need that a wheel's tag does not provide for is told once, of the first file."""
     shipped = shipped_names(artifact)
-    faults = {}
+    by_hint: dict[str, dict[str, str]] = {}
     for name, facts in files.items() if claim.kind == "wheel" else ():
-        fault = _above_floor(claim, facts)
-        if fault := fault or _unprovided(
-            claim, facts, artifact.root / name, shipped, platform.libraries or []
-        ):
-            faults[name] = fault
-    if not faults:
-        return []
-    first, *others = faults
-    message, hint = faults[first]
-    if others:
-        message += f"\n  These need more too: {some(others, 3)}"
-    return [Check("claim", "fail", f"{_short(first)}: {message}", hint)]
+        for message, hint in _needs_beyond(claim, facts, artifact.root / name, shipped, platform):
+            by_hint.setdefault(hint, {})[name] = message
+    checks = []
+    for hint, messages in by_hint.items():
+        first, *others = messages
+        more = f"\n  Likewise: {some(others, 3)}" if others else ""
+        checks.append(Check("claim", "fail", f"{_short(first)}: {messages[first]}{more}", hint))
+    return checks
 
 
-def _above_floor(claim: Claim, facts: Facts) -> tuple[str, str] | None:
-    floor = claim.floor
-    if not floor or shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
-        return None
-    tagged = Platform(name=f"{claim.os}-{claim.arch}", asset="", min_glibc=floor, min_macos=floor)
-    key = "min_macos" if claim.os == "macos" else "min_glibc"
-    check = check_promise(
-        key, tagged, facts, f"{claim.by} says {{}}", "give the wheel a tag that it can keep"
-    )
-    return (check.message, check.hint) if check.verdict == "fail" else None
-
-
-def _unprovided(
-    claim: Claim, facts: Facts, path: Path, shipped: set[str], listed: list[str]
-) -> tuple[str, str] | None:
-    """A library, or a version of libstdc++, that manylinux or musllinux does not stand for."""
-    if not claim.libc:
-        return None
-    wheel = systems()["wheel"]
-    newest = ""
-    for glibc, glibcxx in wheel["glibcxx"].items():
-        if claim.floor and not is_newer(glibc, claim.floor):
-            newest = glibcxx
-    is_too_new = newest and facts.min_glibcxx and is_newer(facts.min_glibcxx, newest)
-    if is_too_new and not any("libstdc++" in name for name in shipped):
-        message = f"it needs GLIBCXX_{facts.min_glibcxx} of libstdc++, and {claim.by} stands for {newest}"
-        return message, "Link with -static-libstdc++, or give the wheel a newer tag."
-    allowed = wheel["libraries"][claim.libc] + systems()["provided"]["drivers"] + listed
-    extra = [need for need in libraries_beyond(allowed, facts) if base_name(need) not in shipped]
-    folders = filter(None, (reading.expand_origin(folder, path, path) for folder in facts.search_paths))
-    # A folder that the wheel lacks is another package's, which may have the library.
-    if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
-        hint = "Bundle it with `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
-        return f"it needs {some(extra, 10)}, which {claim.by} does not provide", hint
-    return None
+def _needs_beyond(
+    claim: Claim, facts: Facts, path: Path, shipped: set[str], platform: Platform
+) -> Iterator[tuple[str, str]]:
+    floor, wheel = claim.floor, systems()["wheel"]
+    if floor and not shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
+        tagged = Platform(name=f"{claim.os}-{claim.arch}", asset="", min_glibc=floor, min_macos=floor)
+        key = "min_macos" if claim.os == "macos" else "min_glibc"
+        check = check_promise(key, tagged, facts, f"{claim.by} says {{}}", "give the wheel a newer tag")
+        if check.verdict == "fail":
+            yield check.message, check.hint
+    if floor and facts.min_glibcxx and not any("libstdc++" in name for name in shipped):
+        known = [glibcxx for glibc, glibcxx in wheel["glibcxx"].items() if not is_newer(glibc, floor)]
+        if known and known[-1] and is_newer(facts.min_glibcxx, known[-1]):
+            message = f"it needs GLIBCXX_{facts.min_glibcxx}, and {claim.by} stands for {known[-1]}"
+            yield message, "Link with -static-libstdc++, or give the wheel a newer tag."
+    if claim.libc:
+        allowed = wheel["libraries"][claim.libc] + systems()["provided"]["drivers"]
+        needs = libraries_beyond(allowed + (platform.libraries or []), facts)
+        extra = [need for need in needs if base_name(need) not in shipped]
+        folders = filter(None, (reading.expand_origin(folder, path, path) for folder in facts.search_paths))
+        # A folder that the wheel lacks is another package's, which may have the library.
+        if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
+            hint = "Run `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
+            yield f"it needs {some(extra, 10)}, which {claim.by} does not provide", hint
 
 
 def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> list[Check]:

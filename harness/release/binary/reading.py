@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from harness.errors import NoVerdict
 from harness.file_format import NATIVE_FORMAT, format_of, mistake_in, start_of
 from harness.files import cache_folder, hash_file, write_whole
 from harness.platforms import Target, claim_in_name, parse_platform, same_family, without_platform
@@ -126,11 +125,7 @@ def file_facts(path: Path, sha256: str) -> Facts:
     entry = cache_folder() / "facts" / f"{sha256}-{FACTS_VERSION}.json"
     with suppress(OSError, ValueError):
         return msgspec.json.decode(entry.read_bytes(), type=Facts)
-    try:
-        facts = replace(_read(path), size=path.stat().st_size)
-    except OSError as error:
-        hint = "Check the cache folder; NATIVE_SMOKE_CACHE moves it."
-        raise NoVerdict(f"cannot read {path}: {error.strerror}", hint) from error
+    facts = replace(_read(path), size=path.stat().st_size)
     with suppress(OSError):
         write_whole(entry, msgspec.json.encode(facts))
     return facts

@@ -13,12 +13,12 @@ from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.artifact import Unpacked
 from harness.release.discovery.builds import builds_of
-from harness.release.discovery.gathering import Gathered, SharedProgress, gather, identity_of, is_npm
+from harness.release.discovery.gathering import SharedProgress, gather, identity_of, is_npm
 from harness.release.discovery.naming import for_any_release, named_apart, tool_in
 from harness.release.inventory import Build, Inventory
 from harness.release.source_name import SourceName, parse_source
 from harness.release.sources import Release, npm, open_release
-from harness.result import Check, verdict_of
+from harness.result import Check
 from harness.suite.model import ReleaseTable
 from harness.text import some
 
@@ -39,33 +39,26 @@ def open_target(target: str, tag: str | None, progress: Progress) -> Release:
 
 def discover(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
     """With `platform`, only the files that may be for it are fetched."""
-    source, wanted = parse_source(release.source), _parsed(platform) if platform else None
-    files = gather(release, wanted, spares=spares)
-    builds, checks = builds_of(release, files)
+    try:
+        wanted = parse_platform(platform) if platform else None
+    except ValueError as error:
+        raise SuiteError(str(error)) from None
+    found, fetched, failed = gather(release, wanted, spares=spares)
+    builds, checks = builds_of(release, fetched, failed, found.passed_over)
     if wanted != JVM and all(build.platform.target == JVM for build in builds):
         builds = []
+    source = parse_source(release.source)
     project = source.name.rpartition("/")[2] if source.is_registry else ""
-    package = _installed_package(files, builds)
+    package = release.launchers[0] if release.launchers else _lone_package(fetched, builds)
     if package and builds and is_npm(package):
         checks += _missing_commands(package)
+    builds = named_apart(builds, project)
     named = []
-    for build in _builds_named(named_apart(builds, project), platform):
-        build = replace(build, checks=build.checks + _unlisted(build, files.checksums.listing))
-        named.append(for_any_release(build, source.kind, files.tag))
+    for build in _builds_for(wanted, builds) if wanted else builds:
+        build = replace(build, checks=build.checks + _unlisted(build, found.checksum_files))
+        named.append(for_any_release(build, source.kind, found.tag))
     names = [identity_of(package)[0] if package else "", project, *programs_in(named), Path(source.name).name]
-    return Inventory(
-        source=release.source,
-        tag=files.tag,
-        builds=named,
-        checks=checks,
-        is_discovered=True,
-        name=next(filter(None, names), ""),
-        package=package,
-        passed_over={
-            name: why for name, why in files.passed_over.items() if name not in files.checksums.files
-        },
-        checksum_files=files.checksums.listing,
-    )
+    return replace(found, builds=named, checks=checks, name=next(filter(None, names), ""), package=package)
 
 
 def discover_in(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
@@ -90,26 +83,17 @@ def has_install_script(found: Inventory) -> bool:
 
 def require_builds(found: Inventory, platform: str | None) -> None:
     """Raises a SmokeError if there is neither a file nor a fault to show."""
-    for build in found.builds:
-        if build.artifact or verdict_of(build.checks) in ("fail", "error"):
-            return
-    if found.checks:
+    is_broken = any(check.blocks for build in found.builds for check in build.checks)
+    if is_broken or found.checks or any(build.artifact for build in found.builds):
         return
     title = f"{found.source} {found.tag or ''}".rstrip()
     seen = "".join(f"\n  {line}" for line in passed_over_lines(found))
     if platform:
-        raise SuiteError(
-            f"{title} has no file for {platform}{seen}", "Leave out --platform to see what it has."
-        )
-    if has_install_script(found):
-        hint = "Its install script may download one. Name that source instead, such as github:OWNER/REPO."
-    elif found.package:
-        hint = "If a package that it depends on holds the program, name that package."
-    else:
-        hint = (
-            "Name the folder of built files, or one file. "
-            "Programs are read bare, or in a zip, tar, wheel or npm tarball."
-        )
+        hint = "Leave out --platform to see what it has."
+        raise SuiteError(f"{title} has no file for {platform}{seen}", hint)
+    hint = "Name the folder of built files, or one file: a program, a zip, a tar, a wheel or an npm tarball."
+    if found.package:
+        hint = "If it depends on the package that holds the program, or downloads it, name that source."
     error = NoVerdict if parse_source(found.source).is_registry else SuiteError
     raise error(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
 
@@ -121,21 +105,11 @@ def passed_over_lines(found: Inventory) -> list[str]:
     return [f"{some(names, 6)}: {reason}" for reason, names in by_reason.items()]
 
 
-def _parsed(platform: str) -> Target:
-    try:
-        return parse_platform(platform)
-    except ValueError as error:
-        raise SuiteError(str(error)) from None
-
-
-def _builds_named(builds: list[Build], name: str | None) -> list[Build]:
+def _builds_for(wanted: Target, builds: list[Build]) -> list[Build]:
     """linux-x64 also means its spares. It means linux-x64-musl only if there is no other."""
-    if name is None:
-        return builds
-    wanted = _parsed(name)
-    named = [build for build in builds if name in (build.platform.name, build.plain_name)]
+    named = [build for build in builds if str(wanted) in (build.platform.name, build.plain_name)]
     if not (named or wanted.suffix):
-        claim = Claim("name", name, wanted.os, wanted.arch)
+        claim = Claim("name", "", wanted.os, wanted.arch)
         named = [build for build in builds if claim.could_be(build.platform.target)]
     for build in builds:  # its users will download a file that is named for it, whatever that holds
         claim = claim_in_name(build.asset)
@@ -154,17 +128,12 @@ def _unlisted(build: Build, listing: dict[str, list[str]]) -> list[Check]:
     return [Check("checksum", "warn", message, "An installer that verifies it will stop. List it too.")]
 
 
-def _installed_package(files: Gathered, builds: Sequence[Build]) -> Unpacked | None:
+def _lone_package(fetched: dict[str, Unpacked], builds: Sequence[Build]) -> Unpacked | None:
     """Any wheel stands for its project. Of npm tarballs with no launcher, only a lone one does."""
-    if files.launchers:
-        return files.fetched[files.launchers[0]]
-    packages: list[Unpacked] = [
-        build.artifact for build in builds if build.artifact and build.artifact.packed
-    ]
-    packages = packages or [unpacked for unpacked in files.fetched.values() if unpacked.packed]
-    if len({identity_of(package)[0] for package in packages}) == 1:
-        return packages[0]
-    return None
+    packed = [name for name in fetched if fetched[name].packed]
+    native = [build.platform.asset for build in builds if build.artifact and build.artifact.packed]
+    packages = [fetched[name] for name in native or packed]
+    return packages[0] if len({identity_of(package)[0] for package in packages}) == 1 else None
 
 
 def _missing_commands(package: Unpacked) -> list[Check]:

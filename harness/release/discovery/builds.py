@@ -6,57 +6,47 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.errors import BrokenRelease
-from harness.platforms import (
-    ARCHITECTURES,
-    JVM,
-    SYSTEMS,
-    Claim,
-    Target,
-    arch_named,
-    claim_in_name,
-    without_platform,
-)
+from harness.platforms import ARCHITECTURES, JVM, SYSTEMS, Claim, Target, claim_in_name, without_platform
 from harness.release.artifact import Unpacked
 from harness.release.binary import Facts, check_format, read_facts
 from harness.release.binary.claims import serves
-from harness.release.binary.facts import union
 from harness.release.binary.reading import SYSTEM_OF, files_for, is_test_data, is_wheel_script, native_files
-from harness.release.discovery.gathering import OTHER_SYSTEM, Gathered, claims_by_name
+from harness.release.discovery.gathering import OTHER_SYSTEM, claims_by_name
+from harness.release.discovery.naming import asset_stem
 from harness.release.inventory import Build
-from harness.release.sources import (
-    Release,
-    programs_of,
-    pypi,
-)
+from harness.release.sources import Release, programs_of, pypi
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import some
 
-_ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
-_INNER_ARCHIVE = (
-    r"(?<!\.[0-9])\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|br|7z|deb|rpm|msi|dmg|pkg)$"  # no man page
-)
+# Not a man page, such as tool.1.gz.
+_INNER_ARCHIVE = r"(?<!\.[0-9])\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|br|7z|deb|rpm|msi|dmg|pkg)$"
 _OTHER_CODE = r"\.(wasm|jar|a|lib)$"
 _SMALLEST_PACKED_PROGRAM = 100_000
 
 
-def builds_of(release: Release, files: Gathered) -> tuple[list[Build], list[Check]]:
-    """Also the faults of files whose platform cannot be told. Adds to what `files` says was passed over."""
+def builds_of(
+    release: Release, fetched: dict[str, Unpacked], failed: dict[str, Check], notes: dict[str, str]
+) -> tuple[list[Build], list[Check]]:
+    """Also the faults of files whose platform cannot be told. Adds to `notes` what it passes over."""
     builds, checks = [], []
-    for name, unpacked in files.fetched.items():
-        is_launcher = name in files.launchers
-        builds += _builds_in_file(release, name, unpacked, is_launcher=is_launcher, notes=files.passed_over)
-    empty = _check_empty(files.fetched, builds, files.launchers, files.passed_over)
-    for name, check in (files.failed | empty).items():
+    for name, unpacked in fetched.items():
+        builds += _builds_in_file(release, name, unpacked, notes)
+    used = {build.platform.asset for build in builds}
+    families = {without_platform(asset_stem(name)) for name in used}
+    for name, unpacked in fetched.items():
+        if name in used or name in notes or (builds and unpacked in release.launchers):
+            continue
+        if check := _check_empty(name, unpacked, families):
+            failed[name] = check
+        else:
+            notes[name] = OTHER_SYSTEM if native_files(unpacked) else "no native file"
+    for name, check in failed.items():
         if target := _target_in_name(name):
             builds.append(Build(platform=Platform(name=str(target), asset=name), asset=name, checks=[check]))
         else:
             checks.append(check)
     return builds, checks
-
-
-def asset_stem(asset: str) -> str:
-    return re.sub(_ARCHIVE_ENDING, "", asset)
 
 
 def _target_in_name(name: str) -> Target | None:
@@ -70,9 +60,7 @@ def _target_claimed(claim: Claim) -> Target:
     return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
 
 
-def _builds_in_file(
-    release: Release, name: str, unpacked: Unpacked, *, is_launcher: bool, notes: dict[str, str]
-) -> list[Build]:
+def _builds_in_file(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str]) -> list[Build]:
     if not unpacked.is_archive and name.lower().endswith(".jar"):
         return _jar(release, name, unpacked, notes)
     files = native_files(unpacked)
@@ -80,7 +68,7 @@ def _builds_in_file(
     if not unpacked.is_archive and not _may_be_a_program(name, unpacked, claims):
         notes[name] = "no native file"
         return []
-    if is_launcher:  # its name is that of the tool
+    if unpacked in release.launchers:  # its name is that of the tool
         claims = [claim for claim in claims if claim.kind != "name"]
     if claims and not any(claim.os in SYSTEMS for claim in claims):
         notes[name] = OTHER_SYSTEM
@@ -104,7 +92,7 @@ def _claims_of_file(name: str, unpacked: Unpacked) -> list[Claim]:
     named = claim_in_name(name)
     systems = {target.os for target in _targets_by_header(native_files(unpacked))}
     last_word = re.split(r"-|_(?!64)", asset_stem(name))[-1]
-    if unpacked.is_archive and not named.os and arch_named(last_word) and len(systems) == 1:
+    if unpacked.is_archive and not named.os and claim_in_name(last_word).arch and len(systems) == 1:
         return [named._replace(os=systems.pop())]
     return claims_by_name(name)
 
@@ -114,7 +102,7 @@ def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, s
     if not unpacked.is_archive:
         return {}
     files = native_files(unpacked)
-    used = set(union(list(files_for(target, files)) for target in targets))
+    used = {file for target in targets for file in files_for(target, files)}
     notes = {}
     for file, member in unpacked.files.items():
         if used and file in files and file not in used:
@@ -152,8 +140,8 @@ def _claimed_targets(claims: Sequence[Claim], files: Mapping[str, Facts]) -> lis
         largest = max((facts.size for facts in own), default=0)
         for facts in own:
             is_helper = not claim.arch and facts.size * 4 < largest
-            if not is_helper and (target := target_of(facts)):
-                targets.append(_refined(target, claim, facts))
+            if not is_helper and (target := _target_of(facts, claim)):
+                targets.append(target)
         if own or not files or claim.os not in SYSTEMS:
             continue
         by_header = _targets_by_header(files)
@@ -183,33 +171,24 @@ def _targets_by_header(files: Mapping[str, Facts]) -> list[Target]:
     targets = []
     for name, facts in files.items():
         named = claim_in_name(name)
-        if (target := target_of(facts)) and named.os in ("", *SYSTEMS):
-            targets.append(_refined(target, named, facts))
+        if named.os in ("", *SYSTEMS) and (target := _target_of(facts, named)):
+            targets.append(target)
     return targets
 
 
-def target_of(facts: Facts) -> Target | None:
-    """The platform by the header alone. None for a file that is damaged, or for another system."""
+def _target_of(facts: Facts, claim: Claim) -> Target | None:
+    """None for a file that is damaged, or for another system or an unknown processor."""
     known = [arch for arch in facts.architectures if arch in ARCHITECTURES]
     if facts.problem or not known:
         return None
-    system = SYSTEM_OF[facts.format]
-    if {"x64", "arm64"} <= set(known):
-        return Target(system, "universal")
-    arch = "x64" if "x64" in known else known[0]
-    suffix = "musl" if facts.libc == "musl" else ""
-    return Target(system, arch, suffix)
-
-
-def _refined(target: Target, claim: Claim, facts: Facts) -> Target:
-    """A claim settles what a header cannot: that a static file is meant for musl, or for the older arm."""
-    if not serves(facts, claim._replace(os=claim.os or target.os)):
-        return target
-    if claim.arch.startswith("armv"):
-        target = target._replace(arch=claim.arch)
-    if claim.libc and target.os == "linux":
-        target = target._replace(suffix=_target_claimed(claim).suffix)
-    return target
+    system, arch, is_musl = SYSTEM_OF[facts.format], known[0], facts.libc == "musl"
+    if "x64" in known:
+        arch = "universal" if "arm64" in known else "x64"
+    # A claim settles what a header cannot: that a static file is meant for musl, or for the older arm.
+    if serves(facts, claim._replace(os=claim.os or system)):
+        arch = claim.arch if claim.arch.startswith("armv") else arch
+        is_musl = is_musl or (claim.libc == "musl" and system == "linux")
+    return Target(system, arch, "musl" if is_musl else "")
 
 
 def _macs_joined_or_apart(targets: list[Target], claims: Sequence[Claim]) -> list[Target]:
@@ -256,41 +235,20 @@ def _jar(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str])
     return [Build(platform=platform, asset=artifact.asset, artifact=artifact, facts=facts)]
 
 
-def _check_empty(
-    fetched: dict[str, Unpacked],
-    builds: Sequence[Build],
-    launchers: Sequence[str],
-    notes: dict[str, str],
-) -> dict[str, Check]:
+def _check_empty(name: str, unpacked: Unpacked, families: set[tuple[str, ...]]) -> Check | None:
     """Among files that hold programs, one that claims a platform and holds none has lost it."""
-    used = {build.platform.asset for build in builds}
-    families = {without_platform(asset_stem(name)) for name in used}
-    empty = {}
-    for name, unpacked in fetched.items():
-        if name in used or name in notes or (name in launchers and builds):
-            continue
-        claims = unpacked.claims if unpacked.packed else claims_by_name(name)
-        files = native_files(unpacked)
-        damaged = [file for file, facts in files.items() if facts.problem and not facts.other_system]
-        has_siblings = bool(unpacked.packed) or without_platform(asset_stem(name)) in families
-        if damaged:
-            place = f"{damaged[0]} in {name}" if unpacked.is_archive else name
-            message = f"{place} is {files[damaged[0]].problem}"
-            empty[name] = Check("format", "fail", message, "Check the build job that makes it.")
-        elif any(facts.other_system for facts in files.values()):
-            notes[name] = OTHER_SYSTEM
-        elif files:
-            processors = union(facts.architectures for facts in files.values())
-            notes[name] = f"its platform cannot be told, as its header says {some(processors)}"
-        elif builds and claims and (has_siblings or claims[0].arch):
-            empty[name] = _holds_nothing(unpacked, claims[0], has_siblings)
-        else:
-            notes[name] = "no native file"
-    return empty
-
-
-def _holds_nothing(unpacked: Unpacked, claim: Claim, has_siblings: bool) -> Check:
-    message = f"{claim.by} says {claim.platform}, and it holds no native file"
+    files = native_files(unpacked)
+    for file, facts in files.items():
+        if facts.problem and not facts.other_system:
+            place = f"{file} in {name}" if unpacked.is_archive else name
+            return Check(
+                "format", "fail", f"{place} is {facts.problem}", "Check the build job that makes it."
+            )
+    claims = unpacked.claims if unpacked.packed else claims_by_name(name)
+    has_siblings = bool(unpacked.packed) or without_platform(asset_stem(name)) in families
+    if files or not (families and claims and (has_siblings or claims[0].arch)):
+        return None
+    message = f"{claims[0].by} says {claims[0].platform}, and it holds no native file"
     if unpacked.is_archive:
         message += f"\n  It holds: {some(sorted(unpacked.files), 8)}"
     if any(re.search(f"{_INNER_ARCHIVE}|{_OTHER_CODE}", file) for file in unpacked.files):

@@ -2,24 +2,18 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-
-from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
 from harness.progress import Progress
 from harness.release.artifact import Unpacked
 from harness.release.binary.reading import native_files
+from harness.release.inventory import Inventory
 from harness.release.source_name import parse_source
-from harness.release.sources import (
-    Release,
-    claims_of_wheel,
-    npm,
-    pypi,
-)
+from harness.release.sources import Release, claims_of_wheel, npm, pypi
 from harness.release.sources.checksums import FoundChecksums
 from harness.result import Check
 from harness.versions import version_key
@@ -27,26 +21,19 @@ from harness.versions import version_key
 MAX_ASSETS = 500
 MAX_TOTAL_BYTES = 32 * 1024**3
 DOWNLOADS_AT_ONCE = 6
-OTHER_SYSTEM = "for a system that is not read"
+OTHER_SYSTEM = "for a system or a processor that is not read"
 
 
-class Gathered(Struct, kw_only=True):
-    tag: str | None
-    fetched: dict[str, Unpacked]
-    failed: dict[str, Check]  # files that the release names, and that could not be had
-    launchers: list[str]  # those of `fetched` that users install to get the others
-    passed_over: dict[str, str]
-    checksums: FoundChecksums
-
-
-def gather(release: Release, wanted: Target | None, *, spares: bool) -> Gathered:
-    offer = release.offer()
+def gather(
+    release: Release, wanted: Target | None, *, spares: bool
+) -> tuple[Inventory, dict[str, Unpacked], dict[str, Check]]:
+    """An inventory with no builds yet, the files that were fetched, and those that could not be."""
+    offer, source = release.offer(), parse_source(release.source)
     passed_over = dict(offer.passed_over)
-    source = parse_source(release.source)
     named = source.name if source.kind == "npm" else None
     names = [name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over)]
     if not spares:
-        names = _without_other_pythons(names)
+        names = without_other_builds(names)
     if len(names) > MAX_ASSETS:
         raise SuiteError(
             f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
@@ -56,24 +43,22 @@ def gather(release: Release, wanted: Target | None, *, spares: bool) -> Gathered
     fetched, failed = _fetch_all(release, names, checksums)
     tag = release.tag
     if release.folder or release.is_one_file:
-        fetched, tag = _one_version(fetched, tag, passed_over)
+        tag = _keep_one_version(fetched, tag, passed_over)
     manifests = {name: npm.manifest_of(one.root) for name, one in fetched.items() if is_npm(one)}
-    if named in fetched:
-        launchers = [named]
-    else:
-        launchers = [name for name, manifest in manifests.items() if npm.platform_packages(manifest).names]
-    release.launchers = [fetched[name] for name in launchers]
+    launchers = [name for name, manifest in manifests.items() if npm.platform_packages(manifest).names]
+    release.launchers = [fetched[named]] if named in fetched else [fetched[name] for name in launchers]
     if release.folder:
         for name in launchers:
             failed |= _left_out_of_folder(name, manifests, failed, wanted)
-    return Gathered(
+    found = Inventory(
+        source=release.source,
         tag=tag,
-        fetched=fetched,
-        failed=failed,
-        launchers=launchers,
-        passed_over=passed_over,
-        checksums=checksums,
+        builds=[],
+        is_discovered=True,
+        passed_over={name: why for name, why in passed_over.items() if name not in checksums.files},
+        checksum_files=checksums.listing,
     )
+    return found, fetched, failed
 
 
 def claims_by_name(name: str) -> list[Claim]:
@@ -92,12 +77,13 @@ def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str]) ->
     return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
 
 
-def _without_other_pythons(names: Sequence[str]) -> list[str]:
-    best: dict[object, str] = {}
-    for name in sorted(names, key=pypi.preference):
+def without_other_builds(names: Iterable[str]) -> list[str]:
+    """Of wheels that differ only in their Python or their build tag, keeps the one that pip takes."""
+    alike: dict[object, list[str]] = {}
+    for name in names:
         wheel = pypi.wheel_named(name)
-        best[(wheel.project, wheel.version, *wheel.platforms) if wheel else name] = name
-    return sorted(best.values())
+        alike.setdefault((wheel.project, wheel.version, *wheel.platforms) if wheel else name, []).append(name)
+    return sorted(pypi.best_of(group) if len(set(group)) > 1 else group[0] for group in alike.values())
 
 
 class SharedProgress(Progress):
@@ -171,26 +157,23 @@ def identity_of(package: Unpacked) -> tuple[str, str]:
     return manifest.name, manifest.version
 
 
-def _one_version(
+def _keep_one_version(
     fetched: dict[str, Unpacked], tag: str | None, passed_over: dict[str, str]
-) -> tuple[dict[str, Unpacked], str | None]:
+) -> str | None:
     """Old builds pile up in dist. Keeps the packages of the version that was asked for, or the newest."""
-    identities = {}
+    packages = []
     for name, unpacked in fetched.items():
         if unpacked.packed:
             project, version = identity_of(unpacked)
             if claim_in_name(version).os:  # tool@1.2.0-linux-x64 is a part of tool@1.2.0
                 version = version.partition("-")[0]
-            identities[name] = project, version
-    newest: dict[str, str] = {}
-    for project, version in sorted(identities.values(), key=lambda identity: version_key(identity[1])):
-        newest[project] = version
-    kept = dict(fetched)
-    for name, (project, version) in identities.items():
-        if version_key(version) != version_key(tag or newest[project]):
+            packages.append((version_key(version), version, project, name))
+    newest = {project: version for _, version, project, _ in sorted(packages)}
+    for key, _, project, name in packages:
+        if key != version_key(tag or newest[project]):
             passed_over[name] = "of another version"
-            del kept[name]
-    return kept, tag or max(newest.values(), key=version_key, default=None)
+            del fetched[name]
+    return tag or max(newest.values(), key=version_key, default=None)
 
 
 def _left_out_of_folder(

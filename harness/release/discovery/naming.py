@@ -6,23 +6,26 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from harness.platforms import JVM, SYSTEMS, Target, claim_in_name
-from harness.release.discovery.builds import asset_stem
-from harness.release.discovery.gathering import claims_by_name
+from harness.platforms import JVM, Target, claim_in_name
+from harness.release.discovery.gathering import claims_by_name, without_other_builds
 from harness.release.inventory import Build
 from harness.release.source_name import Kind
-from harness.release.sources import (
-    claims_of_wheel,
-    pypi,
-)
+from harness.release.sources import claims_of_wheel, pypi
 from harness.versions import version_key, version_of
+
+_ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage)$"
+
+
+def asset_stem(asset: str) -> str:
+    return re.sub(_ARCHIVE_ENDING, "", asset)
 
 
 def named_apart(builds: Sequence[Build], project: str) -> list[Build]:
     """The likeliest file for a platform gets its plain name, and each other one a suffix."""
+    taken = without_other_builds(build.platform.asset for build in builds)
     firsts: dict[str, str] = {}
     named: dict[str, Build] = {}
-    for build in sorted(builds, key=lambda build: _likelihood(build, project), reverse=True):
+    for build in sorted(builds, key=lambda build: _likelihood(build, project, taken), reverse=True):
         platform = build.platform
         first = firsts.setdefault(platform.name, platform.asset)
         if platform.target == JVM and first != platform.asset:
@@ -33,21 +36,20 @@ def named_apart(builds: Sequence[Build], project: str) -> list[Build]:
             while name in named:
                 number += 1
                 name = f"{suffixed}-{number}"
-            is_spare = build.is_spare or _is_twin(platform.asset, first)
+            is_spare = build.is_spare or platform.asset not in taken or _is_twin(platform.asset, first)
             build = replace(build, platform=replace(platform, name=name), is_spare=is_spare)
         named[build.platform.name] = build
-    order = [*SYSTEMS, JVM.os]
-    return sorted(
-        named.values(), key=lambda build: (order.index(build.platform.target.os), build.platform.name)
-    )
+    # Linux, macOS and Windows are in the order of the alphabet.
+    return [named[name] for name in sorted(named, key=lambda name: (name == str(JVM), name))]
 
 
-def _likelihood(build: Build, project: str) -> tuple[object, ...]:
+def _likelihood(build: Build, project: str, taken: list[str]) -> tuple[object, ...]:
     asset, target = build.platform.asset, build.platform.target
     claims = claims_by_name(asset)
     return (
         not build.is_spare,
         _may_name(asset, target),
+        asset in taken,
         pypi.preference(asset),
         [version_key(claim.floor) for claim in claims if claim.floor],  # pip takes the highest that fits
         tool_in(asset_stem(posixpath.basename(asset))) == project,
@@ -78,8 +80,7 @@ def _difference(asset: str, first: str, target: Target) -> str:
         if wheel.pythons != other.pythons:
             interpreter, abi = wheel.pythons[-1]
             return interpreter if abi == "none" else abi
-        floors = [claim.floor for claim in claims_of_wheel(asset) if claim.floor]
-        return floors[0] if floors else ""
+        return next((claim.floor for claim in claims_of_wheel(asset) if claim.floor), "")
     known = set(re.findall(r"[a-z0-9]+", first.lower()))
     words = [word for word in re.findall(r"[a-z0-9]+", asset.lower()) if word not in known]
     return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)

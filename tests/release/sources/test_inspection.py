@@ -306,6 +306,17 @@ def test_what_healthy_packages_do(files, found):
     assert platforms(result) == found
 
 
+def test_each_kind_of_need_beyond_a_tag_is_told_once():
+    newer_cxx = needing("libstdc++.so.6").replace(b"GLIBC_2.2.5\0", b"GLIBCXX_3.5\0")
+    files = {"tool/a": needing_glibc("2.28"), "tool/b": needing_glibc("2.34", needing("libssl.so.3"))}
+    expect(
+        judged(wheel(LINUX, files=files | {"tool/c": newer_cxx})),
+        "fail linux-x64 claim: a: it needs glibc 2.28 … Likewise: tool/b",
+        "fail linux-x64 claim … b: it needs libssl.so.3",
+        "fail linux-x64 claim … c: it needs GLIBCXX_3.5",
+    )
+
+
 def test_what_may_be_native_and_is_not_inspected_is_listed():
     result = judged(wheel(LINUX, program(), {"tool/examples/_x.so": addon(), "tool/real.xz": bytes(10**6)}))
     assert [check.message for check in result.checks if check.check == "passed-over"] == [
@@ -317,6 +328,19 @@ def test_what_may_be_native_and_is_not_inspected_is_listed():
 def test_a_misnamed_file_does_not_take_the_place_of_the_right_one():
     result = judged({"t-linux-x64": program(), "t-linux-arm": program()})
     expect(result, "fail linux-x64-misnamed claim … says linux-armv7")
+
+
+@pytest.mark.parametrize("older", ["", "9-"])
+def test_of_several_builds_of_a_wheel_the_one_that_pip_takes_counts(older):
+    def builds(first, last):
+        files = wheel("win_amd64", first, python=f"{older}py3-none")
+        return files | wheel("win_amd64", last, python="10-py3-none")
+
+    plain = program("windows-x64")
+    needy = plain.replace(b"KERNEL32.dll", b"MSVCP140.dll")
+    expect(judged(builds(plain, needy), builds(needy, plain)), "fail windows-x64 libraries")
+    expect(judged(builds(needy, plain), builds(needy, plain)))
+    assert [one.asset for one in proposed("new")[1]] == ["tool-{version}-10-py3-none-win_amd64.whl"]
 
 
 def test_an_npm_tarballs_folder_may_have_any_name():
@@ -597,8 +621,8 @@ def test_in_a_suite_a_tag_is_a_promise_and_a_build_path_fails():
     [
         (lambda: {"README.md": b"words", "run.sh": b"#!/bin/sh"}, "README.md, run.sh: no native file"),
         (lambda: wheel("any", files={"tool.py": b""}), "depends on"),
-        (lambda: {"tool": program("linux-bpf")}, "tool: its platform cannot be told"),
-        (lambda: {"tool": static()[:7] + b"\x09" + static()[8:]}, "tool: for a system that is not read"),
+        (lambda: {"tool": program("linux-bpf")}, "tool: for a system or a processor"),
+        (lambda: {"tool": static()[:7] + b"\x09" + static()[8:]}, "tool: for a system or a processor"),
     ],
 )
 def test_nothing_to_inspect_is_never_green(files, said):
