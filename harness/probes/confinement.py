@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from harness.judge.attempt import Attempt
 from harness.judge.observation import Observation
 from harness.judge.registry import Holds, checks_that_hold
+from harness.judge.step_run import StepRun
 from harness.paths import paths_outside
 from harness.result import Check
 from harness.run.session import Session
@@ -26,10 +27,12 @@ _HIGH_PORTS = frozenset(range(1024, 65_536))
 _MOST_SERVERS = 20  # that are tried one by one
 _PATIENCE = 10  # seconds, beyond ten times what the case itself took
 _LOOPBACK = r"(?:localhost|127(?:\.\d+){3}|\[::1\])"
+# Whole phrases of the system, since a compiler too may crash in "name resolution".
 _DENIAL = re.compile(
-    r"(?i)permission denied|not permitted|read-only file ?system|access ?denied|\bE(?:ACCES|PERM|ROFS)\b"
-    r"|cross-device|name resolution|\bE(?:AI_AGAIN|NOTFOUND)\b|UnknownHost|UnresolvedAddress|lookup address"
-    r"|name or service not known|(?:n't|not|failed to|unable to) (?:resolve host|connect)|ConnectException"
+    r"(?i)permission denied|operation not permitted|read-only file ?system|access ?denied|cross-device"
+    r"|\bE(?:ACCES|PERM|ROFS|AI_AGAIN|NOTFOUND)\b|UnknownHost|UnresolvedAddress|\bConnectException"
+    r"|failure in name resolution|failed to lookup address|name or service not known"
+    r"|(?:n't|not|failed to|unable to) (?:resolve host|connect\b)"
 )
 _NETWORK = "If it needs the network, set network = true under [run]."
 DENIED = f"This only warns, since the run was confined and met a denial. {_NETWORK}"
@@ -113,27 +116,20 @@ def _denials(attempt: Attempt) -> set[str]:
 
 def _ends_as(base: Attempt, control: Attempt) -> bool:
     failures = [{check.title for check in one.checks if check.blocks} for one in (base, control)]
-    return (
-        failures[0] == failures[1] and _does_its_work(base, control) and _denials(control) <= _denials(base)
-    )
+    has_met_denial = _denials(control) - _denials(base)
+    return failures[0] == failures[1] and _does_its_work(base, control) and not has_met_denial
 
 
 def _does_its_work(base: Attempt, control: Attempt) -> bool:
     general = checks_that_hold(Holds.FOR_ITS_FILES)
     if any(check.blocks and check.check in general for check in control.checks):
         return False
-    return _yield_of(control) == _yield_of(base)
+    return list(map(_yield_of, control.runs)) == list(map(_yield_of, base.runs))
 
 
-def _yield_of(attempt: Attempt) -> list[tuple[bool, bool, int]]:
-    return [
-        (
-            bool(run.seen.stdout),
-            run.seen.before != run.seen.after,
-            len(run.report.findings if run.report else ()),
-        )
-        for run in attempt.runs
-    ]
+def _yield_of(run: StepRun) -> tuple[bool, bool, int]:
+    findings = run.report.findings if run.report else []
+    return bool(run.seen.stdout), run.seen.before != run.seen.after, len(findings)
 
 
 def _words_of(session: Session, case: Case) -> list[str]:
@@ -174,7 +170,6 @@ def _reaches_outside(words: Sequence[str]) -> Check | None:
     addresses = re.findall(rf"\b[a-z]+://(?!{_LOOPBACK}[:/])[\w.-]+", "\n".join(words))
     for name in [*paths_outside(words), *addresses]:
         message = f"no run is made up from it, since it names {name} and this system cannot protect that"
-        return Check(
-            "confinement", "warn", message, "Put the file into repo/, or use --env with a container."
-        )
+        hint = "Put the file into repo/, or use --env with a container."
+        return Check("confinement", "warn", message, hint)
     return None
