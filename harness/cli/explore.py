@@ -12,6 +12,7 @@ from harness.output.console import TerminalProgress, say
 from harness.output.terminal import show_checks, show_result
 from harness.pipeline import read_suite
 from harness.probes import explore as exploring
+from harness.probes.explore_plan import Limits
 from harness.suite.selection import Options
 from harness.text import count
 
@@ -26,24 +27,18 @@ from harness.text import count
 @click.option("--dry-run", is_flag=True, help="Read the help, and list the runs without making them.")
 @click.option("--save", is_flag=True, help="Save a case for each cause of failure.")
 @options.outputs
-def explore(
-    suite_path: Path,
-    only: tuple[str, ...],
-    budget: int | None,
-    variants: bool,
-    dry_run: bool,
-    save: bool,
-    **flags: Any,
-) -> int:
+def explore(suite_path: Path, dry_run: bool, save: bool, **flags: Any) -> int:
     """Rerun the cases with each option that the tool's --help lists."""
     outputs = Outputs.take(flags)
-    suite, chosen = read_suite(suite_path), Options(**flags)
-    request = exploring.Request(budget or suite.table.explore.budget, only, variants, save)
+    suite = read_suite(suite_path)
+    budget = flags.pop("budget") or suite.table.explore.budget
+    limits = Limits(budget, flags.pop("only"), flags.pop("variants"))
+    chosen = Options(**flags)
     if not dry_run:
-        result = exploring.explore(suite, chosen, request, TerminalProgress())
+        result = exploring.explore(suite, chosen, limits, TerminalProgress(), save=save)
         show_result(result)
         return outputs.write(result, suite.cases_folder)
-    jobs, result = exploring.dry_run(suite, chosen, request, TerminalProgress())
+    jobs, result = exploring.dry_run(suite, chosen, limits, TerminalProgress())
     for job in jobs:
         varied = f"  with {count(job.runs, 'variant')}" if job.variants else ""
         say(f"{job.case.name}  {shlex.join(job.args)}{varied}")

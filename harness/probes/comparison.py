@@ -46,7 +46,7 @@ class Mismatch(NamedTuple):
 Judge = Callable[[Mismatch], str | None]  # the problem in words, or None where there is none
 
 
-class Outputs:
+class StepOutputs:
     """What a step put out, by name: "stdout", "stderr", "report", "report-file", and FILE with a path."""
 
     def __init__(self, run: StepRun, tolerance: Tolerance) -> None:
@@ -116,19 +116,22 @@ class Outputs:
         return text
 
 
-class Comparison:
+class StepComparison:
     """Of the step with that index, in our attempt and in the reference's."""
 
     def __init__(
         self, ours: Attempt, theirs: Attempt, step: int, reruns: Reruns, tolerance: Tolerance
     ) -> None:
-        self.ours, self.theirs = Outputs(ours.runs[step], tolerance), Outputs(theirs.runs[step], tolerance)
+        self.ours, self.theirs = (
+            StepOutputs(ours.runs[step], tolerance),
+            StepOutputs(theirs.runs[step], tolerance),
+        )
         self._step, self._reruns, self._tolerance = step, reruns, tolerance
         self._circumstances = Circumstances(self.theirs.run.case, self.theirs.run.start)
 
     @cached_property
-    def reruns(self) -> list[Outputs]:
-        return [Outputs(attempt.runs[self._step], self._tolerance) for attempt in self._reruns()]
+    def reruns(self) -> list[StepOutputs]:
+        return [StepOutputs(attempt.runs[self._step], self._tolerance) for attempt in self._reruns()]
 
     def streams(self) -> list[str]:
         """The report stands for the stream that carries it, and for any other that repeats it."""
@@ -161,7 +164,7 @@ class Comparison:
             problem = mismatch and judge(mismatch)
         return problem
 
-    def _mismatch(self, name: str, references: Sequence[Outputs]) -> Mismatch | None:
+    def _mismatch(self, name: str, references: Sequence[StepOutputs]) -> Mismatch | None:
         """None if ours fits the snapshot that would be recorded from the references."""
         found, texts = self.ours.text(name), [one.text(name) for one in references]
         if found == texts[0]:
@@ -181,7 +184,7 @@ class Comparison:
             return None
         return Mismatch(name, found, texts[0], expected, varies=len(set(texts)) > 1)
 
-    def has_same_outline(self, name: str, references: Sequence[Outputs]) -> bool:
+    def has_same_outline(self, name: str, references: Sequence[StepOutputs]) -> bool:
         """Ours has their size and their format."""
         outline = outline_of([one.entries[name].data for one in references])
         return snapshots.file_content(self.ours.entries[name].data, self.ours.run.seen).matches(outline)

@@ -17,6 +17,7 @@ from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
 from harness.judge.step_run import StepRun, report_bytes
 from harness.probes import same_result
+from harness.record.case_file import write_case
 from harness.redaction import redacted
 from harness.result import CaseResult, Check
 from harness.run.session import Session
@@ -35,14 +36,17 @@ _OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stde
 class Trial(NamedTuple):
     """A derived case, and how it went. `idle` says why it proves nothing, if so; it can fail all the same."""
 
-    case: Case | None = None
-    attempt: Attempt | None = None
+    attempt: Attempt = Attempt((), ())  # it has no runs if none could be made
     idle: str = ""
     input: Input = "same"
 
     @property
+    def case(self) -> Case:
+        return self.attempt.runs[-1].case
+
+    @property
     def fails(self) -> bool:
-        return self.attempt is not None and self.attempt.failure is not None
+        return self.attempt.failure is not None
 
 
 def runs_binary(step: Step) -> bool:
@@ -131,7 +135,7 @@ def _without_particulars(text: str) -> str:
 
 def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: str) -> CaseResult:
     """`case` is the one that the trial was derived from. `next_step` ends the hint of a failure."""
-    if trial.attempt is None or (trial.idle and trial.attempt.verdict in ("pass", "skipped")):
+    if not trial.attempt.runs or (trial.idle and trial.attempt.verdict in ("pass", "skipped")):
         reason = Check("variant", "skipped", f"not exercised: {trial.idle}")
         return session.result_without_run(case, [reason], name)
     attempt = session.excused(case, trial.attempt, name)
@@ -146,34 +150,28 @@ def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: 
     return structs.replace(result, cause=cause_of(attempt))
 
 
-def save_case(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
+def save_case(name: str, base: Attempt, trial: Trial) -> str:
     """Write a failed trial as a case that passes once the defect is mended. Returns what to tell the user.
 
     A failure to save must not take the place of the defect that was found.
     """
     try:
-        return _save(session, case, name, base, trial)
+        return _save(name, base, trial)
     except (OSError, SuiteError) as error:  # TOML cannot hold stdin that is not UTF-8, for one
         return f"Not saved: {clip(as_smoke_error(error).message, 200)}"
 
 
-def _save(session: Session, case: Case, name: str, base: Attempt, trial: Trial) -> str:
-    from harness.record.case_file import write_case
-
-    derived, attempt = trial.case, trial.attempt
-    assert derived
-    assert attempt
+def _save(name: str, base: Attempt, trial: Trial) -> str:
+    case, attempt = trial.case, trial.attempt
     slug = re.sub(r"[^\w.]+", "-", name).strip("-.")[:60]
-    folder = session.suite.cases_folder / f"{case.name}-{slug}"
-    if os.path.lexists(folder):
-        return f"Not saved: {folder} exists."
-    table = read_toml(case.folder / "case.toml")
+    folder = case.folder.with_name(f"{case.name}-{slug}")
     # Only the case's snapshots can hold a saved case to the result that a variant lost.
     keeps_snapshots = attempt.failure is not None and attempt.failure.check == same_result.NAME
     if keeps_snapshots and not differs_from_snapshots(attempt):
         return "Not saved: the case has no snapshot that would show this."
-    if any(redacted(text) != text for text in (decoded(entry.data) for entry in derived.files().values())):
+    if any(redacted(text) != text for text in (decoded(entry.data) for entry in case.files().values())):
         return "Not saved: its files hold a value that pass_env keeps secret."
+    table = read_toml(case.folder / "case.toml")
     written_steps = table.pop("step", None)
     originals = {run.step.number: run for run in base.runs}
     steps = []
@@ -187,27 +185,22 @@ def _save(session: Session, case: Case, name: str, base: Attempt, trial: Trial) 
         report = steps[-1].get("report")
         if isinstance(report, dict) and report.get("schema"):
             report["schema"] = os.path.relpath(case.folder / report["schema"], folder).replace(os.sep, "/")
+    surroundings = {key: value for key, value in msgspec.to_builtins(case.surroundings).items() if value}
     table = table | {"step": steps} if written_steps else steps[0]
-    table.pop("known_issue", None)
-    table.pop("surroundings", None)
-    if not derived.table.setup:
-        table.pop("setup", None)
-    table |= {"description": f"{case.name} with {name}", "variants": []}
+    # A key whose value is None is left out.
+    table |= {"description": f"{case.name} with {name}", "variants": [], "known_issue": None}
+    table |= {"setup": case.table.setup or None, "surroundings": surroundings or None}
     if keeps_snapshots:
         beside |= {f"after/{path}": entry for path, entry in as_stored(case.files_after() or {}).items()}
     elif trial.input != "same" or case.files_after() is not None or case.table.files:
-        table["may_write"] = ["*"]
-        table.pop("files", None)
-    surroundings = {key: value for key, value in msgspec.to_builtins(derived.surroundings).items() if value}
-    if surroundings:
-        table["surroundings"] = surroundings
-    write_case(folder, table, derived.files(), beside=beside)
+        table |= {"may_write": ["*"], "files": None}
+    write_case(folder, table, case.files(), beside=beside)
     return f"Saved as the case {folder}."
 
 
 def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: Input) -> dict[str, Any]:
     step = run.step
-    table = {key: value for key, value in written.items() if key not in _SNAPSHOTS}
+    table: dict[str, Any] = written | dict.fromkeys(_SNAPSHOTS)
     for key in ("args", "env", "timeout"):
         if getattr(step, key) != getattr(original.step, key):
             table[key] = getattr(step, key)
@@ -216,8 +209,7 @@ def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: 
     if kind == "same":
         return table
     # What a healthy tool says of the changed input is not known yet, so expect only what the trial did.
-    for key in _OF_THE_ORIGINAL_INPUT:
-        table.pop(key, None)
+    table |= dict.fromkeys(_OF_THE_ORIGINAL_INPUT)
     skip = ["exit-code", "errors"]
     if step.report is None or (kind in MAY_BE_REJECTED and has_crashed(run)):
         table["report"] = False
@@ -232,19 +224,16 @@ def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: 
         table["report"] = own | {"sampled": False}
         if step.report.schema is None:
             table["report"]["schema"] = False
-        table |= _findings_kept(original.report, run, kind)
+        if original.report.spec.findings:
+            table["other_findings"] = True
+            table["finding"] = None if kind in MAY_BE_REJECTED else _findings_kept(original.report, run)
     table["skip"] = table.get("skip", {}) | dict.fromkeys(skip, "not known until a healthy build has run")
     return table
 
 
-def _findings_kept(base: Report, run: StepRun, kind: Input) -> dict[str, Any]:
-    if not base.spec.findings:
-        return {}
+def _findings_kept(base: Report, run: StepRun) -> list[dict[str, Any]]:
     findings = []
-    for finding in base.findings:
-        places = base.places(finding)
-        if kind in MAY_BE_REJECTED or any(place.path not in run.seen.before for place in places):
-            continue
-        expected = {"at_least": sorted_places(places)} if places else {}
-        findings.append(expected)
-    return {"other_findings": True, "finding": findings}
+    for places in map(base.places, base.findings):
+        if all(place.path in run.seen.before for place in places):
+            findings.append({"at_least": sorted_places(places)} if places else {})
+    return findings

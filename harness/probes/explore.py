@@ -1,8 +1,9 @@
 """`explore`: each passing case again, with each option that the tool's help lists. A crash fails."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from itertools import product
 
 from msgspec import structs
 
@@ -27,7 +28,7 @@ from harness.probes.derived import (
     save_case,
     with_step,
 )
-from harness.probes.explore_plan import Job, Plan, make_plan
+from harness.probes.explore_plan import Job, Limits, make_plan
 from harness.probes.parity import Pair, open_reference
 from harness.probes.variant_checks import ends_alike
 from harness.probes.variants import Variator
@@ -43,17 +44,13 @@ from harness.text import decoded, first_lines
 
 PATIENCE = 3.0  # seconds, beyond ten times what the case itself took
 _ORIGINS = {"the report file": "file", "stdout": "stdout", "stderr": "stderr"}
+_NEXT_STEP = '--save keeps it as a case. To leave it out, add "{}" to skip under [explore].'
 _WELL_FORMED = Check("json", "pass")
 
 
-class Request(NamedTuple):
-    budget: int
-    only: Sequence[str] = ()  # globs of options
-    variants: bool = False
-    save: bool = False
-
-
-def explore(suite: Suite, options: Options, request: Request, progress: Progress) -> Result:
+def explore(
+    suite: Suite, options: Options, limits: Limits, progress: Progress, *, save: bool = False
+) -> Result:
     bases: dict[str, Confined] = {}
 
     def keep(session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
@@ -71,25 +68,23 @@ def explore(suite: Suite, options: Options, request: Request, progress: Progress
             with recorded_in(checks, "explore"):
                 session = pipeline.open(pipeline.environments[0])
                 cases = [bases[case.name].case for case in pipeline.cases if case.name in bases]
-                plan = _plan(session, cases, request)
-                checks += plan.checks
-                explorer = Explorer(session, bases, request)
+                jobs, said = make_plan(session, cases, limits)
+                checks += said
+                explorer = Explorer(session, bases, save)
                 with recorded_in(checks, "reference"):
                     if suite.table.reference not in (None, pipeline.binary.platform.name):
                         explorer.compare_with(open_reference(pipeline, None, cleanup))
-                derived = explorer.run(plan.jobs)
+                derived = explorer.run(jobs)
                 order = {case.name: number for number, case in enumerate(pipeline.cases)}
                 results = sorted([*results, *derived], key=lambda result: order[result.case])
-                if plan.jobs and all(result.verdict == "skipped" for result in derived):
+                if jobs and all(result.verdict == "skipped" for result in derived):
                     raise NoVerdict("no option was exercised", "--json gives the reason for each.")
         elif not checks and not any(result.verdict in ("fail", "flaky", "error") for result in results):
-            checks.append(
-                Check("explore", "error", "no case both passed and could be confined, so none was explored")
-            )
+            checks.append(Check("explore", "error", "no case both passed and could be confined"))
         return pipeline.summarise(results, checks)
 
 
-def dry_run(suite: Suite, options: Options, request: Request, progress: Progress) -> tuple[list[Job], Result]:
+def dry_run(suite: Suite, options: Options, limits: Limits, progress: Progress) -> tuple[list[Job], Result]:
     """Asks the binary for its help, and for nothing else."""
     with _pipeline(suite, options, progress) as pipeline:
         jobs: list[Job] = []
@@ -97,7 +92,7 @@ def dry_run(suite: Suite, options: Options, request: Request, progress: Progress
         if pipeline.binary:
             with recorded_in(checks, "explore"):
                 session = pipeline.open(pipeline.environments[0])
-                jobs, said = _plan(session, list(filter(session.takes, pipeline.cases)), request)
+                jobs, said = make_plan(session, list(filter(session.takes, pipeline.cases)), limits)
                 checks += said
         return jobs, pipeline.result.plus(*checks)
 
@@ -108,18 +103,9 @@ def _pipeline(suite: Suite, options: Options, progress: Progress) -> Pipeline:
     return Pipeline(suite, options, progress, "explore")
 
 
-def _plan(session: Session, cases: Sequence[Case], request: Request) -> Plan:
-    plan = make_plan(session, cases, request.budget, request.only, variants=request.variants)
-    if plan.jobs or any(check.blocks for check in plan.checks):
-        return plan
-    problem = "--option matches nothing that may be tried" if request.only else "no option is left to try"
-    hint = 'Name those that are safe under [explore], as in add = ["--level high"].'
-    return Plan([], [*plan.checks, Check("explore", "error", problem, hint)])
-
-
 class Explorer:
-    def __init__(self, session: Session, bases: dict[str, Confined], request: Request) -> None:
-        self.session, self.bases, self.request = session, bases, request
+    def __init__(self, session: Session, bases: dict[str, Confined], save: bool) -> None:
+        self.session, self.bases, self.save = session, bases, save
         self.pair: Pair | None = None
         self._compared: set[str] = set()  # the cases that the reference passes too
         self._failed: dict[tuple[str, str], Trial] = {}
@@ -135,34 +121,34 @@ class Explorer:
                 raise NoVerdict(f"the reference fails the case {case.name}: {failure.message}", failure.hint)
 
     def run(self, jobs: Sequence[Job]) -> list[CaseResult]:
-        found = self.session.each(jobs, self._results_of)
-        results = []
-        causes = set()
-        for job, own in zip(jobs, found, strict=True):
+        """The first failure of each cause is saved, whichever ended first."""
+        results, causes = [], set()
+        for job, own in zip(jobs, self.session.each(jobs, self._results_of), strict=True):
             for result in own:
-                trial = self._failed.get((result.case, result.variant or ""))
+                name = result.variant or ""
+                trial = self._failed.get((result.case, name))
                 if trial and result.cause not in causes:
                     causes.add(result.cause)
-                    name = result.variant or ""
-                    result = self._result(job, name, trial, self._save(job, name, trial))
-                results.append(result)
+                    result = result_of(self.session, job.case, name, trial, self._save(job, name, trial))
+                flags = [f"--option={job.choice.label}", *(["--variants"] if job.variants else [])]
+                rerun = result.rerun and self.session.rerun("explore", job.case, *flags, "--keep-temp")
+                results.append(structs.replace(result, rerun=rerun))
         return results
 
     def _save(self, job: Job, name: str, trial: Trial) -> str:
-        assert trial.attempt
         run, note = trial.attempt.runs[-1], ""
         if job.choice.says_json and _check_json(run) != _WELL_FORMED and not has_crashed(run):
-            origin = next((name for name, _ in _json_outputs(run)), "stdout")
+            origin = next(iter(_json_outputs(run)), "stdout")
             if origin not in _ORIGINS:
                 return f"Not saved: a case cannot read its report from {origin}."
-            label = job.choice.label.lower()
-            is_lines = any(word in label for word in ("jsonl", "lines", "ndjson", "stream"))
-            layout = "jsonl" if is_lines else "json"
-            step = structs.replace(run.step, report=ReportSpec(origin=_ORIGINS[origin], format=layout))
-            trial = trial._replace(attempt=_with_last_run(trial.attempt, step=step))
+            is_lines = any(
+                word in job.choice.label.lower() for word in ("jsonl", "lines", "ndjson", "stream")
+            )
+            spec = ReportSpec(origin=_ORIGINS[origin], format="jsonl" if is_lines else "json")
+            trial = trial._replace(attempt=_with_report(trial.attempt, spec))
         elif not has_crashed(run):
             note = " It is `parity` that fails on it."
-        return save_case(self.session, job.case, name, self.bases[job.case.name].base, trial) + note
+        return save_case(name, self.bases[job.case.name].base, trial) + note
 
     def _results_of(self, job: Job) -> list[CaseResult]:
         errors: list[Check] = []
@@ -170,18 +156,23 @@ class Explorer:
         with recorded_in(errors, "explore"):
             trial = self._with_option(job)
             if not job.variants:
-                return [self._result(job, job.name, self._beside_reference(job, trial))]
-            if trial.case and trial.attempt and not trial.idle and not trial.fails:
+                return [self._result(job, job.name, trial)]
+            if not trial.idle and not trial.fails:
+                guide = self.bases[job.case.name].base
                 also = _check_json if job.choice.says_json else None
-                variator = Variator(
-                    self.session, trial.case, trial.attempt, self.bases[job.case.name].base, also
-                )
+                variator = Variator(self.session, trial.case, trial.attempt, guide, also)
                 for name in job.variants:
-                    varied = self._beside_reference(job, variator.trial_of(VARIANTS[name]))
-                    results.append(self._result(job, f"{job.name} {name}", varied))
+                    results.append(self._result(job, f"{job.name} {name}", variator.trial_of(VARIANTS[name])))
         if errors:
-            results.append(self._with_rerun(job, self.session.result_without_run(job.case, errors, job.name)))
+            results.append(self.session.result_without_run(job.case, errors, job.name))
         return results
+
+    def _result(self, job: Job, name: str, trial: Trial) -> CaseResult:
+        if self.pair and job.case.name in self._compared and trial.attempt.runs:
+            trial = trial._replace(attempt=_beside_reference(self.pair, job, trial))
+        if self.save and trial.fails:
+            self._failed[job.case.name, name] = trial
+        return result_of(self.session, job.case, name, trial, _NEXT_STEP.format(job.choice.label))
 
     def _with_option(self, job: Job) -> Trial:
         base = self.bases[job.case.name].base
@@ -195,68 +186,54 @@ class Explorer:
         attempt = excuse_denial(base, self.session.attempt(case, CRASH_ONLY))
         run = attempt.runs[-1]
         if len(attempt.runs) == len(case.steps):
-            # One thread may panic and leave the others waiting.
-            if run.outcome == "hung":
+            if run.outcome == "hung":  # and printed no crash, as when one thread panics and the others wait
                 return Trial(idle="it did not end, and was cut short")
             case = with_step(case, -1, timeout=original.step.timeout)
-            attempt = _with_last_run(attempt, step=case.steps[-1])
-        if attempt.verdict == "warn":
-            return Trial(case, attempt, input="malformed")
-        if not attempt.failure and _is_refusal(run, original):
-            said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
-            return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
-        if job.choice.is_guessed and attempt.failure and _blames(job.choice.value or "", run):
-            attempt = attempt.only_warning("This only warns, since the value was a guess that it rejects.")
-        if job.choice.says_json and not attempt.failure:
-            is_unchanged = ends_alike([run], [original])
-            check = _check_json(run) or (None if is_unchanged else _check_not_prose(run))
-            if check is None:
-                return Trial(idle="it printed no JSON, and no more than without the option")
-            attempt = attempt.plus(in_step(check, run.step.number))
-        return Trial(case, attempt, input="malformed")
-
-    def _beside_reference(self, job: Job, trial: Trial) -> Trial:
-        if not (self.pair and job.case.name in self._compared and trial.case and trial.attempt):
-            return trial
-        ours = trial.attempt
-        if (job.variants or job.choice.is_guessed or ours.verdict == "warn") and not ours.failure:
-            return trial
-        theirs = self.pair.theirs.attempt(trial.case, CRASH_ONLY, keep=False)
-        if job.choice.says_json and (check := _check_json(theirs.runs[-1])):
-            theirs = theirs.plus(check)
-        name = self.pair.theirs.binary.platform.name
-        # A stack's frames differ between builds, and its first line does not.
-        if ours.failure and theirs.failure and cause_of(theirs, lines=1) == cause_of(ours, lines=1):
-            ours = ours.only_warning(f"This only warns, since the reference, {name}, fails alike.")
-        elif theirs.failure and not ours.failure:
-            ours = ours.plus(Check("reference", "warn", f"only {name} fails: {theirs.failure.message}"))
-        elif not ours.failure:
-            sides = [ours, theirs]
+            attempt = _with_last_run(attempt, run._replace(case=case, step=case.steps[-1]))
+        if attempt.failure:
+            if job.choice.is_guessed and _blames(job.choice.value or "", run):
+                attempt = attempt.only_warning("This only warns, since it rejects a value that was a guess.")
+        elif attempt.verdict != "warn":
+            if _is_refusal(run, original):
+                said = first_lines(decoded(run.seen.stderr or run.seen.stdout), 1).strip()
+                return Trial(idle=f"it exited {run.seen.exit_code}: {said}")
             if job.choice.says_json:
-                sides = [_read_as_json(side, job.case.steps[job.step].report) for side in sides]
-            # What parity only warns of, such as a JVM's own warnings, would be said once for each option.
-            ours = ours.plus(*(one for one in self.pair.compare(trial.case, *sides) if one.verdict != "warn"))
-        return trial._replace(attempt=ours)
-
-    def _result(self, job: Job, name: str, trial: Trial, next_step: str = "") -> CaseResult:
-        if self.request.save and trial.fails:
-            self._failed[job.case.name, name] = trial
-        advice = (
-            f'--save keeps it as a case. To leave it out, add "{job.choice.label}" to skip under [explore].'
-        )
-        return self._with_rerun(job, result_of(self.session, job.case, name, trial, next_step or advice))
-
-    def _with_rerun(self, job: Job, result: CaseResult) -> CaseResult:
-        if not result.rerun:
-            return result
-        flags = [f"--option={job.choice.label}"]
-        if job.variants:
-            flags.append("--variants")
-        return structs.replace(result, rerun=self.session.rerun("explore", job.case, *flags, "--keep-temp"))
+                check = _check_json(run) or _check_not_prose(run, original)
+                if check is None:
+                    return Trial(idle="it printed no JSON, and no more than without the option")
+                attempt = attempt.plus(in_step(check, run.step.number))
+        return Trial(attempt, input="malformed")
 
 
-def _with_last_run(attempt: Attempt, **changes: Any) -> Attempt:
-    return attempt._replace(runs=(*attempt.runs[:-1], attempt.runs[-1]._replace(**changes)))
+def _beside_reference(pair: Pair, job: Job, trial: Trial) -> Attempt:
+    ours, name = trial.attempt, pair.theirs.binary.platform.name
+    if (job.variants or job.choice.is_guessed or ours.verdict == "warn") and not ours.failure:
+        return ours
+    theirs = pair.theirs.attempt(trial.case, CRASH_ONLY, keep=False)
+    if job.choice.says_json and (check := _check_json(theirs.runs[-1])):
+        theirs = theirs.plus(check)
+    if ours.failure:
+        # A stack's frames differ between builds, and its first line does not.
+        is_alike = theirs.failure and cause_of(theirs, lines=1) == cause_of(ours, lines=1)
+        hint = f"This only warns, since the reference, {name}, fails alike."
+        return ours.only_warning(hint) if is_alike else ours
+    if theirs.failure:
+        return ours.plus(Check("reference", "warn", f"only {name} fails: {theirs.failure.message}"))
+    sides = [ours, theirs]
+    if job.choice.says_json:
+        sides = [_read_as_json(side, job.case.steps[job.step].report) for side in sides]
+    # What parity only warns of, such as a JVM's own warnings, would be said once for each option.
+    return ours.plus(*(check for check in pair.compare(trial.case, *sides) if check.verdict != "warn"))
+
+
+def _with_last_run(attempt: Attempt, run: StepRun) -> Attempt:
+    return attempt._replace(runs=(*attempt.runs[:-1], run))
+
+
+def _with_report(attempt: Attempt, spec: ReportSpec) -> Attempt:
+    run = attempt.runs[-1]
+    step = structs.replace(run.step, report=spec)
+    return _with_last_run(attempt, run._replace(step=step, reading=read_report(spec, run.seen)))
 
 
 def _is_refusal(run: StepRun, original: StepRun) -> bool:
@@ -276,17 +253,20 @@ def _blames(value: str, run: StepRun) -> bool:
     if value.isdigit():  # any trace has numbers
         return False
     output = decoded(run.seen.stdout[-100_000:] + run.seen.stderr[-100_000:])
-    return value.removeprefix("./") in output or "no such file" in output.lower() or "os error 2)" in output
+    named = re.escape(value.removeprefix("./"))
+    if not value.startswith("./"):  # a default such as src or main may be a part of any trace
+        named = rf"(?<![\w/.-])(?<!thread .){named}(?![\w/-]|\.\w)"
+    return bool(re.search(rf"{named}|(?i:no such file)|os error 2\)", output))
 
 
-def _json_outputs(run: StepRun) -> list[tuple[str, bytes]]:
+def _json_outputs(run: StepRun) -> dict[str, bytes]:
     """Where JSON may have gone, likeliest first."""
     seen = run.seen
-    outputs = [("the report file", seen.report_file or b""), ("stdout", seen.stdout), ("stderr", seen.stderr)]
+    outputs = {"the report file": seen.report_file or b"", "stdout": seen.stdout, "stderr": seen.stderr}
     for path in changed_paths(seen.before, seen.after, ()):
         if path.endswith((".json", ".sarif")) and path in seen.after:
-            outputs.append((path, seen.after[path].data))
-    return [(name, data) for name, data in outputs if has_json(data)]
+            outputs[path] = seen.after[path].data
+    return {name: data for name, data in outputs.items() if has_json(data)}
 
 
 def _check_json(run: StepRun) -> Check | None:
@@ -294,7 +274,7 @@ def _check_json(run: StepRun) -> Check | None:
     if has_crashed(run):
         return None
     problems = []
-    for name, data in _json_outputs(run):
+    for name, data in _json_outputs(run).items():
         try:
             parse_report(data, "json")
         except Malformed as fault:
@@ -308,21 +288,19 @@ def _check_json(run: StepRun) -> Check | None:
     return problems[0] if problems else None
 
 
-def _check_not_prose(run: StepRun) -> Check | None:
+def _check_not_prose(run: StepRun, original: StepRun) -> Check | None:
     """With nothing to report, JSON lines are rightly none; and a report may go to a file that is named."""
     text = decoded(run.seen.stdout[:10_000])
-    if not text.strip() or ".json" in text or ".sarif" in text:
+    if not text.strip() or ".json" in text or ".sarif" in text or ends_alike([run], [original]):
         return None
     return Check("json", "fail", f"stdout is not JSON{first_lines(text, 2)}")
 
 
 def _read_as_json(attempt: Attempt, known: ReportSpec | None) -> Attempt:
     """So that it is compared by its content, less what the suite knows to be volatile."""
-    run = attempt.runs[-1]
-    for origin in _ORIGINS.values():
-        for layout in ("json", "jsonl"):
-            spec = ReportSpec(origin=origin, format=layout, volatile=known.volatile if known else ())
-            reading = read_report(spec, run.seen)
-            if reading.report and reading.report.document:
-                return _with_last_run(attempt, step=structs.replace(run.step, report=spec), reading=reading)
+    volatile = known.volatile if known else ()
+    for origin, layout in product(_ORIGINS.values(), ("json", "jsonl")):
+        read = _with_report(attempt, ReportSpec(origin=origin, format=layout, volatile=volatile))
+        if read.report and read.report.document:
+            return read
     return attempt

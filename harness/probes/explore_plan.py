@@ -2,8 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,7 +19,8 @@ from harness.probes.confinement import DENIED, denials_in, strictest
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Step
-from harness.suite.variants import OF_THE_INPUT, VARIANTS
+from harness.suite.model import ExploreTable
+from harness.suite.variants import VARIANTS
 from harness.text import count, decoded, first_lines
 
 _OUTSIDE = (
@@ -68,18 +71,17 @@ class Choice(NamedTuple):
     def matches(self, patterns: Sequence[str]) -> bool:
         spellings = [self.label, *self.option.names]
         spellings += [f"{name}={self.value}" for name in self.option.names]
-        for pattern in patterns:
-            if pattern in spellings or any(fnmatchcase(word, pattern) for word in spellings):
-                return True
-        return False
+        return any(word == glob or fnmatchcase(word, glob) for word, glob in product(spellings, patterns))
 
 
-class Command(NamedTuple):
-    """The tool, or one of its subcommands, where a step uses it."""
+class CommandHelp(NamedTuple):
+    """The tool, or one of its subcommands, with what its help says."""
 
     words: tuple[str, ...]
-    position: int  # in the step's args: its options go here
+    text: str
     options: list[Option]
+    crash: Check | None
+    position: int = 0  # in a step's args: its options go here
 
     def wants_value_after(self, word: str) -> bool:
         return any(word in option.names and option.takes == "a value" for option in self.options)
@@ -102,55 +104,71 @@ class Job(NamedTuple):
         return len(self.variants) or 1
 
 
-class Plan(NamedTuple):
-    jobs: list[Job]
-    checks: list[Check]  # what was read, and what is left out and why
+class Limits(NamedTuple):
+    """How much to try."""
+
+    budget: int
+    only: Sequence[str] = ()  # globs of options
+    variants: bool = False
 
 
-def make_plan(
-    session: Session, cases: Sequence[Case], budget: int, only: Sequence[str], *, variants: bool
-) -> Plan:
-    """The budget goes to breadth first: every option on one case, before any on a second."""
+def make_plan(session: Session, cases: Sequence[Case], limits: Limits) -> tuple[list[Job], list[Check]]:
+    """The checks say what was read, and what is left out and why.
+
+    The budget goes to breadth first: every option on one case, before any on a second.
+    """
     table = session.suite.table.explore
-    helps = Helps(session)
+    helps: dict[tuple[str, ...], CommandHelp] = {}
     ranked: list[tuple[tuple[int, ...], Job]] = []
-    passed_over: dict[str, str] = {}
-    uses: dict[tuple[str, ...], int] = {}
+    passed_over: defaultdict[str, dict[str, None]] = defaultdict(dict)  # labels, by the reason
+    uses: Counter[tuple[str, ...]] = Counter()
     for case in sorted(cases, key=_how_little_it_does):
-        input_variants = tuple(name for name in case.variants if isinstance(VARIANTS[name], OF_THE_INPUT))
+        input_variants = tuple(name for name in case.variants if VARIANTS[name].input != "same")
         for index, step in enumerate(case.steps):
             if step.table.command:
                 continue
-            commands = helps.commands_of(case, step)
-            turn = uses[commands[-1].words] = uses.get(commands[-1].words, 0) + 1
+            commands = _commands_of(session, case, step, helps)
+            uses[commands[-1].words] += 1
+            turn = uses[commands[-1].words]
             for position, nth_value, choice in _choices(commands, table.add):
-                if only and not choice.matches(only):
+                if limits.only and not choice.matches(limits.only):
                     continue
-                if choice.matches(table.skip):
-                    passed_over[choice.label] = "the suite skips it"
-                elif danger := _danger_in(choice):
-                    passed_over[choice.label] = f"it {danger}"
-                elif not session.runner.can_confine and _reaches_outside(choice):
-                    passed_over[choice.label] = "it reaches what this system cannot protect"
-                else:
-                    job = Job(case, index, _with_choice(step.args, position, choice), choice)
-                    if choice.is_guessed:
-                        is_only_added = len(job.args) == len(step.args) + len(choice.words)
-                        if is_only_added:  # the case's own value is better than a guess
-                            ranked.append(((turn, 2, 0), job))
-                    elif sorted(job.args) != sorted(step.args):
-                        ranked.append(((turn, 0, nth_value), job))
-                    if variants and input_variants and choice.sets_format:
-                        ranked.append(((turn, 1, nth_value), job._replace(variants=input_variants)))
-    jobs, left_out = [], []
-    for _, job in sorted(ranked, key=lambda pair: pair[0]):
-        if job.runs <= budget:
+                if reason := _reason_against(choice, session):
+                    passed_over[reason][choice.label] = None
+                    continue
+                job = Job(case, index, _with_choice(step.args, position, choice), choice)
+                if choice.is_guessed:
+                    if len(job.args) == len(step.args) + len(choice.words):  # or the case has a better value
+                        ranked.append(((turn, 2, 0), job))
+                elif sorted(job.args) != sorted(step.args):
+                    ranked.append(((turn, 0, nth_value), job))
+                if limits.variants and input_variants and choice.sets_format:
+                    ranked.append(((turn, 1, nth_value), job._replace(variants=input_variants)))
+    checks = [check for words in uses if (check := _check_help(helps[words], table))]
+    for reason, labels in passed_over.items():
+        checks.append(Check("options", "skipped", f"passed over, since {reason}: {', '.join(labels)}"))
+    jobs = _within(limits.budget, [job for _, job in sorted(ranked, key=lambda pair: pair[0])], checks)
+    if not jobs and not any(check.blocks for check in checks):
+        problem = "--option matches nothing that may be tried" if limits.only else "no option is left to try"
+        hint = 'Name those that are safe under [explore], as in add = ["--level high"].'
+        checks.append(Check("explore", "error", problem, hint))
+    return jobs, checks
+
+
+def _within(budget: int, wanted: Sequence[Job], checks: list[Check]) -> list[Job]:
+    """The jobs that fit. A warning of the others is added to `checks`."""
+    jobs, made, total = [], 0, sum(job.runs for job in wanted)
+    for job in wanted:
+        if made + job.runs <= budget:
             jobs.append(job)
-            budget -= job.runs
-        else:
-            left_out.append(job)
-    checks = helps.checks(uses, has_additions=bool(table.add))
-    return Plan(jobs, [*checks, *_passed_over(passed_over), *_left_out(jobs, left_out)])
+            made += job.runs
+    if made < total:
+        message = f"{made:,} of {total:,} runs fit the budget"
+        tried = {job.choice.label for job in jobs}
+        if untried := dict.fromkeys(job.choice.label for job in wanted if job.choice.label not in tried):
+            message += f"\n  Never tried: {', '.join(untried)}"
+        checks.append(Check("budget", "warn", message, f"--budget {total} would make them all."))
+    return jobs
 
 
 def _how_little_it_does(case: Case) -> tuple[bool, int]:
@@ -159,74 +177,58 @@ def _how_little_it_does(case: Case) -> tuple[bool, int]:
     return not size or any(step.table.exit_code and not step.findings for step in case.steps), -size
 
 
-class Helps:
-    """Asks for each command's help once."""
+def _commands_of(
+    session: Session, case: Case, step: Step, helps: dict[tuple[str, ...], CommandHelp]
+) -> list[CommandHelp]:
+    """The tool, then each subcommand. A word is one if the help names it, and it has help of its own."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self._texts: dict[tuple[str, ...], str] = {}
-        self._options: dict[tuple[str, ...], list[Option]] = {}
-        self._crashes: dict[tuple[str, ...], Check] = {}
+    def help_of(words: tuple[str, ...]) -> CommandHelp:
+        if words not in helps:
+            helps[words] = _ask_for_help(session, case, words)
+        return helps[words]
 
-    def commands_of(self, case: Case, step: Step) -> list[Command]:
-        """The tool, then each subcommand. A word is one if the help names it, and it has help of its own."""
-        commands = [Command((), 0, self._read((), case))]
-        files = case.files()
-        is_value = False
-        for position, word in enumerate(step.args):
-            above = commands[-1]
-            if word == "--":
-                break
-            if is_value or word.startswith("-"):
-                is_value = not is_value and any(command.wants_value_after(word) for command in commands)
-                continue
-            words = (*above.words, word)
-            text = self._texts[above.words]
-            may_be_one = word in _words_in(text) or not (above.options or word in files)
-            if not (may_be_one and word[:1].isalpha() and _words_in(word) == [word]):
-                break
-            if not self._read(words, case) or self._texts[words] == text:
-                break
-            commands.append(Command(words, position + 1, self._options[words]))
-        return commands
+    commands, files, is_value = [help_of(())], case.files(), False
+    for position, word in enumerate(step.args):
+        above = commands[-1]
+        if word == "--":
+            break
+        if is_value or word.startswith("-"):
+            is_value = not is_value and any(command.wants_value_after(word) for command in commands)
+            continue
+        may_be_one = word in _words_in(above.text) or not (above.options or word in files)
+        if not (may_be_one and word[:1].isalpha() and _words_in(word) == [word]):
+            break
+        command = help_of((*above.words, word))
+        if not command.options or command.text == above.text:
+            break
+        commands.append(command._replace(position=position + 1))
+    return commands
 
-    def _read(self, words: tuple[str, ...], case: Case) -> list[Option]:
-        if words not in self._options:
-            session = self.session
-            asked = [*words, *session.suite.table.explore.help]
-            # A subcommand may ignore what follows it, and do its work.
-            seen = session.ask(asked, (case.confinement or strictest(session, case)) if words else None)
-            self._texts[words] = decoded(seen.stdout + b"\n" + seen.stderr)
-            self._options[words] = read_options(self._texts[words])
-            if seen.signal and not seen.timed_out and not seen.flooded:
-                crash = check_ending(seen)
-            else:
-                crash = check_error_text(seen, [("stderr", decoded(seen.stderr))])
-            if crash and crash.blocks:
-                if words and denials_in(seen):
-                    crash = structs.replace(crash, verdict="warn", hint=DENIED)
-                self._crashes[words] = crash
-        return self._options[words]
 
-    def checks(self, used: Iterable[tuple[str, ...]], has_additions: bool) -> list[Check]:
-        checks = []
-        for words in used:
-            asked = shlex.join([*words, *self.session.suite.table.explore.help])
-            options = [option for option in self._options[words] if not _is_help(option)]
-            if crash := self._crashes.get(words):
-                checks.append(Check("help", crash.verdict, f"for {asked}, {crash.message}", crash.hint))
-            elif any(option.names[0] != "--version" for option in options):
-                needing = sum(option.takes == "a value" and not option.values for option in options)
-                needing -= sum(bool(option.guess) for option in options)
-                message = f"{asked} lists {count(len(options), 'option')}"
-                if needing:
-                    message += f"; {needing:,} not tried for want of a value"
-                checks.append(Check("help", "pass", message))
-            elif not has_additions:
-                message = f"{asked} lists no option{first_lines(self._texts[words])}"
-                hint = 'Under [explore], say how to ask, as in help = ["-h"], or list them with add.'
-                checks.append(Check("help", "error", message, hint))
-        return checks
+def _ask_for_help(session: Session, case: Case, words: tuple[str, ...]) -> CommandHelp:
+    # A subcommand may ignore what follows it, and do its work.
+    confinement = (case.confinement or strictest(session, case)) if words else None
+    seen = session.ask([*words, *session.suite.table.explore.help], confinement)
+    crash = check_ending(seen) if seen.signal and not seen.timed_out and not seen.flooded else None
+    crash = crash or check_error_text(seen, [("stderr", decoded(seen.stderr))])
+    if crash.blocks and words and denials_in(seen):
+        crash = structs.replace(crash, verdict="warn", hint=DENIED)
+    text = decoded(seen.stdout + b"\n" + seen.stderr)
+    return CommandHelp(words, text, read_options(text), None if crash.verdict == "pass" else crash)
+
+
+def _check_help(command: CommandHelp, table: ExploreTable) -> Check | None:
+    asked = shlex.join([*command.words, *table.help])
+    if crash := command.crash:
+        return Check("help", crash.verdict, f"for {asked}, {crash.message}", crash.hint)
+    options = [option for option in command.options if not _is_help(option)]
+    if any(option.names[0] != "--version" for option in options):
+        needing = sum(one.takes == "a value" and not (one.values or one.guess) for one in options)
+        untried = f"; {needing:,} not tried for want of a value" if needing else ""
+        return Check("help", "pass", f"{asked} lists {count(len(options), 'option')}{untried}")
+    hint = 'Under [explore], say how to ask, as in help = ["-h"], or list them with add.'
+    message = f"{asked} lists no option{first_lines(command.text)}"
+    return None if table.add else Check("help", "error", message, hint)
 
 
 def _words_in(text: str) -> list[str]:
@@ -237,7 +239,7 @@ def _is_help(option: Option) -> bool:
     return option.names[0].lstrip("-").startswith("help") or option.names == ("-h",)
 
 
-def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tuple[int, int, Choice]]:
+def _choices(commands: Sequence[CommandHelp], added: Sequence[str]) -> Iterator[tuple[int, int, Choice]]:
     """Each with its place in the args, and its place among the values of its option."""
     known: dict[str, tuple[int, Option]] = {}
     for command in reversed(commands):
@@ -247,9 +249,7 @@ def _choices(commands: Sequence[Command], added: Sequence[str]) -> Iterator[tupl
     for line in added:
         words = _words_of(line)
         name, _, value = "=".join(words).partition("=")
-        unlisted = Option((name,), "nothing", (), len(words) == 1, "")
-        if value:
-            unlisted = unlisted._replace(takes="a value")
+        unlisted = Option((name,), "a value" if value else "nothing", (), len(words) == 1, "")
         listed = (found for found in known.values() if name in found[1].names)
         position, option = next(listed, (commands[-1].position, unlisted))
         labels.add((option.names[0], value or None))
@@ -273,19 +273,20 @@ def _words_of(addition: str) -> tuple[str, ...]:
         raise SuiteError(problem, "Quote it as for a POSIX shell.") from error
 
 
-def _danger_in(choice: Choice) -> str | None:
+def _reason_against(choice: Choice, session: Session) -> str | None:
+    if choice.matches(session.suite.table.explore.skip):
+        return "the suite skips it"
     if choice.is_added:
         return None
     text = re.sub(_OF_ANOTHER_OPTION, "", choice.option.text)
     for value in choice.option.values:  # one value's name says nothing against the others
         text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", "", text)
-    return risk_of(" ".join([*choice.option.names, choice.label]), text)
-
-
-def _reaches_outside(choice: Choice) -> bool:
-    """Its value or its help names a place outside the copy, or another process."""
-    text = f"{choice.label} {choice.option.text}"
-    return not choice.is_added and bool(paths_outside(text.split()) or re.search(_OUTSIDE, text))
+    if danger := risk_of(" ".join([*choice.option.names, choice.label]), text):
+        return f"it seems that it {danger}"
+    whole = f"{choice.label} {choice.option.text}"
+    if not session.runner.can_confine and (paths_outside(whole.split()) or re.search(_OUTSIDE, whole)):
+        return "it seems that it reaches what this system cannot protect"
+    return None
 
 
 def _with_choice(args: Sequence[str], position: int, choice: Choice) -> tuple[str, ...]:
@@ -308,27 +309,3 @@ def _with_choice(args: Sequence[str], position: int, choice: Choice) -> tuple[st
     if not is_placed:
         result[position:position] = choice.words
     return (*result, *args[end:])
-
-
-def _passed_over(reasons: dict[str, str]) -> Iterator[Check]:
-    by_reason: dict[str, list[str]] = {}
-    for label, reason in reasons.items():
-        by_reason.setdefault(reason, []).append(label)
-    for reason, labels in by_reason.items():
-        doubt = "" if reason.startswith("the suite") else "it seems that "
-        yield Check("options", "skipped", f"passed over, since {doubt}{reason}: {', '.join(labels)}")
-
-
-def _left_out(jobs: Sequence[Job], left_out: Sequence[Job]) -> Iterator[Check]:
-    if not left_out:
-        return
-    made = sum(job.runs for job in jobs)
-    unmade = sum(job.runs for job in left_out)
-    tried = {job.choice.label for job in jobs}
-    message = f"{made:,} of {made + unmade:,} runs fit the budget"
-    if untried := dict.fromkeys(job.choice.label for job in left_out if job.choice.label not in tried):
-        message += f"\n  Never tried: {', '.join(untried)}"
-    cases = dict.fromkeys(job.case.name for job in left_out)
-    message += f"\n  Runs were left out for: {', '.join(cases)}"
-    hint = f"--budget {made + unmade}, or budget under [explore], would make them all."
-    yield Check("budget", "warn", message, hint)

@@ -1,6 +1,5 @@
 """`parity`: the binary and its reference run on the same input, and must agree. It needs no expectations."""
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,13 +22,13 @@ from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
 from harness.judge.step_run import StepRun, report_bytes
 from harness.pipeline import Pipeline
-from harness.probes.comparison import FILE, Comparison, Mismatch, Tolerance
+from harness.probes.comparison import FILE, Mismatch, StepComparison, Tolerance
+from harness.probes.variant_checks import cites_a_line
 from harness.progress import SILENT, Progress
-from harness.query import Location, path_text
+from harness.query import path_text
 from harness.record.inputs import take_inputs
 from harness.record.reruns import further_runs
 from harness.redaction import redacted
-from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Result, recorded_in
 from harness.run.session import Session
 from harness.suite.case import Case, default_case
@@ -43,7 +42,6 @@ GROUPS_SHOWN = 8
 # The checks that the reference must pass, and those that the binary must before it is compared.
 _FINISHED = frozenset(rule.name for rule in RULES if rule.fatal and rule.holds == Holds.FOR_ANY_INPUT)
 _COMPARABLE = _FINISHED | {rule.name for rule in RULES if rule.substance}
-_CITED_NAME = r"(?<![\w.-])([\w.-]++)[:(][0-9]"
 _NO_WORD = r"[^A-Za-z]+|\b[mnu]?s\b"
 _VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
 
@@ -74,8 +72,10 @@ def parity(
             compared = pair.ours.each(cases, partial(_run_case, pair, rerun_flags))
             taken = [one for one in compared if one.result.verdict != "skipped"]
             if any(one.reference for one in taken):
-                checks.append(Check("reference", "pass", _name_of(theirs.binary)))
-            if taken and _never_started(taken):
+                name = f"{theirs.binary.artifact.asset} {theirs.binary.tag or ''}"
+                checks.append(Check("reference", "pass", name.strip()))
+            has_run = [bool(one.reference) for one in taken if one.case.reports]
+            if has_run and not any(has_run):
                 checks.append(Check("parity", "error", "the reference gave no report in any case"))
                 # What it printed in cases without a report is its own failure to start.
                 compared = [one for one in taken if not one.reference]
@@ -99,13 +99,9 @@ def open_reference(ours: Pipeline, against: str | None, cleanup: ExitStack) -> S
         problem = next(check for check in (*theirs.result.checks, *theirs.result.file_checks) if check.blocks)
         raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
     if theirs.binary.artifact.binary_sha256 == binary.artifact.binary_sha256:
-        raise NoVerdict(f"the reference, {_name_of(theirs.binary)}, is the very same file")
+        raise NoVerdict(f"the reference, {theirs.binary.artifact.asset}, is the very same file")
     environment = asked.environment if against else HOST
     return theirs.open(suite.environments[environment])
-
-
-def _name_of(binary: Binary) -> str:
-    return f"{binary.artifact.asset} {binary.tag or ''}".strip()
 
 
 class Pair:
@@ -130,14 +126,14 @@ class Pair:
         reruns = cache(partial(further_runs, self.theirs, case, theirs, _FINISHED))
         checks: list[Check] = []
         for index, run in enumerate(ours.runs[: len(theirs.runs)]):
-            comparison = Comparison(ours, theirs, index, reruns, self._tolerance)
+            comparison = StepComparison(ours, theirs, index, reruns, self._tolerance)
             checks += [in_step(check, run.step.number) for check in _checks_of(comparison)]
             if any(check.blocks for check in checks):
                 break
         return checks
 
 
-def _checks_of(comparison: Comparison) -> Iterator[Check]:
+def _checks_of(comparison: StepComparison) -> Iterator[Check]:
     ours, theirs = comparison.ours.run.seen.exit_code, comparison.theirs.run.seen.exit_code
     if ours == theirs:
         yield Check("exit-code", "pass", str(ours))
@@ -148,7 +144,7 @@ def _checks_of(comparison: Comparison) -> Iterator[Check]:
     yield from _check_files(comparison)
 
 
-def _check_stream(comparison: Comparison, name: str) -> Check:
+def _check_stream(comparison: StepComparison, name: str) -> Check:
     rerun = True
     if name == "stderr":  # it holds a JVM's warnings and a logger's lines, so only numbers are worth a rerun
         words = {re.sub(_NO_WORD, "", side.text(name)) for side in (comparison.ours, comparison.theirs)}
@@ -157,55 +153,47 @@ def _check_stream(comparison: Comparison, name: str) -> Check:
     if not difference:
         return Check(name, "pass")
     hint = "If that may differ, mask it in the case's stdout_file." if name == "stdout" else ""
-    return Check(name, "warn" if name == "stderr" else "fail", f"it differs {difference}", hint)
+    return Check(name, "warn" if name == "stderr" else "fail", f"it {difference}", hint)
 
 
 def _where_it_differs(mismatch: Mismatch) -> str:
     data = [text.encode(errors="surrogateescape") for text in (mismatch.found, mismatch.reference)]
     if None in map(as_text, data):
-        return f"in its bytes: it has {len(data[0]):,}, the reference {len(data[1]):,}"
+        return f"differs in its bytes: it has {len(data[0]):,}, the reference {len(data[1]):,}"
     theirs, ours = mismatch.expected, masks.with_masks_of(mismatch.expected, mismatch.found)
     if ours == theirs:
         theirs, ours = mismatch.reference, mismatch.found
     pairs = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
     number, lines = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
     shown = masks.excerpts(*(redacted(line) if line is not None else "(the end)" for line in lines))
-    return f"at line {number}\n  reference  {shown[0]!r}\n  this one   {shown[1]!r}"
+    return f"differs at line {number}\n  reference  {shown[0]!r}\n  this one   {shown[1]!r}"
 
 
-def _check_files(comparison: Comparison) -> Iterator[Check]:
-    ours, theirs = comparison.ours, comparison.theirs
-    free = ours.run.case.table.may_write
-    changes, example = {}, ""
+def _check_files(comparison: StepComparison) -> Iterator[Check]:
+    ours, theirs = comparison.ours.run, comparison.theirs.run
+    free, changes = ours.case.table.may_write, {}
     for name in comparison.files():
         path = name.removeprefix(FILE)
-        if may_write(path, free):
-            continue
-        if (name in ours.files) != (name in theirs.files):
-            changes[path] = "only here" if name in ours.files else "missing"
-        elif name in ours.files and (difference := _file_difference(comparison, name)):
-            changes[path] = "differs"
-            example = example or f"\n{path} differs {difference}"
+        if not may_write(path, free) and (difference := _file_difference(comparison, name)):
+            changes[path] = difference
     if changes:
-        listed = some([f"{path} ({change})" for path, change in changes.items()])
-        hint = (
-            f"If they may differ, set may_write = [{brief(min(changes))}] in case.toml. "
-            "A --repo tree gets one from: native-smoke add"
-        )
-        message = f"it leaves other files than the reference: {listed}{example}"
+        first = min(changes)
+        message = f"it leaves other files than the reference: {some(list(changes))}\n{first} {changes[first]}"
+        hint = f"If they may differ, set may_write = [{brief(first)}] in a case (native-smoke add makes one)."
         yield Check("side-effects", "fail", message, hint)
-        return
     for pattern in free:
-        if _writes_to(pattern, theirs.run.seen) and not _writes_to(pattern, ours.run.seen):
+        if _writes_to(pattern, theirs.seen) and not _writes_to(pattern, ours.seen):
             yield Check("side-effects", "warn", f"only the reference writes {pattern}")
 
 
-def _file_difference(comparison: Comparison, name: str) -> str | None:
-    ours, theirs = comparison.ours.files[name], comparison.theirs.files[name]
-    if ours.kind != theirs.kind:
-        return f"in being a {ours.kind}, not a {theirs.kind}"
-    if ours.executable != theirs.executable:
-        return "in whether it is executable"
+def _file_difference(comparison: StepComparison, name: str) -> str | None:
+    ours, theirs = comparison.ours.files.get(name), comparison.theirs.files.get(name)
+    if ours is None:
+        return "is missing" if theirs else None
+    if theirs is None:
+        return "is only here"
+    if (ours.kind, ours.executable) != (theirs.kind, theirs.executable):
+        return "differs in its type or its exec bit"
     return comparison.problem(name, _where_it_differs)
 
 
@@ -213,46 +201,22 @@ def _writes_to(pattern: str, seen: Observation) -> bool:
     return any(may_write(path, [pattern]) for path, _ in seen.before.items() ^ seen.after.items())
 
 
-def _check_reports(comparison: Comparison) -> Check:
-    report = comparison.theirs.run.report
-    assert report
+def _check_reports(comparison: StepComparison) -> Check:
     groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
     if not comparison.agree("report"):
         for difference in differences(comparison.ours.document, comparison.theirs.document):
             groups[path_text(difference.at, any_index=True), difference.kind].append(difference)
-    query = report.spec.findings
     if not groups:
-        amount = count(len(report.findings), "finding") if query else "the reports"
-        return Check("parity", "pass", f"{amount} compared")
-    findings = {at for at, _ in query.nodes(report.document)} if query else set()
-    summaries = {
-        "missing": "is missing",
-        "added": "is there, unlike in the reference,",
-        "differs": "differs",
-        "reordered": "is in another order",
-    }
+        return Check("parity", "pass", "the reports agree")
     lines = []
     for (path, kind), group in list(groups.items())[:GROUPS_SHOWN]:
-        lines.append(f"{path} {summaries[kind]} in {_extent(group, findings)}\n  {group[0]}")
+        verb = kind if kind == "differs" else f"is {kind}"
+        lines.append(f"{path} {verb} in {count(len(group), 'place')}\n  {group[0]}")
     if len(groups) > GROUPS_SHOWN:
         lines.append(f"and {count(len(groups) - GROUPS_SHOWN, 'more path')}")
     kinds = {kind for _, kind in groups}
     hint = _VOLATILE_HINT if "differs" in kinds else ""
     return Check("parity", "warn" if kinds == {"reordered"} else "fail", "\n".join(lines), hint)
-
-
-def _extent(group: list[Difference], findings: set[Location]) -> str:
-    """How many findings these differences lie in, or else how many they are."""
-    affected: set[Location] = set()
-    for difference in group:
-        affected.update(findings.intersection(difference.at[:depth] for depth in range(len(difference.at))))
-    if not affected:
-        return count(len(group), "place")
-    if len(findings) == 1:
-        return "the only finding"
-    if affected == findings:
-        return f"all {len(findings):,} findings"
-    return f"{len(affected):,} of {len(findings):,} findings"
 
 
 class Compared(NamedTuple):
@@ -264,8 +228,7 @@ class Compared(NamedTuple):
 def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Compared:
     session = pair.ours
     if not pair.takes(case):
-        whose = "the reference's" if session.takes(case) else "this"
-        reason = Check("selection", "skipped", f"not for {whose} platform, environment or release")
+        reason = Check("selection", "skipped", "not for the platform, environment or release of both sides")
         return Compared(case, session.result_without_run(case, [reason]), Counter())
     errors: list[Check] = []
     output: Counter[str] = Counter()
@@ -273,54 +236,42 @@ def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Compared:
         theirs = pair.theirs.attempt(case, _FINISHED, keep=False)
         if failure := theirs.failure:
             raise NoVerdict(f"the reference does not run: {failure.message}", failure.hint)
-        ours = _comparable_attempt(session, case)
+        ours = session.attempt(case, _COMPARABLE)
         for run, mine in zip(theirs.runs, ours.runs, strict=False):
             _require_working(session.suite, run, mine.seen)
+            output.update(_count_output(run))
+            # Two hollow reports never agree, even where the case skips that check.
+            if mine.report and not ours.failure and (hollow := check_hollow(mine.report, mine.graalvm)):
+                ours = ours.plus(in_step(hollow, mine.step.number))
         if not ours.failure:  # a crash or a hollow report says more than a list of differences
             ours = ours.plus(*pair.compare(case, ours, theirs))
-        for run in theirs.runs:
-            output.update(_count_output(run))
         if ours.failure and ours.failure.step:  # a result shows the output of its last step
             ours = ours._replace(runs=ours.runs[: ours.failure.step])
         result = session.result_of(case, ours)
     if errors:
-        result = session.result_without_run(case, errors)
-    rerun = ""
-    if result.rerun and case.fixture is None:  # a --repo tree is no case that could be named
-        rerun = session.rerun("parity", case, *rerun_flags)
+        result, output = session.result_without_run(case, errors), Counter()
+    is_named = case.fixture is None  # a --repo tree is not
+    rerun = session.rerun("parity", case, *rerun_flags) if result.rerun and is_named else ""
     return Compared(case, structs.replace(result, rerun=rerun), output)
-
-
-def _comparable_attempt(session: Session, case: Case) -> Attempt:
-    attempt = session.attempt(case, _COMPARABLE)
-    if attempt.failure:
-        return attempt
-    for run in attempt.runs:  # two hollow reports never agree, even where the case skips that check
-        if run.report and (hollow := check_hollow(run.report, run.graalvm)):
-            return attempt.plus(in_step(hollow, run.step.number))
-    return attempt
 
 
 def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
     """With no report to vouch for it, a usage error or a launcher's complaint looks like any other output."""
-    seen, step = theirs.seen, theirs.step
-    if _shows_work(theirs):
+    seen = theirs.seen
+    if _has_report(theirs) or _files_written(theirs):
+        return
+    # A tool may set up its cache before it refuses the call.
+    if theirs.outcome != "refused" and (seen.after != seen.before or cites_a_line(seen)):
         return
     is_silent = bool(ours.stdout) and not seen.stdout
-    if seen.exit_code == 0 and _is_unwanted_usage(theirs):
-        problem = "it only prints its usage"
-        hint = "Check args. If that text is meant, say so with stdout_matches or stderr_matches."
-    elif seen.exit_code and (is_silent or not _ends_as_expected(suite, theirs)):
-        problem = f"it exited {seen.exit_code} with no sign of work"
-        hint = (
-            "If that is how it ends on such input, a case must say so with exit_code.\n"
-            "--repo takes its args from [run], and its exit codes from cases with files and those args."
+    has_failed = seen.exit_code and (is_silent or not _ends_as_expected(suite, theirs))
+    if has_failed or (seen.exit_code == 0 and _is_unwanted_usage(theirs)):
+        where = f"in step {theirs.step.number} " if theirs.step.number else ""
+        said = first_lines(decoded(seen.stderr or seen.stdout))
+        raise NoVerdict(
+            f"the reference does not run: {where}it exited {seen.exit_code} with no sign of work{said}",
+            "Check args. If that is meant, a case with those args must say so: exit_code, stdout_matches.",
         )
-    else:
-        return
-    where = f"in step {step.number} " if step.number else ""
-    said = first_lines(decoded(seen.stderr or seen.stdout))
-    raise NoVerdict(f"the reference does not run: {where}{problem}{said}", hint)
 
 
 def _ends_as_expected(suite: Suite, run: StepRun) -> bool:
@@ -343,17 +294,6 @@ def _files_written(run: StepRun) -> int:
     return sum(entry.kind != "folder" for entry in entries)
 
 
-def _shows_work(run: StepRun) -> bool:
-    """It gave a report, changed the copy, or cited a line of a file in it."""
-    seen = run.seen
-    if _has_report(run) or _files_written(run):
-        return True
-    if run.outcome == "refused":  # a tool may set up its cache before it gives up
-        return False
-    cited = set(re.findall(_CITED_NAME, decoded(seen.stdout + b"\n" + seen.stderr)))
-    return seen.after != seen.before or any(posixpath.basename(path) in cited for path in seen.before)
-
-
 def _is_unwanted_usage(run: StepRun) -> bool:
     """A case may expect that text, or make a wrong call on purpose."""
     is_wrong_call = run.step.table.args and run.step.table.exit_code and run.seen.exit_code
@@ -361,20 +301,13 @@ def _is_unwanted_usage(run: StepRun) -> bool:
 
 
 def _count_output(run: StepRun) -> Counter[str]:
-    seen = run.seen
+    seen, written = run.seen, _files_written(run)
     if run.report and run.report.spec.findings:
-        return Counter({"step": 1, "finding": len(run.report.findings), "report": _has_report(run)})
-    if _has_report(run):
-        return Counter({"step": 1, "report": 1, "written file": _files_written(run)})
-    if not _files_written(run) and (run.outcome == "refused" or "--help" in run.step.args):
-        return Counter({"step": 1, "refusal": _is_unwanted_usage(run)})
+        return Counter({"finding": len(run.report.findings)})
+    if not (_has_report(run) or written) and (run.outcome == "refused" or "--help" in run.step.args):
+        return Counter({"refusal": _is_unwanted_usage(run)})
     lines = sum(len(stream.splitlines()) for stream in (seen.stdout, seen.stderr, seen.report_file or b""))
-    return Counter({"step": 1, "line": lines, "written file": _files_written(run)})
-
-
-def _never_started(compared: Sequence[Compared]) -> bool:
-    with_reports = [one for one in compared if one.case.reports]
-    return bool(with_reports) and not any(one.reference for one in with_reports)
+    return Counter({"line": lines, "written file": written})
 
 
 def _conclusion(compared: Sequence[Compared]) -> Check:
@@ -386,16 +319,14 @@ def _conclusion(compared: Sequence[Compared]) -> Check:
     total: Counter[str] = Counter()
     for one in compared:
         total.update(one.reference)
-    has_findings = "finding" in total  # even if it counted none
-    nouns = ["finding"] if has_findings else [noun for noun in ("report", "line") if total[noun]]
-    if total["written file"]:
-        nouns.append("written file")
-    amounts = " and ".join(count(total[noun], noun) for noun in nouns) or "only exit codes"
-    message = f"{amounts} compared in {cases}"
-    if any(total[noun] for noun in nouns):
+    noun = "finding" if "finding" in total else "line"  # even if it counted none
+    files = f" and {count(total['written file'], 'written file')}" if total["written file"] else ""
+    message = f"{count(total[noun], noun)}{files} compared in {cases}"
+    if total[noun] or files:
         return Check("parity", "pass", message)
     if total["refusal"]:
         hint = "Check args, or add a case in which the tool does its work."
         return Check("parity", "error", "both sides print their usage, and no case shows more", hint)
-    wanted = "has findings" if has_findings else "makes the tool print or write something"
-    return Check("parity", "warn", message, f"Agreeing on nothing proves little. Use input that {wanted}.")
+    return Check(
+        "parity", "warn", message, "Agreeing on nothing proves little. Use input that gives it work."
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from textwrap import indent
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ from harness.judge.side_effects import changed_paths, files_of, may_write
 from harness.judge.step_run import StepRun, read_report, report_bytes
 from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, ReportText
-from harness.probes.replay import Replay
 from harness.query import Query, query
 from harness.record.caches import cache_of
 from harness.record.infer.findings import guess_list, guess_severity
@@ -41,109 +40,88 @@ _EXPECTATIONS = _OF_STEP - UNIVERSAL_CHECKS
 Scope = tuple[str, ...]  # one case that catches a fault stands for all of the same scope
 
 
-class Trial(NamedTuple):
-    """One fault, to be tried on one case."""
+class TriedFault(NamedTuple):
+    """As it is tried on one case."""
 
     name: str
-    is_caught: Callable[[], bool | None]  # None if it turns out to change nothing
+    scope: Scope
     remedy: str
     vital: bool
-    scope: Scope
-
-
-class Miss(NamedTuple):
-    scope: Scope
     case: str
-    step: int | None
-    remedy: str
-    vital: bool
+    step: int | None = None
 
 
 class Tally:
     def __init__(self) -> None:
-        self.caught: defaultdict[str, set[Scope]] = defaultdict(set)
-        self.survivors: dict[str, list[Miss]] = {}
+        self.caught: set[tuple[str, Scope]] = set()
+        self._missed: list[TriedFault] = []
 
-    def attempt(self, trial: Trial, case: Case, step: int | None) -> None:
-        if trial.scope in self.caught.get(trial.name, ()):
-            return
-        is_caught = trial.is_caught()
-        if is_caught:
-            self.caught[trial.name].add(trial.scope)
-            if left := [miss for miss in self.survivors.pop(trial.name, ()) if miss.scope != trial.scope]:
-                self.survivors[trial.name] = left
-        elif is_caught is not None:
-            miss = Miss(trial.scope, case.name, step, trial.remedy, trial.vital)
-            self.survivors.setdefault(trial.name, []).append(miss)
+    def attempt(self, fault: TriedFault, is_caught: Callable[[], bool | None]) -> None:
+        """`is_caught` gives None if the fault turns out to change nothing."""
+        caught = (fault.name, fault.scope) in self.caught or is_caught()
+        if caught:
+            self.caught.add((fault.name, fault.scope))
+        elif caught is not None:
+            self._missed.append(fault)
+
+    def survivors(self) -> dict[str, list[TriedFault]]:
+        by_name = defaultdict(list)
+        for fault in self._missed:
+            if (fault.name, fault.scope) not in self.caught:
+                by_name[fault.name].append(fault)
+        return dict(by_name)
 
 
-def sabotage(suite: Suite, replay: Replay) -> list[Check]:
+def sabotage(suite: Suite, green: Sequence[tuple[Case, Sequence[Observation]]]) -> list[Check]:
+    if not green:
+        return [Check("sabotage", "error", "no case passed, so there was nothing to corrupt")]
     tally = Tally()
     samples: dict[Query, Any] = {}  # a finding for each findings query
-    cases, idle = set(), set()
-    for case, observations in replay:
-        cases.add(case.name)
+    for case, observations in green:
         for step, seen in zip(case.steps, observations, strict=True):
-            recorded = RecordedStep(suite, case, step, seen)
-            for trial in recorded.trials():
-                tally.attempt(trial, case, step.number)
-            recorded.lend_finding(samples)
-            del recorded  # before the next report is read
-        for trial in _of_files(case, observations):
-            tally.attempt(trial, case, None)
-        if _passes_idle(case, observations):
-            idle.add(case.name)
-    for case, observations in replay if samples else ():
+            RecordedStep(suite, case, step, seen, tally).corrupt(samples)
+        _corrupt_files(case, observations, tally)
+    for case, observations in green if samples else ():
         for step, seen in zip(case.steps, observations, strict=True):
-            if not step.findings and (invented := RecordedStep(suite, case, step, seen).invention(samples)):
-                tally.attempt(invented, case, step.number)
-    if not cases:
-        return [Check("sabotage", "error", "no case passed, so there was nothing to corrupt")]
-    names = [name for name in sorted(tally.survivors) if not _is_within(name, tally.survivors)]
-    checks = [_survivor_check(name, tally.survivors[name]) for name in names]
+            if not step.findings:
+                RecordedStep(suite, case, step, seen, tally).invent_finding(samples)
+    survivors = tally.survivors()
+    names = [name for name in sorted(survivors) if not _is_within(name, survivors)]
+    checks = [_survivor_check(survivors[name]) for name in names]
     checks.sort(key=lambda check: not check.blocks)
-    if idle:
+    if idle := {case.name for case, observations in green if _passes_idle(case, observations)}:
         message = f"still passing with a binary that does nothing: {some(sorted(idle), 20)}"
         hint = "Give each a report, a stdout_file or an after/ folder."
         checks.append(Check("idle", "warn", message, hint))
     if _has_findings(suite) and not samples:
         message = "no passing case has a finding, so no fault in findings, severity or evidence was tried"
         return [*checks, Check("sabotage", "error", message, "Add or select a case with a [[finding]].")]
-    return [*checks, _conclusion(tally, len(cases), idle == cases, any(check.blocks for check in checks))]
+    cases, caught = {case.name for case, _ in green}, {name for name, _ in tally.caught}
+    total = count(len(caught | survivors.keys()), "fault")
+    message = f"{len(caught - survivors.keys()):,} of {total} caught, in {count(len(cases), 'case')}"
+    if idle == cases or _misses_most(caught, set(survivors)):
+        hint = "Most faults would pass. Follow the advice above."
+        return [*checks, Check("sabotage", "fail", message, hint)]
+    return [*checks, Check("sabotage", "fail" if any(check.blocks for check in checks) else "pass", message)]
 
 
-def _conclusion(tally: Tally, cases: int, all_idle: bool, missed_vital: bool) -> Check:
-    caught, survivors = set(tally.caught), set(tally.survivors)
-    total = count(len(caught | survivors), "fault")
-    message = f"{len(caught - survivors):,} of {total} caught, in {count(cases, 'case')}"
+def _misses_most(caught: set[str], survivors: set[str]) -> bool:
     # A report may have any number of fields that matter to nobody, so those do not count towards most.
     fields = {name for name in caught | survivors if name.startswith("$")}
-    if missed_vital:
-        hint = ""
-    elif all_idle:
-        hint = "A binary that does nothing passes them all. Add a case in which the tool prints or writes."
-    elif survivors and caught <= {_EXIT_CODE}:
-        hint = "The cases check nothing but the exit code."
-    elif len(survivors - caught - fields) > len(caught - fields):
-        hint = "Most faults would pass. Follow the advice above."
-    else:
-        return Check("sabotage", "pass", message)
-    return Check("sabotage", "fail", message, hint)
+    checks_only_exit_codes = bool(survivors) and caught <= {_EXIT_CODE}
+    return checks_only_exit_codes or len(survivors - caught - fields) > len(caught - fields)
 
 
-def _survivor_check(name: str, misses: list[Miss]) -> Check:
+def _survivor_check(misses: list[TriedFault]) -> Check:
     # The shortest advice, so that neither the names nor the order of the cases decide.
     shown = min(misses, key=lambda miss: (not miss.vital, len(miss.remedy), miss.remedy, miss.case))
-    where = count(len({miss.case for miss in misses}), "case")
-    if steps := sorted({(miss.case, miss.step) for miss in misses if miss.step}):
-        names = [f"step {step} of {case}" for case, step in steps]
-        where += f" ({some(names, 3)})"
     file, remedy = f"{shown.case}/case.toml", shown.remedy
     if shown.step:
         file = f"step {shown.step} of {file}"
         remedy = re.sub(r"(?m)^(\[\[?)", r"\1step.", remedy)
+    message = f"{shown.name}, in {count(len({miss.case for miss in misses}), 'case')}"
     hint = f"Add to {file}:\n{indent(remedy, '  ')}"
-    return Check("survivor", "fail" if shown.vital else "warn", f"{name}, in {where}", hint)
+    return Check("survivor", "fail" if shown.vital else "warn", message, hint)
 
 
 def _is_within(name: str, survivors: Collection[str]) -> bool:
@@ -153,10 +131,9 @@ def _is_within(name: str, survivors: Collection[str]) -> bool:
 
 
 def _has_findings(suite: Suite) -> bool:
-    specs = [suite.report]
-    for case in suite.cases:
-        specs += case.reports
-    return any(spec and spec.findings for spec in specs)
+    if suite.report and suite.report.findings:
+        return True
+    return any(spec.findings for case in suite.cases for spec in case.reports)
 
 
 def _passes_idle(case: Case, observations: Sequence[Observation]) -> bool:
@@ -179,8 +156,8 @@ def _is_caught(
 class RecordedStep:
     """One step as it was observed, and the faults that could strike it."""
 
-    def __init__(self, suite: Suite, case: Case, step: Step, seen: Observation) -> None:
-        self.case, self.step, self.seen = case, step, seen
+    def __init__(self, suite: Suite, case: Case, step: Step, seen: Observation, tally: Tally) -> None:
+        self.case, self.step, self.seen, self.tally = case, step, seen, tally
         self.report, self._presumed_keys = _read_or_presume(suite, step, seen)
         self._is_caught = partial(_is_caught, structs.replace(case, steps=(step,)), [seen], only=_OF_STEP)
         self._is_side_command = (
@@ -191,31 +168,34 @@ class RecordedStep:
         if step.report and (step.number is None or list(step.args) == suite.table.run.args):
             self._scope = ()
 
-    def trials(self) -> Iterator[Trial]:
-        wrong_code = partial(self._is_caught, exit_code=0 if self.seen.exit_code else 1)
+    def corrupt(self, samples: dict[Query, Any]) -> None:
+        """It also leaves a finding in `samples`."""
         remedy = f"exit_code = {self.seen.exit_code}  # and take exit-code out of skip"
-        yield Trial(_EXIT_CODE, wrong_code, remedy, True, self._scope if self.step.number else ())
-        if self.report:
-            yield from self._of_report(self.report)
+        scope = self._scope if self.step.number else ()
+        self._try(_EXIT_CODE, scope, remedy, True, exit_code=0 if self.seen.exit_code else 1)
+        report = self.report
+        if report:
+            self._of_report(report)
         for stream in ("stdout", "stderr"):
-            if not self.report or stream != self.report.spec.origin:
-                yield from self._of_text(stream)
-
-    def lend_finding(self, samples: dict[Query, Any]) -> None:
-        if self.report and self.report.spec.findings and self.report.findings:
-            wanted, own = self.report.spec.findings, self.report.findings[0].value
+            if not report or stream != report.spec.origin:
+                self._of_text(stream)
+        if report and report.spec.findings and report.findings:
+            wanted, own = report.spec.findings, report.findings[0].value
             samples[wanted] = min(own, samples.get(wanted, own), key=repr)
 
-    def invention(self, samples: dict[Query, Any]) -> Trial | None:
+    def invent_finding(self, samples: dict[Query, Any]) -> None:
         """A clean report has no finding to repeat, so it borrows one from a report of the same shape."""
         report = self.report
-        if report is None or report.findings or report.spec.findings not in samples:
-            return None
-        text = ReportText(report, report_bytes(report.spec, self.seen) or b"")
-        corruption = corruptions.invention(text, samples[report.spec.findings])
-        return self._trial(corruption, text, self._scope, _EXPECTATIONS) if corruption else None
+        if report and not report.findings and report.spec.findings in samples:
+            text = ReportText(report, report_bytes(report.spec, self.seen) or b"")
+            if corruption := corruptions.invention(text, samples[report.spec.findings]):
+                self._try_edits(corruption, text, self._scope, _EXPECTATIONS)
 
-    def _of_text(self, stream: str) -> Iterator[Trial]:
+    def _try(self, name: str, scope: Scope, remedy: str, vital: bool, **changes: Any) -> None:
+        fault = TriedFault(name, scope, remedy, vital, self.case.name, self.step.number)
+        self.tally.attempt(fault, partial(self._is_caught, **changes))
+
+    def _of_text(self, stream: str) -> None:
         seen, step = self.seen, self.step
         data: bytes = getattr(seen, stream)
         snapshot = step.snapshots.get(stream)
@@ -237,45 +217,39 @@ class RecordedStep:
             return
         for name, corrupted in damaged.items():
             is_total = not corrupted or (snapshot is not None and name == "other words")
-            is_caught = partial(self._is_caught, **{stream: corrupted})
-            yield Trial(name, is_caught, remedy, is_total and matters, (*self._scope, stream))
+            self._try(name, (*self._scope, stream), remedy, is_total and matters, **{stream: corrupted})
 
-    def _of_report(self, report: Report) -> Iterator[Trial]:
-        data = report_bytes(report.spec, self.seen) or b""
+    def _of_report(self, report: Report) -> None:
+        data, field = report_bytes(report.spec, self.seen) or b"", _FIELDS[report.spec.origin]
         for name, corrupted in _damaged(data).items() if data.strip() else ():
-            is_caught = partial(self._is_caught, **{_FIELDS[report.spec.origin]: corrupted})
-            yield Trial(name, is_caught, '[report]\nformat = "json"', not corrupted, self._scope)
+            self._try(name, self._scope, '[report]\nformat = "json"', not corrupted, **{field: corrupted})
         text = ReportText(report, data)
         for corruption in corruptions.of_findings(text):
-            yield self._trial(corruption, text, self._scope)
+            self._try_edits(corruption, text, self._scope)
         if snapshot := self.step.snapshots.get("report"):
             remedy = f"# Narrow the masks in {snapshot.file}, or the report's volatile."
             other_values = Corruption("other values", corruptions.other_values(report.document), remedy)
-            yield self._trial(other_values, text, ("report", *self.step.args))
+            self._try_edits(other_values, text, ("report", *self.step.args))
         for corruption in corruptions.of_fields(report, self.seen.scratch):
-            yield self._trial(corruption, text, ())
+            self._try_edits(corruption, text, ())
 
-    def _trial(
+    def _try_edits(
         self, corruption: Corruption, text: ReportText, scope: Scope, only: Collection[str] = _OF_STEP
-    ) -> Trial:
+    ) -> None:
         name, edits, remedy, vital = corruption
-        report = text.report
+        spec = text.report.spec
 
         def is_caught() -> bool | None:
-            caught = self._is_caught(only=only, **{_FIELDS[report.spec.origin]: text.edited(edits)})
+            caught = self._is_caught(only=only, **{_FIELDS[spec.origin]: text.edited(edits)})
             # SARIF has defaults, so a level that is dropped may be no loss.
-            if (
-                not caught
-                and vital
-                and report.spec.is_sarif
-                and _meaning(text.read(edits)) == _meaning(report)
-            ):
-                return None
-            return caught
+            may_be_no_loss = not caught and vital and spec.is_sarif
+            return None if may_be_no_loss and _meaning(text.read(edits)) == _meaning(text.report) else caught
 
         if self._presumed_keys and vital:
             remedy = f"[report]\n{self._presumed_keys}\n{remedy}"
-        return Trial(name, is_caught, remedy, vital, scope)
+        self.tally.attempt(
+            TriedFault(name, scope, remedy, vital, self.case.name, self.step.number), is_caught
+        )
 
 
 def _meaning(report: Report) -> list[Any]:
@@ -300,7 +274,7 @@ def _reworded(data: bytes) -> dict[str, bytes]:
     return reworded
 
 
-def _of_files(case: Case, observations: Sequence[Observation]) -> Iterator[Trial]:
+def _corrupt_files(case: Case, observations: Sequence[Observation], tally: Tally) -> None:
     """The files are judged after the last step, so that is where they are corrupted."""
     start, last = observations[0].before, observations[-1]
     patterns, named = case.table.may_write, case.files_after() or {}
@@ -311,8 +285,10 @@ def _of_files(case: Case, observations: Sequence[Observation]) -> Iterator[Trial
             continue
         if path in named or not may_write(path, patterns):
             written.append(path)
-        elif last.before.get(path) != last.after[path] and not _is_by_product(path, run):
-            free.append(path)  # and no later step could have read it
+        elif last.before.get(path) != last.after[path]:  # so no later step could have read it
+            is_log = path not in start and path.endswith(".log")
+            if not is_log and not cache_of(path, run):
+                free.append(path)
     yields_more = bool(written or last.stdout.strip() or case.reports or len(case.steps) > 1)
 
     for path in [*free, *written][:MAX_FILES]:
@@ -330,13 +306,8 @@ def _of_files(case: Case, observations: Sequence[Observation]) -> Iterator[Trial
         others = {name: each for name, each in last.after.items() if name != path}
         for name, left, is_vital in faults:
             after = others | {path: left} if left else others
-            is_caught = partial(_is_caught, case, observations, _OF_CASE, after=after)
-            yield Trial(name, is_caught, remedy, is_vital, (path, *case.steps[-1].args))
-
-
-def _is_by_product(path: str, run: StepRun) -> bool:
-    """A cache or a log, which no user misses."""
-    return bool(cache_of(path, run)) or (path not in run.start and path.endswith(".log"))
+            fault = TriedFault(name, (path, *case.steps[-1].args), remedy, is_vital, case.name)
+            tally.attempt(fault, partial(_is_caught, case, observations, _OF_CASE, after=after))
 
 
 def _read_or_presume(suite: Suite, step: Step, seen: Observation) -> tuple[Report | None, str]:

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from harness.judge import masks
 from harness.judge.attempt import Attempt
 from harness.judge.mask_values import A_MASK, PATTERNS
-from harness.probes.comparison import FILE, Comparison, Mismatch, Outputs, Reruns, Tolerance
+from harness.probes.comparison import FILE, Mismatch, Reruns, StepComparison, StepOutputs, Tolerance
 from harness.record.circumstances import input_text
 from harness.result import Check
 from harness.text import brief, decoded, some
@@ -42,7 +42,9 @@ class SameResult:
     def check(self, varied: Attempt, variables: Sequence[str]) -> Check:
         """`variables` are those that the variant changes."""
         steps = range(min(len(varied.runs), len(self._base.runs)))
-        comparisons = [Comparison(varied, self._base, n, self._reruns, Tolerance(form=True)) for n in steps]
+        comparisons = [
+            StepComparison(varied, self._base, n, self._reruns, Tolerance(form=True)) for n in steps
+        ]
         for name, problem in self._problems(comparisons, variables):
             if problem:
                 return Check(NAME, "fail", f"{name.removeprefix(FILE)} {problem}", _HINT)
@@ -54,7 +56,7 @@ class SameResult:
         return Check(NAME, "pass")
 
     def _problems(
-        self, comparisons: Sequence[Comparison], variables: Sequence[str]
+        self, comparisons: Sequence[StepComparison], variables: Sequence[str]
     ) -> Iterator[tuple[str, str | None]]:
         last = comparisons[-1]
         ours, theirs = _files(last.ours, last), _files(last.theirs, last)
@@ -72,7 +74,7 @@ class SameResult:
                 if name != "stderr" or not has_other_output:
                     yield label, self._problem(comparison, name, variables)
 
-    def _problem(self, comparison: Comparison, name: str, variables: Sequence[str]) -> str | None:
+    def _problem(self, comparison: StepComparison, name: str, variables: Sequence[str]) -> str | None:
         ours, theirs = comparison.ours, comparison.theirs
         if ours.entries.get(name, FOLDER) == FOLDER:
             return "is missing"
@@ -82,7 +84,7 @@ class SameResult:
             return "is left as it was"
         return comparison.problem(name, partial(self._judge, comparison, variables))
 
-    def _judge(self, comparison: Comparison, variables: Sequence[str], mismatch: Mismatch) -> str | None:
+    def _judge(self, comparison: StepComparison, variables: Sequence[str], mismatch: Mismatch) -> str | None:
         old, new, is_file = mismatch.expected, mismatch.found, mismatch.name.startswith(FILE)
         if mismatch.is_binary:  # it may hold a local time
             is_alike = "TZ" in variables and comparison.has_same_outline(mismatch.name, [comparison.theirs])
@@ -128,7 +130,7 @@ class SameResult:
         return {token.lower() for token in _TOKEN.findall(input_text(first.case, first.start))}
 
 
-def _files(outputs: Outputs, comparison: Comparison) -> set[str]:
+def _files(outputs: StepOutputs, comparison: StepComparison) -> set[str]:
     """Those that it has, of all that it or either side changed."""
     names = outputs.changed.union(comparison.files())
     return {name for name in names if outputs.files.get(name, FOLDER) != FOLDER}

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from harness.judge.attempt import Attempt, in_step
+from harness.judge.json_diff import leaves
 from harness.judge.observation import Observation
 from harness.judge.populated import check_hollow
 from harness.judge.report import Finding, Report, sorted_places
@@ -47,6 +48,12 @@ def files_in_output(attempt: Attempt, paths: Collection[str]) -> list[str]:
     return [
         path for path in paths if posixpath.basename(path) in names or before.get(path) != after.get(path)
     ]
+
+
+def cites_a_line(seen: Observation) -> bool:
+    """Of a file in the copy."""
+    places = _NAMED_PLACE.finditer(decoded(seen.stdout + b"\n" + seen.stderr))
+    return not {found[1] for found in places if found[2]}.isdisjoint(map(posixpath.basename, seen.before))
 
 
 def find_spots(attempt: Attempt, files: Tree) -> dict[str, list[Spot]]:
@@ -107,27 +114,18 @@ def _reports(attempt: Attempt) -> list[Report]:
 
 def ends_alike(one: Sequence[StepRun], other: Sequence[StepRun]) -> bool:
     """The same exit codes and the same words, printed or written. Times, ids and order do not count."""
-    if [run.seen.exit_code for run in one] != [run.seen.exit_code for run in other]:
-        return False
-    for first, second in zip(one, other, strict=True):
-        for texts in zip(_left_by(first), _left_by(second), strict=True):
-            if texts[0] != texts[1] and _words_of(texts[0], first.seen) != _words_of(texts[1], second.seen):
-                return False
-    return True
+    return list(map(_ending_of, one)) == list(map(_ending_of, other))
 
 
-def _left_by(run: StepRun) -> list[bytes]:
+def _ending_of(run: StepRun) -> tuple[int | None, list[Counter[bytes]]]:
     seen = run.seen
     changed = changed_paths(seen.before, seen.after, run.case.table.may_write)
     written = b"\n".join(seen.after[path].data for path in changed if path in seen.after)
-    return [seen.stdout, seen.stderr, seen.report_file or b"", written]
-
-
-def _words_of(output: bytes, seen: Observation) -> Counter[bytes]:
-    words = Counter(found[0] for found in _WORD.finditer(output))
-    for word in _WORD.findall(f"{seen.scratch} {seen.binary}".encode(errors="replace")):
-        del words[word]
-    return words
+    of_paths = set(_WORD.findall(f"{seen.scratch} {seen.binary}".encode(errors="replace")))
+    words = []
+    for output in (seen.stdout, seen.stderr, seen.report_file or b"", written):
+        words.append(Counter(found[0] for found in _WORD.finditer(output) if found[0] not in of_paths))
+    return seen.exit_code, words
 
 
 def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
@@ -252,10 +250,6 @@ def _names_it(change: _Change) -> bool:
     return names_any(change.run.seen, change.paths)
 
 
-def _objects_by_name(change: _Change) -> bool:
-    return _complains(change) and _names_it(change)
-
-
 def _only_names_it(change: _Change) -> bool:
     """It names a changed file, and has no finding there."""
     return _names_it(change) and not any(place.path in change.paths for place in _places(change.run))
@@ -337,17 +331,11 @@ def _labels(finding: Finding) -> list[str]:
 def _substance(report: Report, finding: Finding) -> frozenset[Hashable]:
     """What it shares with its like in a copied file: severity, cited content, words with no digit."""
     cited = {(report.repo.look_up(place.path), place.line) for place in report.places(finding)}
+    texts = [leaf for _, leaf in leaves([finding.value]) if isinstance(leaf, str)]
     # Every copy's name then has a digit, like a serial id.
-    words = " ".join(_texts(finding.value)).replace(NON_ASCII, "0").split()
+    words = " ".join(texts).replace(NON_ASCII, "0").split()
     plain = (word for word in words if not any(map(str.isdigit, word)))
     return frozenset([("severity", str(finding.severity)), *cited, *plain])
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    for _, child in members(value):
-        yield from _texts(child)
 
 
 # The table of docs/unforeseen.md. Each row has the verdicts on valid, duplicated and malformed input.
@@ -355,8 +343,8 @@ _REPORT_A_FILE = _Row(_lists_reports, "skipped", "skipped", "skipped", "it lists
 _NEW_KIND = _Row(_has_new_kind, "warn", "warn", "skipped", "the changed input brought a new kind of finding")
 _NO_REPORT = (
     _Row(_has_broken_json, "fail", "fail", "fail"),
-    _Row(_objects_by_name, "fail", "warn", "skipped", "it rejected the changed input"),
-    _Row(_names_it, "fail", "fail", "skipped", "it rejected the changed input"),
+    _Row(lambda one: _complains(one) and _names_it(one), "fail", "warn", "skipped", "it rejected the input"),
+    _Row(_names_it, "fail", "fail", "skipped", "it rejected the input"),
     _Row(_complains, "fail", "fail", "warn", "a tool may reject such input"),
 )
 _BAD_REPORT = (

@@ -3,14 +3,16 @@
 import os
 import posixpath
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Literal
 
 from msgspec import structs
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.diagnose import find_crash
+from harness.judge.observation import end_of_stderr
 from harness.judge.parsing import PIPE_BUFFER
 from harness.judge.registry import Holds, checks_that_hold
 from harness.judge.step_run import StepRun, report_bytes
@@ -33,10 +35,9 @@ from harness.record.reruns import further_runs
 from harness.result import CaseResult, Check
 from harness.run.runner import Unsupported
 from harness.run.session import Session
-from harness.suite import variants as kinds
 from harness.suite.case import Case
-from harness.suite.variants import MALFORMED, VARIANTS, Input, Variant
-from harness.text import decoded, format_size
+from harness.suite.variants import MALFORMED, VARIANTS, Input, Rewrite, Spot, Variant
+from harness.text import format_size
 from harness.tree import FOLDER, Entry, Tree
 
 MAX_ADDED_FILES = 5_000
@@ -46,8 +47,15 @@ MAX_ADDED_OUTPUT = 4 * 1024**2  # or as much again as the case prints, if that i
 STDIN = "\0stdin"  # stands for a case's input where it has no files
 UNREAD = "nothing shows that the tool read the changed files"
 _NEXT_STEP = '--save-variants keeps it as a case. If the tool need not cope, leave "{}" out of variants.'
+_CLOSED_PIPE_HINT = "Likely cause: it expects no reader to stop early, as `| head` does. Many tools do."
 _NO_TEXT = "it has no text files"
 _NOT_IN_WINDOWS_NAMES = frozenset('<>:"\\|?*').union(map(chr, range(32)))
+
+# Where a further file must be for the tool to read it:
+#   in args  beside its original, and named after it in the command
+#   beside   for a tool that looks in fixed folders
+#   below    for one that looks for fixed names, as in copy_2/package.json
+Placement = Literal["in args", "beside", "below"]
 
 
 def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = False) -> list[CaseResult]:
@@ -62,29 +70,19 @@ def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = Fa
         trial = variator.trial_of(VARIANTS[name])
         next_step = _NEXT_STEP.format(name)
         if save and trial.fails and not session.known_issue(case, name):
-            next_step = save_case(session, case, name, base, trial)
+            next_step = save_case(name, base, trial)
         results.append(result_of(session, case, name, trial, next_step))
         del trial  # or its output would stay in memory beside the next one's
     return results
 
 
-def _beside(path: str, label: str) -> str:
-    """For tools that look in fixed folders: lib/app.test.js to lib/app_2.test.js."""
+def _path_of_copy(path: str, label: str, placement: Placement = "beside") -> str:
+    """lib/app.test.js to lib/app_2.test.js."""
+    if placement == "below":
+        return f"copy_{label}/{path}"
     folder, name = posixpath.split(path)
     stem, dot, extensions = name.partition(".")
     return posixpath.join(folder, f"{stem}_{label}{dot}{extensions}")
-
-
-def _below(path: str, label: str) -> str:
-    """For tools that look for fixed names: package.json to copy_2/package.json."""
-    return f"copy_{label}/{path}"
-
-
-class Placement(NamedTuple):
-    """Where a further file must be for the tool to read it."""
-
-    name: Callable[[str, str], str]  # an original and a label to the new file's path
-    in_args: bool = False  # it is also named in the command, after its original
 
 
 class Variator:
@@ -108,13 +106,12 @@ class Variator:
         if not self.texts and (stdin := case.steps[0].table.stdin):
             self.texts = {STDIN: Entry(stdin.encode())}
         self.cited = variant_checks.cited_files(self.guide)
-        self._is_read: dict[frozenset[str], bool] = {}
+        self._same_result = SameResult(base, cache(partial(further_runs, session, case, base, ())))
 
     def trial_of(self, variant: Variant) -> Trial:
         """The first of its runs to fail, or else the most telling."""
-        trials = self._trials(variant)
-        if isinstance(variant, kinds.OF_THE_INPUT):
-            trials = self._then_later_steps(trials, variant)
+        variators = [self] if variant.input == "same" else [self, *self._later_steps]
+        trials = chain.from_iterable(variator._trials(variant) for variator in variators)
         shown = None
         for trial in trials:
             if trial.fails:
@@ -125,26 +122,25 @@ class Variator:
         return shown
 
     def _trials(self, variant: Variant) -> Iterator[Trial]:
-        match variant:
-            case kinds.Copies(None):
-                yield self._fill_the_pipe()
-            case kinds.Copies(int(total)):
-                yield self._copies(total)
-            case kinds.Names():
-                for label in variant.labels:
-                    yield self._named(label, variant)
-            case kinds.OneMoreFile(content):
-                yield from self._one_more_file(content)
-            case kinds.Rewritten():
-                for rewrite in variant.rewrites:
-                    yield self._rewritten(rewrite, variant.input)
-            case kinds.Variables(values):
-                yield self._with_variables(values)
-            case kinds.ClosedPipe():
-                yield from self._closed_pipes()
-            case kinds.PageSizes(sizes):
-                for size in sizes:
-                    yield self._with_page_size(size)
+        for value in variant.values:
+            try:
+                match variant.change:
+                    case "copies":
+                        yield self._copies(value) if value else self._fill_the_pipe()
+                    case "name":
+                        yield self._named(value, variant.input)
+                    case "one more file":
+                        yield from self._one_more_file(value)
+                    case "rewrite":
+                        yield self._rewritten(value, variant.input)
+                    case "variables":
+                        yield self._with_variables(value)
+                    case "closed pipe":
+                        yield from self._closed_pipes()
+                    case "page size":
+                        yield self._with_page_size(value)
+            except Unsupported as reason:
+                yield Trial(idle=reason.message)
 
     # What to change
 
@@ -159,7 +155,7 @@ class Variator:
         )
 
     @cached_property
-    def _spots(self) -> dict[str, list[kinds.Spot]]:
+    def _spots(self) -> dict[str, list[Spot]]:
         return variant_checks.find_spots(self.guide, {path: self.texts[path] for path in self.sources})
 
     def _in_args(self, paths: Iterable[str]) -> list[str]:
@@ -188,15 +184,14 @@ class Variator:
         originals = self._to_copy(1)
         if not originals:
             return None, Trial(idle=_NO_TEXT)
-        placements = [Placement(_beside), Placement(_below)]
-        if self._in_args(originals):
-            placements.insert(0, Placement(_beside, in_args=True))
+        placements: list[Placement] = ["in args"] if self._in_args(originals) else []
+        placements += ["beside", "below"]
         for placement in placements:
             case, added = self._adding(placement, originals, ["2"])
             trial = self._run(case, added, "duplicated", prove=True)
-            assert trial.attempt
-            is_refused = placement.in_args and variant_checks.takes_one_file(self.base, trial.attempt)
-            if not is_refused and (trial.fails or not trial.idle):
+            if placement == "in args" and variant_checks.takes_one_file(self.base, trial.attempt):
+                continue
+            if trial.fails or not trial.idle:
                 return placement, trial
         return None, Trial(idle=UNREAD)
 
@@ -209,7 +204,7 @@ class Variator:
         with_copies = {}
         for original in originals:
             entry = self.files[original] if data is None else Entry(data)
-            paths = [placement.name(original, label) for label in labels]
+            paths = [_path_of_copy(original, label, placement) for label in labels]
             copies = [path for path in paths if path not in self.files]
             added += copies
             with_copies[original] = [original, *copies]
@@ -218,7 +213,7 @@ class Variator:
                 while path := posixpath.dirname(path):
                     files.setdefault(path, FOLDER)
         case = derive(self.case, files=files)
-        if placement.in_args:
+        if placement == "in args":
             case = _with_paths_in_args(case, with_copies)
         return case, added
 
@@ -244,17 +239,17 @@ class Variator:
         if _output_size(self.base) > PIPE_BUFFER:
             return read_slowly(self.case, (), "same")
         placement, trial = self._discovery
-        if placement is None or trial.attempt is None:
+        if placement is None:
             return trial
         originals = self._to_copy(1)
         weight = sum(len(self.files[path].data) for path in originals) or 1
-        most_files = MAX_WINDOWS_ARGS if placement.in_args and self.base.seen.windows else MAX_ADDED_FILES
+        is_limited = placement == "in args" and self.base.seen.windows
+        most_files = MAX_WINDOWS_ARGS if is_limited else MAX_ADDED_FILES
         most = min(most_files // len(originals), MAX_ADDED_BYTES // weight)
         total, size, wanted = 2, _output_size(trial.attempt), 12
         while total < most:
             last_total, last_size, total = total, size, min(wanted, most)
             trial = read_slowly(*self._adding(placement, originals, _numbers(total)), "duplicated")
-            assert trial.attempt
             size = _output_size(trial.attempt)
             if size > PIPE_BUFFER or trial.fails:
                 return trial
@@ -263,32 +258,33 @@ class Variator:
             wanted = total * 2 * PIPE_BUFFER // size
         return Trial(idle="the report does not grow past 64 KiB")
 
-    def _named(self, label: str, variant: kinds.Names) -> Trial:
+    def _named(self, label: str, kind: Input) -> Trial:
+        """A valid name is also given to the folder that holds the copy."""
         if (os.name == "nt" or self.base.seen.windows) and _NOT_IN_WINDOWS_NAMES.intersection(label):
             return Trial(idle="Windows allows no such name")
-        folder = variant.parent_folder or self.case.surroundings.parent_folder
         placement, first = self._discovery
-        if placement and first.attempt and first.attempt.verdict == "pass":
+        if placement and first.attempt.verdict == "pass":
             case, added = self._adding(placement, self._to_copy(1), [label])
-            trial = self._run(derive(case, parent_folder=folder), added, variant.input, prove=True)
-            if trial.attempt and trial.idle and self.cited and variant.input == "valid":
+            if kind != "valid":
+                return self._run(case, added, kind, prove=True)
+            trial = self._run(derive(case, parent_folder=label), added, kind, prove=True)
+            if trial.idle and self.cited:
                 message = f"it reads a copy with an ASCII name, but passed over {added[0]}"
                 trial = trial._replace(attempt=trial.attempt.plus(Check("variant", "warn", message)))
-            return trial._replace(idle="") if variant.parent_folder else trial
-        if variant.parent_folder:
-            trial = self._run(derive(self.case, parent_folder=folder))
-            return trial if self.files or self.base.seen.after else trial._replace(idle="it has no files")
-        return self._renamed(label)
+            return trial._replace(idle="")
+        if kind != "valid":
+            return self._renamed(label)
+        trial = self._run(derive(self.case, parent_folder=label))
+        return trial if self.files or self.base.seen.after else trial._replace(idle="it has no files")
 
     def _renamed(self, label: str) -> Trial:
         """For a tool that reads no copy."""
         if not self.texts or STDIN in self.texts:
             return Trial(idle=_NO_TEXT)
-        names = {path: _beside(path, label) for path in self.sources}
+        names = {path: _path_of_copy(path, label) for path in self.sources}
         files = {names.get(path, path): entry for path, entry in self.files.items()}
         case = _with_paths_in_args(self.case, {old: [new] for old, new in names.items()})
         trial = self._run(derive(case, files=files), list(names.values()), "malformed")
-        assert trial.attempt
         # A tool that finds its files by a fixed name or a pattern may now have been run on nothing.
         beginnings = [name.partition(label)[0] + label[0] for name in names.values()]
         has_met_them = self._in_args(names) or variant_checks.names_any(trial.attempt.seen, beginnings)
@@ -305,12 +301,12 @@ class Variator:
         placement, _ = self._discovery
         one_of_each_type = {posixpath.splitext(path)[1]: path for path in self.sources if path != STDIN}
         if originals := list(one_of_each_type.values()):
-            case, added = self._adding(placement or Placement(_beside), originals, ["2"], content)
+            case, added = self._adding(placement or "beside", originals, ["2"], content)
             yield self._run(case, added, "mixed")._replace(idle="" if placement else UNREAD)
         if not placement:
             yield self._rewritten(lambda data, spots: content, "malformed")
 
-    def _rewritten(self, rewrite: kinds.Rewrite, kind: Input) -> Trial:
+    def _rewritten(self, rewrite: Rewrite, kind: Input) -> Trial:
         # A tool that stops at a malformed settings file would never come to its sources.
         paths = list(self.texts) if kind == "valid" else self.sources
         changed = {}
@@ -349,26 +345,14 @@ class Variator:
                 continue
             alone = structs.replace(self._from_step(index), steps=(run.step,))
             case = derive(alone.with_steps(report=None), closed_stdout=True)
-            try:
-                attempt = self.session.attempt(case, CRASH_ONLY)
-            except Unsupported as reason:
-                yield Trial(idle=reason.message)
-                return
+            attempt = self.session.attempt(case, CRASH_ONLY)
             if attempt.failure and attempt.seen.signal == "SIGPIPE":
                 attempt = attempt._replace(checks=(Check("crash", "pass", "it ended quietly, by SIGPIPE"),))
-            hint = (
-                "Likely cause: it expects no reader to stop early, as `| head` does. Many tools share that."
-            )
-            yield Trial(case, attempt.only_warning(hint))
+            yield Trial(attempt.only_warning(_CLOSED_PIPE_HINT))
 
     def _with_page_size(self, size: int) -> Trial:
-        case = derive(self.case, page_size=size)
-        try:
-            trial = self._run(case)
-        except Unsupported as reason:
-            return Trial(idle=reason.message)
-        assert trial.attempt
-        diagnosis = find_crash(decoded(trial.attempt.seen.stderr[-1_000_000:]))
+        trial = self._run(derive(self.case, page_size=size))
+        diagnosis = find_crash(end_of_stderr(trial.attempt.seen))
         if diagnosis and diagnosis.page_size:
             return trial
         hint = f"This may be the emulator's fault. Try a machine with pages of {size // 1024} KiB."
@@ -386,11 +370,6 @@ class Variator:
             steps=self.case.steps[index:],
             fixture=self.base.runs[index].seen.before,
         )
-
-    def _then_later_steps(self, trials: Iterator[Trial], variant: Variant) -> Iterator[Trial]:
-        yield from trials
-        for later in self._later_steps:
-            yield from later._trials(variant)
 
     @cached_property
     def _later_steps(self) -> list["Variator"]:
@@ -433,11 +412,7 @@ class Variator:
         if attempt.verdict == "pass":
             attempt = _without_reports(attempt)
         is_read = is_read or not variant_checks.ends_alike(attempt.runs, self._control(case, changed))
-        return Trial(case, attempt, "" if is_read else UNREAD, kind)
-
-    @cached_property
-    def _same_result(self) -> SameResult:
-        return SameResult(self.base, cache(partial(further_runs, self.session, self.case, self.base, ())))
+        return Trial(attempt, "" if is_read else UNREAD, kind)
 
     def _is_as_expected(self, attempt: Attempt) -> bool:
         """Snapshots that hold all of the output have said already what may vary."""
@@ -449,16 +424,12 @@ class Variator:
             return True
         return not variant_checks.cited_files(attempt).keys().isdisjoint(added)
 
-    def _reads(self, paths: Iterable[str]) -> bool:
+    def _reads(self, paths: Collection[str]) -> bool:
         """Whether the case's own run read any of these."""
-        key = frozenset(paths)
-        if not key.isdisjoint(variant_checks.cited_files(self.base)):
+        if not variant_checks.cited_files(self.base).keys().isdisjoint(paths):
             return True
-        if key not in self._is_read:
-            case = _up_to_last_own_step(self.case)
-            own = self.base.runs[: len(case.steps)]
-            self._is_read[key] = not variant_checks.ends_alike(own, self._control(case, key))
-        return self._is_read[key]
+        case = _up_to_last_own_step(self.case)
+        return not variant_checks.ends_alike(self.base.runs[: len(case.steps)], self._control(case, paths))
 
     def _control(self, case: Case, paths: Iterable[str]) -> Sequence[StepRun]:
         """A log such as "skipping a_2.py" names a file too. Only what depends on its content is proof."""
@@ -530,12 +501,8 @@ def _without_reports(attempt: Attempt) -> Attempt:
     return attempt._replace(runs=tuple(runs))
 
 
-def _weight(trial: Trial) -> int:
-    if trial.attempt is None:
-        return 0
-    if trial.attempt.verdict == "warn":
-        return 3
-    return 1 if trial.idle else 2
+def _weight(trial: Trial) -> tuple[bool, bool, bool]:
+    return trial.attempt.verdict == "warn", not trial.idle, bool(trial.attempt.runs)
 
 
 @cache

@@ -7,9 +7,7 @@ import codecs
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from typing import Literal
-
-from msgspec import Struct
+from typing import Any, Literal, NamedTuple
 
 # How far the input is from the case's own:
 #   same        only the surroundings differ
@@ -22,7 +20,7 @@ Input = Literal["same", "valid", "duplicated", "mixed", "unusual", "malformed"]
 MAY_BE_REJECTED = ("mixed", "unusual", "malformed")
 
 
-class Spot(Struct, frozen=True):
+class Spot(NamedTuple):
     """Where the tool points. Both count from 1."""
 
     path: str
@@ -33,43 +31,11 @@ class Spot(Struct, frozen=True):
 Rewrite = Callable[[bytes, Sequence[Spot]], bytes]  # a file's content and the spots in it, to new content
 
 
-class Copies(Struct, frozen=True):
-    total: int | None  # None: as many as it takes for the output to fill a pipe
+class Variant(NamedTuple):
+    change: Literal["copies", "name", "one more file", "rewrite", "variables", "closed pipe", "page size"]
+    values: Sequence[Any]  # a run for each
+    input: Input = "same"
 
-
-class Names(Struct, frozen=True):
-    """Copies with these labels in their names, a run each."""
-
-    labels: tuple[str, ...]
-    input: Input
-    parent_folder: str = ""
-
-
-class OneMoreFile(Struct, frozen=True):
-    content: bytes
-
-
-class Rewritten(Struct, frozen=True):
-    """A run for each rewrite."""
-
-    rewrites: tuple[Rewrite, ...]
-    input: Input = "malformed"
-
-
-class Variables(Struct, frozen=True):
-    values: dict[str, str | None]  # None takes a variable away
-
-
-class ClosedPipe(Struct, frozen=True):
-    pass
-
-
-class PageSizes(Struct, frozen=True):
-    sizes: tuple[int, ...]
-
-
-Variant = Copies | Names | OneMoreFile | Rewritten | Variables | ClosedPipe | PageSizes
-OF_THE_INPUT = (Copies, Names, OneMoreFile, Rewritten)
 
 NON_ASCII = "større 日本"  # no letter here has a decomposed form that a file system might prefer
 # No final newline: a parser that points just past the last character then still cites a real line.
@@ -159,32 +125,31 @@ def _touching(before: bytes, after: bytes) -> Rewrite:
     return _at_each_spot(edit)
 
 
-VARIANTS: dict[str, Variant] = {
-    "two-copies": Copies(2),
-    "three-copies": Copies(3),
-    "many-copies": Copies(12),
-    "large-report": Copies(None),
-    "non-ascii-path": Names((NON_ASCII,), "valid", parent_folder=NON_ASCII),
-    "odd-names": Names(("a b'&#%41;,=+", 'q"\\z<>:\t\n\x1b'), "malformed"),
-    "crlf": Rewritten((_crlf,), "valid"),
-    "cr-only": Rewritten((_cr_only, _cr_only_with_an_error)),
-    "bom": Rewritten((_with_bom,), "unusual"),
-    "wide-text": Rewritten(
-        (
-            _around(_LETTERS * 130),
-            _around(b"x" + _LETTERS * 130),
-            _touching(_LETTERS * 15, _LETTERS),
-            _touching(_SIGNS, _SIGNS),
-        )
-    ),
-    "bad-bytes": Rewritten((_around(_NOT_UTF8), _touching(b"\xff", _LETTERS[2:4]))),
-    "empty-file": OneMoreFile(b""),
-    "malformed-file": OneMoreFile(MALFORMED),
-    "no-home": Variables({"HOME": None, "USERPROFILE": None}),
-    "c-locale": Variables({"LANG": "C", "LC_ALL": "C"}),
-    "turkish-locale": Variables({"LANG": "tr_TR.UTF-8", "LC_ALL": "tr_TR.UTF-8"}),
-    "far-time-zone": Variables({"TZ": "Pacific/Kiritimati"}),
-    "closed-pipe": ClosedPipe(),
-    "large-pages": PageSizes((16_384, 65_536)),
-    "repeat": Variables({}),
+_WIDE_TEXT = [
+    _around(_LETTERS * 130),
+    _around(b"x" + _LETTERS * 130),
+    _touching(_LETTERS * 15, _LETTERS),
+    _touching(_SIGNS, _SIGNS),
+]
+VARIANTS = {
+    "two-copies": Variant("copies", [2], "duplicated"),
+    "three-copies": Variant("copies", [3], "duplicated"),
+    "many-copies": Variant("copies", [12], "duplicated"),
+    "large-report": Variant("copies", [None], "duplicated"),  # as many as fill a pipe
+    "non-ascii-path": Variant("name", [NON_ASCII], "valid"),
+    "odd-names": Variant("name", ["a b'&#%41;,=+", 'q"\\z<>:\t\n\x1b'], "malformed"),
+    "crlf": Variant("rewrite", [_crlf], "valid"),
+    "cr-only": Variant("rewrite", [_cr_only, _cr_only_with_an_error], "malformed"),
+    "bom": Variant("rewrite", [_with_bom], "unusual"),
+    "wide-text": Variant("rewrite", _WIDE_TEXT, "malformed"),
+    "bad-bytes": Variant("rewrite", [_around(_NOT_UTF8), _touching(b"\xff", _LETTERS[2:4])], "malformed"),
+    "empty-file": Variant("one more file", [b""], "mixed"),
+    "malformed-file": Variant("one more file", [MALFORMED], "mixed"),
+    "no-home": Variant("variables", [{"HOME": None, "USERPROFILE": None}]),  # None unsets it
+    "c-locale": Variant("variables", [{"LANG": "C", "LC_ALL": "C"}]),
+    "turkish-locale": Variant("variables", [{"LANG": "tr_TR.UTF-8", "LC_ALL": "tr_TR.UTF-8"}]),
+    "far-time-zone": Variant("variables", [{"TZ": "Pacific/Kiritimati"}]),
+    "closed-pipe": Variant("closed pipe", [None]),
+    "large-pages": Variant("page size", [16_384, 65_536]),
+    "repeat": Variant("variables", [{}]),
 }

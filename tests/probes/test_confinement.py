@@ -13,6 +13,7 @@ import pytest
 from harness import pipeline
 from harness.pipeline import read_suite
 from harness.probes import explore
+from harness.probes.explore_plan import Limits
 from harness.probes.variants import run_variants
 from harness.progress import Progress
 from harness.run import linux
@@ -54,7 +55,7 @@ case $1 in --help) echo '  --extra  Do more'; exit;; --extra) {deed};; esac; cat
 
 
 def explored(folder, progress=None):
-    return explore.explore(read_suite(folder), Options(), explore.Request(10), progress or Progress())
+    return explore.explore(read_suite(folder), Options(), Limits(10), progress or Progress())
 
 
 def varied(folder, progress=None):
@@ -176,10 +177,28 @@ def test_a_case_that_cannot_be_confined_says_so_and_is_not_red(tmp_path, monkeyp
 def test_a_help_that_crashes_after_words_of_a_denial_is_no_pass(tmp_path):
     script = """case "$*" in
     --help) echo 'Commands: go';;
-    'go --help') echo '  --extra  Go on where that is not permitted'; kill -SEGV $$;;
+    'go --help') echo '  --extra  Go on after permission denied'; kill -SEGV $$;;
     *) cat a.txt;; esac"""
     folder = script_suite(tmp_path, script, CASE | {"one/case.toml": 'args = ["go"]'})
     smoke("explore", folder).expect(0, "for go --help, it died of SIGSEGV")
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("ModuleNotFoundError: No module named extra", 1),
+        ("internal error in name resolution", 1),
+        ("a null key is not permitted", 1),
+        ("the graph is not connected", 1),
+        ("DisconnectException", 1),
+        ("getaddrinfo ENOTFOUND", 0),
+        ("Temporary failure in name resolution", 0),
+        ("Operation not permitted", 0),
+        ("could not connect: java.net.ConnectException", 0),
+    ],
+)
+def test_only_a_denial_excuses_the_crash_of_an_option(tmp_path, words, code):
+    smoke("explore", with_option(tmp_path, f"echo '{words}' >&2; kill -ABRT $$")).expect(code, "SIGABRT")
 
 
 class Notes(Progress):

@@ -197,6 +197,22 @@ def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(t
     }
 
 
+@pytest.mark.parametrize(
+    ("default", "said", "verdict"),
+    [
+        ("main", "", "fail"),
+        ("src", "", "fail"),
+        ("auto", "automaton", "fail"),
+        ("auto", "bad: auto.", "warn"),
+    ],
+)
+def test_a_default_that_is_only_a_part_of_the_trace_excuses_no_crash(tmp_path, default, said, verdict):
+    crash = PANIC.replace("$*", said)
+    script = f"case $1 in --help) echo '  --mode <M>  How [default: {default}]';; --mode) {crash};; esac"
+    done = smoke_json("explore", script_suite(tmp_path, script, {"one/case.toml": ""}))
+    assert done.verdicts()[f"one/--mode={default}"] == verdict
+
+
 def test_the_suite_skips_and_adds_options(tmp_path, calls):
     settings = 'skip = ["--level=*", "-f"]\nadd = ["--tidy", "--depth 3"]'
     done = smoke_json("explore", suite(tmp_path, explore=settings)).expect(

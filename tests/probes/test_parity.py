@@ -32,7 +32,7 @@ def test_a_dropped_optional_field_is_found_on_any_tree_and_grouped_by_path(tmp_p
         tmp_path / "tree", {"a.py": 'a = "dall-e-2"\nb = "dall-e-2"\n', "b.yaml": "model: gpt-4.5-preview\n"}
     )
     smoke("run", folder).expect(0)
-    smoke("parity", folder, "--repo", tree).expect(1, "$[*].evidence[*].column is missing in all 2 findings")
+    smoke("parity", folder, "--repo", tree).expect(1, "$[*].evidence[*].column is missing in 3 places")
 
 
 def test_two_hollow_reports_do_not_agree(tmp_path):
@@ -71,7 +71,7 @@ def test_a_case_that_is_not_for_the_reference_is_shown_as_skipped(tmp_path):
     folder = scripts(tmp_path, "echo a", "echo a", case=f'platforms = ["{HERE}"]')
     smoke("parity", folder).expect(3, "no case ran")
     write_files(folder, {"two/case.toml": ""})
-    done = smoke_json("parity", folder).expect(0, "not for the reference's platform", "in 1 case")
+    done = smoke_json("parity", folder).expect(0, "of both sides", "in 1 case")
     assert done.verdicts() == {"one": "skipped", "two": "pass"}
 
 

@@ -211,9 +211,7 @@ def test_one_commands_snapshot_does_not_vouch_for_another(tmp_path):
 def test_every_step_is_corrupted(tmp_path, loose):
     steps = [f'[[step]]\nargs = ["w{n}"]\n' + f'stdout_matches = "w{n}"\n' * (n != loose) for n in (1, 2, 3)]
     done = smoke_json("sabotage", script_suite(tmp_path, "echo $1", {"one/case.toml": "".join(steps)}))
-    done.expect(
-        1, f"an empty stream, in 1 case (step {loose} of one)", f"Add to step {loose} of one/case.toml"
-    )
+    done.expect(1, "an empty stream, in 1 case", f"Add to step {loose} of one/case.toml")
 
 
 def test_the_lines_suggested_for_a_step_can_be_pasted_into_it(tmp_path):
