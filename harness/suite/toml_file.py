@@ -4,12 +4,13 @@ import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from harness.errors import SuiteError
-from harness.text import brief, nearest, saved_text
+from harness.query import path_text, short_text
+from harness.text import clip, nearest, saved_text
 
 T = TypeVar("T")
 
@@ -86,61 +87,24 @@ def read_table(path: Path, table_type: type[T]) -> T:
         return msgspec.convert(content, table_type)
     except msgspec.ValidationError as error:
         with in_file(path):
-            _blame(content, table_type, "", _fields(table_type))
+            _blame(content, table_type)
         raise SuiteError(f"{path}: {error}") from None
 
 
-def _blame(value: Any, expected: Any, key: str, top_keys: Collection[str]) -> None:
-    """Raise BadKey for the innermost fault. msgspec's own message hides the names of tables."""
-    try:
-        msgspec.convert(value, expected)
-    except msgspec.ValidationError as error:
-        for child_key, child, child_type in _children(value, expected, key, top_keys):
-            _blame(child, child_type, child_key, top_keys)
-        problem = str(error).replace("Object missing required field", "lacks the key").replace(" | null", "")
-        hint = _choices_hint(expected) if problem.startswith("Invalid enum value") else ""
-        raise BadKey(key or "top level", problem.replace("`object`", "`table`"), hint) from None
+def _blame(content: dict[str, Any], table_type: Any) -> None:
+    """Raise BadKey for the first fault. msgspec's own message hides the names of tables, and the choices."""
+    from jsonschema import Draft202012Validator
 
-
-def _children(
-    value: Any, expected: Any, key: str, top_keys: Collection[str]
-) -> Iterator[tuple[str, Any, Any]]:
-    """The key, the value and the expected type of each item in a table or a list."""
-    prefix = f"{key}." if key else ""
-    arguments: Any = getattr(expected, "__args__", ())
-    origin = getattr(expected, "__origin__", None)
-    if isinstance(expected, type) and issubclass(expected, msgspec.Struct) and isinstance(value, dict):
-        fields = _fields(expected)
-        for name, child in value.items():
-            if name in fields:
-                yield prefix + name, child, fields[name]
-            elif name in top_keys:  # in TOML, a key that is added at the end joins the last table
-                raise BadKey(prefix + name, "unknown key", "Move it to the top, above the first table.")
-            else:
-                raise BadKey(prefix + name, "unknown key", nearest(name, fields))
-    elif origin is dict and isinstance(value, dict):
-        for name, child in value.items():
-            yield prefix + name, child, arguments[1]
-    elif origin is list and isinstance(value, list):
-        for index, child in enumerate(value):
-            yield f"{key}[{index}]", child, arguments[0]
-    elif origin not in (dict, list):  # a union, or an annotated type
-        for option in arguments:
-            yield from _children(value, option, key, top_keys)
-
-
-def _fields(table_type: Any) -> dict[str, Any]:
-    return {field.encode_name: field.type for field in msgspec.structs.fields(table_type)}
-
-
-def _choices_hint(expected: Any) -> str:
-    choices = []
-    types = [expected]
-    for one in types:
-        if get_origin(one) is Literal:
-            choices += [brief(choice) for choice in get_args(one)]
-        elif get_origin(one) is not list:
-            types += get_args(one)
-    if choices == ["false"]:  # beside a text or a list
-        return "Give it a value, or false for none."
-    return f"Use one of: {', '.join(choices)}."
+    for error in Draft202012Validator(msgspec.json.schema(table_type)).iter_errors(content):
+        while error.context:  # of a union, the member that the value is most like, but for what unsets it
+            members = [one for one in error.context if one.validator_value not in ("null", [False])]
+            error = max(members, key=lambda one: (len(one.path), one.validator != "type"))
+        key = short_text(path_text(tuple(error.absolute_path))).lstrip("$.")
+        if error.validator != "additionalProperties":
+            raise BadKey(key or "top level", clip(error.message, 300).replace("'object'", "'table'"))
+        known = cast("Any", error.schema)["properties"]
+        unknown = min(set(cast("Any", error.instance)).difference(known))
+        hint = nearest(unknown, known)
+        if unknown in table_type.__struct_encode_fields__:  # a key that is added last joins the last table
+            hint = "Move it to the top, above the first table."
+        raise BadKey(f"{key}.{unknown}".lstrip("."), "unknown key", hint)
