@@ -11,7 +11,6 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from harness.judge.diagnose.metadata_entry import metadata_entry
 from harness.text import clip, without_colour
 
 SIGNATURES = Path(__file__).with_name("signatures.toml")
@@ -21,7 +20,6 @@ _BEFORE_NEEDLE = 1_000  # a match begins at most this far before its needle
 _LONGEST_LEAD = 160
 _LONGEST_REST = 4_000
 _MAX_LINES = 4
-_MAX_CHARACTERS = 600
 
 # What a logger puts before each line is made of these. FILE:LINE: is not among them: it marks a remark.
 _LOGGERS_WORDS = (
@@ -40,6 +38,14 @@ _LOG_LEAD = r"(?i)\b(?:warn|warning|info|debug|trace|note|hint|help)\b|\.[a-z]\w
 _ERROR_WORDS = ("error", "fatal", "exception", "caused by", "fail", "panic")
 _PACKAGE_NAME = "abcdefghijklmnopqrstuvwxyz0123456789_."
 _MESSAGES = ("fatal", "error", "hint")
+_ALL_MEMBERS = {"allDeclaredConstructors": True, "allDeclaredMethods": True, "allDeclaredFields": True}
+_REGISTERED = {
+    "type": {},
+    "whole-type": _ALL_MEMBERS,
+    "allocated-type": {"unsafeAllocated": True},
+    "serializable-type": {"serializable": True},
+    "jni": {"jniAccessible": True, **_ALL_MEMBERS},
+}
 
 Quoted = Callable[[str], bool]
 
@@ -121,12 +127,14 @@ class _Found(Struct, frozen=True):
         groups = self.match.groupdict("")
         names = {group: clip(value, 200) for group, value in groups.items()}
         hint = _cause_and_fix(self.row.cause.format_map(names), self.row.fix.format_map(names))
-        if self.row.entry and (entry := metadata_entry(self.row.entry, groups)):
+        if self.row.entry:
+            entry = _metadata_entry(self.row.entry, groups)
             hint += f"\nAdd to reachability-metadata.json:\n{json.dumps(entry)}"
         return hint
 
     def diagnosis(self, lines: list[str], known_message: str = "") -> Diagnosis:
-        return Diagnosis(_fit(lines), self.hint(), known_message, self.row.blames_machine, self.row.page_size)
+        quote = "\n".join(clip(line, 300) for line in lines[:_MAX_LINES])
+        return Diagnosis(quote, self.hint(), known_message, self.row.blames_machine, self.row.page_size)
 
 
 def find_crash(text: str, quoted: Quoted | None = None) -> Diagnosis | None:
@@ -212,13 +220,25 @@ def _first(kinds: tuple[str, ...], text: str, quoted: Quoted | None, as_crash: b
     return None
 
 
-def _fit(lines: list[str]) -> str:
-    """Cut the longest lines first, so that every line keeps its start."""
-    lines = lines[:_MAX_LINES]
-    width = _MAX_CHARACTERS
-    while sum(min(len(line), width) + 1 for line in lines) > _MAX_CHARACTERS:
-        width -= 1
-    return "\n".join(clip(line, width) for line in lines)
+def _metadata_entry(kind: str, groups: dict[str, str]) -> dict[str, Any]:
+    """`kind` is a signature's `entry`, and `groups` are those of its match."""
+    name = groups["name"]
+    if kind == "bundle":
+        return {"resources": [{"bundle": name}]}
+    if kind == "resource":
+        module = {"module": groups["module"]} if groups.get("module") else {}
+        return {"resources": [{**module, "glob": name.lstrip("/")}]}
+    if kind == "proxy":
+        interfaces = name.replace("interface ", "").replace(",", " ").split()
+        return {"reflection": [{"type": {"proxy": [each.strip("'\"") for each in interfaces]}}]}
+    return {"reflection": [{"type": _class_of(name), **_REGISTERED[kind]}]}
+
+
+def _class_of(member: str) -> str:
+    """`a.B`, for `a/B`, `a.B#m(int)`, `public void a.B.m(int)` and `private int a.B.f`."""
+    name = member.partition("(")[0].partition("#")[0].rpartition(" ")[2].replace("/", ".")
+    up_to_class = re.match(r"(?:[^A-Z.][^.]*+\.)*+[A-Z][^.]*+", name)
+    return up_to_class[0] if up_to_class else name
 
 
 def _rest_of_line(text: str, start: int) -> str:

@@ -13,6 +13,7 @@ from tests.support.suites import script_suite
 ROWS = tomllib.loads(SIGNATURES.read_text(encoding="utf-8"))["signature"]
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text())
 FRAME = "\n\tat a.B.c(B.java:3)\n"
+WHOLE_CLASS = {"allDeclaredConstructors": True, "allDeclaredMethods": True, "allDeclaredFields": True}
 HEALTHY = [
     "",
     "WARNING: A restricted method in java.lang.System has been called\n"
@@ -71,10 +72,11 @@ def test_a_sample_gets_its_rows_diagnosis(name):
 @pytest.mark.parametrize(
     ("named", "details"),
     [
-        ("invoke method 'public int a.B.m(int)'", {"methods": [{"name": "m", "parameterTypes": ["int"]}]}),
-        ("access method 'a.B#m([La.C;)'", {"methods": [{"name": "m", "parameterTypes": ["a.C[]"]}]}),
-        ("invoke constructor 'public a.B()'", {"methods": [{"name": "<init>", "parameterTypes": []}]}),
-        ("read or write field 'private final int a.B.f'", {"fields": [{"name": "f"}]}),
+        ("invoke method 'public int a.B.m(int)'", WHOLE_CLASS),
+        ("access method 'a.B#m([La.C;)'", WHOLE_CLASS),
+        ("invoke constructor 'public a.B()'", WHOLE_CLASS),
+        ("read or write field 'private static final a.C a.B.MAX'", WHOLE_CLASS),
+        ("invoke method 'public void a.B$C.m(a.D, int)'", {"type": "a.B$C", **WHOLE_CLASS}),
         ("instantiate the array class 'a.B[]'", {"type": "a.B[]"}),
         ("access the proxy class inheriting ['a.C','a.B']", {"type": {"proxy": ["a.C", "a.B"]}}),
     ],
