@@ -5,25 +5,18 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cache, cached_property, partial
 
-from harness.judge.report import Fault, Faults, Repo, Report
+from harness.judge.report import Fault, Repo, Report, failure_of
 from harness.result import Check
 from harness.text import clip, count, saved_text
 
-_SKIP = 'skip = { evidence = "why" }'
-NO_FILE = Fault(
-    "location", "in a file that is not in the fixture", f"If it rightly cites other files, set {_SKIP}."
+_OF_OTHER_FILES = 'If it rightly cites other files, set skip = { evidence = "why" }.'
+_OF_LINES = (
+    "If it counts lines from zero, set first_line = 0 under [report].\n"
+    "If snippets may begin above the line, set snippet_context = true."
 )
-NO_SUCH_LINE = Fault(
-    "location",
-    "on a line that the file does not have",
-    "If it counts from zero, set first_line = 0.",
-)
-WRONG_SNIPPET = Fault(
-    "location",
-    "with a snippet that is not on the cited line",
-    "Check first_line. If snippets may begin above the line, set snippet_context = true under [report].",
-)
-
+NO_FILE = Fault("location", "in a file that is not in the fixture", _OF_OTHER_FILES)
+NO_SUCH_LINE = Fault("location", "on a line that the file does not have", _OF_LINES)
+WRONG_SNIPPET = Fault("location", "with a snippet that is not on the cited line", _OF_LINES)
 
 # What tools make of a byte that is not UTF-8: U+FFFD, a Latin-1 letter, a question mark or an escape.
 _LOST_IN_DECODING = re.compile(r"[^\x00-\x7f]|\?|\\x[0-9a-fA-F]{2}|\\[23][0-7]{2}")
@@ -86,7 +79,8 @@ def check_evidence(report: Report) -> Check:
     if not report.spec.path:
         return Check("evidence", "skipped", "no path query")
     source_of = cache(partial(fixture_file, report.repo))
-    faults, with_context = Faults(report), report.spec.snippet_context
+    with_context = report.spec.snippet_context
+    faults = []
     cited = 0
     without_line: defaultdict[tuple[str, FixtureFile], list[tuple[int, str]]] = defaultdict(list)
     for index, finding in enumerate(report.findings):
@@ -98,32 +92,34 @@ def check_evidence(report: Report) -> Check:
             snippet = location.snippet if type(location.snippet) is str and location.snippet.strip() else ""
             source = source_of(path)
             if source is None:
-                faults.add(NO_FILE, index, _quoted, location.path)
+                faults.append((NO_FILE, index, _quoted(location.path)))
             elif line is None:
                 if snippet:
                     without_line[path, source].append((index, snippet))
             elif not (texts := source.lines_numbered(line)):
-                faults.add(NO_SUCH_LINE, index, _past_end, path, line, len(source.numberings[0]))
+                length = count(len(source.numberings[0]), "line")
+                faults.append((NO_SUCH_LINE, index, f"{path}:{line}, of {length}"))
             elif snippet and not any(source.quotes(snippet, text, with_context) for text in texts):
-                faults.add(WRONG_SNIPPET, index, _mismatch, path, line, texts[0], snippet)
+                shown = f"{path}:{line} is {_quoted(texts[0])}, but the snippet is {_quoted(snippet)}"
+                faults.append((WRONG_SNIPPET, index, shown))
     for (path, source), quoted in without_line.items():
         lacking = source.lacks({snippet for _, snippet in quoted}, with_context)
         for index, snippet in quoted:
             if snippet in lacking:
-                faults.add(WRONG_SNIPPET, index, _mismatch, path, None, source.text, snippet)
+                faults.append((WRONG_SNIPPET, index, f"{path} has no {_quoted(snippet)}"))
     if not cited:
         return Check("evidence", "skipped", "nothing is cited")
-    return faults.failure("evidence") or Check("evidence", "pass", count(cited, "true citation"))
+    return failure_of("evidence", report, faults) or Check("evidence", "pass", count(cited, "true citation"))
 
 
 def check_line_numbers(report: Report) -> Check | None:
     """What can be told without the files. Line 0 may stand for a whole file, but no line is below that."""
-    faults = Faults(report)
+    faults = []
     for index, finding in enumerate(report.findings):
         for location in finding.locations:
             if type(location.line) is int and location.line < 0:
-                faults.add(Fault("location", "with a negative line"), index, str, location.line)
-    return faults.failure("evidence")
+                faults.append((Fault("location", "with a negative line"), index, location.line))
+    return failure_of("evidence", report, faults)
 
 
 def _absent(needles: set[str], text: str) -> set[str]:
@@ -144,11 +140,3 @@ def _absent(needles: set[str], text: str) -> set[str]:
 
 def _quoted(text: str) -> str:
     return repr(clip(text.strip(), 100))
-
-
-def _past_end(path: str, line: int, length: int) -> str:
-    return f"{path}:{line}, of {count(length, 'line')}"
-
-
-def _mismatch(path: str, line: int | None, text: str, snippet: str) -> str:
-    return f"{path}:{line or ''} is {_quoted(text)}, but the snippet is {_quoted(snippet)}"

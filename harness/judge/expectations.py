@@ -1,13 +1,12 @@
 """`findings` and `expect`: what the case asks of its report."""
 
-from typing import Any
-
 import msgspec
 
 from harness.judge.matching import all_equal, pair_findings
-from harness.judge.report import Finding, Report, sorted_places
+from harness.judge.report import Report, sorted_places
+from harness.judge.snapshots import ACCEPT
 from harness.judge.step_run import StepRun
-from harness.query import Query, query, same_value
+from harness.query import query, same_value
 from harness.result import Check
 from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
@@ -30,9 +29,6 @@ def check_findings(run: StepRun) -> Check:
     unexpected = [] if step.table.other_findings else others
     if not missing and not unexpected:
         return Check("findings", "pass", f"{count(len(pairs), 'finding')} as expected")
-    fields: dict[Query, Any] = {}  # a dict keeps their order
-    for wanted in step.findings:
-        fields.update(wanted.where)
     tally = []
     if missing:
         tally.append(f"{len(missing):,} missing")
@@ -41,15 +37,16 @@ def check_findings(run: StepRun) -> Check:
     lines = [f"{' and '.join(tally)}; the report has {count(len(report.findings), 'finding')}"]
     lines += [f"missing:    {describe_expected(wanted)}" for wanted in missing[:SHOWN]]
     label = "unexpected:" if unexpected else "reported:  "
-    lines += [f"{label} {describe_finding(finding, report, list(fields))}" for finding in others[:SHOWN]]
-    hint = "If the change is meant, take it over with: native-smoke accept"
-    if unexpected:
-        hint += "\nTo allow findings beyond those listed, set other_findings = true."
-    return Check("findings", "fail", "\n  ".join(lines), hint)
+    for finding in others[:SHOWN]:
+        places = clip(some(sorted_places(report.places(finding))), 300)
+        lines.append(f"{label} {brief(finding.value, 160)} at {places or 'no place'}")
+    hint = f"{ACCEPT}\nTo allow findings beyond those listed, set other_findings = true."
+    return Check("findings", "fail", "\n  ".join(lines), hint if unexpected else ACCEPT)
 
 
 def describe_expected(wanted: ExpectedFinding) -> str:
-    words = [wanted.severity or "", *(_field(field, value) for field, value in wanted.where)]
+    words = [wanted.severity or ""]
+    words += [f"{field.text.removeprefix('$.')}={brief(value, 60)}" for field, value in wanted.where]
     if wanted.at is not None:
         words.append(f"at {some(sorted_places(wanted.at)) or 'no place'}")
     if wanted.at_least:
@@ -57,22 +54,6 @@ def describe_expected(wanted: ExpectedFinding) -> str:
     if wanted.min_locations:
         words.append(f"in {wanted.min_locations} or more places")
     return " ".join(filter(None, words)) or "any finding"
-
-
-def describe_finding(finding: Finding, report: Report, fields: list[Query]) -> str:
-    words = []
-    if finding.severity is not None:
-        words.append(clip(str(finding.severity), 40))
-    words += [_field(field, field.first(finding.value)) for field in fields[:4]]
-    if places := report.places(finding):
-        words.append(f"at {clip(some(sorted_places(places)), 300)}")
-    if not fields:
-        words.append(brief(finding.value, 80))
-    return " ".join(words)
-
-
-def _field(field: Query, value: object) -> str:
-    return f"{field.text.removeprefix('$.')}={brief(value, 60)}"
 
 
 def check_expect(run: StepRun) -> Check:

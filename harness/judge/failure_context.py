@@ -1,8 +1,5 @@
 """Keeps enough of a failed run to understand it without the machine, and no more."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-
 from harness.judge.step_run import StepRun
 from harness.redaction import excerpt
 from harness.result import Evidence, SourceFile
@@ -28,46 +25,33 @@ def failure_context(run: StepRun) -> Evidence:
 
 def _sources(run: StepRun) -> list[SourceFile]:
     """A few text files of the fixture: the expected ones, the cited ones, then any that is not hidden."""
-    expected: defaultdict[str, set[int]] = defaultdict(set)
-    cited: defaultdict[str, set[int]] = defaultdict(set)
-    for wanted in run.step.findings:
-        _add_lines(expected, wanted.at or ())
+    expected = [place for wanted in run.step.findings for place in wanted.at or ()]
+    cited: list[Place] = []
     if run.report:
         for finding in run.report.findings[:FINDINGS_READ]:
-            _add_lines(cited, run.report.places(finding))
+            cited += run.report.places(finding)
+    paths = sorted(place.path for place in expected) + sorted(place.path for place in cited)
+    paths += [path for path in run.seen.before if "/." not in f"/{path}"]
     sources = []
-    others = [path for path in run.seen.before if not _is_hidden(path)]
-    for path in dict.fromkeys([*sorted(expected), *sorted(cited), *others]):
+    for path in dict.fromkeys(paths):
         entry = run.seen.before.get(path)
         if entry is None or entry.kind != "file" or b"\0" in entry.data[:1000]:
             continue
         text = excerpt(decoded(entry.data[: 2 * SOURCE_BYTES]), 0, SOURCE_BYTES)
-        sources.append(SourceFile(path, text, sorted(cited[path]), sorted(expected[path])))
+        sources.append(SourceFile(path, text, _lines_in(path, cited), _lines_in(path, expected)))
         if len(sources) == SOURCE_FILES:
             break
     return sources
 
 
-def _is_hidden(path: str) -> bool:
-    *folders, name = path.split("/")
-    return name.startswith(".") or ".git" in folders
-
-
-def _add_lines(lines_by_path: defaultdict[str, set[int]], places: Iterable[Place]) -> None:
-    for place in places:
-        lines = lines_by_path[place.path]  # a file counts even where no line is named
-        if place.line and 0 < place.line < 2**31:
-            lines.add(place.line)
+def _lines_in(path: str, places: list[Place]) -> list[int]:
+    return sorted({line for name, line in places if name == path and line and 0 < line < 2**31})
 
 
 def _both_ends(stream: bytes) -> str:
     if len(stream) <= STREAM_BYTES:
         return decoded(stream)
     half = STREAM_BYTES // 2
-    gap = f"\n[… {len(stream) - 2 * half:,} bytes left out …]\n"
-    end = decoded(stream[-2 * STREAM_BYTES :])
-    return (
-        excerpt(decoded(stream[: 2 * STREAM_BYTES]), 0, half)
-        + gap
-        + excerpt(end, max(0, len(end) - half), len(end))
-    )
+    start, end = decoded(stream[: 2 * STREAM_BYTES]), decoded(stream[-2 * STREAM_BYTES :])
+    gap = f"\n[… {len(stream) - STREAM_BYTES:,} bytes left out …]\n"
+    return excerpt(start, 0, half) + gap + excerpt(end, max(0, len(end) - half), len(end))

@@ -9,7 +9,6 @@ from typing import Any
 
 from harness.judge.json_diff import leaves
 from harness.judge.step_run import StepRun, report_bytes
-from harness.query import Location, path_text
 from harness.result import Check
 from harness.text import brief, clip, decoded, without_colour
 
@@ -39,30 +38,24 @@ def _error_lines(run: StepRun) -> Iterator[str]:
 
 
 def _placeholders(run: StepRun) -> Iterator[str]:
-    for index, at, value in _values_of_findings(run):
-        if type(value) is not str or str(at[-1]).lower() not in _MESSAGE_FIELDS:
+    for key, value in _fields_of_findings(run):
+        if type(value) is not str or key.lower() not in _MESSAGE_FIELDS:
             continue
         for sign in _PLACEHOLDER.findall(value) or filter(_MESSAGE_KEY.fullmatch, [value]):
             if not any(sign.encode() in entry.data for entry in run.seen.before.values()):
-                yield f"a finding's message was not filled in\n  {_address(run, index, at)}  {brief(value)}"
+                yield f"a finding's message was not filled in\n  {key}  {brief(value)}"
 
 
 def _negative_positions(run: StepRun) -> Iterator[str]:
-    for index, at, value in _values_of_findings(run):
-        is_negative = type(value) in (int, float) and value < 0
-        if is_negative and any(word in str(at[-1]).lower() for word in _POSITION_WORDS):
-            yield f"a finding's position is negative\n  {_address(run, index, at)}  {value}"
+    for key, value in _fields_of_findings(run):
+        if type(value) in (int, float) and value < 0 and any(word in key.lower() for word in _POSITION_WORDS):
+            yield f"a finding's position is negative\n  {clip(key)}  {value}"
 
 
-def _values_of_findings(run: StepRun) -> Iterator[tuple[int, Location, Any]]:
-    for index, finding in enumerate(run.report.findings if run.report else ()):
+def _fields_of_findings(run: StepRun) -> Iterator[tuple[str, Any]]:
+    for finding in run.report.findings if run.report else ():
         for at, value in leaves(finding.value):
-            yield index, at, value
-
-
-def _address(run: StepRun, index: int, at: Location) -> str:
-    assert run.report
-    return run.report.address(index) + path_text(at)[1:]
+            yield str(at[-1]), value
 
 
 _SIGNS: dict[str, Callable[[StepRun], Iterator[str]]] = {

@@ -155,15 +155,13 @@ def as_line(value: Any) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
-def leaves(value: Any) -> Iterator[Node]:
-    """All that is within the value, and is neither an object nor a list."""
-    pending: list[Node] = [((), value)]
-    for at, holder in pending:
-        for key, child in members(holder):
-            if type(child) in (dict, list):
-                pending.append(((*at, key), child))
-            else:
-                yield (*at, key), child
+def leaves(value: Any, at: Location = ()) -> Iterator[Node]:
+    """All that is within the value and holds nothing itself, `{}` and `[]` included."""
+    for key, child in members(value):
+        if child and type(child) in (dict, list):
+            yield from leaves(child, (*at, key))
+        else:
+            yield (*at, key), child
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -195,77 +195,61 @@ class Block(NamedTuple):
     """Lines in any order. An open one allows others among them, so a gap is an open block of no lines."""
 
     lines: list[str]
-    is_open: bool
+    is_open: bool = False
+    is_plain: bool = False  # one line, which stands in no {~any-order}
 
     def written(self) -> list[str]:
+        if self.is_plain:
+            return self.lines
         gap = [GAP] if self.is_open else []
         return [ANY_ORDER, *self.lines, *gap, END] if self.lines else gap
 
     def matches(self, lines: Sequence[str]) -> bool:
         if len(lines) != len(self.lines) and not self.is_open:
             return False
+        if self.is_plain:
+            return line_matches(self.lines[0], lines[0])
         return len(pair_lines(self.lines, lines)) == len(self.lines)
 
 
-Item = str | Block
-Stretch = tuple[Sequence[Item], Sequence[str]]  # of a snapshot, with the lines that it stands for
+Stretch = tuple[Sequence[Block], Sequence[str]]  # of a snapshot, with the lines that it stands for
 
 
-def _parse(snapshot: str) -> list[Item]:
-    items: list[Item] = []
-    block: list[str] | None = None
+def _parse(snapshot: str) -> list[Block]:
+    blocks = []
+    members: list[str] | None = None
     lines = snapshot.split("\n")
     for number, line in enumerate(lines, 1):
-        if block is None and line == ANY_ORDER:
-            block = []
-        elif block is None:
-            items.append(Block([], True) if line == GAP else line)
+        if members is None and line == ANY_ORDER:
+            members = []
+        elif members is None:
+            blocks.append(Block([], is_open=True) if line == GAP else Block([line], is_plain=True))
         elif line == END or number == len(lines):  # a block with no end reaches the last line end
-            items.append(Block([member for member in block if member != GAP], GAP in block))
-            items += [] if line == END else [line]
-            block = None
+            blocks.append(Block([member for member in members if member != GAP], GAP in members))
+            blocks += [] if line == END else [Block([line], is_plain=True)]
+            members = None
         else:
-            block.append(line)
-    return items
-
-
-def _written(items: Sequence[Item]) -> list[str]:
-    lines = []
-    for item in items:
-        lines += [item] if isinstance(item, str) else item.written()
-    return lines
+            members.append(line)
+    return blocks
 
 
 def matches(snapshot: str, text: str) -> bool:
     if "{~" not in snapshot:
         return snapshot == text
-    items, lines = _parse(snapshot), text.split("\n")
-    last_open = max((n for n, item in enumerate(items) if _is_open(item)), default=None)
+    blocks, lines = _parse(snapshot), text.split("\n")
+    last_open = max((n for n, block in enumerate(blocks) if block.is_open), default=None)
     start = 0
-    for number, item in enumerate(items):
-        if isinstance(item, str):
-            if start >= len(lines) or not line_matches(item, lines[start]):
-                return False
-            start += 1
-            continue
-        end = start + len(item.lines)
+    for number, block in enumerate(blocks):
+        end = start + len(block.lines)
         if number == last_open:
-            end = len(lines) - sum(map(_length, items[number + 1 :]))
-        elif item.is_open and isinstance(following := items[number + 1], str):
-            while end < len(lines) and not line_matches(following, lines[end]):
+            end = len(lines) - sum(len(later.lines) for later in blocks[number + 1 :])
+        elif block.is_open and blocks[number + 1].is_plain:
+            while end < len(lines) and not blocks[number + 1].matches([lines[end]]):
                 end += 1
-        if end < start or not item.matches(lines[start:end]):
+        if end < start or not block.matches(lines[start:end]):
             return False
         start = end
     return start == len(lines)
-
-
-def _is_open(item: Item) -> bool:
-    return isinstance(item, Block) and item.is_open
-
-
-def _length(item: Item) -> int:
-    return 1 if isinstance(item, str) else len(item.lines)
 
 
 def with_masks_of(snapshot: str, text: str) -> str:
@@ -274,13 +258,13 @@ def with_masks_of(snapshot: str, text: str) -> str:
         return text
     if matches(snapshot, text):
         return snapshot
-    items = []
+    lines = []
     for old, new in _stretches(_parse(snapshot), text.split("\n")):
-        items += _refit(old, new)
-    return "\n".join(_written(items))
+        lines += _refit(old, new)
+    return "\n".join(lines)
 
 
-def _stretches(old: Sequence[Item], new: Sequence[str], *, is_whole: bool = True) -> Iterator[Stretch]:
+def _stretches(old: Sequence[Block], new: Sequence[str], *, is_whole: bool = True) -> Iterator[Stretch]:
     """Both sides cut into pieces that belong together. What agrees at either end is paired off first."""
     head = list(_agreeing(old, new))
     old, new = old[len(head) :], new[sum(len(lines) for _, lines in head) :]
@@ -296,10 +280,11 @@ def _stretches(old: Sequence[Item], new: Sequence[str], *, is_whole: bool = True
     yield from reversed(tail)
 
 
-def _anchors(old: Sequence[Item], new: Sequence[str]) -> list[tuple[int, int]]:
+def _anchors(old: Sequence[Block], new: Sequence[str]) -> list[tuple[int, int]]:
     """Where both sides have a line that each has only once: the most such places that keep their order."""
-    uses, repeats = Counter(item for item in old if isinstance(item, str)), Counter(new)
-    single = [(n, item) for n, item in enumerate(old) if isinstance(item, str) and uses[item] == 1]
+    plain = {n: block.lines[0] for n, block in enumerate(old) if block.is_plain}
+    uses, repeats = Counter(plain.values()), Counter(new)
+    single = [(n, line) for n, line in plain.items() if uses[line] == 1]
     pairs = sorted(pair_lines([line for _, line in single], new).items())
     ends: list[tuple[int, int]] = []  # for each length, the chain that ends lowest
     before = {}
@@ -314,38 +299,35 @@ def _anchors(old: Sequence[Item], new: Sequence[str]) -> list[tuple[int, int]]:
     return rising[::-1]
 
 
-def _agreeing(old: Sequence[Item], new: Sequence[str]) -> Iterator[Stretch]:
+def _agreeing(old: Sequence[Block], new: Sequence[str]) -> Iterator[Stretch]:
     start = 0
-    for item in old:
-        lines = new[start : start + _length(item)]
-        if isinstance(item, str):
-            agrees = bool(lines) and line_matches(item, lines[0])
-        else:
-            agrees = not item.is_open and item.matches(lines)
-        if not agrees:
+    for block in old:
+        lines = new[start : start + len(block.lines)]
+        if block.is_open or not block.matches(lines):
             return
-        yield [item], lines
+        yield [block], lines
         start += len(lines)
 
 
-def _refit(old: Sequence[Item], new: Sequence[str]) -> list[Item]:
-    blocks = [number for number, item in enumerate(old) if isinstance(item, Block)]
-    lines = []
-    for item in old:
-        lines += [item] if isinstance(item, str) else item.lines
-    if not blocks:
-        return [line for _, line in _remasked(lines, new)]
+def _refit(old: Sequence[Block], new: Sequence[str]) -> list[str]:
+    loose = [number for number, block in enumerate(old) if not block.is_plain]
+    if not loose:
+        return [line for _, line in _remasked(_lines_of(old), new)]
     # The lines around a block stay lines, or a gap would swallow the one that changed.
-    before, after = blocks[0], len(old) - 1 - blocks[-1]
-    start = min(before, len(new))
-    end = max(start, len(new) - after)
-    members = lines[before : len(lines) - after]
+    before, after = old[: loose[0]], old[loose[-1] + 1 :]
+    members = _lines_of(old[loose[0] : loose[-1] + 1])
+    start = min(len(before), len(new))
+    end = max(start, len(new) - len(after))
     inside = sorted(_remasked(members, new[start:end]))
-    if is_open := any(map(_is_open, old)):
+    if is_open := any(block.is_open for block in old):
         known = set(members)
         inside = [(place, line) for place, line in inside if place < len(members) and line in known]
-    block = Block([line for _, line in inside], is_open)
-    return [*_refit(lines[:before], new[:start]), block, *_refit(lines[len(lines) - after :], new[end:])]
+    middle = Block([line for _, line in inside], is_open).written()
+    return [*_refit(before, new[:start]), *middle, *_refit(after, new[end:])]
+
+
+def _lines_of(blocks: Sequence[Block]) -> list[str]:
+    return [line for block in blocks for line in block.lines]
 
 
 def _remasked(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:
@@ -397,26 +379,21 @@ def _first_word(text: str) -> str:
 
 def diff(old: str, new: str, most: int = 8) -> list[str]:
     """The lines that differ, numbered as in the old text, and no more than `most` of them."""
-    changes = []
-    number = 1
-    literal = old.replace("{~", "{\0").split("\n")  # a mask is text here
-    for before, after in _stretches(literal, new.replace("{~", "{\0").split("\n")):
-        if list(before) != list(after):
-            changes.append((number, _written(before), list(after)))
-        number += len(before)
     shown: list[str] = []
-    for number, removed, added in changes:
-        room = most - len(shown)
-        if room < 2:
-            break
-        removed = removed[: max(room // 2, room - len(added))]
-        added = added[: room - len(removed)]
-        if removed and added:
-            removed[0], added[0] = excerpts(removed[0], added[0])
-        shown += [f"{number + n:>4} - {_visible(line)}" for n, line in enumerate(removed)]
-        shown += [f"     + {_visible(line)}" for line in added]
-    if hidden := sum(len(removed) + len(added) for _, removed, added in changes) - len(shown):
-        shown.append(f"     and {count(hidden, 'more line')}")
+    number, changed = 1, 0
+    literal = _parse(old.replace("{~", "{\0"))  # a mask is text here
+    for before, after in _stretches(literal, new.replace("{~", "{\0").split("\n")):
+        removed, added = _lines_of(before), list(after)
+        if removed != added:
+            changed += len(removed) + len(added)
+            if removed and added:
+                removed[0], added[0] = excerpts(removed[0], added[0])
+            shown += [f"{n:>4} - {_visible(line)}" for n, line in enumerate(removed[: most // 2], number)]
+            shown += [f"     + {_visible(line)}" for line in added[: most // 2]]
+        number += len(before)
+    shown = shown[:most]
+    if changed > len(shown):
+        shown.append(f"     and {count(changed - len(shown), 'more line')}")
     return shown
 
 

@@ -13,6 +13,7 @@ from harness.text import clip, count, decoded
 PIPE_BUFFER = 65_536
 _WHITESPACE = " \t\r\n"
 _NOISE_HINT = "Likely cause: logs or warnings share the report's stream.\nFix: send them to another stream."
+_CUT_HINT = "Likely cause: it ends early, or exits while the pipe is full.\nFix: flush, with blocking calls."
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -105,15 +106,9 @@ class _Parser:
             return self._not_json(text)
         ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
         if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):
-            size = len(text.encode())
-            hint = "Likely cause: the process ended before it had written everything."
-            if size >= PIPE_BUFFER and size % 4096 == 0:
-                hint = (
-                    "Likely cause: it exits while the pipe is full, and the rest of the report is lost.\n"
-                    "Fix: write with blocking calls, and flush before exiting."
-                )
+            size = count(len(text.encode()), "byte")
             ending = excerpt(text, max(0, len(text) - 40), len(text))
-            return Malformed(f"is cut off after {count(size, 'byte')}: …{ending!r}", "", hint)
+            return Malformed(f"is cut off after {size}: …{ending!r}", "", _CUT_HINT)
         near = excerpt(text, max(0, error.pos - 30), error.pos + 30)
         stray = text[text.rfind("\n", 0, error.pos) + 1 :]
         return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)

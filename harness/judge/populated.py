@@ -4,31 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.judge.diagnose import explain_hollow
-from harness.judge.report import Fault, Faults, Finding, Report, and_more, is_blank
-from harness.query import Location, Query, members, path_text, query, selectors_of, short_text
+from harness.judge.json_diff import leaves
+from harness.judge.report import Fault, Finding, Report, and_more, failure_of, is_blank
+from harness.query import Query, path_text, query, selectors_of, short_text
 from harness.result import Check
 from harness.text import brief, count
 
-
-def _optional(key: str) -> str:
-    return f'If a healthy build may leave it out, add "{key}" to optional under [report].'
-
-
+_IF_OPTIONAL = 'If a healthy build may leave it out, add "{}" to optional under [report].'
 NOT_AN_OBJECT = Fault("finding", "not given as an object", "A query for a list's items ends in [*].")
-NO_SEVERITY = Fault("finding", "without a severity", _optional("severity"))
+NO_SEVERITY = Fault("finding", "without a severity", _IF_OPTIONAL.format("severity"), "severity")
 UNKNOWN_SEVERITY = Fault("finding", "with an unknown severity", "If it is a real one, add it to severities.")
-NO_LOCATION = Fault("finding", "without a location", _optional("location"))
-NULL_LOCATION = Fault("finding", "with null for a location", _optional("location"))
-NO_PATH = Fault("location", "without a path", _optional("location"))
-NO_LINE = Fault("location", "without a line number", _optional("line"))
-NO_SNIPPET = Fault("location", "without a snippet", _optional("snippet"))
-_PART_OF = {
-    NO_SEVERITY: "severity",
-    NO_LOCATION: "location",
-    NO_PATH: "location",
-    NO_LINE: "line",
-    NO_SNIPPET: "snippet",
-}
+NO_LOCATION = Fault("finding", "without a location", _IF_OPTIONAL.format("location"), "location")
+NULL_LOCATION = Fault("finding", "with null for a location", _IF_OPTIONAL.format("location"))
+NO_PATH = Fault("location", "without a path", _IF_OPTIONAL.format("location"), "location")
+NO_LINE = Fault("location", "without a line number", _IF_OPTIONAL.format("line"), "line")
+NO_SNIPPET = Fault("location", "without a snippet", _IF_OPTIONAL.format("snippet"), "snippet")
 
 
 def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
@@ -46,7 +36,7 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
     allowed: set[int] = set()
     for allow in report.spec.allow_empty:
         allowed.update(map(id, allow.values(report.document)))
-    places = [at for at, value in _empty_objects(report.document, ()) if id(value) not in allowed]
+    places = [at[1:] for at, value in leaves([report.document]) if value == {} and id(value) not in allowed]
     if not places:
         return None
     example = f"{path_text(places[0])}  {{}}{and_more(len(places))}"
@@ -65,18 +55,20 @@ def check_populated(report: Report) -> Check:
         problem = "there is no run, so nothing was scanned"
     if problem:
         message = f"the findings cannot be found at {spec.findings.text}: {problem}"
-        return Check("populated", "fail", f"{message}\n  $  {brief(report.document)}", _optional("findings"))
-    faults = Faults(report)
+        message += f"\n  $  {brief(report.document)}"
+        return Check("populated", "fail", message, _IF_OPTIONAL.format("findings"))
+    faults = []
     for index, finding in enumerate(report.findings):
         for fault in _faults_of(finding, report):
             shown = finding.severity if fault is UNKNOWN_SEVERITY else finding.value
-            faults.add(fault, index, brief, shown)
-    return faults.failure("populated") or Check("populated", "pass", count(len(report.findings), "finding"))
+            faults.append((fault, index, shown))
+    passed = Check("populated", "pass", count(len(report.findings), "finding"))
+    return failure_of("populated", report, faults) or passed
 
 
 def lacks(report: Report, part: str) -> bool:
     """Whether `populated` fails for want of this part. A null among the locations does not count."""
-    return any(part in map(_PART_OF.get, _faults_of(finding, report)) for finding in report.findings)
+    return any(fault.optional == part for finding in report.findings for fault in _faults_of(finding, report))
 
 
 def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
@@ -129,11 +121,3 @@ def _absent_list(findings: Query, document: Any, may_be_absent: bool) -> str | N
         prefix += segment
         parents = query(prefix).values(document)
     return None
-
-
-def _empty_objects(value: Any, at: Location) -> Iterator[tuple[Location, Any]]:
-    if value == {}:
-        yield at, value
-    for key, child in members(value):
-        if type(child) in (dict, list):
-            yield from _empty_objects(child, (*at, key))

@@ -2,8 +2,8 @@
 
 import ntpath
 import posixpath
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -16,7 +16,7 @@ from harness.query import Node, Query, path_text, query
 from harness.result import Check
 from harness.suite.case import Place
 from harness.suite.report import PARENT_KEY, ReportSpec
-from harness.text import count
+from harness.text import brief, clip, count
 from harness.tree import Entry
 
 
@@ -195,31 +195,21 @@ class Fault(NamedTuple):
     noun: str  # what is counted
     problem: str  # follows the count: "without a severity"
     hint: str = ""
+    optional: str = ""  # the word under `optional` that allows it
 
 
-class Faults:
-    """Counts faults by kind, and keeps one example of each."""
-
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self._counts: Counter[Fault] = Counter()
-        self._first: dict[Fault, tuple[int, str]] = {}
-
-    def add(self, fault: Fault, finding_index: int, describe: Callable[..., str], *seen: object) -> None:
-        """Only the first of a kind is described, by `describe(*seen)`."""
-        self._counts[fault] += 1
-        if fault not in self._first:
-            self._first[fault] = finding_index, describe(*seen)
-
-    def failure(self, check: str) -> Check | None:
-        if not self._first:
-            return None
-        lines = []
-        for fault, (index, example) in list(self._first.items())[:KINDS_SHOWN]:
-            lines.append(f"{count(self._counts[fault], fault.noun)} {fault.problem}")
-            lines.append(f"  {self._report.address(index)}  {example}{and_more(self._counts[fault])}")
-        first_fault = next(iter(self._first))
-        return Check(check, "fail", "\n".join(lines), first_fault.hint)
+def failure_of(check: str, report: Report, faults: Iterable[tuple[Fault, int, Any]]) -> Check | None:
+    """Counts faults by kind, and shows one of each. Each comes with its finding's index and what to show."""
+    kinds = defaultdict(list)
+    for fault, index, shown in faults:
+        kinds[fault].append((index, shown))
+    lines = []
+    for fault, found in list(kinds.items())[:KINDS_SHOWN]:
+        index, shown = found[0]
+        example = shown if isinstance(shown, str) else brief(shown)
+        lines.append(f"{count(len(found), fault.noun)} {fault.problem}")
+        lines.append(f"  {report.address(index)}  {clip(example, 400)}{and_more(len(found))}")
+    return Check(check, "fail", "\n".join(lines), next(iter(kinds)).hint) if kinds else None
 
 
 def and_more(total: int) -> str:

@@ -52,10 +52,7 @@ def _explain(schema: "ReportSchema", document: Any) -> list[str]:
         if kind not in examples and len(examples) < KINDS_SHOWN:
             problem = error.message.replace(repr(error.instance), brief(error.instance, 60), 1)
             examples[kind] = f"{path_text(at)}  {clip(problem, 200)}"
-    lines = [example + and_more(counts[kind]) for kind, example in examples.items()]
-    if len(counts) > len(examples):
-        lines.append(f"and {len(counts) - len(examples):,} more kinds of fault")
-    return lines
+    return [example + and_more(counts[kind]) for kind, example in examples.items()]
 
 
 def _explain_refusal(schema: "ReportSchema", document: Any) -> list[str]:

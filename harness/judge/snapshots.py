@@ -136,11 +136,8 @@ def _text_diff(wanted: str, text: str) -> list[str]:
     if max(len(wanted), len(text)) > 2 * MAX_SNAPSHOT:
         return [f"     {format_size(len(text))} for {format_size(len(wanted))}, too much for a diff"]
     if masks.matches(wanted.replace("\r\n", "\n"), text.replace("\r\n", "\n")):
-        return [f"     only in line ends: it wrote {_line_ends(text)}, not {_line_ends(wanted)}"]
-    if masks.matches(wanted + "\n", text):
-        return ["     only at the end: it wrote a last line end, which the snapshot lacks"]
-    if masks.matches(wanted, text + "\n"):
-        return ["     only at the end: the snapshot has a last line end, which it did not write"]
+        more = "CRLF, not LF" if text.count("\r\n") > wanted.count("\r\n") else "LF, not CRLF"
+        return [f"     only in line ends: it wrote {more}"]
     masked = masks.with_masks_of(wanted, text)
     return masks.diff(wanted, masked) or masks.diff(wanted, text) or ["     in a mask"]
 
@@ -154,11 +151,6 @@ def split_heading(snapshot: str) -> tuple[str, str]:
 def is_stand_in(snapshot: str) -> bool:
     """It stands for the whole content: its hash, its size, or anything at all."""
     return bool(_STAND_IN.fullmatch(snapshot))
-
-
-def _line_ends(text: str) -> str:
-    ends = {"CRLF": "\r\n" in text, "LF": "\n" in text.replace("\r\n", "")}
-    return " and ".join(name for name, is_used in ends.items() if is_used)
 
 
 def stream_content(data: bytes, seen: Observation, name: str) -> Content:
