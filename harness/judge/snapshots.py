@@ -138,6 +138,8 @@ def _text_diff(wanted: str, text: str) -> list[str]:
     if masks.matches(wanted.replace("\r\n", "\n"), text.replace("\r\n", "\n")):
         more = "CRLF, not LF" if text.count("\r\n") > wanted.count("\r\n") else "LF, not CRLF"
         return [f"     only in line ends: it wrote {more}"]
+    if masks.matches(wanted.removesuffix("\n"), text.removesuffix("\n")):
+        return ["     only at the end: one of the two has a last line end, which the other lacks"]
     masked = masks.with_masks_of(wanted, text)
     return masks.diff(wanted, masked) or masks.diff(wanted, text) or ["     in a mask"]
 
