@@ -4,11 +4,9 @@ import json
 import os
 import re
 import shutil
-import tarfile
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import nodesemver
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
@@ -24,9 +22,8 @@ from harness.release.install.installer import (
     Runtime,
     link_runtime,
 )
-from harness.release.source_name import parse_source
-from harness.release.sources import Release
-from harness.release.sources.npm import SETTINGS, error_code, find_npm, is_tarball_of, manifest_of, node_words
+from harness.release.sources import Release, npm
+from harness.release.sources.cache import obtain
 from harness.release.sources.source import Reply, run_tool, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
@@ -52,17 +49,11 @@ class NpmInstaller(Installer):
 
     def __init__(self, suite: Suite, release: Release, platform: Platform, artifact: Artifact) -> None:
         super().__init__(suite, platform, artifact)
-        source = parse_source(suite.table.release.source)
-        is_by_name = source.kind == "npm"
-        if is_by_name and not source.name and self.table.package:
-            raise SuiteError(
-                f"{suite.path}: install.package: a registry's launcher is named in the source",
-                f'Write source = "npm:{self.table.package}" under [release].',
-            )
-        self._native = self._launcher = manifest_of(artifact.root)
+        is_by_name = release.home.kind == "npm"
+        self._native = self._launcher = npm.manifest_of(artifact.root)
         # Under an alias, a package is installed by another name than its own.
         self._native_name = fill_release(platform.asset, release.tag) if is_by_name else self._native.name
-        self.name = self.table.package or (source.name if is_by_name else "") or self._native_name
+        self.name = self.table.package or (release.home.name if is_by_name else "") or self._native_name
         self._files = {self._native_name: next(iter(self.packages))}  # by the names that they get
         companions = {}  # a platform's package may need another, which holds its libraries
         if self.name != self._native_name:
@@ -72,16 +63,16 @@ class NpmInstaller(Installer):
         self._other_platforms -= {*self._files, *companions}
         if release.folder:
             for needs in (companions, self._native.dependencies, self._launcher.dependencies):
-                self._add_unpublished(release.folder, needs)
+                self._add_unpublished(release, release.folder, needs)
         for spec in self.table.further:
-            if _name_in(spec) in self._files:
+            if npm.split_spec(spec)[0] in self._files:
                 message = f"{suite.path}: install.with: {spec} would replace a package under test"
                 raise SuiteError(message, "Take it out.")
 
     def _fetch_launcher(self, release: Release, is_by_name: bool) -> None:
         stem = self.name.removeprefix("@").replace("/", "-")
         launcher = release.package(self.name if is_by_name else f"{stem}-[0-9]*.tgz")
-        self._launcher = manifest_of(launcher.root)
+        self._launcher = npm.manifest_of(launcher.root)
         if self._launcher.name != self.name or launcher.packed is None:
             raise SuiteError(
                 f"[install] needs the tarball of {self.name} as well as {self.artifact.asset}",
@@ -89,16 +80,16 @@ class NpmInstaller(Installer):
             )
         self._files[self.name], self.packages[launcher.packed] = launcher.packed, launcher.sha256
 
-    def _add_unpublished(self, folder: Path, needs: dict[str, str]) -> None:
+    def _add_unpublished(self, release: Release, folder: Path, needs: dict[str, str]) -> None:
         """Dependencies that are released along with it, and so are on no registry yet."""
         for name, wanted in needs.items():
             for file in sorted(folder.glob("*.tgz")):
-                if name in self._files or not is_tarball_of(file.name, name, None):
+                if name in self._files or not npm.is_tarball_of(file.name, name, None):
                     continue
-                dependency = _dependency_in(file)
+                dependency = npm.manifest_of(obtain(release.find(file.name)).root)
                 if dependency.name == name and _admits(wanted, dependency.version):
                     self._files[name], self.packages[file] = file, hash_file(file)
-                    self._add_unpublished(folder, dependency.dependencies or {})
+                    self._add_unpublished(release, folder, dependency.dependencies)
 
     def own_runtime(self) -> str:
         if node := shutil.which("node"):
@@ -121,7 +112,7 @@ class NpmInstaller(Installer):
             shutil.copyfile(settings, root / ".npmrc")
         options = ["--ignore-scripts"]
         if runtime.is_elsewhere:  # without --force, npm refuses a package for another machine
-            system, processor = node_words(self.target.os, self.target.arch)
+            system, processor = npm.node_words(self.target.os, self.target.arch)
             options += ["--force", f"--os={system}", f"--cpu={processor}"]
             options += [f"--libc={runtime.libc}"] if runtime.libc else []
         reply = _npm(root, "install", *options, "--", *self.table.further)
@@ -154,16 +145,14 @@ class NpmInstaller(Installer):
         return name != self._native_name and len(plain) == 1
 
     def _why_not(self, reply: Reply) -> SmokeError:
-        said, code = _said(reply), error_code(reply)
-        if code not in _NPM["missing_dependency"] + _NPM["wrong_manifest"]:
+        said, code = _said(reply), npm.error_code(reply)
+        if code not in (*npm.ABSENT, *_NPM["wrong_manifest"]):
             return tool_failed("npm", f"install {self.name}", said)
         words = said.replace("'", " ").split()
         for spec in self.table.further:
-            if any(word.startswith(f"{_name_in(spec)}@") for word in words):
+            if any(word.startswith(f"{npm.split_spec(spec)[0]}@") for word in words):
                 return SuiteError(f"install.with: npm cannot add {spec}{first_lines(said)}", "Correct it.")
-        hint = "Correct its package.json."
-        if code in _NPM["missing_dependency"]:
-            hint = "Publish that dependency, or put its tarball beside the others. If it is private, log in."
+        hint = "Correct its package.json, publish what it needs, or log in if that is private."
         return BrokenRelease("install", f"npm cannot install {self.name}{first_lines(said)}", hint)
 
     def _require_engine(self, locked: dict[str, Any], runtime: Runtime) -> None:
@@ -224,9 +213,7 @@ class NpmInstaller(Installer):
         elif name not in self._launcher.bin:
             raise self.no_such_command(list(self._launcher.bin))
         elif not command.exists():
-            hint = "Add that file to `files` in its package.json."
-            if self._launcher.has_install_script and not self.table.scripts:
-                hint += " If its install script makes the file, set scripts = true under [install]."
+            hint = "Add it to `files` in package.json. If an install script makes it, set scripts = true."
             message = f"the command {name} is to be {self._launcher.bin[name]}, which {self.name} lacks"
             raise BrokenRelease("install", message, hint)
         variables = {"PATH": search_path, "NODE_PATH": str(modules)}
@@ -234,7 +221,7 @@ class NpmInstaller(Installer):
 
     def _disguise(self, root: Path) -> list[str]:
         """Arguments with which this machine's node names the target's processor, so a launcher chooses it."""
-        processor = json.dumps(node_words(self.target.os, self.target.arch)[1])
+        processor = json.dumps(npm.node_words(self.target.os, self.target.arch)[1])
         script = root / "processor.cjs"
         script.write_text(
             f"Object.defineProperty(process, 'arch', {{value: {processor}}});\n"
@@ -244,8 +231,8 @@ class NpmInstaller(Installer):
 
 
 def _npm(root: Path, verb: str, *arguments: str, forced: dict[str, str] | None = None) -> Reply:
-    command = [find_npm(), verb, f"--prefix={root}", *_NPM["options"], *arguments]
-    return run_tool(command, SETTINGS, forced or {})
+    command = [npm.find_npm(), verb, f"--prefix={root}", *_NPM["options"], *arguments]
+    return run_tool(command, npm.SETTINGS, forced or {})
 
 
 def _said(reply: Reply) -> str:
@@ -264,30 +251,8 @@ def _project_settings() -> Path | None:
 
 def _admits(wanted: str, version: str) -> bool:
     """A tag such as `latest` may stand for any version. A path or `workspace:*` stands for none."""
-    protocol, _, aliased = wanted.partition(":")
-    if protocol == "npm" and aliased:
-        wanted = aliased[1:].partition("@")[2]
+    if wanted.startswith("npm:"):  # an alias
+        wanted = npm.split_spec(wanted.removeprefix("npm:"))[1]
     if nodesemver.valid_range(wanted, True) is None:
         return bool(re.fullmatch(r"[\w.-]+", wanted))
     return wanted in ("", "*") or bool(nodesemver.satisfies(version, wanted, loose=True))
-
-
-def _name_in(spec: str) -> str:
-    return spec[0] + spec[1:].partition("@")[0]
-
-
-class _Dependency(msgspec.Struct):
-    name: str = ""
-    version: str = ""
-    dependencies: dict[str, str] | None = None
-
-
-def _dependency_in(tarball: Path) -> _Dependency:
-    try:
-        with tarfile.open(tarball) as archive:
-            for member in archive:  # npm takes a top folder of any name
-                if member.name.partition("/")[2] == "package.json" and (file := archive.extractfile(member)):
-                    return msgspec.convert(json.load(file), _Dependency)
-    except (tarfile.TarError, KeyError, EOFError, ValueError):
-        pass
-    raise BrokenRelease("archive", f"{tarball.name} is damaged", "Pack it with `npm pack`.")

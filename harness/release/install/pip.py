@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
@@ -27,11 +26,13 @@ from harness.release.install.installer import (
     link_runtime,
 )
 from harness.release.sources import Release
-from harness.release.sources.pypi import UNREACHABLE, pip_command, preference, wheel_named
+from harness.release.sources.pip_settings import pip_command
+from harness.release.sources.pypi import best_of, preference, wheel_named
 from harness.release.sources.source import run_tool, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.text import first_lines
+from harness.versions import numbers_of
 
 _QUESTION = """
 import json, os, platform, sys
@@ -59,6 +60,7 @@ _MACHINES = {"x64": "x86_64", "arm64": "aarch64", "armv7": "armv7l", "armv6": "a
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _COMMANDS, _EXE = ("Scripts", ".exe") if os.name == "nt" else ("bin", "")
 _MOST_ROUNDS = 5
+_UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"  # in the log of `pip install`
 
 
 class PipInstaller(Installer):
@@ -76,10 +78,8 @@ class PipInstaller(Installer):
         libcs = {claim.libc for claim in artifact.claims}
         self._libc = libcs.pop() if len(libcs) == 1 else ""  # none if its tags are for both
         if self.table.package and canonicalize_name(self.table.package) != self.name:
-            raise SuiteError(
-                f"{suite.path}: install.package: the platform's wheel is {self.name}'s",
-                "Take `package` out. Name any further package in `with`.",
-            )
+            hint = "Take `package` out. Name any further package in `with`."
+            raise SuiteError(f"{suite.path}: install.package: the platform's wheel is {self.name}'s", hint)
         if release.folder:
             self._add_unpublished(release.folder)
 
@@ -89,9 +89,9 @@ class PipInstaller(Installer):
         waiting = list(_requirements(self.artifact.root, {}))
         for needed in waiting:  # which grows
             name = canonicalize_name(needed.name)
-            fitting = [file for file in folder.glob("*.whl") if self._satisfies(file.name, needed)]
+            fitting = [file.name for file in folder.glob("*.whl") if self._satisfies(file.name, needed)]
             if fitting and name not in known:
-                best = max(fitting, key=lambda file: preference(file.name))
+                best = folder / best_of(fitting)
                 known.add(name)
                 self.packages[best] = hash_file(best)
                 waiting += _requirements(best, {})
@@ -101,9 +101,7 @@ class PipInstaller(Installer):
         if not wheel or wheel.project != canonicalize_name(needed.name):
             return False
         is_for_here = bool({"any", *self._wheel.platforms} & set(wheel.platforms))
-        if (
-            "any" in self._wheel.platforms
-        ):  # then only the target says which of a dependency's wheels is meant
+        if "any" in self._wheel.platforms:  # then only the target says which of its wheels is meant
             other_libc = "glibc" if "musl" in self.target.suffix else "musl"
             for claim in claims_in_tag(wheel.platforms[0]):
                 is_for_here |= claim.could_be(self.target) and claim.libc != other_libc
@@ -144,14 +142,9 @@ class PipInstaller(Installer):
         return Installation(command, {"PATH": runtime.search_path, "VIRTUAL_ENV": str(root)}, (_COMMANDS,))
 
     def _require_fitting_python(self, runtime: Runtime) -> None:
-        major, minor = map(int, runtime.markers["python_version"].split("."))
-        tags = [*cpython_tags((major, minor), [f"cp{major}{minor}"], ["any"])]
-        tags += compatible_tags((major, minor), f"cp{major}{minor}", ["any"])
-        if not set(self._wheel.pythons) & {(tag.interpreter, tag.abi) for tag in tags}:
-            raise NoVerdict(
-                f"{self.artifact.asset} is not for Python {runtime.version}, which {runtime.where} has",
-                "Use the Python that the wheel is for.",
-            )
+        if not preference(self.artifact.asset, tuple(numbers_of(runtime.markers["python_version"])))[0]:
+            message = f"{self.artifact.asset} is not for Python {runtime.version}, which {runtime.where} has"
+            raise NoVerdict(message, "Use the Python that the wheel is for.")
         if any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact)):
             self.require_libc(self._libc, runtime)
 
@@ -163,9 +156,7 @@ class PipInstaller(Installer):
             folder = work / f"packages-{attempt}"
             self._pip(root, work, [*options, f"--target={folder}"], wanted)
             # pip judges a dependency's markers by the Python that it runs on.
-            names = {
-                canonicalize_name(present.name) for present in metadata.distributions(path=[str(folder)])
-            }
+            names = {canonicalize_name(one.name) for one in metadata.distributions(path=[str(folder)])}
             needs = _requirements(folder, runtime.markers)
             missing = [str(needed) for needed in needs if canonicalize_name(needed.name) not in names]
             if not missing:
@@ -199,7 +190,7 @@ class PipInstaller(Installer):
         if "not a supported wheel on this platform" in said or "requires a different Python" in said:
             hint = "Run it where the system and the Python are those that the wheel is for."
             return NoVerdict(f"{self.artifact.asset} is not for this machine{first_lines(said)}", hint)
-        if unreachable := re.search(UNREACHABLE, log):
+        if unreachable := re.search(_UNREACHABLE, log):
             return tool_failed("pip", f"install {self.name}", unreachable[1])
         if absent := re.search(r"(?m)No matching distribution found for (.+?)(?: \(from |;|$)", said):
             return self._lacking(Requirement(absent[1]), log)

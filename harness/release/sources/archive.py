@@ -13,14 +13,14 @@ import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, cast
 
 from harness.errors import BrokenRelease, NoVerdict
 from harness.file_format import format_of
 from harness.files import hash_file, rename
-from harness.release.artifact import UnpackedFile, stamp_of
+from harness.release.artifact import Unpacked, UnpackedFile, stamp_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -56,12 +56,8 @@ class Unpacker:
 
     def check_limits(self, size: int, members: int) -> None:
         if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
-            excess = (
-                "unpacks past 4 GiB" if size > MAX_UNPACKED_BYTES else f"has over {MAX_MEMBERS:,} members"
-            )
-            raise BrokenRelease(
-                "archive", f"the archive {self._asset} {excess}", "Check what the packing step took in."
-            )
+            message = f"the archive {self._asset} unpacks past 4 GiB, or has over {MAX_MEMBERS:,} members"
+            raise BrokenRelease("archive", message, "Check what the packing step took in.")
 
     def adopt(self, name: str, file: Path) -> None:
         """Take over a bare file. A download has no mode, so it gets its exec bit here."""
@@ -237,25 +233,19 @@ class ForwardReader:
             pass
         return self._position
 
-    def drain(self) -> None:
-        while self.read(CHUNK):
-            pass
 
-
-_TAR_ENDINGS = {
+_ENDINGS = {
     "tar": (".tar",),
-    "gzip": (".tar.gz", ".tgz"),
-    "xz": (".tar.xz", ".txz"),
-    "bzip2": (".tar.bz2", ".tbz2", ".tbz"),
-    "zstd": (".tar.zst", ".tar.zstd", ".tzst"),
-}
-_OTHER_ENDINGS = {
     "zip": (".zip", ".whl"),
-    "gzip": (".gz",),
-    "xz": (".xz",),
-    "bzip2": (".bz2",),
-    "zstd": (".zst",),
+    "gzip": (".gz", ".tgz"),
+    "xz": (".xz", ".txz"),
+    "bzip2": (".bz2", ".tbz2", ".tbz"),
+    "zstd": (".zst", ".tar.zstd", ".tzst"),
 }
+_TAR_ENDINGS = (
+    *(".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.zstd"),
+    *(".tgz", ".txz", ".tbz2", ".tbz", ".tzst"),
+)
 _CAUSED_BY_CONTENT = (None, errno.EINVAL, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 _EMPTY_ZIP = b"PK\x05\x06"
 _ZIP_MADE_ON_UNIX = (3, 19)
@@ -263,14 +253,11 @@ _MAX_LINK_BYTES = 4096
 _REPACK = "Pack it again from the built files, and upload it whole."
 
 
-def unpack(
-    file: Path, name: str, root: Path, *, may_be_archive: bool
-) -> tuple[bool, dict[str, UnpackedFile], dict[str, str], dict[str, int]]:
-    """Fill `root`. Returns whether the asset is an archive, its files, its links and what is shut."""
+def unpack(file: Path, name: str, sha256: str, root: Path, *, may_be_archive: bool) -> Unpacked:
     unpacker = Unpacker(root, name)
     try:
         is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
-        return is_archive, *unpacker.finish(), unpacker.shut
+        files, links = unpacker.finish()
     except NotImplementedError as error:
         raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
     except DAMAGE as error:
@@ -278,21 +265,24 @@ def unpack(
             raise
         reason = getattr(error, "strerror", None) or error
         raise BrokenRelease("archive", f"{name} is damaged or truncated: {reason}", _REPACK) from error
+    return Unpacked(
+        asset=name,
+        sha256=sha256,
+        root=root,
+        is_archive=is_archive,
+        files=files,
+        links=links,
+        shut=unpacker.shut,
+    )
 
 
 def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bool:
     actual = _format_of(file)
-    as_tar = _promised(name, _TAR_ENDINGS)
-    promised = as_tar or _promised(name, _OTHER_ENDINGS)
+    promised = next((kind for kind in _ENDINGS if name.lower().endswith(_ENDINGS[kind])), None)
     if promised and actual != promised:
-        content = f"{actual} data" if actual else "in no archive format"
-        if not file.stat().st_size:
-            content = "empty"
-        raise BrokenRelease(
-            "archive",
-            f"the extension of {name} promises {promised} data, but the file is {content}",
-            "Tools that go by the extension fail on it. Pack it in that format, or rename it.",
-        )
+        content = f"{actual} data" if actual else "in no archive format" if file.stat().st_size else "empty"
+        message = f"the extension of {name} promises {promised} data, but the file is {content}"
+        raise BrokenRelease("archive", message, "Pack it in that format, or rename it.")
     if not promised and (not actual or not may_be_archive or _is_jar(file, name, actual)):
         unpacker.adopt(name, file)
         return False
@@ -300,17 +290,14 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         _read_zip(file, unpacker)
         return True
     with file.open("rb") as raw:
-        is_tar = bool(as_tar) or actual == "tar" or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
+        is_tar = actual == "tar" or name.lower().endswith(_TAR_ENDINGS)
+        is_tar = is_tar or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
         stream = raw if actual == "tar" else decompressed(raw)[1]
         if is_tar:
             _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual != "tar")
         else:
             unpacker.add_file(Path(name).stem, stream, size=None, mode=0o755)
     return is_tar
-
-
-def _promised(name: str, endings: Mapping[str, tuple[str, ...]]) -> str | None:
-    return next((kind for kind in endings if name.lower().endswith(endings[kind])), None)
 
 
 def _format_of(file: Path) -> str | None:
@@ -375,4 +362,4 @@ def _read_tar(reader: ForwardReader, unpacker: Unpacker, *, is_compressed: bool)
     # tarfile takes a cut or garbled header for the end. A compressed stream has an end mark of its own.
     if reader.last_read != bytes(tarfile.BLOCKSIZE) and (reader.last_read or not is_compressed):
         raise EOFError("it ends before the tar's end marker")
-    reader.drain()
+    reader.seek(sys.maxsize)  # a compression's checksum is at the very end

@@ -6,59 +6,157 @@ A note ties a source's identity of an asset to its entry.
 
 import hashlib
 import os
-import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.errors import NoVerdict
 from harness.files import cache_folder, hash_file, rename, write_whole
-from harness.release.artifact import Stamp, UnpackedFile, stamp_of
-from harness.release.sources.checksums import ALGORITHMS, ExpectedHash, verify
+from harness.release.artifact import Stamp, Unpacked, stamp_of
+from harness.release.sources.checksums import ExpectedHash
 
-_FORMAT = "2"
+_FORMAT = "3"
 _RECORD = "contents.json"
-_PACKED = "packed"  # the folder that keeps a package as it came
 
 
 class Asset(NamedTuple):
     """A file of a release that has been found, and not yet fetched."""
 
-    name: str | None  # None for a package, whose file's name is known once it is saved
+    name: str  # empty for a package, whose file's name is known once it is saved
     save: Callable[[Path], Path]  # puts it into an empty folder, and returns the file
     identity: str | None  # changes whenever the bytes do; None if the source offers no such thing
-    hashes: tuple[ExpectedHash, ...] = ()  # those that the source itself states
+    hashes: tuple[ExpectedHash, ...] = ()
+    late_hashes: Callable[[], tuple[ExpectedHash, ...]] = tuple  # asked for only if it must be fetched
+    checked_by: tuple[str, ...] = ()  # in words, what `save` itself verifies it with
+    may_be_archive: bool = True  # even without an archive's extension
 
 
-class Contents(Struct, kw_only=True):
-    key: str  # its folder in the cache
-    name: str
+class _Note(Struct):
+    key: str  # of the entry
     hashes: dict[str, str]  # of the asset, by algorithm
-    is_archive: bool
-    files: dict[str, UnpackedFile]
-    links: dict[str, str]  # each symbolic link, and the path where it ends
-    paths: set[str]  # all that `root` held, folders too, as the file system spells it
-    shut: dict[str, int]
-    packed_stamp: Stamp | None  # of a wheel or an npm tarball, which is kept for installing
-
-    @property
-    def packed(self) -> Path | None:
-        return (
-            _entry_folder(self.key) / _PACKED / posixpath.basename(self.name) if self.packed_stamp else None
-        )
-
-    @property
-    def root(self) -> Path:
-        return _entry_folder(self.key) / "files"
+    checked_by: list[str]
 
 
-def _entry_folder(key: str) -> Path:
-    return cache_folder() / "releases" / key
+class _Record(Struct):
+    unpacked: Unpacked  # with paths that are relative to the entry
+    paths: set[str]  # all that the entry held, folders too, as the file system spells it
+    files: dict[str, tuple[Stamp, str]]  # each with its hash
+
+
+def obtain(asset: Asset) -> Unpacked:
+    """Nothing is unpacked before it is held to every expected hash."""
+    note = _note_for(asset)
+    if unpacked := _recall(asset, note):
+        return unpacked
+    try:
+        with _workspace(note.name) as work:
+            # Another run may have held the lock.
+            return _recall(asset, note) or _fetch(asset, note, work)
+    except OSError as error:  # which says nothing about the release
+        place = f" ({error.filename})" if error.filename else ""
+        raise NoVerdict(
+            f"cannot read the release or store it in the cache: {error.strerror or error}{place}",
+            f"Check the permissions and the free space. NATIVE_SMOKE_CACHE moves it from {cache_folder()}.",
+        ) from error
+
+
+def was_fetched(asset: Asset) -> bool:
+    return _note_for(asset).is_file()
+
+
+def _recall(asset: Asset, note_file: Path) -> Unpacked | None:
+    try:
+        note = msgspec.json.decode(note_file.read_bytes(), type=_Note)
+    except (OSError, msgspec.DecodeError):
+        return None
+    # A mismatch is judged on fresh bytes, so a warm cache gives the verdict of a cold one.
+    agrees = all(note.hashes.get(expected.algorithm) == expected.value for expected in asset.hashes)
+    unpacked = _load(note.key) if agrees else None
+    return unpacked and _as_verified(unpacked, asset, note)
+
+
+def _fetch(asset: Asset, note_file: Path, work: Path) -> Unpacked:
+    file = asset.save(work)
+    name, late = asset.name or file.name, asset.late_hashes()
+    algorithms = {"sha256", *(expected.algorithm for expected in asset.hashes + late)}
+    hashes = {algorithm: hash_file(file, algorithm) for algorithm in algorithms}
+    for expected in asset.hashes + late:
+        expected.verify(name, hashes[expected.algorithm])
+    key = _key(hashes["sha256"], name, asset.may_be_archive)
+    with _workspace(key) as fresh:
+        unpacked = _load(key) or _store(file, asset._replace(name=name), hashes["sha256"], key, fresh)
+    note = _Note(key, hashes, [expected.by for expected in late])
+    if asset.identity:
+        write_whole(note_file, msgspec.json.encode(note))
+    return _as_verified(unpacked, asset, note)
+
+
+def _as_verified(unpacked: Unpacked, asset: Asset, note: _Note) -> Unpacked:
+    means = [*asset.checked_by, *note.checked_by, *(expected.by for expected in asset.hashes)]
+    return replace(unpacked, verified_by=tuple(dict.fromkeys(means)))
+
+
+def _load(key: str) -> Unpacked | None:
+    """The entry, less what was added to it. None if it is absent or was altered."""
+    entry = _releases() / key
+    try:
+        content = (entry / _RECORD).read_bytes()
+        record = msgspec.json.decode(content, type=_Record, dec_hook=lambda _, path: entry / path)
+        present = _paths_in(entry)
+        for name in sorted(present - record.paths):
+            if (entry / name).is_dir() and not (entry / name).is_symlink():
+                shutil.rmtree(entry / name)
+            else:
+                (entry / name).unlink(missing_ok=True)
+        return record.unpacked if record.paths <= present and _is_intact(entry, record) else None
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+
+
+def _is_intact(entry: Path, record: _Record) -> bool:
+    """Only a file whose stamp moved is hashed again."""
+    for name, (stamp, sha256) in record.files.items():
+        now = stamp_of(f"{entry}/{name}")
+        if now != stamp and (now[-1] != stamp[-1] or hash_file(entry / name) != sha256):
+            return False
+    root, links = record.unpacked.root, record.unpacked.links
+    return os.name == "nt" or all(
+        os.path.realpath(root / link) == os.path.realpath(root / end) for link, end in links.items()
+    )
+
+
+def _store(file: Path, asset: Asset, sha256: str, key: str, work: Path) -> Unpacked:
+    from harness.release.sources.archive import unpack
+
+    fresh, entry = work / "new", _releases() / key
+    unpacked = unpack(file, asset.name, sha256, fresh / "files", may_be_archive=asset.may_be_archive)
+    files = {f"files/{name}": (member.stamp, member.sha256) for name, member in unpacked.files.items()}
+    packed = None
+    if asset.name.endswith(".whl") or _is_npm_tarball(asset.name, unpacked.files):
+        packed = Path(Path(asset.name).name)  # kept as it came, for installing
+        files[packed.name] = stamp_of(rename(file, fresh / packed)), sha256
+    relative = replace(unpacked, root=Path("files"), packed=packed)
+    record = _Record(relative, _paths_in(fresh) | {_RECORD}, files)
+    (fresh / _RECORD).write_bytes(msgspec.json.encode(record, enc_hook=str))
+    if entry.exists():
+        rename(entry, work / "damaged")
+    rename(fresh, entry)
+    return replace(unpacked, root=entry / "files", packed=packed and entry / packed)
+
+
+def _is_npm_tarball(name: str, files: Collection[str]) -> bool:
+    """`npm pack` calls the one folder in it package. Other packers may call it anything."""
+    tops = {file.partition("/")[0] for file in files}
+    if not name.endswith(".tgz") or len(tops) != 1 or f"{min(tops)}/package.json" not in files:
+        return False
+    return tops == {"package"} or bool(re.search(r"-[0-9]+\.[0-9]+\.[0-9]+(-[\w.]+)?\.tgz$", name))
 
 
 def _paths_in(root: Path) -> set[str]:
@@ -70,153 +168,12 @@ def _paths_in(root: Path) -> set[str]:
     return paths
 
 
-def _sweep(root: Path, shipped: set[str]) -> bool:
-    """Removes what was added to an entry. False if something shipped is gone."""
-    if root.is_symlink():
-        return False
-    for neighbour in root.parent.iterdir():
-        # Another run may be writing the record, under a longer name.
-        if neighbour.name not in (root.name, _PACKED) and _RECORD not in neighbour.name:
-            _remove(neighbour)
-    present = _paths_in(root)
-    for name in sorted(present - shipped):
-        _remove(root / name)
-    return shipped <= present
-
-
-def _remove(path: Path) -> None:
-    import shutil
-
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def obtain(asset: Asset, expected: Sequence[ExpectedHash], *, may_be_archive: bool) -> Contents:
-    """The asset, unpacked. Nothing is unpacked before it is held to every expected hash."""
-    note = _key(asset.identity or "", asset.name or "", str(may_be_archive))
-    if asset.identity and (stored := _recall(note, expected)):
-        return stored
-    try:
-        with _workspace(note) as work:
-            if asset.identity and (stored := _recall(note, expected)):  # another run held the lock
-                return stored
-            file = asset.save(work)
-            name = asset.name or file.name
-            hashes = {algorithm: hash_file(file, algorithm) for algorithm in ALGORITHMS.values()}
-            verify(name, hashes, expected)
-            stored = _store(file, name, hashes, may_be_archive)
-            if asset.identity:
-                write_whole(_note_file(note), stored.key.encode())
-            return stored
-    except OSError as error:  # which says nothing about the release
-        place = f" ({error.filename})" if error.filename else ""
-        raise NoVerdict(
-            f"cannot read the release or store it in the cache: {error.strerror or error}{place}",
-            f"Check the permissions and the free space. NATIVE_SMOKE_CACHE moves it from {cache_folder()}.",
-        ) from error
-
-
-def is_remembered(fact: str) -> bool:
-    return _note_file(_key(fact)).is_file()
-
-
-def remember(fact: str) -> None:
-    write_whole(_note_file(_key(fact)), b"")
-
-
-def _recall(note: str, expected: Sequence[ExpectedHash]) -> Contents | None:
-    try:
-        stored = _load(_note_file(note).read_text("ascii"))
-    except (OSError, ValueError):
-        return None
-    # A mismatch is judged on fresh bytes, so a warm cache gives the verdict of a cold one.
-    agrees = stored and all(stored.hashes.get(one.algorithm) == one.value for one in expected)
-    return stored if agrees else None
-
-
-def _load(key: str) -> Contents | None:
-    """The entry, unless it is absent or was altered. Only a file whose stamp moved is hashed again."""
-    record = _entry_folder(key) / _RECORD
-    try:
-        stored = msgspec.json.decode(record.read_bytes(), type=Contents)
-        root = stored.root
-        if not _sweep(root, stored.paths):
-            return None
-        moved = False
-        if stored.packed and stamp_of(stored.packed) != stored.packed_stamp:
-            if hash_file(stored.packed) != stored.hashes["sha256"]:
-                return None
-            stored.packed_stamp, moved = stamp_of(stored.packed), True
-        for name, member in stored.files.items():
-            stamp = stamp_of(f"{root}/{name}")
-            if stamp == member.stamp:
-                continue
-            if stamp[-1] != member.stamp[-1] or hash_file(root / name) != member.sha256:
-                return None
-            member.stamp, moved = stamp, True
-        if os.name != "nt" and any(
-            os.path.realpath(root / link) != os.path.realpath(root / end)
-            for link, end in stored.links.items()
-        ):
-            return None
-    except (OSError, ValueError, msgspec.DecodeError):
-        return None
-    if moved:
-        with suppress(OSError):  # a read-only cache still serves
-            write_whole(record, msgspec.json.encode(stored))
-    return stored
-
-
-def _store(file: Path, name: str, hashes: dict[str, str], may_be_archive: bool) -> Contents:
-    from harness.release.sources.archive import unpack
-
-    key = _key(hashes["sha256"], name, str(may_be_archive))
-    with _workspace(key) as work:
-        if stored := _load(key):
-            return stored
-        fresh = work / "new"
-        is_archive, files, links, shut = unpack(file, name, fresh / "files", may_be_archive=may_be_archive)
-        packed_stamp = None
-        if name.endswith(".whl") or _is_npm_tarball(name, files):
-            (fresh / _PACKED).mkdir()
-            packed_stamp = stamp_of(rename(file, fresh / _PACKED / posixpath.basename(name)))
-        stored = Contents(
-            key=key,
-            name=name,
-            hashes=hashes,
-            is_archive=is_archive,
-            files=files,
-            links=links,
-            paths=_paths_in(fresh / "files"),
-            shut=shut,
-            packed_stamp=packed_stamp,
-        )
-        (fresh / _RECORD).write_bytes(msgspec.json.encode(stored))
-        entry = _entry_folder(key)
-        if entry.exists():
-            rename(entry, work / "damaged")
-        rename(fresh, entry)
-        return stored
-
-
-def _is_npm_tarball(name: str, files: Collection[str]) -> bool:
-    """`npm pack` calls the one folder in it package. Other packers may call it anything."""
-    tops = {file.partition("/")[0] for file in files}
-    if not name.endswith(".tgz") or len(tops) != 1 or f"{min(tops)}/package.json" not in files:
-        return False
-    return tops == {"package"} or bool(re.search(r"-[0-9]+\.[0-9]+\.[0-9]+(-[\w.]+)?\.tgz$", name))
-
-
 @contextmanager
 def _workspace(key: str) -> Iterator[Path]:
     """An empty folder, held under a lock that dies with its process. It clears what a killed run left."""
-    import shutil
-
     from filelock import FileLock
 
-    work = cache_folder() / "releases" / "work" / key
+    work = _releases() / "work" / key
     work.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(work.with_suffix(".lock")):
         shutil.rmtree(work, ignore_errors=True)
@@ -227,9 +184,13 @@ def _workspace(key: str) -> Iterator[Path]:
             shutil.rmtree(work, ignore_errors=True)
 
 
-def _note_file(key: str) -> Path:
-    return cache_folder() / "releases" / "notes" / key
+def _releases() -> Path:
+    return cache_folder() / "releases"
 
 
-def _key(*parts: str) -> str:
+def _note_for(asset: Asset) -> Path:
+    return _releases() / "notes" / _key(asset.identity, asset.name, asset.may_be_archive)
+
+
+def _key(*parts: object) -> str:
     return hashlib.sha256(ascii((_FORMAT, *parts)).encode()).hexdigest()[:32]

@@ -4,7 +4,7 @@ import ntpath
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
@@ -33,15 +33,11 @@ class ExpectedHash(NamedTuple):
     value: str
     hint: str = ""
 
-
-def verify(asset: str, hashes: Mapping[str, str], expected_hashes: Iterable[ExpectedHash]) -> None:
-    for expected in expected_hashes:
-        if hashes[expected.algorithm] != expected.value:
+    def verify(self, asset: str, actual: str) -> None:
+        if actual != self.value:
+            message = f"the {self.algorithm} checksum of {asset} differs from {self.by}"
             raise BrokenRelease(
-                "checksum",
-                f"the {expected.algorithm} checksum of {asset} differs from {expected.by}\n"
-                f"  stated  {expected.value}\n  actual  {hashes[expected.algorithm]}",
-                expected.hint,
+                "checksum", f"{message}\n  stated  {self.value}\n  actual  {actual}", self.hint
             )
 
 
@@ -49,16 +45,10 @@ def _parse(content: bytes) -> dict[str, set[str]]:
     """Each name's hashes. Other lines, such as comments and a signature, are passed over."""
     listed: dict[str, set[str]] = {}
     for raw in saved_text(content, errors="replace").replace("\r", "\n").split("\n"):
-        line = raw.strip(" \t\ufeff")
-        bare = line.removeprefix("\\")
-        found = re.fullmatch(_COREUTILS, bare, re.I) or re.fullmatch(_TAGGED, bare, re.I)
-        if not found:
-            continue
-        name = found["name"] or UNNAMED
-        if line != bare:
-            name = re.sub(r"\\(.)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), name)
-        name = UNNAMED if name in ("-", "stdin") else name.removeprefix("./")
-        listed.setdefault(name, set()).add(found["hash"].lower())
+        line = raw.strip(" \t\ufeff").removeprefix("\\")  # which marks a name that has backslashes
+        if found := re.fullmatch(_COREUTILS, line, re.I) or re.fullmatch(_TAGGED, line, re.I):
+            name = UNNAMED if found["name"] in (None, "-", "stdin") else found["name"].removeprefix("./")
+            listed.setdefault(name, set()).add(found["hash"].lower())
     return listed
 
 
@@ -68,26 +58,23 @@ def hashes_in(file: str, content: bytes, asset: str) -> list[ExpectedHash]:
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
         raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
     listed = _parse(content)
-    if not listed:
-        raise BrokenRelease("checksum", f"the checksum file {file} holds no SHA-256 or SHA-512 line", again)
     hashes = _hashes_for(asset, listed)
     if not hashes:
-        names = some([name or "a hash with no name" for name in listed], 12)
-        raise BrokenRelease(
-            "checksum", f"{asset} is not listed in the checksum file {file}\n  It lists: {names}", again
-        )
+        names = some([name or "a hash with no name" for name in listed], 12) or "no SHA-256 or SHA-512 hash"
+        message = f"{asset} is not listed in the checksum file {file}\n  It lists: {names}"
+        raise BrokenRelease("checksum", message, again)
     if len(hashes) > len({len(value) for value in hashes}):
-        raise BrokenRelease(
-            "checksum", f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}", again
-        )
+        message = f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}"
+        raise BrokenRelease("checksum", message, again)
     hint = f"Likely cause: the file was rebuilt, signed or replaced after it was hashed. {again}"
     return [ExpectedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
 
 
-def is_listed(asset: str, content: bytes, *, is_its_own: bool) -> bool:
+def hashes_if_listed(file: str, content: bytes | None, asset: str, *, is_its_own: bool) -> list[ExpectedHash]:
     """A hash with no name counts only in the asset's own checksum file."""
-    listed = _parse(content)
-    return bool(_hashes_for(asset, listed)) and (is_its_own or list(listed) != [UNNAMED])
+    listed = _parse(content or b"")
+    is_listed = _hashes_for(asset, listed) and (is_its_own or list(listed) != [UNNAMED])
+    return hashes_in(file, content, asset) if content and is_listed else []
 
 
 def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
@@ -122,8 +109,8 @@ class FoundChecksums:
             if owner not in (None, asset) or not asset.startswith(posixpath.dirname(file)):
                 continue
             with self._one_reader:
-                content = self._read(file) or b""
-            if is_listed(asset, content, is_its_own=owner == asset):
+                content = self._read(file)
+            if hashes := hashes_if_listed(file, content, asset, is_its_own=owner == asset):
                 self.listing[asset].append(file)
-                stated += hashes_in(file, content, asset)
+                stated += hashes
         return stated

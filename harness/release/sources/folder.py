@@ -2,64 +2,51 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from harness.errors import NoVerdict, SuiteError
 from harness.files import hash_file
-from harness.release.source_name import parse_source
 from harness.release.sources.cache import Asset
 from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES
-from harness.release.sources.program import offer_in_folder
-from harness.release.sources.source import LATEST, Offer, Source, SourceOptions, is_glob, matching
+from harness.release.sources.program import Offer, is_glob, matching, offer_in_folder
+from harness.release.sources.source import Release, not_found
 from harness.versions import PLACEHOLDERS, fill, fill_release, placeholders, stable_tags, version_of
 
 MAX_FOLDER_FILES = 100_000
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
+_BUILD_IT = "Build or download the release first, correct the path, or name the release with --release."
 
 
-class FileSource(Source):
+class FileRelease(Release):
     """One file, fresh from the build. It stands for whichever platform is asked for."""
 
-    needs_verifying = False
     is_one_file = True
-
-    def open(self, tag: str) -> None:
-        self.tag = None if tag == LATEST else tag
 
     def find(self, pattern: str) -> Asset:
         return _local_asset(Path(self.name), Path(self.name).name)
 
-    def has(self, pattern: str) -> bool:
-        return bool(matching(pattern, self.names()))
-
-    def names(self) -> list[str]:
+    def asset_names(self) -> list[str]:
         return [_as_text(Path(self.name).name)]
 
     def offer(self) -> Offer:
-        return Offer(self.names(), {})
+        return Offer(self.asset_names(), {})
 
 
-class FolderSource(Source):
-    needs_verifying = False
+class FolderRelease(Release):
     folder: Path
 
-    def __init__(self, options: SourceOptions, base: Path) -> None:
-        super().__init__(options)
-        self._base = base
-
-    def open(self, tag: str) -> None:
-        self.tag = None if tag == LATEST else tag
+    def _open(self) -> None:
         if not self.tag and _PLACEHOLDER.search(self.name):
-            self.tag = self._latest()
-        self.folder = self._base / fill_release(self.name, self.tag)
+            if not (stable := stable_tags(self.tags())):
+                raise not_found(f"no folder {self.source} holds a version that is no pre-release", _BUILD_IT)
+            self.tag = stable[-1]
+        self.folder = self.base / fill_release(self.name, self.tag)
         if self.folder.is_file():
             hint = "Name its folder, or pass the file with --from."
             raise SuiteError(f"the source {self.folder} is a file", hint)
         if not self.folder.is_dir():
-            raise NoVerdict(
-                f"release not found: there is no folder or file {self.folder}",
-                "Build or download the release first, or correct the path or the tag.",
-            )
+            raise not_found(f"there is no folder or file {self.folder}", _BUILD_IT)
 
     def tags(self) -> list[str]:
         wanted = "tag" if "{tag}" in self.name else "version"
@@ -67,9 +54,9 @@ class FolderSource(Source):
             return super().tags()
         parts = Path(self.name).parts
         first = next(index for index, part in enumerate(parts) if _PLACEHOLDER.search(part))
-        top, template = self._base.joinpath(*parts[:first]), "/".join(parts[first:])
+        top, template = self.base.joinpath(*parts[:first]), "/".join(parts[first:])
         if not top.is_dir():
-            raise NoVerdict(f"release not found: there is no folder {top}", "Correct the source's path.")
+            raise not_found(f"there is no folder {top}", _BUILD_IT)
         pieces = _PLACEHOLDER.split(template)  # text and placeholders by turns
         shape = "([^/]+)".join(map(re.escape, pieces[::2]))
         tags = []
@@ -82,14 +69,14 @@ class FolderSource(Source):
         return tags
 
     def find(self, pattern: str) -> Asset:
-        matches = self.without_sidecars(pattern, self._matches(pattern))
-        name = self.only(pattern, matches or self._packages(pattern))
+        matches = self._without_sidecars(pattern, self._matches(pattern))
+        name = self._only(pattern, matches or self._packages(pattern))
         return _local_asset(self.folder / name, name)
 
     def has(self, pattern: str) -> bool:
         return bool(self._matches(pattern) or self._packages(pattern))
 
-    def names(self) -> list[str]:
+    def asset_names(self) -> list[str]:
         found = []
         for parent, folders, files in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith(".")]
@@ -101,12 +88,12 @@ class FolderSource(Source):
         return sorted(found)
 
     def offer(self) -> Offer:
-        return offer_in_folder(self.folder, self.names())
+        return offer_in_folder(self.folder, self.asset_names())
 
-    def read(self, name: str) -> bytes | None:
+    def _read(self, name: str) -> bytes | None:
         if not (matches := self._matches(name)):
             return None
-        with (self.folder / self.only(name, matches)).open("rb") as file:
+        with (self.folder / self._only(name, matches)).open("rb") as file:
             return file.read(MAX_CHECKSUM_FILE_BYTES + 1)
 
     def _matches(self, pattern: str) -> list[str]:
@@ -115,41 +102,30 @@ class FolderSource(Source):
             return [pattern]
         if not is_glob(pattern):
             return []
-        return matching(pattern, self.names() if "/" in pattern else self._top_files())
+        return matching(pattern, self.asset_names() if "/" in pattern else self._top_files())
 
     def _top_files(self) -> list[str]:
         return sorted(path.name for path in self.folder.iterdir() if path.is_file())
 
     def _packages(self, pattern: str) -> list[str]:
         """In a suite for npm or PyPI, `asset` is no file name: seek what the packing tools write."""
-        home = parse_source(self.table.source)
-        if not home.is_package:
+        if not self.home.is_package:
             return []
         from harness.release.sources import npm, pypi
 
-        version = version_of(self.tag)
-        if home.kind == "npm":
-            return [name for name in self._top_files() if npm.is_tarball_of(name, pattern, version)]
-        wheels = [name for name in self._top_files() if pypi.is_wheel_of(name, home.name, version, pattern)]
+        version, files = version_of(self.tag), self._top_files()
+        if self.home.kind == "npm":
+            return [name for name in files if npm.is_tarball_of(name, pattern, version)]
+        wheels = [name for name in files if pypi.is_wheel_of(name, self.home.name, version, pattern)]
         versions = {wheel.version for wheel in map(pypi.wheel_named, wheels) if wheel}
         # Which of several versions is meant, only --release can say.
         return [pypi.best_of(wheels)] if len(versions) == 1 else wheels
-
-    def _latest(self) -> str:
-        if stable := stable_tags(self.tags()):
-            return stable[-1]
-        raise NoVerdict(
-            f"release not found: no folder {self.label} holds a version that is no pre-release",
-            "Name the release with --release.",
-        )
 
 
 def _local_asset(path: Path, name: str) -> Asset:
     content = hash_file(path)
 
     def save(folder: Path) -> Path:
-        import shutil
-
         copy = shutil.copyfile(path, folder / "copy")
         if hash_file(copy) != content:
             raise NoVerdict(f"{path} changed while it was read", "Let the build finish, then run again.")

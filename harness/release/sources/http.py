@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 
 import requests
@@ -21,7 +21,8 @@ from harness.progress import Progress
 from harness.redaction import without_credentials, without_logins
 from harness.release.sources.cache import Asset
 from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES
-from harness.release.sources.source import LATEST, Source, is_glob
+from harness.release.sources.program import is_glob
+from harness.release.sources.source import Release, not_found
 from harness.text import clip
 from harness.versions import fill, fill_release, placeholders
 
@@ -40,10 +41,6 @@ T = TypeVar("T")
 class Refused(NoVerdict):
     """The server's answer, which asking again would not change."""
 
-    def __init__(self, status: int, message: str, hint: str) -> None:
-        super().__init__(message, hint)
-        self.status = status
-
 
 class NotFound(Refused):
     pass
@@ -53,13 +50,6 @@ class _TryAgain(Exception):
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
         self.wait = wait
-
-
-class Page(NamedTuple):
-    url: str  # after any redirects
-    body: bytes
-    content_type: str
-    following: str | None  # the address of the next page
 
 
 class Client:
@@ -72,10 +62,8 @@ class Client:
     def log_in(self, home: str, authorization: str | None) -> None:
         """`authorization` goes to the origin of `home` and nowhere else."""
         if not is_secure(home):
-            raise SuiteError(
-                f"{without_credentials(home)} is not a valid https URL",
-                "Use https. Plain http is accepted on loopback only.",
-            )
+            hint = "Use https. Plain http is accepted on loopback only."
+            raise SuiteError(f"{without_credentials(home)} is not a valid https URL", hint)
         self._logins[_origin(home)] = authorization or _login_in(home)
 
     def head(self, url: str) -> Mapping[str, str]:
@@ -83,34 +71,30 @@ class Client:
             return self._request("HEAD", url, {}, lambda response: response.headers)
         return self._request("GET", url, {}, lambda response: {})
 
-    def read(self, url: str, headers: Mapping[str, str], limit: int = MAX_PAGE_BYTES, size: int = 0) -> Page:
-        """Its body is cut a little past `limit`. `size` is what it is known to have."""
+    def read(
+        self, url: str, headers: Mapping[str, str], limit: int = MAX_PAGE_BYTES, size: int = 0
+    ) -> tuple[requests.Response, bytes]:
+        """The body is cut a little past `limit`. `size` is what it is known to have."""
 
-        def receive(response: requests.Response) -> Page:
-            body = b"".join(_body_of(response, limit, size, decode=True))
-            following = response.links.get("next", {}).get("url")
-            content_type = response.headers.get("content-type", "")
-            return Page(response.url, body, content_type, following and urljoin(response.url, following))
+        def receive(response: requests.Response) -> tuple[requests.Response, bytes]:
+            return response, b"".join(_body_of(response, limit, size, decode=True))
 
         return self._request("GET", url, {"Accept-Encoding": "gzip", **headers}, receive)
 
     def download(self, url: str, headers: Mapping[str, str], folder: Path, name: str, size: int = 0) -> Path:
         path = folder / "download"
-        too_large = BrokenRelease("asset", f"{name} is larger than 4 GiB", "Check what was uploaded.")
 
-        def receive(response: requests.Response) -> None:
+        def receive(response: requests.Response) -> Path:
             total = size or response.raw.length_remaining
-            if (total or 0) > MAX_DOWNLOAD_BYTES:
-                raise too_large
             with path.open("wb") as file, self._progress.task(name, total, in_bytes=True) as advance:
                 # The bytes as sent, since a .tar.gz may be labelled as gzip-encoded.
                 for chunk in _body_of(response, MAX_DOWNLOAD_BYTES, size, decode=False):
                     advance(file.write(chunk))
-                if file.tell() > MAX_DOWNLOAD_BYTES:
-                    raise too_large
+                    if max(total or 0, file.tell()) > MAX_DOWNLOAD_BYTES:
+                        raise BrokenRelease("asset", f"{name} is larger than 4 GiB", "Check the upload.")
+            return path
 
-        self._request("GET", url, headers, receive)
-        return path
+        return self._request("GET", url, headers, receive)
 
     def _options_for(self, session: requests.Session, url: str) -> dict[str, Any]:
         """How to connect to one address, if at all."""
@@ -187,7 +171,7 @@ class Client:
             raise _TryAgain(answer, min(wait or 0, LONGEST_WAIT))
         hint = self._login_hint if status in (401, 403, 404) else "Check the source's address."
         error = NotFound if status in (404, 410) else Refused
-        raise error(status, f"{without_credentials(url)} answers {answer}", hint)
+        raise error(f"{without_credentials(url)} answers {answer}", hint)
 
     def _scrubbed(self, text: str) -> str:
         for secret in list(self._secrets):  # another download may add one
@@ -243,44 +227,38 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-class UrlSource(Source):
-    def open(self, tag: str) -> None:
+class UrlRelease(Release):
+    needs_verifying = True
+
+    def _open(self) -> None:
         if "{asset}" not in self.name:
             hint = "Write it as https://host/{tag}/{asset}."
-            raise SuiteError(f"the source {self.label} has no {{asset}}", hint)
-        self.tag = None if tag == LATEST else tag
-        fill_release(self.label, self.tag)  # refuses a template that needs a tag when none is known
+            raise SuiteError(f"the source {self.source} has no {{asset}}", hint)
+        fill_release(self.source, self.tag)  # refuses a template that needs a tag when none is known
         hint = "Check the address. A login goes into it: https://USER:PASSWORD@host/{tag}/{asset}."
         self._client = Client(self.progress, hint)
         self._client.log_in(self._address(""), None)
 
     def find(self, pattern: str) -> Asset:
         if is_glob(pattern):
-            raise SuiteError(
-                f"the glob {pattern} cannot be matched: a URL lists no files", "Write the file's exact name."
-            )
-        address = self._address(pattern)
-        headers = self._headers_of(pattern)
+            raise SuiteError(f"{self.source} lists no files to match {pattern} with", "Write the exact name.")
+        address, headers = self._address(pattern), self._headers_of(pattern)
         if headers is None:
             if self._has_other_file(pattern):
-                raise self.missing(pattern, None)
-            raise NoVerdict(
-                f"release not found: {without_credentials(address)} does not exist, "
-                "nor does another file of the release",
-                "Check the address and the tag.",
-            )
+                raise self._missing(pattern, None)
+            raise not_found(f"neither {without_credentials(address)} nor another file of the release exists")
         # Last-Modified counts whole seconds, so only a strong ETag shows that the bytes are the same.
         etag = headers.get("etag", "")
         identity = ascii((address, etag, headers.get("content-length"))) if etag.startswith('"') else None
         return Asset(pattern, lambda folder: self._client.download(address, {}, folder, pattern), identity)
 
     def has(self, pattern: str) -> bool:
-        self.refuse_glob(pattern)
+        self._refuse_glob(pattern)
         return self._headers_of(pattern) is not None
 
-    def read(self, name: str) -> bytes | None:
+    def _read(self, name: str) -> bytes | None:
         with suppress(NotFound):
-            return self._client.read(self._address(name), {}, MAX_CHECKSUM_FILE_BYTES).body
+            return self._client.read(self._address(name), {}, MAX_CHECKSUM_FILE_BYTES)[1]
         return None
 
     def _headers_of(self, name: str) -> Mapping[str, str] | None:

@@ -76,7 +76,8 @@ class Index(Client):
         if page.is_file:
             url, body, content_type = page.url, page.file_path.read_bytes(), "text/html"
         else:
-            url, body, content_type, _ = self.read(page.url, _PAGE_HEADERS)
+            response, body = self.read(page.url, _PAGE_HEADERS)
+            url, content_type = response.url, response.headers.get("content-type", "")
         try:
             if content_type.lower().startswith(_JSON):
                 return list(parse_json_response(IndexPage(Link(url), body, None, content_type)))

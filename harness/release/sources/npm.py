@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import re
+import shutil
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,13 +14,13 @@ from msgspec import Struct
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.platforms import Claim, arch_named, claim_in_name
 from harness.redaction import without_credentials
-from harness.release.sources import cache
+from harness.release.sources.cache import Asset, obtain, was_fetched
+from harness.release.sources.program import Offer
 from harness.release.sources.source import (
-    PACKAGE_ENDINGS,
-    Offer,
-    PackageSource,
+    PackageRelease,
     Reply,
-    SourceOptions,
+    is_plain,
+    not_found,
     require,
     run_tool,
     tool_failed,
@@ -28,8 +30,8 @@ from harness.versions import fill_release, version_key
 
 _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
 _VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
-_RANGE = r"[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
-_ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
+_RANGE = r"(?!\.)[\w.^~<>=|*+ -]*"  # or a dist-tag. No address and no path: npm would run their scripts
+ABSENT = ("E404", "ETARGET", "ENOVERSIONS")
 _NODE_SYSTEMS = {"macos": "darwin", "windows": "win32"}
 _NODE_PROCESSORS = {
     "x86": "ia32",
@@ -68,11 +70,13 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
     def wants(self, dependency: str) -> tuple[str, str]:
         """The package and the version or range behind a dependency's name, which may be an alias."""
         wanted = (self.dependencies | self.optional_dependencies)[dependency]
-        if not wanted.startswith("npm:"):
-            return dependency, wanted
-        alias = wanted.removeprefix("npm:")
-        name, _, version = alias[1:].partition("@")  # a scope begins with one too
-        return alias[:1] + name, version
+        return split_spec(wanted.removeprefix("npm:")) if wanted.startswith("npm:") else (dependency, wanted)
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """Of NAME@VERSION."""
+    name, _, version = spec[1:].partition("@")  # a scope begins with one too
+    return spec[:1] + name, version
 
 
 def is_exact(version: str) -> bool:
@@ -158,127 +162,91 @@ def platform_packages(launcher: Manifest) -> Offer:
     return offer
 
 
-class NpmSource(PackageSource):
+class NpmRelease(PackageRelease):
     """With `npm:NAME`, the launcher NAME decides which version of each platform's package is meant."""
 
     version_form = _VERSION
 
-    def __init__(self, options: SourceOptions) -> None:
-        super().__init__(options)
-        self.launcher = None if options.source == "npm" else self.name
-        self._exact: dict[tuple[str, str], str] = {}
-        if self.launcher is not None:
-            if "@" in self.launcher[1:]:
-                raise SuiteError(f"{self.label} is not a source", "Name the version with --release.")
-            _require_name(self.launcher)
+    def _set_up(self) -> None:
+        if self.source != "npm":
+            require(self.name, _NAME, "a source's npm package", "npm:tool, and the version in --release")
 
     def offer(self) -> Offer:
-        if self.launcher is None:
+        if not self.name:
             return super().offer()
         parts = platform_packages(self._launchers_manifest())
-        return Offer([self.launcher, *parts.names], parts.passed_over)
-
-    def identity(self, asset: str) -> str:
-        return ascii((self.label, self._spec(asset), _registry_variables()))
-
-    def _spec(self, asset: str) -> str:
-        """The package and the version that an asset of this release stands for."""
-        _require_name(asset)
-        if self.launcher in (None, asset):
-            return f"{asset}@{self.version}"
-        if (asset, self.version) not in self._exact:
-            self._exact[asset, self.version] = self._named_by_launcher(asset)
-        return self._exact[asset, self.version]
-
-    def _named_by_launcher(self, asset: str) -> str:
-        launcher = self._launchers_manifest()
-        if asset not in launcher.dependencies | launcher.optional_dependencies:
-            raise self.missing(asset, platform_packages(launcher).names)
-        package, wanted = launcher.wants(asset)
-        if re.fullmatch(_NAME, package, re.ASCII) and re.fullmatch(_RANGE, wanted, re.ASCII):
-            _require_name(package)
-            version = wanted if is_exact(wanted) else self._version_in(package, wanted)
-            require(version, _VERSION, f"a version of {package}", "1.2.3")
-            return f"{package}@{version}"
-        raise BrokenRelease(
-            "asset",
-            f"{self.title} takes {asset} from {without_credentials(wanted)!r}, and not from the registry",
-            "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*.",
-        )
-
-    def _version_in(self, package: str, wanted: str) -> str:
-        """The launcher's own version if the range admits it: a later one belongs to a later release."""
-        has_own_version = f"published {package}@{self.version} {_registry_variables()}"
-        if wanted.lstrip("^~") == self.version and cache.is_remembered(has_own_version):
-            return self.version
-        if wanted.startswith(".") or wanted.lower().endswith(PACKAGE_ENDINGS):
-            raise self._not_published(f"{package}@{wanted}")
-        # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
-        versions = _view(f"{package}@{wanted or '*'} ", "version")
-        if not versions:
-            raise self._not_published(f"{package}@{wanted}")
-        if self.version not in versions:
-            return max(versions, key=version_key)
-        cache.remember(has_own_version)
-        return self.version
-
-    def _launchers_manifest(self) -> Manifest:
-        assert self.launcher
-        return manifest_of(cache.obtain(self.find(self.launcher), [], may_be_archive=True).root)
-
-    def _not_published(self, spec: str) -> BrokenRelease:
-        return BrokenRelease(
-            "asset",
-            f"{self.title} names {spec}, which the registry does not have",
-            "npm passes over a missing optional package in silence, "
-            "so users who need it get no program. Publish it, or check your mirror.",
-        )
-
-    def checked_by(self, asset: cache.Asset, sha256: str) -> tuple[str, ...]:
-        return ("the registry's integrity hash",)
-
-    def latest(self) -> str:
-        return self._about_first("dist-tags.latest")[-1]
+        return Offer([self.name, *parts.names], parts.passed_over)
 
     def tags(self) -> list[str]:
         return self._about_first("versions")
 
-    def download(self, asset: str, folder: Path) -> Path:
-        spec = self._spec(asset)
-        with self.progress.task(f"{asset} {self.version}"):
+    def _latest(self) -> str:
+        return self._about_first("dist-tags.latest")[-1]
+
+    def find(self, pattern: str) -> Asset:
+        _require_name(pattern)
+        if self.name in ("", pattern):
+            return self._asset(pattern, self.version)
+        launcher = self._launchers_manifest()
+        if pattern not in launcher.dependencies | launcher.optional_dependencies:
+            raise self._missing(pattern, platform_packages(launcher).names)
+        package, wanted = launcher.wants(pattern)
+        if not (is_plain(package, _NAME) and is_plain(wanted, _RANGE)):
+            place = f"from {without_credentials(wanted)!r}, and not from the registry"
+            hint = "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*."
+            raise BrokenRelease("asset", f"{self.title} takes {pattern} {place}", hint)
+        return self._asset(package, wanted if is_exact(wanted) else self._version_in(package, wanted))
+
+    def _asset(self, package: str, version: str) -> Asset:
+        require(version, _VERSION, f"a version of {package}", "1.2.3")
+        spec, by = f"{package}@{version}", ("the registry's integrity hash",)
+        return Asset("", partial(self._pack, spec), ascii((spec, _registry_variables())), checked_by=by)
+
+    def _version_in(self, package: str, wanted: str) -> str:
+        """The launcher's own version if the range admits it: a later one belongs to a later release."""
+        if wanted.lstrip("^~") == self.version and was_fetched(self._asset(package, self.version)):
+            return self.version
+        # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
+        versions = _view(f"{package}@{wanted or '*'} ", "version")
+        if not versions:
+            raise self._not_published(f"{package}@{wanted}")
+        return self.version if self.version in versions else max(versions, key=version_key)
+
+    def _launchers_manifest(self) -> Manifest:
+        return manifest_of(obtain(self.find(self.name)).root)
+
+    def _not_published(self, spec: str) -> BrokenRelease:
+        hint = "npm passes over it in silence, and users get no program. Publish it, or check your mirror."
+        return BrokenRelease("asset", f"{self.title} names {spec}, which the registry does not have", hint)
+
+    def _pack(self, spec: str, folder: Path) -> Path:
+        with self.progress.task(spec):
             reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
         tarballs = list(folder.glob("*.tgz"))
         if reply.ok and len(tarballs) == 1:
             return tarballs[0]
-        code = error_code(reply)
-        if code == "EINTEGRITY":
-            raise BrokenRelease(
-                "checksum",
-                f"the tarball of {spec} differs from the registry's integrity checksum",
-                "If a mirror serves it, clear the mirror's copy. Otherwise publish a new version.",
-            )
-        if code not in _ABSENT:
+        if error_code(reply) == "EINTEGRITY":
+            message = f"the tarball of {spec} differs from the registry's integrity checksum"
+            raise BrokenRelease("checksum", message, "Clear a mirror's copy, or else publish a new version.")
+        if error_code(reply) not in ABSENT:
             raise tool_failed("npm", f"fetch {spec}", reply.stderr)
-        if self.launcher not in (None, asset):
+        if not self.name:  # another platform's package shows that the release exists
+            for other in sorted({fill_release(one.asset, self.tag) for one in self.platforms}):
+                _require_name(other)
+                if other != split_spec(spec)[0] and _view(f"{other}@{self.version}", "version"):
+                    raise self._missing(spec, [f"{other}@{self.version}"])
+        elif spec != f"{self.name}@{self.version}":
             raise self._not_published(spec)
-        if not self.launcher:  # another platform's package shows that the release exists
-            for other in sorted({fill_release(one.asset, self.tag) for one in self.platforms} - {asset}):
-                if _view(self._spec(other), "version"):
-                    raise self.missing(spec, [self._spec(other)])
-        raise NoVerdict(
-            f"release not found: npm has no {spec}", "Check the name and the version, and your npm login."
-        )
+        raise not_found(f"npm has no {spec}")
 
     def _about_first(self, field: str) -> list[str]:
-        if not self.launcher and not self.platforms:
+        if not self.name and not self.platforms:
             raise SuiteError("no platform names an npm package", "Select a platform.")
-        package = self.launcher or fill_release(self.platforms[0].asset, None)
+        package = self.name or fill_release(self.platforms[0].asset, None)
         _require_name(package)
         if values := _view(package, field):
             return values
-        raise NoVerdict(
-            f"release not found: npm has no package {package}", "Check the name, and your npm login."
-        )
+        raise not_found(f"npm has no package {package}")
 
 
 def is_tarball_of(file: str, package: str, version: str | None) -> bool:
@@ -294,15 +262,14 @@ def _require_name(package: str) -> None:
 
 def _registry_variables() -> list[tuple[str, str]]:
     """Those that decide which registry answers."""
-    own = [
-        (name.lower(), value) for name, value in os.environ.items() if name.lower().startswith("npm_config_")
-    ]
-    return sorted(pair for pair in own if pair[0].endswith(("registry", "userconfig", "globalconfig")))
+    own = sorted((name.lower(), value) for name, value in os.environ.items())
+    endings = ("registry", "userconfig", "globalconfig")
+    return [pair for pair in own if pair[0].startswith("npm_config_") and pair[0].endswith(endings)]
 
 
 def _view(spec: str, field: str) -> list[str]:
     reply = run_npm("view", "--", spec, field)
-    if not reply.ok and error_code(reply) not in _ABSENT:
+    if not reply.ok and error_code(reply) not in ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
     try:
         answer = json.loads(reply.stdout)
@@ -313,8 +280,6 @@ def _view(spec: str, field: str) -> list[str]:
 
 
 def find_npm() -> str:
-    import shutil
-
     npm = shutil.which("npm")  # npm.cmd on Windows
     if not npm:
         raise NoVerdict("npm is not on the PATH", "Install Node.js with npm, or pass the file with --from.")

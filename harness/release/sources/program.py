@@ -2,8 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -20,7 +22,6 @@ from harness.release.binary.reading import (
     native_files,
 )
 from harness.release.source_name import parse_source
-from harness.release.sources.source import Offer, matching
 from harness.suite.model import Platform
 from harness.text import count, some
 
@@ -39,6 +40,24 @@ _NO_PROGRAM = {
     "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",
 }
 _CODE_NAME = r"(?i)\.(exe|zip|whl|jar|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
+
+
+class Offer(NamedTuple):
+    """The files of a release that may hold native code, before any is fetched."""
+
+    names: list[str]  # each as `find` takes it
+    passed_over: dict[str, str]  # the others, and why
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    pattern = pattern.removeprefix("./")
+    if pattern in names:
+        return [pattern]
+    return sorted(name for name in names if fnmatchcase(name, pattern))
 
 
 def offer_by_name(names: Iterable[str]) -> Offer:
@@ -184,19 +203,16 @@ def _member(unpacked: Unpacked, name: str) -> UnpackedFile:
 def _named(unpacked: Unpacked, pattern: str) -> str:
     linked = {link: unpacked.files[end] for link, end in unpacked.links.items() if end in unpacked.files}
     members = unpacked.files | linked
-    matches = matching(pattern, members)
+    namesakes = [name for name in members if name.rpartition("/")[2] == pattern]
+    matches = matching(pattern, members) or namesakes
     if len(matches) == 1:
         return matches[0]
-    namesakes = [name for name in members if name.rpartition("/")[2] == pattern]
-    if not matches and len(namesakes) == 1:
-        return namesakes[0]
     if matches:
-        problem = f"{len(matches)} files in {unpacked.asset} match {pattern}: {some(matches, 12)}"
-    elif unpacked.is_archive:
-        programs_first = sorted(members, key=lambda name: (not members[name].is_program, name))
-        problem = f"{unpacked.asset} holds no {pattern}\n  It holds: {some(programs_first, 12)}"
+        problem = f"{len(matches)} files in {unpacked.asset} match {pattern}: {some(sorted(matches), 12)}"
     else:
-        problem = f"{unpacked.asset} is no archive, so it holds no {pattern}"
+        programs_first = sorted(members, key=lambda name: (not members[name].is_program, name))
+        content = f"It holds: {some(programs_first, 12)}" if unpacked.is_archive else "It is no archive."
+        problem = f"{unpacked.asset} holds no {pattern}\n  {content}"
     raise BrokenRelease("asset", problem, "Correct the archive's layout, or `binary` in the suite.")
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.errors import BrokenRelease, NoVerdict
-from harness.files import hash_file
 from harness.redaction import without_credentials
-from harness.release.sources.cache import Asset, is_remembered, remember
-from harness.release.sources.checksums import ExpectedHash, verify
-from harness.release.sources.pip_settings import pip_command as pip_command
+from harness.release.artifact import Unpacked
+from harness.release.sources.cache import Asset, obtain
+from harness.release.sources.checksums import ExpectedHash
 from harness.release.sources.pip_settings import pips_python, read_settings
-from harness.release.sources.source import Offer, PackageSource, SourceOptions, require
+from harness.release.sources.program import Offer
+from harness.release.sources.source import PackageRelease, not_found, require
 from harness.text import some
 from harness.versions import numbers_of, stable_tags, version_key
 
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
     from harness.release.sources.index import Index
 
-UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"  # in the log of `pip install`
-_INDEX_HASH = "the index's hash"
+_CHECK_THE_INDEX = "Check the name, the version and pip's index. An sdist is never built."
 _ALGORITHMS = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")  # that an index may use, best first
 
 
@@ -98,11 +97,10 @@ def best_of(files: Iterable[str]) -> str:
     return max(wheels, key=rank)
 
 
-class PypiSource(PackageSource):
+class PypiRelease(PackageRelease):
     version_form = r"[0-9][0-9A-Za-z.!+_-]*"
 
-    def __init__(self, options: SourceOptions) -> None:
-        super().__init__(options)
+    def _set_up(self) -> None:
         require(self.name, r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a PyPI project's name", "pypi:tool")
         self._settings = read_settings()
         self._links: dict[str, Link] = {}  # every wheel of every version by its name, once they are listed
@@ -115,13 +113,12 @@ class PypiSource(PackageSource):
         _require_tag(self.platforms[0].asset)
         return self._versions(self.platforms[0].asset) + self._versions("any")
 
-    def latest(self) -> str:
+    def _latest(self) -> str:
         # A newest version that forgot this platform's wheel must fail, not give way to an older one.
         if stable := stable_tags(self._versions()):
             return stable[-1]
-        raise NoVerdict(
-            f"release not found: the index has no wheel of a stable version of {self.name}",
-            "Name a pre-release with --release.",
+        raise not_found(
+            f"the index has no wheel of a stable {self.name}", "Name a pre-release with --release."
         )
 
     def offer(self) -> Offer:
@@ -134,28 +131,28 @@ class PypiSource(PackageSource):
         return Offer(names, dict.fromkeys(sorted(others), "pip takes another build"))
 
     def find(self, pattern: str) -> Asset:
-        asset = super().find(pattern)
-        if not self._links:
-            return asset
-        # The index has been asked anyway, so a cached wheel that a later build has replaced is not served.
-        expected = _expected_hashes(self._links[self._choose(pattern)])
-        return asset._replace(hashes=tuple(one for one in expected if one.algorithm == "sha256"))
+        if pattern not in self._links:  # a wheel's name, from `offer`
+            _require_tag(pattern)
 
-    def download(self, asset: str, folder: Path) -> Path:
-        name = self._choose(asset)
-        file = self._index.save(self._links[name], folder, name)
-        for expected in _expected_hashes(self._links[name]):
-            verify(name, {expected.algorithm: hash_file(file, expected.algorithm)}, [expected])
-            remember(f"hashed {self.identity(asset)} {hash_file(file)}")
-        _require_metadata(file)
-        return file
+        def save(folder: Path) -> Path:
+            name = self._choose(pattern)
+            return self._index.save(self._links[name], folder, name)
 
-    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
-        return (_INDEX_HASH,) if is_remembered(f"hashed {asset.identity} {sha256}") else ()
+        def hashes() -> tuple[ExpectedHash, ...]:
+            return _expected_hashes(self._links[self._choose(pattern)])
 
-    def identity(self, asset: str) -> str:
-        if asset not in self._links:  # a wheel's name, from `offer`
-            _require_tag(asset)
+        # If the index has been asked anyway, a cached wheel that a later build has replaced is not served.
+        return Asset("", save, self._identity(pattern), hashes() if self._links else (), hashes)
+
+    def _obtain(self, asset: Asset) -> Unpacked:
+        wheel = obtain(asset)
+        if not all(any(wheel.root.glob(f"*.dist-info/{name}")) for name in ("METADATA", "WHEEL")):
+            message = f"{wheel.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
+            raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
+        return wheel
+
+    def _identity(self, asset: str) -> str:
+        """The wheel, and whatever decides which index answers."""
         settings = self._settings
         places = [settings.index_url, *settings.extra_index_url, *settings.find_links]
         places = [without_credentials(place) for place in places]  # a token may change every hour
@@ -165,7 +162,7 @@ class PypiSource(PackageSource):
             for wheel in sorted(Path(place.removeprefix("file://")).expanduser().glob("*.whl")):
                 if is_wheel_of(wheel.name, self.name):
                     local.append((wheel.name, wheel.stat().st_size, wheel.stat().st_mtime_ns))
-        return ascii((self.label, asset, self.version, settings.no_index, places, local))
+        return ascii((self.source, asset, self.version, settings.no_index, places, local))
 
     @cached_property
     def _index(self) -> "Index":
@@ -188,10 +185,7 @@ class PypiSource(PackageSource):
         if self._failures and (whole or not self._links):
             raise self._failures[0]
         if not self._links:
-            raise NoVerdict(
-                f"release not found: the index has no wheel of {self.name}",
-                "Check the name and pip's index. A project with sdists alone ships no native file.",
-            )
+            raise not_found(f"the index has no wheel of {self.name}", _CHECK_THE_INDEX)
 
     def _versions(self, tag: str | None = None) -> list[str]:
         """Those that have a wheel, with that platform tag, which is not yanked."""
@@ -210,11 +204,9 @@ class PypiSource(PackageSource):
         names = [name for name in self._links if is_wheel_of(name, self.name, self.version)]
         names = [name for name in names if not local or f"+{local}-" in name.lower()]
         if not names:
-            newest = some(self._versions()[::-1])
-            raise NoVerdict(
-                f"release not found: the index has no wheel of {self.name}=={self.version}\n"
-                f"  It has wheels of: {newest}",
-                "Check the name, the version and pip's index.",
+            known = f"It has wheels of: {some(self._versions()[::-1])}"
+            raise not_found(
+                f"the index has no wheel of {self.name}=={self.version}\n  {known}", _CHECK_THE_INDEX
             )
         return sorted(names)
 
@@ -224,7 +216,7 @@ class PypiSource(PackageSource):
         if tagged := [name for name in self._wheels() if is_wheel_of(name, self.name, tag=asset)]:
             return self._best_of(tagged)
         self._list(whole=True)  # an index that is down may have it
-        raise self.missing(f"for {asset}", self._wheels())
+        raise self._missing(f"for {asset}", self._wheels())
 
     def _best_of(self, names: list[str]) -> str:
         return best_of([name for name in names if not self._links[name].is_yanked] or names)
@@ -234,26 +226,11 @@ def _require_tag(asset: str) -> None:
     require(asset, r"[a-z]\w*(\.[a-z]\w*)*", "a wheel's platform tag", "manylinux_2_28_x86_64")
 
 
-def _expected_hashes(link: "Link") -> list[ExpectedHash]:
+def _expected_hashes(link: "Link") -> tuple[ExpectedHash, ...]:
     """The best one that the index states, if it states any."""
     stated = link.hash_option or {}
     hint = "If a mirror serves it, clear the mirror's copy. Otherwise publish a new version."
     for algorithm in _ALGORITHMS:
         if algorithm in stated:
-            return [ExpectedHash(_INDEX_HASH, algorithm, stated[algorithm][0].lower(), hint)]
-    return []
-
-
-def _require_metadata(wheel: Path) -> None:
-    """pip refuses a wheel without it. Any other damage shows when the wheel is unpacked."""
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            paths = [name.partition("/") for name in archive.namelist()]
-    except zipfile.BadZipFile:
-        return
-    present = {name for folder, _, name in paths if folder.endswith(".dist-info")}
-    if not present >= {"METADATA", "WHEEL"}:
-        message = f"{wheel.name} is damaged: it has no .dist-info folder with METADATA and WHEEL"
-        raise BrokenRelease("archive", message, "Build it again.")
+            return (ExpectedHash("the index's hash", algorithm, stated[algorithm][0].lower(), hint),)
+    return ()

@@ -1,174 +1,306 @@
-"""What every source provides, and what npm and PyPI share."""
+"""A release, whatever its source, and what those on npm and PyPI share."""
 
+import copy
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.files import hash_file
+from harness.platforms import Claim, claims_in_tag
 from harness.progress import Progress
 from harness.redaction import without_credentials, without_logins
+from harness.release.artifact import Artifact, Unpacked
 from harness.release.source_name import parse_source
-from harness.release.sources import cache
-from harness.release.sources.cache import Asset
+from harness.release.sources.cache import Asset, obtain
+from harness.release.sources.checksums import ExpectedHash, hashes_if_listed, hashes_in
+from harness.release.sources.program import Offer, choose_program, is_glob, matching
+from harness.result import Check, recorded_in
 from harness.suite.model import Platform, ReleaseTable
 from harness.text import decoded, first_lines, some
-from harness.versions import fill, placeholders, version_of
+from harness.versions import fill, fill_release, placeholders, stable_tags, version_key, version_of
 
 LATEST = "latest"
 TOOL_TIMEOUT = 900
 _SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
 # npm and pip both take a word with such an ending for a local file.
-PACKAGE_ENDINGS = (".tgz", ".tar", ".gz", ".zip", ".whl")
+_PACKAGE_ENDINGS = (".tgz", ".tar", ".gz", ".zip", ".whl")
 
 
-class SourceOptions(NamedTuple):
-    source: str  # the table's, or the one that overrides it
-    table: ReleaseTable
-    platforms: Sequence[Platform]  # those that may be fetched, best first
-    progress: Progress
+class Listing(NamedTuple):
+    """A source's published tags, oldest first."""
+
+    stable: list[str]
+    left_out: list[str]  # pre-releases, and tags without a version
 
 
-class Offer(NamedTuple):
-    """The files of a release that may hold native code, before any is fetched."""
+class Release(ABC):
+    """Each kind of source has a subclass. A new one can only list tags, and `at` settles on one of them."""
 
-    names: list[str]  # each as `find` takes it
-    passed_over: dict[str, str]  # the others, and why
-
-
-class Source(ABC):
-    needs_verifying = True  # a download that nothing vouches for is refused
+    needs_verifying = False  # a download that nothing vouches for is refused
     is_one_file = False
     folder: Path | None = None  # where the files lie on this machine
     tag: str | None = None
     prereleases: Collection[str] = ()  # those of `tags` that it marks so, whatever their names say
 
-    def __init__(self, options: SourceOptions) -> None:
-        self.name = parse_source(options.source).name
-        self.table, self.platforms, self.progress = options.table, options.platforms, options.progress
-        self.label = without_credentials(options.source)
+    def __init__(
+        self, source: str, base: Path, table: ReleaseTable, platforms: Sequence[Platform], progress: Progress
+    ) -> None:
+        self.source, self.name = without_credentials(source), parse_source(source).name
+        self.base = base  # what a folder is relative to
+        self.table, self.platforms, self.progress = table, platforms, progress
+        self.home = parse_source(table.source)  # the suite's own, whatever --from says
+        self._set_up()
 
-    @abstractmethod
-    def open(self, tag: str) -> None:
-        """Settle on one release, and set `self.tag`."""
+    def _set_up(self) -> None:  # noqa: B027 - not every source needs it
+        """Refuse a malformed name, and get ready to ask the source."""
+
+    def _open(self) -> None:  # noqa: B027
+        """Settle on the release of `tag`. If that is None, on the latest."""
 
     @abstractmethod
     def find(self, pattern: str) -> Asset:
-        """The asset that a platform's `asset` stands for."""
+        """The file that a platform's `asset` stands for."""
 
-    @abstractmethod
     def has(self, pattern: str) -> bool:
         """Whether the release has such a file, for `also`."""
+        return bool(matching(pattern, self.asset_names() or ()))
 
-    def checked_by(self, asset: Asset, sha256: str) -> tuple[str, ...]:
-        """In words, what `save` verified these bytes with."""
-        return ()
-
-    def tags(self) -> list[str]:
-        raise SuiteError(
-            f"the releases of {self.label} cannot be listed",
-            "Use github:OWNER/REPO, npm, pypi:NAME, or a folder with {tag}, such as releases/{tag}.",
-        )
-
-    def names(self) -> list[str] | None:
-        """Every file of the release, if the source can list them."""
+    def asset_names(self) -> list[str] | None:
+        """Every shipped file; None where the source cannot list them."""
         return None
 
-    def offer(self) -> Offer:
-        raise SuiteError(
-            f"the files of {self.label} cannot be listed",
-            "Name pypi:NAME, npm:NAME, github:OWNER/REPO, a folder or one file.",
-        )
+    def tags(self) -> list[str]:
+        hint = "Use github:OWNER/REPO, npm, pypi:NAME, or a folder with {tag}, such as releases/{tag}."
+        raise SuiteError(f"the releases of {self.source} cannot be listed", hint)
 
-    def read(self, name: str) -> bytes | None:
-        """A small file such as the checksums; None if the release has none of that name."""
-        raise SuiteError(f"{self.label} has no checksum files", "Remove `checksums` from [release].")
+    def offer(self) -> Offer:
+        hint = "Name pypi:NAME, npm:NAME, github:OWNER/REPO, a folder or one file."
+        raise SuiteError(f"the files of {self.source} cannot be listed", hint)
+
+    def _read(self, name: str) -> bytes | None:
+        raise SuiteError(f"{self.source} has no checksum files", "Remove `checksums` from [release].")
+
+    def _obtain(self, asset: Asset) -> Unpacked:
+        return obtain(asset)
 
     @property
     def title(self) -> str:
-        return f"{self.label} {self.tag}" if self.tag else self.label
+        return f"{self.source} {self.tag}" if self.tag else self.source
 
-    def refuse_glob(self, pattern: str) -> None:
-        if is_glob(pattern):
-            raise NoVerdict(f"cannot look for {pattern}: {self.label} lists no files", "Remove `also`.")
+    def at(self, tag: str) -> "Release":
+        """That release of the same source."""
+        release = copy.copy(self)
+        release._start_anew(tag)
+        return release
 
-    def without_sidecars(self, pattern: str, matches: list[str]) -> list[str]:
+    def _start_anew(self, tag: str) -> None:
+        self.tag = None if tag == LATEST else tag
+        self.launchers: list[Unpacked] = []  # those found among a folder's files
+        self._small_files: dict[str, bytes | None] = {}
+        self._open()
+
+    def listing(self) -> Listing:
+        tags = set(self.tags())
+        stable = stable_tags(tags.difference(self.prereleases))
+        return Listing(stable, sorted(tags.difference(stable), key=lambda tag: (version_key(tag), tag)))
+
+    def read(self, name: str) -> bytes | None:
+        """A small file such as the checksums; None if the release has none of that name."""
+        if name not in self._small_files:
+            self._small_files[name] = self._read(name)
+        return self._small_files[name]
+
+    def fetch(self, platform: Platform) -> Artifact:
+        asset = self.find("" if self.is_one_file else fill_release(platform.asset, self.tag))
+        # Without `binary`, users run a file that has no archive's extension as it is, and so do we.
+        if asset.name and platform.binary is None and (not self.is_one_file or platform.name == "jvm"):
+            asset = asset._replace(may_be_archive=False)
+        if platform.sha256 and not self.is_one_file:
+            hint = f"If these are the bytes you mean to test, update `sha256` in [platforms.{platform.name}]."
+            pin = ExpectedHash("the suite's sha256", "sha256", platform.sha256.lower(), hint)
+            asset = asset._replace(hashes=(*asset.hashes, pin))
+        return self.choose(self._unpack(asset), platform)
+
+    def package(self, name: str, stated: Callable[[str], list[ExpectedHash]] | None = None) -> Unpacked:
+        """Any file of the release, with no program chosen. `stated` replaces the table's checksum file."""
+        asset = self.find(name)
+        if not stated:
+            return self._unpack(asset)
+        return _with_claims(self._obtain(asset._replace(hashes=(*stated(asset.name or name), *asset.hashes))))
+
+    def launcher(self) -> Unpacked | None:
+        """The package that users install, if the suite's source is npm:NAME."""
+        return self.package(self.home.name) if self.home.kind == "npm" and self.home.name else None
+
+    def choose(self, unpacked: Unpacked, platform: Platform) -> Artifact:
+        """Pick the platform's program, and fail if users could not start it."""
+        binary = platform.binary and fill_release(platform.binary, self.tag)
+        if self.is_one_file and not unpacked.is_archive:
+            binary = None
+        return choose_program(unpacked, platform, binary, self.table.source, self._launchers)
+
+    def check_also(self) -> Check | None:
+        """Whether the further assets that the suite names exist; None if it names none."""
+        patterns = self._also()
+        if missing := [pattern for pattern in patterns if not self.has(pattern)]:
+            message = f"{self.title} has no asset {some(missing, 12)}"
+            return Check("also", "fail", message, "Publish what is missing, or take it out of `also`.")
+        return Check("also", "pass", f"found {some(patterns)}") if patterns else None
+
+    def verify_as_shipped(self, verified: Collection[str]) -> list[Check]:
+        """Holds the release's other files to its checksum file. `verified` are the platforms' own.
+
+        A run from a folder does without the checksum file, which is often written last. Users cannot.
+        """
+        if not self.table.checksums:
+            return []
+        checks = []
+        for file in dict.fromkeys(map(self._checksum_name, verified)):
+            if self.read(file) is None:
+                checks.append(Check.from_error(self._no_checksum_file(file), "checksum"))
+        is_its_own = "{asset}" in self.table.checksums
+        for name in self.asset_names() or [one for one in self._also() if not is_glob(one) and self.has(one)]:
+            file = self._checksum_name(name)
+            if name in verified or matching(file, [name]):  # one that lists itself cannot be right in that
+                continue
+            with recorded_in(checks, "checksum"):
+                for expected in hashes_if_listed(file, self.read(file), name, is_its_own=is_its_own):
+                    expected.verify(name, self.hash_of(name, expected.algorithm))
+        return checks
+
+    def hash_of(self, name: str, algorithm: str = "sha256") -> str:
+        """Of one of the release's files, which is downloaded only if the source states no such hash."""
+        import tempfile
+
+        asset = self.find(name)
+        for stated in asset.hashes:
+            if stated.algorithm == algorithm:
+                return stated.value
+        with tempfile.TemporaryDirectory() as folder:
+            return hash_file(asset.save(Path(folder)), algorithm)
+
+    def support_files(self) -> set[str]:
+        """Those of `asset_names` that are checksum files or match `also`."""
+        names = set(self.asset_names() or ())
+        patterns = {*self._also(), *map(self._checksum_name, names)}
+        found = names & patterns
+        for pattern in filter(is_glob, patterns):
+            found.update(matching(pattern, names))
+        return found
+
+    def _also(self) -> list[str]:
+        return [fill_release(pattern, self.tag).removeprefix("./") for pattern in self.table.also]
+
+    def _launchers(self) -> list[Unpacked]:
+        """The packages that users install."""
+        with suppress(BrokenRelease):
+            if launcher := self.launcher():
+                return [launcher]
+        return self.launchers
+
+    def _unpack(self, asset: Asset) -> Unpacked:
+        """Verified as the suite says."""
+        if self.table.checksums:
+            file = self._checksum_name(asset.name)
+            if (content := self.read(file)) is not None:
+                asset = asset._replace(hashes=(*hashes_in(file, content, asset.name), *asset.hashes))
+            elif not self.folder:  # where it is often written last
+                raise self._no_checksum_file(file)
+        if not asset.hashes and self.needs_verifying and self.table.checksums is not False:
+            raise SuiteError(
+                f"nothing verifies {asset.name} from {self.title}",
+                "Name the release's checksum file in `checksums`, pin the file with `sha256`, "
+                "or accept it unverified with `checksums = false`.",
+            )
+        unpacked = self._obtain(asset)
+        is_installable = unpacked.asset.endswith(".whl") or (self.home.kind == "npm" and self.home.name)
+        return _with_claims(unpacked) if is_installable else unpacked
+
+    def _checksum_name(self, asset: str) -> str:
+        template = fill_release(self.table.checksums or "", self.tag)
+        return fill(template, {"asset": asset}).removeprefix("./")
+
+    def _no_checksum_file(self, file: str) -> BrokenRelease:
+        message = f"{self.title} has no checksum file {file}{_listed(self.asset_names())}"
+        return BrokenRelease("checksum", message, "Write it from the final files, or correct `checksums`.")
+
+    def _without_sidecars(self, pattern: str, matches: list[str]) -> list[str]:
         """A glob for a program does not mean the checksum files and signatures that share its name."""
         if not is_glob(pattern):
             return matches
         sums = matching(fill(self.table.checksums or "", placeholders(self.tag) | {"asset": "?*"}), matches)
         return [name for name in matches if name not in sums and not name.lower().endswith(_SIDECARS)]
 
-    def only(self, pattern: str, matches: list[str]) -> str:
-        if len(matches) == 1:
-            return matches[0]
+    def _only(self, pattern: str, matches: list[str]) -> str:
         if not matches:
-            raise self.missing(pattern, self.names())
-        raise BrokenRelease(
-            "asset",
-            f"{len(matches)} assets of {self.title} match {pattern}: {some(matches, 12)}",
-            "Remove the surplus files from the release, or narrow `asset`.",
-        )
+            raise self._missing(pattern, self.asset_names())
+        if len(matches) > 1:
+            message = f"{len(matches)} assets of {self.title} match {pattern}: {some(matches, 12)}"
+            raise BrokenRelease("asset", message, "Remove the surplus files, or narrow `asset`.")
+        return matches[0]
 
-    def missing(self, pattern: str, present: list[str] | None) -> BrokenRelease:
-        listing = "" if present is None else f"\n  It has: {some(sorted(present), 12) or 'no files'}"
-        return BrokenRelease(
-            "asset",
-            f"{self.title} has no asset {pattern}{listing}",
-            "Publish the missing file, or correct `asset`. If this release never had the platform, "
-            "say so with `releases`.",
-        )
+    def _missing(self, pattern: str, present: list[str] | None) -> BrokenRelease:
+        hint = "Publish it, or correct `asset`. If this release never had it, say so with `releases`."
+        return BrokenRelease("asset", f"{self.title} has no asset {pattern}{_listed(present)}", hint)
+
+    def _refuse_glob(self, pattern: str) -> None:
+        if is_glob(pattern):
+            raise NoVerdict(f"cannot look for {pattern}: {self.source} lists no files", "Remove `also`.")
 
 
-def is_glob(pattern: str) -> bool:
-    return any(character in pattern for character in "*?[")
+def _listed(present: list[str] | None) -> str:
+    return "" if present is None else f"\n  It has: {some(sorted(present), 12) or 'no files'}"
 
 
-def matching(pattern: str, names: Collection[str]) -> list[str]:
-    pattern = pattern.removeprefix("./")
-    if pattern in names:
-        return [pattern]
-    return sorted(name for name in names if fnmatchcase(name, pattern))
+def not_found(problem: str, hint: str = "Check the source's name, the release and your login.") -> NoVerdict:
+    return NoVerdict(f"release not found: {problem}", hint)
 
 
-class PackageSource(Source):
+def _with_claims(package: Unpacked) -> Unpacked:
+    if not package.packed:
+        return package
+    if package.asset.endswith(".whl"):
+        return replace(package, claims=tuple(claims_of_wheel(package.asset)))
+    from harness.release.sources.npm import claims_of, manifest_of
+
+    return replace(package, claims=tuple(claims_of(manifest_of(package.root))))
+
+
+def claims_of_wheel(file: str) -> list[Claim]:
+    from harness.release.sources.pypi import wheel_named
+
+    wheel = wheel_named(file)
+    claims: dict[Claim, Claim] = {}
+    for tag in wheel.platforms if wheel else []:
+        for claim in claims_in_tag(tag):
+            claims.setdefault(claim._replace(text=""), claim)  # two tags may say the same
+    return list(claims.values())
+
+
+class PackageRelease(Release):
     """A published version never changes, so one that is cached is served without asking again."""
 
-    needs_verifying = False
     version_form: str
-    version = ""
 
     @abstractmethod
-    def latest(self) -> str: ...
+    def _latest(self) -> str: ...
 
-    @abstractmethod
-    def download(self, asset: str, folder: Path) -> Path: ...
-
-    @abstractmethod
-    def identity(self, asset: str) -> str:
-        """The package, its version, and whatever decides which registry answers. Refuses a wrong `asset`."""
-
-    def open(self, tag: str) -> None:
-        self.tag = self.latest() if tag == LATEST else tag
+    def _open(self) -> None:
+        self.tag = self.tag or self._latest()
         self.version = version_of(self.tag) or self.tag
-        require(self.version, self.version_form, f"an exact version on {self.label}", "1.2.3")
-
-    def find(self, pattern: str) -> Asset:
-        return Asset(None, lambda folder: self.download(pattern, folder), self.identity(pattern))
+        require(self.version, self.version_form, f"an exact version on {self.source}", "1.2.3")
 
     def has(self, pattern: str) -> bool:
-        import tempfile
-
-        self.refuse_glob(pattern)
+        self._refuse_glob(pattern)
         try:
-            fact = f"exists {self.identity(pattern)}"
-            if not cache.is_remembered(fact):
-                with tempfile.TemporaryDirectory() as folder:
-                    self.download(pattern, Path(folder))
-                cache.remember(fact)
+            self._obtain(self.find(pattern))
         except BrokenRelease as error:
             if error.check == "asset":
                 return False
@@ -176,9 +308,13 @@ class PackageSource(Source):
         return True
 
 
+def is_plain(word: str, form: str) -> bool:
+    """False for what npm or pip could read as an option, a path or anything else than `form`."""
+    return bool(re.fullmatch(form, word, re.ASCII)) and not word.lower().endswith(_PACKAGE_ENDINGS)
+
+
 def require(word: str, form: str, meaning: str, example: str) -> None:
-    """Refuse what npm or pip could read as an option, a path or a range."""
-    if not re.fullmatch(form, word, re.ASCII) or word.lower().endswith(PACKAGE_ENDINGS):
+    if not is_plain(word, form):
         raise SuiteError(f"{word!r} is not {meaning}", f"Write one such as {example}.")
 
 
@@ -208,8 +344,5 @@ def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[st
 
 
 def tool_failed(tool: str, doing: str, output: str) -> NoVerdict:
-    quoted = first_lines(without_logins(output))
-    return NoVerdict(
-        f"{tool} could not {doing}{quoted}",
-        f"Check the network, the free space, and {tool}'s registry settings and login.",
-    )
+    hint = f"Check the network, the free space, and {tool}'s registry settings and login."
+    return NoVerdict(f"{tool} could not {doing}{first_lines(without_logins(output))}", hint)

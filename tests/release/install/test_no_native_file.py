@@ -1,7 +1,6 @@
 """A package that has a command and no native file of its own, through the installers."""
 
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +9,7 @@ from harness.files import hash_file
 from harness.progress import SILENT
 from harness.release.artifact import Artifact
 from harness.release.install import installer_for
+from harness.release.sources import open_release
 from harness.run import open_runner
 from harness.run.installation import installed
 from harness.suite.load import load_suite
@@ -43,7 +43,7 @@ def installer_of(package, source, asset, member=None):
         binary=binary,
         binary_sha256=hash_file(binary),
     )
-    release = SimpleNamespace(tag="0.3.1", folder=package.parent)
+    release = open_release(suite.table.release, [], folder=folder, source=str(package.parent), tag="0.3.1")
     return installer_for(suite, release, suite.platforms["linux-x64"], artifact)
 
 

@@ -110,7 +110,8 @@ def test_two_programs_need_a_name():
 
 
 @pytest.mark.parametrize(
-    ("binary", "message"), [("tool", "holds no tool\n.*a/tool, b/tool, README"), ("*/tool", "2 files")]
+    ("binary", "message"),
+    [("t", "holds no t\n.*a/tool, b/tool, README"), ("tool", "2 files"), ("*/tool", "2 files")],
 )
 def test_binary_must_match_one_file(binary, message):
     with broken("asset", message):

@@ -65,8 +65,8 @@ def test_latin_1_harms_no_other_line(padding):
     assert stated(content) == [HASH]
 
 
-def test_an_escaped_name():
-    assert stated(f"\\{HASH}  a\\\\b\\nc\n", "a\\b\nc") == [HASH]
+def test_an_escaped_windows_path():
+    assert stated(f"\\{HASH} *D:\\\\a\\\\tool\n") == [HASH]
 
 
 def test_a_repeated_line_is_fine_and_the_exact_name_wins():
@@ -76,10 +76,10 @@ def test_a_repeated_line_is_fine_and_the_exact_name_wins():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "holds no SHA-256"),
-        ("<html>Not Found</html>", "holds no SHA-256"),
-        (f"{HASH[:32]}  tool", "holds no SHA-256"),
-        (f"{HASH}0  tool", "holds no SHA-256"),
+        ("", "not listed.*\n.*no SHA-256"),
+        ("<html>Not Found</html>", "not listed.*\n.*no SHA-256"),
+        (f"{HASH[:32]}  tool", "not listed.*\n.*no SHA-256"),
+        (f"{HASH}0  tool", "not listed.*\n.*no SHA-256"),
         (f"{HASH}  my-tool\n{HASH}  tool.sig", "not listed.*\n.*my-tool, tool.sig"),
         (f"{HASH}\n{OTHER}  other", "not listed"),
         (f"{HASH}  tool\n{OTHER}  tool", "conflicting"),

@@ -72,10 +72,13 @@ def test_a_login_is_sent_and_never_shown(server):
 
 def test_also_is_never_a_pass_when_it_cannot_be_checked(server):
     server.publish("v1", {"sbom": b""})
-    opened = [release(server.download_url, tag="v1", also=[name]) for name in ("sbom", "sig", "*")]
-    assert [each.check_also().verdict for each in opened] == ["pass", "fail", "error"]
+    there, absent, glob = (release(server.download_url, tag="v1", also=[one]) for one in ("sbom", "sig", "*"))
+    assert (there.check_also().verdict, absent.check_also().verdict) == ("pass", "fail")
     server.inject("sbom", times=9, status=503)
-    assert (opened[0].check_also().verdict, opened[0].asset_names()) == ("error", None)
+    for unknown in (glob, there):
+        with pytest.raises(NoVerdict):
+            unknown.check_also()
+    assert there.asset_names() is None
 
 
 def test_a_wrong_suite(server):
