@@ -116,7 +116,7 @@ class NpmInstaller(Installer):
             options += ["--force", f"--os={system}", f"--cpu={processor}"]
             options += [f"--libc={runtime.libc}"] if runtime.libc else []
         reply = _npm(root, "install", *options, "--", *self.table.further)
-        if not reply.ok:
+        if reply.returncode:
             raise self._why_not(reply)
         locked = json.loads((root / "package-lock.json").read_bytes())["packages"]
         self._require_engine(locked, runtime)
@@ -189,7 +189,7 @@ class NpmInstaller(Installer):
 
     def _run_scripts(self, root: Path) -> None:
         reply = _npm(root, "rebuild", "--ignore-scripts=false", forced=NO_TOKENS)
-        if reply.ok:
+        if not reply.returncode:
             return
         said = _said(reply)
         failed = re.search(r"(?m)^npm (?:error|ERR!) path .*node_modules[\\/](.*?)\s*$", reply.stderr)

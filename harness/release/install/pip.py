@@ -27,12 +27,11 @@ from harness.release.install.installer import (
 )
 from harness.release.sources import Release
 from harness.release.sources.pip_settings import pip_command
-from harness.release.sources.pypi import best_of, preference, wheel_named
+from harness.release.sources.pypi import best_of, wheel_named
 from harness.release.sources.source import run_tool, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.text import first_lines
-from harness.versions import numbers_of
 
 _QUESTION = """
 import json, os, platform, sys
@@ -57,7 +56,6 @@ print(json.dumps({
 }))
 """
 _MACHINES = {"x64": "x86_64", "arm64": "aarch64", "armv7": "armv7l", "armv6": "armv6l", "x86": "i686"}
-_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _COMMANDS, _EXE = ("Scripts", ".exe") if os.name == "nt" else ("bin", "")
 _MOST_ROUNDS = 5
 _UNREACHABLE = r"Could not fetch URL \S+ (?!404)(.*)"  # in the log of `pip install`
@@ -120,9 +118,10 @@ class PipInstaller(Installer):
         return library.suffix in (".so", ".pyd") and not library.parent.name.endswith(".libs")
 
     def install(self, runtime: Runtime, root: Path, work: Path) -> Installation:
-        self._require_fitting_python(runtime)
+        if any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact)):
+            self.require_libc(self._libc, runtime)
         made = run_tool([self.own_runtime(), "-m", "venv", "--without-pip", str(root)], {})
-        if not made.ok:
+        if made.returncode:
             raise NoVerdict(f"Python could not make a virtual environment{first_lines(made.stderr)}")
         commands = root / _COMMANDS
         before = set(commands.iterdir())
@@ -140,13 +139,6 @@ class PipInstaller(Installer):
         if not os.path.lexists(command):
             raise self.no_such_command([path.name for path in set(commands.iterdir()) - before])
         return Installation(command, {"PATH": runtime.search_path, "VIRTUAL_ENV": str(root)}, (_COMMANDS,))
-
-    def _require_fitting_python(self, runtime: Runtime) -> None:
-        if not preference(self.artifact.asset, tuple(numbers_of(runtime.markers["python_version"])))[0]:
-            message = f"{self.artifact.asset} is not for Python {runtime.version}, which {runtime.where} has"
-            raise NoVerdict(message, "Use the Python that the wheel is for.")
-        if any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact)):
-            self.require_libc(self._libc, runtime)
 
     def _install_for_elsewhere(self, runtime: Runtime, root: Path, work: Path, wanted: list[str]) -> None:
         """pip installs for another machine only into a plain folder. This makes that an environment."""
@@ -180,7 +172,7 @@ class PipInstaller(Installer):
         forced = MANAGERS["pip"]["variables"] | (NO_TOKENS if self.table.scripts else {})
         command = [*pip_command(), f"--python={python}", "install", *quiet, *options, "--", *wanted]
         reply = run_tool(command, {"PIP_RETRIES": "3"}, forced)
-        if not reply.ok:
+        if reply.returncode:
             raise self._why_not(reply.stderr, log.read_text("utf-8", "replace"))
 
     def _why_not(self, stderr: str, log: str) -> SmokeError:
@@ -188,8 +180,10 @@ class PipInstaller(Installer):
         if "no such option: --python" in said:
             return NoVerdict("[install] needs pip 22.3 or newer", "Upgrade pip.")
         if "not a supported wheel on this platform" in said or "requires a different Python" in said:
-            hint = "Run it where the system and the Python are those that the wheel is for."
-            return NoVerdict(f"{self.artifact.asset} is not for this machine{first_lines(said)}", hint)
+            hint = "Run it where both are those that the wheel is for."
+            return NoVerdict(
+                f"{self.artifact.asset} is not for this Python or system{first_lines(said)}", hint
+            )
         if unreachable := re.search(_UNREACHABLE, log):
             return tool_failed("pip", f"install {self.name}", unreachable[1])
         if absent := re.search(r"(?m)No matching distribution found for (.+?)(?: \(from |;|$)", said):
@@ -202,13 +196,11 @@ class PipInstaller(Installer):
 
     def _lacking(self, needed: Requirement, log: str) -> SmokeError:
         needs = f"{self.name} needs {needed}"
-        if _has_any_file(needed, log):
-            hint = "To build it from source on the host, set scripts = true under [install]."
-            return NoVerdict(f"{needs}, which has no wheel for this Python and platform", hint)
+        if _has_any_file(needed, log) or "Ignoring indexes" in log:
+            hint = "Check that pip has an index. To build it on the host, set scripts = true under [install]."
+            return NoVerdict(f"{needs}, and pip finds no wheel of it for this Python and platform", hint)
         if any(re.match(rf"(?i){re.escape(needed.name)}(?![\w.-])", spec) for spec in self.table.further):
             return SuiteError(f"install.with: the index has no {needed}", "Correct it.")
-        if "Ignoring indexes" in log:
-            return NoVerdict(f"{needs}, and pip is set to use no index", "Give pip an index.")
         hint = "Publish that dependency, or put its wheel beside the others. If it is private, add its index."
         return BrokenRelease("install", f"{needs}, which the index does not have", hint)
 
@@ -218,12 +210,9 @@ def _platform_tags(runtime: Runtime) -> list[str]:
     machine = runtime.markers["platform_machine"]
     if runtime.libc == "musl":
         return [f"musllinux_1_{minor}_{machine}" for minor in (2, 1)]
-    tags = []
-    for minor in range(int(runtime.glibc.split(".")[1]), 4, -1):
-        tags.append(f"manylinux_2_{minor}_{machine}")
-        if minor in _OLD_MANYLINUX:
-            tags.append(f"{_OLD_MANYLINUX[minor]}_{machine}")
-    return tags
+    minors = range(int(runtime.glibc.split(".")[1]), 4, -1)
+    # To this older name, pip adds the two that are older still.
+    return [*(f"manylinux_2_{minor}_{machine}" for minor in minors), f"manylinux2014_{machine}"]
 
 
 def _requirements(place: Path, markers: dict[str, str]) -> Iterator[Requirement]:

@@ -49,14 +49,11 @@ def follows_the_tag(
     table: ReleaseTable, platforms: Sequence[Platform], *, folder: Path, source: str | None = None
 ) -> bool:
     """False if the source serves the same files whichever release is asked for."""
-
-    def has_tag(template: str) -> bool:
-        return "{tag}" in template or "{version}" in template
-
     if parse_source(source or table.source).is_registry:
         return True
     origin = _unopened(table, platforms, folder, source, SILENT)
-    return not origin.is_one_file and (has_tag(origin.name) or all(has_tag(one.asset) for one in platforms))
+    paths = [f"{origin.name}/{platform.asset}" for platform in platforms]
+    return not origin.is_one_file and all("{tag}" in path or "{version}" in path for path in paths)
 
 
 def _unopened(

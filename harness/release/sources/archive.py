@@ -242,10 +242,7 @@ _ENDINGS = {
     "bzip2": (".bz2", ".tbz2", ".tbz"),
     "zstd": (".zst", ".tar.zstd", ".tzst"),
 }
-_TAR_ENDINGS = (
-    *(".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.zstd"),
-    *(".tgz", ".txz", ".tbz2", ".tbz", ".tzst"),
-)
+_TARS = (".tgz", ".txz", ".tbz2", ".tbz", ".tzst")
 _CAUSED_BY_CONTENT = (None, errno.EINVAL, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 _EMPTY_ZIP = b"PK\x05\x06"
 _ZIP_MADE_ON_UNIX = (3, 19)
@@ -280,7 +277,7 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
     actual = _format_of(file)
     promised = next((kind for kind in _ENDINGS if name.lower().endswith(_ENDINGS[kind])), None)
     if promised and actual != promised:
-        content = f"{actual} data" if actual else "in no archive format" if file.stat().st_size else "empty"
+        content = f"{actual} data" if actual else "empty, or in no archive format"
         message = f"the extension of {name} promises {promised} data, but the file is {content}"
         raise BrokenRelease("archive", message, "Pack it in that format, or rename it.")
     if not promised and (not actual or not may_be_archive or _is_jar(file, name, actual)):
@@ -290,7 +287,8 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         _read_zip(file, unpacker)
         return True
     with file.open("rb") as raw:
-        is_tar = actual == "tar" or name.lower().endswith(_TAR_ENDINGS)
+        path = Path(name.lower())
+        is_tar = actual == "tar" or path.suffix in _TARS or path.stem.endswith(".tar")
         is_tar = is_tar or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
         stream = raw if actual == "tar" else decompressed(raw)[1]
         if is_tar:
@@ -311,8 +309,6 @@ def _format_of(file: Path) -> str | None:
 
 
 def _is_tar(head: bytes) -> bool:
-    if head[257:262] == b"ustar":
-        return True
     try:  # the v7 format has no magic, only its header's checksum
         tarfile.TarInfo.frombuf(head, "utf-8", "replace")
     except tarfile.HeaderError:

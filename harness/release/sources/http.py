@@ -38,11 +38,7 @@ _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, Valu
 T = TypeVar("T")
 
 
-class Refused(NoVerdict):
-    """The server's answer, which asking again would not change."""
-
-
-class NotFound(Refused):
+class NotFound(NoVerdict):
     pass
 
 
@@ -67,7 +63,7 @@ class Client:
         self._logins[_origin(home)] = authorization or _login_in(home)
 
     def head(self, url: str) -> Mapping[str, str]:
-        with suppress(Refused):  # some servers answer GET alone
+        with suppress(NoVerdict):  # some servers answer GET alone
             return self._request("HEAD", url, {}, lambda response: response.headers)
         return self._request("GET", url, {}, lambda response: {})
 
@@ -170,7 +166,7 @@ class Client:
         if status in (408, 500, 502, 503, 504):
             raise _TryAgain(answer, min(wait or 0, LONGEST_WAIT))
         hint = self._login_hint if status in (401, 403, 404) else "Check the source's address."
-        error = NotFound if status in (404, 410) else Refused
+        error = NotFound if status in (404, 410) else NoVerdict
         raise error(f"{without_credentials(url)} answers {answer}", hint)
 
     def _scrubbed(self, text: str) -> str:

@@ -223,7 +223,7 @@ class NpmRelease(PackageRelease):
         with self.progress.task(spec):
             reply = run_npm("pack", "--dry-run=false", f"--pack-destination={folder}", "--", spec)
         tarballs = list(folder.glob("*.tgz"))
-        if reply.ok and len(tarballs) == 1:
+        if not reply.returncode and len(tarballs) == 1:
             return tarballs[0]
         if error_code(reply) == "EINTEGRITY":
             message = f"the tarball of {spec} differs from the registry's integrity checksum"
@@ -269,7 +269,7 @@ def _registry_variables() -> list[tuple[str, str]]:
 
 def _view(spec: str, field: str) -> list[str]:
     reply = run_npm("view", "--", spec, field)
-    if not reply.ok and error_code(reply) not in ABSENT:
+    if reply.returncode and error_code(reply) not in ABSENT:
         raise tool_failed("npm", f"look up {spec}", reply.stderr)
     try:
         answer = json.loads(reply.stdout)

@@ -117,9 +117,7 @@ class PypiRelease(PackageRelease):
         # A newest version that forgot this platform's wheel must fail, not give way to an older one.
         if stable := stable_tags(self._versions()):
             return stable[-1]
-        raise not_found(
-            f"the index has no wheel of a stable {self.name}", "Name a pre-release with --release."
-        )
+        raise not_found(f"{self.source} has no stable version", "Name a pre-release with --release.")
 
     def offer(self) -> Offer:
         self._list(whole=True)
@@ -204,10 +202,8 @@ class PypiRelease(PackageRelease):
         names = [name for name in self._links if is_wheel_of(name, self.name, self.version)]
         names = [name for name in names if not local or f"+{local}-" in name.lower()]
         if not names:
-            known = f"It has wheels of: {some(self._versions()[::-1])}"
-            raise not_found(
-                f"the index has no wheel of {self.name}=={self.version}\n  {known}", _CHECK_THE_INDEX
-            )
+            known = some(self._versions()[::-1])
+            raise not_found(f"the index has no wheel of {self.title}\n  It has: {known}", _CHECK_THE_INDEX)
         return sorted(names)
 
     def _choose(self, asset: str) -> str:

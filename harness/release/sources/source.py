@@ -3,6 +3,8 @@
 import copy
 import os
 import re
+import subprocess
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -28,6 +30,7 @@ from harness.versions import fill, fill_release, placeholders, stable_tags, vers
 
 LATEST = "latest"
 TOOL_TIMEOUT = 900
+Reply = subprocess.CompletedProcess[str]
 _SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
 # npm and pip both take a word with such an ending for a local file.
 _PACKAGE_ENDINGS = (".tgz", ".tar", ".gz", ".zip", ".whl")
@@ -48,6 +51,8 @@ class Release(ABC):
     folder: Path | None = None  # where the files lie on this machine
     tag: str | None = None
     prereleases: Collection[str] = ()  # those of `tags` that it marks so, whatever their names say
+    launchers: list[Unpacked]  # those found among a folder's files
+    _small_files: dict[str, bytes | None]
 
     def __init__(
         self, source: str, base: Path, table: ReleaseTable, platforms: Sequence[Platform], progress: Progress
@@ -97,14 +102,10 @@ class Release(ABC):
     def at(self, tag: str) -> "Release":
         """That release of the same source."""
         release = copy.copy(self)
-        release._start_anew(tag)
+        release.tag = None if tag == LATEST else tag
+        release.launchers, release._small_files = [], {}
+        release._open()
         return release
-
-    def _start_anew(self, tag: str) -> None:
-        self.tag = None if tag == LATEST else tag
-        self.launchers: list[Unpacked] = []  # those found among a folder's files
-        self._small_files: dict[str, bytes | None] = {}
-        self._open()
 
     def listing(self) -> Listing:
         tags = set(self.tags())
@@ -177,8 +178,6 @@ class Release(ABC):
 
     def hash_of(self, name: str, algorithm: str = "sha256") -> str:
         """Of one of the release's files, which is downloaded only if the source states no such hash."""
-        import tempfile
-
         asset = self.find(name)
         for stated in asset.hashes:
             if stated.algorithm == algorithm:
@@ -318,16 +317,8 @@ def require(word: str, form: str, meaning: str, example: str) -> None:
         raise SuiteError(f"{word!r} is not {meaning}", f"Write one such as {example}.")
 
 
-class Reply(NamedTuple):
-    ok: bool
-    stdout: str
-    stderr: str
-
-
 def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[str, str] = {}) -> Reply:
     """`defaults` are variables that the user's own settings override. `forced` override the user's."""
-    import subprocess
-
     own = {name.lower() for name in os.environ}
     env = {name: value for name, value in defaults.items() if name.lower() not in own} | dict(os.environ)
     env |= forced
@@ -340,7 +331,7 @@ def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[st
         raise NoVerdict(message, "Check the network, then run again.") from error
     except OSError as error:
         raise NoVerdict(f"cannot start {command[0]}: {error.strerror}", "Install it again.") from error
-    return Reply(done.returncode == 0, decoded(done.stdout), decoded(done.stderr))
+    return Reply(command, done.returncode, decoded(done.stdout), decoded(done.stderr))
 
 
 def tool_failed(tool: str, doing: str, output: str) -> NoVerdict:

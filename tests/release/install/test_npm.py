@@ -38,7 +38,7 @@ def release(folder, manifest=None, code=LAUNCHER, arch="x64", binary=None, **sui
 def test_the_gate_knows_every_tarball_that_was_installed(tmp_path):
     release(
         tmp_path,
-        {"dependencies": {"tool-core": "^2"}},
+        {"dependencies": {"tool-core": "^2"}, "optionalDependencies": {"tool-linux-x64": "0.3.1"}},
         LAUNCHER.replace("const p", "require('tool-core'); const p"),
     )
     write_tarball(tmp_path, {"name": "tool-core", "version": "2.1.0"}, {"index.js": ""})

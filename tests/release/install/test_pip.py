@@ -24,14 +24,14 @@ def main():
 """
 
 
-def release(folder, imports="", requires=(), python="py3-none", **suite):
+def release(folder, imports="", requires=(), python="py3-none", tag=TAG, **suite):
     files = {
         "tool/__init__.py": MODULE.format(imports=imports),
-        "tool/scanner": build().read_bytes(),
+        "tool/scanner": build(target=None if tag == TAG else "x86_64-linux-musl").read_bytes(),
         "INFO/entry_points.txt": "[console_scripts]\ntool = tool:main\n",
     }
-    write_wheel(folder, "tool", f"{python}-{TAG}", files, requires)
-    return write_suite(folder, "pypi:tool", TAG, **suite)
+    write_wheel(folder, "tool", f"{python}-{tag}", files, requires)
+    return write_suite(folder, "pypi:tool", tag, **suite)
 
 
 def test_a_console_script_runs_with_a_dependency_that_is_not_published_yet(tmp_path):
@@ -56,8 +56,9 @@ def test_a_missing_dependency_is_the_releases_fault_only_if_the_index_says_so(
     )
 
 
-def test_a_wheel_for_another_python_is_no_verdict(tmp_path):
-    run(release(tmp_path, python="cp36-cp36m")).expect(3, "is not for Python")
+@pytest.mark.parametrize("tag", [TAG, "musllinux_1_2_x86_64"], ids=["for here", "for elsewhere"])
+def test_a_wheel_for_another_python_is_no_verdict(tmp_path, tag):
+    run(release(tmp_path, python="cp36-cp36m", tag=tag)).expect(3, "is not for this Python")
 
 
 def python_image(engine):

@@ -136,7 +136,7 @@ def test_a_tar_from_before_ustar(asset, pack):
 
 
 def test_a_bare_file_where_an_archive_is_expected():
-    with broken("asset", "is no archive"):
+    with broken("asset", "holds no bin/tool\n.*is no archive"):
         unpacked("tool", PROGRAM, binary="bin/tool")
 
 
