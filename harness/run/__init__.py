@@ -5,7 +5,7 @@ from pathlib import Path
 from harness.errors import NoVerdict
 from harness.platforms import JVM, Target, is_native, this_machine
 from harness.progress import SILENT, Progress
-from harness.run.program import Program
+from harness.run.launch import Program
 from harness.run.runner import Runner
 from harness.suite.model import Environment
 

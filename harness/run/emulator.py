@@ -16,17 +16,16 @@ from harness.errors import NoVerdict
 from harness.file_format import interpreter_of
 from harness.judge.observation import Observation
 from harness.platforms import Target, is_native, this_machine
-from harness.run.launch import Launch
-from harness.run.process import about
-from harness.run.program import (
+from harness.run.launch import (
     NOT_EXECUTABLE,
     WRONG_FORMAT,
+    Launch,
     Program,
     StartError,
     facts_if_runs_on,
     missing_interpreter,
 )
-from harness.run.runner import Unsupported
+from harness.run.runner import Unsupported, about
 from harness.text import decoded
 
 
@@ -113,7 +112,7 @@ _UNFAITHFUL_PAGES = re.compile(rb"Failed to create the main Isolate\. \(code 32\
 class Emulator:
     def __init__(self, program: Program, target: Target, level: str | None) -> None:
         self._program, self._target, self._level = program, target, level
-        self._qemu = qemu_for(target, level, None)[0]
+        self.qemu = qemu_for(target, level, None)[0]
         if program.is_installed:
             return
         if interpreter_of(program.binary) is not None:
@@ -133,11 +132,7 @@ class Emulator:
                 raise _cannot_emulate(f"a command starts {launch.command[0]} and not {{binary}}")
             return start(launch)  # a program of this machine, such as git
         if size := launch.asked.page_size:
-            self._require_page_size(size)
-            if words:
-                words += ("-p", str(size))
-            else:
-                launch = launch._replace(env=launch.env | {"QEMU_PAGESIZE": str(size)})
+            launch = launch._replace(env=launch.env | {"QEMU_PAGESIZE": str(size)})
         seen = start(launch._replace(command=(*words, *launch.command)))
         if seen.exit_code != 0:
             self._blame_the_machine(seen.stderr, size)
@@ -155,13 +150,6 @@ class Emulator:
                 raise StartError(missing_interpreter(path, "this machine"))
             raise self._no_libraries(f"its loader {facts.loader} is not installed")
         return qemu_for(self._target, self._level, facts.loader)
-
-    def _require_page_size(self, size: int) -> None:
-        _require_arm64(self._target)
-        said = _complaints(self._qemu, "-p", str(size)).lower()
-        if b"page size" in said or b"unknown option" in said:
-            hint = "qemu 9 lost that. Use qemu 7 or 8."
-            raise Unsupported(f"{self._qemu} cannot change the page size", hint)
 
     def _blame_the_machine(self, stderr: bytes, page_size: int | None) -> None:
         failure = _QEMU_FAILED.search(stderr)
@@ -189,25 +177,25 @@ class Emulator:
         )
 
 
-def emulator_for_pages(program: Program, target: Target) -> Emulator:
-    """For a binary that otherwise runs without one."""
-    _require_arm64(target)
-    if program.is_installed:
+def emulator_for_pages(program: Program, target: Target, size: int, usual: Emulator | None) -> Emulator:
+    """`usual` is None for a binary that otherwise runs without one."""
+    if target[:2] != ("linux", "arm64"):
+        hint = 'Limit the case with platforms = ["linux-arm64"].'
+        raise Unsupported(f"only linux-arm64 has a choice of page sizes, and this is {target}", hint)
+    if program.is_installed and not usual:
         raise Unsupported("an installed command gets another page size only where it is emulated anyway")
     if reason := why_no_qemu(target, None):
         raise Unsupported(reason)
     try:
-        return Emulator(program, target, None)
+        emulator = usual or Emulator(program, target, None)
     except NoVerdict as error:
         raise Unsupported(error.message, error.hint) from error
-
-
-def _require_arm64(target: Target) -> None:
-    if target[:2] != ("linux", "arm64"):
+    said = _complaints(emulator.qemu, "-p", str(size)).lower()
+    if b"page size" in said or b"unknown option" in said:
         raise Unsupported(
-            f"only linux-arm64 has a choice of page sizes, and this is {target}",
-            'Limit the case with platforms = ["linux-arm64"].',
+            f"{emulator.qemu} cannot change the page size", "qemu 9 lost that. Use qemu 7 or 8."
         )
+    return emulator
 
 
 def _cannot_emulate(reason: str) -> NoVerdict:

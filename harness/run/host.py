@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -12,8 +11,7 @@ from harness.errors import NoVerdict
 from harness.judge.observation import Observation
 from harness.platforms import Target
 from harness.run import scratch
-from harness.run.launch import Invocation, Launch, Layout
-from harness.run.program import Program
+from harness.run.launch import Invocation, Launch, Layout, Program
 from harness.run.runner import Runner, Workspace, with_folders
 from harness.tree import Tree, write_tree
 
@@ -32,18 +30,17 @@ class HostRunner(Runner):
     ) -> None:
         super().__init__(program, target)
         self.emulated = rosetta or emulator is not None
-        self.scratches = scratch.Scratches()
+        self.folders = scratch.Folders(program)
         self._emulator = emulator
-        self._copies = scratch.Copies(program)
         silence_crashes()
 
     @contextmanager
     def open(self, files: Tree, parent_folder: str = "", keep_temp: bool = False) -> Iterator[Workspace]:
         self.refuse_if_aborted()
         try:
-            folder = self.scratches.take()
+            folder = self.folders.take_scratch()
             try:
-                with self._copies.lend() as release:
+                with self.folders.lend_copy() as release:
                     windows = sys.platform == "win32"
                     layout = Layout(self.program, release, folder, parent_folder, windows=windows)
                     workspace = HostWorkspace(self, layout, files)
@@ -51,11 +48,11 @@ class HostRunner(Runner):
                     yield workspace
             finally:
                 if not keep_temp or self.is_aborted:
-                    self.scratches.give_back(folder)
+                    self.folders.give_back(folder)
         except OSError as error:
             raise NoVerdict(
                 f"this machine could not carry out the run: {error}",
-                f"Check the free space and the permissions in {self.scratches.parent}.",
+                f"Check the free space and the permissions in {self.folders.parent}.",
             ) from error
 
     @property
@@ -68,20 +65,17 @@ class HostRunner(Runner):
 
     def __exit__(self, *exception: object) -> None:
         self.abort()
-        self._copies.close()
-        self.scratches.close()
+        self.folders.close()
 
     def execute(self, launch: Launch) -> Observation:
-        if self._emulator or launch.asked.page_size:
-            emulator = self._emulator or self._emulator_for_pages
+        emulator = self._emulator
+        if size := launch.asked.page_size:
+            from harness.run.emulator import emulator_for_pages
+
+            emulator = emulator_for_pages(self.program, self.target, size, emulator)
+        if emulator:
             return emulator.run(launch, lambda emulated: self.supervise(HostProcess(emulated)))
         return self.supervise(HostProcess(launch))
-
-    @cached_property
-    def _emulator_for_pages(self) -> "Emulator":
-        from harness.run.emulator import emulator_for_pages
-
-        return emulator_for_pages(self.program, self.target)
 
 
 class HostWorkspace(Workspace):
@@ -98,7 +92,7 @@ class HostWorkspace(Workspace):
 
     def run(self, invocation: Invocation) -> Observation:
         self._untouched = None
-        seen, folder = super().run(invocation), self.runner.scratches.parent
+        seen, folder = super().run(invocation), self.runner.folders.parent
         return replace(seen, short_of_space=folder) if scratch.is_short_of_space(folder, seen) else seen
 
     def execute(self, launch: Launch) -> Observation:
@@ -117,8 +111,8 @@ class HostWorkspace(Workspace):
         usual = notice.format(own).encode() if own else b""
         return replace(seen, stderr=seen.stderr.replace(notice.format(options).encode(), usual))
 
-    def read_report(self, launch: Launch) -> bytes | None:
-        return scratch.read_plain_file(launch.report, launch.asked.max_output + 1)
+    def read_file(self, path: str, most: int) -> bytes | None:
+        return scratch.read_plain_file(path, most)
 
     def snapshot(self) -> Tree | None:
         if self._untouched is not None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -17,8 +17,7 @@ from harness.release.install.installer import Installer, Runtime, files_in, writ
 from harness.release.sources.source import run_tool
 from harness.run import needs_qemu, open_runner, require_runnable
 from harness.run.emulator import qemu_for
-from harness.run.launch import Invocation
-from harness.run.program import MissingProgram, Program, facts_if_runs_on
+from harness.run.launch import Invocation, Program, facts_if_runs_on
 from harness.run.scratch import new_scratch, programs_parent, remove_scratch
 from harness.suite.model import Environment
 from harness.text import decoded, first_lines
@@ -54,9 +53,9 @@ def _install(installer: Installer, environment: Environment, work: Path, progres
             raise NoVerdict(f"{file} changed since it was read", "Let the build finish, then run again.")
     command, variables, first_on_path = installer.install(runtime, root, work)
     # Commands name their interpreter by its full path, and forwarders their program.
-    scripts = (
-        _emulate(installer, runtime, environment, root) if needs_qemu(installer.target, environment) else []
-    )
+    scripts = []
+    if needs_qemu(installer.target, environment):
+        scripts += _emulate(installer, runtime, environment, root)
     for folder in first_on_path:
         scripts += files_in(root / folder)
     anchored = set()
@@ -100,15 +99,15 @@ def _runtime_in_image(
     with (
         open_runner(nothing, installer.target, environment, progress) as runner,
         runner.open({}) as workspace,
-        suppress(MissingProgram),
     ):
         # Through env, as the first line of a launcher asks for it.
         seen = workspace.run(Invocation(command=("/usr/bin/env", name, *installer.question)))
-        if seen.exit_code != 127:
-            runtime = _answer(f"{name} in {where}", decoded(seen.stdout), decoded(seen.stderr))
-            return replace(runtime, where=where, is_elsewhere=True)
-    hint = "Choose an image that has it, and /usr/bin/env."
-    raise NoVerdict(f"{where} has no {name}, which {installer.name} needs", hint)
+    if seen.exit_code == 127:
+        raise NoVerdict(
+            f"{where} has no {name}, which {installer.name} needs", "Choose an image that has it."
+        )
+    runtime = _answer(f"{name} in {where}", decoded(seen.stdout), decoded(seen.stderr))
+    return replace(runtime, where=where, is_elsewhere=True)
 
 
 def _answer(who: str, stdout: str, stderr: str) -> Runtime:

@@ -1,4 +1,4 @@
-"""Starts and watches a process on Linux or macOS, in one poll loop and with no thread."""
+"""Starts and watches a process on Linux or macOS, in one poll loop."""
 
 # ruff: noqa: E402, PTH123, PTH208
 import sys
@@ -20,16 +20,17 @@ from pathlib import Path
 
 from harness.errors import NoVerdict
 from harness.file_format import interpreter_of
-from harness.run.launch import Launch, Layout
-from harness.run.process import CHUNK, LINGER, WAIT_SLICE, Process, popen
-from harness.run.program import (
+from harness.run.launch import (
     NOT_EXECUTABLE,
     NOT_THERE,
     WRONG_FORMAT,
+    Launch,
+    Layout,
     StartError,
     missing_interpreter,
     missing_program,
 )
+from harness.run.runner import CHUNK, LINGER, WAIT_SLICE, Process, popen
 from harness.run.scratch import is_on_noexec_mount
 
 _BUSY_PAUSES = (0.001, 0.01, 0.1, 1)  # seconds between tries to start a file that is "busy"
@@ -61,10 +62,6 @@ class HostProcess(Process):
         if self._exit_fd is not None:
             cleanup.callback(os.close, self._exit_fd)
             self._poll.register(self._exit_fd, select.POLLIN)
-        self._unsent = memoryview(self.launch.stdin)
-        if self._popen.stdin:
-            os.set_blocking(self._popen.stdin.fileno(), False)
-            self._poll.register(self._popen.stdin, select.POLLOUT)
         pipes = {"stdout": self._popen.stdout, "stderr": self._popen.stderr}
         self._open_streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
 
@@ -131,25 +128,12 @@ class HostProcess(Process):
             if descriptor == self._exit_fd:
                 self._has_ended = True
                 self._poll.unregister(descriptor)
-            elif descriptor not in self._open_streams:
-                self._send(descriptor)
             elif chunk := os.read(descriptor, CHUNK):
                 self.receive(self._open_streams[descriptor], chunk)
             else:
                 self._poll.unregister(descriptor)
                 del self._open_streams[descriptor]
         return bool(events)
-
-    def _send(self, descriptor: int) -> None:
-        try:
-            self._unsent = self._unsent[os.write(descriptor, self._unsent[:CHUNK]) :]
-        except BlockingIOError:
-            return
-        except BrokenPipeError:  # a program need not read its input
-            self._unsent = memoryview(b"")
-        if not self._unsent and self._popen.stdin:
-            self._poll.unregister(descriptor)
-            self._popen.stdin.close()
 
     def _sample_memory(self) -> None:
         """On Linux a child's ru_maxrss starts at its parent's peak, so a smaller child has to be sampled."""

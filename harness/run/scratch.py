@@ -17,12 +17,12 @@ from harness.errors import NoVerdict, SuiteError
 from harness.files import cache_folder
 from harness.judge.observation import Observation
 from harness.paths import DEVICE
-from harness.run.program import Program
+from harness.run.launch import Program
 from harness.run.runner import with_folders
 from harness.tree import FOLDER, MAX_TREE_BYTES, Entry, Tree, TreeTooLarge, read_tree, write_tree
 
 # Windows holds a dead process's files for a moment, and so does a virus scanner.
-_REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1)
+_REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1, 0)  # after each try
 _EMPTY_FOLDERS = ("home", "tmp")
 _LITTLE_SPACE, _FEW_INODES = 32 * 1024**2, 100
 
@@ -65,20 +65,23 @@ def _new_name(parent: str) -> str:
     return f"{parent}{os.sep}native-smoke-{os.urandom(6).hex()}"
 
 
-class Scratches:
-    """Folders that hold only an empty `home` and `tmp`, each at a path that no earlier run had.
+class Folders:
+    """Lends each workspace a scratch folder, and a copy of the program's folder.
 
-    Removing a folder can cost more than a short run, so one that comes back as it was gets a new name.
+    Making and removing these can cost more than a short run, so one that comes back as it was is lent again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
         self.parent = scratch_parent()
-        self._idle: list[str] = []
+        self._program = program
+        self._scratches: list[str] = []  # the idle ones
+        self._copies: list[tuple[str, dict[str, object]]] = []
         self._is_closed = False
 
-    def take(self) -> str:
+    def take_scratch(self) -> str:
+        """It holds only an empty `home` and `tmp`, at a path that no earlier run had."""
         with suppress(IndexError):
-            used, scratch = self._idle.pop(), _new_name(self.parent)
+            used, scratch = self._scratches.pop(), _new_name(self.parent)
             try:
                 os.rename(used, scratch)
                 return scratch
@@ -93,14 +96,33 @@ class Scratches:
         with suppress(OSError, RecursionError):
             if not self._is_closed and _is_as_new(scratch):
                 shutil.rmtree(f"{scratch}{os.sep}repo")
-                self._idle.append(scratch)
+                self._scratches.append(scratch)
                 return
         remove_scratch(scratch)
 
+    @contextmanager
+    def lend_copy(self) -> Iterator[str]:
+        """So a binary that updates itself, or writes beside itself, changes nothing for another case."""
+        try:
+            folder, fingerprints = self._copies.pop()
+        except IndexError:
+            folder, fingerprints = new_scratch(programs_parent()), {}
+        try:
+            fingerprints = fingerprints or _copy_program(self._program, folder)
+            yield folder
+        finally:
+            is_unchanged = all(_fingerprint(path) == old for path, old in fingerprints.items())
+            if fingerprints and is_unchanged and not self._is_closed:
+                self._copies.append((folder, fingerprints))
+            else:
+                remove_scratch(folder)
+
     def close(self) -> None:
         self._is_closed = True
-        while self._idle:
-            remove_scratch(self._idle.pop())
+        while self._copies:
+            remove_scratch(self._copies.pop()[0])
+        while self._scratches:
+            remove_scratch(self._scratches.pop())
 
 
 def _is_as_new(scratch: str) -> bool:
@@ -111,51 +133,16 @@ def _is_as_new(scratch: str) -> bool:
     return set(os.listdir(scratch)) == {"repo", *_EMPTY_FOLDERS} and not any(map(os.listdir, folders))
 
 
-class Copies:
-    """Lends each workspace a copy of the program's folder. One that comes back changed is not lent again.
-
-    So a binary that updates itself, or writes beside itself, changes nothing for another case.
-    """
-
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._idle: list[tuple[str, dict[str, object]]] = []
-        self._is_closed = False
-
-    @contextmanager
-    def lend(self) -> Iterator[str]:
-        try:
-            folder, fingerprints = self._idle.pop()
-        except IndexError:
-            folder, fingerprints = self._make()
-        try:
-            yield folder
-        finally:
-            is_unchanged = all(_fingerprint(path) == old for path, old in fingerprints.items())
-            if is_unchanged and not self._is_closed:
-                self._idle.append((folder, fingerprints))
-            else:
-                remove_scratch(folder)
-
-    def close(self) -> None:
-        self._is_closed = True
-        while self._idle:
-            remove_scratch(self._idle.pop()[0])
-
-    def _make(self) -> tuple[str, dict[str, object]]:
-        program, folder = self._program, new_scratch(programs_parent())
-        try:
-            shutil.copytree(program.root, folder, symlinks=True, dirs_exist_ok=True)
-            for name in program.anchored:
-                Path(folder, name).write_bytes(program.content_at(folder, name))
-                shutil.copystat(program.root / name, Path(folder, name))
-            paths = [folder]
-            for parent, folders, files in os.walk(folder):
-                paths += [f"{parent}{os.sep}{name}" for name in folders + files]
-            return folder, {path: _fingerprint(path) for path in paths}
-        except BaseException:
-            remove_scratch(folder)
-            raise
+def _copy_program(program: Program, folder: str) -> dict[str, object]:
+    """Returns the fingerprint of each path in the copy."""
+    shutil.copytree(program.root, folder, symlinks=True, dirs_exist_ok=True)
+    for name in program.anchored:
+        Path(folder, name).write_bytes(program.content_at(folder, name))
+        shutil.copystat(program.root / name, Path(folder, name))
+    paths = [folder]
+    for parent, folders, files in os.walk(folder):
+        paths += [f"{parent}{os.sep}{name}" for name in folders + files]
+    return {path: _fingerprint(path) for path in paths}
 
 
 def _fingerprint(path: str) -> object:
@@ -266,16 +253,13 @@ def read_plain_file(path: str, most: int) -> bytes | None:
 
 
 def remove_scratch(scratch: str) -> None:
-    with suppress(OSError, RecursionError):
-        shutil.rmtree(scratch)
-        return
     for pause in _REMOVAL_PAUSES:
-        time.sleep(pause)
-        _restore_permissions(scratch)
         with suppress(RecursionError):
             shutil.rmtree(scratch, ignore_errors=True)
         if not os.path.lexists(scratch):
             return
+        time.sleep(pause)
+        _restore_permissions(scratch)
 
 
 def _restore_permissions(scratch: str) -> dict[str, int]:

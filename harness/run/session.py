@@ -21,8 +21,7 @@ from harness.progress import Progress
 from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
-from harness.run.launch import Invocation
-from harness.run.program import Program
+from harness.run.launch import Invocation, Program
 from harness.run.runner import Workspace
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite

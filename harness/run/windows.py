@@ -16,13 +16,12 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import NoVerdict
-from harness.run.launch import Launch, Layout
-from harness.run.process import CHUNK, LINGER, WAIT_SLICE, Process, about, in_thread, popen
-from harness.run.program import NOT_THERE, WRONG_FORMAT, StartError, missing_program
+from harness.run.launch import NOT_THERE, WRONG_FORMAT, Launch, Layout, StartError, missing_program
+from harness.run.runner import CHUNK, LINGER, WAIT_SLICE, Process, about, in_thread, popen
 
 _CREATE_SUSPENDED = 0x4
-_FORMAT_ERRORS = {11, 191, 192, 193, 216}  # ERROR_BAD_FORMAT, ERROR_BAD_EXE_FORMAT and the like
-_BAD_MANIFEST = 14001
+_START_ERRORS = dict.fromkeys((11, 191, 192, 193, 216), WRONG_FORMAT)  # ERROR_BAD_EXE_FORMAT and the like
+_START_ERRORS[14001] = "its manifest is wrong, or names a runtime that is not installed (side-by-side error)"
 _DRAIN = 5  # seconds for the readers once the job is dead
 _EXTENDED_LIMITS = 9
 _DIE_ON_UNHANDLED_EXCEPTION, _KILL_ON_JOB_CLOSE = 0x400, 0x2000
@@ -34,7 +33,7 @@ _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = wintypes.HANDLE
 _ntdll = ctypes.WinDLL("ntdll")
 
 
-class _BasicLimits(ctypes.Structure):
+class _ExtendedLimits(ctypes.Structure):
     _fields_ = (
         ("time_limits", ctypes.c_int64 * 2),
         ("flags", wintypes.DWORD),
@@ -42,12 +41,6 @@ class _BasicLimits(ctypes.Structure):
         ("active_processes", wintypes.DWORD),
         ("affinity", ctypes.c_size_t),
         ("scheduling", wintypes.DWORD * 2),
-    )
-
-
-class _ExtendedLimits(ctypes.Structure):
-    _fields_ = (
-        ("basic", _BasicLimits),
         ("io_counters", ctypes.c_uint64 * 6),
         ("memory_limits", ctypes.c_size_t * 2),
         ("peak_process_memory", ctypes.c_size_t),
@@ -76,7 +69,7 @@ class HostProcess(Process):
     def start(self, cleanup: ExitStack) -> None:
         launch = self.launch
         self._job = _handle(_kernel.CreateJobObjectW(None, None), cleanup)
-        limits = _ExtendedLimits(_BasicLimits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION))
+        limits = _ExtendedLimits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION)
         size = ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size))
         self._readers: list[threading.Thread] = []
@@ -99,8 +92,6 @@ class HostProcess(Process):
             for stream, pipe in (("stdout", self._popen.stdout), ("stderr", self._popen.stderr)):
                 if pipe:
                     self._readers.append(in_thread(self._read, pipe, stream))
-            if self._popen.stdin:
-                in_thread(self._write, self._popen.stdin)
             while self._popen.poll() is None and self.elapsed() < self.deadline and not self.flooded:
                 with suppress(subprocess.TimeoutExpired):
                     self._popen.wait(WAIT_SLICE)
@@ -145,12 +136,6 @@ class HostProcess(Process):
             while chunk := pipe.read(CHUNK):
                 self.receive(stream, chunk)
 
-    def _write(self, pipe: IO[bytes]) -> None:
-        unsent = memoryview(self.launch.stdin)
-        with suppress(OSError), pipe:  # a program need not read its input
-            while unsent:
-                unsent = unsent[pipe.write(unsent[:CHUNK]) :]
-
 
 def _checked(result: int | None) -> int:
     if not result:
@@ -184,13 +169,9 @@ def _find_program(launch: Launch) -> str:
 
 
 def _why_not_started(error: OSError, launch: Launch) -> StartError | NoVerdict:
-    is_ours = launch.is_binary or launch.is_made_by_the_case
-    if is_ours and isinstance(error, FileNotFoundError):
-        return StartError(f"{launch.command[0]}: {NOT_THERE}")
-    if is_ours and error.winerror in _FORMAT_ERRORS:
-        return StartError(WRONG_FORMAT)
-    if is_ours and error.winerror == _BAD_MANIFEST:
-        return StartError(
-            "its manifest is wrong, or names a runtime that is not installed (side-by-side error)"
-        )
+    reason = _START_ERRORS.get(error.winerror)
+    if isinstance(error, FileNotFoundError):
+        reason = f"{launch.command[0]}: {NOT_THERE}"
+    if reason and (launch.is_binary or launch.is_made_by_the_case):
+        return StartError(reason)
     return NoVerdict(f"this machine could not start {launch.command[0]}: {error.strerror}")

@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from harness.platforms import parse_platform, this_machine
 from harness.run import open_runner
-from harness.run.launch import Invocation
-from harness.run.program import Program
+from harness.run.launch import Invocation, Program
 from harness.suite.model import Environment
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -52,7 +52,7 @@ def test_no_engine_is_no_verdict(monkeypatch, tmp_path):
     # In a process of its own, because the SDK leaves the refused socket to the garbage collector.
     check = "from tests.run.running import runner_for; runner_for('tool', 'linux-x64', image='any')"
     error = subprocess.run([sys.executable, "-c", check], cwd=ROOT, capture_output=True, text=True).stderr
-    assert f"NoVerdict: no Docker engine answers at unix://{tmp_path}/none" in error
+    assert f"NoVerdict: the Docker engine could not be reached at unix://{tmp_path}/none" in error
 
 
 def test_a_host_run_imports_no_slow_library():

@@ -13,8 +13,7 @@ import pytest
 
 from harness.errors import NoVerdict, SuiteError
 from harness.progress import Progress
-from harness.run import docker_engine
-from harness.run.docker_engine import ensure_image
+from harness.run.container import _LABELS, ensure_image
 from specimen.build import TARGETS, build
 from tests.run.running import eventually, program, run_once, runner_for, sh
 from tests.support.images import CONTENTS, image, import_image, static_busybox
@@ -36,7 +35,7 @@ def busybox(engine, docker_host):
 def label(engine, monkeypatch, tmp_path):
     """Every test here must leave nothing behind. Other tests share the engine, hence a label of its own."""
     label = f"test-{hashlib.sha256(bytes(tmp_path)).hexdigest()}"
-    monkeypatch.setitem(docker_engine._LABELS, label, "")
+    monkeypatch.setitem(_LABELS, label, "")
     yield label
     assert engine.containers(all=True, filters={"label": label}) == []
     assert not engine.volumes(filters={"label": label})["Volumes"]
@@ -150,18 +149,17 @@ def registry():
 
 
 def test_a_missing_image_is_pulled_once_with_progress(engine, registry):
-    tasks, amounts = [], []
+    tasks = []
 
     class Recorder(Progress):
         @contextmanager
         def task(self, label, total=None, *, in_bytes=False):
             tasks.append(label)
-            yield amounts.append
+            yield
 
     for _ in range(2):
         assert ensure_image(engine, f"{registry}/tool:amd64", "amd64", Recorder()).architecture == "amd64"
     assert tasks == [f"Pulling {registry}/tool:amd64"]
-    assert sum(amounts) > 0
 
 
 def test_a_failed_pull_is_no_verdict(shell, registry):

@@ -188,7 +188,7 @@ def test_ctrl_c_in_the_running_thread_cleans_up(shell, tmp_path):
 
 
 def test_a_slow_reader_lets_the_pipe_fill(monkeypatch):
-    monkeypatch.setattr("harness.run.process.SLOW_READER_DELAY", 30)  # it ends when the program does
+    monkeypatch.setattr("harness.run.runner.SLOW_READER_DELAY", 30)  # it ends when the program does
     writer = """
 import os, time
 os.set_blocking(1, False)
