@@ -1,26 +1,33 @@
 """An audit of a jar, of a jar and its image, or of a suite's native files. It runs none of them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from harness.errors import NoVerdict, SuiteError
+from harness.errors import NoVerdict
 from harness.files import hash_file
-from harness.graalvm.classpath import ClassPath, open_class_path, project_of
-from harness.graalvm.gap import Gap, advise, describe, entries_for
+from harness.graalvm.classfile import is_platform_class
+from harness.graalvm.classpath import MAX_FILE, ClassPath, open_class_path, project_of
+from harness.graalvm.gap import Gap, advise, describe, entries_for, save_entries
 from harness.graalvm.image import NativeImage, read_image
-from harness.graalvm.metadata import FIRST_MODERN_JAVA, NativeBuild, save_entries
-from harness.graalvm.pairing import differences
+from harness.graalvm.metadata import FIRST_MODERN_JAVA, NativeBuild
 from harness.graalvm.rules import find_gaps
 from harness.result import ArtifactResult, Check, Result, Verdict, recorded_in, verdict_of
 from harness.suite.load import Suite
 from harness.suite.model import AuditTable, Waiver
-from harness.text import count, some
+from harness.text import count, decoded, some
 from harness.versions import in_releases
+
+_GENERATED = ("$$", "$Proxy", "[]", "/", ".Target_")  # in the names of classes that a build makes
+_VERSION = re.compile(r"(?a)([ -~]{0,40}?)(\d+\.\d+\.\d+|20\d{6})([ -~]{0,20})")
+# Each system's job may build the jar again from the same source, and then these lines differ.
+_OF_ONE_BUILD = re.compile(r"(?i)^\s*#|\d:\d\d|time|date|host|user|built|\bos\b|java|jdk")
 
 
 class Settings(NamedTuple):
@@ -78,7 +85,10 @@ def audit_release(
 
 
 def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, settings: Settings) -> _Audited:
-    image = _image_of(path, binary) if binary else None
+    image = read_image(binary) if binary else None
+    if binary and image and (difference := next(_differences(path, image), None)):
+        hint = "Give the whole class path that this image was built from."
+        raise NoVerdict(f"{path.name} and {binary.name} are of different builds: {difference}", hint)
     build = NativeBuild(path, image, settings.metadata, settings.java)
     gaps: list[Gap] = []
     left: list[Gap] = []
@@ -100,29 +110,11 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     return _Audited(record, gaps, build.form, _notes(build, settings, gaps, left))
 
 
-def _image_of(path: ClassPath, binary: Path) -> NativeImage:
-    try:
-        image = read_image(binary)
-    except SuiteError as error:  # in a suite, the other files still get their verdicts
-        raise NoVerdict(error.message, error.hint) from None
-    if difference := next(differences(path, image), None):
-        raise NoVerdict(
-            f"{path.name} and {binary.name} are of different builds: {difference}",
-            "Give the whole class path that this image was built from.",
-        )
-    return image
-
-
 def _stored(gap: Gap, build: NativeBuild) -> dict[str, Any]:
     places = entries_for([gap], build.form)
     entries = [{"file": file, "under": keys, "add": items} for (file, *keys), items in places.items()]
-    return {
-        "rule": gap.rule,
-        "name": gap.name,
-        "certain": gap.certain,
-        "chain": gap.chain,
-        "entries": entries,
-    }
+    told = {key: getattr(gap, key) for key in ("rule", "name", "certain", "chain")}
+    return told | {"entries": entries}
 
 
 def _notes(build: NativeBuild, settings: Settings, gaps: list[Gap], left: list[Gap]) -> list[Check]:
@@ -145,16 +137,13 @@ def _notes(build: NativeBuild, settings: Settings, gaps: list[Gap], left: list[G
         message = "the jar has none that this GraalVM reads; if it is kept elsewhere, give --metadata DIR"
         notes.append(Check("metadata", "skipped", message))
         if not build.java:
-            message = (
-                f"the entries are for GraalVM for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
-            )
+            message = f"the entries are for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
             notes.append(Check("form", "skipped", message))
     return notes
 
 
-def _waives(waiver: Waiver, gap: Gap, platform: str) -> bool:
-    is_named = gap.name == waiver.missing or fnmatchcase(gap.name, waiver.missing)
-    return is_named and platform in (waiver.platforms or [platform])
+def _names(waiver: Waiver, gap: Gap) -> bool:
+    return gap.name == waiver.missing or fnmatchcase(gap.name, waiver.missing)
 
 
 def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[ArtifactResult], list[Check]]:
@@ -162,22 +151,18 @@ def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[Artif
     records = []
     platforms: dict[Check, list[str]] = {}
     for audited in audits:
-        found = _checks_of(audited, waivers)
+        record, found = audited.record, _checks_of(audited, waivers)
         for check in found:
-            platforms.setdefault(check, []).append(audited.record.platform)
-        if audited.gaps is None:
-            records.append(audited.record)
-        elif found:
-            worst = verdict_of(found)
-            rules = dict.fromkeys(check.check for check in found if check.verdict == worst)
-            records.append(audited.record.plus(Check("audit", worst, f"see {', '.join(rules)}")))
-        else:
-            records.append(audited.record.plus(Check("audit", "pass", "nothing was found missing")))
+            platforms.setdefault(check, []).append(record.platform)
+        if found:
+            rules = dict.fromkeys(check.check for check in found)
+            record = record.plus(Check("audit", verdict_of(found), f"see {', '.join(rules)}"))
+        elif audited.gaps is not None:
+            record = record.plus(Check("audit", "pass", "nothing was found missing"))
+        records.append(record)
     checks = []
-    for check, names in sorted(
-        platforms.items(), key=lambda item: ["fail", "known", "warn"].index(item[0].verdict)
-    ):
-        where = f"\nIn {', '.join(names)}." if len(names) < len(audits) else ""
+    for check in sorted(platforms, key=lambda check: ["fail", "known", "warn"].index(check.verdict)):
+        where = f"\nIn {', '.join(platforms[check])}." if len(platforms[check]) < len(audits) else ""
         checks.append(structs.replace(check, message=check.message + where))
     for audited in audits:
         checks += [note for note in audited.notes if note not in checks]
@@ -185,13 +170,13 @@ def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[Artif
 
 
 def _checks_of(audited: _Audited, waivers: list[Waiver]) -> list[Check]:
-    groups: dict[tuple[Verdict, str, str], list[Gap]] = {}
+    groups: defaultdict[tuple[Verdict, str, str], list[Gap]] = defaultdict(list)
+    waivers = [one for one in waivers if not one.platforms or audited.record.platform in one.platforms]
     for gap in audited.gaps or []:
-        reasons = [waiver.reason for waiver in waivers if _waives(waiver, gap, audited.record.platform)]
-        verdict: Verdict = "fail" if gap.certain else "warn"
-        groups.setdefault(
-            ("known", gap.cause, reasons[0]) if reasons else (verdict, gap.cause, ""), []
-        ).append(gap)
+        if reasons := [waiver.reason for waiver in waivers if _names(waiver, gap)]:
+            groups["known", gap.cause, reasons[0]].append(gap)
+        else:
+            groups["fail" if gap.certain else "warn", gap.cause, ""].append(gap)
     checks = []
     for (verdict, _, reason), gaps in groups.items():
         if reason:
@@ -208,10 +193,8 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
         names = [name for name in natives if name in (waiver.platforms or natives)]
         if not names or any(name not in gaps for name in names):
             continue
-        matches = []
-        for name in names:
-            matches += [gap for gap in gaps[name] if _waives(waiver, gap, name)]
-        if not matches:
+        found = chain.from_iterable(gaps[name] for name in names)
+        if not any(_names(waiver, gap) for gap in found):
             hint = "If that is mended, take the waiver out or limit it with `releases`."
             yield Check("waiver", "error", f"the waiver for {waiver.missing} matches nothing", hint)
 
@@ -219,10 +202,10 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
 def _save(audits: list[_Audited], folder: Path | None) -> list[Check]:
     if folder is None:
         return []
-    places: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
-    for audited in audits:
-        for place, items in entries_for(audited.gaps or [], audited.form).items():
-            places[place] += [item for item in items if item not in places[place]]
+    form = min(
+        (audited.form for audited in audits if audited.gaps), default=0
+    )  # a later GraalVM reads it too
+    places = entries_for(chain.from_iterable(audited.gaps or [] for audited in audits), form)
     checks: list[Check] = []
     with recorded_in(checks, "saved"):
         folder.mkdir(parents=True, exist_ok=True)
@@ -231,3 +214,51 @@ def _save(audits: list[_Audited], folder: Path | None) -> list[Check]:
         message = f"{entries} in {files}" if files else "nothing to add"
         checks.append(Check("saved", "pass", message))
     return checks
+
+
+def _differences(path: ClassPath, image: NativeImage) -> Iterator[str]:
+    """What shows that they are of different builds, so that every verdict would be a guess."""
+    if not path.application & image.classes:
+        yield "the image holds none of the application's classes"
+    own = {name for name in path.classes if not is_platform_class(name)}
+    packages = {name.rpartition(".")[0] for name in own} - {""}
+    for name in sorted(image.classes - own):
+        if name.rpartition(".")[0] in packages and not any(mark in name for mark in _GENERATED):
+            yield f"the image holds the class {name}, and the jar does not"
+    for name in sorted(own & image.listed.keys()):
+        found = path.classes[name]
+        for key in sorted(image.listed[name] - {member.key for member in found.fields + found.methods}):
+            yield f"in the image {name} has the member {key}, and in the jar it does not"
+    for name, contents in image.resources.items():
+        files = [file for file in path.files.get(name, []) if file.size < MAX_FILE]
+        is_comparable = files and contents and not name.startswith("META-INF/")
+        if is_comparable and not _same_text(files[0].read(), contents):
+            yield f"the file {name} differs"
+    yield from _other_versions(path, image)
+
+
+def _same_text(content: bytes, others: list[memoryview]) -> bool:
+    def lines(text: bytes) -> list[str]:
+        return [line for line in decoded(text).splitlines() if not _OF_ONE_BUILD.search(line)]
+
+    if b"\0" in content or any(content == bytes(other) for other in others):
+        return True
+    return any(lines(content) == lines(bytes(other)) for other in others)
+
+
+def _other_versions(path: ClassPath, image: NativeImage) -> Iterator[str]:
+    """Two releases may differ in little but the version that they print."""
+    texts = set()
+    for name in path.application & image.classes:
+        if name == path.main_class or "Version" in name:
+            texts.update(path.classes[name].strings)
+    versions = filter(None, map(_VERSION.fullmatch, sorted(texts)))
+    absent = [found for found in versions if not image.holds_text(found[0])]
+    for found in absent[:5]:
+        before, version, after = (re.escape(part).encode() for part in found.groups())
+        # A bare number is taken for another version only if just the last part differs, as the JDK has many.
+        shape = re.sub(rb"\d" if before or after else rb"\d$", rb"\\d", version)
+        length = re.escape(len(found[0]).to_bytes(4, "little"))
+        for other in re.findall(length + b"(" + before + shape + after + b")", image.heap)[:5]:
+            if not any(other in one.data for one in path.classes.values()):
+                yield f"the jar says {found[0]!r} where the image says {other.decode()!r}"

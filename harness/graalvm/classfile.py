@@ -3,7 +3,7 @@
 import re
 import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -143,10 +143,7 @@ class ClassMember:
         return self.generic.types[0]
 
     def __str__(self) -> str:
-        name = self.name
-        if name.startswith("lambda$"):  # lambda$main$0 is written in main
-            name = name.removeprefix("lambda$").rpartition("$")[0] or name
-        return f"{short_name(self.owner.name)}.{name}"
+        return f"{short_name(self.owner.name)}.{self.name}"
 
 
 class ClassFile:
@@ -156,15 +153,13 @@ class ClassFile:
             if data[:4] != b"\xca\xfe\xba\xbe":
                 raise ValueError
             at = self._read_constants()
-            self.java = self.u2(6) - 44
             self.flags = self.u2(at)
             self.name = self.class_name(self.u2(at + 2))
             self.parent = self.class_name(self.u2(at + 4)) if self.u2(at + 4) else ""
             interfaces = self.u2_list(at + 6)
             self.parents = [self.parent, *map(self.class_name, interfaces)]
-            self._members_start = at + 8 + 2 * len(interfaces)
             self.references = [self.class_name(index) for index in self._class_constants]
-            self._class_attributes, end = self._attributes(self._skip_members())
+            self._class_attributes, end = self._attributes(self._find_members(at + 8 + 2 * len(interfaces)))
             if end != len(data):  # it is damaged, though nothing may ever ask for its end
                 raise ValueError
 
@@ -172,7 +167,7 @@ class ClassFile:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (LookupError, ValueError, RecursionError, struct.error):
+        except (LookupError, ValueError, OverflowError, RecursionError, struct.error):
             raise NoVerdict(f"{self.origin} is damaged, or is not a class file") from None
 
     def _read_constants(self) -> int:
@@ -195,14 +190,16 @@ class ClassFile:
         self._places, self._class_constants = array("I", places), classes
         return at
 
-    def _skip_members(self) -> int:
-        data, at = self.data, self._members_start
+    def _find_members(self, at: int) -> int:
+        data, places = self.data, array("I")
         for _ in ("fields", "methods"):
             at += 2
             for _member in range(self.u2(at - 2)):
+                places.append(at)
                 at += 8
                 for _attribute in range(data[at - 2] << 8 | data[at - 1]):
                     at += 6 + _u4(data, at + 2)[0]
+        self._member_places = places
         return at
 
     def u2(self, at: int) -> int:
@@ -230,9 +227,6 @@ class ClassFile:
     def class_type(self, index: int) -> Type:
         name = self.class_name(index)
         return read_signature(name.replace(".", "/")).types[0] if name.startswith("[") else Type(name)
-
-    def member_name(self, index: int) -> str:
-        return self.text(self.operand(self.operand(index, 2)))
 
     def name_and_descriptor(self, index: int) -> tuple[str, str]:
         pair = self.operand(index, 2)
@@ -308,10 +302,6 @@ class ClassFile:
                 at += 4 + 2 * len(arguments)
         return found
 
-    def handlers(self, method: ClassMember) -> list[int]:
-        at = method.code_end
-        return [self.u2(at + 6 + 8 * row) for row in range(self.u2(at))]
-
     def local_types(self, method: ClassMember) -> dict[tuple[int, int], Type]:
         """The generic type of a local variable, by its slot and where it begins. `javac -g` writes these."""
         attributes, _ = self._attributes(method.code_end + 2 + 8 * self.u2(method.code_end))
@@ -325,19 +315,13 @@ class ClassFile:
     @cached_property
     def _members(self) -> dict[tuple[str, str], ClassMember]:
         """By name and descriptor. Metadata names a field without its type, so that descriptor is left out."""
-        members = {}
-        at = self._members_start
         with self.reading():
-            for _ in ("fields", "methods"):
-                at += 2
-                for _member in range(self.u2(at - 2)):
-                    member, at = self._read_member(at)
-                    members[member.name, "" if member.is_field else member.descriptor] = member
-        return members
+            members = map(self._read_member, self._member_places)
+            return {(one.name, "" if one.is_field else one.descriptor): one for one in members}
 
-    def _read_member(self, at: int) -> tuple[ClassMember, int]:
+    def _read_member(self, at: int) -> ClassMember:
         flags, name, descriptor = self.u2(at), self.text(self.u2(at + 2)), self.text(self.u2(at + 4))
-        attributes, end = self._attributes(at + 6)
+        attributes, _ = self._attributes(at + 6)
         erased = generic = read_signature(descriptor)
         if "Signature" in attributes:
             declared = read_signature(self.text(self.u2(attributes["Signature"])))
@@ -347,38 +331,31 @@ class ClassFile:
         if code := attributes.get("Code"):
             member.code_end = code + 8 + min(_u4(self.data, code + 4)[0], 0xFFFF)
             member.code = self.data[code + 8 : member.code_end]
-        return member, end
+        return member
 
-    def _attributes(self, at: int) -> tuple[dict[str, int], int]:
-        """Where each one's content starts, and where they end."""
+    def _named(self, at: int, read: Callable[[int], tuple[Any, int]]) -> tuple[dict[str, Any], int]:
+        """A list of names, each with a value that `read` takes, and where the list ends."""
         found = {}
         at += 2
         for _ in range(self.u2(at - 2)):
-            found[self.text(self.u2(at))] = at + 6
-            at += 6 + _u4(self.data, at + 2)[0]
+            name = self.text(self.u2(at))
+            found[name], at = read(at + 2)
         return found, at
 
-    def _annotations(self, attributes: dict[str, int]) -> Annotations:
-        found: Annotations = {}
-        if at := attributes.get("RuntimeVisibleAnnotations"):
-            at += 2
-            for _ in range(self.u2(at - 2)):
-                name = read_signature(self.text(self.u2(at))).types[0].name
-                found[name], at = self._elements(at + 2)
-        return found
+    def _attributes(self, at: int) -> tuple[dict[str, int], int]:
+        """Where each one's content starts, and where they end."""
+        return self._named(at, lambda size: (size + 4, size + 4 + _u4(self.data, size)[0]))
 
-    def _elements(self, at: int) -> tuple[dict[str, Any], int]:
-        elements = {}
-        at += 2
-        for _ in range(self.u2(at - 2)):
-            name = self.text(self.u2(at))
-            elements[name], at = self._element(at + 2)
-        return elements, at
+    def _annotations(self, attributes: dict[str, int]) -> Annotations:
+        if not (at := attributes.get("RuntimeVisibleAnnotations")):
+            return {}
+        found, _ = self._named(at, lambda elements: self._named(elements, self._element))
+        return {read_signature(name).types[0].name: elements for name, elements in found.items()}
 
     def _element(self, at: int) -> tuple[Any, int]:
         kind, index = chr(self.data[at]), self.u2(at + 1)
         if kind == "@":
-            return self._elements(at + 3)
+            return self._named(at + 3, self._element)
         if kind == "[":
             values = []
             at += 3

@@ -3,21 +3,21 @@
 import io
 import os
 import re
+import tomllib
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import unquote
 
 from harness.errors import NoVerdict, SuiteError
 from harness.graalvm.classfile import ClassFile, ClassMember
-from harness.graalvm.libraries import libraries
 from harness.text import decoded, format_size
 
 MAX_JAR = 1_000_000_000
@@ -30,6 +30,11 @@ _MOVED = re.compile(r"(.+)\.(com\.(fasterxml|google)|org\.(apache|slf4j))\.")
 _NESTED_JARS = ("BOOT-INF/lib", "WEB-INF/lib")
 _DOMAINS = ("com.", "org.", "net.", "io.", "javax.", "jakarta.")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+
+@cache
+def libraries() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("libraries.toml").read_text("utf-8"))
 
 
 @dataclass(eq=False)
@@ -185,12 +190,12 @@ class ClassPath:
 
     def superclasses(self, name: str) -> list[ClassFile]:
         """A class, then its superclasses, as far as the class path holds them."""
-        names = _reachable([name], lambda one: [self.classes[one].parent] if one in self.classes else [])
+        names = reachable([name], lambda one: [self.classes[one].parent] if one in self.classes else [])
         return self.classes_named(names)
 
     def _supertypes(self, name: str) -> list[str]:
         """The type itself and all that it extends or implements, nearest first."""
-        return _reachable([name], lambda one: self.classes[one].parents if one in self.classes else [])
+        return reachable([name], lambda one: self.classes[one].parents if one in self.classes else [])
 
     def hierarchy(self, name: str) -> list[ClassFile]:
         """Those of its supertypes that the class path holds."""
@@ -201,19 +206,13 @@ class ClassPath:
         return any(parent.endswith(endings) for parent in self.supertypes(name))
 
     def subtypes(self, name: str) -> list[ClassFile]:
-        return self.classes_named(_reachable([name], lambda one: self._children.get(one, []))[1:])
+        return self.classes_named(self.with_subtypes([name])[1:])
 
-    def with_subtypes(self, names: Collection[str]) -> list[str]:
-        found = list(names)
-        for name in names:
-            found += [subtype.name for subtype in self.subtypes(name)]
-        return list(dict.fromkeys(found))
+    def with_subtypes(self, names: Iterable[str]) -> list[str]:
+        return reachable(names, lambda one: self._children.get(one, []))
 
-    def users_of(self, names: Collection[str]) -> list[ClassFile]:
-        found = []
-        for name in names:
-            found += self.users.get(name, [])
-        return list(dict.fromkeys(found))
+    def users_of(self, names: Iterable[str]) -> list[ClassFile]:
+        return list(dict.fromkeys(chain.from_iterable(self.users.get(name, []) for name in names)))
 
     def resolve(self, owner: str, name: str, descriptor: str) -> ClassMember | None:
         for found in self.hierarchy(owner):
@@ -229,7 +228,8 @@ class ClassPath:
         project = project_of(self.main_class) if self.main_class in self.classes else None
         found = {name for name in self.classes if project_of(name) == project}
         groups = {name.split("/")[2] for name in self.files if name.startswith("META-INF/maven/")}
-        unknown = {name for name in self._own if not name.startswith(libraries().well_known)}
+        well_known, shading = tuple(libraries()["well_known"]), set(libraries()["shading_packages"])
+        unknown = {name for name in self._own if not name.startswith(well_known)}
         bundles = len(groups) > 1 or unknown != self._own
         if not bundles:
             found |= self._own
@@ -241,7 +241,7 @@ class ClassPath:
         # Where there is `tool.com.fasterxml.`, all of `tool.com.` and `tool.org.` are libraries.
         homes = {match[1] for match in map(_MOVED.match, self.classes) if match}
         moved = tuple(f"{home}.{top}." for home, top in product(homes, ["com", "org", "jakarta", "javax"]))
-        shaded = {name for name in found if libraries().shading_packages & set(name.split(".")[1:-1])}
+        shaded = {name for name in found if shading & set(name.split(".")[1:-1])}
         return {name for name in found - shaded if not name.startswith(moved)} or found
 
     @cached_property
@@ -250,7 +250,7 @@ class ClassPath:
         if self.main_class not in self.classes:
             return set()
         roots = [self.main_class, *self.all_providers()]
-        return self.application - set(_reachable(roots, self._application_classes_named_by))
+        return self.application - set(reachable(roots, self._application_classes_named_by))
 
     def _application_classes_named_by(self, name: str) -> set[str]:
         found = self.classes[name]
@@ -270,9 +270,10 @@ class ClassPath:
         return [name for name in dict.fromkeys(names) if name in self.classes]
 
 
-def _reachable(starts: list[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+def reachable(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> list[str]:
     """The starts, then all that steps lead to from them, nearest first."""
-    found, seen = list(starts), set(starts)
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
     for one in found:
         for other in step(one):
             if other not in seen:
@@ -305,5 +306,5 @@ def project_of(name: str) -> str:
     """`dev.tool` for `dev.tool.cli.Main`, and `io.github.ann` for `io.github.ann.tool.Main`."""
     package = name.split(".")[:-1]
     is_national = len(package) > 2 and len(package[0]) == 2 and package[1] in ("co", "ac", "com")  # uk.co
-    is_host = is_national or ".".join(package[:2]) in libraries().hosts
+    is_host = is_national or ".".join(package[:2]) in libraries()["hosts"]
     return ".".join(package[: 3 if is_host else 2])

@@ -1,15 +1,350 @@
-"""Where a value comes from: through callers, results and fields."""
+"""Where a value comes from: within a method's bytecode, and through callers, results and fields.
+
+A method is read once from top to bottom, so what only a later turn of a loop brings is not seen.
+"""
 
 import re
+import struct
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.graalvm import classfile
-from harness.graalvm.bytecode import LAMBDA, Call, Value, is_container, read_body
-from harness.graalvm.classfile import PRIVATE, STATIC, ClassFile, ClassMember, Type, short_name
-from harness.graalvm.classpath import ClassPath
+from harness.graalvm.classfile import (
+    PRIVATE,
+    STATIC,
+    ClassFile,
+    ClassMember,
+    Type,
+    read_signature,
+    short_name,
+)
+from harness.graalvm.classpath import ClassPath, libraries
+
+HOLE = "\x01"  # in a text, the part that is known only at run time
+LAMBDA = Type("java.util.function.Function", (classfile.OBJECT,))  # stands for any lambda
+_STRING, _CLASS = Type("java.lang.String"), Type("java.lang.Class")
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    type: Type | None = None
+    parts: list["Value"] = field(default_factory=list)  # what it may be, or may hold
+    text: str | None = None
+    literal: Type | None = None  # of `X.class`
+    parameter: int | None = None
+    call: "Call | None" = None  # that returned it, or that constructed it
+    stored_in: ClassMember | None = None
+    tested: bool = False  # by instanceof, so some types may take another path
+
+    @property
+    def is_passed_on(self) -> bool:
+        return bool(self.parts) or self.parameter is not None
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    caller: ClassMember
+    owner: str
+    name: str
+    descriptor: str
+    receiver: Value | None
+    args: list[Value]
+
+    @property
+    def parameters(self) -> list[Type]:
+        return read_signature(self.descriptor).parameters
+
+
+@dataclass
+class Body:
+    calls: list[Call] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+    stores: list[tuple[str, Value]] = field(default_factory=list)  # by the field's name
+    casts: list[Value] = field(default_factory=list)
+    arrays: set[Type] = field(default_factory=set)  # that it creates
+    texts: set[str] = field(default_factory=set)
+
+
+def is_container(owner: str) -> bool:
+    return owner.startswith(("java.util.", "kotlin.collections.")) or ".common.collect." in owner
+
+
+class _Instruction(NamedTuple):
+    name: str
+    length: int
+    pops: int
+    pushes: int
+    action: str
+
+
+@cache
+def _instructions() -> dict[int, _Instruction]:
+    table = {}
+    for line in Path(__file__).with_name("instructions.txt").read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            opcode, name, length, pops, pushes, action = line.split()
+            table[int(opcode)] = _Instruction(name, int(length), int(pops), int(pushes), action)
+    return table
+
+
+def _slots(kind: Type) -> int:
+    return {"void": 0, "long": 2, "double": 2}.get(kind.name, 1)
+
+
+class _Interpreter:
+    def __init__(self, path: ClassPath, method: ClassMember) -> None:
+        self.path, self.method, self.file, self.code = path, method, method.owner, method.code
+        self.body = Body()
+        self.stack: list[Value] = []
+        self.locals: dict[int, Value] = {}
+        self.local_types = self.file.local_types(method) if method.code else {}
+        self.waiting: dict[int, tuple[list[Value], dict[int, Value]]] = {}  # what forward jumps bring there
+        self.falls_through = True
+        self.at = 0
+
+    def run(self) -> Body:
+        slot = 0
+        if not self.method.flags & STATIC:
+            self.locals[0] = Value(Type(self.file.name))
+            slot = 1
+        is_input = self.method.key == "main(java.lang.String[])"  # no caller says what it holds
+        for index, kind in enumerate(self.method.generic.parameters):
+            self.locals[slot] = Value(kind, parameter=None if is_input else index)
+            slot += _slots(kind)
+        while self.at < len(self.code):
+            self._arrive()
+            self.at += self._step(_instructions()[self.code[self.at]])
+        return self.body
+
+    def _arrive(self) -> None:
+        if self.falls_through and self.at in self.waiting:
+            self._jump(0)
+        if self.at in self.waiting:
+            self.stack, self.locals = self.waiting.pop(self.at)
+        elif not self.falls_through:
+            self.stack = []
+
+    def _jump(self, offset: int) -> None:
+        if offset < 0:
+            return
+        target = self.at + offset
+        if target not in self.waiting:
+            # Of a vast method only the first variables are kept, which bounds time and memory.
+            self.waiting[target] = self.stack[-200:], dict(islice(self.locals.items(), 200))
+            return
+        stack, variables = self.waiting[target]
+        stack[:] = map(_either, stack, self.stack)
+        for slot, value in variables.items():
+            variables[slot] = _either(value, self.locals.get(slot, value))
+
+    def _pop(self, count: int = 1) -> Value:
+        """The deepest of them. A handler, and code that only a backward jump reaches, start with no stack."""
+        popped = self.stack[-count:] if count else []
+        del self.stack[len(self.stack) - len(popped) :]
+        return popped[0] if popped else Value()
+
+    def _number(self, form: str, offset: int = 1) -> int:
+        number: int = struct.unpack_from(form, self.code, self.at + offset)[0]
+        return number
+
+    def _step(self, op: _Instruction) -> int:
+        """Does one instruction, and returns its length."""
+        self.falls_through = op.action not in ("goto", "switch", "areturn", "stop")
+        match op.action:
+            case "plain":
+                self._pop(op.pops)
+                self.stack += [Value()] * op.pushes
+            case "load" | "store":
+                self._variable(op, int(op.name[-1]) if op.length == 1 else self._number("B"), op.length)
+            case "invoke":
+                reference = self.file.member_reference(self._number(">H"))
+                self._invoke(*reference, is_static=op.name == "invokestatic")
+            case "invokedynamic":
+                self._invoke_dynamic(self._number(">H"))
+            case "field":
+                self._field(is_static=op.name.endswith("static"), is_store=op.name.startswith("put"))
+            case "copy":
+                self.stack[-op.pops : -op.pops] = self.stack[op.pops - op.pushes :]
+            case "branch" | "goto":
+                self._pop(op.pops)
+                self._jump(self._number(">h" if op.length == 3 else ">i"))
+            case "constant":
+                self.stack.append(self._constant(self._number("B" if op.length == 2 else ">H")))
+            case "class":
+                self.stack.append(self._with_class(op.name, self.file.class_type(self._number(">H"))))
+            case "areturn":
+                self.body.results.append(self._pop())
+            case "aaload":
+                self.stack.append(Value(parts=[self._pop(2)]))
+            case "aastore":
+                element = self._pop()
+                self._pop(2).parts.append(element)
+            case "swap":
+                self.stack[-2:] = self.stack[-2:][::-1]
+            case "switch":
+                return self._switch(is_table=op.name == "tableswitch")
+            case "wide":
+                return self._wide(_instructions()[self._number("B")])
+        return op.length
+
+    def _variable(self, op: _Instruction, slot: int, length: int) -> None:
+        if op.action == "load":
+            self.stack.append(self.locals.get(slot) or Value())
+        elif declared := self.local_types.get((slot, self.at + length)):
+            self.locals[slot] = Value(declared, [self._pop()])
+        else:
+            self.locals[slot] = self._pop()
+
+    def _switch(self, *, is_table: bool) -> int:
+        self._pop()
+        start = 4 - self.at % 4
+        self._jump(self._number(">i", start))
+        if is_table:
+            rows = self._number(">i", start + 8) - self._number(">i", start + 4) + 1
+            header, row_size = 12, 4
+        else:
+            rows = self._number(">i", start + 4)
+            header, row_size = 8, 8
+        for row in range(rows):
+            self._jump(self._number(">i", start + 12 + row_size * row))
+        return start + header + row_size * max(rows, 0)
+
+    def _wide(self, op: _Instruction) -> int:
+        if op.action in ("load", "store"):
+            self._variable(op, self._number(">H", 2), 4)
+        elif op.action == "plain":
+            self._step(op)
+        return 6 if op.name == "iinc" else 4
+
+    def _with_class(self, name: str, kind: Type) -> Value:
+        value = Value(kind)
+        if name == "anewarray":
+            self._pop()
+            value.type = Type("[", (kind,))
+            self.body.arrays.add(value.type)
+        elif name == "multianewarray":
+            self._pop(self._number("B", 3))
+            self.body.arrays.update([kind, *kind.args])
+        elif name == "checkcast":
+            value.parts.append(self._pop())
+            self.body.casts.append(value)
+        elif name == "instanceof":
+            self._pop().tested = True
+            value.type = None
+        return value
+
+    def _constant(self, index: int) -> Value:
+        if self.file.tag(index) == classfile.STRING:
+            text = self.file.text(self.file.operand(index))
+            self.body.texts.add(text)
+            return Value(_STRING, text=text)
+        if self.file.tag(index) == classfile.CLASS:
+            return Value(_CLASS, literal=self.file.class_type(index))
+        return Value()
+
+    def _field(self, *, is_static: bool, is_store: bool) -> None:
+        owner, name, descriptor = self.file.member_reference(self._number(">H"))
+        kind = read_signature(descriptor).types[0]
+        if is_store:
+            self.body.stores.append((name, self._pop(_slots(kind))))
+        if not is_static:
+            self._pop()
+        if not is_store:
+            declared = self.path.resolve(owner, name, descriptor) if descriptor[0] in "L[" else None
+            value = Value(declared.type, stored_in=declared) if declared else Value(kind)
+            self.stack += [value] * _slots(kind)
+
+    def _arguments(self, descriptor: str) -> list[Value]:
+        return [self._pop(_slots(kind)) for kind in reversed(read_signature(descriptor).parameters)][::-1]
+
+    def _invoke(self, owner: str, name: str, descriptor: str, *, is_static: bool) -> None:
+        args = self._arguments(descriptor)
+        receiver = None if is_static else self._pop()
+        call = Call(self.method, owner, name, descriptor, receiver, args)
+        self.body.calls.append(call)
+        kind = read_signature(descriptor).types[0]
+        result = Value(kind, call=call)
+        is_super_call = self.method.name == "<init>" and receiver is self.locals.get(0)
+        if name == "<init>" and receiver and not is_super_call:
+            receiver.call = call
+        if is_container(owner):
+            _pass_through_container(call, result)
+        elif owner in ("java.lang.StringBuilder", "java.lang.StringBuffer") and receiver:
+            _build_text(call, receiver, result)
+        elif kind.name in ("java.lang.Iterable", "[") or is_container(kind.name) or self._is_generic(kind):
+            declared = self.path.resolve(owner, name, descriptor)
+            result.type = declared.type if declared else kind
+        self.stack += [result] * _slots(kind)
+
+    def _is_generic(self, kind: Type) -> bool:
+        return kind.name in self.path.classes and self.path.classes[kind.name].mentions("Signature")
+
+    def _invoke_dynamic(self, index: int) -> None:
+        descriptor = self.file.name_and_descriptor(index)[1]
+        factory, constants = self.file.bootstraps[self.file.operand(index)]
+        args = self._arguments(descriptor)
+        kind = read_signature(descriptor).types[0]
+        result = Value(kind)
+        if factory == "makeConcatWithConstants":
+            result.text = self.file.text(self.file.operand(constants[0])).replace("\x02", HOLE)
+        elif factory in ("metafactory", "altMetafactory"):
+            result = self._lambda(constants, args)
+        self.stack += [result] * _slots(kind)
+
+    def _lambda(self, constants: tuple[int, ...], captured: list[Value]) -> Value:
+        """It counts as a call of its body, and stands for what that returns."""
+        owner, name, descriptor = self.file.member_reference(constants[1])
+        used_as = read_signature(self.file.text(self.file.operand(constants[2])))
+        args = captured + [Value(kind) for kind in used_as.parameters]
+        extra = len(args) - len(read_signature(descriptor).parameters)
+        if extra not in (0, 1):
+            return Value()
+        receiver = args.pop(0) if extra else None
+        call = Call(self.method, owner, name, descriptor, receiver, args)
+        self.body.calls.append(call)
+        return Value(LAMBDA, [Value(used_as.types[0], call=call)])
+
+
+def _either(one: Value, other: Value) -> Value:
+    return one if one is other else Value(parts=[one, other])
+
+
+def _pass_through_container(call: Call, result: Value) -> None:
+    methods, args = libraries()["containers"], call.args
+    if call.name in methods["takes_keys"] or (call.name == "of" and "Map" in call.owner):
+        args = args[1::2]  # a key is written as text
+    if call.name in methods["adds"] and call.receiver:
+        if not call.descriptor.startswith("(Ljava/util/Comparator;"):
+            call.receiver.parts += args
+        if "Builder" in call.owner:
+            result.parts.append(call.receiver)
+    elif call.receiver and (call.name in methods["returns_content"] or _collects_all(call)):
+        result.parts.append(call.receiver)
+    elif call.name in methods["returns_arguments"]:
+        result.parts += args
+
+
+def _collects_all(call: Call) -> bool:
+    collector = call.args[0].call if call.name == "collect" and call.args else None
+    if collector and collector.name == "groupingBy":
+        return len(collector.args) == 1
+    return collector is not None and collector.name in libraries()["containers"]["collects_all"]
+
+
+def _build_text(call: Call, builder: Value, result: Value) -> None:
+    """Before Java 9, `"a/" + b` compiles to a chain of appends. The text so far rides on the type."""
+    so_far = builder.type.args[0].name if builder.type and builder.type.args else ""
+    if call.name == "append" and call.args:
+        added = call.args[0].text
+        so_far += HOLE if added is None else added
+        result.type = Type(call.owner, (Type(so_far[:1000]),))
+    elif call.name == "toString" and so_far:
+        result.text = so_far
 
 
 class Origin(NamedTuple):
@@ -23,8 +358,12 @@ class Flow:
     def __init__(self, path: ClassPath, is_live: Callable[[ClassFile, str], bool]) -> None:
         """`is_live` says whether the build holds a class's method of that name."""
         self.path, self._is_live = path, is_live
-        self.body = cache(partial(read_body, path))
+        self.body = cache(self._read_body)
         self._callers: dict[ClassMember, list[Call]] = {}
+
+    def _read_body(self, method: ClassMember) -> Body:
+        with method.owner.reading():
+            return _Interpreter(self.path, method).run()
 
     def calls(self, owners: Collection[str], names: Collection[str]) -> Iterator[Call]:
         """The calls of these methods in live code."""
@@ -166,8 +505,8 @@ def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> 
     """Bytes of which a method's code holds one if it makes such a call, so that the rest need not be read."""
     marks = set()
     for index in user.constants(classfile.METHOD, classfile.INTERFACE_METHOD, classfile.HANDLE):
-        is_handle = user.tag(index) == classfile.HANDLE
-        method = user.operand(index, 1) if is_handle else index
-        if user.member_name(method) in names and user.class_name(user.operand(method)) in owners:
+        owner, name, _ = user.member_reference(index)
+        if name in names and owner in owners:
+            is_handle = user.tag(index) == classfile.HANDLE
             marks.add(b"\xba" if is_handle else index.to_bytes(2))  # 0xba is invokedynamic
     return marks

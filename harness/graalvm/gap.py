@@ -1,14 +1,25 @@
-"""One thing that a jar will ask for and its build lacks, and how it is reported."""
+"""One thing that a jar will ask for and its build lacks: how it is told, and the entries that add it."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.graalvm.classfile import ClassMember, short_name
-from harness.graalvm.metadata import Entry, placed
-from harness.text import some
+import javaproperties
 
+from harness.errors import SuiteError
+from harness.files import write_whole
+from harness.graalvm.classfile import ClassMember, short_name
+from harness.graalvm.metadata import FIRST_MODERN_JAVA, MODERN_FILE, NEWEST_FORM, PROPERTIES
+from harness.text import saved_text, some
+
+# One item of the modern file under its key, or a flag of native-image under "Args".
+Entry = tuple[str, Any]
+
+# GraalVM's schema for the older file requires both keys.
+_EMPTY = {MODERN_FILE: "{}", "resource-config.json": '{"resources": {"includes": []}, "bundles": []}'}
 _MOST_GAPS = {True: 10, False: 3}  # in one message, by whether it is certain
 _MOST_ENTRIES = {True: 12, False: 2}
 
@@ -27,15 +38,8 @@ class Gap(NamedTuple):
 
 
 def lacking(members: Sequence[ClassMember]) -> str:
-    names = []
-    for member in members:
-        if member.name == "<init>":
-            names.append("its constructor")
-        elif member.is_field:
-            names.append(member.name)
-        else:
-            names.append(f"{member.name}()")
-    return f"lacks {some(list(dict.fromkeys(names)), 4)}"
+    names = dict.fromkeys(member.name if member.is_field else f"{member.name}()" for member in members)
+    return f"lacks {some(list(names), 4)}"
 
 
 def describe(gaps: Sequence[Gap]) -> str:
@@ -52,10 +56,6 @@ def describe(gaps: Sequence[Gap]) -> str:
     return "\n".join(lines)
 
 
-def entries_for(gaps: Sequence[Gap], java: int) -> dict[tuple[str, ...], list[Any]]:
-    return placed(chain.from_iterable(gap.entries for gap in gaps), java)
-
-
 def advise(gaps: Sequence[Gap], java: int) -> str:
     """What a user would see, and the entries to add."""
     lines = [f"A user would see {gaps[0].symptom}."] if gaps[0].symptom else []
@@ -70,3 +70,87 @@ def advise(gaps: Sequence[Gap], java: int) -> str:
             else:
                 lines.append(f"  Args = {item}")
     return "\n".join(lines)
+
+
+def type_entry(name: str, *members: str, **more: Any) -> Entry:
+    """`members` are among "Constructors", "Methods" and "Fields"."""
+    return "reflection", {"type": name, **{f"allDeclared{kind}": True for kind in members}, **more}
+
+
+def resource_entry(*pieces: str) -> Entry:
+    """The pieces are literal, and anything but a slash may stand between them."""
+    return "resources", {"glob": "*".join(one.replace("\\", "\\\\").replace("*", "\\*") for one in pieces)}
+
+
+def entries_for(gaps: Iterable[Gap], java: int) -> dict[tuple[str, ...], list[Any]]:
+    """Their entries in the form that a version reads, by their file and the keys that lead to their list."""
+    places: dict[tuple[str, ...], dict[str, Any]] = {}
+    for section, item in chain.from_iterable(gap.entries for gap in gaps):
+        place: tuple[str, ...] = (MODERN_FILE, section)
+        if section == "Args":
+            place = (PROPERTIES,)
+        elif java < FIRST_MODERN_JAVA:
+            place, item = _in_older_form(item)
+        elif java < NEWEST_FORM and "bundle" in item:
+            place, item = (MODERN_FILE, "bundles"), {"name": item["bundle"]}
+        # Two rules may ask for different members of one type.
+        known = places.setdefault(place, {})
+        name = str(item.get("type") or item.get("name") or item) if isinstance(item, dict) else item
+        known[name] = known.get(name, {}) | item if isinstance(item, dict) else item
+    return {place: list(items.values()) for place, items in places.items()}
+
+
+def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
+    if "glob" in item:
+        pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in re.split(r"(?<!\\)\*", item["glob"])]
+        pattern = "[^/]*".join(f"\\Q{piece}\\E" for piece in pieces).replace("\\Q\\E", "")
+        return ("resource-config.json", "resources", "includes"), {"pattern": pattern}
+    if "bundle" in item:
+        return ("resource-config.json", "bundles"), {"name": item["bundle"]}
+    if isinstance(item["type"], dict):
+        return ("proxy-config.json",), {"interfaces": item["type"]["proxy"]}
+    older = {"name": item["type"], **item}
+    del older["type"]
+    return ("reflect-config.json",), older
+
+
+def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
+    """Adds to the files that are there. Nothing is written unless all of them can be read."""
+    documents: dict[str, Any] = {}
+    contents = {}
+    for (name, *keys), items in places.items():
+        path = folder / name
+        try:
+            text = saved_text(path.read_bytes()) if path.exists() else ""
+            if name == PROPERTIES:
+                contents[path] = _with_flags(text, items)
+                continue
+            if name not in documents:
+                documents[name] = json.loads(text.strip() or _EMPTY.get(name, "[]"))
+            held = _list_in(documents[name], keys)
+            known = {json.dumps(item, sort_keys=True) for item in held}
+            held += [item for item in items if json.dumps(item, sort_keys=True) not in known]
+            contents[path] = json.dumps(documents[name], indent=2) + "\n"
+        except (ValueError, RecursionError) as error:
+            raise SuiteError(f"cannot add to {path}: {error}", "Mend it, or name another folder.") from None
+    for path, content in contents.items():
+        write_whole(path, content.encode())
+    return list(contents)
+
+
+def _list_in(document: Any, keys: list[str]) -> list[Any]:
+    for key in keys:
+        if not isinstance(document, dict):
+            raise ValueError(f"it has no place for {key!r}")
+        document = document.setdefault(key, [] if key == keys[-1] else {})
+    if not isinstance(document, list):
+        raise ValueError("it holds no list of entries")
+    return document
+
+
+def _with_flags(text: str, flags: list[str]) -> str:
+    properties = javaproperties.PropertiesFile.loads(text)
+    given = properties.get("Args", "").split()
+    if new := [flag for flag in flags if flag not in given]:
+        properties["Args"] = " ".join(given + new)
+    return properties.dumps()

@@ -12,7 +12,7 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.errors import NoVerdict, SuiteError
+from harness.errors import NoVerdict
 from harness.file_format import format_of
 from harness.text import format_size
 
@@ -48,12 +48,10 @@ def heap_section(path: Path) -> bytes:
         start = file.read(4096)
         place = _find_section(path, start)
         if place is None and b"UPX" in start:
-            raise NoVerdict(
-                f"{path.name} is packed with UPX, which hides its tables",
-                "Audit the file before it is packed, or unpack a copy with `upx -d`.",
-            )
+            hint = "Audit the file before it is packed, or unpack a copy with `upx -d`."
+            raise NoVerdict(f"{path.name} is packed with UPX, which hides its tables", hint)
         if place is None:
-            raise SuiteError(f"{path.name} is not a GraalVM native image: it has no image heap")
+            raise NoVerdict(f"{path.name} is not a GraalVM native image, or is damaged, cut short or packed")
         offset, size = place
         if not 0 <= offset <= offset + size <= path.stat().st_size:
             raise NoVerdict(f"{path.name} is cut short: its image heap ends past the end of the file")
@@ -74,7 +72,7 @@ def _find_section(path: Path, start: bytes) -> tuple[int, int] | None:
 
     lief.logging.disable()
     lief.disable_leak_warning()  # the command exits without collecting garbage
-    binary: Any
+    binary: Any = None
     kind, slice_start = format_of(start), 0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         if kind == "ELF":
@@ -85,12 +83,7 @@ def _find_section(path: Path, start: bytes) -> tuple[int, int] | None:
             universal = lief.MachO.parse(path, config=lief.MachO.ParserConfig.quick)
             binary = universal and universal.at(0)
             slice_start = binary.fat_offset if binary else 0
-        else:
-            return None
-        sections = list(binary.sections) if binary else []
-        if not sections and b"UPX" not in start:
-            raise NoVerdict(f"{path.name} has no table of sections: it is damaged, cut short or packed")
-        for section in sections:
+        for section in binary.sections if binary else []:
             if section.name in _SECTIONS:
                 return slice_start + section.offset, section.size
     return None

@@ -6,20 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from itertools import chain, pairwise, product
 from pathlib import Path
-from typing import NamedTuple
-
-import msgspec
-from msgspec import Struct
+from typing import NamedTuple, TypeVar
 
 from harness.errors import NoVerdict
-from harness.files import cache_folder, write_whole
 from harness.graalvm.classfile import is_platform_class, type_name
 from harness.graalvm.heap import BYTES, CLASS, OBJECTS, STRING, Heap, UnknownLayout, heap_section
 
-_SUMMARY_VERSION = 1  # raise it when the reader changes, so that cached summaries are read again
 _CORE = "com.oracle.svm.core."
 _MAP = "org.graalvm.collections.EconomicMapImpl"
 _CODE_INFO = _CORE + "code.ImageCodeInfo"
@@ -30,11 +25,14 @@ _CLASSES, _STRINGS = "[Ljava.lang.Class;", "[Ljava.lang.String;"
 _KINDS = ("java.lang.reflect.Field", "java.lang.reflect.Method", "java.lang.reflect.Constructor")
 _FIELD, _METHOD, _CONSTRUCTOR = _KINDS
 _REGISTERED, _IN_HEAP, _HIDING, _STATIC = 1 << 31, 1 << 30, 1 << 29, 8
-_NUMBER = re.compile(rb"[\xc0-\xff]{0,10}[\x00-\xbf]")
+# The versions of the encoding of members, by what each added.
+_TRUSTED_FINAL, _SIGNED_LENGTHS, _CONDITIONS, _STATIC_LAYER = 1, 2, 3, 4
 
 # A class's name, and where the lists of its fields, methods and constructors start. -1 is none.
 _Positions = dict[str, list[int]]
 _Lists = dict[tuple[int, str], list[str]]  # by its start and kind, the classes that share each list
+_Members = dict[str, set[str]]  # by class
+_Item = TypeVar("_Item")
 
 
 @dataclass
@@ -72,11 +70,11 @@ def read_image(path: Path) -> NativeImage:
     try:
         image = read_heap(heap_section(path))
     except UnknownLayout as unknown:
-        raise NoVerdict(
-            f"{path.name} has a layout that this version cannot read, or is damaged: {unknown}",
-            "The jar can still be audited alone.",
-        ) from None
-    image.java = _java_version(path)
+        message = f"{path.name} has a layout that this version cannot read, or is damaged: {unknown}"
+        raise NoVerdict(message, "The jar can still be audited alone.") from None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if found := re.search(rb"com\.oracle\.svm\.core\.VM\.Java\.Version=(\d{1,3})", data):
+            image.java = int(found[1])
     return image
 
 
@@ -106,7 +104,7 @@ def read_heap(data: bytes) -> NativeImage:
     return image
 
 
-class Summary(Struct):
+class Summary(NamedTuple):
     """What `inspect` needs of an image. The names leave out the JDK's classes."""
 
     counts: dict[str, int]
@@ -118,26 +116,16 @@ class Summary(Struct):
         return sorted(set(before.with_members).intersection(self.classes).difference(self.with_members))
 
 
+@cache
 def summary_of(path: Path, sha256: str) -> Summary:
-    entry = cache_folder() / "facts" / f"{sha256}-image-{_SUMMARY_VERSION}.json"
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(entry.read_bytes(), type=Summary)
+    """Read once for each content."""
     image = read_image(path)
     classes = [name for name in image.classes if not is_platform_class(name)]
-    summary = Summary(image.counts(), classes, [name for name in classes if name in image.members])
-    with suppress(OSError):
-        write_whole(entry, msgspec.json.encode(summary))
-    return summary
+    return Summary(image.counts(), classes, [name for name in classes if name in image.members])
 
 
 def _class_names(heap: Heap, array: int) -> list[str]:
     return [type_name(heap.classes.get(one, "")) for one in heap.elements(array)]
-
-
-def _java_version(path: Path) -> int | None:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        found = re.search(rb"com\.oracle\.svm\.core\.VM\.Java\.Version=(\d{1,3})", data)
-        return int(found[1]) if found else None
 
 
 class _Tables(NamedTuple):
@@ -159,17 +147,6 @@ def _code_tables(heap: Heap, candidates: list[int]) -> _Tables:
     raise UnknownLayout("its table of names was not found")
 
 
-class _Dialect(NamedTuple):
-    trusted_final: bool  # a byte in each field, from Java 17 on
-    signed_lengths: bool
-    conditions: bool
-    static_layer: bool  # a number in each static field
-
-
-# Newest first. Each came with one more of these changes.
-_DIALECTS = [_Dialect(age < 4, age < 3, age < 2, age < 1) for age in range(5)]
-
-
 def _read_members(heap: Heap, image: NativeImage, tables: _Tables, candidates: list[int]) -> None:
     """No image states its format, so the one that decodes every list without a fault is taken."""
     for candidate in candidates[:8]:
@@ -178,14 +155,9 @@ def _read_members(heap: Heap, image: NativeImage, tables: _Tables, candidates: l
             continue
         for positions in _position_tables(heap, arrays):
             lists = _owners_by_list(positions)
-            for dialect in _DIALECTS:
-                decoder = _Decoder(heap, tables, arrays[0], dialect)
-                try:
-                    decoder.read_all(lists)
-                except UnknownLayout:
-                    continue
-                if decoder.members:
-                    image.members, image.listed = dict(decoder.members), dict(decoder.listed)
+            for version in range(_STATIC_LAYER, -1, -1):
+                with suppress(UnknownLayout):
+                    image.members, image.listed = _Decoder(heap, tables, arrays[0], version).read_all(lists)
                     return
     raise UnknownLayout("its registered members could not be decoded")
 
@@ -233,22 +205,21 @@ def _unpack(packed: int, side_table: bytes) -> list[int]:
     return positions
 
 
-@lru_cache(maxsize=1 << 16)
-def _value(number: bytes) -> int:
-    """A sum of bytes, each shifted 6 bits more. It ends at the first below 192."""
-    return sum(byte << 6 * place for place, byte in enumerate(number)) & 0xFFFFFFFF
-
-
+@dataclass
 class _Decoder:
     """Reads the records that GraalVM's RuntimeMetadataDecoderImpl documents."""
 
-    def __init__(self, heap: Heap, tables: _Tables, data: bytes, dialect: _Dialect) -> None:
-        self.heap, self.tables, self.data, self.dialect = heap, tables, data, dialect
-        self.members: defaultdict[str, set[str]] = defaultdict(set)
-        self.listed: defaultdict[str, set[str]] = defaultdict(set)
-        self.at = self.end = 0
+    heap: Heap
+    tables: _Tables
+    data: bytes
+    version: int
+    at: int = 0
+    end: int = 0
 
-    def read_all(self, lists: _Lists) -> None:
+    def read_all(self, lists: _Lists) -> tuple[_Members, _Members]:
+        """Those that can be used, and those that can be listed."""
+        members: _Members = {}
+        listed: _Members = {}
         for (start, kind), (end, _) in pairwise([*sorted(lists), (len(self.data), "")]):
             self.end = min(end, len(self.data))
             try:
@@ -258,19 +229,22 @@ class _Decoder:
             if found and len(lists[start, kind]) > 100:
                 raise UnknownLayout
             for owner, (member, usable) in product(lists[start, kind], found):
-                self.listed[owner].add(member)
+                listed.setdefault(owner, set()).add(member)
                 if usable:
-                    self.members[owner].add(member)
+                    members.setdefault(owner, set()).add(member)
+        if not members:
+            raise UnknownLayout
+        return members, listed
 
     def _list(self, start: int, kind: str, *, is_annotation: bool) -> list[tuple[str, bool]]:
         self.at = start
         found = []
         for _ in range(self._length()):
             modifiers = self._number()
-            if self.dialect.conditions:
+            if self.version >= _CONDITIONS:
                 self._indices()
             if modifiers & _IN_HEAP:
-                reflected = self.tables.objects[self._index(len(self.tables.objects))]
+                reflected = self._one_of(self.tables.objects)
                 if self.heap.kind(reflected) != kind:
                     raise UnknownLayout
                 member = _reflected(self.heap, reflected)
@@ -283,31 +257,31 @@ class _Decoder:
         return found
 
     def _field(self, modifiers: int) -> tuple[str, bool]:
-        name = self._name()
+        name = self._one_of(self.tables.names)
         if modifiers & (_REGISTERED | _HIDING):
-            self._type()
+            self._one_of(self.tables.classes)
         if not modifiers & _REGISTERED:
             return name, False
-        if self.dialect.trusted_final and self._number() > 1:
+        if self.version >= _TRUSTED_FINAL and self._number() > 1:
             raise UnknownLayout
         self._signed()  # its signature
         self._skip_arrays(2)
         offset = self._signed()
-        if self.dialect.static_layer and modifiers & _STATIC:
+        if self.version >= _STATIC_LAYER and modifiers & _STATIC:
             self._signed()
         self._signed()  # why it was deleted
-        return name, offset > 0 or not self.dialect.conditions
+        return name, offset > 0 or self.version < _CONDITIONS
 
     def _executable(self, modifiers: int, is_method: bool, is_annotation: bool) -> tuple[str, bool]:
-        name = self._name() if is_method else "<init>"
+        name = self._one_of(self.tables.names) if is_method else "<init>"
         if not modifiers & _REGISTERED:
             self._indices()
             if is_method and modifiers & _HIDING:
-                self._type()
+                self._one_of(self.tables.classes)
             return name, False
-        parameters = [self._type() for _ in range(self._length())]
+        parameters = [self._one_of(self.tables.classes) for _ in range(self._length())]
         if is_method:
-            self._type()
+            self._one_of(self.tables.classes)
         self._indices()  # what it throws
         self._signed()  # its signature
         self._skip_arrays(5 if is_annotation and is_method else 4)
@@ -319,37 +293,33 @@ class _Decoder:
         return f"{name}({','.join(parameters)})", accessor != -1
 
     def _number(self) -> int:
-        if self.at < self.end and (byte := self.data[self.at]) < 192:  # most are one byte
+        """A sum of bytes, each shifted 6 bits more. It ends at the first below 192."""
+        number = shift = 0
+        while self.at < self.end and shift <= 60:
+            byte = self.data[self.at]
             self.at += 1
-            return byte
-        found = _NUMBER.match(self.data, self.at, self.end)
-        if not found:
-            raise UnknownLayout
-        self.at = found.end()
-        return _value(found[0])
+            number += byte << shift
+            if byte < 192:
+                return number & 0xFFFFFFFF
+            shift += 6
+        raise UnknownLayout
 
     def _signed(self) -> int:
         number = self._number()
         return (number >> 1) ^ -(number & 1)
 
     def _length(self) -> int:
-        return self._signed() if self.dialect.signed_lengths else self._number()
+        return self._signed() if self.version >= _SIGNED_LENGTHS else self._number()
 
     def _indices(self) -> None:
         for _ in range(self._length()):
             self._number()
 
-    def _index(self, count: int) -> int:
+    def _one_of(self, table: list[_Item]) -> _Item:
         index = self._signed()
-        if not 0 <= index < count:
+        if not 0 <= index < len(table):
             raise UnknownLayout
-        return index
-
-    def _name(self) -> str:
-        return self.tables.names[self._index(len(self.tables.names))]
-
-    def _type(self) -> str:
-        return self.tables.classes[self._index(len(self.tables.classes))]
+        return table[index]
 
     def _skip_arrays(self, count: int) -> None:
         for _ in range(count):

@@ -1,4 +1,4 @@
-"""What a build provides, by its image or its metadata files, and the entries that would add to it."""
+"""What a build provides, by its image or its metadata files."""
 
 import json
 import posixpath
@@ -15,22 +15,17 @@ import regex
 from msgspec import Struct
 
 from harness.errors import NoVerdict, SuiteError
-from harness.files import write_whole
 from harness.graalvm.classfile import PUBLIC, ClassFile, ClassMember, is_platform_class, type_name
-from harness.graalvm.classpath import ClassPath, File, folder_files, project_of
+from harness.graalvm.classpath import ClassPath, File, folder_files, libraries, project_of
 from harness.graalvm.image import NativeImage
-from harness.graalvm.libraries import libraries
 from harness.text import saved_text
 
 MODERN_FILE = "reachability-metadata.json"
 FIRST_MODERN_JAVA = 23  # GraalVM for an older JDK ignores that file
-_NEWEST_FORM = 25
+NEWEST_FORM = 25
 _HOME = "META-INF/native-image/"
 
-# One item of the modern file under its key, or a flag of native-image under "Args".
-Entry = tuple[str, Any]
-
-_PROPERTIES = "native-image.properties"
+PROPERTIES = "native-image.properties"
 _OLDER_FILES = {
     "Reflection": "reflect-config.json",
     "Resource": "resource-config.json",
@@ -40,33 +35,17 @@ _OLDER_FILES = {
 _FILE_FLAGS = {f"-H:{name}ConfigurationResources": file for name, file in _OLDER_FILES.items()}
 _FILE_FLAGS |= {f"-H:{name}ConfigurationFiles": file for name, file in _OLDER_FILES.items()}
 _KINDS = (MODERN_FILE, *_OLDER_FILES.values())
-# GraalVM's schema for the older file requires both keys.
-_EMPTY = {MODERN_FILE: "{}", "resource-config.json": '{"resources": {"includes": []}, "bundles": []}'}
 
 
-class _Condition(Struct, rename="camel"):
-    type_reachable: str = ""
-    type_reached: str | dict[str, Any] = ""
+class _Item(Struct, rename="camel"):
+    """An item of any list in any of the files. Each kind uses some of these keys."""
 
-
-class _Conditional(Struct, rename="camel"):
-    condition: _Condition | None = None
-
-
-class _Named(_Conditional):
+    condition: dict[str, Any] | None = None
     name: str = ""
+    type: str | dict[str, Any] = ""  # a proxy or a lambda is an object
+    methods: list["_Item"] = []
+    fields: list["_Item"] = []
     parameter_types: list[str] | None = None
-
-
-class _Proxy(Struct):
-    proxy: list[str] = []
-
-
-class _Reflected(_Conditional):
-    name: str = ""
-    type: str | _Proxy = ""
-    methods: list[_Named] = []
-    fields: list[_Named] = []
     all_declared_constructors: bool = False
     all_declared_methods: bool = False
     all_declared_fields: bool = False
@@ -74,32 +53,27 @@ class _Reflected(_Conditional):
     all_public_methods: bool = False
     all_public_fields: bool = False
     serializable: bool = False
-
-
-class _Resource(_Conditional):
+    interfaces: list[str] = []
     glob: str = ""
     pattern: str = ""
     bundle: str = ""
 
 
-class _Interfaces(_Conditional):
-    interfaces: list[str] = []
-
-
 class _Patterns(Struct):
-    includes: list[_Resource] = []
-    excludes: list[_Resource] = []
+    includes: list[_Item] = []
+    excludes: list[_Item] = []
 
 
 class _Sections(Struct):
-    """The modern file, and the older ones that hold an object."""
+    """The modern file. Each older one is some of its sections, or the list of one."""
 
-    reflection: list[_Reflected] = []
-    serialization: list[_Reflected] = []
-    types: list[_Reflected] = []
-    resources: list[_Resource] | _Patterns = []
-    globs: list[_Resource] = []
-    bundles: list[_Named] = []
+    reflection: list[_Item] = []
+    serialization: list[_Item] = []
+    types: list[_Item] = []
+    interfaces: list[list[str] | _Item] = []
+    resources: list[_Item] | _Patterns = []
+    globs: list[_Item] = []
+    bundles: list[_Item] = []
 
 
 class NativeBuild:
@@ -115,12 +89,11 @@ class NativeBuild:
         self.strays: list[str] = []  # files that GraalVM reads only if a flag names them
         given = image or NativeImage(set())
         self._members = {name: set(keys) for name, keys in given.members.items()}
-        self._by_name = set(given.by_name)
-        self._proxies = list(given.proxies)
+        self.by_name = set(given.by_name)  # the classes and bundles that can be found by name
+        self.proxies = list(given.proxies)
         self._resources = given.resources
         self._includes: list[regex.Pattern[str]] = []
         self._excludes: list[regex.Pattern[str]] = []
-        self._bundles: set[str] = set()
         self._all_charsets = False
         if not image:
             self._read_all(path.files, _HOME)
@@ -130,18 +103,15 @@ class NativeBuild:
             self._read_all({name: [file] for name, file in folder_files(folder)}, "")
         if not image and self.finds_services:  # GraalVM registers the providers by itself
             for name in path.all_providers():
-                self._add_type(_Reflected(name=name, methods=[_Named(name="<init>", parameter_types=[])]))
+                self._add_type(_Item(name=name, methods=[_Item(name="<init>", parameter_types=[])]))
 
     @property
     def form(self) -> int:
         """The JDK in whose form new entries are written. With none known, the project's own form."""
         if self.java:
             return self.java
-        kinds = set(self.files_read.values()) - {_PROPERTIES}
-        main = self.path.classes.get(self.path.main_class)
-        if not kinds or MODERN_FILE in kinds or (main and main.java >= FIRST_MODERN_JAVA):
-            return _NEWEST_FORM
-        return FIRST_MODERN_JAVA - 1
+        kinds = set(self.files_read.values()) - {PROPERTIES}
+        return NEWEST_FORM if not kinds or MODERN_FILE in kinds else FIRST_MODERN_JAVA - 1
 
     def holds(self, name: str) -> bool:
         return not self.image or name in self.image.classes
@@ -158,9 +128,6 @@ class NativeBuild:
     def has(self, member: ClassMember) -> bool:
         return member.key in self._members.get(member.owner.name, ())
 
-    def finds_by_name(self, name: str) -> bool:
-        return name in self._by_name
-
     def has_resource(self, name: str) -> bool:
         if name in self._resources:
             return True
@@ -168,12 +135,7 @@ class NativeBuild:
 
     def has_bundle(self, name: str) -> bool:
         name = name.replace("/", ".")
-        if name in self._bundles or self.has_resource(name.replace(".", "/") + ".properties"):
-            return True
-        return self.finds_by_name(name)
-
-    def has_proxy(self, interfaces: list[str]) -> bool:
-        return interfaces in self._proxies
+        return name in self.by_name or self.has_resource(name.replace(".", "/") + ".properties")
 
     @property
     def charsets(self) -> set[str] | None:
@@ -185,7 +147,7 @@ class NativeBuild:
     def _find_generators(self) -> None:
         for feature in self.path.subtypes("org.graalvm.nativeimage.hosted.Feature"):
             self.unseen.append(f"the Feature {feature.name}")
-        for prefix, framework in libraries().generators.items():
+        for prefix, framework in libraries()["generators"].items():
             if any(name.startswith(prefix) for name in self.path.users):
                 self.unseen.append(framework)
 
@@ -201,7 +163,7 @@ class NativeBuild:
     def _read_all(self, files: Mapping[str, list[File]], under: str) -> None:
         for name in [name for name in files if name.startswith(under)]:
             for file in files[name]:
-                if posixpath.basename(name) == _PROPERTIES:
+                if posixpath.basename(name) == PROPERTIES:
                     self._read_flags(file, posixpath.dirname(name), files)
                 else:
                     self._read(file, posixpath.basename(name))
@@ -209,22 +171,12 @@ class NativeBuild:
     def _read(self, file: File, kind: str) -> None:
         if kind not in _KINDS or (kind == MODERN_FILE and self.java and self.java < FIRST_MODERN_JAVA):
             return
-        if kind == "proxy-config.json":
-            for proxy in _decode(file, list[list[str] | _Interfaces]):
-                if isinstance(proxy, list):
-                    self._proxies.append(proxy)
-                elif self._applies(proxy):
-                    self._proxies.append(proxy.interfaces)
-        elif kind == "reflect-config.json":
-            self._add_sections(_Sections(reflection=_decode(file, list[_Reflected])), file)
-        elif kind == "serialization-config.json":
-            found = _decode(file, list[_Reflected] | _Sections)
-            self._add_sections(_Sections(types=found) if isinstance(found, list) else found, file)
-        else:
-            self._add_sections(_decode(file, _Sections), file)
-        self.files_read[file] = kind
-
-    def _add_sections(self, sections: _Sections, file: File) -> None:
+        sections = _decode(file, kind)
+        for proxy in sections.interfaces:
+            if isinstance(proxy, list):
+                self.proxies.append(proxy)
+            elif self._applies(proxy):
+                self.proxies.append(proxy.interfaces)
         for entry in filter(self._applies, sections.reflection):
             self._add_type(entry)
         for entry in filter(self._applies, sections.serialization + sections.types):
@@ -236,15 +188,18 @@ class NativeBuild:
             resources = resources.includes
         for resource in filter(self._applies, resources + sections.globs):
             if resource.bundle:
-                self._bundles.add(resource.bundle.replace("/", "."))
+                self.by_name.add(resource.bundle.replace("/", "."))
             else:
                 pattern = resource.pattern or _glob_as_pattern(resource.glob)
                 self._includes.append(_java_pattern(pattern, file))
         for bundle in filter(self._applies, sections.bundles):
-            self._bundles.add(bundle.name.rpartition(":")[2].replace("/", "."))
+            self.by_name.add(bundle.name.rpartition(":")[2].replace("/", "."))
+        self.files_read[file] = kind
 
-    def _applies(self, entry: _Conditional) -> bool:
-        name = entry.condition and (entry.condition.type_reachable or entry.condition.type_reached)
+    def _applies(self, entry: _Item) -> bool:
+        name = entry.condition and (
+            entry.condition.get("typeReachable") or entry.condition.get("typeReached")
+        )
         if not name or not isinstance(name, str) or is_platform_class(name):
             return True
         if self.image:
@@ -258,12 +213,12 @@ class NativeBuild:
         """The libraries that were left off the class path."""
         return set(map(project_of, self.path.users)) - set(map(project_of, self.path.classes))
 
-    def _add_type(self, entry: _Reflected) -> None:
-        if isinstance(entry.type, _Proxy):
-            self._proxies.append(entry.type.proxy)
+    def _add_type(self, entry: _Item) -> None:
+        if isinstance(entry.type, dict):
+            self.proxies.append(entry.type.get("proxy", []))
             return
         name = type_name(entry.type or entry.name)
-        self._by_name.add(name)
+        self.by_name.add(name)
         for found in self.path.hierarchy(name):
             members = _selected(entry, found, is_inherited=found.name != name)
             self._members.setdefault(found.name, set()).update(member.key for member in members)
@@ -273,7 +228,7 @@ class NativeBuild:
             arguments = javaproperties.loads(saved_text(file.read(), "replace")).get("Args", "")
         except ValueError as error:
             raise SuiteError(f"{file.origin} is not a properties file: {error}") from None
-        self.files_read[file] = _PROPERTIES
+        self.files_read[file] = PROPERTIES
         for argument in arguments.replace("${.}", folder or ".").split():
             flag, _, value = argument.partition("=")
             if flag == "-H:IncludeResources":
@@ -281,16 +236,11 @@ class NativeBuild:
             elif flag == "-H:ExcludeResources":
                 self._excludes.append(_java_pattern(value, file))
             elif flag == "-H:IncludeResourceBundles":
-                self._bundles.update(value.replace("/", ".").split(","))
+                self.by_name.update(value.replace("/", ".").split(","))
             elif flag == "-H:+AddAllCharsets":
                 self._all_charsets = True
             elif flag == "-H:-UseServiceLoaderFeature":
                 self.finds_services = False
-            elif flag == "-H:ConfigurationResourceRoots":
-                for root in value.split(","):
-                    for kind in _KINDS:
-                        for found in files.get(posixpath.normpath(f"{root}/{kind}"), []):
-                            self._read(found, kind)
             elif flag in _FILE_FLAGS:
                 for name in value.split(","):
                     if posixpath.normpath(name) not in files:
@@ -301,7 +251,7 @@ class NativeBuild:
                 self.unseen.append(argument)
 
 
-def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Iterator[ClassMember]:
+def _selected(entry: _Item, found: ClassFile, *, is_inherited: bool) -> Iterator[ClassMember]:
     """The members that an entry makes usable. To name a type, or to query its members, is not enough."""
     for member in found.fields + found.methods:
         if member.is_field:
@@ -327,9 +277,14 @@ def _selected(entry: _Reflected, found: ClassFile, *, is_inherited: bool) -> Ite
     yield from (method for method in found.methods if method.name in wanted or method.key in wanted)
 
 
-def _decode(file: File, shape: Any) -> Any:
+def _decode(file: File, kind: str) -> _Sections:
     try:
-        return msgspec.convert(json.loads(saved_text(file.read())), shape)
+        document = json.loads(saved_text(file.read()))
+        if kind in ("reflect-config.json", "proxy-config.json"):
+            document = {"reflection" if kind == "reflect-config.json" else "interfaces": document}
+        elif kind == "serialization-config.json" and isinstance(document, list):
+            document = {"types": document}
+        return msgspec.convert(document, _Sections)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SuiteError(f"{file.origin} is not valid metadata: {error}") from None
 
@@ -360,89 +315,3 @@ def _matches(patterns: Iterable[regex.Pattern[str]], name: str) -> bool:
         return any(pattern.fullmatch(name, timeout=2) for pattern in patterns)
     except TimeoutError:
         raise NoVerdict(f"a pattern in the metadata takes too long to match {name}") from None
-
-
-def type_entry(name: str, *members: str, **more: Any) -> Entry:
-    """`members` are among "Constructors", "Methods" and "Fields"."""
-    return "reflection", {"type": name, **{f"allDeclared{kind}": True for kind in members}, **more}
-
-
-def resource_entry(*pieces: str) -> Entry:
-    """The pieces are literal, and anything but a slash may stand between them."""
-    return "resources", {"glob": "*".join(one.replace("\\", "\\\\").replace("*", "\\*") for one in pieces)}
-
-
-def placed(entries: Iterable[Entry], java: int) -> dict[tuple[str, ...], list[Any]]:
-    """The entries in the form that a version reads, by their file and the keys that lead to their list."""
-    places: dict[tuple[str, ...], dict[str, Any]] = {}
-    for section, item in entries:
-        place: tuple[str, ...] = (MODERN_FILE, section)
-        if section == "Args":
-            place = (_PROPERTIES,)
-        elif java < FIRST_MODERN_JAVA:
-            place, item = _in_older_form(item)
-        elif java < _NEWEST_FORM and "bundle" in item:
-            place, item = (MODERN_FILE, "bundles"), {"name": item["bundle"]}
-        # Two rules may ask for different members of one type.
-        known = places.setdefault(place, {})
-        name = str(item.get("type") or item.get("name") or item) if isinstance(item, dict) else item
-        known[name] = known.get(name, {}) | item if isinstance(item, dict) else item
-    return {place: list(items.values()) for place, items in places.items()}
-
-
-def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
-    if "glob" in item:
-        pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in re.split(r"(?<!\\)\*", item["glob"])]
-        pattern = "[^/]*".join(f"\\Q{piece}\\E" for piece in pieces).replace("\\Q\\E", "")
-        return ("resource-config.json", "resources", "includes"), {"pattern": pattern}
-    if "bundle" in item:
-        return ("resource-config.json", "bundles"), {"name": item["bundle"]}
-    if isinstance(item["type"], dict):
-        return ("proxy-config.json",), {"interfaces": item["type"]["proxy"]}
-    older = {"name": item["type"], **item}
-    del older["type"]
-    return ("reflect-config.json",), older
-
-
-def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
-    """Adds to the files that are there. Nothing is written unless all of them can be read."""
-    documents: dict[str, Any] = {}
-    contents = {}
-    for (name, *keys), items in places.items():
-        path = folder / name
-        try:
-            text = saved_text(path.read_bytes()) if path.exists() else ""
-            if name == _PROPERTIES:
-                contents[path] = _with_flags(text, items)
-                continue
-            if name not in documents:
-                documents[name] = json.loads(text.strip() or _EMPTY.get(name, "[]"))
-            held = _list_in(documents[name], keys)
-            known = {json.dumps(item, sort_keys=True) for item in held}
-            held += [item for item in items if json.dumps(item, sort_keys=True) not in known]
-            contents[path] = json.dumps(documents[name], indent=2) + "\n"
-        except (ValueError, RecursionError) as error:
-            raise SuiteError(f"cannot add to {path}: {error}", "Mend it, or name another folder.") from None
-    for path, content in contents.items():
-        write_whole(path, content.encode())
-    return list(contents)
-
-
-def _list_in(document: Any, keys: list[str]) -> list[Any]:
-    for key in keys:
-        if isinstance(document, list) and key == "includes":  # the oldest form has the list itself
-            break
-        if not isinstance(document, dict):
-            raise ValueError(f"it has no place for {key!r}")
-        document = document.setdefault(key, [] if key == keys[-1] else {})
-    if not isinstance(document, list):
-        raise ValueError("it holds no list of entries")
-    return document
-
-
-def _with_flags(text: str, flags: list[str]) -> str:
-    properties = javaproperties.PropertiesFile.loads(text)
-    given = properties.get("Args", "").split()
-    if new := [flag for flag in flags if flag not in given]:
-        properties["Args"] = " ".join(given + new)
-    return properties.dumps()

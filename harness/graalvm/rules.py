@@ -3,10 +3,8 @@
 import codecs
 import posixpath
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
-from harness.graalvm.bytecode import HOLE, Call, Value
 from harness.graalvm.classfile import (
     ABSTRACT,
     PUBLIC,
@@ -17,17 +15,17 @@ from harness.graalvm.classfile import (
     is_platform_class,
     short_name,
 )
-from harness.graalvm.flow import Flow, Origin
-from harness.graalvm.gap import Gap, lacking
-from harness.graalvm.libraries import libraries
-from harness.graalvm.metadata import NativeBuild, resource_entry, type_entry
+from harness.graalvm.classpath import libraries
+from harness.graalvm.flow import HOLE, Call, Flow, Origin, Value
+from harness.graalvm.gap import Entry, Gap, lacking, resource_entry, type_entry
+from harness.graalvm.metadata import NativeBuild
 from harness.graalvm.serializers import serializer_gaps
 from harness.text import count, some
 
 _CLASS_LOADERS = ["java.lang.Class", "java.lang.ClassLoader", "java.net.URLClassLoader"]
 _MESSAGES = (".GeneratedMessage", ".GeneratedMessageV3", "$ExtendableMessage")
 _MADE_BY_PARSER = ("subcommands", "converter", "listConverter", "handler", "versionProvider", "validateWith")
-_NO_RESOURCE = "a null in place of the file's content, and whatever the program makes of that"
+_LEFT_OUT = "is in the jar, and is not included"
 
 
 def _origins(flow: Flow, call: Call, value: Value) -> list[tuple[Value, ClassMember]]:
@@ -47,6 +45,12 @@ def _with_text(calls: Iterable[Call]) -> Iterator[tuple[Call, Value]]:
 
 def _is_constant(value: Value) -> bool:
     return value.text is not None and HOLE not in value.text
+
+
+def _lookup_gap(rule: str, method: ClassMember, name: str, lacks: str, entries: list[Entry]) -> Gap:
+    """A warning that `method` may ask the JDK for something by its name."""
+    words, chain = libraries()["rules"][rule], (str(method), name)
+    return Gap(rule, words["cause"], name, lacks, chain, words["symptom"], entries, method.owner.name)
 
 
 def protobuf_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
@@ -109,14 +113,13 @@ def _protobuf_missing(build: NativeBuild, kind: ClassFile, *, whole: bool) -> li
 
 def _protobuf_closure(build: NativeBuild, first: ClassFile) -> list[str]:
     """Once a message is registered, the types of its fields are asked for in turn."""
-    names, seen, queue = [], {first}, deque([first])
-    while queue:
-        kind = queue.popleft()
+    names, queue, seen = [], [first], {first}
+    for kind in queue:
         if _protobuf_missing(build, kind, whole=True) or _protobuf_missing(build, kind, whole=False):
             names += [one.name for one in build.path.classes_named([kind.name, f"{kind.name}$Builder"])]
             inner = build.path.classes_named(getter.type.name for getter in _protobuf_fields(kind).values())
             queue += [one for one in dict.fromkeys(inner) if one not in seen]
-            seen.update(queue)
+            seen.update(inner)
     return names
 
 
@@ -124,7 +127,7 @@ def resource_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
     owners = build.path.with_subtypes([*_CLASS_LOADERS, "java.lang.Module"])
     loaders: dict[ClassFile, ClassMember] = {}  # each class that loads, by itself or through a helper
     folded = set()
-    for call, name in _with_text(flow.calls(owners, libraries().resource_loaders)):
+    for call, name in _with_text(flow.calls(owners, libraries()["resource_loaders"])):
         if _is_constant(name) and call.receiver and call.receiver.literal:  # GraalVM registers it
             folded.add((call.caller.owner, name.text))
         for value, method in _origins(flow, call, name):
@@ -138,17 +141,8 @@ def resource_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
                 continue
             user = _user_of_text(build, flow, loader, text)
             if user and (loader, text) not in folded and build.has_text(text):
-                yield Gap(
-                    rule="resource",
-                    cause="a class that loads resources names {}",
-                    name=names[0],
-                    lacks="is in the jar, and is not included",
-                    chain=(str(user), text),
-                    certain=build.image is not None,
-                    symptom=_NO_RESOURCE,
-                    entries=[resource_entry(names[0])],
-                    owner=loader.name,
-                )
+                gap = _lookup_gap("resource", user, names[0], _LEFT_OUT, [resource_entry(names[0])])
+                yield gap._replace(chain=(str(user), text), certain=build.image is not None)
 
 
 def _resource_names(loader: ClassFile, text: str) -> list[str]:
@@ -175,28 +169,20 @@ def _resource_family(build: NativeBuild, method: ClassMember, text: str) -> Iter
         pattern = re.compile("[^/]*".join(map(re.escape, pieces)))
         files = [file for file in build.path.files if file.startswith(pieces[0]) and pattern.fullmatch(file)]
         if files and not any(map(build.has_resource, files)):
-            yield Gap(
-                rule="resource",
-                cause="a name that is built at run time may mean {}",
-                name="*".join(pieces),
-                lacks=f"matches {count(len(files), 'file')} of the jar, and none is included",
-                chain=(str(method), text.replace(HOLE, "*")),
-                symptom=_NO_RESOURCE,
-                entries=[resource_entry(*pieces)],
-                owner=method.owner.name,
-            )
+            lacks = f"matches {count(len(files), 'file')} of the jar, and none is included"
+            yield _lookup_gap("resource", method, "*".join(pieces), lacks, [resource_entry(*pieces)])
 
 
 def option_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
-    for parser in libraries().option_parsers:
-        ending = parser.prefix + parser.engine
+    for parser in libraries()["option_parsers"]:
+        ending = parser["prefix"] + parser["engine"]
         for engine in [name for name in build.path.users if name.endswith(ending) and build.holds(name)]:
-            home = engine.removesuffix(parser.engine)
+            home = engine.removesuffix(parser["engine"])
             needle = home.replace(".", "/").encode()
-            marks = {home + name for name in parser.annotations}
+            marks = {home + name for name in parser["annotations"]}
             for found in build.path.classes.values():
                 if build.holds(found.name) and not found.name.startswith(home) and needle in found.data:
-                    yield from _options_of(build, found, parser.name, marks)
+                    yield from _options_of(build, found, parser["name"], marks)
 
 
 def _options_of(build: NativeBuild, found: ClassFile, parser: str, marks: set[str]) -> Iterator[Gap]:
@@ -237,30 +223,16 @@ def class_name_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
         for value, method in _origins(flow, call, name):
             if not _is_constant(value) and not value.is_passed_on:
                 loaders.setdefault(call.caller.owner, call.caller)
-            if value.text in build.path.classes and value.text and not build.finds_by_name(value.text):
-                yield _by_name_gap(method, value.text, "is not registered", [value.text])
+            if value.text in build.path.classes and value.text and value.text not in build.by_name:
+                entries = [type_entry(value.text, "Constructors")]
+                yield _lookup_gap("class-name", method, value.text, "is not registered", entries)
     for loader, method in loaders.items():
         for base in _cast_targets(flow, loader):
-            family = [subtype for subtype in build.path.subtypes(base) if _can_be_made(subtype)]
-            missing = [subtype.name for subtype in family if not _can_be_loaded(build, subtype)]
+            missing = [one.name for one in build.path.subtypes(base) if _is_unloadable(build, one)]
             if missing:
-                examples = some([short_name(name) for name in missing], 3)
-                total = count(len(family), "subtype")
-                lacks = f"has {total}, with {len(missing):,} not registered: {examples}"
-                yield _by_name_gap(method, base, lacks, missing)
-
-
-def _by_name_gap(method: ClassMember, name: str, lacks: str, missing: list[str]) -> Gap:
-    return Gap(
-        rule="class-name",
-        cause="a class is loaded by name, and may be {}",
-        name=name,
-        lacks=lacks,
-        chain=(str(method), short_name(name)),
-        symptom="ClassNotFoundException or NoSuchMethodException, for a name that works with the jar",
-        entries=[type_entry(one, "Constructors") for one in missing],
-        owner=method.owner.name,
-    )
+                lacks = f"has subtypes that are not registered: {some(list(map(short_name, missing)), 3)}"
+                entries = [type_entry(one, "Constructors") for one in missing]
+                yield _lookup_gap("class-name", method, base, lacks, entries)
 
 
 def _cast_targets(flow: Flow, loader: ClassFile) -> list[str]:
@@ -276,34 +248,22 @@ def _cast_targets(flow: Flow, loader: ClassFile) -> list[str]:
     return [name for name in dict.fromkeys(targets) if not is_platform_class(name)]
 
 
-def _can_be_made(found: ClassFile) -> bool:
-    is_concrete = found.flags & PUBLIC and not found.flags & ABSTRACT
-    return bool(is_concrete) and any(constructor.flags & PUBLIC for constructor in found.constructors)
-
-
-def _can_be_loaded(build: NativeBuild, found: ClassFile) -> bool:
-    return build.finds_by_name(found.name) and any(map(build.has, found.constructors))
+def _is_unloadable(build: NativeBuild, found: ClassFile) -> bool:
+    """On a JVM it can be made by its name, and in this build it cannot."""
+    is_public = found.flags & PUBLIC and any(constructor.flags & PUBLIC for constructor in found.constructors)
+    is_registered = found.name in build.by_name and any(map(build.has, found.constructors))
+    return bool(is_public) and not found.flags & ABSTRACT and not is_registered
 
 
 def service_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
-    if not build.image and build.finds_services:  # GraalVM registers providers, unless it is told not to
-        return
     for call in flow.calls(["java.util.ServiceLoader"], ["load"]):
         for value, method in _origins(flow, call, Value(parts=call.args)):
             service = value.literal.name if value.literal else ""
-            missing = [name for name in build.path.providers(service) if not build.finds_by_name(name)]
+            missing = [name for name in build.path.providers(service) if name not in build.by_name]
             if missing:
                 entries = [type_entry(name, "Constructors") for name in missing]
-                yield Gap(
-                    rule="service",
-                    cause="ServiceLoader looks for providers of {}",
-                    name=service,
-                    lacks=f"lacks {some(missing, 3)}",
-                    chain=(str(method), short_name(service)),
-                    symptom="a provider that is silently absent, or ServiceConfigurationError",
-                    entries=[*entries, resource_entry(f"META-INF/services/{service}")],
-                    owner=method.owner.name,
-                )
+                entries.append(resource_entry(f"META-INF/services/{service}"))
+                yield _lookup_gap("service", method, service, f"lacks {some(missing, 3)}", entries)
 
 
 def proxy_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
@@ -312,17 +272,9 @@ def proxy_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
         if len(parts) != 1 or parts[0].literal:  # GraalVM reads an array of constants by itself
             continue
         for value, method in _origins(flow, call, parts[0]):
-            if value.literal and not build.has_proxy([name := value.literal.name]):
-                yield Gap(
-                    rule="proxy",
-                    cause="a proxy is made for {}",
-                    name=name,
-                    lacks="is not registered as a proxy",
-                    chain=tuple(dict.fromkeys([str(method), str(call.caller), short_name(name)])),
-                    symptom="a crash: the proxy class was not found, or cannot be accessed reflectively",
-                    entries=[("reflection", {"type": {"proxy": [name]}})],
-                    owner=method.owner.name,
-                )
+            if value.literal and [name := value.literal.name] not in build.proxies:
+                entry = "reflection", {"type": {"proxy": [name]}}
+                yield _lookup_gap("proxy", method, name, "is not registered as a proxy", [entry])
 
 
 def bundle_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
@@ -331,16 +283,7 @@ def bundle_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
             name = value.text or ""
             in_jar = name in build.path.classes or name.replace(".", "/") + ".properties" in build.path.files
             if in_jar and not build.has_bundle(name) and build.has_text(name):
-                yield Gap(
-                    rule="bundle",
-                    cause="ResourceBundle looks for {}",
-                    name=name,
-                    lacks="is in the jar, and is not included",
-                    chain=(str(method), name),
-                    symptom="MissingResourceException: Can't find bundle",
-                    entries=[("resources", {"bundle": name})],
-                    owner=method.owner.name,
-                )
+                yield _lookup_gap("bundle", method, name, _LEFT_OUT, [("resources", {"bundle": name})])
 
 
 def charset_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
@@ -357,16 +300,10 @@ def charset_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
             if value.text is not None and _charset(value.text) in known:
                 continue
             if value.text is not None or (value.type and not value.is_passed_on and not _is_fixed(value)):
-                yield Gap(
-                    rule="charset",
-                    cause="a charset is named at run time",
-                    name="charsets",
-                    lacks=f"are only {', '.join(sorted(charsets))}",
-                    chain=(str(method), (_is_constant(value) and value.text) or "Charset.forName"),
-                    symptom="UnsupportedCharsetException or UnsupportedEncodingException",
-                    entries=[("Args", "-H:+AddAllCharsets")],
-                    owner=call.caller.owner.name,
-                )
+                lacks = f"are only {', '.join(sorted(charsets))}"
+                gap = _lookup_gap("charset", method, "charsets", lacks, [("Args", "-H:+AddAllCharsets")])
+                asked = (_is_constant(value) and value.text) or "Charset.forName"
+                yield gap._replace(chain=(str(method), asked), owner=call.caller.owner.name)
 
 
 def _is_fixed(value: Value) -> bool:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from harness.graalvm.bytecode import Call, Value, is_container
 from harness.graalvm.classfile import (
     ABSTRACT,
     ENUM,
@@ -22,11 +21,10 @@ from harness.graalvm.classfile import (
     is_annotated,
     short_name,
 )
-from harness.graalvm.classpath import ClassPath, project_of
-from harness.graalvm.flow import Flow, Origin
-from harness.graalvm.gap import Gap, lacking
-from harness.graalvm.libraries import Serializer, libraries
-from harness.graalvm.metadata import NativeBuild, type_entry
+from harness.graalvm.classpath import ClassPath, libraries, project_of
+from harness.graalvm.flow import Call, Flow, Origin, Value, is_container
+from harness.graalvm.gap import Entry, Gap, lacking, type_entry
+from harness.graalvm.metadata import NativeBuild
 
 _TOKENS = (".TypeReference", ".TypeToken")  # their argument is the type that is meant
 _DESCRIBERS = ("java.lang.Class", "java.lang.reflect.Type", ".ParameterizedType", "JavaType", *_TOKENS)
@@ -42,9 +40,8 @@ class _Need(NamedTuple):
 
 
 def serializer_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
-    for library in libraries().serializers:
-        if owners := [name for name in build.path.users if library.owns(name)]:
-            yield from _Walk(build, flow, library, build.path.with_subtypes(owners)).gaps()
+    for library in libraries()["serializers"]:
+        yield from _Walk(build, flow, library).gaps()
 
 
 class _Visit(NamedTuple):
@@ -56,11 +53,13 @@ class _Visit(NamedTuple):
 
 
 class _Walk:
-    def __init__(self, build: NativeBuild, flow: Flow, library: Serializer, owners: list[str]) -> None:
+    def __init__(self, build: NativeBuild, flow: Flow, library: dict[str, Any]) -> None:
         self.build, self.path, self.flow, self.library = build, build.path, flow, library
-        self.owners = dict.fromkeys(owners)  # in order, so that each run tells the same chain
-        self.needs = {"bean": _bean, "gson": _gson}[library.model]
-        tuners = list(self._calls(library.tunes))
+        self.owns = re.compile(library["package"]).search  # of a class's name
+        # In order, so that each run tells the same chain.
+        self.owners = dict.fromkeys(self.path.with_subtypes(filter(self.owns, self.path.users)))
+        self.needs = {"bean": _bean, "gson": _gson}[library["model"]]
+        tuners = list(self._calls(library["tunes"]))
         self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
         self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
         self.mixed_in: set[str] = set()  # types whose annotations stand on another class
@@ -87,19 +86,19 @@ class _Walk:
                 else:
                     queues[found.certain].append(found)
 
-    def _calls(self, names: set[str]) -> Iterator[Call]:
+    def _calls(self, names: list[str]) -> Iterator[Call]:
         for call in self.flow.calls(self.owners, names):
-            if not self.library.owns(call.caller.owner.name):
+            if not self.owns(call.caller.owner.name):
                 yield call
 
     def _find_custom_code(self) -> None:
-        for base in filter(self.library.owns, self.owners):
+        for base in filter(self.owns, self.owners):
             if kind := re.search(r"(Serializer|Deserializer|Adapter|InstanceCreator)(Base)?$", base):
                 for subtype in self.path.subtypes(base):
                     for parent in subtype.generic.types:
                         if parent.args and parent.name == base:
                             self._take_over(parent.args[0], kind[1])
-        for call in self._calls(self.library.takes_over):
+        for call in self._calls(self.library["takes_over"]):
             if call.args and call.args[0].literal and "MixIn" in call.name:
                 self.mixed_in.add(call.args[0].literal.name)
             elif call.args and call.args[0].literal:
@@ -117,7 +116,7 @@ class _Walk:
 
     def _roots(self, *, is_read: bool) -> Iterator[_Visit]:
         starts = []
-        names = self.library.reads if is_read else self.library.writes
+        names = self.library["reads" if is_read else "writes"]
         for call in self._calls(names):
             for parameter, value in zip(call.parameters, call.args, strict=True):
                 if parameter.name.endswith(_DESCRIBERS) if is_read else parameter.name == "java.lang.Object":
@@ -129,7 +128,7 @@ class _Walk:
         for value, method, sure, _ in origins:
             kind = self._described(value) if is_read else value.type
             # Behind an open type the trace finds which of its subtypes are really written.
-            if kind and not self.library.owns(method.owner.name):
+            if kind and not self.owns(method.owner.name):
                 certain = sure and not self.has_factory
                 if certain and method.owner.name in self.path.application:
                     certain = not self.flow.may_never_run(method)
@@ -170,7 +169,7 @@ class _Walk:
 
     def _is_vague(self, kind: Type) -> bool:
         if found := self.path.classes.get(kind.name):
-            return bool(found.flags & ABSTRACT) and not self.library.owns(kind.name)
+            return bool(found.flags & ABSTRACT) and not self.owns(kind.name)
         if kind.name in _ANYTHING or is_container(kind.name):
             return not kind.args or self._is_vague(kind.args[-1])
         return kind.name.startswith(":")
@@ -180,7 +179,7 @@ class _Walk:
         if is_annotated(found, *_CODECS[is_read], "JsonAdapter", "JsonbTypeAdapter"):
             return False  # the library makes that code's class by reflection
         names = self.path.supertypes(found.name)
-        if any((name, is_read) in self.custom or self.library.owns(name) for name in names):
+        if any((name, is_read) in self.custom or self.owns(name) for name in names):
             return True
         return self.path.superclasses(found.name)[-1].parent not in _ROOT_CLASSES
 
@@ -197,16 +196,8 @@ class _Walk:
             if visit.is_read or self.build.holds(found.name):
                 yield from self._visit_class(visit, found)
         elif not found and "." in kind.name and project_of(kind.name) == project_of(visit.asker):
-            yield Gap(
-                rule="class-path",
-                cause=f"{self.library.name} is given {{}}, which cannot be judged",
-                name=kind.name,
-                lacks="is not on the class path; add its jar",
-                chain=(*visit.chain, short_name(kind.name)),
-                symptom="",
-                entries=[],
-                owner=visit.asker,
-            )
+            gap = self._type_gap("class-path", visit, "is not on the class path; add its jar", [])
+            yield gap._replace(owner=visit.asker)
 
     def _elements(self, found: ClassFile, kind: Type) -> Type | None:
         """What a class holds, if it is a collection or a map."""
@@ -284,12 +275,12 @@ class _Walk:
             more["unsafeAllocated"] = True
         return Gap(
             rule="serializer",
-            cause=f"{self.library.name} {verb} {{}} by reflection",
+            cause=f"{self.library['name']} {verb} {{}} by reflection",
             name=owner.name,
             lacks=lacking(members),
             chain=visit.chain,
             certain=visit.certain,
-            symptom=self.library.symptoms[visit.is_read],
+            symptom=self.library["symptoms"][visit.is_read],
             entries=[type_entry(owner.name, *kinds, **more)],
             owner=owner.name,
             asker=visit.asker,
@@ -298,20 +289,16 @@ class _Walk:
     def _array_gap(self, visit: _Visit) -> Iterator[Gap]:
         name = str(visit.type)
         element = name.rstrip("[]")
-        if element not in self.path.classes or self.build.finds_by_name(name) or self._is_created(visit.type):
+        if element not in self.path.classes or name in self.build.by_name or self._is_created(visit.type):
             return
-        yield Gap(
-            rule="array",
-            cause=f"{self.library.name} creates {{}} by reflection, and no code creates one",
-            name=name,
-            lacks="is not registered",
-            chain=(*visit.chain, short_name(name)),
-            certain=visit.certain and not self.build.holds(name),
-            symptom="a crash: the array class is instantiated reflectively, but was never registered",
-            entries=[type_entry(name, unsafeAllocated=True)],
-            owner=element,
-            asker=visit.asker,
-        )
+        gap = self._type_gap("array", visit, "is not registered", [type_entry(name, unsafeAllocated=True)])
+        yield gap._replace(certain=visit.certain and not self.build.holds(name), asker=visit.asker)
+
+    def _type_gap(self, rule: str, visit: _Visit, lacks: str, entries: list[Entry]) -> Gap:
+        """A warning about the visited type as a whole."""
+        words, name = libraries()["rules"][rule], str(visit.type)
+        cause, chain = f"{self.library['name']} {words['cause']}", (*visit.chain, short_name(name))
+        return Gap(rule, cause, name, lacks, chain, words["symptom"], entries, owner=name.rstrip("[]"))
 
     def _is_created(self, array: Type) -> bool:
         element = str(array).rstrip("[]")
@@ -331,13 +318,9 @@ def _longer(chain: tuple[str, ...], step: str) -> tuple[str, ...]:
 
 def _bound(kind: Type, variables: dict[str, Type]) -> Type:
     """With its variables filled in. A type that grows at each step is cut short."""
-    filled = _filled(kind, variables)
+    args = tuple(_bound(inner, variables) for inner in kind.args)
+    filled = variables.get(kind.name) or Type(kind.name, args)
     return filled if len(repr(filled)) < 2000 else Type(filled.name)
-
-
-def _filled(kind: Type, variables: dict[str, Type]) -> Type:
-    args = tuple(_filled(inner, variables) for inner in kind.args)
-    return variables.get(kind.name) or Type(kind.name, args)
 
 
 def _instance_fields(path: ClassPath, found: ClassFile) -> list[ClassMember]:
