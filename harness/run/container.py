@@ -30,6 +30,7 @@ from harness.file_format import interpreter_of
 from harness.judge.observation import Observation
 from harness.platforms import JVM, Target
 from harness.progress import Progress
+from harness.run.host import new_scratch, scratch_parent
 from harness.run.launch import (
     NOT_THERE,
     WRONG_FORMAT,
@@ -51,7 +52,6 @@ from harness.run.runner import (
     in_thread,
     with_folders,
 )
-from harness.run.scratch import new_scratch, scratch_parent
 from harness.suite.model import Environment
 from harness.text import decoded, parse_size
 from harness.tree import FOLDER, Entry, Tree, write_tree

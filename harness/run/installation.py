@@ -17,8 +17,8 @@ from harness.release.install.installer import Installer, Runtime, files_in, writ
 from harness.release.sources.source import run_tool
 from harness.run import needs_qemu, open_runner, require_runnable
 from harness.run.emulator import qemu_for
+from harness.run.host import new_scratch, programs_parent, remove_scratch
 from harness.run.launch import Invocation, Program, facts_if_runs_on
-from harness.run.scratch import new_scratch, programs_parent, remove_scratch
 from harness.suite.model import Environment
 from harness.text import decoded, first_lines
 

@@ -56,6 +56,11 @@ def facts_if_runs_on(target: Target, path: Path, sha256: str = "") -> Facts | No
     return facts if fits(facts, "linux", target.arch) else None
 
 
+def is_on_noexec_mount(path: str) -> bool:
+    statvfs = getattr(os, "statvfs", None)
+    return bool(statvfs and statvfs(path).f_flag & getattr(os, "ST_NOEXEC", 0))
+
+
 def missing_interpreter(path: Path, where: str) -> str | None:
     """Explains "no such file or directory" for a file that exists."""
     if interpreter := interpreter_of(path):

@@ -27,11 +27,11 @@ from harness.run.launch import (
     Launch,
     Layout,
     StartError,
+    is_on_noexec_mount,
     missing_interpreter,
     missing_program,
 )
 from harness.run.runner import CHUNK, LINGER, WAIT_SLICE, Process, popen
-from harness.run.scratch import is_on_noexec_mount
 
 _BUSY_PAUSES = (0.001, 0.01, 0.1, 1)  # seconds between tries to start a file that is "busy"
 _EXIT_POLL = 0.002  # seconds between looks for the exit, where no descriptor announces it

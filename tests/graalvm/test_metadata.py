@@ -108,6 +108,7 @@ def test_entries_take_the_form_of_the_jars_own(tmp_path):
 
 def test_metadata_where_only_a_flag_would_find_it_counts_with_a_warning(tmp_path):
     files = {f"graal/{REFLECT}": [{"name": ENTRY} | FIELDS], f"templates/{REFLECT}": "{{types}}"}
+    files[HOME + FLAGS] = "Args = -H:ConfigurationResourceRoots=graal"
     done = audit(jar_of("gson", tmp_path, files)).expect(1, "WARN  metadata", f"by itself: graal/{REFLECT}\n")
     assert "Entry" not in missing(done)
 

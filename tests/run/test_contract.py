@@ -8,8 +8,8 @@ import pytest
 
 from harness import tree
 from harness.errors import NoVerdict, SuiteError
+from harness.run.host import remove_scratch
 from harness.run.runner import Unsupported
-from harness.run.scratch import remove_scratch
 from harness.tree import FOLDER, Entry
 from tests.run.running import program, run, runner_for, script, sh
 from tests.support.images import image
