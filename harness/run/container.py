@@ -37,6 +37,7 @@ from harness.run.launch import (
     Invocation,
     Launch,
     Layout,
+    MissingProgram,
     Program,
     StartError,
     facts_if_runs_on,
@@ -246,7 +247,7 @@ class ContainerWorkspace(Workspace):
         if launch.is_made_by_the_case and is_missing:
             return f"{launch.command[0]}: {NOT_THERE}, or {image} lacks its loader"
         if not launch.is_binary and not launch.is_made_by_the_case:
-            raise NoVerdict(
+            raise MissingProgram(
                 f"{launch.command[0]} could not be started in {image}: {refusal}",
                 'Choose an image that has it, or limit the case with environments = ["host"].',
             )

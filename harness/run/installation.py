@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,7 +18,7 @@ from harness.release.sources.source import run_tool
 from harness.run import needs_qemu, open_runner, require_runnable
 from harness.run.emulator import qemu_for
 from harness.run.host import new_scratch, programs_parent, remove_scratch
-from harness.run.launch import Invocation, Program, facts_if_runs_on
+from harness.run.launch import Invocation, MissingProgram, Program, facts_if_runs_on
 from harness.suite.model import Environment
 from harness.text import decoded, first_lines
 
@@ -96,18 +96,15 @@ def _runtime_in_image(
         raise NoVerdict("on Windows, no package can be installed for a container", "Use a Linux machine.")
     name, where = installer.runtime_name, f"the image {environment.image}"
     nothing = Program(root=empty, binary=empty / "nothing", is_installed=True)
-    with (
-        open_runner(nothing, installer.target, environment, progress) as runner,
-        runner.open({}) as workspace,
-    ):
+    runner = open_runner(nothing, installer.target, environment, progress)
+    with runner, runner.open({}) as workspace, suppress(MissingProgram):
         # Through env, as the first line of a launcher asks for it.
         seen = workspace.run(Invocation(command=("/usr/bin/env", name, *installer.question)))
-    if seen.exit_code == 127:
-        raise NoVerdict(
-            f"{where} has no {name}, which {installer.name} needs", "Choose an image that has it."
-        )
-    runtime = _answer(f"{name} in {where}", decoded(seen.stdout), decoded(seen.stderr))
-    return replace(runtime, where=where, is_elsewhere=True)
+        if seen.exit_code != 127:
+            runtime = _answer(f"{name} in {where}", decoded(seen.stdout), decoded(seen.stderr))
+            return replace(runtime, where=where, is_elsewhere=True)
+    hint = "Choose an image that has it, and /usr/bin/env."
+    raise NoVerdict(f"{where} has no {name}, which {installer.name} needs", hint)
 
 
 def _answer(who: str, stdout: str, stderr: str) -> Runtime:

@@ -26,6 +26,10 @@ class StartError(Exception):
     """The program cannot start, by its own fault. The message says why."""
 
 
+class MissingProgram(NoVerdict):
+    """An image lacks a program that is no part of the release."""
+
+
 def missing_program(name: str) -> NoVerdict:
     """For one that is no part of the release, such as `java`."""
     return NoVerdict(f"{name} was not found on this machine", f"Install {name}, or put its folder on PATH.")
