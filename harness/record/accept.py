@@ -1,6 +1,5 @@
 """`accept`: takes over the changed snapshots, findings and exit codes of a healthy binary."""
 
-import json
 import signal
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,21 +15,14 @@ from harness.judge import masks
 from harness.judge.attempt import judge
 from harness.judge.registry import RULES
 from harness.judge.side_effects import check_side_effects, files_of
-from harness.judge.snapshots import json_diff, snapshot_diff
+from harness.judge.snapshots import snapshot_diff
 from harness.judge.step_run import StepRun
 from harness.progress import Progress
-from harness.record.case_file import revised_file, snapshot_bytes
+from harness.record import recording
+from harness.record.case_file import revised_file, saved_like
 from harness.record.expectations import Revision, revise
 from harness.record.new_snapshots import Capture
-from harness.record.recording import (
-    healthy_attempt,
-    open_host,
-    passes_idle,
-    refusal,
-    refuse_failures,
-    refuse_new_ending,
-    refuse_signal_exit,
-)
+from harness.record.recording import Refusal, passes_idle, refuse_failures
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Snapshot, load_case
@@ -38,29 +30,18 @@ from harness.suite.load import Suite, case_digest
 from harness.suite.report import ReportReader
 from harness.suite.selection import Options, choose_cases
 from harness.suite.tripwire import is_waived, meets_tripwire
-from harness.text import as_text, count
+from harness.text import as_text
 from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 
 SHOWN_LINES = 40  # of one snapshot's diff
-SHOWN_FILES = 20  # of one after/
 
 
 class CaseRevision(NamedTuple):
     case: Case
     revised: Case  # as it will load
     steps: list[Revision]
-    may_write: list[str]  # to be added
     files: dict[Path, Entry | None]  # snapshots and the files of after/; None for one that goes
     lines: list[str]  # the changes, for the user
-
-    @property
-    def facts(self) -> dict[str, str] | None:
-        """The new [files], if that changes."""
-        return None if self.revised.table.files == self.case.table.files else self.revised.table.files
-
-    @property
-    def changes_table(self) -> bool:
-        return bool(self.may_write) or self.facts is not None or not all(step.is_empty for step in self.steps)
 
 
 class Review(NamedTuple):
@@ -73,9 +54,9 @@ class Review(NamedTuple):
 def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
     chosen = choose_cases(suite, options.cases)
-    with open_host(suite, options, progress) as session:
+    with recording.open_host(suite, options, progress) as session:
         if options.release:  # the suite is about to bear that name
-            refuse_failures([session.check_version()], ["version"])
+            refuse_failures([session.check_version()])
         cases, left_alone = [], {}
         for case in chosen:
             if not session.takes(case):
@@ -84,19 +65,19 @@ def review(suite: Suite, options: Options, progress: Progress) -> Review:
                 left_alone[case.name] = "a known issue"
             else:
                 cases.append(case)
-        if not cases and not any(map(session.takes, chosen)):
+        if not any(map(session.takes, chosen)):
             raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
         outcomes = session.each(cases, lambda case: _review_case(session, case))
     revisions, failing = [], []
     for revision, checks in outcomes:
-        if revision.changes_table or revision.files:
+        if revision.lines or revision.files:
             revisions.append(revision)
         failing += [(revision.case.name, check) for check in checks]
     return Review(revisions, len(cases) - len(revisions), left_alone, failing)
 
 
 def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check]]:
-    capture = Capture(session, case, healthy_attempt(session, case))
+    capture = Capture(session, case, recording.healthy_attempt(session, case))
     revisions, steps, lines = [], [], []
     files: dict[Path, Entry | None] = {}
     for index, run in enumerate(capture.first.runs):
@@ -105,8 +86,8 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
         for name, old in _stale_snapshots(run).items():
             new = snapshots[name] = old._replace(text=capture.snapshot(index, name, old.text))
             path = (case.folder / old.file).resolve()
-            files[path] = Entry(snapshot_bytes(new.text, like=path))
-            shown += [old.file, *_snapshot_change(name, old.text, new.text)]
+            files[path] = Entry(saved_like(path.read_bytes(), new.text))
+            shown += [old.file, *masks.diff(old.text, new.text, SHOWN_LINES)]
         if shown and run.step.number:
             shown = [f"step {run.step.number}", *(f"  {line}" for line in shown)]
         revisions.append(revision)
@@ -114,7 +95,6 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
         lines += shown
 
     revised = replace(case, steps=tuple(steps))
-    may_write: list[str] = []
     last = capture.first.runs[-1]
     if "side-effects" not in last.step.skip and check_side_effects(last).blocks:
         after, may_write, facts = capture.end_state()
@@ -122,16 +102,16 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
         revised = replace(revised, table=table, end_state=after)
         lines += [f"may write {pattern}" for pattern in may_write]
         for name in sorted(case.table.files.keys() | facts.keys()):
-            if (was := case.table.files.get(name)) != facts.get(name):
-                lines.append(f"[files] {name}: {was or 'none'} -> {facts.get(name, 'none')}")
+            if (was := case.table.files.get(name, "none")) != (now := facts.get(name, "none")):
+                lines.append(f"[files] {name}: {was} -> {now}")
         if after is not None:
             files |= _changes_of_after(case, after)
             lines += _describe_after(files_of(case.files_after() or case.files()), after)
 
     if lines and passes_idle(revised) and not passes_idle(case):
         hint = "Likely cause: the binary has stopped doing its work."
-        raise refusal("tripwire", "a program that does nothing would then pass", hint, case.name)
-    revision_of_case = CaseRevision(case, revised, revisions, may_write, files, lines + capture.notes)
+        raise Refusal("tripwire", "a program that does nothing would then pass", hint, case.name)
+    revision_of_case = CaseRevision(case, revised, revisions, files, lines + capture.notes)
     for attempt in capture.attempts if files else [capture.first]:
         again = judge(revised, [run.seen for run in attempt.runs], last.graalvm, last.tag)
         if again.failure:
@@ -144,9 +124,9 @@ def _revise_step(session: Session, run: StepRun) -> Revision:
     label = f"{case.name}, step {run.step.number}" if run.step.number else case.name
     revision = revise(run, session.suite.cases)
     if revision.exit_code != run.step.table.exit_code:
-        refuse_signal_exit(run.seen, label)
+        recording.refuse_signal_exit(run.seen, label)
     if not revision.is_empty:
-        refuse_new_ending(run, session.suite, label)
+        recording.refuse_new_ending(run, session.suite, label)
     if not revision.is_empty or _stale_snapshots(run):
         # What a tool gives after it has listed a failure of its own is no result.
         alone = replace(case, steps=(replace(run.step, number=None),))
@@ -156,24 +136,15 @@ def _revise_step(session: Session, run: StepRun) -> Revision:
 
 
 def _stale_snapshots(run: StepRun) -> dict[str, Snapshot]:
+    """A case may say that the output equals a file of repo/ or after/. That file is not to be overwritten."""
+    inputs = [(run.case.folder / name).resolve() for name in ("repo", "after", "case.toml")]
     stale = {}
     for name, snapshot in run.step.snapshots.items():
         can_compare = "output" not in run.step.skip and (name != "report" or run.report)
-        if can_compare and not _is_input(run.case, snapshot) and snapshot_diff(name, snapshot.text, run):
+        is_input = any(map((run.case.folder / snapshot.file).resolve().is_relative_to, inputs))
+        if can_compare and not is_input and snapshot_diff(name, snapshot.text, run):
             stale[name] = snapshot
     return stale
-
-
-def _is_input(case: Case, snapshot: Snapshot) -> bool:
-    """A case may say that the output equals a file of repo/ or after/. That file is not to be overwritten."""
-    path = (case.folder / snapshot.file).resolve()
-    return any(path.is_relative_to((case.folder / name).resolve()) for name in ("repo", "after", "case.toml"))
-
-
-def _snapshot_change(name: str, old: str, new: str) -> list[str]:
-    if name == "report":
-        return json_diff(json.loads(old), json.loads(new), SHOWN_LINES)
-    return masks.diff(old, new, SHOWN_LINES)
 
 
 def _changes_of_after(case: Case, after: Tree) -> dict[Path, Entry | None]:
@@ -184,23 +155,16 @@ def _changes_of_after(case: Case, after: Tree) -> dict[Path, Entry | None]:
     return changes | {folder / name: None for name in old if name not in new}
 
 
-def _describe_after(old: Tree, new: Tree) -> list[str]:
-    lines = [f"LOST  after/{name}" for name in old if name not in new]
-    changed = [name for name in new if old.get(name) != new[name]]
-    for name in changed[:SHOWN_FILES]:
+def _describe_after(old: Tree, new: Tree) -> Iterator[str]:
+    yield from (f"LOST  after/{name}" for name in old if name not in new)
+    for name, entry in new.items():
         if name not in old:
-            lines.append(f"new   after/{name}")
-            continue
-        lines.append(f"after/{name}")
-        if old[name].executable != new[name].executable:
-            lines.append("     now executable" if new[name].executable else "     no longer executable")
-        before = as_text(old[name].data)
-        if before is None:
-            before = "(binary)"
-        lines += masks.diff(before, as_text(new[name].data) or "", SHOWN_LINES)
-    if len(changed) > SHOWN_FILES:
-        lines.append(f"and {count(len(changed) - SHOWN_FILES, 'more file')}")
-    return lines
+            yield f"new   after/{name}"
+        elif old[name] != entry:
+            yield f"after/{name}"
+            if old[name].executable != entry.executable:
+                yield "     now executable" if entry.executable else "     no longer executable"
+            yield from masks.diff(as_text(old[name].data) or "", as_text(entry.data) or "", SHOWN_LINES)
 
 
 def take_over(
@@ -213,19 +177,18 @@ def take_over(
     _refuse_conflicts(cases)
     _refuse_edited(suite, revisions)
     with ExitStack() as cleanup:
-        moves: list[tuple[Path | None, Path]] = []
+        moves = []
         for revision in revisions:
-            files = dict(revision.files)
-            if revision.changes_table:
-                path = revision.case.folder / "case.toml"
-                content = revised_file(path, revision.steps, revision.may_write, revision.facts)
-                files[path.resolve()] = Entry(content)
+            files, case, table = dict(revision.files), revision.case, revision.revised.table
+            if table != case.table or not all(step.is_empty for step in revision.steps):
+                path = (case.folder / "case.toml").resolve()
+                files[path] = Entry(revised_file(path, revision.steps, table.may_write, table.files))
             if not dry_run:
                 # Beside the cases, where what a kill leaves behind is part of none.
-                holder = tempfile.TemporaryDirectory(
-                    prefix=".accept-", dir=revision.case.folder.resolve().parent
-                )
-                moves += _stage(files, Path(cleanup.enter_context(holder)))
+                holder = tempfile.TemporaryDirectory(prefix=".accept-", dir=case.folder.resolve().parent)
+                folder = Path(cleanup.enter_context(holder))
+                for number, (path, entry) in enumerate(files.items()):
+                    moves.append((entry and _stage(entry, folder / str(number), path), path))
         with _uninterrupted():
             _refuse_edited(suite, revisions)
             for staged, path in sorted(moves, key=lambda move: move[0] is not None):
@@ -234,23 +197,12 @@ def take_over(
                 write_whole(suite.path, suite_file)
 
 
-def _stage(files: dict[Path, Entry | None], holder: Path) -> list[tuple[Path | None, Path]]:
-    """A new after/ is made whole and moved as one, since a part of it would be an expectation too."""
-    moves: list[tuple[Path | None, Path]] = []
-    new_folder = next((path for path, entry in files.items() if entry == FOLDER), None)
-    for number, (path, entry) in enumerate(files.items()):
-        if entry is None:
-            moves.append((None, path))
-        elif new_folder and path.is_relative_to(new_folder):
-            write_tree({Path("new", path.relative_to(new_folder)).as_posix(): entry}, holder)
-        else:
-            write_tree({str(number): entry}, holder)
-            if entry.kind == "file" and path.is_file():
-                mode = path.stat().st_mode & 0o777
-                if bool(mode & 0o100) == entry.executable:
-                    (holder / str(number)).chmod(mode)
-            moves.append((holder / str(number), path))
-    return [*moves, (holder / "new", new_folder)] if new_folder else moves
+def _stage(entry: Entry, staged: Path, path: Path) -> Path:
+    """With the mode of the file that it is to replace."""
+    write_tree({staged.name: entry}, staged.parent)
+    if entry.kind == "file" and path.is_file() and bool(path.stat().st_mode & 0o100) == entry.executable:
+        staged.chmod(path.stat().st_mode & 0o777)
+    return staged
 
 
 def _move(staged: Path | None, path: Path) -> None:
@@ -308,7 +260,7 @@ def _refuse_conflicts(cases: Sequence[Case]) -> None:
 def _refuse_disarming(suite: Suite, after: Sequence[Case]) -> None:
     hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
     if any(case.findings for case in suite.cases) and not any(case.findings for case in after):
-        raise refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))
+        raise Refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))
     if not is_waived(suite) and meets_tripwire(suite, suite.cases) and not meets_tripwire(suite, after):
         message = "no case would be left with a finding on two different lines"
-        raise refusal("tripwire", message, hint.format("such a finding"))
+        raise Refusal("tripwire", message, hint.format("such a finding"))

@@ -12,17 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, InlineTable
+from tomlkit.items import AoT, InlineTable, SingleKey
 
 from harness.errors import SuiteError
 from harness.record.expectations import Revision, finding_table
-from harness.record.sample_folder import ignored_by_git
-from harness.record.toml_text import document_text, folded_text, item, key_of, value_text
+from harness.record.inputs import ignored_by_git
+from harness.record.toml_text import document_text, folded_text, key_text, value_text
 from harness.text import saved_text, some
 from harness.tree import Tree, as_stored, write_tree
 
-_NAME = r"\w(?:[\w .+@=,-]{0,78}[\w+-])?"
-_WINDOWS_DEVICE = r"(?i)(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?"
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def write_case(
@@ -57,60 +56,46 @@ def refuse_to_overwrite(path: Path) -> None:
         raise SuiteError(f"{path} exists already, and nothing is overwritten", "Move it away first.")
 
 
-def check_case_name(name: str) -> None:
-    if not re.fullmatch(_NAME, name) or re.fullmatch(_WINDOWS_DEVICE, name):
-        raise SuiteError(
-            f"{name!r} cannot be a case's name, which is a folder's name on every system",
-            "Use up to 80 letters, digits and hyphens, such as two-places.",
-        )
-
-
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-
-
-def snapshot_bytes(text: str, like: Path | None = None) -> bytes:
-    """Reading takes one byte order mark away, so output that begins with one needs two."""
-    if like:
-        return saved_like(like.read_bytes(), text)
-    return codecs.BOM_UTF8 * text.startswith("\ufeff") + text.encode()
-
-
 def saved_like(old: bytes, text: str) -> bytes:
     """With the old file's byte order mark and line ends."""
     if "\r\n" in saved_text(old):
         text = text.replace("\n", "\r\n")
-    mark = next((mark for mark in _MARKS if old.startswith(mark)), b"")
-    return mark + text.encode(_MARKS[mark]) if mark else snapshot_bytes(text)
+    for mark, encoding in _MARKS.items():
+        if old.startswith(mark):
+            return mark + text.encode(encoding)
+    # Reading takes one byte order mark away, so output that begins with one needs two.
+    return codecs.BOM_UTF8 * text.startswith("\ufeff") + text.encode()
 
 
 def revised_file(
-    path: Path, revisions: Sequence[Revision], may_write: Sequence[str], facts: dict[str, str] | None = None
+    path: Path, revisions: Sequence[Revision], may_write: list[str], facts: dict[str, str]
 ) -> bytes:
-    """`revisions` has one for each step. `facts` take the place of [files]."""
+    """`revisions` has one for each step. `may_write` is added to, and `facts` take the place of [files]."""
     content = path.read_bytes()
-    text = saved_text(content).replace("\r\n", "\n")
+    document = tomlkit.parse(saved_text(content).replace("\r\n", "\n"))
+    for pattern in may_write:
+        patterns = document.setdefault("may_write", tomlkit.array())
+        if pattern not in patterns:
+            patterns.append(tomlkit.value(value_text(pattern)))
+    if facts or "files" in document:
+        table = document.setdefault("files", tomlkit.table())
+        update_table(table, dict.fromkeys(table) | facts)
+    text = _verified(tomlkit.dumps(document), document, path)
     for revision in revisions:
         if not revision.is_empty:
             document = tomlkit.parse(text)
             text = _verified(_edit(document, revision), document, path)
-    if may_write or facts is not None:
-        document = tomlkit.parse(text)
-        if may_write:
-            document.setdefault("may_write", tomlkit.array()).extend(map(item, may_write))
-        if facts is not None:
-            table = document.setdefault("files", tomlkit.table())
-            _update(table, dict.fromkeys(table) | facts)
-        text = _verified(tomlkit.dumps(document), document, path)
     return saved_like(content, text)
 
 
-def _update(table: Any, values: Mapping[str, Any]) -> None:
-    """A key whose value is None goes."""
+def update_table(table: Any, values: Mapping[str, Any]) -> None:
+    """Of a tomlkit document. A key whose value is None goes."""
     for name, value in values.items():
         if value is None:
             del table[name]
         elif table.get(name) != value:
-            table[name if name in table else key_of(name)] = tomlkit.value(folded_text(value))
+            key = name if name in table else SingleKey(name, original=key_text(name))
+            table[key] = tomlkit.value(folded_text(value))
 
 
 def _edit(document: Any, revision: Revision) -> str:
@@ -124,7 +109,7 @@ def _edit(document: Any, revision: Revision) -> str:
     tables = own.get("finding", [])
     for index, finding in revision.changed.items():
         old, new = finding_table(step.findings[index]), finding_table(finding)
-        _update(tables[index], {key: new.get(key) for key in old if old[key] != new.get(key)})
+        update_table(tables[index], {key: new.get(key) for key in old if old[key] != new.get(key)})
     added = [finding_table(finding) for finding in revision.added]
     text = None
     if isinstance(tables, AoT):

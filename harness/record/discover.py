@@ -3,30 +3,30 @@
 import re
 from collections.abc import Sequence
 from string import ascii_letters
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
-from harness.errors import SuiteError
 from harness.judge.attempt import Attempt, judge
 from harness.judge.crash import check_ending, check_error_text
 from harness.judge.observation import Observation
 from harness.judge.outcome import outcome_of
+from harness.judge.parsing import Malformed, parse_report
 from harness.judge.report import Report
 from harness.judge.step_run import report_bytes
 from harness.judge.version import check_version, guess_expect, stated_version
 from harness.paths import split_lead
-from harness.record.infer.findings import is_one_finding
-from harness.record.infer.hollow import refuse_hollow
-from harness.record.infer.report_table import infer_report, spec_of
-from harness.record.infer.sample import find_stream, is_json, sample_of
+from harness.record.infer.findings import is_one_finding, spec_of
+from harness.record.infer.report_table import infer_report, refuse_hollow, sample_of
+from harness.record.inputs import Inputs
 from harness.record.new_case import load_draft
-from harness.record.recording import refusal, refuse_failures, refuse_giving_up, refuse_signal_exit
+from harness.record.recording import Refusal, refuse_failures, refuse_giving_up
 from harness.record.reruns import slowed_runs
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.report import ReportSpec
-from harness.text import brief, decoded, first_lines, without_colour
+from harness.text import brief, decoded, without_colour
 from harness.tree import Entry, Tree
 from harness.versions import fill_release
 
@@ -36,18 +36,24 @@ _HELP_ARGS = ("--help", "-h", "help", "-help")
 _HELP_OUTLINES = (r"(?is)usage.*^\s+--?[a-z]", r"(?i)usage", r"^\s*--?[A-Za-z]")
 _BARE_VERSION = r"(?i)(?:[\w.-]+:? ){0,2}(?:v?\d+\.\d+\.\d\S*|\(?(?:dev\w*|unknown|snapshot)\)?)"
 _NO_REPORT = "If what it prints is not meant to be one JSON report, pass --no-report."
+_OPENS_LIKE_JSON = (
+    rb'(?m)\A(?:\xef\xbb\xbf)?\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:["{\]]|\[\W|\Z))|^\[?\{\s*"|^\[\s+\{|^\[\]\r?$'
+)
+_ASKS_FOR_LINES = ("jsonl", "ndjson", "jsonlines", "json-lines")
+_FORMAT_FLAG = r"-(?:[fo]|\S*(?:format|output|report)\S*)"
+_ASKS_FOR_JSON = rf"(?i)(?:^| )(?:--?|{_FORMAT_FLAG}[= ])(?:[\w-]*json[\w-]*|sarif)(?: |$)"
 
 
 class Survey(NamedTuple):
     args: list[str]
     runs: list[Observation]
-    keys: dict[str, Any] | None = None  # of [report]; None for a binary that prints none
+    keys: dict[str, Any] = {}  # of [report]
     schema: dict[str, Any] | None = None
-    report: Report | None = None
+    report: Report | None = None  # None for a binary that prints none
 
     @property
     def is_usage(self) -> bool:
-        return self.keys is None and outcome_of(self.runs[0]) == "refused"
+        return self.report is None and outcome_of(self.runs[0]) == "refused"
 
 
 class Version(NamedTuple):
@@ -61,13 +67,11 @@ class WrongVersion(NamedTuple):
 
     table: dict[str, Any]
     problem: str
-    stated: str | None = None
 
 
-def survey(
-    session: Session, args: list[str], files: Tree, stdin: str, allow_empty: Sequence[str], *, as_text: bool
-) -> Survey:
+def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_text: bool) -> Survey:
     """Raises BrokenRelease for a crash, and for a report that is malformed or hollow."""
+    args, stdin, files, _ = inputs
     graalvm = session.binary.is_graalvm is not False
 
     def attempt(words: list[str], tree: Tree, piped: str = stdin, *, made_up: bool = False) -> Attempt:
@@ -76,11 +80,11 @@ def survey(
         return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
 
     seen = attempt(args, files).seen
-    stream = None if as_text else find_stream(seen, args, stdin)
+    stream = None if as_text else _find_stream(seen, args, stdin)
     has_report = stream and (report_bytes(stream, seen) or b"").strip()
     if not (as_text or has_report or check_ending(seen)) and (other := _other_args(args, seen)):
         again = attempt(other, files).seen
-        if found := find_stream(again, other, stdin):
+        if found := _find_stream(again, other, stdin):
             args, seen, stream = other, again, found
     _refuse_broken(session, stream, seen)
     if stream is None:
@@ -102,9 +106,11 @@ def survey(
     refuse_hollow(report, graalvm, allow_empty)
     if (errors := report.errors()) and not report.findings:
         message = f"its report lists a failure of its own, and no finding: {brief(errors[0][1], 300)}"
-        raise refusal("errors", message, "Give it a sample on which it gets to the end of its work.")
+        raise Refusal("errors", message, "Give it a sample on which it gets to the end of its work.")
     is_unmoved = blank.exit_code == seen.exit_code and report_bytes(stream, blank) == printed
-    refuse_giving_up(seen, report, for_any_input=is_unmoved)
+    refuse_giving_up(seen, report, always=is_unmoved)
+    if allow_empty:
+        keys["allow_empty"] = [*keys.get("allow_empty", ()), *allow_empty]
     place = {"from": stream.origin}
     if stream.format == "jsonl":
         place["format"] = "jsonl"
@@ -127,19 +133,73 @@ def _other_args(args: list[str], seen: Observation) -> list[str] | None:
         flag, value = split_lead(word)
         name = value.removeprefix("{repo}/").removeprefix("./")
         is_new = name in seen.after and name not in seen.before
-        if is_new and is_json(seen.after[name].data):
+        if is_new and _is_json(seen.after[name].data):
             return [*args[:index], flag + "{report}", *args[index + 1 :]]
     return None
 
 
 def _refuse_broken(session: Session, stream: ReportSpec | None, seen: Observation) -> None:
     case = load_draft(session.suite, {}).with_steps(report=stream)
-    checks = judge(case, [seen], only=("crash", "json")).checks
-    refuse_failures(checks, ["crash"])
-    for check in checks:  # the usual advice on case.toml would not help yet
-        if check.verdict == "fail":
-            cause = check.hint.partition("\nIf this run prints none")[0]
-            raise refusal(check.check, check.message, f"{cause}\n{_NO_REPORT}".strip())
+    refuse_failures(judge(case, [seen], only=["crash"]).checks)
+    if check := judge(case, [seen], only=["json"]).failure:  # its advice on case.toml would not help yet
+        cause = check.hint.partition("\nIf this run prints none")[0]
+        raise Refusal(check.check, check.message, f"{cause}\n{_NO_REPORT}".strip())
+
+
+def _find_stream(seen: Observation, args: Sequence[str], stdin: str) -> ReportSpec | None:
+    """Where the report is, or where a broken or missing one was meant to be. None for a tool without one."""
+    origins = ["stdout", "stderr"]
+    if any("{report}" in word for word in args):
+        if not (seen.report_file or b"").strip():
+            return ReportSpec(origin="file")
+        origins.insert(0, "file")
+    wants_lines = any(word.lower().endswith(_ASKS_FOR_LINES) and "." not in word for word in args)
+    for origin in origins:
+        data = report_bytes(ReportSpec(origin=origin), seen) or b""
+        whole, lines = _document(data, "json"), _document(data, "jsonl")
+        has_lines = bool(lines) and all(type(line) is dict for line in lines)
+        if has_lines and (whole is None or wants_lines):
+            is_log = origin == "stderr" and seen.stdout.strip()
+            return None if is_log else ReportSpec(origin=origin, format="jsonl")
+        if type(whole) in (dict, list):
+            return ReportSpec(origin=origin)
+        if _is_several_documents(data):
+            return None
+        if _is_broken_json(data, seen, stdin):
+            return ReportSpec(origin=origin)
+    wrote_json = any(_is_json(entry.data) for path, entry in seen.after.items() if path not in seen.before)
+    if re.search(_ASKS_FOR_JSON, " ".join(args)) and not wrote_json:
+        return ReportSpec(format="jsonl" if wants_lines else "json")
+    return None
+
+
+def _is_several_documents(data: bytes) -> bool:
+    """As jq prints them."""
+    try:
+        return len(msgspec.json.Decoder(msgspec.Raw).decode_lines(data)) > 1
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
+def _is_broken_json(data: bytes, seen: Observation, stdin: str) -> bool:
+    """Not if a formatter or a search only echoes such text from its input."""
+    opening = re.search(_OPENS_LIKE_JSON, data)
+    if not opening:
+        return False
+    echoed = b"".join(data[opening.start() : opening.end() + 200].split())[:16]
+    inputs = [stdin.encode(), *(entry.data for entry in seen.before.values())]
+    return len(echoed) < 8 or not any(echoed in b"".join(given.split()) for given in inputs)
+
+
+def _is_json(data: bytes) -> bool:
+    return type(_document(data, "json")) in (dict, list)
+
+
+def _document(data: bytes, report_format: str) -> Any:
+    try:
+        return parse_report(data, report_format).document
+    except Malformed:
+        return None
 
 
 def find_version(session: Session, tag: str | None) -> Version | WrongVersion | None:
@@ -151,23 +211,20 @@ def find_version(session: Session, tag: str | None) -> Version | WrongVersion | 
             break
         if crash := crash_on(session, word, seen):
             amiss = amiss or WrongVersion({"args": [word]}, f"with {word}, {crash.message.splitlines()[0]}")
-        if seen.exit_code != 0 or (is_json(seen.stdout) and not tag):
+        if seen.exit_code != 0 or (_is_json(seen.stdout) and not tag):
             continue
-        stdout, stderr = without_colour(decoded(seen.stdout)), without_colour(decoded(seen.stderr))
-        output = f"{stdout}\n{stderr}".strip()
+        output = _said(seen)
         named = tag or stated_version(output, seen.binary)
         expect = named and guess_expect(output, named, seen.binary)
         if not (named and expect) or check_version(fill_release(expect, named), 0, seen).verdict != "pass":
             if tag and not amiss and _is_about_version(session, word, output):
-                problem = (
-                    f"asked for its version, it says {brief(output.splitlines()[0])}, which is not {tag}"
-                )
-                amiss = WrongVersion({"args": [word]}, problem, stated_version(output, seen.binary))
+                problem = f"asked for its version, it says {brief(output.splitlines()[0])}, and not {tag}"
+                amiss = WrongVersion({"args": [word]}, problem)
             continue
         table: dict[str, Any] = {"args": [word]}
         if expect != "{version}":
             table["expect"] = expect
-        key = "stdout_matches" if re.search(r"\d", stdout) else "stderr_matches"
+        key = "stdout_matches" if re.search(r"\d", without_colour(decoded(seen.stdout))) else "stderr_matches"
         pattern = r"\d+\.\d+" if "." in fill_release(expect, named) else r"\d"
         return Version(named, table, {"args": [word], key: pattern})
     return amiss
@@ -197,22 +254,13 @@ def _is_about_version(session: Session, word: str, output: str) -> bool:
     is_short = word == "--version" and 0 < len(output.splitlines()) <= 5 and "usage" not in output.lower()
     if not (is_short or stated_version(output)):
         return False
-    nonsense = _nonsense(word)
-    other = session.ask([nonsense])
-    said = without_colour(f"{decoded(other.stdout)}\n{decoded(other.stderr)}").strip().replace(nonsense, word)
+    other = session.ask([_nonsense(word)])
+    said = _said(other).replace(_nonsense(word), word)
     return other.exit_code != 0 or re.sub(r"\w*\d\w*", "", said) != re.sub(r"\w*\d\w*", "", output)
 
 
-def refuse_mute(session: Session, name: str) -> NoReturn:
-    """For a binary that gives neither a version nor a help. It may be too broken to start."""
-    seen = session.ask(["--help"])
-    _refuse_broken(session, None, seen)
-    refuse_signal_exit(seen)
-    said = first_lines(decoded(seen.stderr or seen.stdout))
-    raise SuiteError(
-        f"{name} prints neither a version nor a help, so the suite would check nothing{said}",
-        "Give it something to do: native-smoke init TARGET --repo DIR -- ARGS",
-    )
+def _said(seen: Observation) -> str:
+    return without_colour(f"{decoded(seen.stdout)}\n{decoded(seen.stderr)}").strip()
 
 
 def find_help(session: Session) -> dict[str, Any] | None:

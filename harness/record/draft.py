@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.errors import SuiteError
 from harness.judge.observation import Observation
-from harness.query import query
+from harness.judge.report import Report
 from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
-from harness.record.infer.locations import has_snippet_field
+from harness.record.infer.shape import last_name, shape_of
 from harness.record.inputs import take_inputs
 from harness.record.project_files import suite_text
 from harness.record.proposal import Proposal
@@ -41,13 +40,6 @@ class FirstCall(Struct, frozen=True, kw_only=True):
     allow_empty: tuple[str, ...] = ()
     no_report: bool = False
 
-    def __post_init__(self) -> None:
-        try:
-            for text in self.allow_empty:
-                query(text)
-        except ValueError as error:
-            raise SuiteError(f"--allow-empty: {error}") from None
-
     @property
     def has_input(self) -> bool:
         return bool(self.args or self.repo or self.stdin)
@@ -64,7 +56,7 @@ class Draft:
         self.call = call
         self.outline = replace(proposal.outline, run={"timeout": call.timeout})
         self.tag = proposal.tag
-        self.caveats: list[str] = []  # what the first case leaves out
+        self.caveats: list[str] = []  # what the suite leaves out
         self.texts: dict[str, str] = {}  # the files beside smoke.toml
         self.plans: dict[str, PlannedCase] = {}
 
@@ -107,36 +99,28 @@ class Draft:
             self.caveats.append(f"Its stdin is the {count(len(call.stdin.splitlines()), 'line')} piped in.")
         self.change(run={"args": inputs.args, "timeout": call.timeout})
         self.plans[FIRST_CASE] = PlannedCase(given, inputs.files)
-        found = survey(
-            session, inputs.args, inputs.files, inputs.stdin, call.allow_empty, as_text=call.no_report
-        )
+        found = survey(session, inputs, call.allow_empty, as_text=call.no_report)
         self.plans[FIRST_CASE] = PlannedCase(given, inputs.files, found.runs)
         timeout = max(call.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)
         self.change(run={"args": found.args, "timeout": min(timeout, 86_400)})
-        if found.keys is not None:
-            keys = {"schema": SCHEMA_FILE, **found.keys}
-            if call.allow_empty:
-                keys["allow_empty"] = [*keys.get("allow_empty", ()), *call.allow_empty]
-            self.change(report=keys)
+        self.caveats += inputs.notes
+        if found.report:
+            self.change(report={"schema": SCHEMA_FILE, **found.keys})
             self.texts[SCHEMA_FILE] = json.dumps(found.schema, indent=2) + "\n"
-        self.caveats += [*inputs.notes, *_caveats(found)]
+            self.caveats += _caveats(found.report)
+        if optional := found.keys.get("optional"):
+            self.caveats.append(f"Sometimes absent, so checked only where present: {', '.join(optional)}.")
         return found
 
 
-def _caveats(found: Survey) -> Iterator[str]:
+def _caveats(report: Report) -> Iterator[str]:
     """What the first case does not check, said plainly."""
-    if found.keys is None or found.report is None:
-        return
-    spec, findings = found.report.spec, [finding.value for finding in found.report.findings]
+    spec, shape = report.spec, shape_of(finding.value for finding in report.findings)
     if not spec.findings:
         yield "The JSON is no list of findings, so it is compared as a whole."
-    elif not findings:
+    elif not report.findings:
         yield "It found nothing, so the shape of a finding is unknown. Try a folder with findings."
-    elif not spec.evidence:
-        yield "No field of a finding names a file of the fixture, so citations are not checked."
     elif not spec.line:
-        yield "No field gives a line that the cited file has, so lines are not checked."
-    elif not spec.snippet and has_snippet_field(findings):
+        yield f"No field gives a {'line' if spec.path else 'file'} of the sample, so that is not checked."
+    elif not spec.snippet and any(last_name(route) == "snippet" and any(shape[route]) for route in shape):
         yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."
-    if "optional" in found.keys:
-        yield f"Sometimes absent, so checked only where present: {', '.join(found.keys['optional'])}."

@@ -54,8 +54,8 @@ class Revision(NamedTuple):
         return lines + [f"new   {describe_expected(new)}" for new in self.added]
 
 
-def revise(run: StepRun, others: Sequence[Case]) -> Revision:
-    """`others` lend their choice of `where` fields to a case that has none."""
+def revise(run: StepRun, others: Sequence[Case], reruns: Sequence[Report] = ()) -> Revision:
+    """`others` lend their choice of `where` fields to a case that has none. `reruns` show which vary."""
     case, step, seen, report = run.case, run.step, run.seen, run.report
     # What a step skips is not taken over either.
     exit_code = step.table.exit_code if "exit-code" in step.skip else seen.exit_code or 0
@@ -77,8 +77,8 @@ def revise(run: StepRun, others: Sequence[Case]) -> Revision:
     added = []
     if spare and not step.table.other_findings:
         like = [case] if any(finding.where for finding in case.findings) else others
-        fields = naming_fields([report], like)
-        added = [expectation_of(finding, report, fields, seen) for finding in spare]
+        fields = _naming_fields([report, *reruns], like)
+        added = [_expectation_of(finding, report, fields, seen) for finding in spare]
     return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
 
 
@@ -91,7 +91,7 @@ def _loosened(old: ExpectedFinding, moved: bool, regraded: bool) -> ExpectedFind
 
 def _fitted(old: ExpectedFinding, finding: Finding, report: Report) -> ExpectedFinding:
     """It gains no key, and a file given without lines stays so."""
-    new, places = old, places_of(finding, report)
+    new, places = old, _places_of(finding, report)
     if old.severity is not None:
         new = replace(new, severity=None if is_blank(finding.severity) else str(finding.severity))
     if old.at is not None and not fits(ExpectedFinding(None, (), old.at, None), finding, report):
@@ -108,7 +108,7 @@ def _extent(expected: ExpectedFinding) -> int:
     return max(len(expected.at or ()), expected.min_locations or 0)
 
 
-def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[Query]:
+def _naming_fields(reports: Sequence[Report], like: Sequence[Case]) -> list[Query]:
     """The `where` fields: those that the cases in `like` use most, or else a stable rule id."""
     spec = reports[0].spec
     findings = [finding.value for finding in reports[0].findings]
@@ -120,8 +120,7 @@ def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[
 
     habits: Counter[tuple[Query, ...]] = Counter()
     for case in like:
-        for expected in case.findings:
-            habits[tuple(field for field, _ in expected.where)] += 1
+        habits.update(tuple(dict(expected.where)) for expected in case.findings)
     for fields, _ in habits.most_common():
         if fields and all(map(is_usable, fields)):
             return list(fields)
@@ -130,25 +129,21 @@ def naming_fields(reports: Sequence[Report], like: Sequence[Case] = ()) -> list[
     return [query(route_text(rule))] if rule else []
 
 
-def expectation_of(
-    finding: Finding, report: Report, fields: Sequence[Query], seen: Observation
+def _expectation_of(
+    finding: Finding, report: Report, fields: list[Query], seen: Observation
 ) -> ExpectedFinding:
     where = [(field, field.values(finding.value)) for field in fields]
     return ExpectedFinding(
         severity=None if is_blank(finding.severity) else str(finding.severity),
         where=tuple((field, values[0]) for field, values in where if _is_repeatable(values, seen)),
-        at=places_of(finding, report) if report.spec.path else None,
+        at=_places_of(finding, report) if report.spec.path else None,
         min_locations=None,
     )
 
 
-def places_of(finding: Finding, report: Report) -> frozenset[Place]:
-    places = set()
-    for place in report.places(finding):
-        if place.path:
-            line = place.line if place.line and place.line > 0 else None
-            places.add(Place(place.path, line))
-    return frozenset(places)
+def _places_of(finding: Finding, report: Report) -> frozenset[Place]:
+    """A line below 1 stands for the whole file."""
+    return frozenset(Place(path, max(line or 0, 0) or None) for path, line in report.places(finding) if path)
 
 
 def finding_table(expected: ExpectedFinding) -> dict[str, Any]:
@@ -172,8 +167,5 @@ def _is_repeatable(values: list[Any], seen: Observation) -> bool:
         return False
     text = str(values[0])
     folders = [folder.replace("\\", "/") for folder in (seen.scratch, seen.release) if folder]
-    return (
-        is_writable(text)
-        and redacted(text) == text
-        and not any(folder in text.replace("\\", "/") for folder in folders)
-    )
+    names_folder = any(folder in text.replace("\\", "/") for folder in folders)
+    return is_writable(text) and redacted(text) == text and not names_folder

@@ -1,23 +1,37 @@
-"""What the user gave, made to work in a fresh copy: the sample, the arguments and stdin."""
+"""What the user gave, made to work in a fresh copy: the sample, the arguments and stdin.
+
+A suite gets committed, so what git keeps private is left out.
+"""
 
 import os
 import queue
+import re
+import subprocess
+import tempfile
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import SuiteError
-from harness.paths import leads_outside, name_below, with_paths
-from harness.record.sample_folder import keeps_history, read_file, read_repository, read_sample
-from harness.redaction import redacted
-from harness.text import format_size, some
-from harness.tree import MAX_TREE_BYTES, Entry, Tree
+from harness.errors import NoVerdict, SuiteError
+from harness.paths import leads_outside, name_below, paths_in, with_paths
+from harness.redaction import redacted, without_credentials
+from harness.text import decoded, format_size, some
+from harness.tree import FOLDER, MAX_TREE_BYTES, Entry, Tree, read_tree
 
 _IF_NO_PATH = "If it is no path, record the case with another word, put this one in args, and run accept."
 MAX_STDIN_BYTES = 1_000_000
 _STDIN_PATIENCE = 2  # seconds for the first byte: a CI job's stdin may be a pipe that nobody writes to
+MAX_GIT_BYTES = 5_000_000
+_NO_FIXTURE = (".git", ".hg", ".svn", ".nox")
+_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+_HISTORY = r"HEAD|index|sharedindex\.\w+|packed-refs|shallow|(?:refs|reftable)(?:/(?!stash$).*)?"
+_HARMLESS_SETTING = (
+    r"(core|extensions|user|init|(?:remote|branch)\.[\w./-]+)\."
+    r"(repositoryformatversion|filemode|bare|ignorecase|symlinks|autocrlf|eol|precomposeunicode"
+    r"|objectformat|refstorage|name|email|defaultbranch|url|fetch|remote|merge)\n([^\n\"\\]*)"
+)
 
 
 class Inputs(NamedTuple):
@@ -47,7 +61,16 @@ def take_inputs(
                 f"the case would store a value that pass_env keeps secret: {redacted(text)[:100]}",
                 "Let the tool read it from its variable.",
             )
-    files, notes = _read_fixture(repo, args or usual_args, binary, leave_out) if repo else ({}, [])
+    files: dict[str, Entry] = {}
+    notes = []
+    if repo:
+        sample, ignored = _read_sample(repo, args or usual_args, leave_out)
+        program = binary.read_bytes()
+        files = {name: entry for name, entry in sample.items() if entry.data != program}
+        if ignored:
+            notes.append(f"Left out, since git ignores them: {some(ignored)}. An argument may name one.")
+        if (repo / ".git").exists():
+            files |= _read_repository(repo.absolute() / ".git", notes)
     copier = _Copier(repo, files, has_stdin=bool(stdin))
     args = [with_paths(word, copier.in_copy) for word in args]
     # A list of files may be piped in, as from find.
@@ -55,22 +78,6 @@ def take_inputs(
     if repo and copier.copied:
         notes.append(f"Copied into the case from outside the sample: {some(copier.copied)}.")
     return Inputs(args, "\n".join(lines), files, notes)
-
-
-def _read_fixture(
-    folder: Path, args: Sequence[str], binary: Path, leave_out: Collection[Path]
-) -> tuple[dict[str, Entry], list[str]]:
-    """The folder without the binary under test, and what to tell the user."""
-    sample, program = read_sample(folder, args, leave_out), binary.read_bytes()
-    files = {name: entry for name, entry in sample.files.items() if entry.data != program}
-    notes = []
-    if sample.ignored:
-        notes.append(f"Left out, since git ignores them: {some(sample.ignored)}. An argument may name one.")
-    if (folder / ".git").exists() and not keeps_history(folder):
-        notes.append(
-            "The sample's .git is large, or points elsewhere. The copy has an empty repository instead."
-        )
-    return files | dict(read_repository(folder)), notes
 
 
 class _Copier:
@@ -103,7 +110,7 @@ class _Copier:
             is_word = not is_outside and not os.path.lexists(value) and Path.cwd().is_relative_to(self._root)
             return value if is_word else Path("{repo}", name).as_posix()
         if name and is_file:
-            self._files[name] = _read_limited(typed)
+            self._files[name] = _read_file(typed)
             return f"{{repo}}/{name}" if is_outside else value
         if is_file and (is_outside or (not typed.anchor and (typed.suffix or len(typed.parts) > 1))):
             return f"{{repo}}/{self._copy(typed)}"
@@ -118,7 +125,7 @@ class _Copier:
 
     def _copy(self, path: Path) -> str:
         """It keeps its name, by which a tool may know its kind."""
-        entry, name, number = _read_limited(path), path.name, 1
+        entry, name, number = _read_file(path), path.name, 1
         while self._files.get(name, entry) != entry:
             number += 1
             name = f"outside-{number}/{path.name}"
@@ -127,10 +134,10 @@ class _Copier:
         return name
 
 
-def _read_limited(path: Path) -> Entry:
+def _read_file(path: Path) -> Entry:
     if path.stat().st_size > MAX_TREE_BYTES:
         raise SuiteError(f"{path} holds more than {format_size(MAX_TREE_BYTES)}", "Use a smaller file.")
-    return read_file(path)
+    return Entry(path.read_bytes(), "file", os.name != "nt" and bool(path.stat().st_mode & 0o100))
 
 
 def _no_sample(folder: str) -> SuiteError:
@@ -138,6 +145,128 @@ def _no_sample(folder: str) -> SuiteError:
         f"the arguments name the folder {folder!r}, and there is no sample that holds it",
         f"The tool runs only on a copy. Put the files in a folder, and give it with --repo.\n{_IF_NO_PATH}",
     )
+
+
+def _read_sample(
+    folder: Path, args: Sequence[str] = (), leave_out: Collection[Path] = ()
+) -> tuple[Tree, list[str]]:
+    """Without its `.git`, and the names of what git ignores. What `args` name is kept all the same."""
+    root = folder.resolve()
+    named = _named_in(root, args)
+    ignored = _ignored_in(root) - named
+    inside = [path.resolve() for path in leave_out if root in path.resolve().parents]
+    own = {path.relative_to(root).as_posix() for path in inside}
+    files = read_tree(folder, _NO_FIXTURE, skip=ignored | own)
+    for name in named:  # it may lie in an ignored folder
+        path = root / name
+        if name not in files and not ignored.isdisjoint(parent.as_posix() for parent in Path(name).parents):
+            if path.is_dir():
+                files |= {f"{name}/{inner}": entry for inner, entry in _read_sample(path)[0].items()}
+            elif path.is_file():
+                files[name] = _read_file(path)
+    return {name: entry for name, entry in files.items() if entry.kind != "special"}, sorted(ignored - own)
+
+
+def _named_in(root: Path, args: Sequence[str]) -> set[str]:
+    """A path counts from the sample, or else from the current folder."""
+    named = set()
+    for value in filter(None, paths_in(args)):
+        for path in (root / value.removeprefix("{repo}/"), Path(value)):
+            if os.path.lexists(path) and (name := name_below(root, path)):
+                named.add(name)
+                break
+    return named
+
+
+def ignored_by_git(folder: Path) -> list[str]:
+    """The files that `git add` would leave out. None outside a repository."""
+    return _names(_git(folder, *_LIST_IGNORED))
+
+
+def _ignored_in(root: Path) -> set[str]:
+    """git does not look into a nested repository, so each is asked for itself."""
+    ignored: set[str] = set()
+    for top, folders, files in os.walk(root):
+        prefix = "" if Path(top) == root else f"{Path(top).relative_to(root).as_posix()}/"
+        if not prefix or ".git" in folders + files:
+            ignored.update(prefix + name.rstrip("/") for name in _ask_for_ignored(Path(top)))
+        folders[:] = [name for name in folders if name not in _NO_FIXTURE and prefix + name not in ignored]
+    return ignored
+
+
+def _ask_for_ignored(folder: Path) -> list[str]:
+    is_ignored = _git(folder, "check-ignore", "-q", f"../{folder.name}") is not None
+    listed = None if is_ignored else _git(folder, *_LIST_IGNORED, "--directory")
+    if listed is None:  # it is in no repository, or is ignored as a whole: the rules count for what is in it
+        above = [parent / ".gitignore" for parent in reversed(folder.parents)] if is_ignored else []
+        rules = [
+            f"--exclude-from={file}"
+            for file in above
+            if file.is_file() and b"*" not in file.read_bytes().split()
+        ]
+        with tempfile.TemporaryDirectory() as empty:
+            _git(folder, "init", "--bare", empty)
+            listed = _git(
+                folder, f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED, "--directory", *rules
+            )
+    if listed is None and any(folder.rglob(".gitignore")):
+        raise NoVerdict(f"it takes git to tell which files of {folder} are ignored", "Install git.")
+    return _names(listed)
+
+
+def _names(listed: bytes | None) -> list[str]:
+    return os.fsdecode(listed or b"").split("\0")[:-1]
+
+
+def _git(folder: Path, *words: str, stdin: bytes = b"") -> bytes | None:
+    """None if it fails, or there is no git. In a hook, GIT_DIR and its kind would name another repository."""
+    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if name not in local}
+    try:
+        done = subprocess.run(
+            ["git", *words], cwd=folder, env=env, input=stdin, capture_output=True, check=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout
+
+
+def _read_repository(git: Path, notes: list[str]) -> Tree:
+    """An empty one stands in for one that cannot be kept, as many tools seek the root."""
+    tree = {"HEAD": Entry(b"ref: refs/heads/main\n"), "objects": FOLDER, "refs": FOLDER}
+    if git.is_file() or sum(path.lstat().st_size for path in git.rglob("*")) > MAX_GIT_BYTES:
+        notes.append("The sample's .git is large, or points elsewhere, so the copy has an empty repository.")
+    else:
+        tree |= {name: entry for name, entry in read_tree(git).items() if re.fullmatch(_HISTORY, name)}
+        tree |= _reachable_objects(git)
+        if packed := tree.get("packed-refs"):
+            tree["packed-refs"] = Entry(re.sub(rb"(?m)^\w+ refs/stash\n", b"", packed.data))
+        if config := _harmless_config(git):
+            tree["config"] = Entry(config.encode())
+    return {".git": FOLDER} | {f".git/{name}": entry for name, entry in tree.items()}
+
+
+def _reachable_objects(git: Path) -> Tree:
+    """A stash, or a file that was added and taken back, was never meant to be pushed."""
+    here = f"--git-dir={git}"
+    wanted = _git(git, here, "rev-list", "--objects", "--exclude=refs/stash", "--all", "--indexed-objects")
+    with tempfile.TemporaryDirectory() as holder:
+        # Given a file's name, git would write the pack in the user's repository and then move it.
+        if pack := wanted and _git(git, here, "pack-objects", "-q", "--stdout", stdin=wanted):
+            file = Path(holder, "pack-history.pack")
+            file.write_bytes(pack)
+            _git(git, here, "index-pack", str(file))
+        return {f"objects/pack/{name}": entry for name, entry in read_tree(holder).items()}
+
+
+def _harmless_config(git: Path) -> str:
+    lines = []
+    for setting in decoded(_git(git, "config", "--file=config", "--list", "-z") or b"").split("\0"):
+        if found := re.fullmatch(_HARMLESS_SETTING, setting):
+            section, _, name = found[1].partition(".")
+            lines.append(f'[{section} "{name}"]' if name else f"[{section}]")
+            lines.append(f'\t{found[2]} = "{without_credentials(found[3])}"')
+    return "".join(f"{line}\n" for line in lines)
 
 
 def read_stdin() -> str:

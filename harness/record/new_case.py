@@ -15,30 +15,18 @@ from harness.judge.forbidden import absent_signs
 from harness.judge.mask_values import A_MASK
 from harness.judge.masks import GAP, plain_stream
 from harness.judge.observation import Observation
-from harness.judge.report import Report
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import files_of
 from harness.judge.step_run import StepRun, read_report, report_bytes
 from harness.progress import Progress
-from harness.record.case_file import (
-    check_case_name,
-    hidden_from_git,
-    refuse_to_overwrite,
-    snapshot_bytes,
-    write_case,
-)
-from harness.record.expectations import expectation_of, finding_table, naming_fields
+from harness.record import recording
+from harness.record.case_file import hidden_from_git, refuse_to_overwrite, saved_like, write_case
+from harness.record.expectations import finding_table, revise
 from harness.record.infer.report_table import fit_report
 from harness.record.inputs import take_inputs
 from harness.record.new_snapshots import Capture, cites_nothing
-from harness.record.recording import (
-    healthy_attempt,
-    open_host,
-    passes_idle,
-    refusal,
-    refuse_new_ending,
-    refuse_signal_exit,
-)
+from harness.record.recording import Refusal
+from harness.record.toml_text import value_text
 from harness.run.session import Session
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
@@ -49,6 +37,7 @@ from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
 _SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
+_NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _FIXED_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}
 _HEADING = """\
 # The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
@@ -56,19 +45,14 @@ _HEADING = """\
 """
 
 
-class ChecksNothing(SuiteError):
-    """A program that does nothing would pass the case."""
-
-
 class NewCase(NamedTuple):
     table: dict[str, Any]
     beside: Tree  # the snapshots and after/
     case: Case  # as it loads
-    runs: list[Observation]
     notes: list[str]  # for the user: what it cannot check
 
-    def write(self, folder: Path, files: Tree) -> None:
-        write_case(folder, self.table, files, heading=_HEADING, beside=self.beside)
+    def write(self, folder: Path) -> None:
+        write_case(folder, self.table, self.case.files(), heading=_HEADING, beside=self.beside)
 
     @property
     def held_to_size(self) -> int:
@@ -84,12 +68,8 @@ class NewCase(NamedTuple):
             if places := set().union(*(finding.at or () for finding in case.findings)):
                 parts[-1] += f" in {count(len(places), 'place')}"
         for name, snapshot in case.steps[0].snapshots.items():
-            if name == "report":
-                parts.append("the whole report")
-            elif snapshot.text:
-                parts.append(f"the text on {name}")
-            else:
-                parts.append(f"nothing on {name}")
+            kind = "the text on" if snapshot.text else "nothing on"
+            parts.append("the whole report" if name == "report" else f"{kind} {name}")
         if case.table.stdout_matches or case.table.stderr_matches:
             parts.append("text that fits a pattern")
         if (after := case.files_after()) is not None:
@@ -114,7 +94,7 @@ def record_case(
 ) -> NewCase:
     """`given` holds the keys that are known beforehand, and `earlier` any runs of the same call.
 
-    Raises BrokenRelease unless the runs are healthy and agree, and ChecksNothing for a case that cannot fail.
+    Raises BrokenRelease unless the runs are healthy and agree, and SuiteError for a case that cannot fail.
     """
     new = _record(session, given, files, earlier)
     if new.held_to_size:  # often for the date in it, which many tools let the caller fix
@@ -128,11 +108,11 @@ def record_case(
 def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation]) -> NewCase:
     suite = session.suite
     draft = replace(load_draft(suite, given), fixture=files)
-    capture = Capture(session, draft, healthy_attempt(session, draft))
+    capture = Capture(session, draft, recording.healthy_attempt(session, draft))
     run = capture.first.runs[0]
-    refuse_signal_exit(run.seen)
+    recording.refuse_signal_exit(run.seen)
     if not (run.step.table.stdout_matches or run.step.table.stderr_matches):  # a help may exit 1 or 2
-        refuse_new_ending(run, suite)
+        recording.refuse_new_ending(run, suite)
 
     table = given | {"exit_code": run.seen.exit_code}
     beside = {}
@@ -140,29 +120,28 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
         snapshot = capture.snapshot(0, name)
         if snapshot.strip() != GAP:  # which anything would match
             file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
-            beside[file] = Entry(snapshot_bytes(snapshot))
+            beside[file] = Entry(saved_like(b"", snapshot))
     after, may_write, facts = capture.end_state()
     table["may_write"] = [*given.get("may_write", ()), *may_write] or None
     table["files"] = facts or None
     step = load_draft(suite, table, beside).steps[0]
-    table["forbid"] = (
-        absent_signs([attempt.runs[0]._replace(step=step) for attempt in capture.attempts]) or None
-    )
-    if reports := [attempt.report for attempt in capture.attempts if attempt.report]:
-        table |= _expected_of(reports, run.seen, suite)
+    runs = [attempt.runs[0]._replace(step=step) for attempt in capture.attempts]
+    table["forbid"] = absent_signs(runs) or None
+    if run.report:
+        table["errors"] = len(run.report.errors()) or None
+        added = revise(run, suite.cases, [each.report for each in runs[1:] if each.report]).added
+        table["finding"] = list(map(finding_table, added)) or None
     case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
     if after is not None:
         beside |= {"after": FOLDER} | {f"after/{path}": entry for path, entry in as_stored(after).items()}
 
-    runs = [attempt.seen for attempt in capture.attempts]
-    _prove(case, [*runs, *(seen for seen in earlier if seen.exit_code != run.seen.exit_code)], session)
-    if not (reports or run.seen.stdout or run.seen.stderr or after or facts):
+    at_odds = [seen for seen in earlier if seen.exit_code != run.seen.exit_code]
+    _prove(case, [*(each.seen for each in runs), *at_odds], session)
+    if not (run.report or run.seen.stdout or run.seen.stderr or after or facts):
         capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
     if errors := table.get("errors"):
-        capture.notes.append(
-            f"WARNING: its report lists {count(errors, 'error')}, which the case now expects."
-        )
-    return NewCase(table, beside, case, runs, capture.notes)
+        capture.notes.append(f"WARNING: its report lists {count(errors, 'error')}, which the case expects.")
+    return NewCase(table, beside, case, capture.notes)
 
 
 def _worth_a_snapshot(run: StepRun) -> list[str]:
@@ -174,19 +153,10 @@ def _worth_a_snapshot(run: StepRun) -> list[str]:
     names = []
     if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
         names.append("stdout")
-    if (
-        table.stderr_matches is None
-        and seen.stderr != report
-        and plain_stream(decoded(seen.stderr), "stderr")
-    ):
+    has_stderr = seen.stderr != report and plain_stream(decoded(seen.stderr), "stderr")
+    if table.stderr_matches is None and has_stderr:
         names.append("stderr")
     return [*names, "report"] if spec else names
-
-
-def _expected_of(reports: Sequence[Report], seen: Observation, suite: Suite) -> dict[str, Any]:
-    report, fields = reports[0], naming_fields(reports, suite.cases)
-    findings = [finding_table(expectation_of(finding, report, fields, seen)) for finding in report.findings]
-    return {"errors": len(report.errors()) or None, "finding": findings or None}
 
 
 def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
@@ -194,12 +164,10 @@ def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
     for seen in runs:
         if check := judge(case, [seen], session.binary.is_graalvm, session.binary.tag).failure:
             message = f"two runs on the same files differ\n{check.check}: {check.message}"
-            raise refusal("flaky", message, "A case needs arguments and files that give one result.")
-    if passes_idle(case):
-        wrote = f"wrote only {some(case.table.may_write)}" if case.table.may_write else "wrote no file"
-        raise ChecksNothing(
-            f"the case would check nothing, and nothing was written: the binary printed nothing, {wrote} "
-            "and exited 0, as a program that does nothing would",
+            raise Refusal("flaky", message, "A case needs arguments and files that give one result.")
+    if recording.passes_idle(case):
+        raise SuiteError(
+            "the case would check nothing, and nothing was written: a program that does nothing would pass",
             "Give it files that it has work to do on, or arguments that make it print its result.",
         )
 
@@ -214,32 +182,27 @@ def add_case(
     stdin: str = "",
 ) -> list[str]:
     """Returns what to tell the user."""
-    check_case_name(name)
+    if not re.fullmatch(_NAME, name):
+        hint = "Use up to 80 letters, digits and hyphens, such as two-places."
+        raise SuiteError(f"{name!r} cannot be a case's name, which is a folder's name on every system", hint)
     folder = suite.cases_folder / name
     refuse_to_overwrite(folder)
-    given: dict[str, Any] = {}
-    with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
-        binary = session.binary.artifact.binary
-        inputs = take_inputs(repo, args, stdin, binary, _own_paths(suite), suite.table.run.args)
-        files = inputs.files
-        if args:
-            given["args"] = inputs.args
-        if stdin:
-            given["stdin"] = inputs.stdin
-        given |= _report_key(session, given, files)
-        new = record_case(session, given, files)
-    new.write(folder, files)
+    own = [suite.folder, suite.path, *(case.folder for case in suite.cases)]  # the sample may hold the suite
+    if suite.report and suite.report.schema:
+        own.append(suite.report.schema.path)
+    with recording.open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        inputs = take_inputs(repo, args, stdin, session.binary.artifact.binary, own, suite.table.run.args)
+        given: dict[str, Any] = {"args": inputs.args or None, "stdin": inputs.stdin or None}
+        report = given["report"] = _own_report(session, given, inputs.files)
+        new = record_case(session, given, inputs.files)
+    new.write(folder)
 
     lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
-    lines += hidden_from_git([folder])
-    if suite.report and given.get("report") is False:
-        lines.append("These arguments give no JSON report, so the case has report = false.")
-    if isinstance(own := given.get("report"), dict) and "sampled" in own:
+    if suite.report and report is not None:
+        lines.append(f"The suite's [report] does not fit this output, so: report = {value_text(report)}.")
+    if report and "sampled" in report:
         lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
-        lines.append("The case allows that with sampled = false. To see which, take it out and run the case.")
-    elif isinstance(own, dict) and suite.report:
-        lines.append(f"The suite's [report] does not fit this output, so the case sets {', '.join(own)}.")
-    lines.append(f"Check {folder / 'case.toml'}.")
+    lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
     is_met = meets_tripwire(suite, [*suite.cases, new.case])
     if is_met and is_waived(suite):
         lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
@@ -248,29 +211,23 @@ def add_case(
     return lines
 
 
-def _own_paths(suite: Suite) -> list[Path]:
-    """What a folder that holds the suite must not bring into a fixture."""
-    paths = [suite.folder, suite.path, *(case.folder for case in suite.cases)]
-    return [*paths, suite.report.schema.path] if suite.report and suite.report.schema else paths
-
-
-def _report_key(session: Session, given: dict[str, Any], files: Tree) -> dict[str, Any]:
-    """The case's `report`, where the suite's does not fit as it is."""
+def _own_report(session: Session, given: dict[str, Any], files: Tree) -> Any:
+    """The case's `report`. None where the suite's fits as it is."""
     suite = session.suite
     draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
     seen = session.attempt(draft, (), keep=False).seen
-    own = _other_report(suite, given["args"], seen) if "args" in given else {}
+    own = _other_report(suite, given["args"], seen) if given["args"] else {}
     if own is None:
-        return {"report": False} if suite.report else {}
+        return False if suite.report else None
     if spec := load_draft(suite, given | {"report": own or True}).steps[0].report:
         own |= fit_report(spec, seen, session.binary.is_graalvm is not False)
-    return {"report": own} if own else {}
+    return own or None
 
 
 def _other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
     """Another command of the tool may print the suite's report, JSON of its own, or text, which is None."""
     spec = suite.report
-    if spec and (_is_same_command(args, suite.table.run.args, seen.before) or _is_of_suite(spec, seen)):
+    if spec and (_command(args, seen) == _command(suite.table.run.args, seen) or _is_of_suite(spec, seen)):
         return {}
     for origin in ("file", "stdout"):
         report = read_report(ReportSpec(origin=origin), seen).report
@@ -280,13 +237,9 @@ def _other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[
     return None
 
 
-def _is_same_command(args: Sequence[str], usual: Sequence[str], files: Tree) -> bool:
-    """The same words, but for what it is run on."""
-
-    def words(given: Sequence[str]) -> list[str]:
-        return [word for word in given if word not in files and not word.startswith(("{repo}", "."))]
-
-    return words(args) == words(usual)
+def _command(args: Sequence[str], seen: Observation) -> list[str]:
+    """The words, but for what it is run on."""
+    return [word for word in args if word not in seen.before and not word.startswith(("{repo}", "."))]
 
 
 def _is_of_suite(spec: ReportSpec, seen: Observation) -> bool:

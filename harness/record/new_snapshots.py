@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,11 +25,10 @@ from harness.judge.step_run import StepRun, report_bytes
 from harness.judge.version import stated_version
 from harness.query import Query
 from harness.record import reruns
-from harness.record.caches import cache_of, cache_patterns, repository_results
+from harness.record.caches import cache_of, cache_patterns, facts_of, repository_results
 from harness.record.circumstances import Circumstances
-from harness.record.file_facts import facts_of
 from harness.record.masking import merge_json, merge_names, snapshot_of
-from harness.record.recording import healthy_attempt, refusal
+from harness.record.recording import Refusal, healthy_attempt
 from harness.redaction import redacted
 from harness.run.session import Session
 from harness.suite.case import Case
@@ -39,12 +38,6 @@ from harness.tree import Entry, Tree
 MOST_RUNS = 8
 QUICK = 1.5  # seconds; until they are spent, further runs look for what seldom varies
 COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
-
-
-class EndState(NamedTuple):
-    after: Tree | None  # None where the copy ends as it began
-    may_write: list[str]  # beyond what the case has
-    facts: dict[str, str]  # the case's [files]
 
 
 class Capture:
@@ -141,25 +134,20 @@ class Capture:
             for base in dict.fromkeys([old, ""]):
                 merged = snapshot_of(texts, self._circumstances, base, shuffled, given)
                 if fits(first_line + merged):
-                    new_lines = set(merged.split("\n")) - set(base.split("\n"))
-                    if GAP in new_lines:
-                        self.notes.append(f"Some lines of {label} come and go, so {GAP} stands for them.")
-                    if TEXT in new_lines:
-                        self.notes.append(f"WARNING: a line of {label} varies whole, so any text passes.")
+                    self._note_loose_masks(label, base, merged)
                     return first_line + merged
         return first_line + self._stand_in(label, contents, old)
+
+    def _note_loose_masks(self, label: str, old: str, new: str) -> None:
+        if loose := [mask for mask in (GAP, TEXT, ANY) if new.count(mask) > old.count(mask)]:
+            self.notes.append(f"WARNING: parts of {label} vary in shape, so it has {' and '.join(loose)}.")
 
     def _stand_in(self, label: str, contents: Sequence[Content], old: str) -> str:
         first = contents[0]
         is_loose = snapshots.is_stand_in(old) and "sha256" not in old
         if len({content.by_hash for content in contents}) == 1 and not is_loose:
-            if first.is_text and not first.fits_a_snapshot:
-                self.notes.append(f"{label} is over {format_size(MAX_SNAPSHOT)}, so only its hash is kept.")
-            elif is_native_code(first.data):
-                self.notes.append(
-                    f"{label} is a program, kept as a hash. If each platform builds its own, "
-                    f"write {ANY} in that snapshot, and run the program in a [[step]]."
-                )
+            if first.is_text or is_native_code(first.data):
+                self.notes.append(f"Of {label} only its hash is kept. If platforms differ, write {ANY}.")
             return first.by_hash
         if first.is_text and not first.fits_a_snapshot and not is_loose:
             raise SuiteError(
@@ -167,9 +155,7 @@ class Capture:
                 "so neither masks nor a hash can hold it, and nothing was written",
                 f"Use a smaller sample. Or write the case by hand, with {ANY} as that snapshot.",
             )
-        self.notes.append(
-            f"WARNING: {label} differs from run to run, so only its size and format are checked."
-        )
+        self.notes.append(f"WARNING: {label} varies, so only its size and format are checked.")
         return outline_of([content.data for content in contents])
 
     def _of_reports(
@@ -194,8 +180,7 @@ class Capture:
                 text = _json_text(merged(json.loads(base)))
                 text = self._circumstances.free_zero_timings(text, set(base.split("\n")))
                 if fits(text):
-                    if text.count(ANY) > base.count(ANY):
-                        self.notes.append(f"Parts of the report change shape, so {ANY} stands for them.")
+                    self._note_loose_masks("the report", base, text)
                     return text
         return _json_text(self._stand_in("the report", contents, old.strip().strip('"')).strip())
 
@@ -227,14 +212,15 @@ class Capture:
                 return files
         return ()
 
-    def end_state(self) -> EndState:
+    def end_state(self) -> tuple[Tree | None, list[str], dict[str, str]]:
+        """after/, or None where the copy ends as it began; what to add to may_write; and [files]."""
         runs = [attempt.runs[-1] for attempt in self.attempts]
         old, allowed = self.case.files_after(), self.case.table.may_write
         caches = cache_patterns(runs, allowed, old or {})
         patterns = [*allowed, *caches]
         writes = any(changed_paths(run.start, run.seen.after, patterns) for run in runs)
         if old is None and not writes and not repository_results(runs[0]):
-            return EndState(None, caches, facts_of(runs, {}, {}, patterns, self._name_of))
+            return None, caches, facts_of(runs, {}, {}, patterns, self._name_of)
         old = files_of(old or {})
         after = {}
         named = self._name_files(runs, old, patterns)
@@ -245,8 +231,8 @@ class Capture:
         if not after:  # git would not keep an empty after/
             changes = changed_paths(runs[0].start, runs[0].seen.after, patterns)
             if set(changes.values()) == {"added"}:
-                return EndState(None, [*caches, *map(glob.escape, changes)], facts)
-        return EndState(after, caches, facts)
+                return None, [*caches, *map(glob.escape, changes)], facts
+        return after, caches, facts
 
     def _name_of(self, path: str) -> str:
         return self._circumstances.mask(redacted(path))
@@ -260,7 +246,7 @@ class Capture:
             odd = sorted(set.union(*written) - set.intersection(*written))
             hint = "Use arguments that give the same files each time, or write the case by hand."
             problem = f"the runs wrote files that cannot be told apart: {some(odd)}"
-            raise refusal("flaky", problem, hint, self.case.name)
+            raise Refusal("flaky", problem, hint, self.case.name)
         return named
 
     def _names_in(self, run: StepRun, old: Tree, patterns: Sequence[str]) -> dict[str, str]:

@@ -1,24 +1,25 @@
 """The files of a first suite: `smoke.toml`, `.gitattributes`, `noxfile.py` and a GitHub workflow.
 
-Their comments are fixed: nothing that a binary printed gets into one.
+Their comments are fixed, in `project_files.toml`: nothing that a binary printed gets into one.
 """
 
 import json
 import os
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import tomlkit
 from msgspec import Struct
-from tomlkit.items import Table
 
 from harness.ci.workflow import FILE_NAME, NO_ADDRESS, workflow_text
 from harness.files import write_whole
 from harness.record.case_file import refuse_to_overwrite
-from harness.record.toml_text import LINE_WIDTH, item, text_of, value_text
+from harness.record.toml_text import folded_text, key_text
 from harness.suite.load import load_suite
 
 Keys = Mapping[str, Any]
@@ -38,154 +39,52 @@ class Outline(Struct, frozen=True, kw_only=True):
     report: Keys | None = None
 
 
-# Above a key, in whichever table has it.
-_COMMENTS = {
-    "cases": "Each folder in it that has a case.toml is a case.",
-    "release.source": "A folder, github:OWNER/REPO, npm:NAME, pypi:NAME or a URL. --from overrides it.",
-    "release.tag": "The release to test. Name another with: native-smoke run --release TAG",
-    "platform.command": "Without this property, Java 24 and later print warnings for many libraries.",
-    "platform.inspect_only": "No CI runner can run this one, so only its file is checked.",
-    "install.command": "The package is installed afresh, and {binary} is this command of it.",
-    "version.args": "What it then prints must name the release.",
-    "version.or_later": "Without --release, a later version than the tag above only warns.",
-    "run.args": "The binary starts in a fresh copy of the case's repo/ folder. {repo} is that copy's path.",
-    "run.timeout": "In seconds.",
-    "report.schema": "Inferred from the reports that init saw. Tighten it as you learn what is always true.",
-    "report.from": "Where the binary puts its report.",
-    "report.format": "One JSON document a line, read as a list.",
-    "report.preset": "Fills in the queries for findings, severity and evidence.",
-    "report.findings": "Queries are JSONPath. This one starts from the report.",
-    "report.errors": "Where the tool lists its own failures. One there fails a case that does not expect it.",
-    "report.severity": "From a finding.",
-    "report.severities": "Lowest first; any other value fails. Take out the words that your tool never uses.",
-    "report.parent": "From the report, to what holds the findings of one file and names it.",
-    "report.evidence": 'From a finding to its locations; "$" if it is its own location.',
-    "report.path": "What it cites must really be in the fixture.",
-    "report.snippet_context": "A snippet may begin above the cited line.",
-    "report.optional": "Absent from a report that init saw, so checked only where present.",
-    "report.allow_empty": "Where {} is legitimate. Anywhere else it fails as a hollow object.",
-    "report.volatile": "These change from run to run, and are ignored when two reports are compared.",
-    "report.tripwire": "No case has a finding in two places, so a crash on one would go unseen.\n"
-    "Add such a case with `native-smoke add`, then remove this line.",
-}
-_PROMISES = """\
-One table a platform. min_glibc, min_macos, static and libraries are promises: what the file needs today.
-A release that needs more fails. If that is meant, take it over with: native-smoke accept"""
-_INSTALL_SCRIPT = """\
-The package has an install script. To let it run:
-scripts = true"""
-_NO_VERSION = """\
-The version is not checked: init found no argument that makes the binary name its release.
-[version]
-args = ["--version"]"""
-_NO_LADDER = """\
-List every severity, lowest first, to catch unknown ones and to use check-report --fail-on.
-severities = ["low", "medium", "high"]"""
+@cache
+def _texts() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 def suite_text(outline: Outline) -> str:
-    document = tomlkit.document()
-    _comment(document, "Run this suite with: native-smoke run")
-    document["name"] = outline.name
-    _comment(document, _COMMENTS["cases"])
-    document["cases"] = outline.cases
-    document["release"] = _table("release", outline.release)
+    sections = [_keys("", {"name": outline.name, "cases": outline.cases}), _table("release", outline.release)]
     if outline.install:
-        install = _table("install", outline.install)
-        if outline.has_install_script:
-            _comment(install, _INSTALL_SCRIPT)
-        document["install"] = install
-
-    document.add(tomlkit.nl())
-    _comment(document, _PROMISES)
-    platforms = tomlkit.table(is_super_table=True)
+        scripts = _comment("alone", "scripts") if outline.has_install_script else ""
+        sections.append(_table("install", outline.install) + scripts)
+    sections.append(_comment("alone", "promises"))
     for name, keys in outline.platforms.items():
-        platforms[name] = _table("platform", keys)
-    document["platforms"] = platforms
-
-    if outline.version:
-        document["version"] = _table("version", outline.version)
-    else:
-        document.add(tomlkit.nl())
-        _comment(document, _NO_VERSION)
-    document["run"] = _table("run", outline.run)
+        sections.append(f"[platforms.{key_text(name)}]\n{_keys('platforms.', keys)}")
+    sections.append(_table("version", outline.version) if outline.version else _comment("alone", "version"))
+    sections.append(_table("run", outline.run))
     if outline.report is not None:
-        document["report"] = _table("report", outline.report)
-    return text_of(document)
+        sections.append(_table("report", outline.report))
+    return "\n".join(sections)
 
 
-def _table(name: str, keys: Keys) -> Table:
-    table = tomlkit.table()
+def _table(name: str, keys: Keys) -> str:
+    return f"[{name}]\n{_keys(f'{name}.', keys)}"
+
+
+def _keys(prefix: str, keys: Keys) -> str:
+    text = ""
     for key, value in keys.items():
-        _comment(table, _COMMENTS.get(f"{name}.{key}", ""))
-        table[key] = _ladder(value) if key == "severities" else item(value)
+        text += f"{_comment('above', prefix + key)}{key} = {folded_text(value)}\n"
         if key == "severity" and "severities" not in keys:
-            _comment(table, _NO_LADDER)
-    return table
+            text += _comment("alone", "severities")
+    return text
 
 
-def _ladder(words: list[str]) -> Any:
-    """Several words to a line."""
-    array = tomlkit.array()
-    line: list[str] = []
-    for word in words:
-        if len(value_text([*line, word])) > LINE_WIDTH:
-            array.add_line(*line)
-            line = []
-        line.append(word)
-    array.add_line(*line)
-    array.add_line(indent="")
-    return array
+def _comment(kind: str, key: str) -> str:
+    return "".join(f"# {line}\n" for line in _texts()[kind].get(key, "").splitlines())
 
 
-def _comment(section: Table | tomlkit.TOMLDocument, text: str) -> None:
-    for line in text.splitlines():
-        section.add(tomlkit.comment(line))
-
-
-_FROM_ORIGIN = '''\
-import nox
-
-
-@nox.session
-def smoke(session):
-    """Run the smoke suite. Arguments after -- go to `native-smoke run`."""
-    # By its address: a package of the same name in an index may be anyone's.
-    session.install({requirement!r})
-    session.run("native-smoke", "run", *session.posargs)
-'''
-_AS_INSTALLED = '''\
-import shutil
-import sys
-
-import nox
-
-
-@nox.session(venv_backend="none")
-def smoke(session):
-    """Run the smoke suite. Arguments after -- go to `native-smoke run`."""
-    # Install native-smoke from its source: a package of the same name in an index may be anyone's.
-    # Where it is not on PATH, this uses the one that is installed beside nox.
-    installed = shutil.which("native-smoke")
-    command = [installed] if installed else [sys.executable, "-P", "-m", "harness"]
-    session.run(*command, "run", *session.posargs, external=True)
-'''
-
-
-def gitattributes_text(cases: str) -> str:
-    prefix = "" if cases == "." else f"{cases}/"
-    patterns = "".join(f"{prefix}*/{folder}/** -text\n" for folder in ("repo", "after"))
-    return f"# Fixtures stay byte for byte the same on every system.\n{patterns}"
-
-
-def noxfile_text() -> str:
-    try:
-        recorded = metadata.distribution("native-smoke").read_text("direct_url.json")
-    except metadata.PackageNotFoundError:
-        recorded = None
-    if requirement := remote_origin(recorded):
-        return _FROM_ORIGIN.format(requirement=requirement)
-    return _AS_INSTALLED
+def companion_files(cases: str) -> dict[str, str]:
+    """The text of each, for a suite with this folder of cases."""
+    files = _texts()["files"]
+    requirement = None
+    with suppress(metadata.PackageNotFoundError):
+        requirement = remote_origin(metadata.distribution("native-smoke").read_text("direct_url.json"))
+    noxfile = files["installing-noxfile" if requirement else "noxfile"].format(requirement=requirement)
+    attributes = files["gitattributes"].format(cases="" if cases == "." else f"{cases}/")
+    return {".gitattributes": attributes, "noxfile.py": noxfile}
 
 
 def remote_origin(direct_url: str | None) -> str | None:

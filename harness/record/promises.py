@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.progress import Progress
-from harness.record.case_file import saved_like
-from harness.record.toml_text import item, value_text
+from harness.record.case_file import saved_like, update_table
+from harness.record.toml_text import value_text
 from harness.release.discovery import discover_in
 from harness.release.fetching import resolve
 from harness.release.inventory import take_inventory
@@ -26,21 +26,9 @@ from harness.text import saved_text
 _PROMISES = ("static", "min_glibc", "min_macos", "min_cpu", "libraries")
 
 
-class Change(NamedTuple):
-    table: tuple[str, ...]
-    key: str
-    old: Any
-    new: Any  # False takes the key out
-
-    def __str__(self) -> str:
-        was = "none" if self.old is None else value_text(self.old)
-        now = "none" if self.new is None else value_text(self.new)
-        return f"{self.table[-1]}  {self.key} {was} -> {now}"
-
-
 class Promises(NamedTuple):
     suite: Suite  # with the changes made
-    changes: list[Change]
+    changes: list[str]  # for the user
     content: bytes | None  # of smoke.toml, if it changes
     left_alone: dict[str, str]  # a platform's name, and why
     still_failing: list[tuple[str, Check]]
@@ -51,6 +39,7 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
     if options.cases:
         return Promises(suite, [], None, {}, [])
     before = suite.path.read_bytes()
+    document: Any = tomlkit.parse(saved_text(before).replace("\r\n", "\n"))
     release = resolve(suite, options, [], progress)
     changes, left_alone, failing = [], {}, []
     platforms = dict(suite.platforms)
@@ -69,14 +58,14 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
         platforms[old.name] = new
         failing += [(old.name, check) for check in faults]
         for key in ("asset", *_PROMISES):
-            if getattr(old, key) != getattr(new, key):
-                changes.append(Change(("platforms", old.name), key, getattr(old, key), getattr(new, key)))
+            if (was := getattr(old, key)) != (now := getattr(new, key)):
+                changes.append(_change(document["platforms"], old.name, key, was, now))
 
     # The cases are about to expect what this release does, so a suite that names its release moves on.
     named = suite.table.release.tag
     if options.release and release.tag and named not in (LATEST, release.tag):
-        changes.append(Change(("release",), "tag", named, release.tag))
-    content = _revised(before, changes) if changes else None
+        changes.append(_change(document, "release", "tag", named, release.tag))
+    content = saved_like(before, tomlkit.dumps(document)) if changes else None
     return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
 
 
@@ -106,15 +95,7 @@ def _with_new_wheel_tag(release: Release, platform: Platform) -> Platform:
     return platform
 
 
-def _revised(content: bytes, changes: list[Change]) -> bytes:
-    """With its comments, line ends and byte order mark."""
-    document = tomlkit.parse(saved_text(content).replace("\r\n", "\n"))
-    for change in changes:
-        table: Any = document
-        for name in change.table:
-            table = table[name]
-        if change.new is False:
-            del table[change.key]
-        else:
-            table[change.key] = item(change.new, fold=False)
-    return saved_like(content, tomlkit.dumps(document))
+def _change(tables: Any, name: str, key: str, old: Any, new: Any) -> str:
+    """Makes the change, and describes it. False takes the key out."""
+    update_table(tables[name], {key: None if new is False else new})
+    return f"{name}  {key} {'none' if old is None else value_text(old)} -> {value_text(new)}"

@@ -15,15 +15,8 @@ from harness.platforms import is_native, this_machine
 from harness.progress import Progress
 from harness.record.project_files import Outline
 from harness.record.recording import refuse_failures
+from harness.release import discovery
 from harness.release.binary.reading import base_name, is_wheel_script, shipped_names
-from harness.release.discovery import (
-    discover,
-    has_install_script,
-    open_target,
-    passed_over_lines,
-    programs_in,
-    require_builds,
-)
 from harness.release.discovery.gathering import is_npm
 from harness.release.discovery.naming import for_any_release, templated
 from harness.release.entry_points import commands_of, loading_args, runtime_of
@@ -38,7 +31,6 @@ from harness.text import count, nearest, some
 
 _JAR_COMMAND = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binary}"]
 _COMMON_PLATFORMS = ("linux-x64", "macos-arm64", "windows-x64")
-_FAULTS_SHOWN = 3
 
 
 class Proposal(NamedTuple):
@@ -46,7 +38,6 @@ class Proposal(NamedTuple):
     tag: str | None  # None if only the binary can tell
     notes: list[str] = []
     load_case: dict[str, Any] | None = None  # for a package whose command is the runtime itself
-    is_script: bool = False
 
 
 def find_target(typed: str) -> str:
@@ -66,24 +57,23 @@ def propose_as_it_is(target: str, tag: str | None) -> Proposal | None:
     file = Path(target)
     if parse_source(target).is_registry or not file.is_file():
         return None
-    is_script = format_of(start_of(file)) == "script" or file.suffix.lower() in (".bat", ".cmd")
     if file.suffix.lower() == ".jar":
-        platforms, is_script = {"jvm": {"asset": file.name, "command": _JAR_COMMAND}}, False
-    elif is_script:
+        platforms = {"jvm": {"asset": file.name, "command": _JAR_COMMAND}}
+    elif format_of(start_of(file)) == "script" or file.suffix.lower() in (".bat", ".cmd"):
         platforms = {str(this_machine()): {"asset": file.name}}
     else:
         return None
     release = {"source": _source_text(target)} | ({"tag": tag} if tag else {})
-    return Proposal(Outline(name=file.stem, release=release, platforms=platforms), tag, is_script=is_script)
+    return Proposal(Outline(name=file.stem, release=release, platforms=platforms), tag)
 
 
 def read_target(target: str, tag: str | None, entry: str | None, progress: Progress) -> Proposal:
     """A release that is named stays named in the suite. Otherwise the suite follows the newest."""
     if proposal := propose_as_it_is(target, tag):
         return proposal
-    found = discover(open_target(target, tag, progress), spares=False)
+    found = discovery.discover(discovery.open_target(target, tag, progress), spares=False)
     if not is_plain_package(found):
-        require_builds(found, None)
+        discovery.require_builds(found, None)
     can_follow = parse_source(target).is_registry or "{" in target
     return propose(found, entry, is_pinned=tag not in (None, LATEST) or not can_follow)
 
@@ -91,7 +81,7 @@ def read_target(target: str, tag: str | None, entry: str | None, progress: Progr
 def is_plain_package(found: Inventory) -> bool:
     """It installs a command, and has no native file of its own, nor a script that would fetch one."""
     package = found.package
-    if found.builds or found.checks or package is None or has_install_script(found):
+    if found.builds or found.checks or package is None or discovery.has_install_script(found):
         return False
     has_parts = is_npm(package) and npm.platform_packages(npm.manifest_of(package.root)).names
     return bool(commands_of(package)) and not has_parts
@@ -100,9 +90,9 @@ def is_plain_package(found: Inventory) -> bool:
 def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal:
     builds = _builds_to_list(found)
     package = found.package
-    commands = commands_of(package) if package else list(programs_in(builds))
+    commands = commands_of(package) if package else list(discovery.programs_in(builds))
     commands.sort(key=lambda command: command != found.name.rpartition("/")[2])
-    command = _choose_command(found, commands or list(programs_in(builds)), entry)
+    command = _choose_command(found, commands or list(discovery.programs_in(builds)), entry)
     notes = []
     if others := [other for other in commands if other != command and entry is None]:
         notes.append(f"It tests the command {command}. --entry chooses another: {some(others)}.")
@@ -117,10 +107,10 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
             load_case = {"description": "The native part loads", "args": args, "stdout_matches": "^loaded$"}
     else:
         builds = _builds_of(command, builds, is_chosen=entry is not None)
-    platforms = {}
+    platforms, companions = {}, _companions(builds)
     for build in builds:
-        platform = _with_own_libraries_of_any_version(build.kept_promises, build, builds)
-        if not _can_be_run(build, command if install else None) or _is_companion(build, builds):
+        platform = _promises_of(build, builds)
+        if not _can_be_run(build, command if install else None) or _manifest_of(build).name in companions:
             platform = replace(platform, inspect_only=True)
         platforms[platform.name] = _keys_of(platform)
 
@@ -132,7 +122,7 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
         release=release | _checksums_key(found),
         platforms=platforms,
         install=install,
-        has_install_script=has_install_script(found),
+        has_install_script=discovery.has_install_script(found),
     )
     return Proposal(outline, found.tag, _platform_notes(found, builds, platforms) + notes, load_case)
 
@@ -194,7 +184,7 @@ def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Bu
     """A release may hold several programs, in one archive or in a file each."""
     chosen: dict[str, Build] = {}
     for build in builds:
-        names = programs_in([build])
+        names = discovery.programs_in([build])
         platform = build.platform
         if names and command not in names and (is_chosen or platform.name != build.plain_name):
             continue
@@ -220,37 +210,30 @@ def _can_be_run(build: Build, installed_command: str | None) -> bool:
     return can_run_in_ci(target) or is_native(target)
 
 
-def _with_own_libraries_of_any_version(platform: Platform, build: Build, builds: list[Build]) -> Platform:
-    """A library that another file of the release brings moves on with each release."""
-    shipped: set[str] = set()
+def _promises_of(build: Build, builds: list[Build]) -> Platform:
+    """A library that another file of the release brings may have any version in the next one."""
+    platform, shipped = build.kept_promises, set()
     for other in builds:
         if other.artifact and other.plain_name == build.plain_name:
             shipped |= shipped_names(other.artifact)
-    if not platform.libraries:
-        return platform
     libraries = []
-    for name in platform.libraries:
-        if base_name(name) in shipped:
-            name = re.sub(r"(\.[0-9]+)+", ".*", name)
-        libraries.append(name)
-    return replace(platform, libraries=libraries)
+    for name in platform.libraries or ():
+        libraries.append(re.sub(r"(\.[0-9]+)+", ".*", name) if base_name(name) in shipped else name)
+    return replace(platform, libraries=libraries) if libraries else platform
 
 
-def _is_companion(build: Build, builds: list[Build]) -> bool:
-    """An npm package that another platform's package depends on is run along with that one."""
-    name = _manifest_of(build).name
-    for other in builds:
-        manifest = _manifest_of(other)
-        is_for_one_system = len(manifest.os) == 1  # which a launcher is not
-        if is_for_one_system and name in manifest.dependencies | manifest.optional_dependencies:
-            return True
-    return False
+def _companions(builds: list[Build]) -> set[str]:
+    """The npm packages that a platform's package depends on. They are run along with that one."""
+    names: set[str] = set()
+    for manifest in map(_manifest_of, builds):
+        if len(manifest.os) == 1:  # which a launcher's is not
+            names.update(manifest.dependencies, manifest.optional_dependencies)
+    return names
 
 
 def _manifest_of(build: Build) -> npm.Manifest:
-    if build.artifact and is_npm(build.artifact):
-        return npm.manifest_of(build.artifact.root)
-    return npm.Manifest()
+    artifact = build.artifact
+    return npm.manifest_of(artifact.root) if artifact and is_npm(artifact) else npm.Manifest()
 
 
 def _keys_of(platform: Platform) -> dict[str, Any]:
@@ -266,14 +249,12 @@ def _platform_notes(found: Inventory, builds: list[Build], platforms: dict[str, 
     notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(platforms)}."]
     if inspected := [name for name, keys in platforms.items() if keys.get("inspect_only")]:
         notes.append(f"No CI runner can run these, so they are only inspected: {', '.join(inspected)}.")
-    notes += [f"Passed over: {line}." for line in passed_over_lines(found)]
-    faults = [check.message for check in found.checks]
+    notes += [f"Passed over: {line}." for line in discovery.passed_over_lines(found)]
+    faults = list(found.checks)
     for build in builds:
-        checks = check_build(build).checks
-        faults += [f"{build.platform.name}: {check.message}" for check in checks if check.blocks][:1]
+        faults += [check for check in check_build(build).checks if check.blocks]
     if faults:
-        notes.append(f"WARNING: this release has {count(len(faults), 'fault')}, and `inspect` says more:")
-        notes += [f"  {fault.splitlines()[0]}" for fault in faults[:_FAULTS_SHOWN]]
-    if has_install_script(found):
+        notes.append(f"WARNING: `inspect` finds faults, such as: {faults[0].message.splitlines()[0]}")
+    if discovery.has_install_script(found):
         notes.append("Its install script is not run. If it needs that, set scripts = true under [install].")
     return notes

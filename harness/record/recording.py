@@ -1,7 +1,7 @@
 """Runs the binary for `init`, `add` and `accept`, and refuses a run that must not become an expectation."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from harness.errors import BrokenRelease, NoVerdict
@@ -27,15 +27,16 @@ from harness.tree import Tree
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
 _SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
 _INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
-_BY_HAND = "If that is right, write the case by hand, with exit_code = {}."
+_GAVE_UP = """\
+Likely cause: it crashed or gave up, or the arguments are wrong.
+It runs alone in a copy of the folder, with none of your variables but PATH."""
 
 
 class Refusal(BrokenRelease):
-    def __init__(self, reason: Check, case: str) -> None:
+    def __init__(self, check: str, message: str, hint: str, case: str = "") -> None:
         where = f" in the case {case}" if case else ""
-        message = f"refused{where}, and nothing was written\n{reason.check}: {reason.message}"
-        super().__init__(reason.check, message, reason.hint)
-        self.reason = reason
+        super().__init__(check, f"refused{where}, and nothing was written\n{check}: {message}", hint)
+        self.reason = Check(check, "fail", message, hint)
 
 
 @contextmanager
@@ -55,18 +56,12 @@ def healthy_attempt(session: Session, case: Case) -> Attempt:
     return attempt
 
 
-def refuse_failures(checks: Sequence[Check], names: Collection[str] = (), case: str = "") -> None:
+def refuse_failures(checks: Sequence[Check], case: str = "") -> None:
     for check in checks:
-        if names and check.check not in names:
-            continue
         if check.verdict == "fail":
-            raise refusal(check.check, check.message, check.hint, case)
+            raise Refusal(check.check, check.message, check.hint, case)
         if check.verdict == "error":
             raise NoVerdict(check.message, check.hint)
-
-
-def refusal(check: str, message: str, hint: str, case: str = "") -> Refusal:
-    return Refusal(Check(check, "fail", message, hint), case)
 
 
 def _found_no_match(seen: Observation) -> bool:
@@ -87,61 +82,49 @@ def _is_diagnostic(seen: Observation) -> bool:
     return any(named_files(spelling.of_output(stderr), paths)) or bool(re.search(_INPUT_LINE, stderr))
 
 
+def _bad_exit(seen: Observation, how: str, case: str) -> Refusal:
+    stderr = decoded(seen.stderr)
+    message = f"it exited {seen.exit_code}{how}{first_lines(stderr or decoded(seen.stdout))}"
+    by_hand = f"If that is right, write the case by hand, with exit_code = {seen.exit_code}."
+    return Refusal("crash", message, f"{explain(stderr) or _GAVE_UP}\n{by_hand}", case)
+
+
+def refuse_signal_exit(seen: Observation, case: str = "") -> None:
+    if seen.exit_code in _SIGNAL_EXITS:
+        raise _bad_exit(seen, ", as a launcher does whose program died of a signal", case)
+
+
 def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool = False) -> None:
     """Without a report, a failure that prints no result cannot be told from a crash.
 
     `did_work` says that the same call succeeded before, so that an error is no result either.
     """
-    stdout, stderr, outcome = decoded(seen.stdout), decoded(seen.stderr), outcome_of(seen)
+    outcome = outcome_of(seen)
     if outcome == "rejected" and not did_work and (_found_no_match(seen) or _is_diagnostic(seen)):
         return
-    if seen.exit_code and (outcome == "refused" or (outcome != "worked" and not stdout.strip())):
-        raise refusal(
-            "crash",
-            f"it exited {seen.exit_code} without a report{first_lines(stderr or stdout)}",
-            explain(stderr)
-            or "Likely cause: it crashed or gave up, or the arguments are wrong.\n"
-            "It runs alone in a copy of the folder, with none of your variables but PATH.",
-            case,
-        )
+    if seen.exit_code and (outcome == "refused" or (outcome != "worked" and not seen.stdout.strip())):
+        raise _bad_exit(seen, " without a report", case)
 
 
-def refuse_signal_exit(seen: Observation, case: str = "") -> None:
-    if seen.exit_code in _SIGNAL_EXITS:
-        message = f"it exited {seen.exit_code}{first_lines(decoded(seen.stderr))}"
-        cause = "Likely cause: it is a launcher, and the program that it started died of a signal."
-        raise refusal("crash", message, f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case)
-
-
-def refuse_giving_up(
-    seen: Observation, report: Report, case: str = "", *, for_any_input: bool = False
-) -> None:
-    """A tool may fail in JSON too. Without a findings query, it takes another sign that nothing was found."""
+def refuse_giving_up(seen: Observation, report: Report, case: str = "", *, always: bool = False) -> None:
+    """A tool may fail in JSON too. Without a findings query, a sign of that is that it `always` ends so."""
     document = report.document
     is_error = document == [] or (type(document) is dict and any(map(document.get, _ERROR_KEYS)))
     if report.spec.format == "jsonl" and document and _found_no_match(seen) and not is_error:
         return  # a search that ends with its summary
-    if seen.exit_code and not report.findings and (report.spec.findings or is_error or for_any_input):
-        message = f"it exited {seen.exit_code}, and its report holds no finding: {brief(document, 300)}"
-        stderr = decoded(seen.stderr)
-        cause = explain(stderr) or "Likely cause: it gave up, or the arguments are wrong."
-        raise refusal(
-            "crash", message + first_lines(stderr), f"{cause}\n{_BY_HAND.format(seen.exit_code)}", case
-        )
+    if seen.exit_code and not report.findings and (report.spec.findings or is_error or always):
+        raise _bad_exit(seen, f", and its report holds no finding: {brief(document, 300)}", case)
 
 
 def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
     """For a run whose exit code or findings are about to be expected."""
-    if run.report:
-        codes_with_findings = set()
-        for other in suite.cases:
-            codes_with_findings |= {step.table.exit_code for step in other.steps if step.findings}
-        is_search = codes_with_findings == {0}
-        if not (is_search and _found_no_match(run.seen)):
-            refuse_giving_up(run.seen, run.report, case)
-    else:
+    steps = [step for other in suite.cases for step in other.steps]
+    is_search = {step.table.exit_code for step in steps if step.findings} == {0}
+    if not run.report:
         did_work = bool(run.step.snapshots or run.case.files_after()) and not run.step.table.exit_code
         refuse_silent_failure(run.seen, case, did_work=did_work)
+    elif not (is_search and _found_no_match(run.seen)):
+        refuse_giving_up(run.seen, run.report, case)
 
 
 def passes_idle(case: Case, start: Tree | None = None) -> bool:

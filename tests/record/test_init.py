@@ -272,7 +272,7 @@ def test_false_snippets_are_pointed_out():
     assert "WARNING" in init_here(printing([EVAL | {"snippet": "not in the file"}]))[0]
 
 
-UNSOUND = {
+REFUSED = {
     "cut-off": (printing('[{"rule": "no-'), "cut off"),
     "text-after": (f"{printing([EVAL])}; echo done", "text after"),
     "log-then-clean": ("echo starting; echo []", "text before"),
@@ -300,7 +300,7 @@ UNSOUND = {
 }
 
 
-@pytest.mark.parametrize(("script", "phrase"), UNSOUND.values(), ids=UNSOUND)
+@pytest.mark.parametrize(("script", "phrase"), REFUSED.values(), ids=REFUSED)
 def test_refusals(script, phrase):
     error = refused(lambda: init_here(script))
     assert error.exit_code == 1
@@ -320,6 +320,11 @@ def test_runs_that_disagree_are_refused(tmp_path):
 def test_allow_empty_lets_a_named_place_through():
     init_here(printing([EVAL | {"position": {}}]), allow_empty=["$[*].position"])
     assert_green()
+
+
+def test_allow_empty_must_be_a_query():
+    error = refused(lambda: init_here(printing([EVAL]), allow_empty=["$["]))
+    assert (error.exit_code, "allow_empty" in error.message) == (2, True)
 
 
 def test_allow_empty_lets_a_named_null_through():

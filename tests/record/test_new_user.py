@@ -92,9 +92,9 @@ def test_init_refuses_a_faulty_build(here, fault, phrase):
     assert not list(here.iterdir())
 
 
-def test_one_place_waives_the_tripwire_until_add_says_otherwise(here):
+def test_one_place_turns_the_tripwire_off_until_add_says_otherwise(here):
     repo = write_files("../sample", {"app.py": MODEL})
-    smoke("init", build(), "--repo", repo, "--", *MATCH).expect(0, "The suite says tripwire = false")
+    smoke("init", build(), "--repo", repo, "--", *MATCH).expect(0, "the suite says tripwire = false")
     smoke("run").expect(0)
     smoke("add", ".", "more", "--repo", write_files("../more", THREE_PLACES)).expect(
         0, "remove tripwire = false"

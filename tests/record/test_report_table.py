@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from harness.judge.citations import check_evidence
 from harness.judge.observation import Observation
-from harness.record.infer.report_table import infer_report, spec_of
-from harness.record.infer.sample import sample_of
+from harness.record.infer.findings import spec_of
+from harness.record.infer.report_table import infer_report, sample_of
 from harness.suite.report import ReportSpec
 from harness.tree import Entry
 

@@ -427,7 +427,7 @@ def test_json_that_is_no_list_of_findings():
     masked["job"] = "{~text 0+}"
     assert json.loads(text("expected.json")) == masked
     assert not is_green(script.replace("7 in", "8 in"))
-    assert "$.say" in accept()
+    assert '+   "say": "8 in' in accept()
     assert json.loads(text("expected.json")) == masked | {"say": "8 in {~duration elapsed}"}
 
 

@@ -1,4 +1,4 @@
-"""From sample reports to a `[report]` table and a schema.
+"""From sample reports to a `[report]` table and a schema, or to a refusal if they are hollow.
 
 The schema requires what the samples always had, and that what they always filled is filled. Another kind of
 finding may rightly lack a field, so each is marked `x-sampled`, unless no finding can do without it.
@@ -7,32 +7,22 @@ finding may rightly lack a field, so each is marked `x-sampled`, unless no findi
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
+from harness.judge.crash import check_ending
+from harness.judge.diagnose import explain_hollow
 from harness.judge.observation import Observation
 from harness.judge.own_errors import check_errors_can_be_seen
 from harness.judge.populated import check_hollow, lacks
 from harness.judge.report import Report, is_blank
 from harness.judge.schema import check_schema
+from harness.judge.step_run import read_report
 from harness.query import query
-from harness.record.infer.findings import (
-    findings_query,
-    guess_errors,
-    guess_list,
-    guess_message,
-    guess_severity,
-    is_keyed_by_file,
-    ladder_of,
-)
-from harness.record.infer.hollow import may_be_empty
-from harness.record.infer.locations import guess_locations, guess_parent
-from harness.record.infer.sample import sample_of
+from harness.record.infer import findings as infer
 from harness.record.infer.shape import (
     ITEM,
     JSON_TYPES,
@@ -40,13 +30,15 @@ from harness.record.infer.shape import (
     IsMap,
     Route,
     Shape,
+    is_named,
     names,
     route_text,
     shape_of,
     varying,
 )
-from harness.suite.model import ReportTable
-from harness.suite.report import ReportReader, ReportSpec
+from harness.record.recording import Refusal
+from harness.suite.report import ReportSpec
+from harness.text import brief
 
 _SARIF_RESULTS: Route = ("runs", ITEM, "results", ITEM)
 _VARIANT_NAME = r"(?:[A-Z][a-z]+)+"
@@ -63,13 +55,13 @@ def infer_report(
     """The keys and the schema. `runs` are on the fixture, and `blank` is on emptied files: a clean report."""
     sample = runs[0]
     is_sarif = _is_sarif(sample.document)
-    route = _SARIF_RESULTS if is_sarif else guess_list(sample)
+    route = _SARIF_RESULTS if is_sarif else infer.guess_list(sample)
     keys: dict[str, Any] = {}
     if is_sarif:
         keys = {"preset": "sarif"}
     elif route:
         keys = _guess_queries(route, sample, blank)
-    report = sample.through(spec_of(keys))
+    report = sample.through(infer.spec_of(keys))
     spec = report.spec
 
     clean = blank if blank and spec.findings and _is_clean(blank, report) else None
@@ -79,13 +71,13 @@ def infer_report(
 
     is_map = _map_test(samples, report)
     shape = shape_of([each.document for each in samples], is_map)
-    empty = may_be_empty(shape, shape_of([sample.document], is_map), bool(spec.findings), graalvm)
+    empty = list(_may_be_empty(shape, shape_of([sample.document], is_map), bool(spec.findings), graalvm))
     if empty and (not is_sarif or check_hollow(report, graalvm)):  # the preset knows the standard's maps
-        keys["allow_empty"] = [route_text(place) for place in empty]
+        keys["allow_empty"] = empty
     if volatile := _volatile(runs, is_map):
         keys["volatile"] = volatile
 
-    message = guess_message([finding.value for finding in report.findings]) or ()
+    message = infer.guess_message([finding.value for finding in report.findings]) or ()
     return keys, _infer_schema(shape, route if spec.findings else None, message, is_sarif)
 
 
@@ -103,14 +95,15 @@ def fit_report(spec: ReportSpec, seen: Observation, graalvm: bool | None) -> dic
     if check_hollow(report, graalvm):
         shape = shape_of([report.document], _map_test([report], report))
         allowed = [place.text for place in spec.allow_empty]
-        empty = may_be_empty(shape, shape, bool(spec.findings), graalvm)
-        if more := [text for text in map(route_text, empty) if text not in allowed]:
+        empty = _may_be_empty(shape, shape, bool(spec.findings), graalvm)
+        if more := [text for text in empty if text not in allowed]:
             keys["allow_empty"] = allowed + more
     return keys
 
 
-def spec_of(keys: dict[str, Any]) -> ReportSpec:
-    return ReportReader().read(msgspec.convert(keys, ReportTable), Path())
+def sample_of(stream: ReportSpec, seen: Observation) -> Report | None:
+    """None unless the run ended by itself and its report is well-formed."""
+    return None if check_ending(seen) else read_report(stream, seen).report
 
 
 def _is_sarif(document: Any) -> bool:
@@ -127,18 +120,19 @@ def _is_clean(blank: Report, report: Report) -> bool:
 
 
 def _guess_queries(route: Route, sample: Report, blank: Report | None) -> dict[str, Any]:
-    keys: dict[str, Any] = {"findings": findings_query(route, sample)}
-    if errors := guess_errors(route, keys["findings"], sample):
+    keys: dict[str, Any] = {"findings": infer.findings_query(route, sample)}
+    if errors := infer.guess_errors(route, keys["findings"], sample):
         keys["errors"] = errors
     findings = query(keys["findings"]).values(sample.document)
-    cites = guess_locations(findings, sample) or guess_parent(route, findings, sample)
-    if severity := guess_severity(findings):
+    cites = infer.guess_locations(findings, sample) or infer.guess_parent(route, findings, sample)
+    if severity := infer.guess_severity(findings):
         keys["severity"] = route_text(severity)
         values = [query(keys["severity"]).first(finding) for finding in findings]
         if not cites and values == ["info"] and blank and blank.document == sample.document:
             return {}  # one remark, made of any input: the summary of a clean report
-        if ladder := ladder_of([value for value in values if not is_blank(value)]):
-            keys["severities"] = ladder
+        ladders = infer.ladders_with([value for value in values if not is_blank(value)])
+        if len(ladders) == 1:
+            keys["severities"] = ladders[0]
     return keys | cites
 
 
@@ -169,7 +163,7 @@ def _map_test(samples: Sequence[Report], report: Report) -> IsMap:
     def is_map(value: dict[str, Any]) -> bool:
         is_tally = bool(value) and value.keys() <= said and all(type(n) is int for n in value.values())
         is_by_code = bool(value) and all(key in said and not key.isalpha() for key in value)
-        return is_tally or is_by_code or any(is_keyed_by_file(value, sample) for sample in samples)
+        return is_tally or is_by_code or any(infer.is_keyed_by_file(value, sample) for sample in samples)
 
     return is_map
 
@@ -240,3 +234,71 @@ def _is_variant(value: Any) -> bool:
     """`"Plain"` or `{"Range": ...}`: one choice of an enum, whose others have other names and forms."""
     name = next(iter(value)) if type(value) is dict and len(value) == 1 else value
     return type(name) is str and bool(re.fullmatch(_VARIANT_NAME, name))
+
+
+def _may_be_empty(shape: Shape, own: Shape, has_findings: bool, graalvm: bool | None) -> Iterator[str]:
+    """Queries for where `{}` is legitimate. `shape` is of all samples, and `own` of the run on the sample."""
+    for route, values in shape.items():
+        is_map = (*route, MEMBER) in shape  # other input may leave it empty
+        is_seen_empty = bool(route) and {} in values
+        if is_map or (is_seen_empty and _is_rightly_empty(route, own.get(route, []), has_findings, graalvm)):
+            yield route_text(route)
+
+
+def _is_rightly_empty(route: Route, values: list[Any], has_findings: bool, graalvm: bool | None) -> bool:
+    # A class that cannot be serialised is hollow everywhere, so one that is filled elsewhere is not it.
+    is_filled_elsewhere = any(type(value) is dict and value for value in values)
+    if route[-1] == ITEM:
+        return is_filled_elsewhere and not has_findings
+    if is_filled_elsewhere or is_named(route, "maps"):
+        return True
+    # Only in a GraalVM image can any class come out as {}.
+    is_substance = is_named(route, "findings", "severity", "evidence", "place", "substance")
+    return not graalvm and not (has_findings and is_substance)
+
+
+def refuse_hollow(report: Report, graalvm: bool | None, allow_empty: Collection[str]) -> None:
+    """No query is guessed from a null, so no later check would notice these."""
+    cause = explain_hollow(graalvm)
+    for index, finding in enumerate(report.findings):
+        if finding.value and not any(_leaves(finding.value)):
+            example = f"{report.address(index)}  {brief(finding.value)}"
+            raise Refusal("populated", f"a finding has no value in any field\n  {example}", cause)
+    for place in _null_places(report):
+        if place not in allow_empty:
+            hint = f"{cause}\nIf null is right there, pass --allow-empty {brief(place, 300)}."
+            message = f"a finding, or a part of one, is null\n  {place}  in {brief(report.document, 300)}"
+            raise Refusal("populated", message, hint)
+
+
+def _null_places(report: Report) -> Iterator[str]:
+    for route, values in shape_of([report.document]).items():
+        is_list = route == (ITEM,) or (route[-1:] == (ITEM,) and is_named(route, "findings"))
+        is_other_data = any(value is not None and type(value) is not dict for value in values)
+        if is_list and None in values and not is_other_data:
+            yield route_text(route)
+    if findings := report.spec.findings:
+        for route, values in shape_of(finding.value for finding in report.findings).items():
+            if _is_lost_part(route, values, report.spec):
+                yield findings.text + route_text(route)[1:]
+
+
+def _is_lost_part(route: Route, values: list[Any], spec: ReportSpec) -> bool:
+    is_severity = route_text(route) == spec.severity.text if spec.severity else is_named(route, "severity")
+    if is_severity:
+        return None in values
+    if route[-1:] == (ITEM,) and is_named(route, "evidence") and any(map(_is_null, values)):
+        return True
+    # Some findings may have no place, as long as others show that the tool can name one.
+    all_null = bool(values) and all(_is_null(value) and type(value) is not list for value in values)
+    return all_null and is_named(route, "evidence", "place") and not spec.evidence
+
+
+def _is_null(value: Any) -> bool:
+    leaves = _leaves(value)
+    return None in leaves and not any(leaves)
+
+
+def _leaves(value: Any) -> list[Any]:
+    inside = chain.from_iterable(shape_of([value]).values())
+    return [item for item in inside if type(item) not in (dict, list)]
