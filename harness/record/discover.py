@@ -99,7 +99,8 @@ def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_t
         stream = replace(stream, format="jsonl")
     slowed = [each.seen for each in slowed_runs(session, second.runs[0].case, [second], ())]
     samples = list(filter(None, (sample_of(stream, each) for each in (*runs, *slowed))))
-    blank = attempt(args, _emptied(files), "", made_up=True).seen
+    texts = [name for name, entry in files.items() if entry.kind == "file" and not name.startswith(".git/")]
+    blank = attempt(args, {**files, **dict.fromkeys(texts, Entry())}, "", made_up=True).seen
     clean = sample_of(stream, blank) if blank.exit_code == 0 else None
     keys, schema = infer_report(samples, clean, graalvm)
     report = samples[0].through(spec_of(keys))
@@ -115,14 +116,6 @@ def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_t
     if stream.format == "jsonl":
         place["format"] = "jsonl"
     return Survey(args, runs, place | keys, schema, report)
-
-
-def _emptied(files: Tree) -> Tree:
-    emptied = dict(files)
-    for name, entry in files.items():
-        if entry.kind == "file" and not name.startswith(".git/"):
-            emptied[name] = Entry()
-    return emptied
 
 
 def _other_args(args: list[str], seen: Observation) -> list[str] | None:

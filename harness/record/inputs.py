@@ -20,7 +20,6 @@ from harness.redaction import redacted, without_credentials
 from harness.text import decoded, format_size, some
 from harness.tree import FOLDER, MAX_TREE_BYTES, Entry, Tree, read_tree
 
-_IF_NO_PATH = "If it is no path, record the case with another word, put this one in args, and run accept."
 MAX_STDIN_BYTES = 1_000_000
 _STDIN_PATIENCE = 2  # seconds for the first byte: a CI job's stdin may be a pipe that nobody writes to
 MAX_GIT_BYTES = 5_000_000
@@ -95,13 +94,13 @@ class _Copier:
 
     def in_copy(self, value: str) -> str:
         if value.startswith("{repo}/") and leads_outside(value.removeprefix("{repo}/")):
-            raise SuiteError(f"{value} leads out of the copy", "Name a path within it.")
+            raise _not_in_copy(value)
         is_query = self._has_stdin and value in (".", "..")  # beside piped text, as for jq
         if not value or value.startswith(("-", "{")) or "://" in value or "\0" in value or is_query:
             return value
         typed, is_outside = Path(value), leads_outside(value)
         if not self._repo and value.startswith(".") and os.path.isdir(value):  # noqa: PTH112 - any word
-            raise _no_sample(value)
+            raise _not_in_copy(value)
         name = name_below(self._root, typed)
         if typed == Path() or (typed.as_posix() in self._files and name != "."):  # it starts in the copy
             return value
@@ -114,14 +113,9 @@ class _Copier:
             return f"{{repo}}/{name}" if is_outside else value
         if is_file and (is_outside or (not typed.anchor and (typed.suffix or len(typed.parts) > 1))):
             return f"{{repo}}/{self._copy(typed)}"
-        if not is_outside:
-            return value
-        if typed.is_dir():
-            raise _no_sample(value)
-        raise SuiteError(
-            f"the arguments name {value}, which lies outside the copy and is no file that can be copied",
-            f"Name a path in the copy, such as out.txt or {{repo}}/out.txt.\n{_IF_NO_PATH}",
-        )
+        if is_outside:
+            raise _not_in_copy(value)
+        return value
 
     def _copy(self, path: Path) -> str:
         """It keeps its name, by which a tool may know its kind."""
@@ -140,10 +134,11 @@ def _read_file(path: Path) -> Entry:
     return Entry(path.read_bytes(), "file", os.name != "nt" and bool(path.stat().st_mode & 0o100))
 
 
-def _no_sample(folder: str) -> SuiteError:
+def _not_in_copy(path: str) -> SuiteError:
     return SuiteError(
-        f"the arguments name the folder {folder!r}, and there is no sample that holds it",
-        f"The tool runs only on a copy. Put the files in a folder, and give it with --repo.\n{_IF_NO_PATH}",
+        f"the arguments name {path}, which lies outside the sample and is no file that can be copied",
+        "The tool runs only on a copy. Give a folder with --repo, and name an output such as out.txt.\n"
+        "If it is no path, record the case with another word, put this one in args, and run accept.",
     )
 
 

@@ -246,9 +246,8 @@ def _keys_of(platform: Platform) -> dict[str, Any]:
 
 def _platform_notes(found: Inventory, builds: list[Build], platforms: dict[str, Any]) -> list[str]:
     title = f"{found.name} {found.tag or ''}".strip()
-    notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(platforms)}."]
-    if inspected := [name for name, keys in platforms.items() if keys.get("inspect_only")]:
-        notes.append(f"No CI runner can run these, so they are only inspected: {', '.join(inspected)}.")
+    names = [f"{name} (not run)" if "inspect_only" in keys else name for name, keys in platforms.items()]
+    notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(names)}."]
     notes += [f"Passed over: {line}." for line in discovery.passed_over_lines(found)]
     faults = list(found.checks)
     for build in builds:
