@@ -264,34 +264,37 @@ def refuse_hollow(report: Report, graalvm: bool | None, allow_empty: Collection[
         if finding.value and not any(_leaves(finding.value)):
             example = f"{report.address(index)}  {brief(finding.value)}"
             raise Refusal("populated", f"a finding has no value in any field\n  {example}", cause)
-    for place in _null_places(report):
+    for what, place in _null_places(report):
         if place not in allow_empty:
             hint = f"{cause}\nIf null is right there, pass --allow-empty {brief(place, 300)}."
-            message = f"a finding, or a part of one, is null\n  {place}  in {brief(report.document, 300)}"
-            raise Refusal("populated", message, hint)
+            raise Refusal("populated", f"{what} is null\n  {place}  in {brief(report.document, 300)}", hint)
 
 
-def _null_places(report: Report) -> Iterator[str]:
+def _null_places(report: Report) -> Iterator[tuple[str, str]]:
+    """What is null, and the query for it."""
     for route, values in shape_of([report.document]).items():
         is_list = route == (ITEM,) or (route[-1:] == (ITEM,) and is_named(route, "findings"))
         is_other_data = any(value is not None and type(value) is not dict for value in values)
         if is_list and None in values and not is_other_data:
-            yield route_text(route)
+            yield "a finding", route_text(route)
     if findings := report.spec.findings:
         for route, values in shape_of(finding.value for finding in report.findings).items():
-            if _is_lost_part(route, values, report.spec):
-                yield findings.text + route_text(route)[1:]
+            if what := _null_part(route, values, report):
+                yield what, findings.text + route_text(route)[1:]
 
 
-def _is_lost_part(route: Route, values: list[Any], spec: ReportSpec) -> bool:
+def _null_part(route: Route, values: list[Any], report: Report) -> str | None:
+    spec = report.spec
     is_severity = route_text(route) == spec.severity.text if spec.severity else is_named(route, "severity")
-    if is_severity:
-        return None in values
+    if is_severity and None in values:
+        return "a severity"
     if route[-1:] == (ITEM,) and is_named(route, "evidence") and any(map(_is_null, values)):
-        return True
+        return "a location"
     # Some findings may have no place, as long as others show that the tool can name one.
     all_null = bool(values) and all(_is_null(value) and type(value) is not list for value in values)
-    return all_null and is_named(route, "evidence", "place") and not spec.evidence
+    if all_null and is_named(route, "evidence", "place") and not spec.evidence:
+        return "every location"
+    return None
 
 
 def _is_null(value: Any) -> bool:
