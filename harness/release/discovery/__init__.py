@@ -92,8 +92,10 @@ def require_builds(found: Inventory, platform: str | None) -> None:
         hint = "Leave out --platform to see what it has."
         raise SuiteError(f"{title} has no file for {platform}{seen}", hint)
     hint = "Name the folder of built files, or one file: a program, a zip, a tar, a wheel or an npm tarball."
-    if found.package:
-        hint = "If it depends on the package that holds the program, or downloads it, name that source."
+    if has_install_script(found):
+        hint = "Its install script may download one. Name that source instead, such as github:OWNER/REPO."
+    elif found.package:
+        hint = "If a package that it depends on holds the program, name that package."
     error = NoVerdict if parse_source(found.source).is_registry else SuiteError
     raise error(f"{title} has no native file for Linux, macOS or Windows{seen}", hint)
 
