@@ -12,7 +12,7 @@ from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.judge.attempt import Attempt
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
 from harness.pipeline import read_suite

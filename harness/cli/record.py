@@ -10,14 +10,13 @@ from harness.cli import options
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
 from harness.pipeline import read_suite
-from harness.record.accept import Review, review, take_over
+from harness.record.accept import Review, review, review_promises, take_over
 from harness.record.case_file import hidden_from_git
 from harness.record.draft import SUITE_FILE, FirstCall
 from harness.record.init import init_suite
 from harness.record.inputs import read_stdin
 from harness.record.new_case import add_case
 from harness.record.project_files import workflow_path, write_workflow
-from harness.record.promises import review_promises
 from harness.suite.selection import Options
 from harness.text import count
 

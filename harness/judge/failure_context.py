@@ -1,6 +1,6 @@
 """Keeps enough of a failed run to understand it without the machine, and no more."""
 
-from harness.judge.step_run import StepRun
+from harness.judge.outcome import StepRun
 from harness.redaction import excerpt
 from harness.result import Evidence, SourceFile
 from harness.suite.case import Place

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness.judge.json_diff import leaves
-from harness.judge.step_run import StepRun, report_bytes
+from harness.judge.outcome import StepRun, report_bytes
 from harness.result import Check
 from harness.text import brief, clip, decoded, without_colour
 

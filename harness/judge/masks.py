@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from harness.judge.mask_values import MASK, MASK_NAME, PATTERNS, TEXT, fits, kind_of, pattern_of
 from harness.judge.matching import largest_matching
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.text import clip, count, without_colour
 
 ANY = "{~any}"

@@ -1,14 +1,138 @@
-"""How a run ended, in one word. Recording, variants, explore and parity all go by it."""
+"""What one run did and how it ended: all that a check may know of it."""
 
+import json
 import posixpath
 import re
-from collections.abc import Iterator
-from typing import Literal
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
-from harness.judge.crash import check_ending, check_error_text
-from harness.judge.observation import Observation
-from harness.result import Check
-from harness.text import decoded, without_colour
+from msgspec import Struct
+
+from harness.judge.diagnose import explain, explain_signal, find_crash, with_logged_lines
+from harness.judge.parsing import Malformed, parse_report
+from harness.judge.report import Repo, Report
+from harness.result import Check, Verdict
+from harness.suite.case import Case, Step
+from harness.suite.report import ReportSpec
+from harness.text import decoded, first_lines, without_colour
+from harness.tree import Tree, look_up
+
+
+class Observation(Struct, frozen=True, kw_only=True):
+    """Everything that the checks may know of a run."""
+
+    command: tuple[str, ...]  # placeholders filled in, without any emulator
+    exit_code: int | None  # None unless it exited by itself
+    stdout: bytes = b""
+    stderr: bytes = b""
+    signal: str | None = None  # what killed it: "SIGSEGV", "STATUS_ACCESS_VIOLATION (0xC0000005)"
+    start_error: str | None = None  # why it did not start, in words for the user
+    timed_out: float | None = None  # the limit that it overran, in seconds
+    flooded: str | None = None  # "stdout", "stderr", "the report file" or "the copy": past its limit
+    out_of_memory: bool = False
+    short_of_space: str | None = None  # the folder of the run, if its disk was nearly full afterwards
+    report_file: bytes | None = None  # None if nothing was written to {report}
+    before: Tree = {}  # the copy before the command; whoever takes the snapshots adds these two
+    after: Tree = {}
+    modes: Mapping[str, int] = {}  # the permission bits of what is in `after`; none on Windows
+    binary: str = ""  # these four paths are as the binary saw them
+    release: str = ""  # holds the binary, and all that was shipped or installed with it
+    scratch: str = ""  # holds the copy, the home and temp folders and the report file
+    repo: str = ""
+    windows: bool = False  # paths follow Windows rules
+    seconds: float = 0
+    peak_memory: int | None = None  # the binary's own, in bytes; None where it cannot be measured
+
+
+def end_of_stderr(seen: Observation) -> str:
+    """A cause is printed last, and searching a flood for it would be slow."""
+    return decoded(seen.stderr[-1_000_000:])
+
+
+def check_ending(seen: Observation) -> Check | None:
+    """Fails unless the binary started and then exited by itself."""
+    if seen.start_error:
+        return _bad_ending(seen, f"it did not start: {seen.start_error}")
+    if seen.timed_out is not None:
+        hint = "If it is only slow, raise timeout. Otherwise it hangs on this input."
+        return _bad_ending(seen, f"it timed out after {seen.timed_out:g} s", hint)
+    if seen.flooded:
+        hint = "If that much output is right, raise max_output under [run]."
+        return _bad_ending(seen, f"it flooded {seen.flooded}", hint)
+    if seen.out_of_memory:
+        hint = "If it may need more, raise the environment's memory."
+        return _bad_ending(seen, "it ran out of memory and was killed", hint)
+    if seen.signal or seen.exit_code is None:
+        return _bad_ending(seen, f"it died of {seen.signal}", explain_signal(seen.signal or ""))
+    return None
+
+
+def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
+    errors = end_of_stderr(seen)
+    if diagnosis := find_crash(with_logged_lines(errors)):
+        return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
+    return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
+
+
+def check_setup(seen: Observation) -> Check | None:
+    """What is wrong with a setup command, if anything. One that runs the binary gets the crash check."""
+    runs_binary = any(seen.binary in word for word in seen.command)
+    check = check_ending(seen)
+    if check is None and seen.exit_code:
+        check = _bad_ending(seen, f"it exited {seen.exit_code}")
+    if check is None and runs_binary:
+        check = check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
+    if check is None or not check.blocks:
+        return None
+    message = f"in the setup command {shlex.join(seen.command)}, {check.message}"
+    if runs_binary:
+        return Check("crash", check.verdict, message, check.hint)
+    hint = "That is not the binary's doing. A setup command also gets a new home, with no settings."
+    return Check("crash", "error", message, hint)
+
+
+def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Check:
+    """`texts` holds each stream's name, and what it has outside a well-formed report."""
+
+    def in_fixture(line: str) -> bool:
+        quoted = line.encode(errors="replace")
+        escaped = json.dumps(line)[1:-1].encode()
+        for entry in seen.before.values():
+            if quoted in entry.data or escaped in entry.data:
+                return True
+            if b"\x1b" in entry.data and line in without_colour(decoded(entry.data)):
+                return True
+        return False
+
+    for name, text in texts:
+        # On stdout, such a string is as likely the tool's result, which may quote anything.
+        searched = with_logged_lines(text) if name == "stderr" else text
+        if diagnosis := find_crash(searched, in_fixture):
+            problem = f"it printed an error on {name} and exited {seen.exit_code}"
+            verdict: Verdict = "error" if diagnosis.blames_machine else "fail"
+            return Check("crash", verdict, problem + first_lines(diagnosis.quote), diagnosis.hint)
+    return Check("crash", "pass")
+
+
+def check_exit_code(run: "StepRun") -> Check:
+    seen, expected = run.seen, run.step.table.exit_code
+    if seen.exit_code == expected:
+        return Check("exit-code", "pass", str(expected))
+    errors = end_of_stderr(seen)
+    hint = explain(errors) or f"If {seen.exit_code} is right, set exit_code = {seen.exit_code} in case.toml."
+    message = f"it exited {seen.exit_code}, not {expected}{first_lines(errors)}"
+    return Check("exit-code", "fail", message, hint)
+
+
+def right_exit_code(checks: Sequence[Check], step: int | None) -> str | None:
+    """The step's exit code, if it was the expected one."""
+    for check in checks:
+        if (check.check, check.verdict, check.step) == ("exit-code", "pass", step):
+            return check.message
+    return None
+
 
 # worked    it gave a result, or exited as expected. A linter that lists findings and exits 1 worked.
 # refused   it did not accept the call: a usage error, or a usage text that nobody asked for
@@ -113,3 +237,86 @@ def _streams(seen: Observation) -> Iterator[list[str]]:
     for stream in (seen.stdout, seen.stderr):
         lines = without_colour(decoded(stream[:_SEARCHED])).splitlines()
         yield [line.rstrip() for line in lines if line.strip()]
+
+
+class Reading(NamedTuple):
+    check: Check  # `json`
+    report: Report | None = None
+    stray: str = ""  # text on the report's stream that is no part of a well-formed report
+
+
+class _Facts(NamedTuple):
+    case: Case
+    step: Step
+    seen: Observation
+    reading: Reading
+    start: Tree  # the copy before the case's first step
+    graalvm: bool | None = None  # whether the binary is a GraalVM image, if that is known
+    tag: str | None = None  # the release
+    terse: bool = False  # nobody will read the message, so a slow one may be left out
+
+
+class StepRun(_Facts):
+    """A subclass, since a named tuple has no room for what is worked out once."""
+
+    @property
+    def report(self) -> Report | None:
+        """None unless there is a well-formed one."""
+        return self.reading.report
+
+    @cached_property
+    def printed_crash(self) -> Check:
+        """The report's own text may quote anything, so only what lies outside it is searched."""
+        seen, spec = self.seen, self.step.report
+        texts = []
+        for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
+            is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
+            texts.append((name, self.reading.stray if is_report else decoded(data)))
+        return check_error_text(seen, texts)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """Whatever the step skips or expects of its output."""
+        expected = self.step.table.exit_code
+        has_report = None
+        if self.report:
+            # Empty output is valid JSON Lines, and a tool that gives up may still print [].
+            is_printed = bool((report_bytes(self.report.spec, self.seen) or b"").strip())
+            has_report = is_printed and (bool(self.report.document) or self.seen.exit_code in (0, expected))
+        elif self.step.report:
+            has_report = False
+        return read_outcome(self.seen, self.printed_crash, expected, has_report)
+
+
+def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
+    return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file}[spec.origin]
+
+
+def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
+    if spec is None:
+        return Reading(Check("json", "skipped", "no report"))
+    data = report_bytes(spec, seen)
+    try:
+        if data is None:
+            raise Malformed("was not written", "")
+        parsed = parse_report(data, spec.format)
+    except Malformed as fault:
+        return Reading(_malformed(fault, spec, seen), None, fault.stray)
+    repo = Repo(seen.repo, partial(look_up, seen.before), windows=seen.windows)
+    return Reading(Check("json", "pass"), Report(spec, parsed, repo))
+
+
+def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
+    where = "the report file" if spec.origin == "file" else spec.origin
+    message = f"{where} {fault.problem}"
+    errors = "" if spec.origin == "stderr" else end_of_stderr(seen)
+    hint = explain(errors) or fault.hint
+    data = report_bytes(spec, seen) or b""
+    if not data.strip():
+        if errors.strip():
+            message += f", and stderr has{first_lines(errors)}"
+        hint = hint or (
+            "Likely cause: it crashed or gave up before it wrote its report.\n"
+            "If this run prints none, set report = false in case.toml."
+        )
+    return Check("json", "fail", message, hint)

@@ -5,16 +5,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from harness.judge.citations import check_evidence
-from harness.judge.crash import check_exit_code
-from harness.judge.expectations import check_expect, check_findings
+from harness.judge.expectations import check_errors, check_expect, check_findings
 from harness.judge.forbidden import check_forbidden
-from harness.judge.own_errors import check_errors
+from harness.judge.outcome import StepRun, check_exit_code
 from harness.judge.populated import check_hollow, check_populated
 from harness.judge.report import Report
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
-from harness.judge.step_run import StepRun
 from harness.result import Check
 from harness.suite.load import Suite
 from harness.suite.toml_file import in_file, require_known

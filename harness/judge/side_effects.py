@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from harness.judge.masks import Spelling, pair_lines
+from harness.judge.outcome import StepRun
 from harness.judge.snapshots import ACCEPT, file_content, is_stand_in, split_heading
-from harness.judge.step_run import StepRun
 from harness.redaction import redacted
 from harness.result import Check
 from harness.text import as_text, brief, some

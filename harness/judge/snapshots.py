@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from harness.judge import masks
 from harness.judge.json_diff import comparable, differences, json_with_masks_of, map_text
 from harness.judge.masks import ARCHIVE, EXACT, MAX_SNAPSHOT, Spelling
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun
 from harness.judge.report import Report
-from harness.judge.step_run import StepRun
 from harness.query import Query, same_value
 from harness.redaction import MARK, redacted
 from harness.result import Check

@@ -3,8 +3,7 @@
 import ntpath
 import re
 
-from harness.judge.crash import check_ending, check_error_text
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, check_ending, check_error_text
 from harness.result import Check
 from harness.text import decoded, first_lines, without_colour
 from harness.versions import fill, is_prerelease, placeholders, version_key

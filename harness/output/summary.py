@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from harness.judge.crash import right_exit_code
+from harness.judge.outcome import right_exit_code
 from harness.judge.registry import ALL_CHECKS
 from harness.release.binary import describe_facts
 from harness.result import WORST_FIRST, ArtifactResult, CaseResult, Check, Result, Verdict, worst_of

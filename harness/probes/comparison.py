@@ -12,8 +12,8 @@ from harness.judge import masks, snapshots
 from harness.judge.attempt import Attempt
 from harness.judge.binary_content import archive_listing, outline_of
 from harness.judge.json_diff import comparable, json_with_masks_of
+from harness.judge.outcome import StepRun, report_bytes
 from harness.judge.side_effects import changed_paths, file_matches, files_of, has_changed, pair_names
-from harness.judge.step_run import StepRun, report_bytes
 from harness.record.circumstances import Circumstances
 from harness.record.masking import snapshot_of
 from harness.text import decoded

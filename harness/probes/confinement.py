@@ -13,14 +13,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun
 from harness.judge.registry import Holds, checks_that_hold
-from harness.judge.step_run import StepRun
 from harness.paths import paths_outside
 from harness.result import Check
 from harness.run.session import Session
-from harness.suite.case import Case
-from harness.suite.restraints import Confinement
+from harness.suite.case import Case, Confinement
 from harness.text import decoded, first_lines
 
 _HIGH_PORTS = frozenset(range(1024, 65_536))

@@ -8,8 +8,7 @@ from urllib.parse import quote
 import jsonschema_rs
 
 from harness.errors import SuiteError
-from harness.judge.observation import Observation
-from harness.judge.step_run import read_report
+from harness.judge.outcome import Observation, read_report
 from harness.query import Step, members, path_text, same_value
 from harness.record.infer.shape import JSON_TYPES
 from harness.result import Check

@@ -10,12 +10,11 @@ from msgspec import structs
 
 from harness.errors import SuiteError, as_smoke_error
 from harness.judge.attempt import Attempt
-from harness.judge.crash import check_ending
 from harness.judge.diagnose import find_crash, with_logged_lines
+from harness.judge.outcome import StepRun, check_ending, report_bytes
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
-from harness.judge.step_run import StepRun, report_bytes
 from harness.probes import same_result
 from harness.record.case_file import write_case
 from harness.redaction import redacted

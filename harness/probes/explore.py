@@ -10,9 +10,9 @@ from msgspec import structs
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.diagnose import explain_hollow
+from harness.judge.outcome import StepRun, read_report
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.side_effects import changed_paths
-from harness.judge.step_run import StepRun, read_report
 from harness.pipeline import Pipeline
 from harness.probes.confinement import Confined, confine, excuse_denial
 from harness.probes.derived import (

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.errors import SuiteError
-from harness.judge.crash import check_ending, check_error_text
 from harness.judge.help_text import Option, read_options
+from harness.judge.outcome import check_ending, check_error_text
 from harness.judge.risky import risk_of
 from harness.paths import paths_outside
 from harness.probes.confinement import DENIED, denials_in, strictest

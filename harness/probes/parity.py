@@ -15,12 +15,11 @@ from harness.errors import NoVerdict, SuiteError
 from harness.judge import masks
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import Difference, differences
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun, report_bytes
 from harness.judge.populated import check_hollow
 from harness.judge.registry import RULES, Holds
 from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
-from harness.judge.step_run import StepRun, report_bytes
 from harness.pipeline import Pipeline
 from harness.probes.comparison import FILE, Mismatch, StepComparison, Tolerance
 from harness.probes.variant_checks import cites_a_line

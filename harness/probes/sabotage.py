@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from harness.judge.attempt import judge
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
 from harness.judge.registry import ALL_CHECKS, RULES, UNIVERSAL_CHECKS
 from harness.judge.report import Report
 from harness.judge.side_effects import changed_paths, files_of, may_write
-from harness.judge.step_run import StepRun, read_report, report_bytes
 from harness.probes import corruptions
 from harness.probes.corruptions import Corruption, ReportText
 from harness.query import Query, query

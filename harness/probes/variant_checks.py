@@ -12,12 +12,11 @@ from msgspec import structs
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import leaves
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun, report_bytes
 from harness.judge.populated import check_hollow
 from harness.judge.report import Finding, Report, sorted_places
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import changed_paths
-from harness.judge.step_run import StepRun, report_bytes
 from harness.probes.derived import has_crashed, has_json, is_several_documents, runs_binary
 from harness.query import Query, members
 from harness.result import Check, Verdict

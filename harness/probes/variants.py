@@ -12,10 +12,9 @@ from msgspec import structs
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.diagnose import find_crash
-from harness.judge.observation import end_of_stderr
+from harness.judge.outcome import StepRun, end_of_stderr, report_bytes
 from harness.judge.parsing import PIPE_BUFFER
 from harness.judge.registry import Holds, checks_that_hold
-from harness.judge.step_run import StepRun, report_bytes
 from harness.paths import split_lead
 from harness.probes import variant_checks
 from harness.probes.confinement import confine, excuse_denial

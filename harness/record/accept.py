@@ -1,39 +1,50 @@
-"""`accept`: takes over the changed snapshots, findings and exit codes of a healthy binary."""
+"""`accept`: takes over the changed snapshots, findings, exit codes and promises of a healthy release."""
 
 import signal
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import tomlkit
 from msgspec.structs import replace
 
-from harness.errors import NoVerdict, SuiteError
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.files import write_whole
 from harness.judge import masks
 from harness.judge.attempt import judge
+from harness.judge.outcome import StepRun
 from harness.judge.registry import RULES
 from harness.judge.side_effects import check_side_effects, files_of
 from harness.judge.snapshots import snapshot_diff
-from harness.judge.step_run import StepRun
 from harness.progress import Progress
 from harness.record import recording
-from harness.record.case_file import revised_file, saved_like
+from harness.record.case_file import revised_file, saved_like, update_table
 from harness.record.expectations import Revision, revise
 from harness.record.new_snapshots import Capture
 from harness.record.recording import Refusal, passes_idle, refuse_failures
+from harness.record.toml_text import value_text
+from harness.release.discovery import discover_in
+from harness.release.fetching import resolve
+from harness.release.inventory import take_inventory
+from harness.release.requirements import check_build
+from harness.release.source_name import parse_source
+from harness.release.sources import Release
+from harness.release.sources.source import LATEST
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Snapshot, load_case
 from harness.suite.load import Suite, case_digest
+from harness.suite.model import Platform
 from harness.suite.report import ReportReader
 from harness.suite.selection import Options, choose_cases
-from harness.suite.tripwire import is_waived, meets_tripwire
-from harness.text import as_text
+from harness.suite.tripwire import meets_tripwire, tripwire_is_off
+from harness.text import as_text, saved_text
 from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 
 SHOWN_LINES = 40  # of one snapshot's diff
+_PROMISES = ("static", "min_glibc", "min_macos", "min_cpu", "libraries")
 
 
 class CaseRevision(NamedTuple):
@@ -261,6 +272,81 @@ def _refuse_disarming(suite: Suite, after: Sequence[Case]) -> None:
     hint = "Likely cause: the binary has stopped finding things.\nIf it is right, first add a case with {}."
     if any(case.findings for case in suite.cases) and not any(case.findings for case in after):
         raise Refusal("tripwire", "every finding of the suite would be lost", hint.format("a finding"))
-    if not is_waived(suite) and meets_tripwire(suite, suite.cases) and not meets_tripwire(suite, after):
+    if not tripwire_is_off(suite) and meets_tripwire(suite, suite.cases) and not meets_tripwire(suite, after):
         message = "no case would be left with a finding on two different lines"
         raise Refusal("tripwire", message, hint.format("such a finding"))
+
+
+class Promises(NamedTuple):
+    suite: Suite  # with the changes made
+    changes: list[str]  # for the user
+    content: bytes | None  # of smoke.toml, if it changes
+    left_alone: dict[str, str]  # a platform's name, and why
+    still_failing: list[tuple[str, Check]]
+
+
+def review_promises(suite: Suite, options: Options, progress: Progress) -> Promises:
+    """Writes nothing. A promise that is kept stays as it is, even if the file could promise more."""
+    if options.cases:
+        return Promises(suite, [], None, {}, [])
+    before = suite.path.read_bytes()
+    document: Any = tomlkit.parse(saved_text(before).replace("\r\n", "\n"))
+    release = resolve(suite, options, [], progress)
+    changes, left_alone, failing = [], {}, []
+    platforms = dict(suite.platforms)
+    for old in suite.platforms_of(release.tag):
+        has_promise = any(getattr(old, key) not in (None, False) for key in _PROMISES)
+        if not has_promise or options.platform not in (None, old.name):
+            continue
+        if options.from_one_file and len(platforms) > 1 and not options.platform:
+            left_alone[old.name] = "--platform must say whose file this is"
+            continue
+        try:
+            new, faults = _as_kept(suite, release, old)
+        except (BrokenRelease, NoVerdict) as error:
+            left_alone[old.name] = error.message.splitlines()[0]
+            continue
+        platforms[old.name] = new
+        failing += [(old.name, check) for check in faults]
+        for key in ("asset", *_PROMISES):
+            if (was := getattr(old, key)) != (now := getattr(new, key)):
+                changes.append(_change(document["platforms"], old.name, key, was, now))
+
+    # The cases are about to expect what this release does, so a suite that names its release moves on.
+    named = suite.table.release.tag
+    if options.release and release.tag and named not in (LATEST, release.tag):
+        changes.append(_change(document, "release", "tag", named, release.tag))
+    content = saved_like(before, tomlkit.dumps(document)) if changes else None
+    return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
+
+
+def _as_kept(suite: Suite, release: Release, platform: Platform) -> tuple[Platform, list[Check]]:
+    """The platform with each broken promise as the file keeps it, and the faults that this cannot mend."""
+    (build,) = take_inventory(suite, release, [platform]).builds
+    if build.artifact is None:
+        (build,) = take_inventory(suite, release, [_with_new_wheel_tag(release, platform)]).builds
+    if build.facts is None:
+        raise NoVerdict(build.checks[0].message)
+    broken = {check.check for check in check_build(build).checks if check.verdict == "fail"}
+    if "static" in broken:  # now it needs a loader and libraries, and those are promised instead
+        broken |= {"min_glibc", "libraries"}
+    kept = {key: getattr(build.kept_promises, key) for key in _PROMISES if key in broken}
+    revised = replace(build.platform, **{key: value for key, value in kept.items() if value is not None})
+    checks = check_build(replace(build, platform=revised)).checks
+    return revised, [check for check in checks if check.verdict == "fail"]
+
+
+def _with_new_wheel_tag(release: Release, platform: Platform) -> Platform:
+    """A wheel's name holds its floor, so the file has another name once that rises."""
+    if platform.asset.endswith(".whl") or parse_source(release.source).kind == "pypi":
+        with suppress(SuiteError):
+            for build in discover_in(release, platform.name, spares=False).builds:
+                if build.platform.name == platform.name:
+                    return replace(platform, asset=build.platform.asset)
+    return platform
+
+
+def _change(tables: Any, name: str, key: str, old: Any, new: Any) -> str:
+    """Makes the change, and describes it. False takes the key out."""
+    update_table(tables[name], {key: None if new is False else new})
+    return f"{name}  {key} {'none' if old is None else value_text(old)} -> {value_text(new)}"

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from harness.judge.mask_values import MASK
 from harness.judge.masks import in_copy
+from harness.judge.outcome import StepRun
 from harness.judge.side_effects import (
     EVERY_FILE,
     VERSION_CONTROL,
@@ -18,7 +19,6 @@ from harness.judge.side_effects import (
     has_changed,
     may_write,
 )
-from harness.judge.step_run import StepRun
 from harness.record.masking import merge_line, merge_names
 from harness.tree import FOLDER, Tree
 

@@ -9,12 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt, judge
-from harness.judge.crash import check_ending, check_error_text
-from harness.judge.observation import Observation
-from harness.judge.outcome import outcome_of
+from harness.judge.outcome import Observation, check_ending, check_error_text, outcome_of, report_bytes
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.report import Report
-from harness.judge.step_run import report_bytes
 from harness.judge.version import check_version, guess_expect, stated_version
 from harness.paths import split_lead
 from harness.record.infer.findings import is_one_finding, spec_of

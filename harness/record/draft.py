@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.judge.report import Report
 from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
 from harness.record.infer.shape import last_name, shape_of

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from harness.judge.expectations import describe_expected
 from harness.judge.matching import fits, pair_findings
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun
 from harness.judge.report import Finding, Report, is_blank, sorted_places
-from harness.judge.step_run import StepRun
 from harness.query import Query, path_text, query
 from harness.record.infer.findings import guess_rule
 from harness.record.infer.shape import fields_of, route_text, varying

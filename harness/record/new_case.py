@@ -14,10 +14,9 @@ from harness.judge.attempt import judge
 from harness.judge.forbidden import absent_signs
 from harness.judge.mask_values import A_MASK
 from harness.judge.masks import GAP, plain_stream
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import files_of
-from harness.judge.step_run import StepRun, read_report, report_bytes
 from harness.progress import Progress
 from harness.record import recording
 from harness.record.case_file import hidden_from_git, refuse_to_overwrite, saved_like, write_case
@@ -32,7 +31,7 @@ from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.selection import Options
-from harness.suite.tripwire import is_waived, meets_tripwire
+from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
@@ -204,9 +203,9 @@ def add_case(
         lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
     lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
     is_met = meets_tripwire(suite, [*suite.cases, new.case])
-    if is_met and is_waived(suite):
+    if is_met and tripwire_is_off(suite):
         lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
-    elif not is_met and not is_waived(suite):
+    elif not is_met and not tripwire_is_off(suite):
         lines.append("The tripwire still needs a case with a finding in two places. Add one.")
     return lines
 

@@ -19,9 +19,9 @@ from harness.judge.binary_content import outline_of
 from harness.judge.json_diff import json_with_masks_of, map_text
 from harness.judge.mask_values import TEXT
 from harness.judge.masks import ANY, ARCHIVE, EXACT, GAP, MAX_SNAPSHOT
+from harness.judge.outcome import StepRun, report_bytes
 from harness.judge.side_effects import accountable, changed_paths, file_matches, files_of, pair_names
 from harness.judge.snapshots import Content, split_heading
-from harness.judge.step_run import StepRun, report_bytes
 from harness.judge.version import stated_version
 from harness.query import Query
 from harness.record import reruns

@@ -8,11 +8,9 @@ from harness.errors import BrokenRelease, NoVerdict
 from harness.judge.attempt import Attempt, judge
 from harness.judge.diagnose import explain
 from harness.judge.masks import Spelling, named_files, plain_stream
-from harness.judge.observation import Observation
-from harness.judge.outcome import outcome_of
+from harness.judge.outcome import Observation, StepRun, outcome_of
 from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.report import Report
-from harness.judge.step_run import StepRun
 from harness.pipeline import Pipeline
 from harness.progress import Progress
 from harness.result import Check

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from harness.judge.attempt import Attempt
 from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.run.session import Session, require_space
-from harness.suite.case import Case
-from harness.suite.restraints import Slowdown
+from harness.suite.case import Case, Slowdown
 
 _RERUNS = 3  # as it stands, once an output differs from another
 CLOCK_TICK = 1.05  # seconds; a pause in which a clock that counts whole seconds must move

@@ -27,7 +27,7 @@ from docker.utils.socket import STDOUT, frames_iter
 from harness import tree
 from harness.errors import NoVerdict, SuiteError, root_cause
 from harness.file_format import interpreter_of
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.platforms import JVM, Target
 from harness.progress import Progress
 from harness.run.host import new_scratch, scratch_parent

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict
 from harness.file_format import interpreter_of
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.platforms import Target, is_native, this_machine
 from harness.run.launch import (
     NOT_EXECUTABLE,

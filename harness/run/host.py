@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SuiteError
 from harness.files import cache_folder
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.paths import DEVICE
 from harness.platforms import Target
 from harness.run.launch import Invocation, Launch, Layout, Program, is_on_noexec_mount

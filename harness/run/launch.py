@@ -13,7 +13,7 @@ from harness.files import hash_file
 from harness.platforms import Target
 from harness.release.binary.facts import Facts
 from harness.release.binary.reading import file_facts, fits
-from harness.suite.restraints import Confinement, Slowdown
+from harness.suite.case import Confinement, Slowdown
 from harness.versions import fill
 
 WRONG_FORMAT = "it is in the wrong format for this system and processor (exec format error)"

@@ -20,7 +20,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from harness.run.launch import Launch, Layout
-from harness.suite.restraints import Confinement
+from harness.suite.case import Confinement
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _syscall, _mount, _prctl, _unshare = _libc.syscall, _libc.mount, _libc.prctl, _libc.unshare

@@ -16,7 +16,7 @@ from typing import IO, Any, Self
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.platforms import Target
 from harness.run.launch import Invocation, Launch, Layout, Program, StartError
 from harness.tree import FOLDER, Tree

@@ -10,11 +10,9 @@ from typing import Self, TypeVar
 from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
-from harness.judge.attempt import Attempt, failed_setup, judge
-from harness.judge.crash import check_setup
+from harness.judge.attempt import Attempt, excuse, failed_setup, is_the_issue, issue_applies, judge
 from harness.judge.failure_context import failure_context
-from harness.judge.known_issue import excuse, is_the_issue, issue_applies
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation, check_setup
 from harness.judge.registry import ALL_CHECKS
 from harness.judge.version import check_version
 from harness.progress import Progress
@@ -23,10 +21,9 @@ from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
 from harness.run.launch import Invocation, Program
 from harness.run.runner import Workspace
-from harness.suite.case import Case, Step
+from harness.suite.case import Case, Confinement, Step
 from harness.suite.load import Suite
 from harness.suite.model import HOST, Environment, KnownIssue
-from harness.suite.restraints import Confinement
 from harness.suite.selection import Options
 from harness.text import parse_size
 from harness.versions import fill_release

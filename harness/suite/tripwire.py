@@ -23,7 +23,7 @@ def check_tripwire_on(suite: Suite, platform: Platform, tag: str | None) -> None
         _require_findings(suite, cases, f"case that runs on {platform.name} {tag or ''}".rstrip())
 
 
-def is_waived(suite: Suite) -> bool:
+def tripwire_is_off(suite: Suite) -> bool:
     """The suite says `tripwire = false`, so none of its cases has to expect a finding."""
     return suite.report is not None and not suite.report.tripwire
 
@@ -34,7 +34,7 @@ def meets_tripwire(suite: Suite, cases: Sequence[Case]) -> bool:
 
 
 def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
-    if not is_waived(suite) and (missing := _missing(suite, cases)):
+    if not tripwire_is_off(suite) and (missing := _missing(suite, cases)):
         raise SuiteError(
             f"{suite.path}: tripwire: no {which} expects {missing} would pass",
             'Add a case with a [[finding]] in two places: at = ["a.py:1", "b.py:2"] or min_locations = 2. '

@@ -1,8 +1,7 @@
 import pytest
 
 from harness.judge.attempt import judge
-from harness.judge.observation import Observation
-from harness.judge.outcome import outcome_of
+from harness.judge.outcome import Observation, outcome_of
 from harness.pipeline import read_suite
 from harness.tree import Entry
 from tests.support.suites import RELEASE, REPORT, write_files

@@ -13,7 +13,7 @@ import pytest
 from harness.errors import NoVerdict
 from harness.run import posix
 from harness.run.launch import Invocation
-from harness.suite.restraints import Slowdown
+from harness.suite.case import Slowdown
 from harness.tree import Entry
 from specimen.build import build
 from tests.run.running import ROOT, eventually, has_died, program, run, run_once, runner_for, script, sh

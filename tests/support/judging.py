@@ -3,7 +3,7 @@
 import json
 
 from harness.judge.attempt import judge
-from harness.judge.observation import Observation
+from harness.judge.outcome import Observation
 from harness.pipeline import read_suite
 from testkit.suites import RELEASE, REPORT, write_files
 

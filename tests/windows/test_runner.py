@@ -12,7 +12,7 @@ import pytest
 
 from harness.errors import NoVerdict
 from harness.run.launch import Invocation
-from harness.suite.restraints import Slowdown
+from harness.suite.case import Slowdown
 from harness.tree import Entry
 from tests.run.running import eventually, program, run, run_once, runner_for
 
