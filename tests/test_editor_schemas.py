@@ -4,10 +4,10 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
+from schemas.generate import generate
 from specimen.build import build
 from testkit.command import DOCSWATCHER, ROOT, smoke_json
 from testkit.suites import RELEASE
-from tests.editor_schemas import generate
 
 
 def validator(name):
@@ -16,7 +16,7 @@ def validator(name):
 
 def test_the_committed_schemas_follow_the_types():
     for path, text in generate().items():
-        assert json.loads(path.read_text()) == json.loads(text), "run: python -m tests.editor_schemas"
+        assert json.loads(path.read_text()) == json.loads(text), "run: python -m schemas.generate"
         Draft202012Validator.check_schema(json.loads(text))
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from specimen.build import build
 from specimen.release_server import ReleaseServer
+from testkit.command import DOCSWATCHER, smoke, smoke_json
+from testkit.services import need
+from testkit.suites import HERE, ONE_PLACE, REPORT, RUN, specimen_suite, write_files
 from tests.release.sources.packages import needing, program, tar_gz
-from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.services import need
-from tests.support.suites import HERE, ONE_PLACE, REPORT, RUN, specimen_suite, write_files
 
 SUITE = f"""
 [release]

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.command import smoke
+from testkit.command import smoke
+from testkit.suites import RELEASE, REPORT, write_files
 from tests.support.judging import APP, finding, location
-from tests.support.suites import RELEASE, REPORT, write_files
 
 MIXED = json.dumps(
     [finding("warning", note="é"), finding("warning"), finding("info")], ensure_ascii=False, indent=2

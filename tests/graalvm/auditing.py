@@ -17,9 +17,9 @@ from unittest.mock import patch
 from harness.cli import main
 from harness.release.sources import open_release
 from harness.suite.model import Platform, ReleaseTable
-from tests.support.command import Done
-from tests.support.conda import cached
-from tests.support.java import jdk, library
+from testkit.command import Done
+from testkit.conda import cached
+from testkit.java import jdk, library
 
 FOLDER = Path(__file__).parent
 PROGRAMS = tomllib.loads((FOLDER / "programs.toml").read_text())

@@ -9,9 +9,9 @@ from functools import cache
 import pytest
 
 from harness.graalvm.image import read_image
+from testkit.command import CLOSURE
+from testkit.suites import HERE, write_files
 from tests.graalvm.auditing import audit, closure, from_wheel, in_process, missing, write_jar
-from tests.support.command import CLOSURE
-from tests.support.suites import HERE, write_files
 
 pytestmark = pytest.mark.registry
 SUITE = """

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from testkit.suites import write_files
 from tests.graalvm.auditing import HOME, audit, jar_of, missing
-from tests.support.suites import write_files
 
 pytestmark = pytest.mark.registry
 MODERN, REFLECT, RESOURCES = "reachability-metadata.json", "reflect-config.json", "resource-config.json"

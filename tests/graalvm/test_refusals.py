@@ -8,8 +8,8 @@ import pytest
 
 from harness.graalvm import classpath, heap
 from specimen.build import build
+from testkit.command import ROOT
 from tests.graalvm.auditing import audit, closure, contents_of, jar_of, small_image, write_jar
-from tests.support.command import ROOT
 
 pytestmark = pytest.mark.registry
 MAIN = "dev/gson/Main.class"

@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from testkit.command import smoke, smoke_json
+from testkit.java import jdk, library
+from testkit.suites import write_files
 from tests.graalvm.auditing import HOME, JACKSON, PROGRAMS, audit, contents_of, jar_of, missing, write_jar
-from tests.support.command import smoke, smoke_json
-from tests.support.java import jdk, library
 from tests.support.manual import blocks
-from tests.support.suites import write_files
 
 pytestmark = pytest.mark.registry
 REPORT = {"type": "dev.watch.Report", "allDeclaredMethods": True}

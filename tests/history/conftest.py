@@ -4,7 +4,7 @@ from harness.history.store import Series, Store
 from harness.history.tracking import track
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
-from tests.support.suites import RELEASE, script_suite
+from testkit.suites import RELEASE, script_suite
 
 
 class History:

@@ -1,7 +1,7 @@
 """Results with chosen numbers, for what real timings cannot show reliably."""
 
 from harness.result import ArtifactResult, CaseResult, Check, Result, Run
-from tests.support.suites import HERE
+from testkit.suites import HERE
 
 
 def case(name="one", seconds=(0.2, 0.2, 0.2), memory=100_000_000, verdict="pass", **fields):

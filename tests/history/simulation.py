@@ -8,8 +8,8 @@ from msgspec import structs
 from harness.history.drift import judge_drift
 from harness.history.store import Past, Record, Series
 from harness.result import Run
+from testkit.suites import HERE
 from tests.history import made_up
-from tests.support.suites import HERE
 
 SERIES = Series("demo", HERE, "host")
 

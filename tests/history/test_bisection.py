@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.history.bisection import narrow
+from testkit.command import smoke, smoke_json
+from testkit.suites import RELEASE, write_files
 from tests.release.sources.helpers import member, tar_of
-from tests.support.command import smoke, smoke_json
-from tests.support.suites import RELEASE, write_files
 
 GOOD, BAD = "#!/bin/sh\nexit 0\n", "#!/bin/sh\nexit 9\n"
 ENDS = ("--good", "v1.1", "--bad", "v1.12")

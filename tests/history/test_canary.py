@@ -5,9 +5,9 @@ from harness.progress import SILENT
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
+from testkit.command import smoke
+from testkit.suites import ONE_PLACE, write_files
 from tests.release.sources.helpers import member, zip_of
-from tests.support.command import smoke
-from tests.support.suites import ONE_PLACE, write_files
 
 TOML = ONE_PLACE["smoke.toml"].replace('"dist"', '"releases/{tag}"').replace('1"\n', '1"  # the pin\n', 1)
 

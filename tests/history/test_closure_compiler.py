@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.command import CLOSURE, smoke, smoke_json
-from tests.support.suites import HERE
+from testkit.command import CLOSURE, smoke, smoke_json
+from testkit.suites import HERE
 
 pytestmark = [pytest.mark.registry, pytest.mark.skipif(HERE != "linux-x64", reason="bisected on linux-x64")]
 LAST_GOOD, FIRST_BAD = "20260126.0.0", "20260211.0.0"

@@ -1,7 +1,7 @@
 import re
 
+from testkit.command import smoke
 from tests.history.made_up import case, result
-from tests.support.command import smoke
 
 
 def test_the_table_and_the_plots_show_each_release_and_keep_text_as_text(history, tmp_path):

@@ -7,8 +7,8 @@ from harness import pipeline
 from harness.result import Run
 from harness.suite.selection import Options
 from specimen.build import build
-from tests.support.command import smoke, smoke_json
-from tests.support.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
+from testkit.command import smoke, smoke_json
+from testkit.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
 
 
 @pytest.fixture

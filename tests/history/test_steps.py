@@ -1,7 +1,7 @@
 """A case of several steps, through every command that keeps or searches a history."""
 
-from tests.support.command import smoke, smoke_json
-from tests.support.suites import RELEASE, write_files
+from testkit.command import smoke, smoke_json
+from testkit.suites import RELEASE, write_files
 
 GOOD = '#!/bin/sh\ncase $1 in\nnew) echo hello > made ;;\nshow) sleep "${PAUSE:-0}"; cat made ;;\nesac\n'
 CASE = """

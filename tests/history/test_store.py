@@ -7,8 +7,8 @@ import pytest
 from harness.history import store as store_module
 from harness.history.store import WINDOW, Series, Store, load_past
 from harness.result import load_result
+from testkit.suites import HERE
 from tests.history.made_up import case, result
-from tests.support.suites import HERE
 
 SERIES = Series("demo", HERE, "host")
 

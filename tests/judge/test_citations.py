@@ -1,7 +1,7 @@
 import pytest
 
+from testkit.suites import REPORT
 from tests.support.judging import APP, REPO, failed, finding, judged, location
-from tests.support.suites import REPORT
 
 EXPECTED = '[[finding]]\nat = ["my dir/é.py:2"]'
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.judge.parsing import Malformed, parse_report
+from testkit.suites import REPORT
 from tests.support.judging import failed, finding, judged
 from tests.support.strategies import documents
-from tests.support.suites import REPORT
 
 
 @pytest.mark.parametrize(

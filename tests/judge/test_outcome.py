@@ -4,7 +4,7 @@ from harness.judge.attempt import judge
 from harness.judge.outcome import Observation, outcome_of
 from harness.pipeline import read_suite
 from harness.tree import Entry
-from tests.support.suites import RELEASE, REPORT, write_files
+from testkit.suites import RELEASE, REPORT, write_files
 
 FILES = {"src/a.py": Entry(b"print('Usage: mine FILE')\n")}
 OPTIONS = "  -a, --all    All\n  -b, --bare   Bare\n  --colour WHEN  Colour\n"

@@ -1,7 +1,7 @@
 import pytest
 
+from testkit.suites import REPORT, SCHEMA
 from tests.support.judging import failed, finding, judged, location
-from tests.support.suites import REPORT, SCHEMA
 
 
 def test_hollow_findings_are_named_before_the_schema(tmp_path):

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.command import smoke
+from testkit.command import smoke
+from testkit.suites import RELEASE, write_files
 from tests.support.judging import APP, REPO, failed, judged
-from tests.support.suites import RELEASE, write_files
 
 PRESET = '[report]\npreset = "sarif"\n'
 RULES = [{"id": "A", "defaultConfiguration": {"level": "error"}}, {"id": "B", "defaultConfiguration": {}}]

@@ -1,7 +1,7 @@
 """Each script is a case of one suite, so that one run of the command judges them all."""
 
-from tests.support.command import smoke_json
-from tests.support.suites import script_suite
+from testkit.command import smoke_json
+from testkit.suites import script_suite
 
 LOG = "mkdir out; echo x > out/run.log"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from harness.judge.version import guess_expect, says_version, stated_version
-from tests.support.command import smoke
-from tests.support.suites import RELEASE, script_suite
+from testkit.command import smoke
+from testkit.suites import RELEASE, script_suite
 
 # How update checkers word it, with {} for the release that they offer.
 NOTICES = [

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from tests.support.services import need
+from testkit.services import need
 
 # Chrome comes first: on Ubuntu, only its sandbox is allowed to start.
 NAMES = ("google-chrome", "chromium", "chromium-browser")

@@ -3,10 +3,10 @@ from markupsafe import Markup
 
 from harness.output.html import MOST_WITH_EVIDENCE, excerpt_of, render_html
 from harness.result import Check, Evidence, SourceFile
+from testkit.command import smoke_json
+from testkit.suites import specimen_suite
 from tests.output.browser import open_browser
 from tests.output.results import artifact, case, hostile_result, result_of
-from tests.support.command import smoke_json
-from tests.support.suites import specimen_suite
 
 FITS = "document.documentElement.scrollWidth <= innerWidth"
 FOLLOW_LAST_LINK = """new Promise(done => {

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.command import smoke
-from tests.support.suites import specimen_suite
+from testkit.command import smoke
+from testkit.suites import specimen_suite
 
 NAMES = ("json", "junit", "html", "summary")
 

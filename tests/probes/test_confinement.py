@@ -18,11 +18,11 @@ from harness.probes.variants import run_variants
 from harness.progress import Progress
 from harness.run import linux
 from harness.suite.selection import Options
-from tests.support.command import ROOT, smoke, smoke_json
-from tests.support.java import jdk
+from testkit.command import ROOT, smoke, smoke_json
+from testkit.java import jdk
+from testkit.services import need
+from testkit.suites import RELEASE, script_suite, write_files
 from tests.support.listener import TELL, listening
-from tests.support.services import need
-from tests.support.suites import RELEASE, script_suite, write_files
 
 CASE = {"one/case.toml": 'variants = ["two-copies", "no-home"]', "one/repo/a.txt": "word\n"}
 ALL_PASS = {"one": "pass", "one/two-copies": "pass", "one/no-home": "pass"}

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from specimen.build import build
-from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.suites import ONE_PLACE, RELEASE, SCHEMA, script_suite, specimen_suite
+from testkit.command import DOCSWATCHER, smoke, smoke_json
+from testkit.suites import ONE_PLACE, RELEASE, SCHEMA, script_suite, specimen_suite
 
 
 def gaps(folder, schema, *reports, **other_files):

@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from tests.support.command import smoke, smoke_json
+from testkit.command import smoke, smoke_json
+from testkit.suites import RELEASE, script_suite, write_files
 from tests.support.listener import TELL, listening
-from tests.support.suites import RELEASE, script_suite, write_files
 
 # It logs each call where the test can see it. FAULTS is spliced into its `case`.
 TOOL = (

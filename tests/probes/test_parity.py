@@ -1,8 +1,8 @@
 import pytest
 
 from specimen.build import build
-from tests.support.command import smoke, smoke_json
-from tests.support.suites import HERE, ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
+from testkit.command import smoke, smoke_json
+from testkit.suites import HERE, ONE_PLACE, RELEASE, script_suite, specimen_suite, write_files
 
 WITH_REFERENCE = f'reference = "{HERE}-reference"\n{{}}\n[platforms.{HERE}-reference]\nasset = "reference"\n'
 

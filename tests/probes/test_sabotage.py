@@ -8,8 +8,8 @@ from textwrap import dedent
 import pytest
 
 from specimen.build import build
-from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, script_suite, specimen_suite, write_files
+from testkit.command import DOCSWATCHER, smoke, smoke_json
+from testkit.suites import ONE_PLACE, RELEASE, REPORT, RUN, script_suite, specimen_suite, write_files
 
 TWO_PLACES = {"one/repo/b.py": 'MODEL = "dall-e-2"\n'}
 EXACT = 'exit_code = 1\n[[finding]]\nseverity = "breaking"\nat = ["app.py:1", "b.py:1"]\n'

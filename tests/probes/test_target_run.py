@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 from specimen.build import TARGETS, build
+from testkit.command import smoke, smoke_json
+from testkit.services import need
+from testkit.suites import specimen_suite, write_files
 from tests.release.install.conftest import registry  # noqa: F401
 from tests.release.install.packages import linux_x64, write_tarball, write_wheel
 from tests.release.sources.packages import compiled, program, tar_gz
-from tests.support.command import smoke, smoke_json
-from tests.support.services import need
-from tests.support.suites import specimen_suite, write_files
 
 pytestmark = linux_x64
 SCAN = ["--repo", "sample", "--", "match", ".", "--format", "json", "--today", "2026-09-24"]

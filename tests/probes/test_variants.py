@@ -2,8 +2,8 @@ import pytest
 
 from harness.suite.variants import VARIANTS
 from specimen.build import build
-from tests.support.command import DOCSWATCHER, smoke, smoke_json
-from tests.support.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite
+from testkit.command import DOCSWATCHER, smoke, smoke_json
+from testkit.suites import ONE_PLACE, RELEASE, script_suite, specimen_suite
 
 FAULTS = [
     ("multi-location-crash", "two-copies", "instantiate the array class"),

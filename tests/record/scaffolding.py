@@ -12,7 +12,7 @@ from harness.progress import SILENT
 from harness.record.draft import FirstCall
 from harness.record.init import init_suite
 from harness.tree import read_tree
-from tests.support.suites import write_files
+from testkit.suites import write_files
 
 MODEL = 'MODEL = "dall-e-2"\n'
 THREE_PLACES = {"app.py": MODEL, "jobs/thumbs.py": f"{MODEL}SIZE = 256\n{MODEL}"}

@@ -10,9 +10,9 @@ from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.tree import read_tree
 from specimen.build import build
+from testkit.command import smoke
+from testkit.suites import ONE_PLACE, RELEASE, REPORT, RUN, SCHEMA, specimen_suite
 from tests.record.scaffolding import FINDING, MODEL, printing, refused, toml_at
-from tests.support.command import smoke
-from tests.support.suites import ONE_PLACE, RELEASE, REPORT, RUN, SCHEMA, specimen_suite
 
 pytestmark = pytest.mark.usefixtures("here")
 

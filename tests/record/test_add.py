@@ -7,8 +7,8 @@ from harness.record.new_case import add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
+from testkit.suites import RELEASE, REPORT, RUN, specimen_suite, write_files
 from tests.record.scaffolding import FINDING, THREE_PLACES, printing, refused, toml_at
-from tests.support.suites import RELEASE, REPORT, RUN, specimen_suite, write_files
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -15,9 +15,9 @@ from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
 from specimen.build import build
+from testkit.command import smoke
+from testkit.suites import write_files
 from tests.record.scaffolding import MATCH, SOURCE, THREE_PLACES, init_here, printing, refused, toml_at
-from tests.support.command import smoke
-from tests.support.suites import write_files
 
 pytestmark = pytest.mark.usefixtures("here")
 

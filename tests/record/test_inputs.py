@@ -6,7 +6,7 @@ from harness.errors import SuiteError
 from harness.record.inputs import take_inputs
 from harness.record.proposal import find_target, propose_as_it_is
 from harness.tree import Entry
-from tests.support.suites import write_files
+from testkit.suites import write_files
 
 
 def taken(args, repo=None, stdin=""):

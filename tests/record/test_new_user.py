@@ -13,9 +13,9 @@ from harness.release.sources import open_release
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
+from testkit.command import CLOSURE, DOCSWATCHER, ZIZMOR, smoke
+from testkit.suites import HERE, write_files
 from tests.record.scaffolding import MATCH, MODEL, THREE_PLACES, toml_at
-from tests.support.command import CLOSURE, DOCSWATCHER, ZIZMOR, smoke
-from tests.support.suites import HERE, write_files
 
 
 def released_binary(folder):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.tree import read_tree
-from tests.support.command import smoke
-from tests.support.suites import RELEASE, script_suite, write_files
+from testkit.command import smoke
+from testkit.suites import RELEASE, script_suite, write_files
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -25,9 +25,9 @@ from harness.record.new_case import add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.tree import read_tree
+from testkit.command import smoke
+from testkit.suites import RELEASE, script_suite, specimen_suite, write_files
 from tests.record.scaffolding import THREE_PLACES, refused, toml_at
-from tests.support.command import smoke
-from tests.support.suites import RELEASE, script_suite, specimen_suite, write_files
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -19,6 +19,8 @@ from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
 from specimen.release_server import ReleaseServer
+from testkit.command import smoke
+from testkit.suites import HERE, write_files
 from tests.record.scaffolding import refused, toml_at
 from tests.release.sources.packages import (
     addon,
@@ -31,8 +33,6 @@ from tests.release.sources.packages import (
     tarball,
     wheel,
 )
-from tests.support.command import smoke
-from tests.support.suites import HERE, write_files
 
 pytestmark = [
     pytest.mark.usefixtures("here"),

@@ -3,7 +3,7 @@ from contextlib import closing
 import docker
 import pytest
 
-from tests.support.docker_engine import docker_host  # noqa: F401
+from testkit.docker_engine import docker_host  # noqa: F401
 
 
 @pytest.fixture

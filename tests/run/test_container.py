@@ -15,8 +15,8 @@ from harness.errors import NoVerdict, SuiteError
 from harness.progress import Progress
 from harness.run.container import _LABELS, ensure_image
 from specimen.build import TARGETS, build
+from testkit.images import CONTENTS, image, import_image, static_busybox
 from tests.run.running import eventually, program, run_once, runner_for, sh
-from tests.support.images import CONTENTS, image, import_image, static_busybox
 
 pytestmark = pytest.mark.docker
 

@@ -6,9 +6,9 @@ import pytest
 
 from harness.platforms import Target, this_machine
 from specimen.build import TARGETS, build
+from testkit.images import image
+from testkit.services import need
 from tests.run.running import run_once, smoke
-from tests.support.images import image
-from tests.support.services import need
 
 pytestmark = pytest.mark.docker
 MUSL = {"target": TARGETS["linux-x64-musl"]}

@@ -11,8 +11,8 @@ from harness.errors import NoVerdict, SuiteError
 from harness.run.host import remove_scratch
 from harness.run.runner import Unsupported
 from harness.tree import FOLDER, Entry
+from testkit.images import image
 from tests.run.running import program, run, runner_for, script, sh
-from tests.support.images import image
 
 
 @pytest.fixture(scope="module", params=["host", pytest.param("container", marks=pytest.mark.docker)])

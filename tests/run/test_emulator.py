@@ -10,8 +10,8 @@ from harness.run.launch import EMULATION_STRETCH
 from harness.run.runner import Unsupported
 from harness.tree import Entry
 from specimen.build import TARGETS, build
+from testkit.services import need
 from tests.run.running import SCAN, program, run, run_once, runner_for, smoke
-from tests.support.services import need
 
 pytestmark = pytest.mark.qemu
 ARM = TARGETS["linux-arm64"]

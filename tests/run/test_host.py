@@ -16,8 +16,8 @@ from harness.run.launch import Invocation
 from harness.suite.case import Slowdown
 from harness.tree import Entry
 from specimen.build import build
+from testkit.services import need
 from tests.run.running import ROOT, eventually, has_died, program, run, run_once, runner_for, script, sh
-from tests.support.services import need
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux")
 

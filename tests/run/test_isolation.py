@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from testkit.command import smoke
+from testkit.suites import script_suite
 from tests.run.running import eventually, has_died
-from tests.support.command import smoke
-from tests.support.suites import script_suite
 
 
 def shell_suite(folder, files):

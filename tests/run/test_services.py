@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.services import need
+from testkit.services import need
 
 
 @pytest.mark.parametrize(("required", "outcome"), [("", pytest.skip.Exception), ("1", pytest.fail.Exception)])

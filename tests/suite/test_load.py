@@ -3,7 +3,7 @@ import pytest
 from harness.errors import SuiteError
 from harness.pipeline import read_suite
 from harness.suite.tripwire import check_tripwire, meets_tripwire
-from tests.support.suites import HERE, RELEASE, REPORT, write_files
+from testkit.suites import HERE, RELEASE, REPORT, write_files
 
 SUITE = RELEASE + REPORT
 

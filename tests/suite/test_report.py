@@ -7,7 +7,7 @@ import pytest
 from harness.errors import SuiteError
 from harness.suite.load import load_suite
 from harness.suite.report import PRESETS
-from tests.support.suites import RELEASE, write_files
+from testkit.suites import RELEASE, write_files
 
 OF_PRESET = PRESETS["sarif"]["allow_empty"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.judge.diagnose import SIGNATURES, explain, explain_hollow, explain_signal, find_crash
-from tests.support.command import smoke
-from tests.support.suites import script_suite
+from testkit.command import smoke
+from testkit.suites import script_suite
 
 ROWS = tomllib.loads(SIGNATURES.read_text(encoding="utf-8"))["signature"]
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text())

@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from harness.platforms import Target, this_machine
-from tests.support.command import smoke_json
-from tests.support.suites import write_files
+from testkit.command import smoke_json
+from testkit.suites import write_files
 
 linux_x64 = pytest.mark.skipif(this_machine() != Target("linux", "x64"), reason="made for linux-x64")
 SCAN = 'args = ["match", ".", "--format", "json"]\nstdout_matches = \'\\[\\s*\\]\'\n'

@@ -15,9 +15,9 @@ from harness.run.installation import installed
 from harness.suite.load import load_suite
 from harness.suite.model import Environment
 from specimen.build import TARGETS, build
+from testkit.services import need
 from tests.release.install.packages import linux_x64, write_suite, write_tarball, write_wheel
 from tests.run.running import run
-from tests.support.services import need
 
 pytestmark = linux_x64
 HOST = Environment(name="host")

@@ -6,10 +6,10 @@ import pytest
 
 from harness.files import hash_file
 from specimen.build import TARGETS, build
+from testkit.command import smoke
+from testkit.services import need
 from tests.release.install.packages import linux_x64, run, write_suite, write_tarball
 from tests.release.sources.packages import addon
-from tests.support.command import smoke
-from tests.support.services import need
 
 pytestmark = linux_x64
 LAUNCHER = """#!/usr/bin/env node

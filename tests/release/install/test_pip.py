@@ -9,9 +9,9 @@ import pytest
 
 from harness.files import hash_file
 from specimen.build import build
+from testkit.images import CONTENTS, image, import_image
+from testkit.services import need
 from tests.release.install.packages import linux_x64, run, write_suite, write_wheel
-from tests.support.images import CONTENTS, image, import_image
-from tests.support.services import need
 
 pytestmark = linux_x64
 TAG = "manylinux_2_17_x86_64"

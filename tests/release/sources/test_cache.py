@@ -14,6 +14,8 @@ import pytest
 from harness import files
 from harness.errors import NoVerdict
 from harness.tree import read_tree
+from testkit.command import smoke
+from testkit.suites import script_suite
 from tests.release.sources.helpers import (
     GITHUB,
     PROGRAM,
@@ -25,8 +27,6 @@ from tests.release.sources.helpers import (
     tar_of,
     write,
 )
-from tests.support.command import smoke
-from tests.support.suites import script_suite
 
 FETCH = """
 import sys

@@ -14,6 +14,7 @@ from harness.record.proposal import read_target
 from harness.release.discovery import gathering
 from harness.suite.model import Platform
 from harness.suite.selection import Options
+from testkit.command import smoke, smoke_json
 from tests.release.sources.helpers import GITHUB, fetch, member, sha256, write, zip_of
 from tests.release.sources.packages import (
     addon,
@@ -29,7 +30,6 @@ from tests.release.sources.packages import (
     universal,
     wheel,
 )
-from tests.support.command import smoke, smoke_json
 
 LINUX = "manylinux_2_17_x86_64.manylinux2014_x86_64"
 X64 = {"os": ["linux"], "cpu": ["x64"]}

@@ -1,4 +1,4 @@
-"""`python -m tests.editor_schemas` rewrites the schemas of native-smoke's own files from its types."""
+"""`python -m schemas.generate` rewrites the schemas of native-smoke's own files from its types."""
 
 import json
 
@@ -8,7 +8,7 @@ from harness.judge.registry import RULE_OF
 from harness.result import FORMAT, Result
 from harness.suite.model import CaseFile, SuiteFile
 from harness.suite.variants import VARIANTS
-from tests.support.command import ROOT
+from testkit.command import ROOT
 
 
 def generate():

@@ -1,1 +1,0 @@
-from testkit.command import *  # noqa: F403

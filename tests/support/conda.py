@@ -1,1 +1,0 @@
-from testkit.conda import *  # noqa: F403

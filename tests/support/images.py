@@ -1,1 +1,0 @@
-from testkit.images import *  # noqa: F403

@@ -1,1 +1,0 @@
-from testkit.java import *  # noqa: F403

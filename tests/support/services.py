@@ -1,1 +1,0 @@
-from testkit.services import *  # noqa: F403

@@ -1,1 +1,0 @@
-from testkit.suites import *  # noqa: F403
