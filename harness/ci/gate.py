@@ -46,6 +46,8 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         for platform in platforms:
             if not platform.inspect_only:
                 check_tripwire_on(suite, platform, release.tag)
+        if parse_source(release.source).kind == "pypi":
+            release.offer()  # asks the index, where a later build may have replaced a cached wheel
         shipped = take_inventory(suite, release, platforms)
         result = check_release(result, shipped)
         # A job has proved min_cpu for the others.
@@ -238,13 +240,18 @@ def _other_files(suite: Suite, options: Options, release: Release, shipped: Sequ
 def _as_inspected(release: Release, listed: Inventory, result: Result) -> Iterator[Check]:
     """What `inspect` finds in the same files with no suite, and the result does not say yet."""
     source = parse_source(release.source)
-    if not (release.folder or (source.is_registry and source.name)):
-        return  # one file of any name, or a source that cannot list its files
+    if source.kind == "url" or not source.name:
+        return  # it cannot list its files
     found = discover_in(release)
     yield from found.checks
     allowed = {build.asset: build.platform.libraries for build in listed.builds}
+    for_twins: dict[str, list[str]] = {}
+    for build in listed.builds:
+        for_twins.setdefault(build.plain_name, []).extend(build.platform.libraries or ())
     for build in found.builds:
         said = set()
+        if libraries := for_twins.get(build.plain_name):  # the same program may ship in another form too
+            build = replace(build, platform=replace(build.platform, libraries=libraries))
         if build.asset in allowed:  # the suite knows better what it may need, and that it may be a script
             said = {"libraries"} if build.artifact else {"claim"}
             build = replace(build, platform=replace(build.platform, libraries=allowed[build.asset]))

@@ -19,7 +19,7 @@ from harness.versions import version_key, version_of
 Mark = Literal["good", "bad", "skipped"]
 
 
-class Trial(NamedTuple):
+class Tested(NamedTuple):
     tag: str
     mark: Mark
     result: Result
@@ -29,7 +29,7 @@ class Trial(NamedTuple):
 class Answer(NamedTuple):
     last_good: str
     skipped: list[str]  # between the two: any of them may be the first bad release
-    first_bad: Trial
+    first_bad: Tested
     left_out: list[str]  # never tried: pre-releases between the ends, and tags without a version
 
 
@@ -41,7 +41,7 @@ def published_releases(suite: Suite, options: Options, progress: Progress) -> Li
 
 
 def bisect_releases(
-    suite: Suite, options: Options, good: str, bad: str, progress: Progress, tell: Callable[[Trial], None]
+    suite: Suite, options: Options, good: str, bad: str, progress: Progress, tell: Callable[[Tested], None]
 ) -> Answer:
     choose_cases(suite, options.cases)  # refuses a wrong --case before any download
     published = published_releases(suite, options, progress)
@@ -112,26 +112,26 @@ def _for_any_release(suite: Suite) -> Suite:
     return without_key(structs.replace(suite, cases=tuple(cases)), "sha256")
 
 
-def _judge(tag: str, result: Result, bad_fetches: Collection[str], only_cases: bool) -> Trial:
+def _judge(tag: str, result: Result, bad_fetches: Collection[str], only_cases: bool) -> Tested:
     """With --case the question is about those cases, whatever else is wrong with a release."""
     others = [*result.file_checks, *result.checks]
     was_fetched = any(artifact.sha256 for artifact in result.artifacts)
     failed = {check.check for check in others if check.verdict == "fail"}
     if not was_fetched and failed.isdisjoint(bad_fetches):
-        return Trial(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
+        return Tested(tag, "skipped", result, f"cannot be downloaded: {_first(others, 'fail', 'error')}")
     deciding: list[Check] = []
     for case in result.cases:
         if case.is_red:
-            return Trial(tag, "bad", result, f"{case.case}: {_first(case.checks, 'fail')}")
+            return Tested(tag, "bad", result, f"{case.case}: {_first(case.checks, 'fail')}")
         deciding += case.checks
     if not only_cases and result.verdict == "fail":
-        return Trial(tag, "bad", result, _first(others, "fail"))
+        return Tested(tag, "bad", result, _first(others, "fail"))
     deciding += result.checks if only_cases else others
     if why := _first(deciding, "error"):
-        return Trial(tag, "skipped", result, why)
+        return Tested(tag, "skipped", result, why)
     if not any(case.runs for case in result.cases):
-        return Trial(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
-    return Trial(tag, "good", result)
+        return Tested(tag, "skipped", result, f"no case ran: {_first(others, 'fail', 'error')}")
+    return Tested(tag, "good", result)
 
 
 def _first(checks: Sequence[Check], *verdicts: str) -> str:
@@ -141,7 +141,7 @@ def _first(checks: Sequence[Check], *verdicts: str) -> str:
     return ""
 
 
-def _wrong_end(trial: Trial, expected: str) -> Exception:
+def _wrong_end(trial: Tested, expected: str) -> Exception:
     end = f"--{expected} {trial.tag}"
     if trial.mark == "skipped":
         return NoVerdict(f"{end} could not be tested: {trial.why}", "Name a release that can be.")

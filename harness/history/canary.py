@@ -37,10 +37,10 @@ def newer_release(suite: Suite, options: Options, progress: Progress) -> str | N
             f"{suite.path}: platforms.{pinned[0]}.sha256 would refuse every newer release",
             "Verify with `checksums` instead, or move the pin by hand.",
         )
-    table, platforms = suite.table.release, list(suite.platforms.values())
-    if not follows_the_tag(table, platforms, folder=suite.folder, source=options.source):
+    source = options.source or suite.table.release.source
+    if not follows_the_tag(source, suite.platforms.values()):
         raise SuiteError(
-            f"{without_credentials(options.source or table.source)} gives the same files for every release, "
+            f"{without_credentials(source)} gives the same files for every release, "
             "so a pass there says nothing about a tag",
             "Use a source with {tag} in it, or test these files with: native-smoke run",
         )

@@ -106,7 +106,8 @@ def check_evidence(report: Report) -> Check:
         lacking = source.lacks({snippet for _, snippet in quoted}, with_context)
         for index, snippet in quoted:
             if snippet in lacking:
-                faults.append((WRONG_SNIPPET, index, f"{path} has no {_quoted(snippet)}"))
+                shown = f"{path}: is {_quoted(source.text[:1000])}, but the snippet is {_quoted(snippet)}"
+                faults.append((WRONG_SNIPPET, index, shown))
     if not cited:
         return Check("evidence", "skipped", "nothing is cited")
     return failure_of("evidence", report, faults) or Check("evidence", "pass", count(cited, "true citation"))

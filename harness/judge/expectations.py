@@ -4,9 +4,9 @@ import msgspec
 
 from harness.judge.matching import all_equal, pair_findings
 from harness.judge.outcome import StepRun
-from harness.judge.report import Report, and_more, sorted_places
+from harness.judge.report import Finding, Report, and_more, sorted_places
 from harness.judge.snapshots import ACCEPT
-from harness.query import Location, Node, path_text, query, same_value, short_text
+from harness.query import Location, Node, Query, path_text, query, same_value, short_text
 from harness.result import Check
 from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
@@ -38,16 +38,14 @@ def check_findings(run: StepRun) -> Check:
     lines = [f"{' and '.join(tally)}; the report has {count(len(report.findings), 'finding')}"]
     lines += [f"missing:    {describe_expected(wanted)}" for wanted in missing[:SHOWN]]
     label = "unexpected:" if unexpected else "reported:  "
-    for finding in others[:SHOWN]:
-        places = clip(some(sorted_places(report.places(finding))), 300)
-        lines.append(f"{label} {brief(finding.value, 160)} at {places or 'no place'}")
+    fields = list(dict.fromkeys(field for wanted in step.findings for field, _ in wanted.where))
+    lines += [f"{label} {_describe_finding(finding, report, fields)}" for finding in others[:SHOWN]]
     hint = f"{ACCEPT}\nTo allow findings beyond those listed, set other_findings = true."
     return Check("findings", "fail", "\n  ".join(lines), hint if unexpected else ACCEPT)
 
 
 def describe_expected(wanted: ExpectedFinding) -> str:
-    words = [wanted.severity or ""]
-    words += [f"{field.text.removeprefix('$.')}={brief(value, 60)}" for field, value in wanted.where]
+    words = [wanted.severity or "", *(_field(field, value) for field, value in wanted.where)]
     if wanted.at is not None:
         words.append(f"at {some(sorted_places(wanted.at)) or 'no place'}")
     if wanted.at_least:
@@ -55,6 +53,22 @@ def describe_expected(wanted: ExpectedFinding) -> str:
     if wanted.min_locations:
         words.append(f"in {wanted.min_locations} or more places")
     return " ".join(filter(None, words)) or "any finding"
+
+
+def _describe_finding(finding: Finding, report: Report, fields: list[Query]) -> str:
+    words = []
+    if finding.severity is not None:
+        words.append(clip(str(finding.severity), 40))
+    words += [_field(field, field.first(finding.value)) for field in fields[:4]]
+    if places := report.places(finding):
+        words.append(f"at {clip(some(sorted_places(places)), 300)}")
+    if not fields:
+        words.append(brief(finding.value, 80))
+    return " ".join(words)
+
+
+def _field(field: Query, value: object) -> str:
+    return f"{field.text.removeprefix('$.')}={brief(value, 60)}"
 
 
 def check_expect(run: StepRun) -> Check:

@@ -5,10 +5,13 @@ A healthy tool may show any of them, so a case lists those that its recorded run
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import StepRun, report_bytes
+from harness.judge.report import Report
+from harness.query import Location, path_text
 from harness.result import Check
 from harness.text import brief, clip, decoded, without_colour
 
@@ -38,24 +41,30 @@ def _error_lines(run: StepRun) -> Iterator[str]:
 
 
 def _placeholders(run: StepRun) -> Iterator[str]:
-    for key, value in _fields_of_findings(run):
+    for key, value, address in _fields_of_findings(run):
         if type(value) is not str or key.lower() not in _MESSAGE_FIELDS:
             continue
         for sign in _PLACEHOLDER.findall(value) or filter(_MESSAGE_KEY.fullmatch, [value]):
             if not any(sign.encode() in entry.data for entry in run.seen.before.values()):
-                yield f"a finding's message was not filled in\n  {key}  {brief(value)}"
+                yield f"a finding's message was not filled in\n  {address()}  {brief(value)}"
 
 
 def _negative_positions(run: StepRun) -> Iterator[str]:
-    for key, value in _fields_of_findings(run):
+    for key, value, address in _fields_of_findings(run):
         if type(value) in (int, float) and value < 0 and any(word in key.lower() for word in _POSITION_WORDS):
-            yield f"a finding's position is negative\n  {clip(key)}  {value}"
+            yield f"a finding's position is negative\n  {address()}  {value}"
 
 
-def _fields_of_findings(run: StepRun) -> Iterator[tuple[str, Any]]:
-    for finding in run.report.findings if run.report else ():
-        for at, value in leaves(finding.value):
-            yield str(at[-1]), value
+def _fields_of_findings(run: StepRun) -> Iterator[tuple[str, Any, Callable[[], str]]]:
+    """An address is slow to find, and is wanted only for a fault."""
+    if report := run.report:
+        for index, finding in enumerate(report.findings):
+            for at, value in leaves(finding.value):
+                yield str(at[-1]), value, partial(_address, report, index, at)
+
+
+def _address(report: Report, index: int, at: Location) -> str:
+    return report.address(index) + path_text(at)[1:]
 
 
 _SIGNS: dict[str, Callable[[StepRun], Iterator[str]]] = {

@@ -19,6 +19,8 @@ from harness.suite.report import ReportSpec
 from harness.text import decoded, first_lines, without_colour
 from harness.tree import Tree, look_up
 
+_SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
+
 
 class Observation(Struct, frozen=True, kw_only=True):
     """Everything that the checks may know of a run."""
@@ -76,6 +78,23 @@ def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
     return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
 
 
+def check_signal_exit(seen: Observation) -> Check | None:
+    if seen.exit_code not in _SIGNAL_EXITS:
+        return None
+    problem = f"it exited {seen.exit_code}, as a launcher does whose program died of a signal"
+    return _bad_ending(seen, problem)
+
+
+def crash_in(seen: Observation) -> Check | None:
+    """For a run that no case describes, and whose output is no report. A hang counts."""
+    check = check_ending(seen) or check_signal_exit(seen) or _printed_crash(seen)
+    return check if check.blocks else None
+
+
+def _printed_crash(seen: Observation) -> Check:
+    return check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
+
+
 def check_setup(seen: Observation) -> Check | None:
     """What is wrong with a setup command, if anything. One that runs the binary gets the crash check."""
     runs_binary = any(seen.binary in word for word in seen.command)
@@ -83,7 +102,7 @@ def check_setup(seen: Observation) -> Check | None:
     if check is None and seen.exit_code:
         check = _bad_ending(seen, f"it exited {seen.exit_code}")
     if check is None and runs_binary:
-        check = check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
+        check = _printed_crash(seen)
     if check is None or not check.blocks:
         return None
     message = f"in the setup command {shlex.join(seen.command)}, {check.message}"
@@ -143,23 +162,22 @@ Outcome = Literal["worked", "refused", "rejected", "hung", "crashed"]
 
 _ASKS_FOR_HELP = ("--help", "-help", "-h", "-?", "/?", "help")
 _SEARCHED = 20_000  # bytes of each stream
-_FIRST_LINES = 12  # in which a usage text shows itself
+_FIRST_LINES = 12  # in which a usage text shows itself, if the tool exits 0
 _BAD_CALL = (
     r"(?i)\b(?:unknown|unrecogni[sz]ed|unexpected|invalid|illegal|unmatched|no such|bad"
     r"|missing(?: required)?) (?:option|flag|switch|arg|(?:sub)?command|choice|value for)"
     r"|\binvalid value \S+ for\b|flag provided but not defined|(?:requires|needs) an argument"
     r"|is not (?:a valid option|expected in this context)"
 )
-_USAGE = r"(?i)\W*(?:usage(?: of \S+)?(?::|$)|synopsis$)"
+_USAGE = r"(?i)\W*(?:usage(?: of \S+)?(?::|$)|usage +\S+ +[\[<]|synopsis$)"
 _SEE_HELP = r"(?i)\b(?:try|see|run|use)\b.{0,80}--help\b"
 _LISTED_OPTION = r"\s{1,8}(?:-\w, )?--?[a-zA-Z][\w-]*(?:[ =]\S+)?\s{2,}\w"
-_CITED_NAME = r"(?<![\w.-])([\w.-]++)>?[:(][0-9]"
+_CITED_NAME = r"(?<![\w.-])([\w.-]++)[>\"']?(?:[:(]|,? line )[0-9]"
 
 
 def outcome_of(seen: Observation) -> Outcome:
     """For a run that is no step of a case, such as a call for the help. It should exit 0."""
-    printed = check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
-    return read_outcome(seen, printed)
+    return read_outcome(seen, _printed_crash(seen))
 
 
 def read_outcome(
@@ -170,7 +188,7 @@ def read_outcome(
         return "crashed"
     if seen.timed_out is not None or seen.flooded:
         return "hung"
-    if check_ending(seen):
+    if check_ending(seen) or (seen.exit_code != exit_code and check_signal_exit(seen)):
         return "crashed"
     if has_report:
         return "worked"
@@ -193,7 +211,7 @@ def _is_refusal(seen: Observation) -> bool:
         signs = _complaints(seen, most_lines=3)
     else:
         signs = [*_complaints(seen), *_signs_of_usage(seen)]
-    return any(not _is_quoted(sign, seen) for sign in signs) and not _reports_on_input(seen)
+    return any(not _is_quoted(sign, seen) for sign in signs) and not reports_on_input(seen)
 
 
 def _complaints(seen: Observation, most_lines: int | None = None) -> list[str]:
@@ -205,21 +223,28 @@ def _complaints(seen: Observation, most_lines: int | None = None) -> list[str]:
 
 
 def _signs_of_usage(seen: Observation) -> Iterator[str]:
-    for lines in _streams(seen):
-        yield from (line for line in lines[:_FIRST_LINES] if re.match(_USAGE, line))
+    stdout, stderr = _streams(seen)
+    # Beside a result, a pointer to the help is only advice. A short complaint is no result.
+    others = [line for line in stdout if not re.search(_SEE_HELP, line)]
+    has_result = len(others) > (2 if seen.exit_code else 0)
+    for lines in (stdout, stderr):
+        start = lines if seen.exit_code else lines[:_FIRST_LINES]
+        yield from (line for line in start if re.match(_USAGE, line))
         if seen.before == seen.after:  # these two are weak signs, which may follow work that was done
-            yield from (line for line in lines[:_FIRST_LINES] if re.search(_SEE_HELP, line))
+            yield from (line for line in start if not has_result and re.search(_SEE_HELP, line))
             options = [line for line in lines if re.match(_LISTED_OPTION, line)]
             yield from options[2:3]
 
 
 def _is_quoted(line: str, seen: Observation) -> bool:
-    """A formatter may print a script's own help."""
-    start = " ".join(line.split()[:2]).encode()
-    return any(start in entry.data for entry in seen.before.values())
+    """A formatter may print a script's own help, also in a diff. A README may hold the tool's own."""
+    quoted = line.lstrip("+- \t").encode()
+    if (seen.exit_code and quoted in seen.stderr) or posixpath.basename(seen.command[0]) in line.split():
+        return False
+    return any(quoted in entry.data for entry in seen.before.values())
 
 
-def _reports_on_input(seen: Observation) -> bool:
+def reports_on_input(seen: Observation) -> bool:
     """It cites a line of a file, or heads a line with its name. A finding may say "unknown option" too."""
     names = {"stdin"}
     names.update(posixpath.basename(path) for path, entry in seen.before.items() if entry.kind == "file")

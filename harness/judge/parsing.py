@@ -6,6 +6,8 @@ from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from harness.query import MAX_DEPTH
 from harness.redaction import excerpt
 from harness.text import clip, count, decoded
@@ -143,3 +145,11 @@ def _too_deep(document: Any) -> bool:
             children += value.values() if type(value) is dict else value
         level = [child for child in children if type(child) is dict or type(child) is list]
     return bool(level)
+
+
+def count_documents(data: bytes) -> int:
+    """How many JSON documents follow one another in it. 0 if it holds anything else."""
+    try:
+        return len(msgspec.json.Decoder(msgspec.Raw).decode_lines(data.decode().replace("\x1e", "\n")))
+    except (ValueError, RecursionError):
+        return 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from harness.history.bisection import Trial
+from harness.history.bisection import Tested
 from harness.history.drift import MEMORY, SIZE, TIME, Metric
 from harness.history.timeline import Moment, Timeline
 from harness.output.console import say, table
@@ -12,7 +12,7 @@ from harness.text import clip, count
 _VERDICTS = {"good": "pass", "bad": "fail", "skipped": "skipped"}
 
 
-def show_trial(trial: Trial) -> None:
+def show_trial(trial: Tested) -> None:
     why = clip(trial.why.partition("\n")[0], 140)
     say(f"{trial.tag}  {trial.mark}  {why}".rstrip(), verdict=_VERDICTS[trial.mark])
 

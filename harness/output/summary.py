@@ -110,7 +110,7 @@ class Column(NamedTuple):
     emulated: bool
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     title: str
     cells: list[CaseResult | None]
 
@@ -121,7 +121,7 @@ class Row(NamedTuple):
 
 class Grid(NamedTuple):
     columns: list[Column]
-    rows: list[Row]  # worst first
+    rows: list[GridRow]  # worst first
 
 
 def verdict_label(verdict: str) -> str:
@@ -160,7 +160,7 @@ def build_grid(result: Result) -> Grid:
         cells[place] = min(cells.get(place, case), case, key=_rank)  # two jobs may have run the same case
     rows = []
     for title, cells in by_title.items():
-        rows.append(Row(title, [cells.get(place) for place in emulated]))
+        rows.append(GridRow(title, [cells.get(place) for place in emulated]))
     rows.sort(key=lambda row: min(_rank(case) for case in row.cells if case))
     return Grid([Column(*place, flag) for place, flag in emulated.items()], rows)
 

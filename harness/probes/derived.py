@@ -1,6 +1,5 @@
 """A case that variants or `explore` derive from another: making it, running it, its result and saving it."""
 
-import json
 import os
 import re
 from typing import Any, NamedTuple
@@ -86,18 +85,6 @@ def has_crashed(run: StepRun) -> bool:
 def has_json(output: bytes) -> bool:
     """Some line begins like a JSON object or list, whether or not it goes on like one."""
     return bool(_JSON_START.search(output))
-
-
-def is_several_documents(data: bytes) -> bool:
-    decoder, gap = json.JSONDecoder(), re.compile(r"[ \t\r\n\x1e]*")
-    position = 0
-    try:
-        text = data.decode()
-        while (found := gap.match(text, position)) and found.end() < len(text):
-            position = decoder.raw_decode(text, found.end())[1]
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def has_hollow_list(output: bytes, graalvm: bool | None) -> bool:

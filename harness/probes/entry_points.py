@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt
 from harness.judge.help_text import subcommands_in
+from harness.judge.outcome import crash_in
 from harness.judge.risky import risk_of
 from harness.probes.confinement import confine, excuse_denial, strictest
 from harness.release.binary.reading import has_library_name
 from harness.release.discovery import programs_in
-from harness.release.entry_points import commands_of, runtime_calls, runtime_of
+from harness.release.entry_points import commands_of, optional_modules, runtime_calls, runtime_of
 from harness.release.inventory import Inventory
 from harness.result import CaseResult, Check
 from harness.run.session import Session
@@ -38,6 +39,7 @@ class EntryPoints:
         self._blank = default_case(session.suite.table, None, "", {})
         self._blank = replace(self._blank, confinement=strictest(session, self._blank))
         self._base: Attempt | None = None
+        self._optional = optional_modules(found.package) if found and found.package else set()
         if base := asked.get("help") or asked.get("version") or asked.get("load"):
             self._learn_from(base)
         install = session.suite.table.install
@@ -46,7 +48,8 @@ class EntryPoints:
                 if command != install.command:
                     self._add(f"{command} --help", ["--help"], command, risk=command)
             for title, args in runtime_calls(found.package).items():
-                self._add(title, args, runtime_of(found.package))
+                if "load" not in asked or tuple(args) != asked["load"].steps[0].args:
+                    self._add(title, args, runtime_of(found.package))
         elif found:
             self._add_programs_beside(found, cleanup)
         if self._risky:
@@ -104,12 +107,21 @@ class EntryPoints:
     def run(self, names: Collection[str]) -> list[CaseResult]:
         return self._session.each([case for case in self.cases if case.name in names], self._result_of)
 
+    def _optional_module_in(self, error: str) -> str | None:
+        """Users who want this entry point install the extra that brings the module."""
+        module = error.partition("No module named '")[2].partition("'")[0].partition(".")[0]
+        return module if module.lower() in self._optional else None
+
     def _result_of(self, case: Case) -> CaseResult:
         session = self._sessions.get(case.name, self._session)
         attempt = session.attempt(case, ["crash"])
         run = attempt.runs[-1]
-        if run.outcome == "hung":
+        if attempt.failure and (module := self._optional_module_in(attempt.failure.message)):
+            attempt = attempt.only_warning(f"This only warns, since {module} comes with an extra.")
+        elif run.outcome == "hung":
             attempt = attempt.only_warning("This only warns, since it may be a server that has no help.")
+        elif run.outcome == "crashed" and not attempt.failure and (crash := crash_in(run.seen)):
+            attempt = attempt.plus(crash)
         elif run.outcome == "rejected":
             message = f"it exited {run.seen.exit_code}{first_lines(decoded(run.seen.stderr))}"
             attempt = attempt.plus(

@@ -11,7 +11,7 @@ from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.diagnose import explain_hollow
 from harness.judge.outcome import StepRun, read_report
-from harness.judge.parsing import Malformed, parse_report
+from harness.judge.parsing import Malformed, count_documents, parse_report
 from harness.judge.side_effects import changed_paths
 from harness.pipeline import Pipeline
 from harness.probes.confinement import Confined, confine, excuse_denial
@@ -23,7 +23,6 @@ from harness.probes.derived import (
     has_crashed,
     has_hollow_list,
     has_json,
-    is_several_documents,
     result_of,
     save_case,
     with_step,
@@ -278,7 +277,7 @@ def _check_json(run: StepRun) -> Check | None:
         try:
             parse_report(data, "json")
         except Malformed as fault:
-            if not is_several_documents(data):
+            if not count_documents(data):
                 problems.append(Check("json", "fail", f"{name} {fault.problem}", fault.hint))
                 continue
         if has_hollow_list(data, run.graalvm):

@@ -3,21 +3,22 @@
 import os
 import shlex
 import subprocess
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.judge.outcome import outcome_of
+from harness.judge.outcome import outcome_of, reports_on_input
 from harness.pipeline import Pipeline, Probe, can_be_started
 from harness.platforms import this_machine
 from harness.probes.entry_points import EntryPoints
 from harness.progress import Progress
-from harness.record.discover import WrongVersion, crash_on
+from harness.record.discover import Survey, WrongVersion, crash_on
 from harness.record.draft import FIRST_CASE, Draft, FirstCall
 from harness.record.new_case import load_draft
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
-from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure
+from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure, states_an_error
 from harness.redaction import without_credentials
 from harness.release.discovery import discover, open_target, require_builds
 from harness.release.fetching import empty_result
@@ -107,7 +108,7 @@ def _run_draft(
         if fault and refused and FIRST_CASE in names:
             results.append(session.result_of(refused, session.attempt(refused, ())._replace(checks=(fault,))))
         if any(case.case == FIRST_CASE and case.is_red for case in results):
-            notes = []  # what it leaves unchecked no longer matters
+            notes = []  # what is left unchecked no longer matters
         if draft.outline.has_install_script and results and all(case.is_red for case in results):
             said = next(check.message for check in results[0].checks if check.blocks)
             hint = "If it needs that, write a suite with init, and set scripts = true under [install]."
@@ -118,6 +119,7 @@ def _run_draft(
 
 def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | None, list[Check]]:
     """What keeps the call with ARGS from being a case, if anything, and what else there is to say."""
+    notes = []
     if proposal.load_case:
         draft.plan_text_case("load", proposal.load_case)
     else:
@@ -125,14 +127,17 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
         draft.plan_version_and_help(session, version)
         if isinstance(version, WrongVersion) and not draft.tag:  # it crashed
             draft.plan_text_case("version", version.table)
-        has_help = "help" in draft.plans and draft.plans["help"].given["args"] == ["--help"]
-        if not has_help and crash_on(session, "--help", session.ask(["--help"])):
-            draft.plan_text_case("help", {"args": ["--help"]})
+        notes = _plan_usual_spellings(draft, session)
     has_answered = bool(draft.plans or draft.outline.version)
     if not draft.call.has_input:
         if not has_answered:
-            _explain_silence(draft, session)
-        return None, []
+            seen = session.ask(["--help"])
+            said = first_lines(decoded(seen.stderr or seen.stdout))
+            raise NoVerdict(
+                f"{draft.outline.name} prints neither a version nor a help, so nothing was checked{said}",
+                "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS",
+            )
+        return None, notes
     try:
         first = draft.plan_first(session)
         seen = first.runs[0]
@@ -144,29 +149,55 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
             refuse_silent_failure(seen)
     except Refusal as refusal:
         return refusal.reason, []
-    notes = [Check("first", "skipped", caveat.removeprefix("WARNING: ")) for caveat in draft.caveats]
     given = draft.plans[FIRST_CASE].given
     given["exit_code"] = seen.exit_code
     if errors := first.report and first.report.errors():
         given["errors"] = len(errors)
-        notes.append(Check("errors", "warn", f"its report lists a failure: {brief(errors[0][1], 300)}"))
+    return None, [*notes, *_doubts(draft, first, has_answered)]
+
+
+def _plan_usual_spellings(draft: Draft, session: Session) -> list[Check]:
+    """Users type --version and --help, whichever spelling works. Returns what stays unchecked."""
+    answers = {}
+    for name in ("help", "version"):
+        plan = draft.plans.get(name)
+        if not plan or plan.given["args"] != [f"--{name}"]:
+            answers[name] = session.ask([f"--{name}"])
+    notes = []
+    for name, seen in answers.items():
+        word, outcome = f"--{name}", outcome_of(seen)
+        # A program that answers no other word either may be a server that takes no notice of them.
+        is_fault = bool(draft.plans) if outcome == "hung" else crash_on(session, word, seen)
+        if is_fault:
+            draft.plan_text_case(name, {"args": [word]})
+        elif name not in draft.plans and not (name == "version" and draft.outline.version):
+            ending = "hangs" if outcome == "hung" else f"exits {seen.exit_code}"
+            message = f"its {name} was not found, and is not checked: {word} {ending}"
+            if outcome in ("hung", "rejected"):
+                notes.append(Check(name, "warn", message + first_lines(decoded(seen.stderr))))
+            else:
+                notes.append(Check(name, "skipped", message))
+    return notes
+
+
+def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
+    """With no suite, nothing says whether these are right."""
+    seen, report = first.runs[0], first.report
+    for caveat in draft.caveats:
+        message = caveat.removeprefix("WARNING: ")
+        yield Check(FIRST_CASE, "skipped" if message == caveat else "warn", message)
+    if report and report.errors():
+        yield Check("errors", "warn", f"its report lists a failure: {brief(report.errors()[0][1], 300)}")
+    elif report and not report.findings and states_an_error(report):
+        yield Check("errors", "warn", f"its report states an error: {brief(report.document, 300)}")
+    elif seen.exit_code and not (report.findings if report else reports_on_input(seen)):
+        message = f"it exited {seen.exit_code}, and cites no file of the sample"
+        message += first_lines(decoded(seen.stderr or seen.stdout))
+        yield Check(FIRST_CASE, "warn", message, "It may have failed. If that is right, record it with init.")
     if not (seen.stdout or seen.stderr or seen.report_file or seen.before != seen.after):
         message = "it printed and wrote nothing, as a program that does nothing would"
         hint = "Give it files that it has work to do on, or arguments that make it print its result."
-        notes.append(Check("first", "warn" if has_answered else "error", message, hint))
-    return None, notes
-
-
-def _explain_silence(draft: Draft, session: Session) -> None:
-    """For a binary that gives neither a version nor a help. It may be too broken to start."""
-    seen = session.ask(["--help"])
-    if outcome_of(seen) != "crashed":
-        said = first_lines(decoded(seen.stderr or seen.stdout))
-        raise NoVerdict(
-            f"{draft.outline.name} prints neither a version nor a help, so nothing was checked{said}",
-            "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS",
-        )
-    draft.plan_text_case("help", {"args": ["--help"]})
+        yield Check(FIRST_CASE, "warn" if has_answered else "error", message, hint)
 
 
 def _cases_of(draft: Draft, session: Session) -> dict[str, Case]:

@@ -13,11 +13,12 @@ from msgspec import structs
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import Observation, StepRun, report_bytes
+from harness.judge.parsing import count_documents
 from harness.judge.populated import check_hollow
 from harness.judge.report import Finding, Report, sorted_places
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import changed_paths
-from harness.probes.derived import has_crashed, has_json, is_several_documents, runs_binary
+from harness.probes.derived import has_crashed, has_json, runs_binary
 from harness.query import Query, members
 from harness.result import Check, Verdict
 from harness.suite.case import Place
@@ -143,7 +144,7 @@ def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
         is_hollow = run.report.has_empty_object and not original.report.has_empty_object
         return has_lost and not is_hollow
     output = run.step.report and report_bytes(run.step.report, run.seen)
-    return not output or not has_json(output) or is_several_documents(output)
+    return not output or not has_json(output) or count_documents(output) > 0
 
 
 def names_any(seen: Observation, paths: Collection[str]) -> bool:

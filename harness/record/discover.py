@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from string import ascii_letters
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt, judge
-from harness.judge.outcome import Observation, check_ending, check_error_text, outcome_of, report_bytes
-from harness.judge.parsing import Malformed, parse_report
+from harness.judge.outcome import (
+    Observation,
+    check_ending,
+    check_signal_exit,
+    crash_in,
+    outcome_of,
+    report_bytes,
+)
+from harness.judge.parsing import Malformed, count_documents, parse_report
 from harness.judge.report import Report
 from harness.judge.version import check_version, guess_expect, stated_version
 from harness.paths import split_lead
@@ -153,7 +159,7 @@ def _find_stream(seen: Observation, args: Sequence[str], stdin: str) -> ReportSp
             return None if is_log else ReportSpec(origin=origin, format="jsonl")
         if type(whole) in (dict, list):
             return ReportSpec(origin=origin)
-        if _is_several_documents(data):
+        if whole is None and count_documents(data) > 1:  # as jq prints them
             return None
         if _is_broken_json(data, seen, stdin):
             return ReportSpec(origin=origin)
@@ -161,14 +167,6 @@ def _find_stream(seen: Observation, args: Sequence[str], stdin: str) -> ReportSp
     if re.search(_ASKS_FOR_JSON, " ".join(args)) and not wrote_json:
         return ReportSpec(format="jsonl" if wants_lines else "json")
     return None
-
-
-def _is_several_documents(data: bytes) -> bool:
-    """As jq prints them."""
-    try:
-        return len(msgspec.json.Decoder(msgspec.Raw).decode_lines(data)) > 1
-    except (msgspec.DecodeError, RecursionError):
-        return False
 
 
 def _is_broken_json(data: bytes, seen: Observation, stdin: str) -> bool:
@@ -221,16 +219,13 @@ def find_version(session: Session, tag: str | None) -> Version | WrongVersion | 
 
 
 def crash_on(session: Session, word: str, seen: Observation) -> Check | None:
-    """Not a stack trace with which it answers any word that it does not know."""
-    crash = _crash_in(seen)
-    if crash and not check_ending(seen) and _crash_in(session.ask([_nonsense(word)])):
-        return None
+    """Not a stack trace with which it rejects, by name, any word that it does not know."""
+    crash = crash_in(seen)
+    if crash and not check_ending(seen) and word.lstrip("-") in crash.message:
+        other = crash_in(session.ask([_nonsense(word)]))
+        if other and _nonsense(word).lstrip("-") in other.message:
+            return None
     return crash
-
-
-def _crash_in(seen: Observation) -> Check | None:
-    crash = check_ending(seen) or check_error_text(seen, [("stderr", decoded(seen.stderr))])
-    return crash if crash.blocks else None
 
 
 def _nonsense(word: str) -> str:
@@ -259,7 +254,7 @@ def find_help(session: Session) -> dict[str, Any] | None:
         seen = session.ask([word])
         if seen.timed_out:
             break
-        if check_ending(seen) or outcome_of(seen) == "refused":
+        if check_ending(seen) or check_signal_exit(seen) or outcome_of(seen) == "refused":
             continue
         for key, output in (("stdout_matches", seen.stdout), ("stderr_matches", seen.stderr)):
             for outline in _HELP_OUTLINES:

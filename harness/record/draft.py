@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.errors import SuiteError
 from harness.judge.outcome import Observation
 from harness.judge.report import Report
 from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
-from harness.record.infer.shape import last_name, shape_of
+from harness.record.infer.shape import has_word, last_name, shape_of
 from harness.record.inputs import take_inputs
 from harness.record.project_files import suite_text
 from harness.record.proposal import Proposal
@@ -72,7 +73,10 @@ class Draft:
         with tempfile.TemporaryDirectory() as holder:
             for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items():
                 Path(holder, name).write_bytes(text.encode())
-            return load_suite(holder)
+            try:
+                return replace(load_suite(holder), path=Path(self.outline.name))
+            except SuiteError as error:  # the user wrote no such file
+                raise SuiteError(error.message.rpartition(f"{SUITE_FILE}: ")[2], error.hint) from None
 
     def plan_text_case(self, name: str, keys: dict[str, Any]) -> None:
         self.plans[name] = PlannedCase(keys | {"report": False})
@@ -117,10 +121,12 @@ def _caveats(report: Report) -> Iterator[str]:
     """What the first case does not check, said plainly."""
     spec, shape = report.spec, shape_of(finding.value for finding in report.findings)
     if not spec.findings:
-        yield "The JSON is no list of findings, so it is compared as a whole."
+        yield "The JSON is no list of findings, so no severity or place is checked in it."
     elif not report.findings:
         yield "It found nothing, so the shape of a finding is unknown. Try a folder with findings."
     elif not spec.line:
-        yield f"No field gives a {'line' if spec.path else 'file'} of the sample, so that is not checked."
+        part, words = ("line", "line-words") if spec.path else ("file", "path-words")
+        lead = "WARNING: no" if any(has_word(route[-1:], words) for route in shape) else "No"
+        yield f"{lead} field gives a {part} of the sample, so that is not checked."
     elif not spec.snippet and any(last_name(route) == "snippet" and any(shape[route]) for route in shape):
         yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."

@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.errors import SuiteError
-from harness.judge.attempt import judge
+from harness.judge.outcome import crash_in
 from harness.platforms import this_machine
 from harness.progress import Progress
 from harness.record.case_file import hidden_from_git, refuse_to_overwrite
 from harness.record.discover import Version, WrongVersion
 from harness.record.draft import FIRST_CASE, SUITE_FILE, Draft, FirstCall
-from harness.record.new_case import NewCase, load_draft, record_case
+from harness.record.new_case import NewCase, record_case
 from harness.record.project_files import companion_files, suite_text
 from harness.record.proposal import find_target, read_target
-from harness.record.recording import Refusal, open_host, refuse_failures, refuse_signal_exit
+from harness.record.recording import Refusal, open_host, refuse_failures
 from harness.release.discovery.naming import templated
 from harness.run.session import Session
 from harness.suite.selection import Options, candidate_platforms
@@ -76,8 +76,8 @@ def _plan_version_and_help(draft: Draft, session: Session, first_is_usage: bool)
         draft.caveats.append(f"With no arguments it prints its usage, so the sample is not used. {_ADD}")
     if not draft.plans:  # it may be too broken to start
         seen = session.ask(["--help"])
-        refuse_failures(judge(load_draft(session.suite, {}), [seen], only=["crash"]).checks)
-        refuse_signal_exit(seen)
+        if crash := crash_in(seen):
+            refuse_failures([crash])
         said = first_lines(decoded(seen.stderr or seen.stdout))
         raise SuiteError(
             f"it prints neither a version nor a help, so the suite would check nothing{said}",

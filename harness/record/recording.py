@@ -8,7 +8,7 @@ from harness.errors import BrokenRelease, NoVerdict
 from harness.judge.attempt import Attempt, judge
 from harness.judge.diagnose import explain
 from harness.judge.masks import Spelling, named_files, plain_stream
-from harness.judge.outcome import Observation, StepRun, outcome_of
+from harness.judge.outcome import Observation, StepRun, check_signal_exit, outcome_of
 from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.report import Report
 from harness.pipeline import Pipeline
@@ -23,7 +23,6 @@ from harness.text import brief, decoded, first_lines
 from harness.tree import Tree
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
-_SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
 _INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
 _GAVE_UP = """\
 Likely cause: it crashed or gave up, or the arguments are wrong.
@@ -83,13 +82,16 @@ def _is_diagnostic(seen: Observation) -> bool:
 def _bad_exit(seen: Observation, how: str, case: str) -> Refusal:
     stderr = decoded(seen.stderr)
     message = f"it exited {seen.exit_code}{how}{first_lines(stderr or decoded(seen.stdout))}"
-    by_hand = f"If that is right, write the case by hand, with exit_code = {seen.exit_code}."
-    return Refusal("crash", message, f"{explain(stderr) or _GAVE_UP}\n{by_hand}", case)
+    return Refusal("crash", message, f"{explain(stderr) or _GAVE_UP}\n{_by_hand(seen)}", case)
+
+
+def _by_hand(seen: Observation) -> str:
+    return f"If that is right, write the case by hand, with exit_code = {seen.exit_code}."
 
 
 def refuse_signal_exit(seen: Observation, case: str = "") -> None:
-    if seen.exit_code in _SIGNAL_EXITS:
-        raise _bad_exit(seen, ", as a launcher does whose program died of a signal", case)
+    if check := check_signal_exit(seen):
+        raise Refusal(check.check, check.message, f"{check.hint or _GAVE_UP}\n{_by_hand(seen)}", case)
 
 
 def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool = False) -> None:
@@ -104,10 +106,14 @@ def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool =
         raise _bad_exit(seen, " without a report", case)
 
 
+def states_an_error(report: Report) -> bool:
+    return type(report.document) is dict and any(map(report.document.get, _ERROR_KEYS))
+
+
 def refuse_giving_up(seen: Observation, report: Report, case: str = "", *, always: bool = False) -> None:
     """A tool may fail in JSON too. Without a findings query, a sign of that is that it `always` ends so."""
     document = report.document
-    is_error = document == [] or (type(document) is dict and any(map(document.get, _ERROR_KEYS)))
+    is_error = document == [] or states_an_error(report)
     if report.spec.format == "jsonl" and document and _found_no_match(seen) and not is_error:
         return  # a search that ends with its summary
     if seen.exit_code and not report.findings and (report.spec.findings or is_error or always):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.metadata import PathDistribution
 
 from harness.release.artifact import Artifact, Unpacked
-from harness.release.binary.reading import is_wheel_script
+from harness.release.binary.reading import is_wheel_script, native_files
 from harness.release.discovery.gathering import identity_of, is_npm
 from harness.release.sources import npm
 
@@ -26,12 +26,30 @@ def commands_of(package: Unpacked) -> list[str]:
     return list(dict.fromkeys(commands))
 
 
+def optional_modules(package: Unpacked) -> set[str]:
+    """Those that a wheel asks for only with an extra, as far as they are named like their projects."""
+    from packaging.requirements import Requirement
+
+    optional: set[str] = set()
+    required = {identity_of(package)[0].replace("-", "_")}
+    for folder in package.root.glob("*.dist-info"):
+        for text in PathDistribution(folder).requires or ():
+            with suppress(ValueError):  # pip will say what is wrong with it
+                need = Requirement(text)
+                module = need.name.lower().replace("-", "_")
+                (optional if "extra" in str(need.marker) else required).add(module)
+    return optional - required
+
+
 def loading_args(package: Unpacked, native: Artifact) -> list[str]:
     """With these, the runtime loads the addon or the extension module, and prints `loaded`."""
     if is_npm(package):
         return _node_imports(package)
-    names = [part.partition(".")[0] for part in _installed_path(native.binary_name).split("/")]
-    if not native.binary_name.endswith((".so", ".pyd")) or names[-1].startswith("lib"):  # for ctypes
+    # The largest file may be a library that the extension needs, in a folder such as name.libs.
+    files = [_installed_path(name) for name in (native.binary_name, *native_files(native))]
+    path = next((name for name in files if "." not in posixpath.dirname(name)), files[0])
+    names = [part.partition(".")[0] for part in path.split("/")]
+    if not path.endswith((".so", ".pyd")) or names[-1].startswith("lib"):  # for ctypes
         names = names[:1]
     return _python_imports(".".join(names))
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from harness.platforms import Target, claim_in_name
+from harness.platforms import Target
 from harness.release.artifact import Artifact, Unpacked
 from harness.release.binary import Facts, promises_of, read_facts
 from harness.release.binary.claims import tagged_floor
 from harness.release.binary.promises import promised
 from harness.release.binary.reading import files_for, native_files
-from harness.release.sources import Release
+from harness.release.sources import Release, claims_of_wheel
 from harness.result import Check, recorded_in
 from harness.suite.load import Suite
 from harness.suite.model import Platform
@@ -87,7 +87,7 @@ def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]
         build = Build(platform=platform, asset=platform.asset)
         errors: list[Check] = []
         with recorded_in(errors, "download"):
-            plain = _plain_package(release, platform) if suite.table.install else None
+            plain = _plain_package(suite, release, platform)
             artifact = plain or release.fetch(platform)
             build = replace(build, asset=artifact.asset, artifact=artifact, is_plain_package=bool(plain))
             build = replace(build, facts=read_facts(artifact))
@@ -99,13 +99,26 @@ def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]
     return Inventory(source=release.source, tag=release.tag, builds=builds, checks=checks)
 
 
-def _plain_package(release: Release, platform: Platform) -> Artifact | None:
-    """A package for any platform. One that names a platform, or has promises, must hold its program."""
-    if promised(platform) or platform.binary or platform.sha256 or claim_in_name(platform.asset).os:
+def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifact | None:
+    """The package that users install, if the suite names it as one for any platform, with no promises."""
+    install = suite.table.install
+    if not install or promised(platform) or platform.binary or platform.sha256:
         return None
-    package = release.package(fill_release(platform.asset, release.tag))
-    if not package.packed or package.claims or native_files(package):
+    is_npm = release.home.kind == "npm" or platform.asset.endswith(".tgz")
+    if not (is_npm or platform.asset == "any" or platform.asset.endswith("-any.whl")):
         return None
+    package = release.package("" if release.is_one_file else fill_release(platform.asset, release.tag))
+    if not package.packed or claims_of_wheel(package.asset):
+        return None
+    if files_for(platform.target, native_files(package)):  # it may hold helpers for other platforms
+        return None
+    if is_npm:
+        from harness.release.sources import npm
+
+        manifest = npm.manifest_of(package.root)
+        launcher = install.package or (release.home.name if release.home.kind == "npm" else "")
+        if npm.claims_of(manifest) or manifest.name != launcher or npm.platform_packages(manifest).names:
+            return None
     name, member = min(package.files.items())
     return Artifact(
         **asdict(package), platform=platform.name, binary=package.root / name, binary_sha256=member.sha256

@@ -19,7 +19,7 @@ from harness.release.discovery.naming import tool_in
 from harness.release.fetching import resolve
 from harness.release.inventory import Build, Inventory, NativeFile, native_file, take_inventory
 from harness.release.source_name import SourceName, parse_source
-from harness.release.sources import Release, pypi
+from harness.release.sources import Release, follows_the_tag, pypi
 from harness.result import Check, verdict_of
 from harness.suite.load import Suite
 from harness.suite.selection import Options
@@ -35,7 +35,7 @@ def previous_release(
     suite: Suite | None, release: Release, now: Inventory, against: str | None, platform: str | None
 ) -> tuple[Inventory | None, Check]:
     """Also says what it is compared with, or why with nothing. Raises NoVerdict if that cannot be had."""
-    has_releases = _has_releases(release.source, suite)
+    has_releases = follows_the_tag(release.source, suite.platforms.values() if suite else ())
     if against == "none" or (against is None and not has_releases):
         return None, Check("against", "skipped", "not compared with another release")
     against = against or _previous_tag(release)
@@ -63,20 +63,13 @@ def previous_release(
     return previous, Check("against", "skipped", f"{previous.tag} has no usable file to compare with")
 
 
-def _has_releases(source: str, suite: Suite | None = None) -> bool:
-    """False if it serves the same files whichever release is asked for."""
-    if parse_source(source).is_registry or "{" in source:
-        return True
-    return suite is not None and all("{" in platform.asset for platform in suite.platforms.values())
-
-
 def _release_at(
     tag: str, suite: Suite | None, release: Release, now: Inventory, platform: str | None
 ) -> Inventory:
     """Files that --from names are compared with a release from the suite's own source."""
-    if suite and _has_releases(suite.table.release.source, suite):
+    if suite and follows_the_tag(suite.table.release.source, suite.platforms.values()):
         earlier = resolve(suite, Options(release=tag), [], release.progress)
-    elif _has_releases(release.source):
+    elif follows_the_tag(release.source):
         earlier = release.at(tag)
     elif now.package:
         registry = SourceName("npm" if is_npm(now.package) else "pypi", identity_of(now.package)[0])

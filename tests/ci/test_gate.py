@@ -320,3 +320,12 @@ def test_what_the_suite_allows_a_file_the_gate_allows_too(tmp_path):
     specimen_suite(tmp_path, files={"smoke.toml": toml, "dist/extra": needing("/opt/v/libv.so")})
     run_row(tmp_path, "only").expect(0)
     assert gate(tmp_path).expect(0).result["verdict"] == "pass"
+    write_files(tmp_path / "dist", {"extra-linux-x64.tar.gz": tar_gz({"extra": needing("/opt/v/libv.so")})})
+    gate(tmp_path).expect(0, "tested by nothing: extra-linux-x64.tar.gz")
+
+
+def test_one_file_is_inspected_too(tmp_path):
+    specimen_suite(tmp_path, files={"tool-linux-riscv64": build().read_bytes()})
+    one = ["--from", "tool-linux-riscv64", "--release", "v0.3.1"]
+    smoke("run", ".", *one, "--json", "results/one.json", cwd=tmp_path).expect(0)
+    gate(tmp_path, release=one).expect(1, "tool-linux-riscv64: the name")

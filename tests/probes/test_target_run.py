@@ -10,7 +10,7 @@ from testkit.command import smoke, smoke_json
 from testkit.services import need
 from testkit.suites import specimen_suite, write_files
 from tests.release.install.conftest import registry  # noqa: F401
-from tests.release.install.packages import linux_x64, write_tarball, write_wheel
+from tests.release.install.packages import linux_x64, write_suite, write_tarball, write_wheel
 from tests.release.sources.packages import compiled, program, tar_gz
 
 pytestmark = linux_x64
@@ -92,6 +92,7 @@ def test_a_broken_scanner_is_red_and_the_rerun_repeats_it(fault, said):
     [
         ("[{},{},{},{}]", "all 4 findings are empty objects"),
         ('[{"severity":null,"path":"app.py","line":1}]', "a severity is null"),
+        ('[{"severity":"","path":"","line":0}]', "no value in any field"),
         ('[{"severity":"high","path":"app.py"', "json:"),
     ],
 )
@@ -105,11 +106,48 @@ def test_the_version_is_held_to_the_release_where_one_is_known():
     smoke("run", scanner(), "--release", "v0.4.0").expect(1, "does not say that it is 0.4.0")
 
 
+def answering(*branches):
+    others = '-h|--help) echo "usage: tool" ;; -V|--version) echo "tool 0.3.1" ;;'
+    write_files(".", {"tool": f'#!/bin/sh\ncase "$1" in {" ".join(branches)} {others} esac\n'})
+    return "./tool"
+
+
+def trace(message):
+    frames = 'Traceback (most recent call last):\n  File "a.py", line 1, in f'
+    return f"echo '{frames}'; echo \"{message}\""
+
+
 @pytest.mark.parametrize("word", ["--version", "--help"])
-def test_a_crash_on_the_version_or_the_help_is_red_though_another_spelling_works(word):
-    text = f'#!/bin/sh\ncase "$1" in {word}) kill -SEGV $$ ;; -h|--help) echo "usage: tool" ;; esac\n'
-    write_files(".", {"tool": text})
-    smoke("run", "./tool").expect(1, "SIGSEGV")
+@pytest.mark.parametrize(
+    ("action", "said"),
+    [("kill -SEGV $$", "SIGSEGV"), ("exit 139", "139"), (trace("KeyError: 1"), "KeyError")],
+)
+def test_a_crash_on_the_version_or_the_help_is_red_though_another_spelling_works(word, action, said):
+    smoke("run", answering(f"{word}) {action} ;;")).expect(1, said)
+
+
+def test_a_version_that_hangs_is_red_where_the_help_works():
+    smoke("run", answering("--version) sleep 60 ;;"), "--timeout", "1").expect(1, "timed out")
+
+
+@pytest.mark.parametrize(("message", "code"), [("ValueError: what is $1?", 0), ("KeyError: usage", 1)])
+def test_a_trace_for_any_unknown_word_is_excused_only_if_it_names_the_word(message, code):
+    tool = answering("go) echo done ;;", f"*) ({trace(message)}) >&2; exit 1 ;;")
+    smoke("run", tool, "--", "go").expect(code)
+
+
+@pytest.mark.parametrize(
+    ("branch", "said"),
+    [
+        ('-h|--help) echo "no database" >&2; exit 1 ;; go) echo done ;;', "its help was not found"),
+        ('go) echo "internal error"; exit 70 ;;', "it exited 70, and cites no file"),
+        ("""go) echo '{"error": "no database"}' ;;""", "its report states an error"),
+        ("""go) echo '[{"severity": "high", "path": "gone.py", "line": 1}]' ;;""", "no field gives a file"),
+    ],
+)
+def test_what_may_be_a_failure_warns(branch, said):
+    done = smoke_json("run", answering(branch), "--repo", "sample", "--", "go").expect(0, said)
+    assert done.result["verdict"] == "warn"
 
 
 @pytest.mark.parametrize("args", [[], ["--repo", "sample", "--", "."]])
@@ -132,6 +170,7 @@ def test_arguments_that_it_refuses_are_no_verdict_and_a_failure_of_its_own_is_re
     [
         ('echo "usage: tool export"; exit 2', "pass"),
         ("kill -SEGV $$", "fail"),
+        ("exit 134", "fail"),
         ('echo "no database" >&2; exit 1', "warn"),
         ("sleep 60", "warn"),
     ],
@@ -183,10 +222,43 @@ def test_a_wheel_that_lost_modules(here):
     assert failed == ["export --help", "other --help", "python -m tool --help"]
 
 
+@pytest.mark.parametrize(("extra", "verdict"), [("absent", "warn"), ("another", "fail")])
+def test_a_command_may_need_an_extra(here, extra, verdict):
+    files = WHEEL | {"tool/other.py": "import absent"}
+    write_wheel(here, "tool", "py3-none-any", files, [f"{extra}; extra == 'd'"])
+    assert verdicts("dist")[0]["other --help"] == verdict
+
+
+def test_a_wheel_for_any_platform_may_hold_a_helper_for_another(here):
+    write_wheel(here, "tool", "py3-none-any", WHEEL | {"tool/t64.exe": program("windows-x64")})
+    smoke("run", "dist").expect(0, "7 passed")
+
+
+def test_an_extension_is_loaded_and_not_the_larger_library_that_it_ships(here):
+    def library(code):
+        return compiled(code, "-shared")
+
+    files = {
+        "tool/__init__.py": "",
+        "tool/_fast.so": library("void PyInit__fast(void) { __builtin_trap(); }"),
+        "tool.libs/libbig.so": library("char big[999999] = {1};"),
+    }
+    write_wheel(here, "tool", "py3-none-linux_x86_64", files)
+    assert verdicts("dist")[0] == {"load": "fail", "import tool": "pass"}
+
+
+@pytest.mark.parametrize("asset", ["*.whl", "tool-*"])
+def test_a_pure_wheel_does_not_stand_in_for_a_platforms_own(here, asset):
+    write_wheel(here, "tool", "py3-none-any", WHEEL)
+    write_suite(here, "dist", asset, case='args = ["--version"]\nstdout_matches = "tool"\n')
+    smoke("run").expect(1)
+
+
 def test_init_writes_a_suite_for_a_package_with_no_native_file(here):
     write_wheel(here, "tool", "py3-none-any", WHEEL)
     smoke("init", "dist").expect(0, "linux-x64, macos-arm64, windows-x64")
     smoke("run").expect(0, "2 passed")
+    smoke("run", "--from", "dist/tool-0.3.1-py3-none-any.whl").expect(0, "2 passed")
     write_wheel(here, "tool", "py3-none-any", WHEEL | {"tool/cli.py": "import tool.gone"})
     smoke("run").expect(1, "tool.gone")
 
@@ -200,6 +272,16 @@ def test_an_npm_package_is_imported_unless_its_main_is_the_template(here, fields
     assert verdicts("dist")[0] == {"version": "pass", "help": "pass", **imported}
 
 
+def test_a_plain_package_gets_an_optional_dependency_from_its_folder(here):
+    need(shutil.which("npm"), "npm")
+    manifest = {"name": "tool", "bin": "cli.js", "optionalDependencies": {"tool-core": "0.3.1"}}
+    write_tarball(here, manifest, {"cli.js": JS + "require('tool-core')"})
+    write_tarball(here, {"name": "tool-core"}, {"index.js": ""})
+    case = 'args = ["--version"]\nstdout_matches = "0.3"\n'
+    write_suite(here, "npm:tool", "tool", case=case)
+    smoke("run", "--from", "dist").expect(0)
+
+
 def test_a_package_whose_install_script_would_fetch_the_program_is_not_red(here):
     manifest = {"name": "tool", "bin": "cli.js", "scripts": {"postinstall": "node fetch.js"}}
     write_tarball(here, manifest, {"cli.js": "#!/usr/bin/env node\nrequire('./fetched')"})
@@ -211,6 +293,8 @@ def test_wrong_calls(here):
     smoke("run", "absent").expect(2, "pypi:NAME")
     for flags in (["--from", "dist"], ["--history", "past"], ["--save-variants"], ["--env", "all"]):
         smoke("run", scanner(), *flags).expect(2, f"{flags[0]} needs a suite")
+    for flags in (["--case", "absent"], ["--allow-empty", "$[", *SCAN]):
+        assert "smoke.toml" not in smoke("run", scanner(), *flags).expect(2).stderr
     specimen_suite("suite")
     smoke("run", "suite", "--repo", "sample").expect(2, "--repo is for a TARGET")
     smoke("run", "suite", "--", "match").expect(2, "ARGS is for a TARGET")

@@ -58,6 +58,7 @@ class NpmInstaller(Installer):
         companions = {}  # a platform's package may need another, which holds its libraries
         if self.name != self._native_name:
             self._fetch_launcher(release, is_by_name)
+        if self.name != self._native_name or not npm.platform_packages(self._native).names:
             companions = self._native.optional_dependencies
         self._other_platforms = {other.asset for other in suite.platforms.values()}
         self._other_platforms -= {*self._files, *companions}

@@ -1,7 +1,8 @@
 """From a source to a verified, unpacked and cached `Artifact`."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -45,15 +46,12 @@ def list_releases(
     return _unopened(table, platforms, folder, source, progress).listing()
 
 
-def follows_the_tag(
-    table: ReleaseTable, platforms: Sequence[Platform], *, folder: Path, source: str | None = None
-) -> bool:
+def follows_the_tag(source: str, platforms: Collection[Platform] = ()) -> bool:
     """False if the source serves the same files whichever release is asked for."""
-    if parse_source(source or table.source).is_registry:
+    if parse_source(source).is_registry:
         return True
-    origin = _unopened(table, platforms, folder, source, SILENT)
-    paths = [f"{origin.name}/{platform.asset}" for platform in platforms]
-    return not origin.is_one_file and all("{tag}" in path or "{version}" in path for path in paths)
+    paths = [f"{source}/{platform.asset}" for platform in platforms] or [source]
+    return not os.path.isfile(source) and all("{tag}" in path or "{version}" in path for path in paths)  # noqa: PTH113 - never raises
 
 
 def _unopened(

@@ -119,17 +119,19 @@ class Index(Client):
         """The login in the address, or else in the nearest of pip's on that host, netrc or the keyring."""
         link = Link(url)
         places = [place for place in (*self._indexes, *self._find_links) if _host(place) == _host(link)]
+        if not is_secure(url):  # an https index may lead here, and its login must not follow
+            places = [place for place in places if place.parsed.scheme == "http"]
         places.sort(key=lambda place: len(os.path.commonprefix([place.parsed.path, link.parsed.path])))  # noqa: RUF071
         logins = [place.split_auth()[0] for place in (link, *reversed(places))]
         user, password = next(filter(None, logins), (None, None))
         if password is not None:
-            return basic_login(f"{user}:{password}".encode())
-        login = requests.utils.get_netrc_auth(url)
+            return _as_pip_sends(user, password)
+        login = requests.utils.get_netrc_auth(url) if places or is_secure(url) else None
         if not login and places and self._settings.keyring_provider in ("import", "subprocess"):
             login = get_keyring_auth(places[-1].split_auth()[1], user) or get_keyring_auth(_host(link), user)
         if login:
-            return basic_login(":".join(login).encode())
-        return basic_login(f"{user}:".encode()) if user else None  # a token in the user's place
+            return _as_pip_sends(*login)
+        return _as_pip_sends(user, "") if user else None  # a token in the user's place
 
 
 class _WithSystemCertificates(HTTPAdapter):
@@ -145,6 +147,10 @@ class _WithSystemCertificates(HTTPAdapter):
 def file_name(link: Link) -> str:
     """unearth's own stops at an @, which the path of an Azure feed may hold."""
     return unquote(link.parsed.path).replace("\\", "/").rpartition("/")[2]
+
+
+def _as_pip_sends(user: str | None, password: str) -> str:
+    return basic_login(f"{user}:{password}".encode("latin-1", "replace"))
 
 
 def _is_wheel(link: Link) -> bool:

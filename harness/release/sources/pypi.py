@@ -58,9 +58,19 @@ def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | 
     return (
         wheel is not None
         and wheel.project == canonicalize_name(project)
-        and (version is None or version_key(wheel.version) == version_key(version))
+        and (version is None or _is_version(wheel.version, version))
         and (tag is None or set(tag.split(".")) <= set(wheel.platforms))
     )
+
+
+def _is_version(own: str, asked: str) -> bool:
+    """As pip reads it: 1.0-beta is 1.0b0, and 1.0 also means 1.0+cpu."""
+    from packaging.version import Version
+
+    try:
+        return Version(own.partition("+")[0]) == Version(asked.partition("+")[0])
+    except ValueError:
+        return version_key(own) == version_key(asked)
 
 
 def preference(file: str, python: tuple[int, ...] = sys.version_info[:2]) -> tuple[int, list[int], bool]:
@@ -153,7 +163,8 @@ class PypiRelease(PackageRelease):
         """The wheel, and whatever decides which index answers."""
         settings = self._settings
         places = [settings.index_url, *settings.extra_index_url, *settings.find_links]
-        places = [without_credentials(place) for place in places]  # a token may change every hour
+        # A login may change every hour. A query may choose the build.
+        places = [without_credentials(place) + place.partition("?")[2] for place in places]
         # Unlike an index, a local folder of wheels can get new bytes under an old version.
         local = []
         for place in settings.find_links:

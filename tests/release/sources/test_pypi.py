@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness.errors import NoVerdict
+from harness.progress import SILENT
 from harness.release.sources import list_releases
+from harness.release.sources.index import Index
+from harness.release.sources.pip_settings import PipSettings
 from harness.release.sources.pypi import best_of
 from harness.suite.model import ReleaseTable
 from tests.release.sources.helpers import PROGRAM, broken, fetch, member, platform, release, write, zip_of
@@ -300,3 +303,27 @@ def test_an_index_that_demands_a_client_certificate(tls_site, monkeypatch, varia
     refusal("cannot fetch")
     monkeypatch.setenv("PIP_CLIENT_CERT", "me.pem")
     assert fetched().binary.read_bytes() == PROGRAM
+
+
+@pytest.mark.parametrize(
+    ("tag", "own"), [("v1.0.0-beta", "1.0.0b0"), ("1.2.0-dev", "1.2.0.dev0"), ("1.1.0-1", "1.1.0.post1")]
+)
+def test_a_version_is_spelt_as_pip_allows(site, tag, own):
+    serve(site, built(own) | built("1.1.0"))
+    assert [fetched(tag=tag).asset] == [*built(own)]
+
+
+def test_the_query_of_a_find_links_page_may_choose_the_build(site, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    for build in (b"1", b"2"):
+        serve(site, built(script=PROGRAM + build))
+        monkeypatch.setenv("PIP_FIND_LINKS", f"{site.url}/simple/tool/?build={build.decode()}")
+        assert fetched(tag="1.0").binary.read_bytes() == PROGRAM + build
+
+
+@needs_posix
+def test_the_login_of_an_https_index_never_goes_over_plain_http(monkeypatch):
+    monkeypatch.setenv("NETRC", str(Path(write(".", {"netrc": b"default login me password x\n"}), "netrc")))
+    index = Index(PipSettings(index_url="https://me:s%C3%A9cret@index.invalid/simple"), SILENT)
+    assert index._authorization_for("http://index.invalid/tool.whl") is None
+    assert index._authorization_for("https://index.invalid/tool.whl") == "Basic bWU6c+ljcmV0"  # in Latin-1
