@@ -60,10 +60,10 @@ def smoke(*arguments, cwd=None, env=None, stdin=b"", cold=False):
     return done
 
 
-def smoke_json(*arguments, **keywords):
+def smoke_json(command, *arguments, **keywords):
     """The same, with the --json result read back."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "result.json")
-        done = smoke(*arguments, "--json", path, **keywords)
+        done = smoke(command, "--json", path, *arguments, **keywords)
         done.result = json.loads(path.read_bytes()) if path.exists() else None
     return done

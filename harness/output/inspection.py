@@ -28,7 +28,7 @@ def show_inspection(result: Result) -> None:
     if len(shown) == 1 and shown[0].sha256:
         say("\n" + table(file_facts(shown[0]), " " * _LABEL_WIDTH))
     elif images := [[file.platform, image_counts(file.facts)] for file in shown if file.facts.get("image")]:
-        say("\n" + table(images, " " * _LABEL_WIDTH))
+        say("\n" + table([["platform", "in its GraalVM image"], *images], " " * _LABEL_WIDTH))
     _show_problems(result)
     if passed := dict.fromkeys(check.check for check in result.file_checks if check.verdict == "pass"):
         say(f"\n{' ' * _LABEL_WIDTH}Checked: {', '.join(passed)}")

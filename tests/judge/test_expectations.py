@@ -58,6 +58,12 @@ def test_the_findings_are_exactly_those_listed(tmp_path):
     assert failed(judged(tmp_path, [], "other_findings = true\n" + one)) == ["findings"]
 
 
+def test_an_unexpected_finding_is_shown_by_the_fields_that_the_case_names(tmp_path):
+    """Stored suites quote this line in [known_issue] matches."""
+    checks = judged(tmp_path, [finding(rule="a"), finding(rule="b")], '[[finding]]\nwhere = { rule = "a" }')
+    assert 'unexpected: breaking rule="b" at app.py:2' in checks["findings"].message
+
+
 def test_a_loose_expectation_does_not_starve_a_strict_one(tmp_path):
     case = '[[finding]]\nseverity = "breaking"\n[[finding]]\nwhere = { rule = "a" }'
     assert failed(judged(tmp_path, [finding(rule="a"), finding(rule="b")], case)) == []

@@ -251,7 +251,7 @@ def test_an_extension_is_loaded_and_not_the_larger_library_that_it_ships(here):
 def test_a_pure_wheel_does_not_stand_in_for_a_platforms_own(here, asset):
     write_wheel(here, "tool", "py3-none-any", WHEEL)
     write_suite(here, "dist", asset, case='args = ["--version"]\nstdout_matches = "tool"\n')
-    smoke("run").expect(1)
+    smoke("run").expect(2, "which is the program is not obvious")
 
 
 def test_init_writes_a_suite_for_a_package_with_no_native_file(here):

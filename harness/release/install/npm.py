@@ -11,7 +11,7 @@ import nodesemver
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
 from harness.files import hash_file
-from harness.platforms import is_native
+from harness.platforms import claim_in_name, is_native
 from harness.release.artifact import Artifact
 from harness.release.binary.reading import read_facts
 from harness.release.install.installer import (
@@ -55,12 +55,14 @@ class NpmInstaller(Installer):
         self._native_name = fill_release(platform.asset, release.tag) if is_by_name else self._native.name
         self.name = self.table.package or (release.home.name if is_by_name else "") or self._native_name
         self._files = {self._native_name: next(iter(self.packages))}  # by the names that they get
-        companions = {}  # a platform's package may need another, which holds its libraries
+        self._other_platforms = {other.asset for other in suite.platforms.values()}
+        companions = dict(self._native.optional_dependencies)  # such as one that holds its libraries
         if self.name != self._native_name:
             self._fetch_launcher(release, is_by_name)
-        if self.name != self._native_name or not npm.platform_packages(self._native).names:
-            companions = self._native.optional_dependencies
-        self._other_platforms = {other.asset for other in suite.platforms.values()}
+        else:
+            for name in self._native.optional_dependencies:
+                if name in self._other_platforms or claim_in_name(name).os:
+                    del companions[name]
         self._other_platforms -= {*self._files, *companions}
         if release.folder:
             for needs in (companions, self._native.dependencies, self._launcher.dependencies):

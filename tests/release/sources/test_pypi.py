@@ -16,8 +16,10 @@ from harness.release.sources.index import Index
 from harness.release.sources.pip_settings import PipSettings
 from harness.release.sources.pypi import best_of
 from harness.suite.model import ReleaseTable
+from testkit.command import smoke
+from testkit.suites import write_files
 from tests.release.sources.helpers import PROGRAM, broken, fetch, member, platform, release, write, zip_of
-from tests.release.sources.packages import wheel
+from tests.release.sources.packages import program, wheel
 
 LINUX = "manylinux_2_28_x86_64"
 JSON = "application/vnd.pypi.simple.v1+json"
@@ -76,6 +78,16 @@ def test_a_later_build_replaces_a_cached_latest(site):
     for wheels in (built(), built() | built(python="1-py3-none", script=PROGRAM + b"!")):
         serve(site, wheels)
         assert fetched().asset == [*wheels][-1]
+
+
+def test_the_gate_sees_that_a_later_build_replaced_the_tested_wheel(site):
+    suite = f'[release]\nsource = "pypi:tool"\ntag = "1.0"\n[platforms.linux-x64]\nasset = "{LINUX}"\n'
+    write_files(".", {"smoke.toml": suite, "one/case.toml": 'args = ["--help"]\nstdout_matches = "."\n'})
+    serve(site, built(script=program()))
+    smoke("run", "--json", "results/one.json").expect(0)
+    smoke("gate", ".", "results", "--release", "1.0").expect(0)
+    serve(site, built(script=program()) | built(python="1-py3-none", script=program() + b"!"))
+    assert smoke("gate", ".", "results", "--release", "1.0").code == 1
 
 
 @pytest.mark.parametrize(
