@@ -1,8 +1,6 @@
 """A suite as pytest sees it: one test a case, one subtest a check, all judged by the pipeline."""
 
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -11,6 +9,7 @@ from typing import Any
 import pytest
 
 from harness.errors import SmokeError, SuiteError
+from harness.interrupts import ending_like_ctrl_c
 from harness.output.summary import QUIET, explain_case, explain_check
 from harness.pipeline import Pipeline, read_suite
 from harness.result import CaseResult, Check
@@ -40,7 +39,7 @@ class SuiteCollector(pytest.File):
         except SmokeError as error:
             raise self.CollectError(inert(f"{error.message}\n{error.hint}")) from None
         self._open = ExitStack()
-        _end_like_ctrl_c(self._open)
+        self._open.enter_context(ending_like_ctrl_c())
         self.config.add_cleanup(self._open.close)
         suite_name = os.path.relpath(self.path, self.config.invocation_params.dir)
         for environment in environments:
@@ -85,16 +84,6 @@ class SuiteCollector(pytest.File):
         results, errors = pipeline.run_cases(place, [case]) if pipeline.binary else ([], [])
         checks = [*pipeline.result.checks, *errors, *pipeline.result.file_checks]
         return [check for check in checks if check.verdict not in QUIET], next(iter(results), None)
-
-
-def _end_like_ctrl_c(until: ExitStack) -> None:
-    """By default these signals end pytest at once, and the binary, in a session of its own, would run on."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-    for number in signal.Signals:
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-            until.callback(signal.signal, number, signal.SIG_DFL)
 
 
 def _report(subtests: Any, release_checks: list[Check], case: CaseResult | None) -> None:

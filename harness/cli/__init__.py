@@ -1,7 +1,6 @@
 """The `native-smoke` command. This is the one place where errors become exit codes."""
 
 import io
-import signal
 import sys
 from collections import ChainMap
 from importlib import import_module
@@ -9,6 +8,7 @@ from importlib import import_module
 import click
 
 from harness import __version__
+from harness.interrupts import ending_like_ctrl_c
 from harness.output.console import say
 from harness.redaction import without_logins
 
@@ -55,14 +55,11 @@ def commands() -> None:
 
 
 def main() -> int:
-    for name in ("SIGTERM", "SIGHUP"):  # a cancelled CI job or a closed terminal cleans up like Ctrl-C
-        number = getattr(signal, name, None)  # Windows has no SIGHUP
-        if number and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a Windows console may lack a character
-    return _exit_code()
+    with ending_like_ctrl_c():
+        return _exit_code()
 
 
 def _exit_code() -> int:

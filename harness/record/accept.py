@@ -1,9 +1,8 @@
 """`accept`: takes over the changed snapshots, findings, exit codes and promises of a healthy release."""
 
-import signal
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.files import write_whole
+from harness.interrupts import uninterrupted
 from harness.judge import masks
 from harness.judge.attempt import judge
 from harness.judge.outcome import StepRun
@@ -200,7 +200,7 @@ def take_over(
                 folder = Path(cleanup.enter_context(holder))
                 for number, (path, entry) in enumerate(files.items()):
                     moves.append((entry and _stage(entry, folder / str(number), path), path))
-        with _uninterrupted():
+        with uninterrupted():
             _refuse_edited(suite, revisions)
             for staged, path in sorted(moves, key=lambda move: move[0] is not None):
                 _move(staged, path)
@@ -226,23 +226,6 @@ def _move(staged: Path | None, path: Path) -> None:
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(path)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and its kind wait until the block is done."""
-    held: list[int] = []
-    before = {}
-    for number in signal.Signals:
-        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):  # Windows lacks the last
-            before[number] = signal.signal(number, lambda came, _: held.append(came))
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
 
 
 def _refuse_edited(suite: Suite, revisions: Sequence[CaseRevision]) -> None:

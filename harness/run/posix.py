@@ -20,6 +20,7 @@ from pathlib import Path
 
 from harness.errors import NoVerdict
 from harness.file_format import interpreter_of
+from harness.interrupts import uninterrupted
 from harness.run.launch import (
     NOT_EXECUTABLE,
     NOT_THERE,
@@ -55,8 +56,9 @@ class HostProcess(Process):
     def start(self, cleanup: ExitStack) -> None:
         self._mark = 2**30 + int.from_bytes(os.urandom(4)) % 2**30
         self._has_ended = False  # by itself
-        self._popen = _spawn(self.launch, self._mark)
-        cleanup.callback(self._finish)
+        with uninterrupted():  # or Ctrl-C between the two would leave it running
+            self._popen = _spawn(self.launch, self._mark)
+            cleanup.callback(self._finish)
         self._poll = select.poll()
         self._exit_fd = _exit_descriptor(self._popen.pid)
         if self._exit_fd is not None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import NoVerdict
+from harness.interrupts import uninterrupted
 from harness.run.launch import NOT_THERE, WRONG_FORMAT, Launch, Layout, StartError, missing_program
 from harness.run.runner import CHUNK, LINGER, WAIT_SLICE, Process, about, in_thread, popen
 
@@ -73,13 +74,14 @@ class HostProcess(Process):
         size = ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size))
         self._readers: list[threading.Thread] = []
+        # Suspended, so that no child of it can start outside the job.
+        flags = _CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
         try:
-            # Suspended, so that no child of it can start outside the job.
-            flags = _CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
-            self._popen = popen(launch, executable=_find_program(launch), creationflags=flags)
+            with uninterrupted():
+                self._popen = popen(launch, executable=_find_program(launch), creationflags=flags)
+                cleanup.callback(self._finish)
         except OSError as error:
             raise _why_not_started(error, launch) from error
-        cleanup.callback(self._finish)
         self._first = _handle(_kernel.OpenProcess(_MANAGE_PROCESS, False, self._popen.pid), cleanup)
         _checked(_kernel.AssignProcessToJobObject(self._job, self._first))
         if launch.asked.slowdown.other_cores:

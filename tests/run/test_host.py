@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.errors import NoVerdict
+from harness.interrupts import ending_like_ctrl_c
 from harness.run import posix
 from harness.run.launch import Invocation
 from harness.suite.case import Slowdown
@@ -294,3 +295,18 @@ def test_a_hungry_binary_shows_in_the_peak_memory():
         [sys.executable, "-c", check, build("memory-hog")], cwd=ROOT, capture_output=True
     )
     assert 200e6 < int(lean_harness.stdout) < 400e6
+
+
+def test_a_signal_just_as_the_binary_starts_ends_it(monkeypatch):
+    started = []
+    start = posix.popen
+
+    def start_and_interrupt(*args, **options):
+        started.append(start(*args, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return started[0]
+
+    monkeypatch.setattr(posix, "popen", start_and_interrupt)
+    with ending_like_ctrl_c(), runner_for("/bin/sh") as runner, pytest.raises(KeyboardInterrupt):
+        sh(runner, "exec sleep 50")
+    assert started[0].poll() == -signal.SIGKILL

@@ -1,0 +1,40 @@
+"""Ctrl-C, and the signals of a cancelled CI job or a closed terminal."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def _endings() -> list[signal.Signals]:
+    """Python interrupts only its main thread, and only that thread may set a handler."""
+    return _ENDINGS if threading.current_thread() is threading.main_thread() else []
+
+
+@contextmanager
+def ending_like_ctrl_c() -> Iterator[None]:
+    """By default the others end Python at once, and a binary, in a session of its own, would run on."""
+    with ExitStack() as restore:
+        for number in _endings():
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                restore.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """They wait until the block is done."""
+    held: list[int] = []
+    try:
+        with ExitStack() as restore:
+            for number in _endings():
+                if callable(signal.getsignal(number)):
+                    before = signal.signal(number, lambda came, _: held.append(came))
+                    restore.callback(signal.signal, number, before)
+            yield
+    finally:
+        if held:
+            signal.raise_signal(held[0])
