@@ -1,7 +1,7 @@
-"""Starts the command by forking from an interpreter that has already imported its libraries.
+"""Starts the command by forking from an interpreter that has already imported it.
 
-The command still gets a process, environment, folder, pipes and exit code of its own, and imports `harness`
-anew, so no state passes from one call to the next. Forks do share a hash seed.
+The command still gets a process, environment, folder, pipes and exit code of its own. The server runs none
+itself, so no state passes from one call to the next. Forks do share a hash seed.
 """
 
 import atexit
@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 # An interpreter reads these as it starts, so a fork cannot take other values.
@@ -108,17 +109,14 @@ class ForkServer:
         return int(answer)
 
 
-def _import_libraries():
-    """Importing all of `harness` loads its libraries, and fills the cache of compiled patterns."""
+def _import_everything():
     import harness
 
     own = [module.name for module in pkgutil.walk_packages(harness.__path__, "harness.")]
     for name in [*own, *_LAZY_LIBRARIES]:
-        if "pytest" not in name:
+        if "pytest" not in name and "__main__" not in name:
             with suppress(Exception):  # some are for Windows; any other failure shows in the command
                 importlib.import_module(name)
-    for name in [name for name in sys.modules if name.partition(".")[0] == "harness"]:
-        del sys.modules[name]
     gc.freeze()
 
 
@@ -149,7 +147,7 @@ def _exit(code):
 
 
 def _serve():
-    _import_libraries()
+    _import_everything()
     with socket.socket(fileno=int(sys.argv[1])) as client:
         arguments, cwd, env, umask = _fork_for_each_request(client)
     os.chdir(cwd)
@@ -157,6 +155,7 @@ def _serve():
     os.environ.clear()
     os.environ.update(env)
     sys.argv[1:] = arguments
+    sys.modules["harness.judge.mask_values"]._BEGAN = time.time()  # the one value that an import reads
     try:
         runpy.run_module("harness", run_name="__main__", alter_sys=True)
     except SystemExit as stop:

@@ -11,7 +11,7 @@ from testkit.services import need
 from tests.run.running import run_once, smoke
 
 pytestmark = pytest.mark.docker
-MUSL = {"target": TARGETS["linux-x64-musl"]}
+MUSL = {"target": TARGETS["linux-x64-musl"], "flags": ["-dynamic"]}  # zig takes a minute for a static musl
 NEW_GLIBC = {"target": "x86_64-linux-gnu.2.34"}
 
 LOCKED_DOWN = {"user": 4711, "noexec_tmp": True, "read_only": True, "memory": "64 MiB"}

@@ -25,9 +25,10 @@ def main():
 
 
 def release(folder, imports="", requires=(), python="py3-none", tag=TAG, **suite):
+    scanner = build() if tag == TAG else build(target="x86_64-linux-musl", flags=["-dynamic"])
     files = {
         "tool/__init__.py": MODULE.format(imports=imports),
-        "tool/scanner": build(target=None if tag == TAG else "x86_64-linux-musl").read_bytes(),
+        "tool/scanner": scanner.read_bytes(),
         "INFO/entry_points.txt": "[console_scripts]\ntool = tool:main\n",
     }
     write_wheel(folder, "tool", f"{python}-{tag}", files, requires)
