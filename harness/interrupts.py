@@ -15,7 +15,7 @@ def _endings() -> list[signal.Signals]:
 
 @contextmanager
 def ending_like_ctrl_c() -> Iterator[None]:
-    """By default the others end Python at once, and a binary, in a session of its own, would run on."""
+    """By default SIGTERM and SIGHUP end Python at once, and a binary in its own session would run on."""
     with ExitStack() as restore:
         for number in _endings():
             if signal.getsignal(number) == signal.SIG_DFL:
@@ -26,7 +26,7 @@ def ending_like_ctrl_c() -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """They wait until the block is done."""
+    """Ctrl-C, and any signal that ends like it, waits until the block is done."""
     held: list[int] = []
     try:
         with ExitStack() as restore:

@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from harness.tree import read_tree
 from specimen.build import build
 from testkit.command import ROOT, Done
 from testkit.suites import HERE, write_files
@@ -45,15 +46,11 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python"]
     variables = os.environ | {"NATIVE_SMOKE_CACHE": str(tmp_path / "cache")}
     must(*pip, "install", "--no-compile", next(tmp_path.glob("*.whl")))
-    from_wheel = files_in(next(tmp_path.glob("venv/lib/*/site-packages/harness")))
+    from_wheel = read_tree(next(tmp_path.glob("venv/lib/*/site-packages/harness")))
     use_each_command(tmp_path / "venv/bin/native-smoke", tmp_path / "user", variables)
     from_git = tmp_path / "from-git"
     must(*pip, "install", "--no-compile", "--no-deps", "--target", from_git, f"git+{source.as_uri()}")
-    assert files_in(from_git / "harness") == from_wheel
-
-
-def files_in(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert read_tree(from_git / "harness") == from_wheel
 
 
 def use_each_command(command, folder, variables):
