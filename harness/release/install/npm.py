@@ -254,8 +254,7 @@ def _project_settings() -> Path | None:
 
 def _admits(wanted: str, version: str) -> bool:
     """A tag such as `latest` may stand for any version. A path or `workspace:*` stands for none."""
-    if wanted.startswith("npm:"):  # an alias
-        wanted = npm.split_spec(wanted.removeprefix("npm:"))[1]
+    _, wanted = npm.unaliased("", wanted)
     if nodesemver.valid_range(wanted, True) is None:
         return bool(re.fullmatch(r"[\w.-]+", wanted))
     return wanted in ("", "*") or bool(nodesemver.satisfies(version, wanted, loose=True))

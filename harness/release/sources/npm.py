@@ -68,9 +68,12 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
         return any(name in self.scripts for name in ("preinstall", "install", "postinstall"))
 
     def wants(self, dependency: str) -> tuple[str, str]:
-        """The package and the version or range behind a dependency's name, which may be an alias."""
-        wanted = (self.dependencies | self.optional_dependencies)[dependency]
-        return split_spec(wanted.removeprefix("npm:")) if wanted.startswith("npm:") else (dependency, wanted)
+        return unaliased(dependency, (self.dependencies | self.optional_dependencies)[dependency])
+
+
+def unaliased(dependency: str, wanted: str) -> tuple[str, str]:
+    """The package and the version or range behind a dependency's name, which may be an alias."""
+    return split_spec(wanted.removeprefix("npm:")) if wanted.startswith("npm:") else (dependency, wanted)
 
 
 def split_spec(spec: str) -> tuple[str, str]:
