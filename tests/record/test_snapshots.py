@@ -599,3 +599,11 @@ def test_an_interrupted_accept_loses_nothing(name):
 def test_sabotage_fails_a_suite_that_misses_most_faults():
     script_suite(".", "echo 7 files", {"new/case.toml": 'stdout_matches = "."'})
     smoke("sabotage").expect(1, "2 of 6 faults", "Most faults would pass")
+
+
+@pytest.mark.parametrize("runs_before", [0, 1, 2])
+def test_a_counter_that_passes_this_year_is_a_number(tmp_path, runs_before):
+    counter = tmp_path / "counter"
+    counter.write_text(str(time.gmtime().tm_year - 7 * runs_before))
+    add(f"n=$(cat {counter}); echo $((n + 7)) > {counter}; echo job $n done")
+    assert text("expected.txt") == "job {~number 0+} done\n"
