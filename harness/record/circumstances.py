@@ -100,11 +100,6 @@ class Circumstances:
     def _given(self) -> set[str]:
         return _moments_in(self._inputs)
 
-    @cached_property
-    def _each_run_names_the_year(self) -> bool:
-        """Otherwise it is a counter, such as a process id, that passed the year in one of them."""
-        return all(any(fits("{~year now}", value) for value in moments) for moments in self._moments)
-
     def _mask_line(self, line: str) -> str:
         for pattern, mask in self._names.items():
             if (found := pattern.search(line)) and found[0] not in self._inputs:
@@ -112,8 +107,6 @@ class Circumstances:
         return _MOMENT.sub(self._mask_moment, line)
 
     def _mask_moment(self, found: re.Match[str]) -> str:
-        if found["year"] and not self._each_run_names_the_year:
-            return found[0]
         if not found["date"]:
             kind = "number" if found["stamp"] and fits("{~number}", found[0]) else found.lastgroup
             return self._held(kind.replace("stamp", "id"), "now", found[0]) if kind else found[0]

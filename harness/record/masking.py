@@ -268,7 +268,10 @@ def _narrowest(values: Sequence[str]) -> str:
     if len(set(map(kind_of, masks))) > 1:
         return TEXT
     if masks:
-        kept = [*(masks if len(masks) == 1 else ()), f"{{~{kind_of(min(masks))}}}"]
+        kind = kind_of(min(masks))
+        # What is this year in only some runs is a counter, such as a process id, and may outgrow four digits.
+        wider = _AMOUNT if kind == "year" and texts else f"{{~{kind}}}"
+        kept = [*(masks if len(masks) == 1 else ()), wider]
         return next((mask for mask in kept if all(fits(mask, text) for text in texts)), TEXT)
     choices = [_AMOUNT, NUMBER, "{~duration}", "{~size}", "{~time}", "{~uuid}"]
     shortest, longest = min(map(len, texts)), max(map(len, texts))

@@ -605,5 +605,12 @@ def test_sabotage_fails_a_suite_that_misses_most_faults():
 def test_a_counter_that_passes_this_year_is_a_number(tmp_path, runs_before):
     counter = tmp_path / "counter"
     counter.write_text(str(time.gmtime().tm_year - 7 * runs_before))
-    add(f"n=$(cat {counter}); echo $((n + 7)) > {counter}; echo job $n done")
+    add(f"n=$(cat {counter}); echo $((n + 7)) > {counter}; echo job $n done; date -u '+(c) %Y' >&2")
     assert text("expected.txt") == "job {~number 0+} done\n"
+    assert text("expected-stderr.txt").startswith("(c) {~year now")
+
+
+@pytest.mark.parametrize("json_text", ['{"day":[%Y,1,2]}', r'{"notice":"Copyright\n%Y"}'])
+def test_this_year_is_masked_in_json_as_it_is_read(json_text):
+    add(f"date -u '+{json_text}'")
+    assert "{~year now" in text("expected.json")
