@@ -13,7 +13,7 @@ from harness.judge.registry import require_known_checks
 from harness.progress import SILENT, Progress
 from harness.release.binary import needs_emulated_run
 from harness.release.fetching import Binary, binary_of, empty_result, resolve
-from harness.release.inventory import Build, take_inventory
+from harness.release.inventory import Build, Inventory, take_inventory
 from harness.release.requirements import check_release, entry_for, with_details, with_file
 from harness.release.sources import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, recorded_in
@@ -57,9 +57,7 @@ def run(suite: Suite, options: Options, progress: Progress = SILENT, probe: Prob
         return pipeline.summarise(cases, checks)
 
 
-def inspect(
-    subject: Suite | str, options: Options, progress: Progress = SILENT, against: str | None = None
-) -> Result:
+def inspect(subject: Suite | str, options: Options, progress: Progress = SILENT) -> Result:
     """Fetch every platform's file of a suite or a target, and hold it to its requirements."""
     from harness.release import discovery
     from harness.release.previous import previous_release
@@ -77,9 +75,9 @@ def inspect(
             found = discovery.discover(release, options.platform)
             result = result.changed(suite=found.name, release=found.tag)
         previous = None
-        if against or not suite:
+        if options.against or not suite:
             with recorded_in(checks, "against"):
-                previous, said = previous_release(suite, release, found, against, options.platform)
+                previous, said = previous_release(suite, release, found, options.against, options.platform)
                 checks.append(said)
         result = with_details(check_release(result, found, previous), found)
         if suite:
@@ -153,6 +151,8 @@ class Pipeline:
         self.suite, self.options, self.progress = suite, options, progress
         self.cases = choose_cases(suite, options.cases)
         self.binary: Binary | None = None  # if it stays None, the result says why
+        self.release: Release | None = None
+        self.found: Inventory | None = None
         self.environments: list[Environment] = []
         self.result = empty_result(command, suite, options)  # all that is known but the cases
         self._sessions: dict[str, Session] = {}
@@ -172,13 +172,13 @@ class Pipeline:
     def _prepare(self) -> None:
         suite, options = self.suite, self.options
         candidates = candidate_platforms(suite, options)
-        release = resolve(suite, options, candidates, self.progress)
+        release = self.release = resolve(suite, options, candidates, self.progress)
         self.result = self.result.changed(source=release.source, release=release.tag)
         platform = choose_platform(suite, candidates, release.tag)
         if options.tripwire:
             check_tripwire_on(suite, platform, release.tag)
         expected_version(suite, release.tag)  # if it cannot be known, say so before the download
-        found = take_inventory(suite, release, [platform])
+        found = self.found = take_inventory(suite, release, [platform])
         self.result = check_release(self.result, found)
         (record,) = self.result.artifacts
         if not can_be_started(record):

@@ -8,6 +8,9 @@ class Progress:
     def note(self, message: str) -> None:
         """Tell the user something now, such as a wait for a rate limit."""
 
+    def log(self, message: str) -> None:
+        """Say how far a long task has come, where no bar shows that."""
+
     @contextmanager
     def task(
         self, label: str, total: int | None = None, *, in_bytes: bool = False

@@ -17,14 +17,9 @@ from harness.suite.selection import Options
 @click.command()
 @click.argument("target", required=False, callback=options.not_blank)
 @options.subject
-@click.option(
-    "--against",
-    metavar="TAG|TARGET|none",
-    callback=options.not_blank,
-    help="The release to compare with. Default: the stable one before it, or none for a suite.",
-)
+@options.against
 @options.outputs
-def inspect(target: str | None, against: str | None, **flags: Any) -> int:
+def inspect(target: str | None, **flags: Any) -> int:
     """Read every platform's file, and check what it needs.
 
     TARGET is a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.
@@ -38,6 +33,6 @@ def inspect(target: str | None, against: str | None, **flags: Any) -> int:
         raise click.UsageError("--from is for a suite. Give that source as TARGET instead.")
     else:
         subject = target
-    result = pipeline.inspect(subject, Options(**flags), TerminalProgress(), against)
+    result = pipeline.inspect(subject, Options(**flags), TerminalProgress())
     show_inspection(result)
     return outputs.write(result)

@@ -56,6 +56,12 @@ platform = click.option(
     callback=not_blank,
     help="Default: the first native one that fits this machine.",
 )
+against = click.option(
+    "--against",
+    metavar="TAG|TARGET|none",
+    callback=not_blank,
+    help="The release to compare with. Default: the stable one before it, or none for a suite.",
+)
 environment = click.option(
     "--env", "environment", metavar="NAME|all", default=HOST, help="Where to run. Default: host."
 )

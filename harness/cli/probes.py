@@ -32,15 +32,15 @@ Green = list[tuple[Case, Sequence[Observation]]]  # each passing case, and what 
 @options.suite
 @options.selection
 @click.option(
-    "--against", metavar="RELEASE", help="Compare with this release instead of the reference platform."
+    "--against", metavar="TAG|TARGET", help="Compare with this release instead of the reference platform."
 )
 @click.option("--repo", type=options.FOLDER, help="Run on this tree instead of the cases.")
 @options.outputs
-def parity(suite_path: Path, against: str | None, repo: Path | None, **flags: Any) -> int:
+def parity(suite_path: Path, repo: Path | None, **flags: Any) -> int:
     """Compare the binary with its reference, such as the JVM jar."""
     outputs = Outputs.take(flags)
     suite = read_suite(suite_path)
-    result = comparing.parity(suite, Options(**flags), against, repo, TerminalProgress())
+    result = comparing.parity(suite, Options(**flags), repo, TerminalProgress())
     show_result(result)
     return outputs.write(result, suite.cases_folder)
 

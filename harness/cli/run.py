@@ -1,9 +1,9 @@
 """`run`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -13,17 +13,21 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_result
-from harness.suite.load import is_suite
+from harness.result import CaseResult
+from harness.suite.load import Suite, is_suite
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
 
+if TYPE_CHECKING:
+    from harness.record.draft import FirstCall
+
 _FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "args")
-_FOR_A_SUITE = ("source", "environment", "save_variants", "history")
 
 
 @click.command()
 @click.argument("target", metavar="[SUITE|TARGET]", required=False, callback=options.not_blank)
 @options.selection
+@options.against
 @options.runs
 @options.keep_temp
 @click.option("--variants", is_flag=True, help="Derive more runs from each passing case.")
@@ -41,32 +45,55 @@ def run(target: str | None, variants: bool, save_variants: bool, history: Path |
 
     TARGET is pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file. It is installed,
     and runs its version, its help, each subcommand's help, each entry point, and ARGS in a copy of DIR.
-    Nothing is written. --entry and the flags after it are for a TARGET.
+    What the previous release could do, it must do too. Nothing is written.
+    --entry and the flags after it are for a TARGET.
     """
     outputs = Outputs.take(flags)
-    call = {name: flags.pop(name) for name in _FOR_A_TARGET}
+    subject = subject_of(target, flags, for_a_suite=("save_variants", "history"))
+    chosen = Options(**flags, tripwire=isinstance(subject, Suite))
     probe = _variants_probe(save_variants) if variants or save_variants else None
-    if target and not is_suite(target):
-        from harness.probes.target_run import run_target
-        from harness.record.draft import FirstCall
-        from harness.record.inputs import read_stdin
+    if not isinstance(subject, Suite):
+        from harness.probes.target_run import TargetRun
 
-        _refuse(_FOR_A_SUITE, "needs a suite. Write one with: native-smoke init TARGET")
-        stdin = read_stdin() if call["args"] else ""
-        first = FirstCall(target=target, release=flags["release"], stdin=stdin, **call)
-        result = run_target(first, Options(**flags), TerminalProgress(), probe)
+        with TargetRun(subject, chosen, TerminalProgress()) as opened:
+            result = opened.run(probe and partial(probe, previous=opened.previous))
         show_result(result)
         return outputs.write(result)
-    suite, chosen = pipeline.read_suite(Path(target or ".")), Options(**flags, tripwire=True)
-    _refuse(_FOR_A_TARGET, "is for a TARGET with no suite. A suite's cases say what to run.")
+    suite = subject
     check_tripwire(suite)
-    result = pipeline.run(suite, chosen, TerminalProgress(), probe)
+    if chosen.against:
+        from harness.probes.regressions import SuiteRun
+
+        with SuiteRun(suite, chosen, TerminalProgress()) as compared:
+            result = compared.run(probe and partial(probe, previous=compared.previous))
+    else:
+        result = pipeline.run(suite, chosen, TerminalProgress(), probe)
     if history:
         from harness.history.tracking import track
 
         result = track(result, suite, history, chosen)
     show_result(result)
     return outputs.write_with_history(result, suite, history)
+
+
+def subject_of(
+    target: str | None, flags: dict[str, Any], for_a_suite: Collection[str] = ()
+) -> "Suite | FirstCall":
+    """Takes a target's flags out of `flags`."""
+    call = {name: flags.pop(name) for name in _FOR_A_TARGET}
+    if not target or is_suite(target):
+        suite = pipeline.read_suite(Path(target or "."))
+        _refuse(_FOR_A_TARGET, "is for a TARGET with no suite. A suite's cases say what to run.")
+        return suite
+    from harness.record.draft import FirstCall
+    from harness.record.inputs import read_stdin
+
+    _refuse(
+        ["source", "environment", *for_a_suite], "needs a suite. Write one with: native-smoke init TARGET"
+    )
+    return FirstCall(
+        target=target, release=flags["release"], stdin=read_stdin() if call["args"] else "", **call
+    )
 
 
 def _refuse(names: Collection[str], why: str) -> None:
@@ -77,7 +104,7 @@ def _refuse(names: Collection[str], why: str) -> None:
             raise click.UsageError(f"{'ARGS' if name == 'args' else parameter.opts[0]} {why}")
 
 
-def _variants_probe(save: bool) -> pipeline.Probe:
+def _variants_probe(save: bool) -> Callable[..., list[CaseResult]]:
     from harness.probes.variants import run_variants
 
     return partial(run_variants, save=save)

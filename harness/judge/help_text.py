@@ -18,13 +18,16 @@ _DEEPEST_SUBCOMMAND = 8  # a line that is indented further is the rest of a desc
 _NAME = re.compile(r"(?<![^ ,|/(])(?:--?(?:\[no-?\])?[A-Za-z0-9][\w.-]*(?<!\.)|-[.?](?=,))")
 _BEFORE_TEXT = re.compile(r"(?<! )  +(?! |-\S)")
 _BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
+_IN_BRACKETS = re.compile(r"\[ ?(-(?:[^\[\]]|\[[^\[\]]*+\])*+)\]")
 _WORD = r"[A-Za-z0-9][\w.+-]{0,79}(?<!\.)"
 _QUOTED_WORD = rf"""[`'"]?({_WORD})[`'"]?"""
-_LIST_ITEM = re.compile(rf"{_QUOTED_WORD}(?:(\s?[,|]\s?(?:or |and )?| or )|(?=[\])}};]|\.?$|\. | [(\[]))")
+_LIST_ITEM = re.compile(
+    rf"{_QUOTED_WORD}(?:(\s?[,|]\s?(?:or |and )?| or |/(?=\w+[/)\]]))|(?=[\])}};]|\.?$|\. | [(\[]))"
+)
 _ANNOUNCED = re.compile(
     r"(?i)\b(?:(?:possible|valid|allowed|accepted|supported|available) \w+"
     r"(?: for this \w+)?(?: are| is| include)?:?"
-    r"|(?:choices|options|values|formats)(?: are)?:|one of:?)"
+    r"|(?:choices|options|values|formats)(?: are)?:|one of:?|e\.g\.(?= \w+, ))"
 )
 _BULLET = re.compile(rf"(?:[-*•] |=){_QUOTED_WORD}(?::| +- |$)|({_WORD}): ")
 _PATHS = ("file", "filename", "path", "dir", "directory", "folder")
@@ -110,10 +113,34 @@ def read_options(help_text: str) -> list[Option]:
     for entry in _entries_by_colons(lines) or _entries(lines):
         for option in _options_of(entry):
             name = option.names[0]
-            if name in options:  # either text may be the one that warns of what it does
-                option = options[name]._replace(text=f"{options[name].text} {option.text}"[:_MAX_ENTRY])
+            if first := options.get(name):  # either text may be the one that warns of what it does
+                values = tuple(dict.fromkeys(first.values + option.values)) if first.joined else first.values
+                option = first._replace(text=f"{first.text} {option.text}"[:_MAX_ENTRY], values=values)
             options[name] = option
+    listed = {name for option in options.values() for name in option.names}
+    for entry in _entries_in_brackets(lines):
+        for option in _options_of(entry):
+            if listed.isdisjoint(option.names):
+                options[option.names[0]] = option
+                listed.update(option.names)
     return list(options.values())
+
+
+def _entries_in_brackets(lines: list[str]) -> Iterator[_Entry]:
+    """As in `[-v | --version] [--depth <n>]`: in a usage text, or on a line that holds nothing else."""
+    is_usage = False
+    for line in lines:
+        content = line.strip()[:_MAX_ENTRY]
+        is_usage = content.lower().startswith(("usage", "or:", "synopsis")) or (is_usage and bool(content))
+        for group in _IN_BRACKETS.findall(content) if is_usage or content.startswith("[-") else ():
+            if group[1:].isalpha() and len(group) > 2 and "[--" in content:  # [-abc] is three switches
+                yield from (_Entry(f"-{letter}", []) for letter in group[1:])
+                continue
+            spellings = [part.strip() for part in re.split(r"\|(?= ?-)", group)]
+            long_ones = [part for part in spellings if part.startswith("--")]
+            if len(long_ones) == 1 and len(spellings) == 2:  # two names of one option
+                long_ones = [", ".join([spellings[0].split()[0], spellings[1]])]
+            yield from (_Entry(head, []) for head in long_ones or spellings if _NAME.match(head))
 
 
 def _lines_of(help_text: str) -> list[str]:

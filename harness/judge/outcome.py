@@ -4,13 +4,21 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from harness.judge.diagnose import explain, explain_signal, find_crash, with_logged_lines
+from harness.judge.blame import is_rejection
+from harness.judge.diagnose import (
+    Diagnosis,
+    error_lines,
+    explain,
+    explain_signal,
+    find_crash,
+    with_logged_lines,
+)
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.report import Repo, Report
 from harness.result import Check, Verdict
@@ -75,7 +83,7 @@ def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
     errors = end_of_stderr(seen)
     if diagnosis := find_crash(with_logged_lines(errors)):
         return Check("crash", "fail", problem + first_lines(diagnosis.quote), diagnosis.hint)
-    return Check("crash", "fail", problem + first_lines(errors), explain(errors) or hint)
+    return Check("crash", "fail", problem + error_lines(errors), explain(errors) or hint)
 
 
 def check_signal_exit(seen: Observation) -> Check | None:
@@ -92,7 +100,8 @@ def crash_in(seen: Observation) -> Check | None:
 
 
 def _printed_crash(seen: Observation) -> Check:
-    return check_error_text(seen, [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))])
+    texts = [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))]
+    return check_error_text(seen, texts, partial(is_rejection, seen))
 
 
 def check_setup(seen: Observation) -> Check | None:
@@ -112,7 +121,11 @@ def check_setup(seen: Observation) -> Check | None:
     return Check("crash", "error", message, hint)
 
 
-def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Check:
+def check_error_text(
+    seen: Observation,
+    texts: Sequence[tuple[str, str]],
+    is_ordinary: Callable[[Diagnosis], bool] = lambda stack: False,
+) -> Check:
     """`texts` holds each stream's name, and what it has outside a well-formed report."""
 
     def in_fixture(line: str) -> bool:
@@ -128,7 +141,8 @@ def check_error_text(seen: Observation, texts: Sequence[tuple[str, str]]) -> Che
     for name, text in texts:
         # On stdout, such a string is as likely the tool's result, which may quote anything.
         searched = with_logged_lines(text) if name == "stderr" else text
-        if diagnosis := find_crash(searched, in_fixture):
+        diagnosis = find_crash(searched, in_fixture)
+        if diagnosis and not is_ordinary(diagnosis):
             problem = f"it printed an error on {name} and exited {seen.exit_code}"
             verdict: Verdict = "error" if diagnosis.blames_machine else "fail"
             return Check("crash", verdict, problem + first_lines(diagnosis.quote), diagnosis.hint)
@@ -141,7 +155,7 @@ def check_exit_code(run: "StepRun") -> Check:
         return Check("exit-code", "pass", str(expected))
     errors = end_of_stderr(seen)
     hint = explain(errors) or f"If {seen.exit_code} is right, set exit_code = {seen.exit_code} in case.toml."
-    message = f"it exited {seen.exit_code}, not {expected}{first_lines(errors)}"
+    message = f"it exited {seen.exit_code}, not {expected}{error_lines(errors)}"
     return Check("exit-code", "fail", message, hint)
 
 
@@ -297,7 +311,14 @@ class StepRun(_Facts):
         for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
             is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
             texts.append((name, self.reading.stray if is_report else decoded(data)))
-        return check_error_text(seen, texts)
+        return check_error_text(seen, texts, self._is_ordinary)
+
+    def _is_ordinary(self, stack: Diagnosis) -> bool:
+        """A case that somebody wrote is meant to work, unless it expects this very error."""
+        expected = self.step.table.stderr_matches
+        if self.case.may_reject or (expected and re.search(expected, stack.exception)):
+            return is_rejection(self.seen, stack, self.case.usual_error)
+        return False
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -339,7 +360,7 @@ def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
     data = report_bytes(spec, seen) or b""
     if not data.strip():
         if errors.strip():
-            message += f", and stderr has{first_lines(errors)}"
+            message += f", and stderr has{error_lines(errors)}"
         hint = hint or (
             "Likely cause: it crashed or gave up before it wrote its report.\n"
             "If this run prints none, set report = false in case.toml."

@@ -46,6 +46,10 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         say(message, err=True)
 
+    def log(self, message: str) -> None:
+        if not sys.stderr.isatty():
+            self.note(message)
+
     @contextmanager
     def task(
         self, label: str, total: int | None = None, *, in_bytes: bool = False

@@ -8,7 +8,7 @@ from harness.judge.outcome import right_exit_code
 from harness.judge.registry import ALL_CHECKS
 from harness.release.binary import describe_facts
 from harness.result import WORST_FIRST, ArtifactResult, CaseResult, Check, Result, Verdict, worst_of
-from harness.text import count, format_size, some
+from harness.text import clip, count, format_size, some
 
 # A verdict is a sign and a word, so that nothing depends on colour.
 SIGNS = {"pass": "✓", "fail": "✕", "error": "?", "flaky": "≈", "known": "◆", "warn": "!", "skipped": "∅"}
@@ -198,7 +198,13 @@ def same_cause(others: Sequence[CaseResult]) -> str:
     for case in others:
         by_variant.setdefault(case.variant, []).append(case.case)
     titles = [f"{some(names, 3)} [{variant}]" for variant, names in by_variant.items()]
-    return f"\nThe same cause: {some(titles, 20)}"
+    return f"\nThe same cause: {some_short(titles, 8)}"
+
+
+def some_short(names: Sequence[str], most: int) -> str:
+    """A made-up run with many options has a long name, which is only counted."""
+    shown = [name for name in names if len(name) <= 60][:most] or [clip(min(names, key=len), 60)]
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")
 
 
 def effective_verdict(case: CaseResult) -> Verdict:

@@ -16,6 +16,7 @@ from harness.output.summary import (
     release_title,
     same_cause,
     shared_cause,
+    some_short,
     tally,
 )
 from harness.result import ArtifactResult, CaseResult, Check, Result, verdict_of
@@ -86,7 +87,7 @@ def show_cases(cases: Sequence[CaseResult], command: str = "") -> None:
             elif case is first:
                 _show_problem(case, others, first_with_hint)
         if quiet_variants:
-            _show_quiet_variants(quiet_variants)
+            _show_quiet_variants(quiet_variants, "made-up run" if command == "explore" else "variant")
 
 
 def _show_artifact(artifact: ArtifactResult) -> None:
@@ -123,9 +124,9 @@ def _show_problem(
     say(f"{case_heading(case)}\n{indent(explanation, '  ')}", verdict=case.verdict)
 
 
-def _show_quiet_variants(variants: Sequence[CaseResult]) -> None:
+def _show_quiet_variants(variants: Sequence[CaseResult], noun: str) -> None:
     skipped = [str(case.variant) for case in variants if case.verdict == "skipped"]
-    line = f"      {count(len(variants) - len(skipped), 'variant')} passed"
+    line = f"      {count(len(variants) - len(skipped), noun)} passed"
     if skipped:
-        line += f"; not exercised: {', '.join(skipped)}"
+        line += f"; not exercised: {some_short(skipped, 20)}"
     say(line)

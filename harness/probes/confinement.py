@@ -31,6 +31,7 @@ _DENIAL = re.compile(
     r"|\bE(?:ACCES|PERM|ROFS|AI_AGAIN|NOTFOUND)\b|UnknownHost|UnresolvedAddress|\bConnectException"
     r"|failure in name resolution|failed to lookup address|name or service not known"
     r"|(?:n't|not|failed to|unable to) (?:resolve host|connect\b)"
+    r"|\bEOFError|inappropriate ioctl|not a (?:tty|terminal)"  # nobody is there to answer a question
 )
 _NETWORK = "If it needs the network, set network = true under [run]."
 DENIED = f"This only warns, since the run was confined and met a denial. {_NETWORK}"
@@ -56,7 +57,7 @@ def strictest(session: Session, case: Case) -> Confinement:
 
 def confine(session: Session, case: Case, base: Attempt) -> Confined:
     """`base` is the case's own run, with the user's rights."""
-    if session.environment.image:  # a container is confined already
+    if session.environment.image or case.confinement:  # a container is confined already
         return Confined(case, base)
     strict = strictest(session, case)
     if not session.runner.can_confine:

@@ -1,32 +1,37 @@
 """A case that variants or `explore` derive from another: making it, running it, its result and saving it."""
 
 import os
+import posixpath
 import re
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import structs
 
 from harness.errors import SuiteError, as_smoke_error
-from harness.judge.attempt import Attempt
+from harness.judge.attempt import Attempt, judge
+from harness.judge.blame import is_rejection, own_exception
 from harness.judge.diagnose import find_crash, with_logged_lines
-from harness.judge.outcome import StepRun, check_ending, report_bytes
+from harness.judge.outcome import StepRun, check_ending, end_of_stderr, report_bytes
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
 from harness.probes import same_result
+from harness.probes.confinement import confine
+from harness.probes.json_output import has_hollow_list
 from harness.record.case_file import write_case
 from harness.redaction import redacted
 from harness.result import CaseResult, Check
 from harness.run.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.toml_file import read_toml
-from harness.suite.variants import MAY_BE_REJECTED, Input
+from harness.suite.variants import MALFORMED, MAY_BE_REJECTED, Input
 from harness.text import clip, decoded
 from harness.tree import Entry, Tree, as_stored
 
 CRASH_ONLY = frozenset({"crash"})
-_JSON_START = re.compile(rb'(?m)^[ \t]*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|(?<=\[)\s*+(?:["\]]|\Z))')
 _SNAPSHOTS = ("stdout_file", "stderr_file", "report_file")
 _OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stderr_matches", "forbid")
 
@@ -37,6 +42,9 @@ class Trial(NamedTuple):
     attempt: Attempt = Attempt((), ())  # it has no runs if none could be made
     idle: str = ""
     input: Input = "same"
+    fault: str = ""  # the kind of what went wrong, if it was judged by the pair
+    expects: Mapping[str, object] = {}  # keys without which it would pass as a saved case
+    patience: float | None = None  # seconds after which a hang is more than slowness
 
     @property
     def case(self) -> Case:
@@ -45,6 +53,37 @@ class Trial(NamedTuple):
     @property
     def fails(self) -> bool:
         return self.attempt.failure is not None
+
+
+class Side:
+    """One release, with a case that it can do. The runs that are derived from that are confined like it."""
+
+    def __init__(self, session: Session, case: Case, base: Attempt) -> None:
+        self.session = session
+        self.case, self.base, self.obstacle = confine(session, case, base)
+
+    def attempt(self, case: Case, only: Collection[str] = CRASH_ONLY, *, keep: bool = True) -> Attempt:
+        case = structs.replace(case, confinement=self.case.confinement)
+        attempt = self.session.attempt(case, only, keep=keep)
+        stack = find_crash(end_of_stderr(attempt.seen)) if case.may_reject and attempt.failure else None
+        if stack and own_exception(stack) and own_exception(stack) in self._usual_errors:
+            case, binary = structs.replace(case, usual_error=own_exception(stack)), self.session.binary
+            again = judge(case, [run.seen for run in attempt.runs], binary.is_graalvm, binary.tag, only)
+            return again._replace(kept=attempt.kept)
+        return attempt
+
+    @cached_property
+    def _usual_errors(self) -> set[str]:
+        """The exceptions that it shows for a file that is malformed, and for one that is not there."""
+        files = {path: Entry(MALFORMED) for path, entry in self.case.files().items() if entry.kind == "file"}
+        absent = with_step(self.case, -1, args=(*self.case.steps[-1].args, "./made-up-name"))
+        errors = set()
+        for case in (derive(self.case, files=files), derive(absent, files={})):
+            seen = self.session.attempt(case, (), keep=False).seen
+            stack = find_crash(end_of_stderr(seen))
+            if stack and is_rejection(structs.replace(seen, before=files), stack):
+                errors.add(own_exception(stack))
+        return errors
 
 
 def runs_binary(step: Step) -> bool:
@@ -66,7 +105,7 @@ def derive(case: Case, kind: Input = "same", *, files: Tree | None = None, **sur
             schema = None if kind in ("unusual", "malformed") else spec.schema  # none foresees such input
             spec = structs.replace(spec, sampled=False, schema=schema)
         steps.append(structs.replace(step, report=spec))
-    return structs.replace(case, steps=tuple(steps))
+    return structs.replace(case, steps=tuple(steps), may_reject=kind != "valid")
 
 
 def with_step(case: Case, index: int, **changes: Any) -> Case:
@@ -82,39 +121,33 @@ def has_crashed(run: StepRun) -> bool:
     return run.outcome in ("crashed", "hung")
 
 
-def has_json(output: bytes) -> bool:
-    """Some line begins like a JSON object or list, whether or not it goes on like one."""
-    return bool(_JSON_START.search(output))
-
-
-def has_hollow_list(output: bytes, graalvm: bool | None) -> bool:
-    """Outside a GraalVM image, only the whole document counts: a field may rightly hold `[{}]`."""
-    start = rb'(?:\A|[^\\]":)' if graalvm else rb"\A"
-    return bool(re.search(start + rb"\s*+\[(?:\s*+\{\s*+\}\s*+,?)++\]", output))
-
-
 def differs_from_snapshots(attempt: Attempt) -> bool:
     checks = [check_side_effects(attempt.runs[-1]), *map(check_output, attempt.runs)]
     return any(check.blocks for check in checks)
 
 
-def cause_of(attempt: Attempt, lines: int = 2) -> str:
-    """A few words that two failures share if one defect explains both. `lines` of a stack trace count."""
+def cause_of(attempt: Attempt) -> str:
+    """A few words that two failures share if one defect explains both."""
     seen = attempt.seen
     for stream in (seen.stderr, seen.stdout) if has_crashed(attempt.runs[-1]) else ():
         text = with_logged_lines(decoded(stream[-1_000_000:]))
         # Rust's message quotes the input, but the place of the panic is exact.
-        if panic := re.search(r"(?s)panicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
+        if panic := re.search(r"(?s)anicked at .{0,2000}?([^\s']{1,300}\.rs:\d+)", text):
             return panic[1]
         if diagnosis := find_crash(text):
-            top_of_trace = "\n".join(diagnosis.quote.splitlines()[:lines])
-            return _without_particulars(diagnosis.known_message or top_of_trace)
+            top_of_trace = "\n".join(diagnosis.quote.splitlines()[:2])
+            return _without_particulars(diagnosis.known_message or top_of_trace, seen.before)
     problem = attempt.failure or next(check for check in attempt.checks if check.verdict == "warn")
-    return f"{problem.check}: {_without_particulars(problem.message.splitlines()[0])}"
+    lines = problem.message.splitlines()[: 2 if seen.exit_code and problem.check != "json" else 1]
+    return f"{problem.check}: {_without_particulars(' '.join(lines), seen.before)}"
 
 
-def _without_particulars(text: str) -> str:
-    """Numbers and quotations go, but for the line of a stack frame and the name of a class."""
+def _without_particulars(text: str, files: Tree) -> str:
+    """Numbers, quotations and the names of the input go, but not the line of a frame or a class's name."""
+    names = set(map(posixpath.basename, files))
+    text = re.sub(
+        r"(?:[^\s'\"(]*/)?([\w.-]+)(:[\d:]+)?", lambda m: "…" if m[1] in names else m[1] + (m[2] or ""), text
+    )
     text = re.sub(r"""(['"`])(?![\w$]+(?:\.[\w$]+){2,}\1).*?\1""", "…", text)
     return " ".join(re.sub(r"(?<![\w:])\d[\w,]*", "N", text).split())
 
@@ -129,7 +162,7 @@ def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: 
         return session.result_of(case, attempt, name)
     checks = []
     for check in attempt.checks:
-        if check.verdict == "fail":
+        if check.verdict == attempt.verdict:
             check = structs.replace(check, hint=f"{check.hint}\n{next_step}".strip())
         checks.append(check)
     result = session.result_of(case, attempt._replace(checks=tuple(checks)), name)
@@ -157,14 +190,21 @@ def _save(name: str, base: Attempt, trial: Trial) -> str:
         return "Not saved: the case has no snapshot that would show this."
     if any(redacted(text) != text for text in (decoded(entry.data) for entry in case.files().values())):
         return "Not saved: its files hold a value that pass_env keeps secret."
-    table = read_toml(case.folder / "case.toml")
+    written_case = case.folder / "case.toml"  # a target's case has none
+    table: dict[str, Any] = {"args": case.steps[0].args, "stdin": case.steps[0].table.stdin or None}
+    if written_case.exists():
+        table = read_toml(written_case)
     written_steps = table.pop("step", None)
     originals = {run.step.number: run for run in base.runs}
     steps = []
     beside: dict[str, Entry] = {}
     for run in attempt.runs:
         written = written_steps[run.step.number - 1] if written_steps and run.step.number else table
-        steps.append(_step_table(written, run, originals[run.step.number], trial.input))
+        steps.append(_step_table(written, run, originals[run.step.number], trial))
+        if run is attempt.runs[-1] and trial.expects:
+            steps[-1] |= trial.expects
+            if "exit_code" in trial.expects:
+                steps[-1].get("skip", {}).pop("exit-code", None)
         for kind, snapshot in run.step.snapshots.items() if keeps_snapshots else ():
             file = steps[-1][f"{kind}_file"] = f"expected-{kind}-{run.step.number or 1}.txt"
             beside[file] = Entry(snapshot.text.encode())
@@ -184,8 +224,8 @@ def _save(name: str, base: Attempt, trial: Trial) -> str:
     return f"Saved as the case {folder}."
 
 
-def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: Input) -> dict[str, Any]:
-    step = run.step
+def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, trial: Trial) -> dict[str, Any]:
+    step, kind, has_failed = run.step, trial.input, has_crashed(run) or bool(trial.expects)
     table: dict[str, Any] = written | dict.fromkeys(_SNAPSHOTS)
     for key in ("args", "env", "timeout"):
         if getattr(step, key) != getattr(original.step, key):
@@ -197,7 +237,7 @@ def _step_table(written: dict[str, Any], run: StepRun, original: StepRun, kind: 
     # What a healthy tool says of the changed input is not known yet, so expect only what the trial did.
     table |= dict.fromkeys(_OF_THE_ORIGINAL_INPUT)
     skip = ["exit-code", "errors"]
-    if step.report is None or (kind in MAY_BE_REJECTED and has_crashed(run)):
+    if step.report is None or (kind in MAY_BE_REJECTED and has_failed):
         table["report"] = False
         skip.remove("errors")
     elif original.report is None or step.report.findings != original.report.spec.findings:  # another format

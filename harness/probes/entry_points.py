@@ -2,24 +2,30 @@
 
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
+from harness.errors import NoVerdict
 from harness.judge.attempt import Attempt
+from harness.judge.diagnose import error_lines
 from harness.judge.help_text import subcommands_in
 from harness.judge.outcome import crash_in
 from harness.judge.risky import risk_of
 from harness.probes.confinement import confine, excuse_denial, strictest
+from harness.probes.previous import Previous
+from harness.probes.regressions import IF_MEANT, check_nothing_lost
+from harness.probes.verdicts import optional_module_in
 from harness.release.binary.reading import has_library_name
 from harness.release.discovery import programs_in
-from harness.release.entry_points import commands_of, optional_modules, runtime_calls, runtime_of
+from harness.release.discovery.gathering import identity_of
+from harness.release.entry_points import commands_of, runtime_calls, runtime_of
 from harness.release.inventory import Inventory
-from harness.result import CaseResult, Check
+from harness.result import CaseResult, Check, Verdict
 from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.model import StepTable
-from harness.text import decoded, first_lines, some
+from harness.text import decoded, some
 
 MAX_SUBCOMMANDS = 300
 _PATIENCE = 10  # seconds, beyond ten times what the help took
@@ -29,17 +35,24 @@ class EntryPoints:
     """`asked` are the cases of the main command. `cleanup` closes the sessions of other programs."""
 
     def __init__(
-        self, session: Session, asked: Mapping[str, Case], found: Inventory | None, cleanup: ExitStack
+        self,
+        session: Session,
+        asked: Mapping[str, Case],
+        found: Inventory | None,
+        previous: Previous | None,
+        cleanup: ExitStack,
     ) -> None:
         self.cases: list[Case] = []
         self.notes: list[Check] = []
-        self._session = session
+        self.helps: dict[tuple[str, ...], Attempt] = {}  # by the subcommand that was asked
+        self._session, self._previous = session, previous
+        self._dropped: set[str] = set()  # the cases of subcommands that the help no longer lists
         self._sessions: dict[str, Session] = {}
+        self._former_calls: set[str] = set()  # entry points that only the previous release claims
         self._risky: list[str] = []
         self._blank = default_case(session.suite.table, None, "", {})
         self._blank = replace(self._blank, confinement=strictest(session, self._blank))
         self._base: Attempt | None = None
-        self._optional = optional_modules(found.package) if found and found.package else set()
         if base := asked.get("help") or asked.get("version") or asked.get("load"):
             self._learn_from(base)
         install = session.suite.table.install
@@ -47,7 +60,15 @@ class EntryPoints:
             for command in commands_of(found.package):
                 if command != install.command:
                     self._add(f"{command} --help", ["--help"], command, risk=command)
-            for title, args in runtime_calls(found.package).items():
+            calls = runtime_calls(found.package)
+            before = previous.found.package if previous and previous.found else None
+            if previous and before and identity_of(before)[0] == identity_of(found.package)[0]:
+                calls |= runtime_calls(before)
+                if lost := [name for name in commands_of(before) if name not in commands_of(found.package)]:
+                    message = f"it no longer installs the command {some(lost)}, as {previous.name} did"
+                    self.notes.append(Check("against", "fail", message, IF_MEANT))
+            self._former_calls = calls.keys() - runtime_calls(found.package).keys()
+            for title, args in calls.items():
                 if "load" not in asked or tuple(args) != asked["load"].steps[0].args:
                     self._add(title, args, runtime_of(found.package))
         elif found:
@@ -71,9 +92,16 @@ class EntryPoints:
             return
         (word,) = base.steps[0].args
         names = subcommands_in(decoded(attempt.seen.stdout + b"\n" + attempt.seen.stderr))
-        for name in names[:MAX_SUBCOMMANDS]:
+        self.helps[()] = attempt
+        before = []
+        if self._previous:
+            seen = self._previous.beside(self._session).ask([word])
+            before = subcommands_in(decoded(seen.stdout + b"\n" + seen.stderr))
+        for name in list(dict.fromkeys(names + before))[:MAX_SUBCOMMANDS]:
             args = [name, word] if word.startswith("-") else [word, name]
             self._add(" ".join(args), args, risk=name)
+            if name not in names:
+                self._dropped.add(" ".join(args))
         if left := names[MAX_SUBCOMMANDS:]:
             message = f"only the first {MAX_SUBCOMMANDS} subcommands were started, and not {some(left)}"
             self.notes.append(Check("help", "warn", message))
@@ -107,24 +135,39 @@ class EntryPoints:
     def run(self, names: Collection[str]) -> list[CaseResult]:
         return self._session.each([case for case in self.cases if case.name in names], self._result_of)
 
-    def _optional_module_in(self, error: str) -> str | None:
-        """Users who want this entry point install the extra that brings the module."""
-        module = error.partition("No module named '")[2].partition("'")[0].partition(".")[0]
-        return module if module.lower() in self._optional else None
-
     def _result_of(self, case: Case) -> CaseResult:
         session = self._sessions.get(case.name, self._session)
         attempt = session.attempt(case, ["crash"])
         run = attempt.runs[-1]
-        if attempt.failure and (module := self._optional_module_in(attempt.failure.message)):
+        if session is self._session and not run.step.table.command:
+            self.helps[run.step.args[:-1]] = attempt
+        lost = None if session is not self._session else self._check_against_previous(case, attempt)
+        if case.name in self._former_calls or case.name in self._dropped:  # nothing else is promised of it
+            verdict: Verdict = "pass" if run.outcome == "worked" else "skipped"
+            attempt = attempt._replace(checks=(lost or Check("against", verdict),))
+        elif attempt.failure and (module := optional_module_in(session, attempt.failure.message)):
             attempt = attempt.only_warning(f"This only warns, since {module} comes with an extra.")
-        elif run.outcome == "hung":
-            attempt = attempt.only_warning("This only warns, since it may be a server that has no help.")
         elif run.outcome == "crashed" and not attempt.failure and (crash := crash_in(run.seen)):
             attempt = attempt.plus(crash)
+        elif lost and run.outcome != "crashed":
+            attempt = attempt._replace(checks=(lost,))
+        elif run.outcome == "hung":
+            attempt = attempt.only_warning("This only warns, since it may be a server that has no help.")
         elif run.outcome == "rejected":
-            message = f"it exited {run.seen.exit_code}{first_lines(decoded(run.seen.stderr))}"
+            message = f"it exited {run.seen.exit_code}{error_lines(decoded(run.seen.stderr))}"
             attempt = attempt.plus(
                 Check("exit-code", "warn", message, "It may have failed, or have no help.")
             )
+        if case.name in self._dropped:
+            attempt = attempt.only_warning("This only warns, since the help no longer lists it.")
         return session.result_of(case, excuse_denial(self._base, attempt) if self._base else attempt)
+
+    def _check_against_previous(self, case: Case, ours: Attempt) -> Check | None:
+        seen = ours.seen
+        has_answered = seen.exit_code == 0 and seen.stdout.strip() and ours.runs[-1].outcome == "worked"
+        if not self._previous or has_answered:
+            return None
+        with suppress(NoVerdict):  # it has no such command
+            theirs = self._previous.beside(self._session).attempt(case, (), keep=False)
+            return check_nothing_lost(ours, theirs, self._previous.name, reads_reports=False)
+        return None

@@ -22,6 +22,7 @@ from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
 from harness.pipeline import Pipeline
 from harness.probes.comparison import FILE, Mismatch, StepComparison, Tolerance
+from harness.probes.previous import Previous
 from harness.probes.variant_checks import cites_a_line
 from harness.progress import SILENT, Progress
 from harness.query import path_text
@@ -32,7 +33,6 @@ from harness.result import CaseResult, Check, Result, recorded_in
 from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
-from harness.suite.model import HOST
 from harness.suite.selection import ALL, Options
 from harness.text import as_text, brief, count, decoded, first_lines, some
 from harness.versions import version_of
@@ -45,9 +45,8 @@ _NO_WORD = r"[^A-Za-z]+|\b[mnu]?s\b"
 _VOLATILE_HINT = "If a value may differ from run to run, add its query to volatile under [report]."
 
 
-def parity(
-    suite: Suite, options: Options, against: str | None, repo: Path | None, progress: Progress = SILENT
-) -> Result:
+def parity(suite: Suite, options: Options, repo: Path | None, progress: Progress = SILENT) -> Result:
+    against = options.against
     if against is not None and not against.strip():
         raise SuiteError("--against is empty", "Name a release, or leave it out for the reference platform.")
     if not against and not suite.table.reference:
@@ -65,10 +64,10 @@ def parity(
             files = take_inputs(repo, (), "", binary, usual_args=args).files
             cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         with recorded_in(checks, "parity"):
-            theirs = open_reference(pipeline, against, cleanup)
-            pair = Pair(pipeline.open(suite.environments[options.environment]), theirs)
-            rerun_flags = ["--against", against] if against else []
-            compared = pair.ours.each(cases, partial(_run_case, pair, rerun_flags))
+            reference = Previous(pipeline, against, cleanup)
+            ours = pipeline.open(suite.environments[options.environment])
+            theirs = reference.beside(ours)
+            compared = ours.each(cases, partial(_run_case, Pair(ours, theirs)))
             taken = [one for one in compared if one.result.verdict != "skipped"]
             if any(one.reference for one in taken):
                 name = f"{theirs.binary.artifact.asset} {theirs.binary.tag or ''}"
@@ -83,32 +82,11 @@ def parity(
         return pipeline.summarise([one.result for one in compared], checks)
 
 
-def open_reference(ours: Pipeline, against: str | None, cleanup: ExitStack) -> Session:
-    """The suite's reference platform, or the release `against`. Raises NoVerdict if it cannot be had."""
-    suite, asked, binary = ours.suite, ours.options, ours.binary
-    assert binary
-    if against:  # --from names the new build; the old one comes from the suite's source
-        source = asked.source if "{tag}" in (asked.source or "") else None
-        options = Options(release=against, source=source, platform=binary.platform.name)
-    else:
-        source = None if asked.from_one_file else asked.source
-        options = Options(release=binary.tag, source=source, platform=suite.table.reference)
-    theirs = cleanup.enter_context(Pipeline(suite, options, ours.progress, "parity"))
-    if theirs.binary is None:
-        problem = next(check for check in (*theirs.result.checks, *theirs.result.file_checks) if check.blocks)
-        raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
-    if theirs.binary.artifact.binary_sha256 == binary.artifact.binary_sha256:
-        raise NoVerdict(f"the reference, {theirs.binary.artifact.asset}, is the very same file")
-    environment = asked.environment if against else HOST
-    return theirs.open(suite.environments[environment])
-
-
 class Pair:
-    """A binary and its reference. When the first is interrupted, so is the second."""
+    """A binary and its reference."""
 
     def __init__(self, ours: Session, theirs: Session) -> None:
         self.ours, self.theirs = ours, theirs
-        ours.companions.append(theirs)
         versions = {version_of(session.binary.tag) for session in (ours, theirs)}
         # A version as short as "2" would blank every such digit.
         blanked = [version for version in versions if len(versions) == 2 and version and len(version) > 3]
@@ -224,7 +202,7 @@ class Compared(NamedTuple):
     reference: Counter[str]  # how much it put out, by noun; empty unless it ran
 
 
-def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Compared:
+def _run_case(pair: Pair, case: Case) -> Compared:
     session = pair.ours
     if not pair.takes(case):
         reason = Check("selection", "skipped", "not for the platform, environment or release of both sides")
@@ -250,7 +228,7 @@ def _run_case(pair: Pair, rerun_flags: Sequence[str], case: Case) -> Compared:
     if errors:
         result, output = session.result_without_run(case, errors), Counter()
     is_named = case.fixture is None  # a --repo tree is not
-    rerun = session.rerun("parity", case, *rerun_flags) if result.rerun and is_named else ""
+    rerun = session.rerun("parity", case) if result.rerun and is_named else ""
     return Compared(case, structs.replace(result, rerun=rerun), output)
 
 

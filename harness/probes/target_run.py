@@ -1,30 +1,34 @@
 """`run TARGET`: the suite that `init` would write, with every entry point added, and nothing written."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import Self
 
 from msgspec.structs import replace
 
-from harness.errors import NoVerdict
-from harness.judge.outcome import outcome_of, reports_on_input
+from harness.errors import BrokenRelease, NoVerdict
+from harness.judge.blame import admissions_in
+from harness.judge.diagnose import error_lines, find_crash
+from harness.judge.outcome import end_of_stderr, outcome_of, reports_on_input
 from harness.pipeline import Pipeline, Probe, can_be_started
 from harness.platforms import this_machine
 from harness.probes.entry_points import EntryPoints
+from harness.probes.previous import Previous, find_previous, without_previous
+from harness.probes.regressions import held_to
 from harness.progress import Progress
-from harness.record.discover import Survey, WrongVersion, crash_on
+from harness.record.discover import Survey, Version, WrongVersion, crash_on, find_help, find_version
 from harness.record.draft import FIRST_CASE, Draft, FirstCall
 from harness.record.new_case import load_draft
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
 from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure, states_an_error
 from harness.redaction import without_credentials
 from harness.release.discovery import discover, open_target, require_builds
+from harness.release.entry_points import RUNTIMES
 from harness.release.fetching import empty_result
 from harness.release.inventory import Inventory
 from harness.release.requirements import check_release, with_file
-from harness.result import CaseResult, Check, Result, recorded_in
+from harness.release.sources import Release
+from harness.result import Check, Result, recorded_in
 from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.model import HOST
@@ -35,36 +39,117 @@ from harness.text import brief, decoded, first_lines, some
 _SKIPPED = dict.fromkeys(["schema", "findings", "side-effects"], "no suite says what to expect")
 
 
-def run_target(call: FirstCall, options: Options, progress: Progress, probe: Probe | None = None) -> Result:
-    result = empty_result("run", call.target, options)
-    errors: list[Check] = []
-    with recorded_in(errors, "run"):
-        found, proposal = None, propose_as_it_is(call.target, call.release)
+class TargetRun(ExitStack):
+    """Entering it installs the target and the previous release, and learns what to run."""
+
+    def __init__(self, call: FirstCall, options: Options, progress: Progress, command: str = "run") -> None:
+        super().__init__()
+        self.call, self.progress = call, progress
+        self.options = replace(options, target=_words_of(call), args=call.args)
+        self.result = empty_result(command, call.target, options)
+        self.pipeline: Pipeline | None = None
+        self.previous: Previous | None = None
+        self.cases: dict[str, Case] = {}  # of the main command. If there is none, the result says why
+        self._found: Inventory | None = None
+
+    def __enter__(self) -> Self:
+        errors: list[Check] = []
+        with ExitStack() as cleanup:
+            with recorded_in(errors, "run"):
+                self._prepare(cleanup)
+            self.push(cleanup.pop_all())
+        self.result = self.result.plus(*errors)
+        return self
+
+    def _prepare(self, cleanup: ExitStack) -> None:
+        call, options = self.call, self.options
+        platform = options.platform or str(this_machine())
+        release, proposal = None, propose_as_it_is(call.target, call.release)
         if proposal is None:
-            found = _inventory(call, options.platform, progress)
-            result = result.changed(suite=found.name, release=found.tag)
-            result = check_release(result, found)
+            release = open_target(call.target, call.release, self.progress)
+            self._found = discover(release, platform, spares=False)
+        name, earlier, said = find_previous(None, release, self._found, options.against, platform)
+        if release and (found := self._found):
+            result = check_release(self.result.changed(suite=found.name, release=found.tag), found, earlier)
+            if result.verdict != "fail":  # as it is for a platform that was lost
+                _require_program(release, found, options.platform)
+            self.result = result
             if not (is_plain_package(found) or any(map(can_be_started, result.artifacts))):
-                return result
+                return
             proposal = propose(found, call.entry, is_pinned=True)
-        draft = Draft(proposal, call)
-        result = result.changed(suite=draft.outline.name, release=draft.tag)
-        ran = _run_draft(draft, proposal, found, options, progress, probe)
+        assert proposal
+        self.draft = draft = Draft(proposal, call)
+        self.result = self.result.changed(suite=draft.outline.name, release=draft.tag)
+        suite = draft.load_for(platform)
+        chosen = replace(options, release=draft.tag, platform=next(iter(suite.platforms)), cases=())
+        self.pipeline = cleanup.enter_context(Pipeline(suite, chosen, self.progress, self.result.command))
+        if self.pipeline.binary is None:
+            return
+        self.session = session = self.pipeline.open(suite.environments[HOST])
+        session.options = replace(chosen, platform=options.platform)
+        with self.progress.task(f"running {draft.outline.name}"):
+            try:
+                if name:
+                    self.previous = Previous(self.pipeline, name, cleanup, earlier)
+                    _plan_as_before(draft, self.previous.beside(session))
+            except (NoVerdict, BrokenRelease) as error:
+                self.previous, said = None, without_previous(options.against, error, name)
+            self._fault, self._notes = _plan(draft, session, proposal)
+            session.suite = draft.load()
+            cases = _cases_of(draft, session)
+            try:
+                if self.previous:
+                    self.previous.require_working(session, list(cases.values()))
+            except NoVerdict as error:
+                self.previous, said = None, without_previous(options.against, error, name)
+            self.entry_points = EntryPoints(session, cases, self._found, self.previous, cleanup)
+        self.cases, self.result = cases, self.result.plus(said)
+
+    def run(self, probe: Probe | None = None) -> Result:
+        if self.pipeline is None:
+            return self.result
+        result, ran = self.result, self.pipeline.result
+        errors: list[Check] = []
+        with recorded_in(errors, "run"):
+            if self.cases:
+                ran = self._run_cases(self.pipeline, probe)
         for record in ran.artifacts:
-            if found and found.builds:  # its promises were read from this very file, and the rest is said
+            if self._found and self._found.builds:  # its promises were read from this very file
                 news = [check for check in record.checks if check.check == "version" or check.blocks]
                 record = replace(record, checks=tuple(news))
             result = with_file(result, record)
-        cases = [replace(case, rerun=case.rerun and _rerun(draft, options, case)) for case in ran.cases]
-        result = result.changed(cases=tuple(cases)).plus(*ran.checks)
-    return result.plus(*errors)
+        return result.changed(cases=ran.cases).plus(*ran.checks, *errors)
+
+    def _run_cases(self, pipeline: Pipeline, probe: Probe | None) -> Result:
+        session, notes = self.session, self._notes
+        everything = replace(session.suite, cases=(*self.cases.values(), *self.entry_points.cases))
+        names = {case.name for case in choose_cases(everything, self.options.cases)}
+        asked = [case for name, case in self.cases.items() if name in names]
+        refused = self.cases[FIRST_CASE] if self._fault and FIRST_CASE in names else None
+        results, errors = pipeline.run_cases(
+            session.environment, [c for c in asked if c is not refused], probe
+        )
+        if refused and self._fault:
+            attempt = session.attempt(refused, ())._replace(checks=(self._fault,))
+            results.append(session.result_of(refused, attempt))
+        if self.previous and not errors:
+            results, errors = held_to(
+                self.previous, session, asked, results, reads_reports=not self.call.no_report
+            )
+        if any(case.case == FIRST_CASE and case.is_red for case in results):
+            notes = []  # what is left unchecked no longer matters
+        is_dead = results and all(case.is_red for case in results)
+        if self.draft.outline.has_install_script and is_dead:
+            said = next(check.message for check in results[0].checks if check.blocks)
+            hint = "If it needs that, write a suite with init, and set scripts = true under [install]."
+            raise NoVerdict(f"it does not work, and its install script was not run: {said}", hint)
+        results += self.entry_points.run(names)
+        return pipeline.summarise(results, [*errors, *notes, *self.entry_points.notes])
 
 
-def _inventory(call: FirstCall, platform: str | None, progress: Progress) -> Inventory:
-    release = open_target(call.target, call.release, progress)
-    found = discover(release, platform or str(this_machine()), spares=False)
+def _require_program(release: Release, found: Inventory, platform: str | None) -> None:
     if is_plain_package(found):
-        return found
+        return
     if not (found.builds or found.checks or platform):
         others = discover(release, spares=False)
         require_builds(others, None)
@@ -74,47 +159,15 @@ def _inventory(call: FirstCall, platform: str | None, progress: Progress) -> Inv
             "Name one with --platform, or check their files with: native-smoke inspect",
         )
     require_builds(found, platform)
-    return found
 
 
-def _run_draft(
-    draft: Draft,
-    proposal: Proposal,
-    found: Inventory | None,
-    options: Options,
-    progress: Progress,
-    probe: Probe | None,
-) -> Result:
-    if found and not found.builds:  # one package serves every platform
-        keys = next(iter(draft.outline.platforms.values()))
-        draft.change(platforms={options.platform or str(this_machine()): keys})
-    suite = draft.load()
-    platform = min(suite.platforms.values(), key=lambda platform: platform.inspect_only)
-    chosen = replace(options, release=draft.tag, platform=platform.name, cases=())
-    with Pipeline(suite, chosen, progress) as pipeline, ExitStack() as cleanup:
-        if pipeline.binary is None:
-            return pipeline.result
-        session = pipeline.open(suite.environments[HOST])
-        with progress.task(f"running {draft.outline.name}"):
-            fault, notes = _plan(draft, session, proposal)
-            session.suite = draft.load()
-            cases = _cases_of(draft, session)
-            entry_points = EntryPoints(session, cases, found, cleanup)
-        everything = replace(suite, cases=(*cases.values(), *entry_points.cases))
-        names = {case.name for case in choose_cases(everything, options.cases)}
-        refused = cases.pop(FIRST_CASE) if fault else None
-        asked = [case for name, case in cases.items() if name in names]
-        results, errors = pipeline.run_cases(session.environment, asked, probe)
-        if fault and refused and FIRST_CASE in names:
-            results.append(session.result_of(refused, session.attempt(refused, ())._replace(checks=(fault,))))
-        if any(case.case == FIRST_CASE and case.is_red for case in results):
-            notes = []  # what is left unchecked no longer matters
-        if draft.outline.has_install_script and results and all(case.is_red for case in results):
-            said = next(check.message for check in results[0].checks if check.blocks)
-            hint = "If it needs that, write a suite with init, and set scripts = true under [install]."
-            raise NoVerdict(f"it does not work, and its install script was not run: {said}", hint)
-        results += entry_points.run(names)
-        return pipeline.summarise(results, [*errors, *notes, *entry_points.notes])
+def _plan_as_before(draft: Draft, previous: Session) -> None:
+    """However the previous release told its version and its help, this one is asked so too."""
+    if draft.outline.install and draft.outline.install["command"] in RUNTIMES:
+        return
+    version = find_version(previous, None)
+    answers = {"version": version.case if isinstance(version, Version) else None, "help": find_help(previous)}
+    draft.asked_before = {name: keys["args"] for name, keys in answers.items() if keys}
 
 
 def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | None, list[Check]]:
@@ -128,6 +181,11 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
         if isinstance(version, WrongVersion) and not draft.tag:  # it crashed
             draft.plan_text_case("version", version.table)
         notes = _plan_usual_spellings(draft, session)
+        for name, args in draft.asked_before.items():
+            if name not in draft.plans or draft.plans[name].given["args"] != args:
+                keys = {"args": args, "skip": {"exit-code": "the previous release is the judge"}}
+                draft.plan_text_case(args[0] if name in draft.plans else name, keys)
+                notes = [note for note in notes if note.check != name]
     has_answered = bool(draft.plans or draft.outline.version)
     if not draft.call.has_input:
         if not has_answered:
@@ -142,7 +200,7 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
         first = draft.plan_first(session)
         seen = first.runs[0]
         if first.is_usage:
-            message = f"it refused the arguments{first_lines(decoded(seen.stderr or seen.stdout))}"
+            message = f"it refused the arguments{error_lines(decoded(seen.stderr or seen.stdout))}"
             return Check("run", "error", message, "Give it what it needs after --."), []
         refuse_signal_exit(seen)
         if first.report is None:
@@ -192,8 +250,12 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
         yield Check("errors", "warn", f"its report states an error: {brief(report.document, 300)}")
     elif seen.exit_code and not (report.findings if report else reports_on_input(seen)):
         message = f"it exited {seen.exit_code}, and cites no file of the sample"
-        message += first_lines(decoded(seen.stderr or seen.stdout))
+        message += error_lines(decoded(seen.stderr or seen.stdout))
         yield Check(FIRST_CASE, "warn", message, "It may have failed. If that is right, record it with init.")
+    elif admission := next(admissions_in(seen), None):
+        yield Check(FIRST_CASE, "warn", f"it may have failed{first_lines(admission.line)}")
+    elif seen.exit_code and (stack := find_crash(end_of_stderr(seen))):
+        yield Check(FIRST_CASE, "warn", f"it rejected the sample{first_lines(stack.quote, 1)}")
     if not (seen.stdout or seen.stderr or seen.report_file or seen.before != seen.after):
         message = "it printed and wrote nothing, as a program that does nothing would"
         hint = "Give it files that it has work to do on, or arguments that make it print its result."
@@ -203,24 +265,15 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
 def _cases_of(draft: Draft, session: Session) -> dict[str, Case]:
     cases = {}
     for name, plan in draft.plans.items():
-        case = load_draft(session.suite, plan.given | {"skip": _SKIPPED})
-        cases[name] = replace(case, name=name, fixture=plan.files)
+        case = load_draft(session.suite, plan.given | {"skip": _SKIPPED | plan.given.get("skip", {})})
+        cases[name] = replace(case, name=name, fixture=plan.files, may_reject=name == FIRST_CASE)
     return cases
 
 
-def _rerun(draft: Draft, options: Options, case: CaseResult) -> str:
-    call = draft.call
-    words = ["native-smoke", "run", without_credentials(call.target)]
-    flags = {
-        "--release": draft.tag,
-        "--platform": options.platform,
-        "--entry": call.entry,
-        "--repo": call.repo,
-    }
-    for flag, value in [*flags.items(), *(("--allow-empty", query) for query in call.allow_empty)]:
+def _words_of(call: FirstCall) -> tuple[str, ...]:
+    words = [without_credentials(call.target)]
+    flags = [("--entry", call.entry), ("--repo", call.repo)]
+    for flag, value in [*flags, *(("--allow-empty", query) for query in call.allow_empty)]:
         if value:
             words += [flag, str(value)]
-    switches = {"--no-report": call.no_report, "--variants": case.variant, "--keep-temp": True}
-    words += ["--case", case.case, *(flag for flag, is_on in switches.items() if is_on)]
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote([*words, "--", *call.args] if call.args else words)
+    return (*words, "--no-report") if call.no_report else tuple(words)

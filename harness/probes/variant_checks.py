@@ -18,7 +18,8 @@ from harness.judge.populated import check_hollow
 from harness.judge.report import Finding, Report, sorted_places
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import changed_paths
-from harness.probes.derived import has_crashed, has_json, runs_binary
+from harness.probes.derived import has_crashed, runs_binary
+from harness.probes.json_output import has_json
 from harness.query import Query, members
 from harness.result import Check, Verdict
 from harness.suite.case import Place

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import structs
 
@@ -17,9 +17,10 @@ from harness.judge.parsing import PIPE_BUFFER
 from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import split_lead
 from harness.probes import variant_checks
-from harness.probes.confinement import confine, excuse_denial
+from harness.probes.confinement import excuse_denial
 from harness.probes.derived import (
     CRASH_ONLY,
+    Side,
     Trial,
     derive,
     differs_from_snapshots,
@@ -30,6 +31,7 @@ from harness.probes.derived import (
     with_step,
 )
 from harness.probes.same_result import SameResult
+from harness.probes.verdicts import Judge, confirmed
 from harness.record.reruns import further_runs
 from harness.result import CaseResult, Check
 from harness.run.runner import Unsupported
@@ -39,13 +41,16 @@ from harness.suite.variants import MALFORMED, VARIANTS, Input, Rewrite, Spot, Va
 from harness.text import format_size
 from harness.tree import FOLDER, Entry, Tree
 
+if TYPE_CHECKING:
+    from harness.probes.previous import Previous
+
 MAX_ADDED_FILES = 5_000
 MAX_WINDOWS_ARGS = 500  # its command line holds 32,767 characters
 MAX_ADDED_BYTES = 64 * 1024**2
 MAX_ADDED_OUTPUT = 4 * 1024**2  # or as much again as the case prints, if that is more
 STDIN = "\0stdin"  # stands for a case's input where it has no files
 UNREAD = "nothing shows that the tool read the changed files"
-_NEXT_STEP = '--save-variants keeps it as a case. If the tool need not cope, leave "{}" out of variants.'
+NEXT_STEP = '{} keeps it as a case. If the tool need not cope, leave "{}" out of variants.'
 _CLOSED_PIPE_HINT = "Likely cause: it expects no reader to stop early, as `| head` does. Many tools do."
 _NO_TEXT = "it has no text files"
 _NOT_IN_WINDOWS_NAMES = frozenset('<>:"\\|?*').union(map(chr, range(32)))
@@ -57,19 +62,23 @@ _NOT_IN_WINDOWS_NAMES = frozenset('<>:"\\|?*').union(map(chr, range(32)))
 Placement = Literal["in args", "beside", "below"]
 
 
-def run_variants(session: Session, case: Case, base: Attempt, *, save: bool = False) -> list[CaseResult]:
+def run_variants(
+    session: Session, case: Case, base: Attempt, *, save: bool = False, previous: "Previous | None" = None
+) -> list[CaseResult]:
     if not case.variants:
         return []
-    case, base, obstacle = confine(session, case, base)
-    if obstacle:
-        return [session.result_without_run(case, [obstacle], "variants")]
-    variator = Variator(session, case, base)
+    side = Side(session, case, base)
+    if side.obstacle:
+        return [session.result_without_run(case, [side.obstacle], "variants")]
+    variator = Variator(side, side.case, side.base, judge=Judge(side, previous))
     results = []
     for name in case.variants:
-        trial = variator.trial_of(VARIANTS[name])
-        next_step = _NEXT_STEP.format(name)
-        if save and trial.fails and not session.known_issue(case, name):
-            next_step = save_case(name, base, trial)
+        trial, is_known = variator.trial_of(name), session.known_issue(case, name)
+        if previous and not is_known:
+            trial = confirmed(trial, partial(variator.trial_of, name))
+        next_step = NEXT_STEP.format("--save-variants", name) if trial.fails else ""
+        if save and trial.fails and not is_known:
+            next_step = save_case(name, side.base, trial)
         results.append(result_of(session, case, name, trial, next_step))
         del trial  # or its output would stay in memory beside the next one's
     return results
@@ -92,13 +101,15 @@ class Variator:
 
     def __init__(
         self,
-        session: Session,
+        side: Side,
         case: Case,
         base: Attempt,
         guide: Attempt | None = None,
         also: Callable[[StepRun], Check | None] | None = None,
+        judge: Judge | None = None,
     ) -> None:
-        self.session, self.case, self.base, self.also = session, case, base, also
+        self.side, self.case, self.base, self.also, self.judge = side, case, base, also, judge
+        self.session = session = side.session
         self.guide = guide or base
         self.files = case.files()
         self.texts = _texts_in(self.files)
@@ -107,18 +118,45 @@ class Variator:
         self.cited = variant_checks.cited_files(self.guide)
         self._same_result = SameResult(base, cache(partial(further_runs, session, case, base, ())))
 
-    def trial_of(self, variant: Variant) -> Trial:
-        """The first of its runs to fail, or else the most telling."""
+    def trial_of(self, name: str) -> Trial:
+        """The first of the variant's runs to fail, or else the most telling."""
+        variant = VARIANTS[name]
         variators = [self] if variant.input == "same" else [self, *self._later_steps]
-        trials = chain.from_iterable(variator._trials(variant) for variator in variators)
         shown = None
-        for trial in trials:
+        for trial in chain.from_iterable(variator._trials(variant) for variator in variators):
+            if self.judge and trial.attempt.runs and not self.session.known_issue(self.case, name):
+                trial = self.judge.of_variant(trial) or self._excused(trial, name)
             if trial.fails:
                 return trial
             if shown is None or _weight(trial) > _weight(shown):
                 shown = trial
         assert shown
         return shown
+
+    def _excused(self, trial: Trial, name: str) -> Trial:
+        """What the previous release gets wrong too is no news."""
+        failure, theirs = trial.attempt.failure, trial.fails and self.judge and self.judge.theirs
+        if not (failure and theirs and self.judge):
+            return trial
+        case = structs.replace(self.case, confinement=theirs.case.confinement)
+        base = theirs.attempt(case, (), keep=False)
+        old = Variator(theirs, case, base, also=self.also).trial_of(name).attempt.failure
+        if not old or old.title != failure.title:
+            return trial
+        return trial._replace(attempt=trial.attempt.only_warning(f"It is also in {self.judge.name}."))
+
+    def with_inputs(self, original: str, contents: Sequence[bytes]) -> Case:
+        """The first takes the place of that file. The others go where the tool reads copies of it."""
+        placement, case = self.placement, self.case
+        added: list[str] = []
+        if placement and len(contents) > 1:
+            case, added = self._adding(placement, [original], _numbers(len(contents)))
+        return _with_contents(case, dict(zip([original, *added], contents, strict=False)))
+
+    @property
+    def placement(self) -> Placement | None:
+        placement, trial = self._discovery
+        return placement if trial.attempt.verdict == "pass" else None
 
     def _trials(self, variant: Variant) -> Iterator[Trial]:
         for value in variant.values:
@@ -291,7 +329,7 @@ class Variator:
             return Trial(idle=UNREAD)
         codes = [run.seen.exit_code for run in trial.attempt.runs]
         is_alike = codes == [run.seen.exit_code for run in self.base.runs[: len(codes)]]
-        if is_alike and self._in_args(names) and self._reads(names):
+        if is_alike and self._in_args(names) and self.reads(names):
             return trial
         return trial._replace(idle=UNREAD)
 
@@ -316,7 +354,7 @@ class Variator:
         if not changed:
             return Trial(idle="it changes no file" if paths else _NO_TEXT)
         trial = self._run(_with_contents(self.case, changed), list(changed), kind)
-        return trial if trial.fails or self._reads(changed) else trial._replace(idle=UNREAD)
+        return trial if trial.fails or self.reads(changed) else trial._replace(idle=UNREAD)
 
     def _with_variables(self, values: Mapping[str, str | None]) -> Trial:
         given = {name: value for name, value in values.items() if value is not None}
@@ -382,7 +420,7 @@ class Variator:
                 case = self._from_step(index)
                 base = self.session.attempt(case, checks_that_hold(Holds.FOR_ITS_FILES), keep=False)
                 if not base.failure:
-                    variators.append(Variator(self.session, case, base, also=self.also))
+                    variators.append(Variator(self.side, case, base, also=self.also))
         return variators
 
     # Running
@@ -400,7 +438,7 @@ class Variator:
         holds = Holds.FOR_ITS_FILES
         if kind != "same":
             case, holds = _up_to_last_own_step(derive(case, kind)), Holds.FOR_ANY_INPUT
-        attempt = self.session.attempt(case, checks_that_hold(holds))
+        attempt = self.side.attempt(case, checks_that_hold(holds))
         if self.also and (check := self.also(attempt.runs[-1])):
             attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
         attempt = variant_checks.held_to(self.base, attempt, set(changed), kind)
@@ -423,7 +461,7 @@ class Variator:
             return True
         return not variant_checks.cited_files(attempt).keys().isdisjoint(added)
 
-    def _reads(self, paths: Collection[str]) -> bool:
+    def reads(self, paths: Collection[str]) -> bool:
         """Whether the case's own run read any of these."""
         if not variant_checks.cited_files(self.base).keys().isdisjoint(paths):
             return True

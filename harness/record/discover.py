@@ -83,11 +83,11 @@ def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_t
         return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
 
     seen = attempt(args, files).seen
-    stream = None if as_text else _find_stream(seen, args, stdin)
+    stream = None if as_text else find_stream(seen, args, stdin)
     has_report = stream and (report_bytes(stream, seen) or b"").strip()
     if not (as_text or has_report or check_ending(seen)) and (other := _other_args(args, seen)):
         again = attempt(other, files).seen
-        if found := _find_stream(again, other, stdin):
+        if found := find_stream(again, other, stdin):
             args, seen, stream = other, again, found
     _refuse_broken(session, stream, seen)
     if stream is None:
@@ -135,14 +135,14 @@ def _other_args(args: list[str], seen: Observation) -> list[str] | None:
 
 
 def _refuse_broken(session: Session, stream: ReportSpec | None, seen: Observation) -> None:
-    case = load_draft(session.suite, {}).with_steps(report=stream)
+    case = replace(load_draft(session.suite, {}), may_reject=True).with_steps(report=stream)
     refuse_failures(judge(case, [seen], only=["crash"]).checks)
     if check := judge(case, [seen], only=["json"]).failure:  # its advice on case.toml would not help yet
         cause = check.hint.partition("\nIf this run prints none")[0]
         raise Refusal(check.check, check.message, f"{cause}\n{_NO_REPORT}".strip())
 
 
-def _find_stream(seen: Observation, args: Sequence[str], stdin: str) -> ReportSpec | None:
+def find_stream(seen: Observation, args: Sequence[str], stdin: str) -> ReportSpec | None:
     """Where the report is, or where a broken or missing one was meant to be. None for a tool without one."""
     origins = ["stdout", "stderr"]
     if any("{report}" in word for word in args):

@@ -57,26 +57,42 @@ class Draft:
         self.call = call
         self.outline = replace(proposal.outline, run={"timeout": call.timeout})
         self.tag = proposal.tag
+        self._is_plain = proposal.is_plain
         self.caveats: list[str] = []  # what the suite leaves out
         self.texts: dict[str, str] = {}  # the files beside smoke.toml
         self.plans: dict[str, PlannedCase] = {}
+        self.asked_before: dict[str, list[str]] = {}  # how the previous release gave its version and its help
 
     def change(self, **tables: Any) -> None:
         self.outline = replace(self.outline, **tables)
 
-    def load(self) -> Suite:
-        """The suite as it will load, without a case and without touching the current folder."""
+    def files(self) -> dict[str, bytes]:
+        """Those of a suite that has no case yet, and works in any folder."""
         source = self.outline.release["source"]
         if parse_source(source).kind == "local":
             source = Path(source).absolute().as_posix()
         anywhere = replace(self.outline, release={**self.outline.release, "source": source}, cases=".")
+        if anywhere.report and anywhere.report.keys() & {"findings", "preset"}:
+            anywhere = replace(anywhere, report={**anywhere.report, "tripwire": False})
+        return {
+            name: text.encode() for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items()
+        }
+
+    def load(self) -> Suite:
+        """The suite as it will load, without touching the current folder."""
         with tempfile.TemporaryDirectory() as holder:
-            for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items():
-                Path(holder, name).write_bytes(text.encode())
+            for name, data in self.files().items():
+                Path(holder, name).write_bytes(data)
             try:
                 return replace(load_suite(holder), path=Path(self.outline.name))
             except SuiteError as error:  # the user wrote no such file
                 raise SuiteError(error.message.rpartition(f"{SUITE_FILE}: ")[2], error.hint) from None
+
+    def load_for(self, platform: str) -> Suite:
+        """With only the file that runs there. One plain package serves every platform."""
+        name, keys = min(self.outline.platforms.items(), key=lambda entry: "inspect_only" in entry[1])
+        self.change(platforms={platform if self._is_plain else name: keys})
+        return self.load()
 
     def plan_text_case(self, name: str, keys: dict[str, Any]) -> None:
         self.plans[name] = PlannedCase(keys | {"report": False})

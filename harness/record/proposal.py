@@ -38,6 +38,7 @@ class Proposal(NamedTuple):
     tag: str | None  # None if only the binary can tell
     notes: list[str] = []
     load_case: dict[str, Any] | None = None  # for a package whose command is the runtime itself
+    is_plain: bool = False  # a package with no native file
 
 
 def find_target(typed: str) -> str:
@@ -124,7 +125,8 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
         install=install,
         has_install_script=discovery.has_install_script(found),
     )
-    return Proposal(outline, found.tag, _platform_notes(found, builds, platforms) + notes, load_case)
+    notes = _platform_notes(found, builds, platforms) + notes
+    return Proposal(outline, found.tag, notes, load_case, is_plain_package(found))
 
 
 def _builds_to_list(found: Inventory) -> list[Build]:

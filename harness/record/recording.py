@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from harness.errors import BrokenRelease, NoVerdict
 from harness.judge.attempt import Attempt, judge
-from harness.judge.diagnose import explain
+from harness.judge.blame import is_rejection
+from harness.judge.diagnose import error_lines, explain, find_crash
 from harness.judge.masks import Spelling, named_files, plain_stream
 from harness.judge.outcome import Observation, StepRun, check_signal_exit, outcome_of
 from harness.judge.registry import UNIVERSAL_CHECKS
@@ -19,7 +20,7 @@ from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.suite.selection import Options
-from harness.text import brief, decoded, first_lines
+from harness.text import brief, decoded
 from harness.tree import Tree
 
 _ERROR_KEYS = ("error", "errors", "fatal", "exception")
@@ -69,7 +70,8 @@ def _found_no_match(seen: Observation) -> bool:
 def _is_diagnostic(seen: Observation) -> bool:
     """An error that is about the input: it names a file or a line."""
     stderr = plain_stream(decoded(seen.stderr[:100_000]))
-    if explain(stderr):
+    stack = find_crash(stderr)
+    if explain(stderr) and not (stack and is_rejection(seen, stack)):
         return False
     spelling = Spelling(seen)
     paths = {path for path, entry in seen.before.items() if entry.kind == "file"}
@@ -81,7 +83,7 @@ def _is_diagnostic(seen: Observation) -> bool:
 
 def _bad_exit(seen: Observation, how: str, case: str) -> Refusal:
     stderr = decoded(seen.stderr)
-    message = f"it exited {seen.exit_code}{how}{first_lines(stderr or decoded(seen.stdout))}"
+    message = f"it exited {seen.exit_code}{how}{error_lines(stderr or decoded(seen.stdout))}"
     return Refusal("crash", message, f"{explain(stderr) or _GAVE_UP}\n{_by_hand(seen)}", case)
 
 

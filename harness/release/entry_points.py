@@ -10,6 +10,8 @@ from harness.release.binary.reading import is_wheel_script, native_files
 from harness.release.discovery.gathering import identity_of, is_npm
 from harness.release.sources import npm
 
+RUNTIMES = ("node", "python")
+
 
 def runtime_of(package: Unpacked) -> str:
     return "node" if is_npm(package) else "python"

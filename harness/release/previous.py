@@ -35,14 +35,12 @@ def previous_release(
     suite: Suite | None, release: Release, now: Inventory, against: str | None, platform: str | None
 ) -> tuple[Inventory | None, Check]:
     """Also says what it is compared with, or why with nothing. Raises NoVerdict if that cannot be had."""
-    has_releases = follows_the_tag(release.source, suite.platforms.values() if suite else ())
-    if against == "none" or (against is None and not has_releases):
+    if against == "none" or (against is None and not _has_releases(suite, release)):
         return None, Check("against", "skipped", "not compared with another release")
     against = against or _previous_tag(release)
     if against is None:
         return None, Check("against", "skipped", "no stable release is older, so it is compared with none")
-    reads_as_tag = has_releases and Path(against).name == against and version_of(against)
-    is_target = parse_source(against).is_registry or (Path(against).exists() and not reads_as_tag)
+    is_target = names_a_target(against, suite, release)
     try:
         if is_target:
             previous = discover(open_target(against, None, release.progress), platform, spares=False)
@@ -61,6 +59,17 @@ def previous_release(
     if any(native_file(build, previous) for build in previous.builds):
         return previous, Check("against", "pass", f"compared with {previous.tag}")
     return previous, Check("against", "skipped", f"{previous.tag} has no usable file to compare with")
+
+
+def _has_releases(suite: Suite | None, release: Release) -> bool:
+    return follows_the_tag(release.source, suite.platforms.values() if suite else ())
+
+
+def names_a_target(against: str, suite: Suite | None, release: Release | None) -> bool:
+    """And not a tag, though a folder may have that name."""
+    is_a_version = Path(against).name == against and version_of(against)
+    reads_as_tag = is_a_version and release and _has_releases(suite, release)
+    return parse_source(against).is_registry or (Path(against).exists() and not reads_as_tag)
 
 
 def _release_at(

@@ -4,8 +4,8 @@ import os
 import shlex
 import subprocess
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
-from typing import Self, TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec import structs
 
@@ -16,6 +16,7 @@ from harness.judge.outcome import Observation, check_setup
 from harness.judge.registry import ALL_CHECKS
 from harness.judge.version import check_version
 from harness.progress import Progress
+from harness.redaction import without_credentials
 from harness.release.fetching import Binary
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
@@ -27,6 +28,9 @@ from harness.suite.model import HOST, Environment, KnownIssue
 from harness.suite.selection import Options
 from harness.text import parse_size
 from harness.versions import fill_release
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -203,20 +207,20 @@ class Session:
         """The command line that repeats this case alone."""
         options, suite, tag = self.options, self.suite, self.binary.tag
         path = suite.folder if suite.path.name == "smoke.toml" else suite.path
-        words = ["native-smoke", command, str(path)]
+        words = ["native-smoke", command, *(options.target or [str(path)])]
         flags = {
             "--case": case.name,
             "--platform": options.platform,
             "--env": self.environment.name != HOST and self.environment.name,
-            "--release": tag != suite.table.release.tag and tag,
+            "--release": (options.target or tag != suite.table.release.tag) and tag,
             "--from": options.source and self.binary.source,
+            "--against": options.against and without_credentials(options.against),
             "--runs": options.runs > 1 and str(options.runs),
         }
         for flag, value in flags.items():
             if value:
                 words += [flag, value]
-        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return quote([*words, *more])
+        return command_line([*words, *more, *(("--", *options.args) if options.args else ())])
 
     def ask(self, args: Sequence[str], confinement: Confinement | None = None) -> Observation:
         """Run the binary in an empty folder, as for its version or its help."""
@@ -254,15 +258,24 @@ class Session:
 
             # A JVM ignores HOME. The first case runs alone, so that it can fill the real one without a race.
             first, rest = [step(item) for item in items[:1]], items[1:]
-            return first + (self._in_parallel(step, rest) if rest else [])
+            if not rest:
+                return first
+            with self.pool() as pool:
+                return first + list(pool.map(step, rest))
 
-    def _in_parallel(self, work: Callable[[Item], Done], items: Sequence[Item]) -> list[Done]:
+    @property
+    def workers(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return self.options.jobs or cores
+
+    @contextmanager
+    def pool(self) -> Iterator["Executor"]:
+        """Threads whose runs all end if the block is interrupted."""
         from concurrent.futures import ThreadPoolExecutor
 
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        with ThreadPoolExecutor(self.options.jobs or cores) as pool:
+        with ThreadPoolExecutor(self.workers) as pool:
             try:
-                return list(pool.map(work, items))
+                yield pool
             except BaseException:
                 for session in (self, *self.companions):
                     session.runner.abort()
@@ -271,6 +284,11 @@ class Session:
 
     def _filled(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(fill_release(word, self.binary.tag) if "{" in word else word for word in words)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """As this system's shell takes it."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def require_space(attempt: Attempt) -> None:

@@ -117,6 +117,8 @@ class Case(Struct, frozen=True, kw_only=True):
     end_state: Tree | None = None  # in place of after/
     confinement: Confinement | None = None  # of a run that nobody wrote
     slowdown: Slowdown = Slowdown()
+    may_reject: bool = False  # nobody vouches for its input or options, so a stack may be an ordinary error
+    usual_error: str = ""  # the exception with which this tool is known to reject what is wrong
 
     @property
     def findings(self) -> list[ExpectedFinding]:

@@ -159,12 +159,15 @@ class Environment(EnvironmentTable, frozen=True, kw_only=True):
 
 
 class ExploreTable(Table, frozen=True, kw_only=True):
-    """Which options `explore` tries."""
+    """What `explore` tries."""
 
     skip: Annotated[list[Name], _doc('Globs such as "--color" or "--format=x*"')] = []
     add: Annotated[list[Name], _doc('Options to try as well, as typed, such as "--level 9"')] = []
     help: Annotated[Command, _doc("The args that make the tool list its options")] = ("--help",)
-    budget: Annotated[int, Meta(ge=1, description="At most this many runs")] = 500
+    budget: (
+        Annotated[int, Meta(ge=1, description="At most this many runs, however long they take")] | None
+    ) = None
+    corpus: Annotated[list[Name] | Name, _doc("Folders, pypi:NAME or npm:NAME, with files to run it on")] = []
 
 
 class HistoryTable(Table, frozen=True, kw_only=True):

@@ -26,6 +26,9 @@ class Options(Struct, frozen=True, kw_only=True):
     runs: int = 1
     jobs: int | None = None
     keep_temp: bool = False
+    against: str | None = None
+    target: tuple[str, ...] = ()  # where there is no suite: the words that name it, to repeat a case with
+    args: tuple[str, ...] = ()  # and its ARGS
     tripwire: bool = False  # refuse a release to which too few cases apply, as a green will vouch for it
 
     @property

@@ -13,7 +13,7 @@ import pytest
 from harness import pipeline
 from harness.pipeline import read_suite
 from harness.probes import explore
-from harness.probes.explore_plan import Limits
+from harness.probes.explore.plan import Limits
 from harness.probes.variants import run_variants
 from harness.progress import Progress
 from harness.run import linux
@@ -55,7 +55,7 @@ case $1 in --help) echo '  --extra  Do more'; exit;; --extra) {deed};; esac; cat
 
 
 def explored(folder, progress=None):
-    return explore.explore(read_suite(folder), Options(), Limits(10), progress or Progress())
+    return explore.explore(read_suite(folder), Options(), Limits(only=["--*"]), progress or Progress())
 
 
 def varied(folder, progress=None):

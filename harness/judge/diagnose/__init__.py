@@ -5,21 +5,26 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.text import clip, without_colour
+from harness.text import clip, first_lines, without_colour
 
 SIGNATURES = Path(__file__).with_name("signatures.toml")
 
 _NEAR = 20_000  # how far from a frame the rest of its trace is sought
+_LONGEST_TRACE = 300_000  # one that shows each frame's source and variables
 _BEFORE_NEEDLE = 1_000  # a match begins at most this far before its needle
 _LONGEST_LEAD = 160
 _LONGEST_REST = 4_000
 _MAX_LINES = 4
+_DRAWING = " \t\r" + "".join(map(chr, range(0x2500, 0x2580)))
+_SOURCE_LINE = re.compile(r"\W*+$|[>❱]? ?\d{1,9}+(?: ?[|│]|: )")
 
 # What a logger puts before each line is made of these. FILE:LINE: is not among them: it marks a remark.
 _LOGGERS_WORDS = (
@@ -56,6 +61,7 @@ class Diagnosis(Struct, frozen=True):
     known_message: str = ""  # what names the cause within a stack trace, whichever way led there
     blames_machine: bool = False  # the test machine is at fault, not the release
     page_size: bool = False  # the message says that the binary cannot run with pages of this size
+    exception: str = ""  # its whole message, if this is a stack that may follow an ordinary error
 
 
 class CrashSignature(Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,6 +71,8 @@ class CrashSignature(Struct, frozen=True, forbid_unknown_fields=True):
     needles: tuple[str, ...]
     line_start: tuple[str, ...] = ()
     anywhere: tuple[str, ...] = ()
+    only_with: tuple[str, ...] = ()
+    exception: bool = False
     message_above: str = ""
     message_below: str = ""
     cause: str = ""
@@ -107,21 +115,25 @@ class _Found(Struct, frozen=True):
             lead = "…" + lead[-60:]
         return _lines(lead + self.match[0] + _rest_of_line(self.match.string, self.match.end()))
 
-    def trace_lines(self) -> list[str]:
-        """A trace's message, with the frame that was found."""
-        text, frame = self.match.string, self.match.start()
+    def trace(self) -> tuple[list[str], list[str]]:
+        """The lines of a trace's message, and its innermost frame."""
+        text, start = self.match.string, self.match.start()
         if self.row.message_above:
-            above = text[max(0, frame - _NEAR) : frame - len(self.before_on_line())]
+            above = text[max(0, start - _NEAR) : start - len(self.before_on_line())]
             # `.*` takes the rest of the line, so that a wrapped exception is quoted from its start.
             messages = list(re.finditer(rf"(?:{self.row.message_above}).*", above, re.MULTILINE))
-            if messages:
-                return _lines(above[messages[-1].start() :]) + self.lines()
-            return _lines(above)[-2:] + self.lines()
-        if self.row.message_below:
-            for line in text[frame : frame + _NEAR].split("\n")[1:]:
-                if re.match(self.row.message_below, line[len(self.prefix) :]):
-                    return [*self.lines(), line.strip()]
-        return self.lines()
+            return _lines(above[messages[-1].start() :]) if messages else _lines(above)[-2:], self.lines()
+        message, frame = self.lines(), []
+        if self.row.message_below:  # of several exceptions in a chain, the last is the one that ended it
+            lines = text[start : start + _LONGEST_TRACE].split("\n")
+            innermost = lines[0]
+            for number, line in enumerate(lines):
+                if self.match.re.match(line):
+                    innermost = line
+                elif innermost and re.match(self.row.message_below, line[len(self.prefix) :]):
+                    message = _lines("\n".join(takewhile(str.strip, lines[number : number + 6])))
+                    frame, innermost = [] if "Traceback" in innermost else _lines(innermost), ""
+        return message, frame
 
     def hint(self) -> str:
         groups = self.match.groupdict("")
@@ -144,14 +156,20 @@ def find_crash(text: str, quoted: Quoted | None = None) -> Diagnosis | None:
     """
     if not text:
         return None
-    text = without_colour(text)
-    for _, pattern in _candidates(("ignored",), text):
-        text = pattern.sub("", text, count=1)
+    text = own_words(text)
     if message := _first(("fatal", "error"), text, quoted, as_crash=True):
         return message.diagnosis(message.lines())
     if trace := _first(("trace",), text, quoted):
         return _diagnose_trace(trace, quoted)
     return None
+
+
+def own_words(text: str) -> str:
+    """Without colours, and without the trace in which a launcher only passes on an exit code."""
+    text = without_colour(text)
+    for _, pattern in _candidates(("ignored",), text):
+        text = pattern.sub("", text, count=1)
+    return text
 
 
 def with_logged_lines(log: str) -> str:
@@ -174,6 +192,20 @@ def explain(text: str) -> str:
     return found.hint() if found else ""
 
 
+def error_lines(text: str, most: int = 4) -> str:
+    """What says why a run failed, indented to sit under a message: from its first error on, or its start."""
+    lines = _lines(own_words(text[-_LONGEST_TRACE:]))
+    is_error = [any(word in line.lower() for word in _ERROR_WORDS) for line in lines]
+    start = is_error.index(True) if any(is_error) and not any(is_error[:most]) else 0
+    return first_lines("\n".join(lines[start : start + most]), most)
+
+
+@cache
+def admissions(name: str) -> re.Pattern[str]:
+    """A list of [admissions], for text in lower case."""
+    return re.compile(rf"(?m)(?<![a-z])(?:{'|'.join(_section('admissions')[name])})(?![a-z])")
+
+
 def explain_signal(name: str) -> str:
     """`name` is a signal, or a Windows status with or without its number."""
     return _explain_symptom(name.partition(" ")[0])
@@ -193,14 +225,15 @@ def _explain_symptom(name: str) -> str:
 
 def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
     """A message that is harmless by itself may still name the cause of the trace that it is part of."""
-    lines = trace.trace_lines()
+    message, innermost = trace.trace()
+    lines = [*message[: _MAX_LINES - 2], *innermost] if innermost else message
     text, frame = trace.match.string, trace.match.start()
     start = text.rfind(lines[0], max(0, frame - _NEAR), frame + len(lines[0]))
     if start < 0:
         start = frame
     cause = _first(_MESSAGES, text[start : frame + _NEAR], quoted)
     if not cause:
-        return trace.diagnosis(lines)
+        return replace(trace.diagnosis(lines), exception="\n".join(message) if trace.row.exception else "")
     if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
         lines = [*lines[:2], *cause.lines()]
     return cause.diagnosis(lines, cause.to_end_of_line())
@@ -208,6 +241,8 @@ def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
 
 def _first(kinds: tuple[str, ...], text: str, quoted: Quoted | None, as_crash: bool = False) -> _Found | None:
     for row, pattern in _candidates(kinds, text):
+        if row.only_with and not any(word in text for word in row.only_with):
+            continue
         first_needle = min(text.find(needle) for needle in row.needles if needle in text)
         start = max(0, first_needle - _BEFORE_NEEDLE)
         while match := pattern.search(text, start):
@@ -246,7 +281,9 @@ def _rest_of_line(text: str, start: int) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
+    """Without box drawing, and without the source that a tool prints beside its error."""
+    lines = [line.strip(_DRAWING) for line in text.split("\n")]
+    return [line for line in lines if not _SOURCE_LINE.match(line)] or list(filter(None, lines))
 
 
 def _cause_and_fix(cause: str, fix: str) -> str:

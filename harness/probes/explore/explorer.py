@@ -1,0 +1,267 @@
+"""Works through a plan on every core, while time lasts. Then confirms, cuts down and groups what failed."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from harness.probes.derived import Trial, cause_of, derive, result_of, save_case
+from harness.probes.explore.plan import Job, Lesson, Limits, Plan
+from harness.probes.explore.reduction import fewest, how_to_repeat, smallest_text
+from harness.probes.explore.trials import Made, Trials
+from harness.probes.variants import NEXT_STEP
+from harness.probes.verdicts import confirmed
+from harness.result import CaseResult, Check, recorded_in
+from harness.run.session import Session
+from harness.text import count
+from harness.tree import Entry, Tree
+
+DEFAULT_SECONDS = 60
+_LOG_EVERY = 10  # seconds
+_LEAST_TO_CUT_DOWN = 10  # seconds; or a third of the time
+_MOST_GROUPS = 5  # that are told apart among the failures with the same words
+_WITH_EVIDENCE = 8  # results of one cause
+
+
+class Found(NamedTuple):
+    job: Job
+    result: CaseResult
+    fault: str = ""
+    trial: Trial | None = None  # of the first failures of each cause
+
+
+class Explorer:
+    """`trials` has those of each case, by its name. `before_saving` makes room for a saved case."""
+
+    def __init__(
+        self,
+        session: Session,
+        trials: Mapping[str, Trials],
+        limits: Limits,
+        before_saving: Callable[[], None] | None,
+    ) -> None:
+        self._session, self._trials, self._limits, self._before_saving = (
+            session,
+            trials,
+            limits,
+            before_saving,
+        )
+        self.made: list[Job] = []
+        self.is_cut_short = False
+        self._causes: Counter[str] = Counter()
+        self._failures = 0
+
+    def run(self, plan: Plan, options_first: int, started: float) -> list[CaseResult]:
+        """The clock began at `started`. It stands still for the first options, which are all tried."""
+        found = self._work_through(plan, options_first, started)
+        groups: dict[tuple[str, str], list[int]] = {}
+        for index, one in enumerate(found):
+            if one.result.cause:
+                groups.setdefault((one.result.verdict, one.result.cause), []).append(index)
+        if groups:
+            self._session.progress.log(
+                f"explore: confirming and cutting down {count(len(groups), 'problem')}"
+            )
+        deadline = time.monotonic() + max(_LEAST_TO_CUT_DOWN, (self._limits.seconds or DEFAULT_SECONDS) / 3)
+        with self._session.pool() as pool:
+            ordered = [groups[key] for key in sorted(groups, key=lambda key: key[0])]  # failures first
+            list(pool.map(lambda members: self._settle(found, members, deadline), ordered))
+        return [one.result for one in found]
+
+    def _work_through(self, plan: Plan, options_first: int, started: float) -> list[Found]:
+        session, (seconds, budget, *_) = self._session, self._limits
+        options_first = min(options_first, len(plan.options))
+        free = threading.Semaphore(session.workers)
+        futures: list[Future[list[Found]]] = []
+        logged, shown = started, 0
+        with session.pool() as pool, session.progress.task("exploring", seconds) as advance:
+            for job in plan.jobs(options_first):
+                while True:
+                    is_free, now = free.acquire(timeout=0.2), time.monotonic()
+                    if now - logged >= _LOG_EVERY:
+                        logged, failed = now, f", {self._failures:,} failed" * bool(self._failures)
+                        session.progress.log(f"explore: {now - started:.0f} s, {len(futures):,} runs{failed}")
+                    if is_free:
+                        break
+                if options_first and len(futures) <= options_first:
+                    started = now
+                advance(int(now - started) - shown)
+                shown = int(now - started)
+                if len(futures) == budget or (seconds and now - started >= seconds):
+                    self.is_cut_short = True
+                    break
+                lesson: Future[Lesson] = Future()
+                plan.started(job, lesson)
+                futures.append(pool.submit(self._make, job, lesson, free))
+                self.made.append(job)
+            found = [one for future in futures for one in future.result()]
+        plan.finish()
+        return found
+
+    def _make(self, job: Job, lesson: "Future[Lesson]", free: threading.Semaphore) -> list[Found]:
+        errors: list[Check] = []
+        learnt = Lesson()
+        try:
+            with recorded_in(errors, "explore"):
+                made, learnt = self._trials[job.call.case.name].make(job)
+                return [self._found(one) for one in made]
+            return [Found(job, self._session.result_without_run(job.call.case, errors, job.name))]
+        finally:
+            lesson.set_result(learnt)
+            free.release()
+
+    def _found(self, made: Made, next_step: str = "") -> Found:
+        job, trial = made
+        case = job.call.case
+        result = result_of(self._session, case, job.name, trial, next_step)
+        if result.rerun:
+            flags = [f"--option={choice.label}" for choice in job.choices]
+            flags += ["--variants"] if job.variant else []
+            is_chosen_by_flags = not (job.inputs or job.call.is_made_up)
+            rerun = self._session.rerun("explore" if job.choices else "run", case, *flags, "--keep-temp")
+            result = replace(result, rerun=rerun if is_chosen_by_flags else "")
+        self._failures += result.verdict == "fail"
+        self._causes[result.cause] += 1
+        if self._causes[result.cause] > _WITH_EVIDENCE and not next_step:
+            return Found(job, replace(result, evidence=None), trial.fault)
+        return Found(job, result, trial.fault, trial if trial.fails else None)
+
+    def _settle(self, found: list[Found], members: list[int], deadline: float) -> None:
+        """Of the problems with one cause, the first is looked into, and explains those that are like it."""
+        for number in range(_MOST_GROUPS):
+            if not members:
+                return
+            first = found[members[0]]
+            made = self._confirmed(first)
+            if made is None:
+                return
+            is_confirmed = made.trial.attempt.verdict == first.result.verdict
+            least = self._cut_down(made, deadline) if is_confirmed else made
+            result = self._found(least, self._next_step(made, least)).result
+            if first.job.variant or any(one.result.title == result.title for one in found):
+                result = replace(result, variant=first.result.variant)
+            if is_confirmed:
+                cause = f"{first.result.cause} ({number + 1})" if number else first.result.cause
+                result = replace(result, cause=cause)
+            found[members[0]], members = first._replace(result=result), members[1:]
+            if is_confirmed:
+                alike = [index for index in members if _is_explained(found[index], least)]
+                for index in alike:
+                    found[index] = found[index]._replace(result=replace(found[index].result, cause=cause))
+                members = sorted(set(members).difference(alike))
+
+    def _confirmed(self, first: Found) -> Made | None:
+        """None where there is nothing to add to the result."""
+        trials = self._trials[first.job.call.case.name]
+        if first.result.verdict == "warn" and (first.fault in ("", "hang") or first.job.variant):
+            return None
+        if first.result.verdict == "warn":
+            again = trials.trial_of(first.job)
+            return Made(first.job, again) if again.attempt.verdict == "warn" else None
+        trial = first.trial or trials.trial_of(first.job)
+        return Made(first.job, confirmed(trial, lambda: trials.trial_of(first.job, trial.patience)))
+
+    def _cut_down(self, made: Made, deadline: float) -> Made:
+        job, trial = made
+        trials = self._trials[job.call.case.name]
+        if not trial.fault or (trial.fault in ("refusal", "error") and not job.choices[1:]):
+            return made
+        verdict, cause, least = trial.attempt.verdict, cause_of(trial.attempt), made
+
+        def fails(candidate: Job) -> bool:
+            nonlocal least
+            if time.monotonic() > deadline:
+                return False
+            again = trials.trial_of(candidate)
+            if (again.attempt.verdict, again.fault) != (verdict, trial.fault) or cause_of(
+                again.attempt
+            ) != cause:
+                return False
+            least = Made(candidate, again)
+            return True
+
+        if job.variant:
+            job = job._replace(variant="", choices=(), case=trial.case)
+            if not fails(job):
+                return made
+        fewest(job.choices, lambda choices: fails(job._replace(choices=tuple(choices))))
+        # A tool need not print JSON for less input, so only the previous release can show that it should.
+        if trial.fault in ("crash", "own failure") or (trial.fault == "json" and trials.judge.theirs):
+            job, case = least.job, trials.case_of(least.job)
+            _cut_down_files(
+                case.files(),
+                lambda files: fails(job._replace(case=derive(case, files=files))),
+                case.steps[-1].args,
+            )
+        return least
+
+    def _next_step(self, made: Made, least: Made) -> str:
+        job, trial = least
+        side = self._trials[job.call.case.name].side
+        if not trial.attempt.runs:
+            return ""
+        sample = side.case.files()
+        needs_its_input = (
+            bool(job.inputs) or self._trials[job.call.case.name].case_of(made.job).files() != sample
+        )
+        needs_its_input = needs_its_input or (bool(made.job.variant) and made.trial.case.files() != sample)
+        lines = [
+            how_to_repeat(
+                self._session,
+                trial.attempt.runs[-1],
+                sample,
+                is_cut_down=job.case is not None,
+                needs_it=needs_its_input,
+            )
+        ]
+        if trial.fails and self._before_saving and not self._session.known_issue(job.call.case, job.variant):
+            self._before_saving()
+            lines.append(save_case(least.job._replace(variant=made.job.variant).name, side.base, trial))
+            if not (trial.fault or job.variant):
+                lines[-1] += " It is `parity` that fails on it."
+        elif trial.fails and not self._session.options.target:
+            if made.job.variant:
+                lines.append(NEXT_STEP.format("--save", made.job.variant))
+            elif job.choices or job.call.is_made_up:
+                name = job.choices[-1].label if job.choices else " ".join(job.call.commands[-1].words)
+                lines.append(
+                    f'--save keeps it as a case. To leave it out, add "{name}" to skip under [explore].'
+                )
+        return "\n".join(filter(None, lines))
+
+
+def _is_explained(other: Found, least: Made) -> bool:
+    """A message names a cause. Without one, only the same command and options do."""
+    lead = next(check for check in other.result.checks if check.verdict == other.result.verdict)
+    if "\n" in lead.message and other.fault != "hang":
+        return True
+    has_its_options = {one.label for one in least.job.choices} <= {one.label for one in other.job.choices}
+    commands = [[command.words for command in job.call.commands] for job in (other.job, least.job)]
+    return has_its_options and commands[0] == commands[1]
+
+
+def _cut_down_files(files: Tree, fails: Callable[[Tree], bool], args: Sequence[str]) -> None:
+    """`fails` keeps the last that did. A file that an argument names stays, if only empty."""
+    plain = [path for path, entry in files.items() if entry.kind == "file" and ".git" not in path.split("/")]
+    named = {path for path in plain if any(word.endswith(path) for word in args)}
+
+    def only(kept: Sequence[str]) -> dict[str, Entry]:
+        gone = set(plain).difference(kept)
+        rest = {path: entry for path, entry in files.items() if path not in gone and entry.kind != "folder"}
+        folders = {path: entry for path, entry in files.items() if entry.kind == "folder" and ".git" in path}
+        return rest | folders | dict.fromkeys(named & gone, Entry())
+
+    if not plain or fails(only([])):
+        return
+    needed = fewest(plain, lambda kept: bool(kept) and fails(only(kept)))
+    least = only(needed)
+    for path in needed:
+
+        def still_fails(data: bytes, path: str = path) -> bool:
+            return fails(least | {path: least[path]._replace(data=data)})
+
+        least[path] = least[path]._replace(data=smallest_text(least[path].data, still_fails))

@@ -1,0 +1,147 @@
+"""Opens the other side of a comparison: the previous release, what --against names, or the reference."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict, SmokeError, SuiteError
+from harness.judge.diagnose import error_lines
+from harness.pipeline import Pipeline
+from harness.platforms import JVM
+from harness.record.draft import Draft, FirstCall
+from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
+from harness.release.discovery import discover, open_target, require_builds
+from harness.release.fetching import Binary
+from harness.release.inventory import Inventory
+from harness.release.previous import names_a_target, previous_release
+from harness.release.sources import Release
+from harness.result import Check
+from harness.run.session import Session
+from harness.suite.case import Case
+from harness.suite.load import Suite
+from harness.suite.model import HOST
+from harness.suite.selection import Options
+from harness.text import decoded
+
+
+class Previous:
+    """It is given the cases of `ours`. Raises NoVerdict if it cannot be had.
+
+    `found` is what it holds, if that was read already. With no `against`, it is the suite's reference.
+    """
+
+    def __init__(
+        self, ours: Pipeline, against: str | None, cleanup: ExitStack, found: Inventory | None = None
+    ) -> None:
+        assert ours.binary
+        self.found = found
+        self.name = against or ours.suite.table.reference or ""
+        if against and (self.found or names_a_target(against, ours.suite, ours.release)):
+            pipeline = self._open_target(ours, against)
+        else:
+            pipeline = _open_in_suite(ours, against)
+        self._pipeline = cleanup.enter_context(pipeline)
+        if pipeline.binary is None:
+            checks = (*pipeline.result.checks, *pipeline.result.file_checks)
+            problem = next(check for check in checks if check.blocks)
+            raise NoVerdict(f"the reference cannot be had: {problem.message}", problem.hint)
+        self.binary = pipeline.binary
+        if _bytes_of(self.binary) == _bytes_of(ours.binary):
+            raise NoVerdict(f"the reference, {self.binary.artifact.asset}, is the very same file")
+        self._is_on_host = not against or self.binary.platform.target == JVM != ours.binary.platform.target
+
+    def _open_target(self, ours: Pipeline, against: str) -> Pipeline:
+        assert ours.binary
+        proposal = None if self.found else propose_as_it_is(against, None)
+        platform = ours.binary.platform.target
+        if proposal is None:
+            if self.found is None:
+                self.found = discover(open_target(against, None, ours.progress), str(platform), spares=False)
+            proposal = _propose_like(ours, self.found)
+        draft = Draft(proposal, FirstCall(target=against))
+        suite = draft.load_for(str(platform))
+        run = replace(ours.suite.table.run, command=ours.suite.command_of(ours.binary.platform))
+        if ours.binary.platform.target == JVM:
+            run = replace(run, command=suite.table.run.command)
+        suite = replace(suite, table=replace(suite.table, run=run), environments=ours.suite.environments)
+        options = Options(release=draft.tag, platform=next(iter(suite.platforms)))
+        return Pipeline(suite, options, ours.progress, "parity")
+
+    def beside(self, ours: Session) -> Session:
+        """In the same environment. When `ours` is interrupted, so is it."""
+        environment = ours.suite.environments[HOST] if self._is_on_host else ours.environment
+        theirs = self._pipeline.open(environment)
+        if theirs not in ours.companions:
+            ours.companions.append(theirs)
+        return theirs
+
+    def require_working(self, ours: Session, cases: Sequence[Case]) -> None:
+        """Raises NoVerdict unless it can do one of them."""
+        theirs, said = self.beside(ours), ""
+        for case in cases:
+            attempt = theirs.attempt(case, ["crash"], keep=False)
+            seen = attempt.seen
+            if not attempt.failure and attempt.runs[-1].outcome == "worked":
+                return
+            ending = f"it exited {seen.exit_code}{error_lines(decoded(seen.stderr or seen.stdout))}"
+            said = said or (attempt.failure.message if attempt.failure else ending)
+        if said:
+            raise NoVerdict(f"it does not run here: {said}")
+
+
+def _propose_like(ours: Pipeline, found: Inventory) -> Proposal:
+    """With the same command, where it has one of that name."""
+    assert ours.binary
+    if not is_plain_package(found):
+        require_builds(found, None)
+    install = ours.suite.table.install
+    with suppress(SuiteError):
+        command = install.command if install else Path(ours.binary.artifact.binary_name).stem
+        return propose(found, command, is_pinned=True)
+    return propose(found, None, is_pinned=True)
+
+
+def _open_in_suite(ours: Pipeline, against: str | None) -> Pipeline:
+    asked, binary = ours.options, ours.binary
+    assert binary
+    if against:  # --from names the new build; the old one comes from the suite's source
+        source = asked.source if "{tag}" in (asked.source or "") else None
+        options = Options(release=against, source=source, platform=binary.platform.name)
+    else:
+        source = None if asked.from_one_file else asked.source
+        options = Options(release=binary.tag, source=source, platform=ours.suite.table.reference)
+    return Pipeline(ours.suite, options, ours.progress, "parity")
+
+
+def _bytes_of(binary: Binary) -> object:
+    return set(binary.installer.hashes.values()) if binary.installer else binary.artifact.binary_sha256
+
+
+def find_previous(
+    suite: Suite | None, release: Release | None, now: Inventory | None, against: str | None, platform: str
+) -> tuple[str | None, Inventory | None, Check]:
+    """Its name, its files if they have headers to read, and what to say. With none, it has no name."""
+    if against not in (None, "none") and propose_as_it_is(against, None):
+        return against, None, Check("against", "pass", f"compared with {against}")
+    if release is None or now is None:  # a script or a jar
+        if against in (None, "none"):
+            return None, None, Check("against", "skipped", "not compared with another release")
+        return against, None, Check("against", "pass", f"compared with {against}")
+    try:
+        found, said = previous_release(suite, release, now, against, platform)
+    except NoVerdict as error:
+        return None, None, without_previous(against, error)
+    if found is None:
+        is_lost = against not in (None, "none")
+        return None, None, without_previous(against, NoVerdict(said.message)) if is_lost else said
+    return found.tag, found, Check("against", "pass", f"compared with {found.tag}")
+
+
+def without_previous(against: str | None, error: SmokeError, name: str | None = None) -> Check:
+    """`against` is what the call named, if anything."""
+    message = f"judged without {name or against or 'the previous release'}: {error.message}"
+    if against:
+        return Check("against", "error", message, error.hint)
+    return Check("against", "warn", message, "--against names another release to compare with, or none.")
