@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.timing import ROUNDS
 from benchmarks.workloads import JOBS
 
-PARTS = ["runs", "growth", "wheels", "variants", "audit"]
+PARTS = ["runs", "growth", "wheels", "variants", "explore", "audit"]
 
 
 def main(*parts):

@@ -108,7 +108,10 @@ class Judge:
             return Trial(ours._replace(checks=()), check.message, "malformed", fault.kind)
         if check.verdict == "pass":
             return Trial(ours, input="malformed")
-        others = [one for one in ours.checks if one.check != check.check and not one.blocks]
+        others = [
+            one for one in ours.checks if one.title != _title(check.check, run) and one is not fault.check
+        ]
+        others = [one for one in others if check.verdict == "fail" or not one.blocks]
         ours = ours._replace(checks=(check if check.step else in_step(check, run.step.number), *others))
         if module := optional_module_in(self.ours.session, check.message):
             ours = ours.only_warning(f"This only warns, since {module} comes with an extra.")
@@ -142,7 +145,7 @@ class Judge:
     def _failure_of(self, attempt: Attempt) -> Fault | None:
         run = attempt.runs[-1]
         seen = run.seen
-        crash = next((one for one in attempt.checks if one.title == _title(run) or one.blocks), None)
+        crash = next((one for one in attempt.checks if one.title == _title("crash", run) or one.blocks), None)
         crash = crash if crash and crash.check == "crash" and crash.verdict in ("fail", "warn") else None
         if seen.signal == "SIGPIPE" and run.case.surroundings.closed_stdout:
             return None
@@ -191,8 +194,8 @@ def optional_module_in(session: Session, error: str) -> str | None:
     return module if module and module.lower() in optional_modules(session.binary.artifact) else None
 
 
-def _title(run: StepRun) -> str:
-    return Check("crash", "pass", step=run.step.number).title
+def _title(name: str, run: StepRun) -> str:
+    return Check(name, "pass", step=run.step.number).title
 
 
 def _with_words(check: Check, words: str) -> Check:

@@ -93,6 +93,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
     page_size: int | None = None  # in bytes; only an emulated linux-arm64 has a choice
     confinement: Confinement | None = None  # a runner applies as much of these two as it can
     slowdown: Slowdown = Slowdown()
+    is_alone: bool = False  # no other command runs in its workspace
 
 
 class Launch(NamedTuple):

@@ -3,7 +3,7 @@
 The Landlock packages on PyPI lack the rights for UDP and Unix sockets, so its three calls are made here.
 """
 
-# ruff: noqa: E402, PTH103, PTH123
+# ruff: noqa: E402, PTH102, PTH103, PTH123
 import sys
 
 assert sys.platform == "linux"  # first, so that a type checker for another system stops here
@@ -15,12 +15,16 @@ import struct
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
-from harness.run.launch import Launch, Layout
+from harness.run.launch import Launch
 from harness.suite.case import Confinement
+
+Done = TypeVar("Done")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _syscall, _mount, _prctl, _unshare = _libc.syscall, _libc.mount, _libc.prctl, _libc.unshare
@@ -71,19 +75,46 @@ def has_mount_namespaces() -> bool:
     return True
 
 
-def restrainer(launch: Launch) -> Callable[[], None] | None:
-    """What the child calls just before it becomes the program."""
+@cache
+def _thread_may_have_mounts() -> bool:
+    """As root may. Others need a user namespace, which only a whole process can have."""
+    return _in_own_thread(lambda: _unshare(_NEW_MOUNTS)) == 0
+
+
+def _in_own_thread(work: Callable[[], Done]) -> Done:
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
+
+
+def start_restrained(launch: Launch, start: Callable[[Callable[[], None] | None], Done]) -> Done:
+    """`start` is given what the child must call just before it becomes the program, if anything.
+
+    That takes a copy of the harness's memory, which costs more than a short run. So where it can, a thread
+    restrains itself and then starts the child, which inherits that.
+    """
     confinement = launch.asked.confinement
-    if confinement and landlock_abi() >= min(_FILE_RIGHTS):
-        shadowed = None
-        if has_mount_namespaces():
-            shadowed = [] if confinement.java_properties else _shared_folders()
-        return partial(_confine, launch.layout, confinement, shadowed)
-    if launch.asked.slowdown.other_cores:
-        return partial(_change_cores, launch.layout.scratch if has_mount_namespaces() else None)
-    return None
+    if not confinement or landlock_abi() < min(_FILE_RIGHTS):
+        if not launch.asked.slowdown.other_cores:
+            return start(None)
+        return start(partial(_change_cores, launch.layout.scratch if has_mount_namespaces() else None))
+    shadowed = None
+    if has_mount_namespaces():
+        shadowed = [] if confinement.java_properties else _shared_folders()
+    confine = partial(_confine, launch, confinement, shadowed)
+    if shadowed is not None and not _thread_may_have_mounts():
+        return start(confine)
+
+    def confine_and_start() -> Done:
+        try:
+            confine()
+        except OSError as error:
+            raise subprocess.SubprocessError(error) from error
+        return start(None)
+
+    return _in_own_thread(confine_and_start)
 
 
+@cache
 def _shared_folders() -> list[str]:
     """Where programs write whatever HOME and TMPDIR say."""
     folders = ["/tmp", "/var/tmp", "/dev/shm"]
@@ -105,16 +136,22 @@ def _change_cores(scratch: str | None) -> None:
             _bind(f"{scratch}/cores", "/sys/devices/system/cpu/online")
 
 
-def _confine(layout: Layout, confinement: Confinement, shadowed: list[str] | None) -> None:
+def _confine(launch: Launch, confinement: Confinement, shadowed: list[str] | None) -> None:
+    layout = launch.layout
     writable = [layout.scratch, layout.release]
-    if shadowed is not None:
-        _own_mounts()
-        writable += _shadow(shadowed, layout.scratch, [*writable, *confinement.sockets])
-        _set_read_only("/", True, _AT_RECURSIVE)  # Landlock does not deny chmod or utime
-        for folder in writable:
-            _set_read_only(folder, False)
-        os.chdir(layout.repo)
-    _restrict(writable, confinement)
+    with ExitStack() as handles:
+        if shadowed is not None:
+            _own_mounts()
+            if shadowed and launch.asked.is_alone:  # no later step needs its layers, and a disk is slow
+                with suppress(OSError):
+                    os.mkdir(layers := f"{layout.scratch}/layers")
+                    _checked(_mount, b"tmpfs", os.fsencode(layers), b"tmpfs", 0, b"size=2g")
+            writable += _shadow(shadowed, layout.scratch, [*writable, *confinement.sockets], handles)
+            _set_read_only("/", True, _AT_RECURSIVE)  # Landlock does not deny chmod or utime
+            for folder in writable:
+                _set_read_only(folder, False)
+            os.chdir(layout.repo)
+        _restrict(writable, confinement, handles)
 
 
 def _own_mounts() -> None:
@@ -127,7 +164,7 @@ def _own_mounts() -> None:
     _checked(_mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
 
 
-def _shadow(folders: Sequence[str], scratch: str, kept: Sequence[str]) -> list[str]:
+def _shadow(folders: Sequence[str], scratch: str, kept: Sequence[str], opened: ExitStack) -> list[str]:
     """Lays a layer over each folder, which takes what is written there. Returns those that got one."""
     with open("/proc/self/mountinfo", "rb") as lines:
         mounts = [os.fsdecode(line.split()[4]) for line in lines]
@@ -135,7 +172,7 @@ def _shadow(folders: Sequence[str], scratch: str, kept: Sequence[str]) -> list[s
     handles = {}
     for path in [*(mount for mount in mounts if mount.startswith(beneath)), *kept]:
         with suppress(OSError):
-            handles[path] = _handle(path)
+            handles[path] = _handle(path, opened)
     shadowed = []
     for number, folder in enumerate(folders):
         with suppress(OSError):  # it then stays read-only
@@ -143,7 +180,7 @@ def _shadow(folders: Sequence[str], scratch: str, kept: Sequence[str]) -> list[s
             os.makedirs(upper, exist_ok=True)
             work = tempfile.mkdtemp(dir=f"{handles[scratch]}/layers")
             # Without volatile, the end of each run would flush the whole disk.
-            options = f"lowerdir={_handle(folder)},upperdir={upper},workdir={work},volatile,userxattr"
+            options = f"lowerdir={_handle(folder, opened)},upperdir={upper},workdir={work},volatile,userxattr"
             _checked(_mount, b"overlay", os.fsencode(folder), b"overlay", 0, options.encode())
             shadowed.append(folder)
     for path, handle in handles.items():
@@ -152,9 +189,15 @@ def _shadow(folders: Sequence[str], scratch: str, kept: Sequence[str]) -> list[s
     return shadowed
 
 
-def _handle(path: str) -> str:
+def _handle(path: str, opened: ExitStack) -> str:
     """A name for what is there now, which holds after something is mounted over it."""
-    return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
+    return f"/proc/self/fd/{_descriptor(path, opened)}"
+
+
+def _descriptor(path: str, opened: ExitStack) -> int:
+    descriptor = os.open(path, os.O_PATH)
+    opened.callback(os.close, descriptor)
+    return descriptor
 
 
 def _bind(source: str, target: str) -> None:
@@ -166,7 +209,7 @@ def _set_read_only(path: str, is_on: bool, flags: int = 0) -> None:
     _checked(_syscall, _MOUNT_SETATTR, _AT_CWD, os.fsencode(path), flags, change, len(change))
 
 
-def _restrict(writable: Sequence[str], confinement: Confinement) -> None:
+def _restrict(writable: Sequence[str], confinement: Confinement, opened: ExitStack) -> None:
     abi = landlock_abi()
     files = sum(rights for since, rights in _FILE_RIGHTS.items() if abi >= since)
     connect = sum(rights for since, rights in _CONNECT_RIGHTS.items() if abi >= since)
@@ -174,11 +217,12 @@ def _restrict(writable: Sequence[str], confinement: Confinement) -> None:
     if confinement.network:
         files, connect, scopes = files & ~_RESOLVE_UNIX, 0, scopes & _SIGNALS
     ruleset = _checked(_syscall, _CREATE_RULESET, struct.pack("3Q", files, connect, scopes), 24, 0)
+    opened.callback(os.close, ruleset)
     allowed = dict.fromkeys(writable, files) | dict.fromkeys(_DEVICES, _WRITE_FILE | _TRUNCATE)
     allowed |= dict.fromkeys(confinement.sockets, _RESOLVE_UNIX)
     for path, rights in allowed.items():
         with suppress(OSError):  # it is not there, and so nothing is allowed
-            rule = struct.pack("=Qi", rights & files, os.open(path, os.O_PATH))
+            rule = struct.pack("=Qi", rights & files, _descriptor(path, opened))
             _checked(_syscall, _ADD_RULE, ruleset, 1, rule, 0)
     for port in confinement.ports if connect else ():
         _checked(_syscall, _ADD_RULE, ruleset, 2, struct.pack("2Q", connect, port), 0)

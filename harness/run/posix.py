@@ -13,7 +13,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -159,16 +159,19 @@ class HostProcess(Process):
 
 def _spawn(launch: Launch, mark: int) -> "subprocess.Popen[bytes]":
     pauses = iter(_BUSY_PAUSES)
-    restrain = None  # without a preexec_fn, Python uses vfork and need not copy the harness's memory
-    if sys.platform == "linux" and (launch.asked.confinement or launch.asked.slowdown.other_cores):
-        from harness.run.linux import restrainer
 
-        restrain = restrainer(launch)
+    def start(restrain: Callable[[], None] | None) -> "subprocess.Popen[bytes]":
+        with _marking_children(mark):
+            # With this umask, the modes of its files are the same on any machine.
+            return popen(launch, start_new_session=True, umask=0o022, preexec_fn=restrain)
+
     while True:
         try:
-            with _marking_children(mark):
-                # With this umask, the modes of its files are the same on any machine.
-                return popen(launch, start_new_session=True, umask=0o022, preexec_fn=restrain)
+            if sys.platform == "linux" and (launch.asked.confinement or launch.asked.slowdown.other_cores):
+                from harness.run.linux import start_restrained
+
+                return start_restrained(launch, start)
+            return start(None)
         except subprocess.SubprocessError as error:
             raise NoVerdict("this machine failed to confine a run", "Use --env with a container.") from error
         except OSError as error:

@@ -144,6 +144,7 @@ class Session:
             page_size=case.surroundings.page_size,
             confinement=case.confinement,
             slowdown=case.slowdown,
+            is_alone=len(case.steps) == 1 and not case.table.setup,
         )
 
     def known_issue(self, case: Case, variant: str | None = None) -> KnownIssue | None:
@@ -230,6 +231,7 @@ class Session:
             timeout=self.suite.table.run.timeout,
             max_output=self._max_output,
             confinement=confinement,
+            is_alone=True,
         )
         with self.runner.open({}) as workspace:
             return workspace.run(invocation)

@@ -138,7 +138,7 @@ def ways(help_text):
             "--level LOW; --level MID; --level HIGH; --style PLAIN; --style JSON_WITH_A_VERY_LONG_NAME; "
             "--keep_all_the_comments_too; --keep_all_the_comments_too=false; -q",
         ),
-        (BPAF, "--style=plain; --style=json; --a-long-switch; --tint=auto; --tint=never"),
+        (BPAF, "--style=plain; --style=json; --a-long-switch; --tint=auto; --tint=never; --quiet"),
         (GO_FLAG, "-q; -style plain; -style json; -x-y"),
         (COMMANDER, "--quiet; --style plain; --style json; --only=size; --only=age"),
         (LLVM, "--quiet; --style=plain; --style=json; -i"),

@@ -33,9 +33,11 @@ def landlock():
     need(linux.landlock_abi() >= linux.FULL_ABI, "it needs Linux 6.12 with Landlock")
 
 
-@pytest.fixture(params=["with namespaces", "with Landlock alone"])
+@pytest.fixture(params=["with namespaces", "with a user's namespaces", "with Landlock alone"])
 def either_system(request, monkeypatch):
-    if request.param == "with namespaces":
+    if request.param == "with a user's namespaces":
+        monkeypatch.setattr(linux, "_thread_may_have_mounts", lambda: False)
+    if request.param.endswith("namespaces"):
         need(linux.has_mount_namespaces(), "it needs mount namespaces")
     else:
         monkeypatch.setattr(linux, "has_mount_namespaces", lambda: False)

@@ -337,9 +337,10 @@ def _what_was_read(
     checks: list[Check] = []
     used = {call.commands[-1].words: call.commands[-1] for call in plan.calls if call.commands}
     has_other_work = has_corpus or bool(plan.subcommands) or not used
+    has_options = any(job.choices[0].label != "--version" for job in plan.options)
     for command in used.values():
         checks += _check_help(
-            helps.known[command.words], helps, is_needed=not (plan.options or has_other_work)
+            helps.known[command.words], helps, is_needed=not (has_options or has_other_work)
         )
     for reason, labels in plan.passed_over.items():
         checks.append(Check("options", "skipped", f"passed over, since {reason}: {some(list(labels), 60)}"))

@@ -77,14 +77,14 @@ class Explorer:
         options_first = min(options_first, len(plan.options))
         free = threading.Semaphore(session.workers)
         futures: list[Future[list[Found]]] = []
-        logged, shown = started, 0
+        began, logged, shown = started, started, 0
         with session.pool() as pool, session.progress.task("exploring", seconds) as advance:
             for job in plan.jobs(options_first):
                 while True:
                     is_free, now = free.acquire(timeout=0.2), time.monotonic()
                     if now - logged >= _LOG_EVERY:
                         logged, failed = now, f", {self._failures:,} failed" * bool(self._failures)
-                        session.progress.log(f"explore: {now - started:.0f} s, {len(futures):,} runs{failed}")
+                        session.progress.log(f"explore: {now - began:.0f} s, {len(futures):,} runs{failed}")
                     if is_free:
                         break
                 if options_first and len(futures) <= options_first:
@@ -142,6 +142,8 @@ class Explorer:
             is_confirmed = made.trial.attempt.verdict == first.result.verdict
             least = self._cut_down(made, deadline) if is_confirmed else made
             result = self._found(least, self._next_step(made, least)).result
+            if first.job.variant:
+                result = replace(result, rerun=first.result.rerun)
             if first.job.variant or any(one.result.title == result.title for one in found):
                 result = replace(result, variant=first.result.variant)
             if is_confirmed:

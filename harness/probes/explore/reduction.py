@@ -44,7 +44,11 @@ def smallest_text(data: bytes, fails: Callable[[bytes], bool]) -> bytes:
     for depth in sorted({_indent(line) for line in data.splitlines() if line.strip()})[:4]:
         data = _without_blocks(data, depth, fails)
     data = without_some(data.splitlines(keepends=True))
-    for pattern in (rb"[^()]*\(|[^()]*\)|[^()]+", rb"\S+\s*|\s+", rb"\w+|[\x80-\xff]+|[\s\S]"):
+    for pattern in (
+        rb"[^()]*\(|[^()]*\)|[^()]+",
+        rb"\S+\s*|\s+",
+        rb"\w{1,20}|[\xc0-\xff][\x80-\xbf]*|[\s\S]",
+    ):
         if len(pieces := re.findall(pattern, data)) <= _MOST_TOKENS:
             data = without_some(pieces)
     return data
@@ -100,7 +104,8 @@ def how_to_repeat(session: Session, run: StepRun, sample: Tree, *, is_cut_down: 
 
 def _command_of(session: Session, run: StepRun) -> str:
     seen, binary = run.seen, session.binary
-    program = Path(binary.source, binary.artifact.asset)
+    program = Path("" if session.options.source else session.suite.folder, binary.source)
+    program = program / binary.artifact.asset if program.is_dir() else program
     if binary.installer:
         program = Path(binary.installer.table.command)
     elif binary.artifact.is_archive or not program.is_file():

@@ -87,7 +87,13 @@ class Trials:
             is_new=partial(self._is_new, job),
         )
         trial = self.judge.verdict(self.side.attempt(case), asked)
-        if self._reference and job.kind == "option" and not call.is_made_up and _has_worked(Made(job, trial)):
+        if (
+            self._reference
+            and job.kind == "option"
+            and job.choices
+            and not call.is_made_up
+            and _has_worked(Made(job, trial))
+        ):
             trial = trial._replace(attempt=_beside_reference(self._reference, job, trial.attempt))
         run = trial.attempt.runs[-1]
         if run.step.number == case.steps[-1].number:  # a saved case has the usual time
