@@ -134,6 +134,13 @@ def tools(session: nox.Session) -> None:
 
 
 @nox.session
+def walk(session: nox.Session) -> None:
+    """Explore consecutive releases of popular tools, and some with known defects. ARGS name some of them."""
+    install(session, "test")
+    session.run("python", "-m", "scoreboards.walk", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time whole runs beside other tools, and check that time and memory grow linearly. ARGS name parts."""
     install(session, "bench")

@@ -17,6 +17,7 @@ _DEEPEST_SUBCOMMAND = 8  # a line that is indented further is the rest of a desc
 
 _NAME = re.compile(r"(?<![^ ,|/(])(?:--?(?:\[no-?\])?[A-Za-z0-9][\w.-]*(?<!\.)|-[.?](?=,))")
 _BEFORE_TEXT = re.compile(r"(?<! )  +(?! |-\S)")
+_BEFORE_SENTENCE = re.compile(r"--[\w.-]{20,}+(?: <[\w-]+>)?(?= [A-Z][a-z]+ \S)")
 _BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
 _IN_BRACKETS = re.compile(r"\[ ?(-(?:[^\[\]]|\[[^\[\]]*+\])*+)\]")
 _WORD = r"[A-Za-z0-9][\w.+-]{0,79}(?<!\.)"
@@ -202,6 +203,8 @@ def _head_of(line: str) -> str | None:
     if not _NAME.match(line):
         return None
     head = _BEFORE_TEXT.split(line[:_MAX_ENTRY], maxsplit=1)[0]
+    if overlong := _BEFORE_SENTENCE.match(head):  # it fills its column, so one space is all that follows
+        head = overlong[0]
     rest = _NAME.sub("", head)
     for _ in range(3):  # as deep as [=<a>[,<a>...]]
         rest = _BRACKETED.sub("X", rest)

@@ -194,6 +194,8 @@ def explain(text: str) -> str:
 
 def error_lines(text: str, most: int = 4) -> str:
     """What says why a run failed, indented to sit under a message: from its first error on, or its start."""
+    if crash := find_crash(text[-_LONGEST_TRACE:]):
+        return first_lines(crash.quote, most)
     lines = _lines(own_words(text[-_LONGEST_TRACE:]))
     is_error = [any(word in line.lower() for word in _ERROR_WORDS) for line in lines]
     start = is_error.index(True) if any(is_error) and not any(is_error[:most]) else 0

@@ -166,7 +166,7 @@ class Plan:
             elif job.kind == "together":
                 call.pairs.settle(job.choices, lesson.worked, lesson.conflicts)
             elif lesson.worked and not job.choices[0].is_guessed and job.choices[0].label != "--version":
-                call.pairs.add(job.choices[0])
+                call.pairs.add(lesson.worked[0][0])
             call.working += filter(None, lesson.worked if job.kind != "subcommand" else ())
             self._unsettled -= job.kind != "together"
 
@@ -219,7 +219,9 @@ class Plan:
         """Of each case, and with --variants of each output format too."""
         jobs = []
         for call in {call.case.name: call for call in self.calls if not self._limits.only}.values():
-            jobs += [Job("variant", call, variant=name) for name in call.case.variants]
+            has_input = call.case.files() or call.case.steps[0].table.stdin or call.case.steps[1:]
+            names = [name for name in call.case.variants if has_input or VARIANTS[name].input == "same"]
+            jobs += [Job("variant", call, variant=name) for name in names]
         for call in self.calls if self._limits.variants else ():
             names = [name for name in call.case.variants if VARIANTS[name].input != "same"]
             for _, choice in self._choices(call.commands, self._session.suite.table.explore.add):
@@ -255,6 +257,7 @@ class Plan:
     def _corpus_again(self, kind: Kind) -> Iterator[Job | None]:
         """Under options that worked, and through the subcommands that read the sample."""
         chance = random.Random(f"{kind} {self._limits.seed}")
+        made: set[str] = set()
         rare = [file for file in self._corpus if file.is_rare]
         for _ in range(_CORPUS_ROUNDS if self._corpus and self._readers else 0):
             left = deque(chance.sample(self._corpus, len(self._corpus)))
@@ -272,7 +275,10 @@ class Plan:
                 if kind == "changed":
                     files = tuple(changed(file, chance) for file in files)
                     choices = choices if chance.random() < 1 / 2 else ()
-                yield Job(kind, call, choices, inputs=files)
+                job = Job(kind, call, choices, inputs=files)
+                if job.name not in made and (kind == "changed" or choices or call.is_made_up):
+                    made.add(job.name)
+                    yield job
 
 
 def _batches(corpus: Sequence[CorpusFile], call: Call) -> Iterator[tuple[CorpusFile, ...]]:

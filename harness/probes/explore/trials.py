@@ -1,5 +1,6 @@
 """Makes one job of the plan: runs it, has it judged, and narrows it down if the tool would not take it."""
 
+import sys
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt
 from harness.judge.blame import ends_of, named_options, names_input
-from harness.judge.outcome import StepRun
+from harness.judge.outcome import StepRun, reports_on_input
 from harness.probes.derived import CRASH_ONLY, Trial, derive, with_step
 from harness.probes.explore.commands import Choice, Helps, choices_of, with_choices
 from harness.probes.explore.plan import Call, Job, Lesson
@@ -55,7 +56,7 @@ class Trials:
             )
             return [made], Lesson([()] * has_worked, run=run, reads_sample=reads_sample)
         if job.kind == "option":
-            return [made], Lesson([job.choices] * (has_worked and not self._only_informs(made)))
+            return self._alone(made)
         if len(job.inputs) > 1 and not (has_worked or _went_on(made)):  # one file may hide the others
             alone = [job._replace(inputs=(file,)) for file in job.inputs]
             singles = [self._with_fewer_new_options(Made(one, self.trial_of(one))) for one in alone]
@@ -156,19 +157,31 @@ class Trials:
                     )
         return problems or [made], Lesson(worked, conflicts)
 
-    def _only_informs(self, made: Made) -> bool:
-        """Like --version, it ends the tool before its work, and so would hide any option beside it."""
-        call, run = made.job.call, made.trial.attempt.runs[-1]
-        if (
-            not (call.base and run.seen.stdout and run.seen.before)
-            or run.seen.stdout == call.base.seen.stdout
-        ):
+    def _alone(self, made: Made) -> tuple[list[Made], Lesson]:
+        """Some parsers take the file after a switch for its value, so there the switch goes last."""
+        job, (choice,) = made.job, made.job.choices
+        has_worked = _has_worked(made)
+        is_idle = has_worked and self._ignores_sample(made)
+        lacks_input = made.trial.fault == "refusal" and choice.words[0] not in made.trial.idle
+        following = job.call.args[choice.position :][:1]
+        is_before_file = len(choice.words) == 1 and following and following[0] in job.call.case.files()
+        if is_before_file and (is_idle or (lacks_input and made.trial.idle)):
+            job = job._replace(choices=(choice._replace(position=sys.maxsize),))
+            last = Made(job, self.trial_of(job))
+            if _is_problem(last) or (_has_worked(last) and not self._ignores_sample(last)):
+                return [last], Lesson([job.choices] * _has_worked(last))
+        # One that only informs, like --version, ends the tool before its work and would hide any other.
+        only_informs = is_idle and made.trial.attempt.seen.stdout.strip()
+        return [made], Lesson([made.job.choices] * (has_worked and not only_informs))
+
+    def _ignores_sample(self, made: Made) -> bool:
+        """Where the call without the option is seen to read it."""
+        base, run = made.job.call.base, made.trial.attempt.runs[-1]
+        if not (base and run.seen.before) or run.seen.before != run.seen.after or ends_alike([run], [base]):
             return False
-        if run.seen.before != run.seen.after or ends_alike([run], [call.base]):
-            return False
-        if call not in self._controls:
-            self._controls[call] = self._reads(call.base)
-        return self._controls[call] and not self._reads(run)
+        if made.job.call not in self._controls:
+            self._controls[made.job.call] = self._reads(base)
+        return self._controls[made.job.call] and not reports_on_input(run.seen) and not self._reads(run)
 
     def _reads(self, run: StepRun) -> bool:
         """It ends otherwise when the files hold junk."""
