@@ -48,7 +48,7 @@ WALK = [
     Tool("bundler", "npm:esbuild", "0.27.7 0.28.0 0.28.1 0.28.2", "a.js", SCRIPT),
     Tool("formatter", "npm:prettier", "3.10.0 3.10.1 3.10.2 3.10.3", "a.md", PAGE),
     Tool("type checker", "pypi:ty", "1.2.0 1.3.0 1.4.0 1.5.0", "check a.py", MODULE),
-    Tool("compiler", CLOSURE, "20260923.0.0 20260927.0.0 20261104.0.0 20261109.0.0", "--js a.js", SCRIPT),
+    Tool("compiler", CLOSURE, "20260920.0.0 20260921.0.0 20260923.0.0 20260927.0.0", "--js a.js", SCRIPT),
     Tool("package manager", "pypi:uv", "0.13.14 0.13.15 0.13.17 0.14.0", "version --offline", PROJECT),
     Tool("security scanner", "pypi:zizmor", "1.31.0 1.31.1 1.32.0 1.33.1", "--offline ci.yml", WORKFLOW),
     Tool("spell checker", "pypi:typos", "1.51.1 1.52.0 1.52.2 1.53.0", "a.md", PAGE),

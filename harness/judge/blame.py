@@ -30,6 +30,8 @@ class Admission(NamedTuple):
 
 def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -> bool:
     """The stack follows an ordinary error: one that names the bad input or option, and admits no fault."""
+    if seen.exit_code and _ran_its_input(seen):
+        return True
     if not (stack.exception and seen.exit_code):
         return False
     is_usual = bool(usual_error) and own_exception(stack) == usual_error
@@ -40,6 +42,25 @@ def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -
     said = "\n".join([stack.exception.lower(), *causes])
     signs = [*admissions("outside_findings").findall(said), *admissions("plain").findall(errors)]
     return all(_is_in_input(sign, seen) for sign in signs)
+
+
+def _ran_its_input(seen: "Observation") -> bool:
+    """A test runner or an interpreter shows the stack of the code that it was given."""
+    errors = f"{ends_of(seen.stderr)}\n{ends_of(seen.stdout)}"
+    files = [path for path, entry in seen.before.items() if entry.kind == "file"]
+    for place in re.findall(
+        r'(?m)^\s+(?:File "|at (?:.*[ (])?(?:file://)?)([^"\n]+?)(?:", line |:)\d', errors
+    ):
+        if (
+            seen.repo
+            and place.startswith(seen.repo)
+            and place[len(seen.repo) + 1 :].replace("\\", "/") in files
+        ):
+            return True
+    missing = re.findall(r"No module named '?(\w+)(?!['\w]*\.\w)", errors)
+    return any(
+        f"{name}.{path.rpartition('.')[2]}" == path in seen.command for name in missing for path in files
+    )
 
 
 def own_exception(stack: Diagnosis) -> str:
@@ -81,28 +102,36 @@ def _squeezed(word: str) -> str:
 def admissions_in(seen: "Observation") -> Iterator[Admission]:
     """A lint rule may speak of an assertion, and a diagnostic may quote anything. Neither counts."""
     for stream, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
-        lines = [line.strip()[:2_000] for line in ends_of(data).splitlines() if line.strip()]
+        lines = [line.rstrip()[:2_000] for line in ends_of(data).splitlines() if line.strip()]
         is_report = data.lstrip().startswith((b"{", b"[{", b"[\n", b"[\r", b"<"))
         is_result = stream == "stdout" and seen.exit_code == 0
         for number, line in enumerate(lines):
-            lower = line.lower()
+            lower = line.strip().lower()
             if is_result and not is_report and not _LABELLED.match(lower):
                 continue
             signs = admissions("plain").findall(lower)
             if not (signs or is_report):
                 signs = admissions("outside_findings").findall(lower)
-                if signs and _cites_input(seen, lines[max(0, number - 2) : number + 3]):
+                if signs and (
+                    _is_in_finding(seen, lines, number) or (stream == "stdout" and names_input(seen, line))
+                ):
                     continue
-            yield from (Admission(sign, line, stream) for sign in signs if not _is_in_input(sign, seen))
+            for sign in signs:
+                if not (_is_in_input(sign, seen) or _ran_its_input(seen)):
+                    yield Admission(sign, line.strip(), stream)
 
 
-def _cites_input(seen: "Observation", lines: Sequence[str]) -> bool:
-    """A place in the tool's own source is no citation."""
-    for line in lines:
+def _is_in_finding(seen: "Observation", lines: Sequence[str], number: int) -> bool:
+    """The line cites the input, or stands above a bare citation, or goes on from one."""
+    near = [lines[number]]
+    near += [line for line in lines[number + 1 : number + 4] if re.search(r"\d\W*$", line)]
+    if re.match(r"\W|(?:help|note|info|hint):", lines[number]):
+        near += lines[max(0, number - 8) : number]
+    for line in near:
         if names_input(seen, line):
             if _CITATION.search(line) or re.search(r"\w:\d", line):
                 return True
-        elif _CITATION.search(line) and not re.search(r"\w\.\w+[:(\"]", line):
+        elif _CITATION.search(line) and not re.search(r"\w\.\w+[:(\"]", line):  # not in its own source
             return True
     return False
 

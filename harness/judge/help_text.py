@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from harness.text import without_colour
 
 MAX_HELP = 1_000_000  # characters
+MADE_UP_PATH = "./made-up-name"
 _MAX_ENTRY = 4_000
 _DEEPEST_SUBCOMMAND = 8  # a line that is indented further is the rest of a description
 
@@ -246,7 +247,7 @@ def _guess(name: str, placeholder: str, text: str) -> str | None:
     if _nouns(f"{name} {placeholder} {text}") & _ELSEWHERE:
         return None
     if any(_ends_in(word, (*_PATHS, "config")) for word in (name, placeholder)):
-        return "./made-up-name"
+        return MADE_UP_PATH
     return _default_in(text)
 
 

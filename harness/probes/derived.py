@@ -14,6 +14,7 @@ from harness.errors import SuiteError, as_smoke_error
 from harness.judge.attempt import Attempt, judge
 from harness.judge.blame import is_rejection, own_exception
 from harness.judge.diagnose import find_crash, with_logged_lines
+from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun, check_ending, end_of_stderr, report_bytes
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
@@ -76,7 +77,7 @@ class Side:
     def _usual_errors(self) -> set[str]:
         """The exceptions that it shows for a file that is malformed, and for one that is not there."""
         files = {path: Entry(MALFORMED) for path, entry in self.case.files().items() if entry.kind == "file"}
-        absent = with_step(self.case, -1, args=(*self.case.steps[-1].args, "./made-up-name"))
+        absent = with_step(self.case, -1, args=(*self.case.steps[-1].args, MADE_UP_PATH))
         errors = set()
         for case in (derive(self.case, files=files), derive(absent, files={})):
             seen = self.session.attempt(case, (), keep=False).seen

@@ -35,6 +35,23 @@ def may_be_hollow(run: StepRun) -> bool:
     return any(re.search(before + rb"\s*+\{\s*+\}\s*+(?:[,\]}]|\Z)", data) for data in _outputs(run).values())
 
 
+def keys_in(run: StepRun) -> set[bytes]:
+    return {key for data in _outputs(run).values() for key in re.findall(rb'"([\w$-]{1,80})"\s*:', data)}
+
+
+def may_be_silent(run: StepRun) -> bool:
+    """It printed JSON lines, of which there may rightly be none on other input."""
+    try:
+        lines = parse_report(run.seen.stdout, "jsonl").document
+    except Malformed:
+        return False
+    if len(lines) == 1 and type(lines[0]) is dict:  # unless that holds the list of findings
+        return not any(
+            type(one) is list and all(type(item) is dict for item in one) for one in lines[0].values()
+        )
+    return len(lines) != 1
+
+
 def _outputs(run: StepRun, *, files: bool = True) -> dict[str, bytes]:
     """Where JSON may have gone, likeliest first."""
     seen = run.seen

@@ -12,6 +12,7 @@ from harness.pipeline import Pipeline
 from harness.platforms import JVM
 from harness.record.draft import Draft, FirstCall
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
+from harness.record.recording import Refusal
 from harness.release.discovery import discover, open_target, require_builds
 from harness.release.fetching import Binary
 from harness.release.inventory import Inventory
@@ -141,7 +142,8 @@ def find_previous(
 
 def without_previous(against: str | None, error: SmokeError, name: str | None = None) -> Check:
     """`against` is what the call named, if anything."""
-    message = f"judged without {name or against or 'the previous release'}: {error.message}"
+    reason = error.reason.message if isinstance(error, Refusal) else error.message
+    message = f"judged without {name or against or 'the previous release'}: {reason}"
     if against:
         return Check("against", "error", message, error.hint)
     return Check("against", "warn", message, "--against names another release to compare with, or none.")

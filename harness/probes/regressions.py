@@ -33,6 +33,7 @@ from harness.suite.load import Suite
 from harness.suite.selection import Options
 from harness.text import count, decoded, first_lines, some
 
+_CACHES = (".*", "*/.*")
 IF_MEANT = "If that is meant, pass --against none."
 
 
@@ -106,13 +107,14 @@ def held_to(
         case = by_name[result.case]
         if result.verdict not in ("pass", "warn", "error") or not result.runs or not pair.takes(case):
             return result, []
-        ours, theirs = session.attempt(case, (), keep=False), pair.theirs.attempt(case, (), keep=False)
+        loose = replace(case, table=replace(case.table, may_write=[*case.table.may_write, *_CACHES]))
+        ours, theirs = session.attempt(loose, (), keep=False), pair.theirs.attempt(loose, (), keep=False)
         lost = check_nothing_lost(ours, theirs, previous.name, reads_reports=reads_reports)
         # A case that only this release passes says that the change is meant.
         if lost and not (is_written and pair.theirs.attempt(case, keep=False).failure):
             held = session.result_of(case, ours._replace(checks=(lost, *result.checks), kept=result.kept))
             return held, []
-        return result, list(_changes(pair, case, ours, theirs))
+        return result, list(_changes(pair, loose, ours, theirs))
 
     compared = dict(zip((result.case for result in own), session.each(own, compare), strict=True))
     checks = []

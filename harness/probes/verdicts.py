@@ -13,7 +13,14 @@ from harness.judge.diagnose import error_lines, find_crash
 from harness.judge.outcome import StepRun, check_signal_exit, end_of_stderr, reports_on_input
 from harness.probes.confinement import DENIED, excuse_denial
 from harness.probes.derived import Side, Trial, runs_binary
-from harness.probes.json_output import WELL_FORMED, check_json, has_json, may_be_hollow, with_json_report
+from harness.probes.json_output import (
+    WELL_FORMED,
+    check_json,
+    has_json,
+    keys_in,
+    may_be_hollow,
+    with_json_report,
+)
 from harness.probes.variant_checks import ends_alike
 from harness.release.entry_points import optional_modules
 from harness.result import Check, Verdict
@@ -27,6 +34,7 @@ if TYPE_CHECKING:
 PATIENCE = 3.0  # seconds, beyond ten times what the case itself took
 _TRIES = 3  # to make a failure happen again
 _EX_SOFTWARE = 70  # "internal software error" in sysexits.h
+Prints = Literal["json", "json lines", "text"]
 _Kind = Literal["crash", "hang", "own failure", "json", "refusal", "error"]
 
 
@@ -47,7 +55,8 @@ class Asked(NamedTuple):
     format: str = ""  # the option that sets the output's format
     says_json: bool = False
     is_alone: bool = False  # it has one option more
-    is_malformed: bool = False  # its input may be
+    input: Literal["sample", "corpus", "changed"] = "sample"
+    prints: Prints | None = None  # with these options on the sample, if known
     is_new: Callable[[], bool] = lambda: False  # the previous release has no such option or subcommand
 
 
@@ -59,7 +68,7 @@ class Judge:
         self._session = previous.beside(ours.session) if previous else None
         self._usual = {sign.words for run in ours.base.runs for sign in admissions_in(run.seen)}
         self.previous_runs = 0
-        self.help_text = ""  # a usage text may ask for reports of bugs
+        self.help_lines: set[str] = set()  # a usage text may ask for reports of bugs
 
     @cached_property
     def theirs(self) -> Side | None:
@@ -75,6 +84,8 @@ class Judge:
         return None if side.obstacle else side
 
     def verdict(self, ours: Attempt, asked: Asked) -> Trial:
+        if ours.failure and _is_documentation(ours.runs[-1]):
+            return Trial(ours._replace(checks=(Check("crash", "pass"),)), input="malformed")
         fault = self._fault_of(ours, asked)
         return self._by_the_pair(ours, fault, asked) if fault else Trial(ours, input="malformed")
 
@@ -97,9 +108,11 @@ class Judge:
         theirs = self._previous_attempt(run.case)
         old = self._fault_of(theirs, asked) if theirs else None
         if theirs and old and _is_alike(fault, old):
-            if check.verdict in ("fail", "warn") and fault.kind != "error":
+            if fault.kind == "hang" and check.verdict == "warn" and asked.input == "sample":
+                check = replace(check, verdict="skipped", message=f"it waits for something, as {name} does")
+            elif check.verdict in ("fail", "warn"):
                 check = _with_words(replace(check, verdict="warn"), f"also in {name}")
-        elif theirs and _can_judge(fault, old, theirs) and not asked.is_new():
+        elif theirs and _can_judge(fault, old, run, theirs) and not asked.is_new():
             verdict: Verdict = "warn" if fault.kind in ("refusal", "error") else "fail"
             check = _with_words(replace(check, verdict=verdict), f"where {name} did not")
         elif fault.kind == "crash" and any(_blames(value, run) for value in asked.guesses):
@@ -155,14 +168,14 @@ class Judge:
             return None
         if not crash and run.outcome == "crashed" and not reports_on_input(seen):  # which it may be counting
             crash = check_signal_exit(seen)
-        if crash and not _is_documentation(run):
+        if crash:
             return Fault("crash", crash, _words_of(crash, run))
-        return None if crash or "crash" in run.step.skip else self._admission(run)
+        return None if "crash" in run.step.skip else self._admission(run)
 
     def _admission(self, run: StepRun) -> Fault | None:
         seen = run.seen
         signs = [sign for sign in admissions_in(seen) if sign.words not in self._usual]
-        signs = [sign for sign in signs if sign.line not in self.help_text]
+        signs = [sign for sign in signs if sign.line not in self.help_lines]
         words = {sign.words for sign in signs}
         if seen.exit_code == _EX_SOFTWARE != self.ours.base.seen.exit_code and not reports_on_input(seen):
             words.add(str(_EX_SOFTWARE))
@@ -209,10 +222,12 @@ def _is_alike(fault: Fault, old: Fault) -> bool:
     return fault.kind == old.kind and fault.words == old.words
 
 
-def _can_judge(fault: Fault, old: Fault | None, theirs: Attempt) -> bool:
+def _can_judge(fault: Fault, old: Fault | None, run: StepRun, theirs: Attempt) -> bool:
     """The previous release did well enough to be held against this one."""
     if fault.kind == "json":
-        return old is None and check_json(theirs.runs[-1]) == WELL_FORMED
+        # A field that is new may rightly be {}.
+        is_worse = check_json(run) != WELL_FORMED or bool(keys_in(theirs.runs[-1]) - keys_in(run))
+        return old is None and check_json(theirs.runs[-1]) == WELL_FORMED and is_worse
     if fault.kind in ("refusal", "error"):
         return old is None and (theirs.seen.exit_code == 0 or theirs.runs[-1].outcome == "worked")
     if old and fault.kind == old.kind == "own failure":  # otherwise it may only be reworded
@@ -233,7 +248,7 @@ def _is_documentation(run: StepRun) -> bool:
     seen = run.seen
     if seen.exit_code != 0 or find_crash(end_of_stderr(seen)):
         return False
-    return not find_crash(decoded(b"\n".join(seen.stdout.splitlines()[-200:])))
+    return b"```" in seen.stdout or not find_crash(decoded(b"\n".join(seen.stdout.splitlines()[-100:])))
 
 
 def _blames(value: str, run: StepRun) -> bool:
@@ -279,29 +294,30 @@ def _names_its_input(run: StepRun) -> bool:
 
 
 def _bad_json(run: StepRun, asked: Asked) -> Fault | None:
+    """With no previous release, it fails only where nothing but the tool can be to blame."""
     seen, original = run.seen, asked.original
     had_json = bool(original and check_json(original, files=False) == WELL_FORMED)
-    is_due = asked.says_json or (had_json and not asked.format)
+    is_due = asked.prints != "text" and (asked.says_json or (had_json and not asked.format))
     check = check_json(run, files=asked.says_json)
     if check == WELL_FORMED:
         if not may_be_hollow(run) or (original and may_be_hollow(original) and not asked.format):
             return None
         check = Check("json", "pass", "its JSON holds empty objects")
-    elif check:
-        # A tool that only passes JSON on gives back whatever it is given.
-        is_its_own = asked.says_json or bool(run.step.report and run.step.report.findings)
-        is_certain = "empty objects" in check.message and not asked.is_malformed
-        if not (is_certain or (is_its_own and (asked.says_json or not asked.options))):
-            check = replace(check, verdict="pass")
-    elif _has_given_up(run, original) and _names_its_input(run):
+    elif check and "empty objects" in check.message:
+        check = replace(check, verdict="fail" if is_due or asked.input == "sample" else "pass")
+    elif asked.prints == "text" or (not check and _has_given_up(run, original) and _names_its_input(run)):
         return None
-    elif is_due:
+    elif check:  # another option may add a log, and a tool may only pass on the JSON that it is given
+        has_findings = bool(run.step.report and run.step.report.findings)
+        is_its_own = (asked.says_json and asked.is_alone) or (has_findings and not asked.options)
+        check = replace(check, verdict="fail" if is_its_own else "pass")
+    elif is_due and not (asked.prints == "json lines" and not seen.stdout.strip() and seen.exit_code == 0):
         check = _no_json(run, asked)
-    elif seen.stdout.strip() or (original and not (asked.format and original.seen.stdout)):
+    elif seen.stdout.strip() or asked.input != "sample" or (original and not asked.format):
         return None
     else:
         check = Check("json", "pass", "it prints nothing")
-    if check.verdict == "pass" and _has_given_up(run, original) and not asked.is_malformed:
+    if check.verdict == "pass" and _has_given_up(run, original) and asked.input != "changed":
         check = replace(check, verdict="skipped", message=_exited(run))
     return Fault("json", check)
 
@@ -311,21 +327,20 @@ def _no_json(run: StepRun, asked: Asked) -> Check:
     text, original = decoded(run.seen.stdout[:10_000]), asked.original
     if _has_given_up(run, original):
         return Check("json", "pass", f"it prints no JSON: {_exited(run)}")
-    if not text.strip():
-        had_findings = original and original.seen.stdout and reports_on_input(original.seen)
-        is_alone = asked.says_json and asked.is_alone and not asked.is_malformed
-        verdict: Verdict = ("warn" if had_findings else "skipped") if is_alone else "pass"
-        return Check("json", verdict, "it prints no JSON")
-    message = f"stdout is not JSON{first_lines(text, 2)}"
-    if not asked.says_json or not asked.is_alone or asked.is_malformed or original is None:
+    message = f"stdout is not JSON{first_lines(text, 2)}" if text.strip() else "it prints no JSON"
+    if not (asked.says_json and asked.is_alone and asked.input == "sample" and original):
         return Check("json", "pass", message)
+    if not text.strip():
+        return Check(
+            "json", "warn" if original.seen.stdout and reports_on_input(original.seen) else "skipped", message
+        )
     is_ignored = ".json" in text or ".sarif" in text or ends_alike([run], [original])
     return Check("json", "skipped" if is_ignored else "fail", message)
 
 
 def _error(run: StepRun, asked: Asked) -> Fault | None:
     """An ordinary error on valid input, which says nothing of that input or comes with a stack."""
-    if asked.is_malformed or not _has_given_up(run, asked.original):
+    if asked.input == "changed" or not _has_given_up(run, asked.original):
         return None
     if not _names_its_input(run):
         return Fault("error", Check("against", "skipped", _exited(run)))

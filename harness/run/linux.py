@@ -78,7 +78,7 @@ def has_mount_namespaces() -> bool:
 @cache
 def _thread_may_have_mounts() -> bool:
     """As root may. Others need a user namespace, which only a whole process can have."""
-    return _in_own_thread(lambda: _unshare(_NEW_MOUNTS)) == 0
+    return bool(_in_own_thread(lambda: _unshare(_NEW_MOUNTS) == 0))
 
 
 def _in_own_thread(work: Callable[[], Done]) -> Done:

@@ -9,10 +9,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun
 from harness.probes.derived import with_step
 from harness.probes.explore.commands import Choice, CommandHelp, choices_of, reason_against, with_choices
@@ -104,6 +106,7 @@ class Plan:
         self.passed_over: defaultdict[str, dict[str, None]] = defaultdict(dict)  # labels, by the reason
         self._readers = [call for call in calls[:1] if len(call.case.steps) == 1]  # that get the corpus
         self._taken: dict[tuple[str, ...], Call] = {}  # for each subcommand, the call that it took
+        self._hung: set[tuple[str, ...]] = set()
         self._tried: Counter[str] = Counter()
         self.further_options: list[Job] = []  # those of the subcommands
         self._further: list[tuple[tuple[int, ...], Job]] = []  # a heap of those that are still to be tried
@@ -122,12 +125,12 @@ class Plan:
         """A stream gives None while it has nothing to do until an earlier job has ended."""
         yield from self.options[:options_first]
         turns: dict[Iterator[Job | None], int] = {
-            iter(self.options[options_first:]): 5,
-            (Job("subcommand", call) for calls in self.subcommands for call in calls): 2,
-            self._together(): 2,
+            iter(self.options[options_first:]): 8,
+            self._subcommands(): 6,
+            self._together(): 3,
             self._variants(): 1,
             self._corpus_as_it_is(): 2,
-            self._further_options(): 1,
+            self._further_options(): 2,
             self._corpus_again("corpus"): 2,
             self._corpus_again("changed"): 1,
         }
@@ -174,12 +177,15 @@ class Plan:
         """If it takes none of the calls, an option may be what it lacks."""
         words, call.base = call.commands[-1].words, lesson.run
         ways = next(calls for calls in self.subcommands if call in calls)
+        if lesson.run and lesson.run.outcome == "hung":
+            self._hung.add(words)
         if words in self._taken or not (lesson.worked or call is ways[-1]):
             return
         call = self._taken[words] = call if lesson.worked else ways[0]
+        has_ended = call.base and call.base.outcome not in ("hung", "crashed")
         if lesson.worked and lesson.reads_sample:
             self._readers.append(call)
-        for nth, choice in self._choices(call.commands[-1:]) if call.base else ():
+        for nth, choice in self._choices(call.commands[-1:]) if has_ended else ():
             rank = (self._tried[choice.label], choice.is_guessed, nth, self._tried.total())
             self._tried[choice.label] += 1
             self._unsettled += 1
@@ -228,6 +234,15 @@ class Plan:
                 if choice.sets_format:
                     jobs += [Job("variant", call, (choice,), name) for name in names]
         return jobs
+
+    def _subcommands(self) -> Iterator[Job]:
+        """Each once, before any a second time. One that waits, as for the network, would do so each time."""
+        for call in filter(None, chain.from_iterable(zip_longest(*self.subcommands))):
+            words = call.commands[-1].words
+            if words in self._hung or (words in self._taken and call.args[-1:] == (MADE_UP_PATH,)):
+                self._unsettled -= 1
+            else:
+                yield Job("subcommand", call)
 
     def _variants(self) -> Iterator[Job]:
         yield from self.variants()
@@ -298,14 +313,15 @@ def _take_batch(left: deque[CorpusFile], call: Call) -> tuple[CorpusFile, ...]:
 
 
 def calls_of_subcommand(parent: Call, commands: list[CommandHelp], operands: Sequence[str]) -> list[Call]:
-    """On the sample as the case names it, on one file, with somewhere to write to, and bare."""
+    """On the sample as the case names it, on one file, bare, and with somewhere to write to."""
     files = [path for path, entry in parent.case.files().items() if entry.kind == "file" and path[0] != "."]
     file = [path for path in operands if path in files][:1] or files[:1]
-    ways = [tuple(operands), tuple(file), (*file, "./made-up-name") if file else (), ()]
+    ways = [*dict.fromkeys(filter(None, [tuple(operands), tuple(file)])), ()]
+    ways += [(*file, MADE_UP_PATH)] if file else []
     case = with_step(replace(parent.case, steps=parent.case.steps[:1]), 0, report=None, number=None)
     case = with_step(case, 0, table=replace(case.steps[0].table, exit_code=0, command=None))
     calls = []
-    for way in [*dict.fromkeys(filter(None, ways)), ()]:
+    for way in ways:
         args = (*commands[-1].words, *way)
         calls.append(
             Call(with_step(case, 0, args=args), commands, " ".join(args) or "no arguments", is_made_up=True)

@@ -138,4 +138,4 @@ def _printf(data: bytes) -> str:
         piece = "".join(letters)
         parts.append(piece if is_plain else "".join(f"\\{byte:03o}" for byte in os.fsencode(piece)))
     text = re.sub(r"^-", r"\\055", "".join(parts)).replace("##[", "##\\133").replace("##vso[", "##vso\\133")
-    return f"printf {shlex.quote(text)}"
+    return "printf " + shlex.quote(text.replace("'", "\\047"))

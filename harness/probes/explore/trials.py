@@ -8,15 +8,16 @@ from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt
 from harness.judge.blame import ends_of, named_options, names_input
+from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun, reports_on_input
 from harness.probes.derived import CRASH_ONLY, Trial, derive, with_step
 from harness.probes.explore.commands import Choice, Helps, choices_of, with_choices
 from harness.probes.explore.plan import Call, Job, Lesson
-from harness.probes.json_output import check_json, read_as_json
+from harness.probes.json_output import WELL_FORMED, check_json, may_be_silent, read_as_json
 from harness.probes.parity import Pair
 from harness.probes.variant_checks import ends_alike, names_any
 from harness.probes.variants import Variator
-from harness.probes.verdicts import PATIENCE, Asked, Judge
+from harness.probes.verdicts import PATIENCE, Asked, Judge, Prints
 from harness.result import Check
 from harness.suite.case import Case
 from harness.suite.variants import MALFORMED
@@ -38,6 +39,7 @@ class Trials:
         self._previous_helps, self._reference = previous_helps, reference
         self._variators: dict[tuple[Call, str], Variator | None] = {}
         self._controls: dict[Call, bool] = {}
+        self._prints: dict[tuple[Call, tuple[Choice, ...]], Prints] = {}  # on the sample
 
     @cached_property
     def variator(self) -> Variator:
@@ -84,7 +86,8 @@ class Trials:
             format=" ".join(choice.label for choice in formats),
             says_json=bool(formats) and all(choice.says_json for choice in formats),
             is_alone=len(job.choices) == 1,
-            is_malformed=job.kind == "changed" or job.case is not None,
+            input="changed" if job.kind == "changed" or job.case else "corpus" if job.inputs else "sample",
+            prints=self._prints_with(job) if job.inputs or job.case else None,
             is_new=partial(self._is_new, job),
         )
         trial = self.judge.verdict(self.side.attempt(case), asked)
@@ -97,10 +100,17 @@ class Trials:
         ):
             trial = trial._replace(attempt=_beside_reference(self._reference, job, trial.attempt))
         run = trial.attempt.runs[-1]
+        if not (job.inputs or job.case):
+            self._prints[call, job.choices] = _kind_of_output(run)
         if run.step.number == case.steps[-1].number:  # a saved case has the usual time
             saved = with_step(run.case, -1, timeout=limit)
             run = run._replace(case=saved, step=replace(run.step, timeout=limit))
         return trial._replace(attempt=trial.attempt._replace(runs=(*trial.attempt.runs[:-1], run)))
+
+    def _prints_with(self, job: Job) -> Prints | None:
+        if not job.choices and job.call.base:
+            return _kind_of_output(job.call.base)
+        return self._prints.get((job.call, job.choices))
 
     def case_of(self, job: Job) -> Case:
         """With its input, and without its options."""
@@ -223,8 +233,14 @@ class Trials:
         return True
 
 
+def _kind_of_output(run: StepRun) -> Prints:
+    if check_json(run) != WELL_FORMED:
+        return "text"
+    return "json lines" if may_be_silent(run) else "json"
+
+
 def _made_up_paths(call: Call) -> list[str]:
-    return [word for word in call.args[-1:] if call.is_made_up and word == "./made-up-name"]
+    return [word for word in call.args[-1:] if call.is_made_up and word == MADE_UP_PATH]
 
 
 def _is_problem(made: Made) -> bool:
