@@ -30,8 +30,6 @@ class Admission(NamedTuple):
 
 def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -> bool:
     """The stack follows an ordinary error: one that names the bad input or option, and admits no fault."""
-    if seen.exit_code and _ran_its_input(seen):
-        return True
     if not (stack.exception and seen.exit_code):
         return False
     is_usual = bool(usual_error) and own_exception(stack) == usual_error
@@ -44,7 +42,7 @@ def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -
     return all(_is_in_input(sign, seen) for sign in signs)
 
 
-def _ran_its_input(seen: "Observation") -> bool:
+def ran_its_input(seen: "Observation") -> bool:
     """A test runner or an interpreter shows the stack of the code that it was given."""
     errors = f"{ends_of(seen.stderr)}\n{ends_of(seen.stdout)}"
     files = [path for path, entry in seen.before.items() if entry.kind == "file"]
@@ -117,7 +115,7 @@ def admissions_in(seen: "Observation") -> Iterator[Admission]:
                 ):
                     continue
             for sign in signs:
-                if not (_is_in_input(sign, seen) or _ran_its_input(seen)):
+                if not (_is_in_input(sign, seen) or ran_its_input(seen)):
                     yield Admission(sign, line.strip(), stream)
 
 

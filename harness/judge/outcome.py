@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from harness.judge.blame import is_rejection
+from harness.judge.blame import is_rejection, ran_its_input
 from harness.judge.diagnose import (
     Diagnosis,
     error_lines,
@@ -316,6 +316,8 @@ class StepRun(_Facts):
     def _is_ordinary(self, stack: Diagnosis) -> bool:
         """A case that somebody wrote is meant to work, unless it expects this very error."""
         expected = self.step.table.stderr_matches
+        if self.case.is_made_up and self.seen.exit_code and ran_its_input(self.seen):
+            return True
         if self.case.may_reject or (expected and re.search(expected, stack.exception)):
             return is_rejection(self.seen, stack, self.case.usual_error)
         return False

@@ -106,7 +106,7 @@ def derive(case: Case, kind: Input = "same", *, files: Tree | None = None, **sur
             schema = None if kind in ("unusual", "malformed") else spec.schema  # none foresees such input
             spec = structs.replace(spec, sampled=False, schema=schema)
         steps.append(structs.replace(step, report=spec))
-    return structs.replace(case, steps=tuple(steps), may_reject=kind != "valid")
+    return structs.replace(case, steps=tuple(steps), may_reject=kind != "valid", is_made_up=kind != "valid")
 
 
 def with_step(case: Case, index: int, **changes: Any) -> Case:

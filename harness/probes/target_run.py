@@ -248,14 +248,14 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
         yield Check("errors", "warn", f"its report lists a failure: {brief(report.errors()[0][1], 300)}")
     elif report and not report.findings and states_an_error(report):
         yield Check("errors", "warn", f"its report states an error: {brief(report.document, 300)}")
+    elif seen.exit_code and (stack := find_crash(end_of_stderr(seen))):
+        yield Check(FIRST_CASE, "warn", f"it rejected the sample{first_lines(stack.quote, 1)}")
     elif seen.exit_code and not (report.findings if report else reports_on_input(seen)):
         message = f"it exited {seen.exit_code}, and cites no file of the sample"
         message += error_lines(decoded(seen.stderr or seen.stdout))
         yield Check(FIRST_CASE, "warn", message, "It may have failed. If that is right, record it with init.")
     elif admission := next(admissions_in(seen), None):
         yield Check(FIRST_CASE, "warn", f"it may have failed{first_lines(admission.line)}")
-    elif seen.exit_code and (stack := find_crash(end_of_stderr(seen))):
-        yield Check(FIRST_CASE, "warn", f"it rejected the sample{first_lines(stack.quote, 1)}")
     if not (seen.stdout or seen.stderr or seen.report_file or seen.before != seen.after):
         message = "it printed and wrote nothing, as a program that does nothing would"
         hint = "Give it files that it has work to do on, or arguments that make it print its result."

@@ -354,6 +354,13 @@ def _error(run: StepRun, asked: Asked) -> Fault | None:
 
 def _expectations(ours: Attempt, fault: Fault, theirs: Attempt | None) -> dict[str, object]:
     """Keys that make a saved case fail where no check of every run does."""
+    if fault.kind == "json" and theirs and check_json(ours.runs[-1]) == WELL_FORMED:
+        lost = min(keys_in(theirs.runs[-1]) - keys_in(ours.runs[-1]), default=b"")
+        return {
+            "stdout_matches" if lost in theirs.seen.stdout else "stderr_matches": re.escape(
+                f'"{decoded(lost)}"'
+            )
+        }
     if fault.kind != "own failure":
         return {}
     for sign in admissions_in(ours.seen):

@@ -118,6 +118,7 @@ class Case(Struct, frozen=True, kw_only=True):
     confinement: Confinement | None = None  # of a run that nobody wrote
     slowdown: Slowdown = Slowdown()
     may_reject: bool = False  # nobody vouches for its input or options, so a stack may be an ordinary error
+    is_made_up: bool = False  # nor for any code in its input, which the tool may run
     usual_error: str = ""  # the exception with which this tool is known to reject what is wrong
 
     @property

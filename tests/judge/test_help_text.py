@@ -255,3 +255,25 @@ def test_prose_examples_options_and_values_are_no_subcommands(help_text):
 )
 def test_a_risky_name(name, description, risk):
     assert risk_of(name, description) == risk
+
+
+@pytest.mark.parametrize(
+    ("help_text", "expected"),
+    [
+        (
+            "usage: weigh [-v | --version] [--bare] [--tint[=<when>]]\n"
+            "             [--style <plain|json>] [--fast | --slow] [-C <path>] <file>\n\nSee [--all] too.\n",
+            "--version; --bare; --tint; --style plain; --style json; --fast; --slow",
+        ),
+        (
+            "Usage:\nweigh all\n\nOptions:\n[-q|--quiet] [--only <size|age> [--only <size|age> ...]]\n",
+            "--quiet; --only=size; --only=age",
+        ),
+        ("usage: weigh [-qz] [--all]\n  --all  Every one\n", "--all; -q; -z"),
+        ("--style <name>   How to print (plain/json)\n", "--style plain; --style json"),
+        ("--keep.every.single.comment Leave them in the output\n", "--keep.every.single.comment"),
+    ],
+    ids=["usage", "lines", "letters", "slashes", "overlong"],
+)
+def test_options_that_have_no_entry_of_the_usual_kind(help_text, expected):
+    assert ways(help_text) == expected

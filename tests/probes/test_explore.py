@@ -1,4 +1,5 @@
 import shlex
+from itertools import product
 
 import pytest
 
@@ -31,7 +32,9 @@ esac
 """
 )
 PANIC = """echo "thread 'main' panicked at src/level.rs:9:1:" >&2; echo "with $*" >&2; exit 101"""
-CASE = {"one/case.toml": 'args = ["check", "-f", "text", "a.txt"]', "one/repo/a.txt": "word\n"}
+CALL = 'args = ["check", "-f", "text", "a.txt"]'
+CASE = {"one/case.toml": f"{CALL}\nvariants = []", "one/repo/a.txt": "word\n"}
+BLANK = {"one/case.toml": "variants = []"}
 
 
 def tool(faults=""):
@@ -51,7 +54,7 @@ def calls(monkeypatch):
 
 
 def test_a_case_whose_output_was_reworded_is_still_explored_and_varied(tmp_path):
-    case = CASE["one/case.toml"] + '\nstdout_matches = "the old wording"\nvariants = ["repeat"]'
+    case = CALL + '\nstdout_matches = "the old wording"\nvariants = ["repeat"]'
     folder = suite(tmp_path, f"*high*) {PANIC};;", files={"one/case.toml": case})
     smoke("explore", folder).expect(1, "the old wording", "--level=high", "panicked")
     assert smoke_json("run", folder, "--variants").expect(1).verdicts()["one/repeat"] == "pass"
@@ -61,7 +64,7 @@ def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path, ca
     done = smoke_json("explore", suite(tmp_path)).expect(
         0, "deletes: --tidy", "watches: --watch", "publishes: --level=upload", "1 not tried"
     )
-    assert set(calls) == {
+    alone = {
         "--help",
         "check --help",
         "check -f text a.txt",
@@ -74,6 +77,10 @@ def test_each_option_is_tried_in_its_place_and_nothing_dangerous_is(tmp_path, ca
         "check --old -f text a.txt",
         "--quiet check -f text a.txt",
     }
+    assert alone < set(calls)
+    assert not any(word in call for call in calls for word in ("publish", "tidy", "watch", "upload"))
+    for level, form in product(["low", "mid", "high"], ["text", "json", "xml"]):
+        assert any(f"--level {level}" in call and f"--format {form}" in call for call in calls)
     assert [name for name, verdict in done.verdicts().items() if verdict != "pass"] == ["one/--old"]
     assert done.verdicts()["one/--old"] == "skipped"
 
@@ -105,7 +112,7 @@ def test_one_cause_is_one_message_and_one_saved_case(tmp_path):
     ids=["cut", "noise", "prose", "hollow", "several", "file", "ignored"],
 )
 def test_what_is_asked_for_as_json_must_be_json(tmp_path, prints, verdict):
-    folder = suite(tmp_path, f"*json*|*xml*) {prints};;")
+    folder = suite(tmp_path, f"*json*) {prints};;")
     verdicts = smoke_json("explore", folder, "--option", "--format", "--save").verdicts()
     assert (verdicts["one/--format=json"], verdicts["one/--format=xml"]) == (verdict, "pass")
     if verdict == "fail":
@@ -123,28 +130,28 @@ def test_what_is_asked_for_as_json_must_be_json(tmp_path, prints, verdict):
 )
 def test_only_a_refused_option_is_not_exercised(tmp_path, always, given, verdict):
     script = f"""{always}; case $1 in --help) echo '  --fast  Hurry';; --fast) {given};; esac"""
-    folder = script_suite(tmp_path, script, CASE | {"one/case.toml": ""})
+    folder = script_suite(tmp_path, script, CASE | BLANK)
     assert smoke_json("explore", folder).verdicts()["one/--fast"] == verdict
 
 
 def test_each_format_meets_the_variants_of_the_input(tmp_path):
-    case = {"one/case.toml": CASE["one/case.toml"] + '\nvariants = ["wide-text", "bom", "no-home"]'}
+    case = {"one/case.toml": CALL + '\nvariants = ["wide-text", "bom", "no-home"]'}
     folder = suite(tmp_path, f"*xml*) grep -q 𠮷 a.txt && {{ {PANIC}; }}; cat a.txt;;", files=case)
     smoke("explore", folder).expect(0)
     verdicts = (
         smoke_json("explore", folder, "--variants").expect(1, "--option=--format=xml --variants").verdicts()
     )
-    assert {name: verdict for name, verdict in verdicts.items() if "xml " in name} == {
+    assert {name: verdict for name, verdict in verdicts.items() if "xml " in name and " --" not in name} == {
         "one/--format=xml wide-text": "fail",
         "one/--format=xml bom": "pass",
     }
     assert not any("--level=low " in name for name in verdicts)
 
 
-def test_a_run_that_waits_is_cut_short_and_is_no_crash(tmp_path):
+def test_a_run_that_waits_is_cut_short_and_warns(tmp_path):
     case = {"one/case.toml": CASE["one/case.toml"] + "\ntimeout = 1.5"}
     done = smoke_json("explore", suite(tmp_path, "*low*) sleep 100;;", files=case), "--option=--level")
-    assert done.expect(0).verdicts()["one/--level=low"] == "skipped"
+    assert done.expect(0).verdicts()["one/--level=low"] == "warn"
 
 
 def test_an_option_that_may_reach_past_the_copy_is_passed_over(tmp_path):
@@ -158,8 +165,10 @@ def test_an_option_that_may_reach_past_the_copy_is_passed_over(tmp_path):
       --squeeze   Remove all whitespace
       --log       Send the log to stderr
     END"""
-    done = smoke("explore", script_suite(tmp_path, "\n    " + script, {"one/case.toml": ""}), "--dry-run")
-    done.expect(0, "network: --rules, --remote", "machine: --system", "publishes: --share", "4 runs planned")
+    done = smoke("explore", script_suite(tmp_path, "\n    " + script, BLANK), "--dry-run")
+    done.expect(0, "network: --rules, --remote", "machine: --system", "publishes: --share")
+    planned = {word for line in done.stdout.splitlines() if line.startswith("one  ") for word in line.split()}
+    assert planned == {"one", "--no-names", "--json", "--squeeze", "--log"}
 
 
 def test_a_missing_resource_is_one_cause_whichever_trace_leads_to_it(tmp_path):
@@ -178,7 +187,7 @@ def test_a_crash_that_leaves_it_waiting_fails(tmp_path):
 @pytest.mark.parametrize("crash", [PANIC, "kill -SEGV $$"], ids=["panic", "signal"])
 def test_a_crash_of_the_help_fails(tmp_path, crash):
     script = f"""[ "$1" != --help ] || {{ echo '  --fast  Hurry'; {crash}; }}"""
-    smoke("explore", script_suite(tmp_path, script, {"one/case.toml": ""})).expect(1, "for --help, it ")
+    smoke("explore", script_suite(tmp_path, script, BLANK)).expect(1, "for --help, it ")
 
 
 def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(tmp_path):
@@ -188,7 +197,7 @@ def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(t
         --config*) {PANIC.replace("$*", "a fault")};;
         --rules*) {PANIC};;
     esac"""
-    folder = script_suite(tmp_path, script, {"one/case.toml": 'args = ["--in", "a.txt"]'})
+    folder = script_suite(tmp_path, script, {"one/case.toml": 'args = ["--in", "a.txt"]\nvariants = []'})
     assert smoke_json("explore", folder).expect(1, "2 not tried").verdicts() == {
         "one": "pass",
         "one/--config=./made-up-name": "fail",
@@ -209,7 +218,7 @@ def test_a_value_that_the_help_does_not_list_is_guessed_where_that_is_harmless(t
 def test_a_default_that_is_only_a_part_of_the_trace_excuses_no_crash(tmp_path, default, said, verdict):
     crash = PANIC.replace("$*", said)
     script = f"case $1 in --help) echo '  --mode <M>  How [default: {default}]';; --mode) {crash};; esac"
-    done = smoke_json("explore", script_suite(tmp_path, script, {"one/case.toml": ""}))
+    done = smoke_json("explore", script_suite(tmp_path, script, BLANK))
     assert done.verdicts()[f"one/--mode={default}"] == verdict
 
 
@@ -218,7 +227,8 @@ def test_the_suite_skips_and_adds_options(tmp_path, calls):
     done = smoke_json("explore", suite(tmp_path, explore=settings)).expect(
         0, "the suite skips it: --format=text"
     )
-    assert done.verdicts().keys() == {"one", "one/--tidy", "one/--depth 3", "one/--old", "one/--quiet"}
+    tried = {word for name in done.verdicts() for word in name.removeprefix("one/").split()}
+    assert tried == {"one", "--tidy", "--depth", "3", "--old", "--quiet"}
     assert "check --depth 3 -f text a.txt" in set(calls)
 
 
@@ -228,7 +238,7 @@ def test_an_addition_that_no_shell_could_read_is_refused(tmp_path):
 
 def test_the_budget_goes_to_breadth_and_what_is_left_out_is_said(tmp_path):
     done = smoke_json("explore", suite(tmp_path, explore="budget = 4"))
-    done.expect(0, "4 of 8 runs fit the budget", "Never tried: --format=json, --level=mid", "--budget 8")
+    done.expect(0, "4 runs fit the budget", "Never tried: check --format=json, check --level=mid", "4 of 8")
     assert {name.partition("=")[0] for name in done.verdicts()} == {
         "one",
         *(f"one/--{name}" for name in ("format", "level", "old", "quiet")),
@@ -237,7 +247,7 @@ def test_the_budget_goes_to_breadth_and_what_is_left_out_is_said(tmp_path):
 
 def test_a_dry_run_asks_only_for_help(tmp_path, calls):
     smoke("explore", suite(tmp_path), "--dry-run").expect(
-        0, "one  check --format xml a.txt", "8 runs planned"
+        0, "one  check --format xml a.txt", "runs planned, and none made"
     )
     assert set(calls) == {"--help", "check --help"}
 
@@ -254,7 +264,7 @@ def test_a_dry_run_asks_only_for_help(tmp_path, calls):
     ],
 )
 def test_nothing_tried_is_no_pass(tmp_path, script, flags, problem):
-    smoke("explore", script_suite(tmp_path, script, {"one/case.toml": ""}), *flags).expect(3, problem)
+    smoke("explore", script_suite(tmp_path, script, BLANK), *flags).expect(3, problem)
 
 
 def test_each_step_gets_the_options_of_its_own_command(tmp_path):
@@ -274,6 +284,6 @@ def test_a_reference_excuses_the_same_crash_and_must_otherwise_agree(tmp_path):
         folder,
         {"dist/plain": tool(f"*low*) {PANIC};;"), "smoke.toml": (folder / "smoke.toml").read_text() + jvm},
     )
-    verdicts = smoke_json("explore", folder).expect(1, "the reference, jvm, fails alike").verdicts()
+    verdicts = smoke_json("explore", folder).expect(1, "also in jvm").verdicts()
     found = [verdicts[f"one/--{name}"] for name in ("level=low", "level=mid", "level=high", "format=json")]
     assert found == ["warn", "fail", "fail", "pass"]

@@ -1,9 +1,8 @@
 """`explore`: after all that `run` does, runs that nobody wrote, judged beside the previous release."""
 
 import re
-import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from fnmatch import fnmatchcase
 from functools import partial
@@ -15,10 +14,10 @@ from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt
 from harness.judge.outcome import crash_in
 from harness.judge.risky import risk_of
-from harness.probes.confinement import DENIED, denials_in, strictest
+from harness.probes.confinement import strictest
 from harness.probes.derived import Side, with_step
 from harness.probes.explore import corpus as corpora
-from harness.probes.explore.commands import CommandHelp, Helps, is_help
+from harness.probes.explore.commands import CommandHelp, Helps
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
 from harness.probes.explore.plan import Call, Job, Lesson, Limits, Plan, calls_of_subcommand
 from harness.probes.explore.summary import what_was_covered, what_was_read
@@ -37,7 +36,7 @@ from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options
-from harness.text import count, first_lines, some
+from harness.text import count, some
 from harness.tree import Entry, write_tree
 
 SUITES_OPTIONS = 500  # runs of an option alone, which a suite gets however long they take

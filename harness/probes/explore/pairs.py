@@ -24,13 +24,18 @@ class Pairs:
         self._met: list[int] = []
         self._failures: Counter[tuple[int, int]] = Counter()
         self._rows: set[int] = set()
+        self._late: list[Choice] = []
 
     @property
     def counts(self) -> tuple[int, int]:
         """How many pairs have run, and how many there are."""
         return sum(map(int.bit_count, self._met)) // 2, sum(map(int.bit_count, self._fitting)) // 2
 
-    def add(self, choice: Choice) -> None:
+    def add(self, choice: Choice, *, ignores_input: bool = False) -> None:
+        """One that ignores the input, like --list-rules, would hide the others. It gets a round of its own."""
+        if ignores_input:
+            self._late.append(choice)
+            return
         number, fitting = len(self._choices), 0
         for other, known in enumerate(self._choices):
             if known.option.names != choice.option.names:
@@ -45,12 +50,15 @@ class Pairs:
 
     def next_row(self, chance: random.Random, *, is_complete: bool) -> tuple[Choice, ...]:
         """Empty if there is none for now. `is_complete` says that no more options will be added."""
-        while self.round < ROUNDS:
+        while self.round <= ROUNDS:
             if not any(self._wanted):
-                if not (is_complete and self._choices):
+                if not (is_complete and (self._choices or self._late)):
                     break
                 self.round += 1
-                self._wanted = list(self._fitting)
+                if self.round < ROUNDS:
+                    self._wanted = list(self._fitting)
+                while self.round == ROUNDS and self._late:
+                    self.add(self._late.pop())
             elif (row := self._greedy_row(chance)) not in self._rows:
                 self._rows.add(row)
                 return tuple(self._choices[number] for number in _members(row))

@@ -19,7 +19,7 @@ from harness.judge.outcome import StepRun
 from harness.probes.derived import with_step
 from harness.probes.explore.commands import Choice, CommandHelp, choices_of, reason_against, with_choices
 from harness.probes.explore.corpus import CorpusFile, changed
-from harness.probes.explore.pairs import Pairs
+from harness.probes.explore.pairs import ROUNDS, Pairs
 from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.variants import VARIANTS
@@ -87,7 +87,7 @@ class Lesson(NamedTuple):
     worked: Sequence[tuple[Choice, ...]] = ()  # the sets of options with which the tool did its work
     conflicts: Sequence[tuple[Choice, ...]] = ()
     run: StepRun | None = None  # of a subcommand
-    reads_sample: bool = False
+    ignores_sample: bool = False
 
 
 class Plan:
@@ -169,8 +169,9 @@ class Plan:
             elif job.kind == "together":
                 call.pairs.settle(job.choices, lesson.worked, lesson.conflicts)
             elif lesson.worked and not job.choices[0].is_guessed and job.choices[0].label != "--version":
-                call.pairs.add(lesson.worked[0][0])
-            call.working += filter(None, lesson.worked if job.kind != "subcommand" else ())
+                call.pairs.add(lesson.worked[0][0], ignores_input=lesson.ignores_sample)
+            if job.kind != "subcommand" and not lesson.ignores_sample and call.pairs.round < ROUNDS:
+                call.working += lesson.worked
             self._unsettled -= job.kind != "together"
 
     def _learn_subcommand(self, call: Call, lesson: Lesson) -> None:
@@ -183,7 +184,7 @@ class Plan:
             return
         call = self._taken[words] = call if lesson.worked else ways[0]
         has_ended = call.base and call.base.outcome not in ("hung", "crashed")
-        if lesson.worked and lesson.reads_sample:
+        if lesson.worked and not lesson.ignores_sample:
             self._readers.append(call)
         for nth, choice in self._choices(call.commands[-1:]) if has_ended else ():
             rank = (self._tried[choice.label], choice.is_guessed, nth, self._tried.total())

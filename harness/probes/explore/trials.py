@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from harness.judge.attempt import Attempt
 from harness.judge.blame import ends_of, named_options, names_input
 from harness.judge.help_text import MADE_UP_PATH
-from harness.judge.outcome import StepRun, reports_on_input
+from harness.judge.outcome import StepRun
 from harness.probes.derived import CRASH_ONLY, Trial, derive, with_step
 from harness.probes.explore.commands import Choice, Helps, choices_of, with_choices
 from harness.probes.explore.plan import Call, Job, Lesson
@@ -53,10 +53,8 @@ class Trials:
             return self._narrowed(made)
         if job.kind == "subcommand" and made.trial.attempt.runs:
             run = made.trial.attempt.runs[-1]
-            reads_sample = (
-                has_worked and bool(run.step.args[len(job.call.commands[-1].words) :]) and self._reads(run)
-            )
-            return [made], Lesson([()] * has_worked, run=run, reads_sample=reads_sample)
+            reads_sample = has_worked and run.seen.before and self._reads(run)
+            return [made], Lesson([()] * has_worked, run=run, ignores_sample=not reads_sample)
         if job.kind == "option":
             return self._alone(made)
         if len(job.inputs) > 1 and not (has_worked or _went_on(made)):  # one file may hide the others
@@ -180,9 +178,8 @@ class Trials:
             last = Made(job, self.trial_of(job))
             if _is_problem(last) or (_has_worked(last) and not self._ignores_sample(last)):
                 return [last], Lesson([job.choices] * _has_worked(last))
-        # One that only informs, like --version, ends the tool before its work and would hide any other.
-        only_informs = is_idle and made.trial.attempt.seen.stdout.strip()
-        return [made], Lesson([made.job.choices] * (has_worked and not only_informs))
+        only_informs = is_idle and not choice.sets_format and bool(made.trial.attempt.seen.stdout.strip())
+        return [made], Lesson([made.job.choices] * has_worked, ignores_sample=only_informs)
 
     def _ignores_sample(self, made: Made) -> bool:
         """Where the call without the option is seen to read it."""
@@ -191,7 +188,11 @@ class Trials:
             return False
         if made.job.call not in self._controls:
             self._controls[made.job.call] = self._reads(base)
-        return self._controls[made.job.call] and not reports_on_input(run.seen) and not self._reads(run)
+        return (
+            self._controls[made.job.call]
+            and not names_input(run.seen, ends_of(run.seen.stdout))
+            and not self._reads(run)
+        )
 
     def _reads(self, run: StepRun) -> bool:
         """It ends otherwise when the files hold junk."""
@@ -235,7 +236,7 @@ class Trials:
 
 def _kind_of_output(run: StepRun) -> Prints:
     if check_json(run) != WELL_FORMED:
-        return "text"
+        return "text" if run.seen.stdout.strip() or run.seen.stderr.strip() else "json lines"
     return "json lines" if may_be_silent(run) else "json"
 
 

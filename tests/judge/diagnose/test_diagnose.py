@@ -29,6 +29,7 @@ HEALTHY = [
     "a.c:1:10: fatal error: 'b.h' file not found",
     "Error: eval is banned\n    at src/a.js:3:5\n    at handler (src/b.js:1:1)",
     "main.go:4: avoid panic: return an error; goroutine 1 may leak",
+    "a.go:3:1: error: panic: return an error instead\nnote: This is a bug in Safari 10",
     "warning: cache not saved: Read-only file system",
     "[ERROR] a.yml:3: no such key\n[ERROR]   at line 3, column 1\n[ERROR] 1 error",
     "\x1b[31merror\x1b[0m: cannot read a.toml\n\nCaused by:\n    No such file or directory",
@@ -136,6 +137,25 @@ def test_a_launcher_that_hides_its_childs_crash_fails(tmp_path, script, phrase):
 def test_a_real_python_traceback_is_quoted_with_its_message():
     done = subprocess.run([sys.executable, "-c", "{}['absent']"], capture_output=True, text=True)
     assert "KeyError: 'absent'" in find_crash(done.stderr).quote
+
+
+def test_a_quote_has_the_last_error_of_a_chain_and_neither_boxes_nor_source():
+    chain = "try: {}[1]\nexcept KeyError: raise OSError('the real one')"
+    rich = "import rich.traceback; rich.traceback.install(show_locals=True); big = ['x' * 70] * 9\n"
+    for code in (chain, rich + chain):
+        done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
+        assert find_crash(done.stderr).quote.splitlines()[0] == "OSError: the real one"
+        assert "│" not in find_crash(done.stderr).quote
+    node = "BuildError: boom\n1: let a = {\n       ^\n2: b\n3: c\n    at run (/t/cli.js:1:2)"
+    assert find_crash(node).quote == "BuildError: boom\nat run (/t/cli.js:1:2)"
+
+
+def test_code_that_speaks_of_a_panic_is_none():
+    assert find_crash("const options = {\n  panic: true,\n};") is None
+
+
+def test_only_a_pyinstaller_program_gets_its_advice():
+    assert "PyInstaller" not in find_crash("ModuleNotFoundError: No module named 'a'").hint
 
 
 def test_the_telling_line_of_a_long_message_is_quoted_and_the_report_before_it_is_not():
