@@ -137,6 +137,7 @@ def tools(session: nox.Session) -> None:
 def walk(session: nox.Session) -> None:
     """Explore consecutive releases of popular tools, and some with known defects. ARGS name some of them."""
     install(session, "test")
+    session.install("pyinstaller")
     session.run("python", "-m", "scoreboards.walk", *session.posargs)
 
 

@@ -7,6 +7,7 @@ without native-smoke, and so must each of the DEFECTS be found. WALK_SECONDS set
 import os
 import re
 import shlex
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +19,8 @@ from testkit.suites import write_files
 
 SECONDS = os.environ.get("WALK_SECONDS", "30")
 SCRIPT = {"a.js": "function greet(name) {\n  return 'Hello, ' + name;\n}\nconsole.log(greet('you'));\n"}
-CLASSES = {"a.js": "class A { static {} }\nclass B extends A {}\nconsole.log(new B());\n"}
+CLASSES = {"a.js": "class A {}\nclass B extends A {}\nconsole.log(new B());\n"}
+STATIC = {"a.js": "class A { static {} }\nconsole.log(new A());\n"}
 MODULE = {"a.py": "import os\n\n\ndef greet(name: str) -> int:\n    return 'Hello, ' + name\n"}
 PAGE = {"a.md": "# Notes\n\nSome text, with teh typo.\n"}
 PICTURE = {"a.svg": '<svg xmlns="http://www.w3.org/2000/svg"><rect width="1.000" height="2"/></svg>\n'}
@@ -63,10 +65,10 @@ WALK = [
 ]
 # Each has a known defect in its first release, which the pattern finds, and none in the second.
 DEFECTS = [
-    (Tool("linter", "pypi:ruff", "0.0.266 0.0.267"), "No module named ruff"),
-    (Tool("hook manager", "pypi:lefthook", "2.1.1 2.1.2"), "No module named 'lefthook.main'"),
+    (Tool("linter", "pypi:ruff", "0.0.266 0.0.267"), "No module named '?ruff"),
+    (Tool("hook manager", "pypi:lefthook", "2.1.1 2.1.2"), "No module named '?lefthook"),
     (Tool("compiler", CLOSURE, "20250518.0.0 20250519.0.0", "--js a.js", CLASSES), "typedast"),
-    (Tool("bundler", "npm:esbuild", "0.18.2 0.18.3", "a.js", CLASSES), "panic: Internal error"),
+    (Tool("bundler", "npm:esbuild", "0.18.2 0.18.3", "a.js", STATIC), "panic: Internal error"),
     (Tool("linter", "pypi:rumdl", "0.0.141 0.0.143", "check a.md", PAGE), r"md034_no_bare_urls\.rs:209"),
     (Tool("bundler", "npm:rollup", "none 4.53.1", "a.js", SCRIPT), "RollupError"),
 ]
@@ -85,6 +87,45 @@ def explore(tool, release):
             if check["verdict"] in said:
                 said[check["verdict"]].setdefault(part.get("cause") or check["message"], check["message"])
     return done, {verdict: list(messages.values()) for verdict, messages in said.items()}
+
+
+FROZEN = """
+import argparse, importlib
+parser = argparse.ArgumentParser("tool")
+commands = parser.add_subparsers(dest="command", required=True)
+for name in ("count", "export"):
+    commands.add_parser(name, help=f"{name} a file").add_argument("file")
+args = parser.parse_args()
+words = open(args.file, errors="replace").read().split()
+print(len(words) if args.command == "count" else importlib.import_module("ex" + "porter").export(words))
+"""
+
+
+def frozen_programs():
+    """Built by PyInstaller with and without the module that one subcommand imports by name."""
+    files = {"tool.py": FROZEN, "exporter.py": "export = sorted\n", "sample/a.txt": "one word\n"}
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(folder, files)
+        for name, flags, code in (("whole", ["--hidden-import=exporter"], 0), ("lacking", [], 1)):
+            build = [
+                sys.executable,
+                "-m",
+                "PyInstaller",
+                "--onefile",
+                f"--distpath={name}",
+                *flags,
+                "tool.py",
+            ]
+            subprocess.run(build, cwd=folder, check=True, capture_output=True)
+            call = ["--time", SECONDS, "--repo", "sample", "--", "count", "a.txt"]
+            done = smoke_json("explore", f"{name}/tool", *call, cwd=folder)
+            print(
+                f"| PyInstaller | frozen | {name} | {len(done.result['cases'])} | | {done.code} | |",
+                flush=True,
+            )
+            print(done.text, file=sys.stderr, flush=True)
+            if done.code != code or (code and "--hidden-import exporter" not in done.text):
+                yield f"the {name} PyInstaller program gave exit {done.code}"
 
 
 def main(*names):
@@ -112,6 +153,8 @@ def main(*names):
             wrong += [
                 f"{title}: {text}" for text in said["fail"] + said["error"] if not re.search(known, text)
             ]
+    if not names or {"defects", "PyInstaller"} & set(names):
+        wrong += frozen_programs()
     return "\n".join(wrong) or 0
 
 

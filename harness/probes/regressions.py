@@ -170,6 +170,7 @@ def _losses(run: StepRun, before: Observation, name: str, reads_reports: bool) -
             yield Check("crash", "fail", message)
     has_input = bool(seen.before or run.step.table.stdin)
     has_result = bool(seen.stdout.strip() or seen.report_file or _written(seen))
+    has_moved_to_stderr = set() < _words(before.stdout) <= _words(seen.stderr)
     if run.outcome in ("hung", "crashed"):
         yield Check("against", "fail", f"it {run.outcome}, where {name} worked{said}")
     elif run.outcome == "refused":
@@ -180,7 +181,7 @@ def _losses(run: StepRun, before: Observation, name: str, reads_reports: bool) -
         and not (has_input and (has_result or _only_warns(run, before)))
     ):
         yield Check("against", "fail", f"it exited {seen.exit_code}, where {name} worked{said}", IF_MEANT)
-    elif before.stdout.strip() and not has_result and not _words(before.stdout) < _words(seen.stderr) | {b""}:
+    elif before.stdout.strip() and not has_result and not has_moved_to_stderr:
         message = f"it prints nothing on stdout, where {name} printed{first_lines(decoded(before.stdout), 2)}"
         yield Check("against", "fail", message, IF_MEANT)
     elif before.stderr.strip() and reports_on_input(before) and not (has_result or seen.stderr.strip()):

@@ -55,6 +55,7 @@ class Asked(NamedTuple):
     format: str = ""  # the option that sets the output's format
     says_json: bool = False
     is_alone: bool = False  # it has one option more
+    may_lack_value: bool = False  # a switch took the file after it, and so may be none
     input: Literal["sample", "corpus", "changed"] = "sample"
     prints: Prints | None = None  # with these options on the sample, if known
     is_new: Callable[[], bool] = lambda: False  # the previous release has no such option or subcommand
@@ -68,20 +69,23 @@ class Judge:
         self._session = previous.beside(ours.session) if previous else None
         self._usual = {sign.words for run in ours.base.runs for sign in admissions_in(run.seen)}
         self.previous_runs = 0
+        self.is_without_previous = False  # though there is one
         self.help_lines: set[str] = set()  # a usage text may ask for reports of bugs
 
     @cached_property
     def theirs(self) -> Side | None:
-        """None unless the previous release can do the case."""
+        """None where the previous release refuses the case, or cannot be confined."""
         if self._session is None:
             return None
         case = replace(self.ours.case, confinement=self.ours.base.runs[0].case.confinement)
         base = self._session.attempt(case, ["crash"], keep=False)
-        own = self.ours.base.runs[-1]
-        if base.failure or (base.runs[-1].outcome == "refused" and own.outcome != "refused"):
+        ending, own = base.runs[-1].outcome, self.ours.base.runs[-1].outcome
+        # One that crashes on the sample may still do for other runs.
+        side = Side(self._session, self.ours.case if base.failure else case, base)
+        if side.obstacle or ending == "hung" or (ending == "refused" and own != "refused"):
+            self.is_without_previous = True
             return None
-        side = Side(self._session, case, base)
-        return None if side.obstacle else side
+        return side
 
     def verdict(self, ours: Attempt, asked: Asked) -> Trial:
         if ours.failure and _is_documentation(ours.runs[-1]):
@@ -117,6 +121,8 @@ class Judge:
             check = _with_words(replace(check, verdict=verdict), f"where {name} did not")
         elif fault.kind == "crash" and any(_blames(value, run) for value in asked.guesses):
             check = replace(check, verdict="warn", hint="This only warns, since it rejects a guessed value.")
+        elif asked.may_lack_value and (stack := find_crash(end_of_stderr(run.seen))) and stack.exception:
+            check = replace(check, verdict="warn", hint="This only warns, since the option may need a value.")
         if check.verdict == "skipped":
             return Trial(ours._replace(checks=()), check.message, "malformed", fault.kind)
         if check.verdict == "pass":

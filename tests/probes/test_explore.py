@@ -145,7 +145,7 @@ def test_each_format_meets_the_variants_of_the_input(tmp_path):
         "one/--format=xml wide-text": "fail",
         "one/--format=xml bom": "pass",
     }
-    assert not any("--level=low " in name for name in verdicts)
+    assert not any("--level=low wide-text" in name for name in verdicts)
 
 
 def test_a_run_that_waits_is_cut_short_and_warns(tmp_path):

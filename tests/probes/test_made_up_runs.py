@@ -68,9 +68,7 @@ def test_options_that_conflict_or_only_inform_hide_no_pair():
     new = f"""*rules*) echo R1 R2;;
         *fast*calm*|*calm*fast*) echo 'error: --calm cannot be used with --fast' >&2; exit 2;;
         *tidy*wide*|*wide*tidy*) {panic()};;"""
-    done = compared("explore", new, None, "--option=--*", help_text=help_text).expect(
-        1, "--tidy --wide a.txt"
-    )
+    compared("explore", new, None, "--option=--*", help_text=help_text).expect(1, "--tidy --wide a.txt")
 
 
 def test_an_option_that_seems_to_ignore_the_sample_still_meets_the_others():
@@ -147,7 +145,13 @@ def files(**special):
 def test_a_corpus_file_under_an_option_is_found_and_written_as_a_command():
     files(odd=b"plain\n-\xff 100% '$(x)'\\ more\nplain\n")
     found = """LC_ALL=C grep -qF -- "$(printf '\\055\\377 100%% \\047$(x)\\047\\\\')" *.txt"""
-    done = compared("explore", f"*wide*) {found} && {{ {panic()}; }}; cat *.txt;;", "", "--corpus", "corpus")
+    done = compared(
+        "explore",
+        f"*wide*) {found} && {{ {panic()}; }}; cat *.txt;;",
+        "*wide*) cat *.txt;;",
+        "--corpus",
+        "corpus",
+    )
     done.expect(1, "13 of 13 corpus files", "odd.txt")
     assert len(reds(done)) == 1
     assert "boom" in repeated(done, ".").stderr

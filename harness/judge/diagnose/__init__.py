@@ -23,6 +23,7 @@ _BEFORE_NEEDLE = 1_000  # a match begins at most this far before its needle
 _LONGEST_LEAD = 160
 _LONGEST_REST = 4_000
 _MAX_LINES = 4
+_CAUSED_BY = re.compile(r"(?m)^Caused by: [\w$]+\.[\w$.]+.*(?:\n\s+at .*)?")
 _DRAWING = " \t\r" + "".join(map(chr, range(0x2500, 0x2580)))
 _SOURCE_LINE = re.compile(r"\W*+$|[>❱]? ?\d{1,9}+(?: ?[|│]|: )")
 
@@ -235,6 +236,8 @@ def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
         start = frame
     cause = _first(_MESSAGES, text[start : frame + _NEAR], quoted)
     if not cause:
+        if below := _CAUSED_BY.findall(text, frame, frame + _NEAR):  # a wrapper's own message says little
+            lines = [lines[0], *_lines(below[-1])]
         return replace(trace.diagnosis(lines), exception="\n".join(message) if trace.row.exception else "")
     if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
         lines = [*lines[:2], *cause.lines()]

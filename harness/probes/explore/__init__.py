@@ -193,6 +193,9 @@ def _explore(
         checks.append(
             Check("against", "pass", f"{previous.name} was asked in {count(runs_of_previous, 'run')}")
         )
+    if previous and (alone := [name for name, one in trials.items() if one.judge.is_without_previous]):
+        message = f"judged without {previous.name}, which cannot run these cases: {some(alone)}"
+        checks.append(Check("against", "warn", message))
     of_options = {job.name for job in explorer.made if job.kind != "variant"}
     if of_options and all(one.verdict == "skipped" for one in results if one.variant in of_options):
         verdict: Verdict = "error" if isinstance(opened, SuiteRun) else "warn"

@@ -5,10 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.errors import NoVerdict
 from harness.probes.derived import Trial, cause_of, derive, result_of, save_case
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
 from harness.probes.explore.reduction import fewest, how_to_repeat, smallest_text
@@ -66,10 +68,16 @@ class Explorer:
             self._session.progress.log(
                 f"explore: confirming and cutting down {count(len(groups), 'problem')}"
             )
-        deadline = time.monotonic() + max(_LEAST_TO_CUT_DOWN, (self._limits.seconds or DEFAULT_SECONDS) / 3)
+        seconds = max(_LEAST_TO_CUT_DOWN, (self._limits.seconds or DEFAULT_SECONDS) / 3)
+        share = seconds * min(1, 2 * self._session.workers / max(len(groups), 1))
+
+        def settle(members: list[int]) -> None:
+            with suppress(NoVerdict):  # what was found then stands as it is
+                self._settle(found, members, time.monotonic() + share)
+
         with self._session.pool() as pool:
             ordered = [groups[key] for key in sorted(groups, key=lambda key: key[0])]  # failures first
-            list(pool.map(lambda members: self._settle(found, members, deadline), ordered))
+            list(pool.map(settle, ordered))
         return [one.result for one in found]
 
     def _work_through(self, plan: Plan, options_first: int, started: float) -> list[Found]:
@@ -97,7 +105,7 @@ class Explorer:
                 lesson: Future[Lesson] = Future()
                 plan.started(job, lesson)
                 futures.append(pool.submit(self._make, job, lesson, free))
-                self.made.append(job)
+                self.made.append(_without_data(job))
             found = [one for future in futures for one in future.result()]
         plan.finish()
         return found
@@ -125,17 +133,22 @@ class Explorer:
             rerun = self._session.rerun("explore" if job.choices else "run", case, *flags, "--keep-temp")
             result = replace(result, rerun=rerun if is_chosen_by_flags else "")
         self._failures += result.verdict == "fail"
+        if not result.cause:
+            return Found(_without_data(job), result)
         self._causes[result.cause] += 1
         if self._causes[result.cause] > _WITH_EVIDENCE and not next_step:
             return Found(job, replace(result, evidence=None), trial.fault)
         return Found(job, result, trial.fault, trial if trial.fails else None)
 
     def _settle(self, found: list[Found], members: list[int], deadline: float) -> None:
-        """Of the problems with one cause, the first is looked into, and explains those that are like it."""
+        """Of the problems with one cause, the simplest is looked into, and explains those that are like it."""
         for number in range(_MOST_GROUPS):
             if not members:
                 return
-            first = found[members[0]]
+            of_one_case = [one for one in members if found[one].result.case == found[members[0]].result.case]
+            simplest = min(of_one_case, key=lambda index: _size_of(found[index].job))
+            first = found[simplest]
+            found[simplest], found[members[0]] = found[members[0]], first  # reports show the first
             made = self._confirmed(first)
             if made is None:
                 return
@@ -234,6 +247,16 @@ class Explorer:
                     f'--save keeps it as a case. To leave it out, add "{name}" to skip under [explore].'
                 )
         return "\n".join(filter(None, lines))
+
+
+def _without_data(job: Job) -> Job:
+    """Or every changed file would stay in memory."""
+    return job._replace(inputs=tuple(file._replace(data=b"") for file in job.inputs))
+
+
+def _size_of(job: Job) -> tuple[bool, int, int]:
+    """One that the sample shows comes before one that needs other input."""
+    return bool(job.inputs or job.variant), sum(len(file.data) for file in job.inputs), len(job.choices)
 
 
 def _is_explained(other: Found, least: Made) -> bool:

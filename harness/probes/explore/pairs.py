@@ -32,7 +32,7 @@ class Pairs:
         return sum(map(int.bit_count, self._met)) // 2, sum(map(int.bit_count, self._fitting)) // 2
 
     def add(self, choice: Choice, *, ignores_input: bool = False) -> None:
-        """One that ignores the input, like --list-rules, would hide the others. It gets a round of its own."""
+        """One that ignores the input, like --list-rules, would hide others. It gets a round of its own."""
         if ignores_input:
             self._late.append(choice)
             return

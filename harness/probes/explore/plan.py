@@ -78,7 +78,7 @@ class Job(NamedTuple):
         if self.inputs:
             more = f" and {len(self.inputs) - 1} more" if self.inputs[1:] else ""
             words.append(f"on {self.inputs[0].name}{more}")
-        return " ".join(filter(None, words))
+        return " ".join(filter(None, words)) or "no arguments"
 
 
 class Lesson(NamedTuple):
@@ -183,7 +183,7 @@ class Plan:
         if words in self._taken or not (lesson.worked or call is ways[-1]):
             return
         call = self._taken[words] = call if lesson.worked else ways[0]
-        has_ended = call.base and call.base.outcome not in ("hung", "crashed")
+        has_ended = not call.base or call.base.outcome not in ("hung", "crashed")
         if lesson.worked and not lesson.ignores_sample:
             self._readers.append(call)
         for nth, choice in self._choices(call.commands[-1:]) if has_ended else ():
@@ -275,7 +275,8 @@ class Plan:
         chance = random.Random(f"{kind} {self._limits.seed}")
         made: set[str] = set()
         rare = [file for file in self._corpus if file.is_rare]
-        for _ in range(_CORPUS_ROUNDS if self._corpus and self._readers else 0):
+        rounds = max(_CORPUS_ROUNDS, self._limits.seconds or 0)  # whoever names a time wants it used
+        for _ in range(rounds if self._corpus and self._readers else 0):
             left = deque(chance.sample(self._corpus, len(self._corpus)))
             while left:
                 call = chance.choice(self._readers) if chance.random() < 1 / 3 else self._readers[0]
@@ -324,7 +325,5 @@ def calls_of_subcommand(parent: Call, commands: list[CommandHelp], operands: Seq
     calls = []
     for way in ways:
         args = (*commands[-1].words, *way)
-        calls.append(
-            Call(with_step(case, 0, args=args), commands, " ".join(args) or "no arguments", is_made_up=True)
-        )
+        calls.append(Call(with_step(case, 0, args=args), commands, " ".join(args), is_made_up=True))
     return calls

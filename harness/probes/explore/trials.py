@@ -23,6 +23,7 @@ from harness.suite.case import Case
 from harness.suite.variants import MALFORMED
 from harness.tree import Entry
 
+_LAST = sys.maxsize  # a place among the args
 _BYTES_A_SECOND = 10_000  # that even a slow tool gets through
 
 
@@ -83,6 +84,7 @@ class Trials:
             + _made_up_paths(call),
             format=" ".join(choice.label for choice in formats),
             says_json=bool(formats) and all(choice.says_json for choice in formats),
+            may_lack_value=any(choice.position == _LAST for choice in job.choices) and len(job.choices) == 1,
             is_alone=len(job.choices) == 1,
             input="changed" if job.kind == "changed" or job.case else "corpus" if job.inputs else "sample",
             prints=self._prints_with(job) if job.inputs or job.case else None,
@@ -174,7 +176,7 @@ class Trials:
         following = job.call.args[choice.position :][:1]
         is_before_file = len(choice.words) == 1 and following and following[0] in job.call.case.files()
         if is_before_file and (is_idle or (lacks_input and made.trial.idle)):
-            job = job._replace(choices=(choice._replace(position=sys.maxsize),))
+            job = job._replace(choices=(choice._replace(position=_LAST),))
             last = Made(job, self.trial_of(job))
             if _is_problem(last) or (_has_worked(last) and not self._ignores_sample(last)):
                 return [last], Lesson([job.choices] * _has_worked(last))

@@ -150,6 +150,13 @@ def test_a_quote_has_the_last_error_of_a_chain_and_neither_boxes_nor_source():
     assert find_crash(node).quote == "BuildError: boom\nat run (/t/cli.js:1:2)"
 
 
+def test_the_exception_that_another_wraps_is_quoted():
+    crash = find_crash(
+        f"a.Wrapper$Error: failed{FRAME}Caused by: java.lang.IllegalStateException: boom{FRAME}"
+    )
+    assert crash.quote.splitlines()[1] == "Caused by: java.lang.IllegalStateException: boom"
+
+
 def test_code_that_speaks_of_a_panic_is_none():
     assert find_crash("const options = {\n  panic: true,\n};") is None
 
