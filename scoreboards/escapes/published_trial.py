@@ -23,10 +23,8 @@ class Trial:
 
     @property
     def commands(self):
-        if self.init()["code"]:
-            return ["inspect"]
-        commands = ["inspect", "run"]
-        if self.tool.args:  # without a sample, an option could start the tool's real work
+        commands = ["inspect"] if self.init()["code"] else ["inspect", "run"]
+        if self.tool.args and self.defect.platform == "linux-x64":
             commands.append("explore")
         if self.tool.jar_and_image:
             commands.append("audit")
@@ -65,27 +63,29 @@ class Trial:
             elif command == "audit":
                 self._install(release, scratch)
                 arguments = [Path(scratch, "node_modules", path) for path in self.tool.jar_and_image]
+            elif command == "explore":
+                arguments = [self.tool.target, "--release", release, "--time", "30", *self._first_call()]
             else:
-                arguments = [self.folder / "suite", "--release", release]
+                arguments = [self.folder / "suite", "--release", release, "--variants"]
                 if self.defect.platform.startswith("linux"):
                     arguments += ["--platform", self.defect.platform]
-                if command == "run":
-                    arguments.append("--variants")
             result = Path(scratch, "result.json")
-            outcome = self._call([command, *arguments, "--json", result], scratch)
+            outcome = self._call([command, "--json", result, *arguments], scratch)
             if result.exists():
                 outcome |= _complaints(json.loads(result.read_bytes()))
             return outcome
 
     def _init(self):
-        arguments = ["init", self.tool.target, "--release", self.defect.before]
-        if self.tool.entry:
-            arguments += ["--entry", self.tool.entry]
+        (self.folder / "suite").mkdir(exist_ok=True)
+        arguments = ["init", self.tool.target, "--release", self.defect.before, *self._first_call()]
+        return self._call(arguments, self.folder / "suite")
+
+    def _first_call(self):
+        arguments = ["--entry", self.tool.entry] if self.tool.entry else []
         if self.tool.args:
             sample = write_files(self.folder / "sample", self.tool.files)
             arguments += ["--repo", sample, "--", *shlex.split(self.tool.args)]
-        (self.folder / "suite").mkdir(exist_ok=True)
-        return self._call(arguments, self.folder / "suite")
+        return arguments
 
     def _call(self, arguments, folder):
         done = _run([*self.harness, *arguments], folder)

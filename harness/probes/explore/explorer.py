@@ -148,7 +148,7 @@ class Explorer:
             of_one_case = [one for one in members if found[one].result.case == found[members[0]].result.case]
             simplest = min(of_one_case, key=lambda index: _size_of(found[index].job))
             first = found[simplest]
-            found[simplest], found[members[0]] = found[members[0]], first  # reports show the first
+            found[simplest], found[members[0]] = found[members[0]], first  # which is shown
             made = self._confirmed(first)
             if made is None:
                 return
