@@ -1,8 +1,7 @@
 """Opens the other side of a comparison: the previous release, what --against names, or the reference."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
 from msgspec.structs import replace
 
@@ -14,6 +13,7 @@ from harness.record.draft import Draft, FirstCall
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
 from harness.record.recording import Refusal
 from harness.release.discovery import discover, open_target, require_builds
+from harness.release.discovery.naming import tool_in
 from harness.release.fetching import Binary
 from harness.release.inventory import Inventory
 from harness.release.previous import names_a_target, previous_release
@@ -98,9 +98,13 @@ def _propose_like(ours: Pipeline, found: Inventory) -> Proposal:
     if not is_plain_package(found):
         require_builds(found, None)
     install = ours.suite.table.install
-    with suppress(SuiteError):
-        command = install.command if install else Path(ours.binary.artifact.binary_name).stem
+    command = install.command if install else tool_in(ours.binary.artifact.binary.name.removesuffix(".exe"))
+    try:
         return propose(found, command, is_pinned=True)
+    except SuiteError:
+        # Another file may name the tool otherwise, but another command of the same one is no judge.
+        if "--entry" in ours.options.target or (install and found.name == ours.suite.name):
+            raise NoVerdict(f"it has no command {command}") from None
     return propose(found, None, is_pinned=True)
 
 
@@ -132,7 +136,7 @@ def find_previous(
         return against, None, Check("against", "pass", f"compared with {against}")
     try:
         found, said = previous_release(suite, release, now, against, platform)
-    except NoVerdict as error:
+    except SmokeError as error:
         return None, None, without_previous(against, error)
     if found is None:
         is_lost = against not in (None, "none")

@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from harness.errors import BrokenRelease, NoVerdict
+from harness.errors import SmokeError
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.blame import admissions_in
 from harness.judge.diagnose import error_lines
@@ -69,7 +69,7 @@ class SuiteRun(ExitStack):
             previous = Previous(pipeline, against, cleanup, found if found and found.is_discovered else None)
             for session in map(pipeline.open, pipeline.environments):
                 previous.require_working(session, list(filter(session.takes, pipeline.cases)))
-        except (NoVerdict, BrokenRelease) as error:
+        except SmokeError as error:
             return without_previous(against, error)
         self.previous = previous
         return said

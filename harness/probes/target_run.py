@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from harness.errors import BrokenRelease, NoVerdict
+from harness.errors import NoVerdict, SmokeError
 from harness.judge.blame import admissions_in
 from harness.judge.diagnose import error_lines, find_crash
 from harness.judge.outcome import end_of_stderr, outcome_of, reports_on_input
@@ -92,7 +92,7 @@ class TargetRun(ExitStack):
                 if name:
                     self.previous = Previous(self.pipeline, name, cleanup, earlier)
                     _plan_as_before(draft, self.previous.beside(session))
-            except (NoVerdict, BrokenRelease) as error:
+            except SmokeError as error:
                 self.previous, said = None, without_previous(options.against, error, name)
             self._fault, self._notes = _plan(draft, session, proposal)
             session.suite = draft.load()

@@ -177,8 +177,8 @@ def test_the_rerun_command_reproduces_the_failure_and_keeps_its_folder(tmp_path)
 
 
 def test_a_binarys_output_stays_text(tmp_path):
-    script = r"printf '\033[2J\r::error::a\n  ::stop-commands::b\nx ##[error]c \377\n' >&2; exit 1"
-    done = smoke_json("run", script_suite(tmp_path, script, {"one/case.toml": ""})).expect(1, r"\x1b[2J")
+    script = r"printf '\033[2J\033c\r::error::a\n  ::stop-commands::b\nx ##[error]c \377\n' >&2; exit 1"
+    done = smoke_json("run", script_suite(tmp_path, script, {"one/case.toml": ""})).expect(1, r"\x1bc")
     assert "\x1b" not in done.text
     assert "##[" not in done.text
     assert not any(line.lstrip().startswith("::") for line in done.text.splitlines())

@@ -204,6 +204,11 @@ def test_a_corpus_that_cannot_serve_is_refused(content, said):
     compared("explore", "", None, "--corpus", "corpus").expect(2, said)
 
 
+def test_a_corpus_that_cannot_serve_hides_no_defect():
+    files()
+    compared("explore", f'" a.txt ") {panic()};;', None, "--corpus", "corpus").expect(1, "boom")
+
+
 def test_a_corpus_past_its_limit_is_refused(monkeypatch):
     files()
     monkeypatch.setattr(corpus, "MAX_FILES", 11)

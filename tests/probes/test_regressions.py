@@ -94,6 +94,7 @@ def test_a_wheel_keeps_its_entry_points():
         1, "no longer installs the command other"
     )
     assert done.verdicts()["python -m tool --help"] == "fail"
+    smoke("run", "old/dist", "--entry", "other", "--against", "dist").expect(3, "it has no command other")
 
 
 def releases(**faults):
@@ -115,6 +116,7 @@ def test_a_previous_release_that_cannot_run_is_left_out_unless_it_was_named():
     write_files(".", {"releases/v0.3.0/tool": build().read_bytes()[:3000]})
     smoke("run", source).expect(0, "WARN  against: judged without")
     smoke("run", source, "--against", "v0.3.0").expect(3, "judged without v0.3.0")
+    smoke("run", "releases/v0.3.1/tool", "--against", "absent/tool").expect(3, "judged without absent/tool")
     compared("run", "", "*) kill -SEGV $$;;").expect(3, "it does not run here")
     smoke("run", "new/tool", "--against", "new/tool").expect(3, "the very same file")
     compared("run", f'" a.txt ") {panic()};;', "*) kill -SEGV $$;;").expect(1, "boom")

@@ -72,7 +72,10 @@ def explore(
             sides = {name: sides[name]}
         checks: list[Check] = []
         with recorded_in(checks, "explore"):
-            made = _explore(opened, sides, limits, checks, save)
+            try:
+                made = _explore(opened, sides, limits, checks, save)
+            except SuiteError as error:  # which must not take the place of a defect that was found
+                raise NoVerdict(error.message, error.hint) if result.verdict == "fail" else error from None
             order = {case.case: number for number, case in enumerate(result.cases)}
             result = result.changed(
                 cases=tuple(sorted([*result.cases, *made], key=lambda one: order[one.case]))
@@ -167,6 +170,7 @@ def _explore(
     else:
         root, bare = [], []
     files = _corpus(opened, calls, trials, limits, checks)
+    session.progress.log(f"explore: making up runs with seed {limits.seed}")
     started = time.monotonic()
     subcommands = _subcommands(session, calls, helps, limits, checks, root)
     for one in trials.values():
@@ -253,10 +257,14 @@ def _calls_of(cases: Sequence[Case], helps: Helps, previous: Helps | None = None
     return calls
 
 
-def _how_little_it_does(case: Case) -> tuple[bool, int]:
+def _how_little_it_does(case: Case) -> tuple[bool, bool, int]:
     """A case that succeeds, on the most input, takes an option furthest into the tool."""
     size = sum(len(entry.data) for entry in case.files().values())
-    return not size or any(step.table.exit_code and not step.findings for step in case.steps), -size
+    return (
+        not size or any(step.table.exit_code and not step.findings for step in case.steps),
+        len(case.steps) > 1,
+        -size,
+    )
 
 
 def _subcommands(

@@ -141,7 +141,7 @@ class Explorer:
         return Found(job, result, trial.fault, trial if trial.fails else None)
 
     def _settle(self, found: list[Found], members: list[int], deadline: float) -> None:
-        """Of the problems with one cause, the simplest is looked into, and explains those that are like it."""
+        """Of the problems with one cause, the simplest is looked into, and explains those like it."""
         for number in range(_MOST_GROUPS):
             if not members:
                 return

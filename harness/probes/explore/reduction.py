@@ -15,7 +15,7 @@ from harness.tree import Tree
 
 Item = TypeVar("Item")
 _MOST_TOKENS = 1_000
-_LONGEST_SHOWN = 1_000  # bytes of input
+_LONGEST_SHOWN = 2_000  # bytes of input
 
 
 def fewest(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> Sequence[Item]:
@@ -98,7 +98,9 @@ def how_to_repeat(session: Session, run: StepRun, sample: Tree, *, is_cut_down: 
         making += [f"{_printf(data)} > {_word(path)}" for path, data in files.items()]
         command = " && ".join(['cd "$(mktemp -d)"', *making, command])
     elif needs_it:
-        lines.append(f"Input: {some(other)}, {format_size(size)} in {count(len(files), 'file')}.")
+        lines.append(
+            f"Input: {some(other)}, {format_size(size)} in {count(len(files), 'file')}. --save keeps that."
+        )
     return "\n".join([*lines, f"Repeat it:  {command}"])
 
 

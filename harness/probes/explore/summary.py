@@ -27,7 +27,11 @@ def what_was_read(
         )
     for reason, labels in plan.passed_over.items():
         checks.append(Check("options", "skipped", f"passed over, since {reason}: {some(list(labels), 60)}"))
-    if not (plan.options or (has_other_work and not limits.only) or any(check.blocks for check in checks)):
+    if not (
+        plan.options
+        or (plan.subcommands if limits.only else has_other_work)
+        or any(check.blocks for check in checks)
+    ):
         problem = "--option matches nothing that may be tried" if limits.only else "no option is left to try"
         hint = 'Name those that are safe under [explore], as in add = ["--level high"].'
         checks.append(Check("explore", "error", problem, hint))
@@ -79,6 +83,8 @@ def what_was_covered(plan: Plan, explorer: Explorer, corpus_size: int, limits: L
     if changed := sum(len(job.inputs) for job in made("changed")):
         parts.append(count(changed, "changed file"))
     yield Check("covered", "pass", f"with seed {limits.seed}: {', '.join(parts) or 'nothing'}")
+    if limits.only and plan.subcommands and not tried:
+        yield Check("explore", "error", "--option matches nothing that may be tried")
     untried = [name for name in subcommands if name not in subcommands_tried]
     untried += [name for name in own if name not in tried]
     if untried and explorer.is_cut_short:

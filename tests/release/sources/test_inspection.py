@@ -59,7 +59,7 @@ def expect(result, *starts_and_phrases):
 
 
 def inspect_target(target, tag, against, platform):
-    return pipeline.inspect(target, Options(release=tag, platform=platform), against=against)
+    return pipeline.inspect(target, Options(release=tag, platform=platform, against=against))
 
 
 def proposed(target, tag=None):
