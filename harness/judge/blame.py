@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.judge.diagnose import Diagnosis, admissions, own_words
+from harness.judge.diagnose import Diagnosis, admissions, error_lines, own_words
 from harness.text import decoded
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Admission(NamedTuple):
     words: str  # in lower case
     line: str
     stream: str
+    shown: str  # the line, and the next if that may say more, indented to sit under a message
 
 
 def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -> bool:
@@ -45,20 +46,14 @@ def is_rejection(seen: "Observation", stack: Diagnosis, usual_error: str = "") -
 def ran_its_input(seen: "Observation") -> bool:
     """A test runner or an interpreter shows the stack of the code that it was given."""
     errors = f"{ends_of(seen.stderr)}\n{ends_of(seen.stdout)}"
-    files = [path for path, entry in seen.before.items() if entry.kind == "file"]
-    for place in re.findall(
-        r'(?m)^\s+(?:File "|at (?:.*[ (])?(?:file://)?)([^"\n]+?)(?:", line |:)\d', errors
-    ):
-        if (
-            seen.repo
-            and place.startswith(seen.repo)
-            and place[len(seen.repo) + 1 :].replace("\\", "/") in files
-        ):
-            return True
-    missing = re.findall(r"No module named '?(\w+)(?!['\w]*\.\w)", errors)
-    return any(
-        f"{name}.{path.rpartition('.')[2]}" == path in seen.command for name in missing for path in files
-    )
+    files = {path for path, entry in seen.before.items() if entry.kind == "file"}
+    frames = re.findall(r'(?m)^\s+(?:File "|at (?:.*[ (])?(?:file://)?)([^"\n]+?)(?:", line |:)\d', errors)
+    places = {frame[len(seen.repo) + 1 :] for frame in frames if seen.repo and frame.startswith(seen.repo)}
+    places.update(re.findall(r"(?m)^(\S+):\d+: in \S", errors))  # as pytest shortens a frame
+    if any(place.replace("\\", "/") in files for place in places):
+        return True
+    missing = re.findall(r"No module named '(\w+)'", errors)
+    return any(path.partition(".")[0] in missing for path in files.intersection(seen.command))
 
 
 def own_exception(stack: Diagnosis) -> str:
@@ -116,7 +111,8 @@ def admissions_in(seen: "Observation") -> Iterator[Admission]:
                     continue
             for sign in signs:
                 if not (_is_in_input(sign, seen) or ran_its_input(seen)):
-                    yield Admission(sign, line.strip(), stream)
+                    shown = error_lines("\n".join(lines[number : number + 1 + (len(line) < 60)]))
+                    yield Admission(sign, line.strip(), stream, shown)
 
 
 def _is_in_finding(seen: "Observation", lines: Sequence[str], number: int) -> bool:

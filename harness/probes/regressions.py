@@ -33,7 +33,7 @@ from harness.suite.load import Suite
 from harness.suite.selection import Options
 from harness.text import count, decoded, first_lines, some
 
-_CACHES = (".*", "*/.*")
+_CACHES = (".*", "*/.*", "**/__pycache__", "*cache")
 IF_MEANT = "If that is meant, pass --against none."
 
 
@@ -166,7 +166,7 @@ def _losses(run: StepRun, before: Observation, name: str, reads_reports: bool) -
     admitted = {admission.words for admission in admissions_in(before)}
     for admission in admissions_in(seen):
         if admission.words not in admitted and "crash" not in run.step.skip:
-            message = f"it reports a failure of its own, where {name} did not{first_lines(admission.line)}"
+            message = f"it reports a failure of its own, where {name} did not{admission.shown}"
             yield Check("crash", "fail", message)
     has_input = bool(seen.before or run.step.table.stdin)
     has_result = bool(seen.stdout.strip() or seen.report_file or _written(seen))
@@ -203,8 +203,7 @@ def _only_warns(run: StepRun, before: Observation) -> bool:
 
 
 def _written(seen: Observation) -> list[str]:
-    """A hidden folder is a cache."""
-    paths = [path for path in changed_paths(seen.before, seen.after, ()) if "/." not in f"/{path}"]
+    paths = changed_paths(seen.before, seen.after, _CACHES)
     return [path for path in paths if path in seen.after and seen.after[path].data]
 
 

@@ -255,7 +255,7 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
         message += error_lines(decoded(seen.stderr or seen.stdout))
         yield Check(FIRST_CASE, "warn", message, "It may have failed. If that is right, record it with init.")
     elif admission := next(admissions_in(seen), None):
-        yield Check(FIRST_CASE, "warn", f"it may have failed{first_lines(admission.line)}")
+        yield Check(FIRST_CASE, "warn", f"it may have failed{admission.shown}")
     if not (seen.stdout or seen.stderr or seen.report_file or seen.before != seen.after):
         message = "it printed and wrote nothing, as a program that does nothing would"
         hint = "Give it files that it has work to do on, or arguments that make it print its result."

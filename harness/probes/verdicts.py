@@ -187,7 +187,7 @@ class Judge:
             words.add(str(_EX_SOFTWARE))
         if not words:
             return None
-        said = first_lines(signs[0].line) if signs else error_lines(decoded(seen.stderr or seen.stdout))
+        said = signs[0].shown if signs else error_lines(decoded(seen.stderr or seen.stdout))
         message = f"it reports a failure of its own and exits {seen.exit_code}{said}"
         # A tool may tell its users to install what it can do without.
         lacks_module = "no module named" in words and b"install" not in (seen.stderr + seen.stdout).lower()

@@ -81,7 +81,7 @@ def _can_be_required(package: Unpacked) -> bool:
     exports = stated.get("exports")
     if isinstance(exports, dict):
         main = exports.get(".", exports)
-        return isinstance(main, str) or not {"require", "node", "default"}.isdisjoint(main or ())
+        return isinstance(main, str | list) or not {"require", "node", "default"}.isdisjoint(main or ())
     has_own_main = stated.get("main") not in (None, "", False, "index.js")
     return bool(exports) or has_own_main or f"{folder}/index.js" in package.files
 

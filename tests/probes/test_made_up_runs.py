@@ -1,7 +1,10 @@
 """What `explore` makes up for a target, and what it says of a failure."""
 
+import os
 import random
 import subprocess
+import sys
+import time
 from itertools import combinations
 from pathlib import Path
 
@@ -225,3 +228,21 @@ def test_the_default_corpus_has_rare_syntax_and_goes_on_without_its_packages():
     smoke(
         "explore", "new/tool", "--repo", "sample", "--corpus", "pypi:trio", "--", "a.py", env=no_index
     ).expect(3)
+
+
+def test_an_interrupt_ends_every_run_of_both_releases():
+    marker = f"sleep 59.{os.getpid()}"
+    release("new", f"*fast*|*tidy*) {panic()};;")
+    release("old", f"*fast*|*tidy*) {marker};;")
+    command = [sys.executable, "-m", "harness", "explore", "new/tool", "--against", "old/tool", *SAMPLE]
+
+    def is_sleeping():
+        return subprocess.run(["pgrep", "-f", marker], capture_output=True).returncode == 0
+
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as exploring:
+        while not is_sleeping():
+            assert exploring.poll() is None
+            time.sleep(0.05)
+        exploring.terminate()
+        assert exploring.wait() == 130
+    assert not is_sleeping()

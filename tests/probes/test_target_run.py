@@ -264,7 +264,12 @@ def test_init_writes_a_suite_for_a_package_with_no_native_file(here):
 
 
 @pytest.mark.parametrize(
-    ("fields", "imported"), [({"main": "lib.js"}, {"import tool": "fail"}), ({"main": "index.js"}, {})]
+    ("fields", "imported"),
+    [
+        ({"main": "lib.js"}, {"import tool": "fail"}),
+        ({"main": "index.js"}, {}),
+        ({"exports": {".": [{"import": "./lib.js"}, "./lib.js"]}}, {"import tool": "fail"}),
+    ],
 )
 def test_an_npm_package_is_imported_unless_its_main_is_the_template(here, fields, imported):
     need(shutil.which("npm"), "npm")

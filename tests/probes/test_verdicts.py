@@ -120,6 +120,12 @@ def test_a_tool_whose_ordinary_errors_have_a_stack_is_known_by_them():
     assert (verdicts["first/--fast"], verdicts["first/--tidy"]) == ("skipped", "fail")
 
 
+def test_an_option_may_show_the_stack_of_an_ordinary_error():
+    shown = f"*fast*) {node('ParseError: no such token here')}\n;;"
+    plain = '" a.txt ") echo a.txt:1: fine; echo "no such token here" >&2; exit 1;;'
+    assert compared("explore", shown + plain, None, "--option=--fast").verdicts()["first/--fast"] == "pass"
+
+
 def suite_of(new, old, variants, run=""):
     release("dist", new)
     release("old", old)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt
-from harness.judge.blame import ends_of, named_options, names_input
+from harness.judge.blame import admissions_in, ends_of, named_options, names_input
+from harness.judge.diagnose import find_crash
 from harness.judge.help_text import MADE_UP_PATH
-from harness.judge.outcome import StepRun
+from harness.judge.outcome import StepRun, end_of_stderr
 from harness.probes.derived import CRASH_ONLY, Trial, derive, with_step
 from harness.probes.explore.commands import Choice, Helps, choices_of, with_choices
 from harness.probes.explore.plan import Call, Job, Lesson
@@ -90,7 +91,10 @@ class Trials:
             prints=self._prints_with(job) if job.inputs or job.case else None,
             is_new=partial(self._is_new, job),
         )
-        trial = self.judge.verdict(self.side.attempt(case), asked)
+        attempt = self.side.attempt(case)
+        if job.choices and self._only_shows_the_stack(attempt, source.steps[-1].args):
+            return Trial(attempt._replace(checks=(Check("crash", "pass"),)), input="malformed")
+        trial = self.judge.verdict(attempt, asked)
         if (
             self._reference
             and job.kind == "option"
@@ -106,6 +110,16 @@ class Trials:
             saved = with_step(run.case, -1, timeout=limit)
             run = run._replace(case=saved, step=replace(run.step, timeout=limit))
         return trial._replace(attempt=trial.attempt._replace(runs=(*trial.attempt.runs[:-1], run)))
+
+    def _only_shows_the_stack(self, attempt: Attempt, args: tuple[str, ...]) -> bool:
+        """Without options such as --trace, it gives the same error as an ordinary one."""
+        stack = attempt.failure and find_crash(end_of_stderr(attempt.seen))
+        message = stack.exception.partition(": ")[2].partition("\n")[0][:40] if stack else ""
+        if len(message) < 10:
+            return False
+        plain = self.side.attempt(with_step(attempt.runs[-1].case, -1, args=args), keep=False)
+        is_ordinary = plain.seen.exit_code and not plain.failure and not any(admissions_in(plain.seen))
+        return bool(is_ordinary) and message in ends_of(plain.seen.stderr + plain.seen.stdout)
 
     def _prints_with(self, job: Job) -> Prints | None:
         if not job.choices and job.call.base:
