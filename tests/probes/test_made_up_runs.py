@@ -19,9 +19,10 @@ from harness.record.draft import FirstCall
 from harness.run import linux
 from harness.suite.selection import Options
 from testkit.command import smoke, smoke_json
+from testkit.images import image
 from testkit.services import need
 from testkit.suites import RELEASE, write_files
-from tests.probes.releases import HELP, compared, panic, release
+from tests.probes.releases import HELP, SAMPLE, compared, panic, release
 from tests.release.install.conftest import registry  # noqa: F401
 from tests.release.install.packages import linux_x64, write_wheel
 
@@ -246,3 +247,15 @@ def test_an_interrupt_ends_every_run_of_both_releases():
         exploring.terminate()
         assert exploring.wait() == 130
     assert not is_sleeping()
+
+
+@pytest.mark.docker
+def test_both_releases_run_in_the_container(docker_host):
+    in_box = '[ "$(id -u)" = 4711 ]'
+    release("dist", f'" export ") {in_box} && {{ {panic()}; }};;', COMMANDS)
+    release("old", f'" export ") {in_box} || {{ {panic()}; }};;', COMMANDS)
+    box = f'[environments.box]\nimage = "{image(docker_host, "busybox")}"\nuser = 4711\n'
+    case = {"one/case.toml": 'args = ["a.txt"]\nvariants = []', "one/repo/a.txt": "word\n"}
+    write_files(".", {"smoke.toml": f'{RELEASE}{box}[explore]\nskip = ["--*", "cache"]', **case})
+    flags = ["--env", "box", "--against", "old/tool"]
+    smoke("explore", *flags, env={"DOCKER_HOST": docker_host}).expect(1, "where old/tool did not")
