@@ -19,6 +19,7 @@ from harness.record.draft import FirstCall
 from harness.run import linux
 from harness.suite.selection import Options
 from testkit.command import smoke, smoke_json
+from testkit.docker_engine import docker_host  # noqa: F401
 from testkit.images import image
 from testkit.services import need
 from testkit.suites import RELEASE, write_files
@@ -250,7 +251,7 @@ def test_an_interrupt_ends_every_run_of_both_releases():
 
 
 @pytest.mark.docker
-def test_both_releases_run_in_the_container(docker_host):
+def test_both_releases_run_in_the_container(docker_host):  # noqa: F811
     in_box = '[ "$(id -u)" = 4711 ]'
     release("dist", f'" export ") {in_box} && {{ {panic()}; }};;', COMMANDS)
     release("old", f'" export ") {in_box} || {{ {panic()}; }};;', COMMANDS)
