@@ -2,9 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +11,14 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt
-from harness.judge.outcome import crash_in
-from harness.judge.risky import risk_of
 from harness.probes.confinement import strictest
-from harness.probes.derived import Side, with_step
+from harness.probes.derived import Side
 from harness.probes.explore import corpus as corpora
+from harness.probes.explore.calls import Call, calls_of, calls_of_subcommand, other_subcommands
 from harness.probes.explore.commands import CommandHelp, Helps
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
-from harness.probes.explore.plan import Call, Job, Lesson, Limits, Plan, calls_of_subcommand
-from harness.probes.explore.summary import what_was_covered, what_was_read
+from harness.probes.explore.plan import Job, Lesson, Limits, Plan
+from harness.probes.explore.summary import what_was_compared, what_was_covered, what_was_read
 from harness.probes.explore.trials import Trials
 from harness.probes.parity import Pair
 from harness.probes.previous import Previous
@@ -31,17 +29,14 @@ from harness.probes.verdicts import Judge
 from harness.progress import Progress
 from harness.record.draft import FIRST_CASE, SUITE_FILE, FirstCall
 from harness.record.inputs import take_inputs
-from harness.result import CaseResult, Check, Result, Verdict, recorded_in
+from harness.result import CaseResult, Check, Result, recorded_in
 from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options
-from harness.text import count, some
 from harness.tree import Entry, write_tree
 
 SUITES_OPTIONS = 500  # runs of an option alone, which a suite gets however long they take
-MAX_SUBCOMMANDS = 500
-_DEEPEST = 3  # subcommands within each other
 _MOST_KINDS = 5  # of files in a sample
 
 Opened = SuiteRun | TargetRun
@@ -107,8 +102,10 @@ def dry_run(
                 cases = [case.with_steps(args=tuple(inputs.args))]
             cases = [replace(case, confinement=strictest(session, case)) for case in cases]
             helps = _helps_of(opened, session)
-            calls = _calls_of(cases, helps)
-            subcommands = _subcommands(session, calls, helps, limits, checks)
+            calls = calls_of(cases, helps)
+            subcommands = (
+                [] if limits.only else other_subcommands(session, calls, helps, DEFAULT_SECONDS, checks)
+            )
             plan = Plan(session, calls, subcommands, [], limits)
             for job in plan.jobs(len(plan.options)):
                 if len(jobs) == limits.budget:
@@ -144,15 +141,8 @@ def _open(subject: Suite | FirstCall, options: Options, progress: Progress) -> O
 def _explore(
     opened: Opened, sides: dict[str, Side], limits: Limits, checks: list[Check], save: bool
 ) -> list[CaseResult]:
-    session = next(iter(sides.values())).session
-    previous, reference = opened.previous, None
-    if not session.options.against and session.suite.table.reference not in (
-        None,
-        session.binary.platform.name,
-    ):
-        with recorded_in(checks, "reference"):
-            previous = _open_reference(opened, sides)
-            reference = Pair(session, previous.beside(session))
+    session, is_target = next(iter(sides.values())).session, isinstance(opened, TargetRun)
+    previous, reference = _other_side(opened, sides, checks)
     helps = _helps_of(opened, session)
     previous_helps = Helps(previous.beside(session), helps.args) if previous else None
     trials = {}
@@ -160,53 +150,54 @@ def _explore(
         is_compared = reference and reference.takes(side.case)
         judge = Judge(side, previous if is_compared or not reference else None)
         trials[name] = Trials(judge, previous_helps, reference if is_compared else None)
-    calls = _calls_of([sides[name].case for name in sorted(sides)], helps, previous_helps)
+    calls = calls_of([sides[name].case for name in sorted(sides)], helps, previous_helps)
     for call in calls:
-        runs = sides[call.case.name].base.runs
-        call.base = runs[len(call.case.steps) - 1]
-    if isinstance(opened, TargetRun) and calls[0].case.name != FIRST_CASE and calls[0].commands:
+        call.base = sides[call.case.name].base.runs[len(call.case.steps) - 1]
+    root: list[CommandHelp] = []
+    if is_target and calls[0].case.name != FIRST_CASE:  # options are of no use beside --help
         root, calls[0].commands = calls[0].commands[:1], []
-        bare = [calls_of_subcommand(calls[0], root, [])] if session.runner.can_confine else []
-    else:
-        root, bare = [], []
-    files = _corpus(opened, calls, trials, limits, checks)
+    files = _corpus(calls, trials, limits, checks, has_default=is_target and not limits.only)
+
     session.progress.log(f"explore: making up runs with seed {limits.seed}")
     started = time.monotonic()
-    subcommands = _subcommands(session, calls, helps, limits, checks, root)
+    subcommands = [calls_of_subcommand(calls[0], root, [])] if root and session.runner.can_confine else []
+    if not limits.only:
+        subcommands += other_subcommands(
+            session, calls, helps, limits.seconds or DEFAULT_SECONDS, checks, root
+        )
+    help_lines = {line.strip() for known in helps.known.values() for line in known.text.splitlines()}
     for one in trials.values():
-        one.judge.help_lines = {
-            line.strip() for known in helps.known.values() for line in known.text.splitlines()
-        }
-    plan = Plan(session, calls, bare + subcommands, files, limits)
-    checks += what_was_read(
-        plan, helps, limits, has_corpus=bool(files), is_target=isinstance(opened, TargetRun)
-    )
+        one.judge.help_lines = help_lines
+    plan = Plan(session, calls, subcommands, files, limits)
+    checks += what_was_read(plan, helps, limits, has_corpus=bool(files), is_target=is_target)
 
-    options_first = SUITES_OPTIONS if isinstance(opened, SuiteRun) and not limits.seconds else 0
+    options_first = 0
     if not limits.seconds:
-        options_first = limits.budget or options_first
+        options_first = limits.budget or (0 if is_target else SUITES_OPTIONS)
         limits = limits._replace(seconds=None if limits.budget else DEFAULT_SECONDS)
-    before_saving: Callable[[], None] = lambda: None  # noqa: E731
-    if isinstance(opened, TargetRun):
-        before_saving = partial(_write_suite, _folder_for(session), opened.draft.files())
-    explorer = Explorer(session, trials, limits, before_saving if save else None)
+    explorer = Explorer(session, trials, limits, partial(_write_suite, opened) if save else None)
     results = explorer.run(plan, options_first, started)
     checks += what_was_covered(plan, explorer, len(files), limits)
     if previous:
-        runs_of_previous = sum(one.judge.previous_runs for one in trials.values())
-        checks.append(
-            Check("against", "pass", f"{previous.name} was asked in {count(runs_of_previous, 'run')}")
-        )
-    if previous and (alone := [name for name, one in trials.items() if one.judge.is_without_previous]):
-        message = f"judged without {previous.name}, which cannot run these cases: {some(alone)}"
-        checks.append(Check("against", "warn", message))
+        checks += what_was_compared(previous.name, {name: one.judge for name, one in trials.items()})
     of_options = {job.name for job in explorer.made if job.kind != "variant"}
     if of_options and all(one.verdict == "skipped" for one in results if one.variant in of_options):
-        verdict: Verdict = "error" if isinstance(opened, SuiteRun) else "warn"
-        checks.append(
-            Check("explore", verdict, "no option was exercised", "--json gives the reason for each.")
-        )
+        hint = "--json gives the reason for each."
+        checks.append(Check("explore", "warn" if is_target else "error", "no option was exercised", hint))
     return results
+
+
+def _other_side(
+    opened: Opened, sides: dict[str, Side], checks: list[Check]
+) -> tuple[Previous | None, Pair | None]:
+    """Without --against it is the suite's reference, which must also give the same output."""
+    session = next(iter(sides.values())).session
+    has_reference = session.suite.table.reference not in (None, session.binary.platform.name)
+    if has_reference and not session.options.against:
+        with recorded_in(checks, "reference"):
+            reference = _open_reference(opened, sides)
+            return reference, Pair(session, reference.beside(session))
+    return opened.previous, None
 
 
 def _open_reference(opened: Opened, sides: dict[str, Side]) -> Previous:
@@ -225,8 +216,10 @@ def _folder_for(session: Session) -> Path:
     return Path("smoke-" + re.sub(r"[^\w.]+", "-", session.suite.name).strip("-."))
 
 
-def _write_suite(folder: Path, files: dict[str, bytes]) -> None:
-    if not (folder / SUITE_FILE).exists():
+def _write_suite(opened: Opened) -> None:
+    """For a target's saved cases, unless an earlier call has written it."""
+    if isinstance(opened, TargetRun) and not ((folder := _folder_for(opened.session)) / SUITE_FILE).exists():
+        files = opened.draft.files()
         write_tree(
             {name: Entry(data) for name, data in files.items() if not (folder / name).exists()}, folder
         )
@@ -243,92 +236,17 @@ def _helps_of(opened: Opened, session: Session) -> Helps:
     return helps
 
 
-def _calls_of(cases: Sequence[Case], helps: Helps, previous: Helps | None = None) -> list[Call]:
-    """Each step that runs the tool. What only the previous release lists is tried too."""
-    calls = []
-    for case in sorted(cases, key=_how_little_it_does):
-        for index, step in enumerate(case.steps):
-            commands = [] if step.table.command else helps.commands_of(case, step)
-            if previous:
-                commands = [one.plus(previous.of(one.words, case.confinement)) for one in commands]
-            if commands or step is case.steps[-1]:
-                title = f"step {step.number}" if step.number else ""
-                calls.append(Call(replace(case, steps=case.steps[: index + 1]), commands, title))
-    return calls
-
-
-def _how_little_it_does(case: Case) -> tuple[bool, bool, int]:
-    """A case that succeeds, on the most input, takes an option furthest into the tool."""
-    size = sum(len(entry.data) for entry in case.files().values())
-    return (
-        not size or any(step.table.exit_code and not step.findings for step in case.steps),
-        len(case.steps) > 1,
-        -size,
-    )
-
-
-def _subcommands(
-    session: Session,
+def _corpus(
     calls: Sequence[Call],
-    helps: Helps,
+    trials: dict[str, Trials],
     limits: Limits,
     checks: list[Check],
-    root: Sequence[CommandHelp] = (),
-) -> list[list[Call]]:
-    """The calls of each that no case uses. Reading their helps may take a third of the time."""
-    parent = next((call for call in calls if call.commands or root), None)
-    if parent is None or limits.only:
-        return []
-    level = [list(root or parent.commands[:1])]
-    if not session.runner.can_confine:
-        if names := level[0][0].subcommands:
-            message = f"not started, since this system cannot confine them: {some(names, 20)}"
-            checks.append(Check("subcommands", "skipped", message))
-        return []
-    files, used = parent.case.files(), {call.commands[-1].words for call in calls if call.commands}
-    operands = [word for word in parent.args if word.removeprefix("{repo}").lstrip("./") in ("", *files)]
-    deadline = time.monotonic() + (limits.seconds or DEFAULT_SECONDS) / 3
-    found: list[list[Call]] = []
-    passed_over: dict[str, list[str]] = {}
-
-    def read(entry: tuple[list[CommandHelp], tuple[str, ...]]) -> list[CommandHelp]:
-        above, words = entry
-        if words not in helps.known and time.monotonic() > deadline:
-            return [*above, CommandHelp(words, "", [], [], above[-1].seen, len(words))]
-        return [*above, helps.of(words, parent.case.confinement)._replace(position=len(words))]
-
-    for _ in range(_DEEPEST):
-        wanted: list[tuple[list[CommandHelp], tuple[str, ...]]] = []
-        for above in level:
-            for name in above[-1].subcommands:
-                words = (*above[-1].words, name)
-                reason = risk_of(name) and f"it seems that it {risk_of(name)}"
-                if any(fnmatchcase(" ".join(words), glob) for glob in session.suite.table.explore.skip):
-                    reason = "the suite skips it"
-                if len(found) + len(wanted) >= MAX_SUBCOMMANDS:
-                    reason = f"there are more than {MAX_SUBCOMMANDS}"
-                if reason:
-                    passed_over.setdefault(reason, []).append(" ".join(words))
-                else:
-                    wanted.append((above, words))
-        level = session.each(wanted, read)
-        for commands in filter(lambda commands: commands[-1].words not in used, level):
-            words, ways = commands[-1].words, calls_of_subcommand(parent, commands, operands)
-            if words not in helps.judged and crash_in(commands[-1].seen):
-                asking = with_step(ways[0].case, 0, args=(*words, *helps.args))
-                ways.insert(0, Call(asking, commands, " ".join([*words, *helps.args]), is_made_up=True))
-            found.append(ways)
-    for reason, names in passed_over.items():
-        checks.append(Check("subcommands", "skipped", f"passed over, since {reason}: {some(names, 40)}"))
-    return found
-
-
-def _corpus(
-    opened: Opened, calls: Sequence[Call], trials: dict[str, Trials], limits: Limits, checks: list[Check]
+    *,
+    has_default: bool,
 ) -> list[corpora.CorpusFile]:
     """It takes the place of the files that the first case shows the tool to read."""
-    has_default = isinstance(opened, TargetRun) and not limits.only
-    if "none" in limits.corpus or not (limits.corpus or has_default):
+    is_given_to_a_tool = bool(calls[0].commands)  # and not to python or node, which would run it
+    if "none" in limits.corpus or not (limits.corpus or (has_default and is_given_to_a_tool)):
         return []
     variator, sample = trials[calls[0].case.name].variator, []
     if len(variator.case.steps) == 1:

@@ -192,9 +192,8 @@ class Explorer:
             if time.monotonic() > deadline:
                 return False
             again = trials.trial_of(candidate)
-            if (again.attempt.verdict, again.fault) != (verdict, trial.fault) or cause_of(
-                again.attempt
-            ) != cause:
+            ends_alike = (again.attempt.verdict, again.fault) == (verdict, trial.fault)
+            if not ends_alike or cause_of(again.attempt) != cause:
                 return False
             least = Made(candidate, again)
             return True
@@ -220,10 +219,7 @@ class Explorer:
         if not trial.attempt.runs:
             return ""
         sample = side.case.files()
-        needs_its_input = (
-            bool(job.inputs) or self._trials[job.call.case.name].case_of(made.job).files() != sample
-        )
-        needs_its_input = needs_its_input or (bool(made.job.variant) and made.trial.case.files() != sample)
+        needs_its_input = made.trial.case.files() != sample
         lines = [
             how_to_repeat(
                 self._session,

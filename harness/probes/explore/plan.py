@@ -8,18 +8,15 @@ import random
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun
-from harness.probes.derived import with_step
+from harness.probes.explore.calls import Call
 from harness.probes.explore.commands import Choice, CommandHelp, choices_of, reason_against, with_choices
 from harness.probes.explore.corpus import CorpusFile, changed
-from harness.probes.explore.pairs import ROUNDS, Pairs
+from harness.probes.explore.pairs import ROUNDS
 from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.variants import VARIANTS
@@ -40,24 +37,6 @@ class Limits(NamedTuple):
     variants: bool = False
     corpus: Sequence[str] = ()
     seed: int = 0
-
-
-@dataclass(eq=False)
-class Call:
-    """A command line that runs are made up from: a step of a case, or a subcommand that no case uses."""
-
-    case: Case  # up to that step
-    commands: list[CommandHelp]
-    title: str = ""
-    is_made_up: bool = False
-    base: StepRun | None = None  # how it ends as it stands, once that is known
-    takes_several: bool = False  # files in one run
-    pairs: Pairs = field(default_factory=Pairs)
-    working: list[tuple[Choice, ...]] = field(default_factory=list)  # options that it took, alone or together
-
-    @property
-    def args(self) -> tuple[str, ...]:
-        return self.case.steps[-1].args
 
 
 class Job(NamedTuple):
@@ -312,18 +291,3 @@ def _take_batch(left: deque[CorpusFile], call: Call) -> tuple[CorpusFile, ...]:
             break
         batch.append(left.popleft())
     return tuple(batch)
-
-
-def calls_of_subcommand(parent: Call, commands: list[CommandHelp], operands: Sequence[str]) -> list[Call]:
-    """On the sample as the case names it, on one file, bare, and with somewhere to write to."""
-    files = [path for path, entry in parent.case.files().items() if entry.kind == "file" and path[0] != "."]
-    file = [path for path in operands if path in files][:1] or files[:1]
-    ways = [*dict.fromkeys(filter(None, [tuple(operands), tuple(file)])), ()]
-    ways += [(*file, MADE_UP_PATH)] if file else []
-    case = with_step(replace(parent.case, steps=parent.case.steps[:1]), 0, report=None, number=None)
-    case = with_step(case, 0, table=replace(case.steps[0].table, exit_code=0, command=None))
-    calls = []
-    for way in ways:
-        args = (*commands[-1].words, *way)
-        calls.append(Call(with_step(case, 0, args=args), commands, " ".join(args), is_made_up=True))
-    return calls

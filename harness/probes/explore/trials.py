@@ -12,8 +12,9 @@ from harness.judge.diagnose import find_crash
 from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun, end_of_stderr
 from harness.probes.derived import CRASH_ONLY, Trial, derive, with_step
+from harness.probes.explore.calls import Call
 from harness.probes.explore.commands import Choice, Helps, choices_of, with_choices
-from harness.probes.explore.plan import Call, Job, Lesson
+from harness.probes.explore.plan import Job, Lesson
 from harness.probes.json_output import WELL_FORMED, check_json, may_be_silent, read_as_json
 from harness.probes.parity import Pair
 from harness.probes.variant_checks import ends_alike, names_any
