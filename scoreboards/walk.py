@@ -1,7 +1,7 @@
 """`nox -s walk [-- NAME...]`: `explore` on four consecutive releases of popular tools, with no suite.
 
-Each release is judged by the one before it. A red must be listed in BUGS, which holds only what was repeated
-without native-smoke, and so must each of the DEFECTS be found. WALK_SECONDS sets --time.
+Each release is judged by the one before it. Each of the DEFECTS must be found, and any other red fails the
+walk until it has been repeated by hand and listed in BUGS. WALK_SECONDS sets --time.
 """
 
 import os
@@ -72,7 +72,7 @@ DEFECTS = [
     (Tool("linter", "pypi:rumdl", "0.0.141 0.0.143", "check a.md", PAGE), r"md034_no_bare_urls\.rs:209"),
     (Tool("bundler", "npm:rollup", "none 4.53.1", "a.js", SCRIPT), "RollupError"),
 ]
-BUGS = {}
+BUGS = {}  # "NAME RELEASE", and a pattern for the message
 
 
 def explore(tool, release):

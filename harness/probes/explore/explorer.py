@@ -26,6 +26,7 @@ DEFAULT_SECONDS = 60
 _LOG_EVERY = 10  # seconds
 _LEAST_TO_CUT_DOWN = 10  # seconds; or a third of the time
 _MOST_GROUPS = 5  # that are told apart among the failures with the same words
+_SLOW_INPUT = 5_000  # bytes; more than this is cut down before the options are
 _WITH_EVIDENCE = 8  # results of one cause
 
 
@@ -187,9 +188,9 @@ class Explorer:
             return made
         verdict, cause, least = trial.attempt.verdict, cause_of(trial.attempt), made
 
-        def fails(candidate: Job) -> bool:
+        def fails(candidate: Job, until: float = deadline) -> bool:
             nonlocal least
-            if time.monotonic() > deadline:
+            if time.monotonic() > until:
                 return False
             again = trials.trial_of(candidate)
             ends_alike = (again.attempt.verdict, again.fault) == (verdict, trial.fault)
@@ -202,15 +203,25 @@ class Explorer:
             job = job._replace(variant="", choices=(), case=trial.case)
             if not fails(job):
                 return made
-        fewest(job.choices, lambda choices: fails(job._replace(choices=tuple(choices))))
-        # A tool need not print JSON for less input, so only the previous release can show that it should.
-        if trial.fault in ("crash", "own failure") or (trial.fault == "json" and trials.judge.theirs):
+
+        def cut_down_input(until: float) -> None:
             job, case = least.job, trials.case_of(least.job)
             _cut_down_files(
                 case.files(),
-                lambda files: fails(job._replace(case=derive(case, files=files))),
+                lambda files: fails(job._replace(case=derive(case, files=files)), until),
                 case.steps[-1].args,
             )
+
+        # A tool need not print JSON for less input, so only the previous release can show that it should.
+        may_cut_input = trial.fault in ("crash", "own failure") or (
+            trial.fault == "json" and trials.judge.theirs
+        )
+        if may_cut_input and job.choices and sum(len(file.data) for file in job.inputs) > _SLOW_INPUT:
+            cut_down_input((time.monotonic() + deadline) / 2)
+        job = least.job
+        fewest(job.choices, lambda choices: fails(job._replace(choices=tuple(choices))))
+        if may_cut_input:
+            cut_down_input(deadline)
         return least
 
     def _next_step(self, made: Made, least: Made) -> str:
