@@ -15,7 +15,7 @@ HARNESS = """
     if sys.argv[1] == "inspect":
         verdict, message = sys.argv[sys.argv.index("--release") + 1].split(".")
         check = {"check": "floor", "verdict": verdict, "message": message, "hint": "newer"}
-        with open(sys.argv[-1], "w") as result:
+        with open(sys.argv[sys.argv.index("--json") + 1], "w") as result:
             json.dump({"checks": [check], "artifacts": [], "cases": []}, result)
         sys.exit({"fail": 1, "error": 3}.get(verdict, 0))
 """
