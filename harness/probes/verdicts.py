@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.blame import admissions_in, ends_of, named_options, names_input
 from harness.judge.diagnose import error_lines, find_crash
-from harness.judge.outcome import StepRun, check_signal_exit, end_of_stderr, reports_on_input
+from harness.judge.outcome import StepRun, check_signal_exit, crash_in, end_of_stderr, reports_on_input
 from harness.probes.confinement import DENIED, excuse_denial
 from harness.probes.derived import Side, Trial, runs_binary
 from harness.probes.json_output import (
@@ -252,7 +252,7 @@ def _words_of(crash: Check, run: StepRun) -> frozenset[str]:
 def _is_documentation(run: StepRun) -> bool:
     """A list of rules may show a traceback. A real one ends what the tool prints."""
     seen = run.seen
-    if seen.exit_code != 0 or find_crash(end_of_stderr(seen)):
+    if seen.exit_code != 0 or crash_in(replace(seen, stdout=b"")):
         return False
     return b"```" in seen.stdout or not find_crash(decoded(b"\n".join(seen.stdout.splitlines()[-100:])))
 

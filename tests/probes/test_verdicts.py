@@ -16,6 +16,7 @@ WORKS = "echo a.txt:1: fine"
 REFUSES = "echo 'error: unknown option --fast' >&2; exit 2"
 REJECTS = "echo 'error: a.txt: cannot parse' >&2; exit 1"
 OWN = "echo 'internal error' >&2; exit 70"
+LOGGED_PANIC = r'{"msg": "panic: boom\n\ngoroutine 1 [running]:\nmain.main()"}'
 HANGS = "sleep 60"
 
 
@@ -61,6 +62,7 @@ TABLE = {
     "a new rule": (WORKS, says("a.txt:1:1: R1 this assertion failed to say why", 1, 1), "pass", ""),
     "a new rule above its place": (WORKS, says("R2 index out of range\n --> a.txt:1:1"), "pass", ""),
     "documentation": (WORKS, says("```\nthread 'main' panicked at a.rs:1:1:\n```", 0, 1), "pass", ""),
+    "a logged panic with exit 0": (WORKS, says(LOGGED_PANIC, 0), "fail", "boom"),
     "alone, a crash": (None, panic(), "fail", "boom"),
     "alone, its own panic": (None, says('✘ [ERROR] panic: boom (in "a.txt")'), "fail", "boom"),
     "alone, a missing module": (None, says("Error: No module named 'tool.b'"), "fail", "tool.b"),
