@@ -128,19 +128,18 @@ def find_previous(
     suite: Suite | None, release: Release | None, now: Inventory | None, against: str | None, platform: str
 ) -> tuple[str | None, Inventory | None, Check]:
     """Its name, its files if they have headers to read, and what to say. With none, it has no name."""
-    if against not in (None, "none") and propose_as_it_is(against, None):
+    is_named = against not in (None, "none")
+    is_uninspected = release is None or now is None  # a script or a jar
+    if against and is_named and (is_uninspected or propose_as_it_is(against, None)):
         return against, None, Check("against", "pass", f"compared with {against}")
-    if release is None or now is None:  # a script or a jar
-        if against in (None, "none"):
-            return None, None, Check("against", "skipped", "not compared with another release")
-        return against, None, Check("against", "pass", f"compared with {against}")
+    if release is None or now is None:
+        return None, None, Check("against", "skipped", "not compared with another release")
     try:
         found, said = previous_release(suite, release, now, against, platform)
     except SmokeError as error:
         return None, None, without_previous(against, error)
     if found is None:
-        is_lost = against not in (None, "none")
-        return None, None, without_previous(against, NoVerdict(said.message)) if is_lost else said
+        return None, None, without_previous(against, NoVerdict(said.message)) if is_named else said
     return found.tag, found, Check("against", "pass", f"compared with {found.tag}")
 
 

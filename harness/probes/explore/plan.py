@@ -107,7 +107,7 @@ class Plan:
             iter(self.options[options_first:]): 8,
             self._subcommands(): 6,
             self._together(): 3,
-            self._variants(): 1,
+            iter(self.variants()): 1,
             self._corpus_as_it_is(): 2,
             self._further_options(): 2,
             self._corpus_again("corpus"): 2,
@@ -223,9 +223,6 @@ class Plan:
                 self._unsettled -= 1
             else:
                 yield Job("subcommand", call)
-
-    def _variants(self) -> Iterator[Job]:
-        yield from self.variants()
 
     def _further_options(self) -> Iterator[Job | None]:
         while self._unsettled:
