@@ -114,7 +114,7 @@ def windows(session: nox.Session) -> None:
 def published(session: nox.Session) -> None:
     """Score the harness on published releases with known defects. ARGS name some of them."""
     install(session)
-    session.install("auditwheel>=6.8", "pip")
+    session.install("pip")
     session.run("python", "-m", "scoreboards.escapes.published_board", *session.posargs)
 
 

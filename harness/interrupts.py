@@ -6,6 +6,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 _ENDINGS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_worker = threading.local()
+
+
+def stop_this_thread_at(event: threading.Event) -> None:
+    """Ctrl-C reaches only the main thread. That sets the event, and `raise_if_stopped` then ends this one."""
+    _worker.stop = event
+
+
+def raise_if_stopped() -> None:
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise KeyboardInterrupt
 
 
 def _endings() -> list[signal.Signals]:

@@ -13,7 +13,7 @@ from harness.judge.registry import require_known_checks
 from harness.progress import SILENT, Progress
 from harness.release.binary import needs_emulated_run
 from harness.release.fetching import Binary, binary_of, empty_result, resolve
-from harness.release.inventory import Build, Inventory, take_inventory
+from harness.release.inventory import Build, Inventory, take_inventory, with_copies
 from harness.release.requirements import check_release, entry_for, with_details, with_file
 from harness.release.sources import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, recorded_in
@@ -69,7 +69,7 @@ def inspect(subject: Suite | str, options: Options, progress: Progress = SILENT)
         if isinstance(subject, Suite):
             release, platforms = open_platforms(subject, options, progress)
             result = result.changed(source=release.source, release=release.tag)
-            found = take_inventory(subject, release, platforms)
+            found = with_copies(take_inventory(subject, release, platforms), release)
         else:
             release = discovery.open_target(subject, options.release, progress)
             found = discovery.discover(release, options.platform)

@@ -4,6 +4,7 @@ import platform
 import re
 import sys
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -17,6 +18,12 @@ _WORDS_FILE = Path(__file__).with_suffix(".toml")
 _WORDS: dict[str, dict[str, str]] = tomllib.loads(_WORDS_FILE.read_text(encoding="utf-8"))
 ARCHITECTURES = tuple(_WORDS["architectures"])
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+_CLAIMED_BY = {
+    "wheel": "its tag {}",
+    "npm": "its package.json ({})",
+    "system": "its architecture ({})",
+    "name": "the name {}",
+}
 _TAG_ENDINGS = {
     "linux": {"x64": "_x86_64", "arm64": "_aarch64"},
     "macos": {"x64": "_x86_64", "arm64": "_arm64"},
@@ -71,7 +78,7 @@ def cpu_arch(level: str) -> str | None:
 class Claim(NamedTuple):
     """A platform that a package, or a file's name, says that it serves. What it does not say is empty."""
 
-    kind: Literal["wheel", "npm", "name"]
+    kind: Literal["wheel", "npm", "system", "name"]  # system: a .deb or an .rpm
     text: str  # the tag, the fields of package.json, or the name
     os: str  # may be none of SYSTEMS
     arch: str = ""
@@ -81,8 +88,7 @@ class Claim(NamedTuple):
 
     @property
     def by(self) -> str:
-        wording = {"wheel": "its tag {}", "npm": "its package.json ({})", "name": "the name {}"}
-        return wording[self.kind].format(self.text)
+        return _CLAIMED_BY[self.kind].format(self.text)
 
     @property
     def platform(self) -> str:
@@ -113,6 +119,14 @@ def claim_in_name(name: str) -> Claim:
         arch = ""  # there, people write arm for arm64 too
     libc = _first_named("libcs", name) if system in ("linux", "") else ""
     return Claim("name", name, system, arch, libc)
+
+
+def loosely_named(claim: Claim, others: Iterable[str]) -> str:
+    """The 64-bit processor that a name such as linux-arm may mean, unless one of the others names that."""
+    wide = _first_named("loose", claim.text) if claim.kind == "name" else ""
+    if wide and any(claim_in_name(other)[2:4] == (claim.os, wide) for other in others):
+        return ""
+    return wide
 
 
 def without_platform(name: str) -> tuple[str, ...]:

@@ -1,28 +1,31 @@
 """One verdict from the results of all jobs, tied by hash to the files that are about to be published."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from harness.ci.matrix import Row, rows_of
-from harness.errors import NoVerdict, SuiteError
+from harness.ci.other_files import check_other_files
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.judge.version import is_later_version
 from harness.pipeline import with_audit, with_cpu_proofs
 from harness.progress import SILENT, Progress
-from harness.release.discovery import discover_in
 from harness.release.fetching import empty_result, resolve
-from harness.release.inventory import Build, Inventory, take_inventory
-from harness.release.requirements import check_build, check_release, entry_for, merged, with_file
+from harness.release.inventory import take_inventory, with_copies
+from harness.release.previous import previous_release
+from harness.release.requirements import check_release, entry_for, merged, with_file
 from harness.release.source_name import parse_source
 from harness.release.sources import Release
+from harness.release.sources.pypi import best_of, wheel_named
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire_on
 from harness.text import some
-from harness.versions import version_of
+from harness.versions import fill_release, version_of
 
 Jobs = dict[Path, Result]
 
@@ -48,8 +51,14 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
                 check_tripwire_on(suite, platform, release.tag)
         if parse_source(release.source).kind == "pypi":
             release.offer()  # asks the index, where a later build may have replaced a cached wheel
-        shipped = take_inventory(suite, release, platforms)
-        result = check_release(result, shipped)
+        platforms = [_with_tested_wheel(platform, release, jobs) for platform in platforms]
+        shipped = with_copies(take_inventory(suite, release, platforms), release)
+        previous = None
+        if options.against:
+            with recorded_in(checks, "against"):
+                previous, said = previous_release(suite, release, shipped, options.against, None)
+                checks.append(said)
+        result = check_release(result, shipped, previous)
         # A job has proved min_cpu for the others.
         never_run = [build for build in shipped.builds if build.platform.inspect_only]
         result = with_cpu_proofs(result, suite, options, release, never_run)
@@ -64,10 +73,8 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         checks += _other_versions(result)
         result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
         checks += _not_run_in_full(platforms, result.cases)
-        checks += _other_files(suite, options, release, shipped.builds)
-        checks += _as_inspected(release, shipped, result)
-        checks += _untested_files(release, result.artifacts)
-    return result.plus(*checks)
+        checks += check_other_files(suite, release, shipped, result)
+    return result.plus(*dict.fromkeys(checks))
 
 
 def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> Jobs:
@@ -147,6 +154,35 @@ def _other_versions(result: Result) -> Iterator[Check]:
                 yield Check("version", "fail", message, "Give run and gate the release, with --release.")
 
 
+def _with_tested_wheel(platform: Platform, release: Release, jobs: Jobs) -> Platform:
+    """Where each Python has a wheel, a job's pip may have taken another than this machine's would."""
+    for job in jobs.values():
+        for tested in job.artifacts:
+            if tested.platform == platform.name and wheel_named(tested.asset) and not release.is_one_file:
+                with suppress(BrokenRelease):  # the inventory will say what is missing
+                    own = release.find(fill_release(platform.asset, release.tag)).name
+                    if _is_for_another_python(tested.asset, own):
+                        return replace(platform, asset=_current_build(tested.asset, release))
+    return platform
+
+
+def _is_for_another_python(file: str, than: str) -> bool:
+    one, other = wheel_named(file), wheel_named(than)
+    if not (one and other) or (one.project, one.version) != (other.project, other.version):
+        return False
+    return one.pythons != other.pythons and not set(one.platforms).isdisjoint(other.platforms)
+
+
+def _current_build(wheel: str, release: Release) -> str:
+    """pip prefers one with a higher build tag."""
+    own = wheel_named(wheel)
+    alike = []
+    for name in release.offer().names:
+        if own and (other := wheel_named(name)) and other._replace(build=own.build) == own:
+            alike.append(name)
+    return best_of(alike or [wheel])
+
+
 def _compare_bytes(release: Release, shipped: ArtifactResult, jobs: Jobs) -> list[Check]:
     """Each file that a job tested or installed must be the release's."""
     if shipped.sha256 is None:
@@ -171,7 +207,8 @@ def _tested_hashes(shipped: ArtifactResult, jobs: Jobs) -> dict[str, dict[Path, 
         for artifact in job.artifacts:
             if artifact.platform != shipped.platform or not (artifact.sha256 or job.cases):
                 continue
-            tested.setdefault(shipped.asset, {})[path] = artifact.sha256
+            is_apart = _is_for_another_python(artifact.asset, shipped.asset)
+            tested.setdefault(artifact.asset if is_apart else shipped.asset, {})[path] = artifact.sha256
             for name, sha256 in artifact.installed.items():
                 if sha256 != artifact.sha256:
                     tested.setdefault(name, {})[path] = sha256
@@ -225,52 +262,3 @@ def _not_run_in_full(platforms: Sequence[Platform], cases: Sequence[CaseResult])
         yield Check("emulated", "pass", f"not run on real hardware: {', '.join(rows)}")
     if names := [platform.name for platform in platforms if platform.inspect_only]:
         yield Check("inspect-only", "skipped", f"inspected only, and never run: {', '.join(names)}")
-
-
-def _other_files(suite: Suite, options: Options, release: Release, shipped: Sequence[Build]) -> list[Check]:
-    table = suite.table.release
-    if not options.from_one_file:
-        return release.verify_as_shipped([build.asset for build in shipped if build.artifact])
-    if table.checksums or table.also:
-        message = f"the suite names `checksums` or `also`, which {options.source} alone cannot show"
-        return [Check("checksum", "error", message, "Give --from the folder that holds all the files.")]
-    return []
-
-
-def _as_inspected(release: Release, listed: Inventory, result: Result) -> Iterator[Check]:
-    """What `inspect` finds in the same files with no suite, and the result does not say yet."""
-    source = parse_source(release.source)
-    if source.kind == "url" or not source.name:
-        return  # it cannot list its files
-    found = discover_in(release)
-    yield from found.checks
-    allowed = {build.asset: build.platform.libraries for build in listed.builds}
-    for_twins: dict[str, list[str]] = {}
-    for build in listed.builds:
-        for_twins.setdefault(build.plain_name, []).extend(build.platform.libraries or ())
-    for build in found.builds:
-        said = set()
-        if libraries := for_twins.get(build.plain_name):  # the same program may ship in another form too
-            build = replace(build, platform=replace(build.platform, libraries=libraries))
-        if build.asset in allowed:  # the suite knows better what it may need, and that it may be a script
-            said = {"libraries"} if build.artifact else {"claim"}
-            build = replace(build, platform=replace(build.platform, libraries=allowed[build.asset]))
-        for file in result.artifacts:
-            if file.asset == build.asset:
-                said.update(check.check for check in file.checks if check.verdict not in ("pass", "skipped"))
-        for check in check_build(build).checks:
-            if check.verdict not in ("pass", "skipped") and check.check not in said:
-                yield replace(check, message=f"{build.asset}: {check.message}")
-
-
-def _untested_files(release: Release, artifacts: Sequence[ArtifactResult]) -> Iterator[Check]:
-    names = release.asset_names()
-    if names is None:
-        yield Check("untested", "skipped", "this source cannot list the release's other files")
-        return
-    untested = set(names) - release.support_files()
-    for artifact in artifacts:
-        untested -= {artifact.asset, *artifact.installed}
-    if untested:
-        hint = "Give each a platform, or list it in `also` under [release]."
-        yield Check("untested", "warn", f"shipped, but tested by nothing: {some(sorted(untested), 30)}", hint)

@@ -55,6 +55,7 @@ def matrix(suite_path: Path, release: str | None, source: str | None, apt: bool)
 @click.argument("results", metavar="RESULT...", nargs=-1, type=click.Path(path_type=Path))
 @options.release
 @options.source
+@options.against
 @options.outputs
 def gate(suite_path: Path, results: tuple[Path, ...], **flags: Any) -> int:
     """Give one verdict from all jobs' results, tied by hash to the release.

@@ -54,7 +54,7 @@ class TerminalProgress(Progress):
     def task(
         self, label: str, total: int | None = None, *, in_bytes: bool = False
     ) -> Iterator[Callable[[int], None]]:
-        if self._showing or not sys.stderr.isatty():
+        if self._showing or not sys.stderr.isatty():  # downloads side by side show one bar
             yield lambda amount: None
             return
         from rich import progress

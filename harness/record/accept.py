@@ -18,6 +18,7 @@ from harness.judge.outcome import StepRun
 from harness.judge.registry import RULES
 from harness.judge.side_effects import check_side_effects, files_of
 from harness.judge.snapshots import snapshot_diff
+from harness.platforms import SYSTEMS, Claim, Target
 from harness.progress import Progress
 from harness.record import recording
 from harness.record.case_file import revised_file, saved_like, update_table
@@ -26,6 +27,7 @@ from harness.record.new_snapshots import Capture
 from harness.record.recording import Refusal, passes_idle, refuse_failures
 from harness.record.toml_text import value_text
 from harness.release.discovery import discover_in
+from harness.release.discovery.gathering import claims_by_name
 from harness.release.fetching import resolve
 from harness.release.inventory import take_inventory
 from harness.release.requirements import check_build
@@ -66,7 +68,10 @@ def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
     chosen = choose_cases(suite, options.cases)
     with recording.open_host(suite, options, progress) as session:
-        if options.release:  # the suite is about to bear that name
+        if options.release or suite.table.release.tag not in (
+            LATEST,
+            session.binary.tag,
+        ):  # the suite is about to bear that name
             refuse_failures([session.check_version()])
         cases, left_alone = [], {}
         for case in chosen:
@@ -295,12 +300,32 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
             if (was := getattr(old, key)) != (now := getattr(new, key)):
                 changes.append(_change(document["platforms"], old.name, key, was, now))
 
+    if not options.platform:
+        left_alone |= _new_platforms(suite, release)
+
     # The cases are about to expect what this release does, so a suite that names its release moves on.
     named = suite.table.release.tag
-    if options.release and release.tag and named not in (LATEST, release.tag):
+    if release.tag and named not in (LATEST, release.tag):
         changes.append(_change(document, "release", "tag", named, release.tag))
     content = saved_like(before, tomlkit.dumps(document)) if changes else None
     return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
+
+
+def _new_platforms(suite: Suite, release: Release) -> dict[str, str]:
+    """By the names of the release's files, so that none is fetched for this."""
+    new: dict[str, str] = {}
+    listed = [platform.target for platform in suite.platforms.values()]
+    with suppress(SuiteError, NoVerdict):  # not every source lists its files
+        for name in [] if release.is_one_file else release.offer().names:
+            claims = [claim for claim in claims_by_name(name) if claim.os in SYSTEMS and claim.arch]
+            if claims and not any(_is_served(claim, listed) for claim in claims):
+                platform = Target(claims[0].os, claims[0].arch, "musl" if claims[0].libc == "musl" else "")
+                new.setdefault(str(platform), f"it is new to the suite. To test it, give {name} a platform")
+    return new
+
+
+def _is_served(claim: Claim, targets: Sequence[Target]) -> bool:
+    return any(claim.could_be(one) and (claim.libc != "musl" or "musl" in one.suffix) for one in targets)
 
 
 def _as_kept(suite: Suite, release: Release, platform: Platform) -> tuple[Platform, list[Check]]:

@@ -13,7 +13,7 @@ from harness.record.case_file import hidden_from_git, refuse_to_overwrite
 from harness.record.discover import Version, WrongVersion
 from harness.record.draft import FIRST_CASE, SUITE_FILE, Draft, FirstCall
 from harness.record.new_case import NewCase, record_case
-from harness.record.project_files import companion_files, suite_text
+from harness.record.project_files import Keys, companion_files, suite_text
 from harness.record.proposal import find_target, read_target
 from harness.record.recording import Refusal, open_host, refuse_failures
 from harness.release.discovery.naming import templated
@@ -88,13 +88,20 @@ def _plan_version_and_help(draft: Draft, session: Session, first_is_usage: bool)
 def _name_the_release(draft: Draft, version: Version) -> None:
     """For local files, whose version only the binary can tell. The next build will take their place."""
     draft.tag = version.tag
-    platforms = {}
-    for name, keys in draft.outline.platforms.items():
-        names = {key: templated(keys[key], version.tag) for key in ("asset", "binary") if key in keys}
-        platforms[name] = {**keys, **names}
-    release = {**draft.outline.release, "tag": version.tag}
+    platforms = {name: _templated(keys, version.tag) for name, keys in draft.outline.platforms.items()}
+    release = {**_templated(draft.outline.release, version.tag), "tag": version.tag}
     draft.change(release=release, platforms=platforms, version=version.table | {"or_later": True})
     draft.caveats.append(f"It says that it is {version.tag}. Test another build with --release TAG.")
+
+
+def _templated(keys: Keys, tag: str) -> Keys:
+    table = dict(keys)
+    for key in keys.keys() & {"asset", "binary", "copies", "checksums", "also"}:
+        if isinstance(keys[key], str):
+            table[key] = templated(keys[key], tag)
+        elif keys[key]:
+            table[key] = [templated(name, tag) for name in keys[key]]
+    return table
 
 
 def _record(draft: Draft, session: Session) -> dict[str, NewCase]:

@@ -110,13 +110,15 @@ def workflow_path() -> Path:
 
 def write_workflow(path: Path) -> list[str]:
     """For the suite in the current folder. Returns what to tell the user."""
-    text = workflow_text(load_suite(Path()), Path.cwd().relative_to(_repository_root()).as_posix())
+    text = workflow_text(load_suite(Path()), _repository_root())
     write_whole(path, text.encode())
     lines = [f"Wrote {path.as_posix()}."]
     if NO_ADDRESS in text:
         lines.append(f"In it, replace {NO_ADDRESS} with the repository that you get native-smoke from.")
     if "./build.sh" in text:
         lines.append("In it, replace ./build.sh with your build.")
+    if "goreleaser-action" in text:
+        lines.append("It runs goreleaser, so it takes the place of the workflow that does that today.")
     return lines
 
 

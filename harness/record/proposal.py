@@ -16,12 +16,12 @@ from harness.progress import Progress
 from harness.record.project_files import Outline
 from harness.record.recording import refuse_failures
 from harness.release import discovery
+from harness.release.artifact import is_system_package
 from harness.release.binary.reading import base_name, is_wheel_script, shipped_names
-from harness.release.discovery.gathering import is_npm
-from harness.release.discovery.naming import for_any_release, templated
+from harness.release.discovery.naming import for_any_release, is_a_copy, templated
 from harness.release.entry_points import commands_of, loading_args, runtime_of
 from harness.release.inventory import Build, Inventory
-from harness.release.requirements import check_build
+from harness.release.requirements import check_beside, check_build
 from harness.release.source_name import SourceName, parse_source
 from harness.release.sources import npm
 from harness.release.sources.checksums import GITHUB_DIGEST
@@ -75,7 +75,7 @@ def read_target(target: str, tag: str | None, entry: str | None, progress: Progr
     found = discovery.discover(discovery.open_target(target, tag, progress), spares=False)
     if not is_plain_package(found):
         discovery.require_builds(found, None)
-    can_follow = parse_source(target).is_registry or "{" in target
+    can_follow = parse_source(target).is_registry or "{" in target or found.has_manifest
     return propose(found, entry, is_pinned=tag not in (None, LATEST) or not can_follow)
 
 
@@ -84,7 +84,7 @@ def is_plain_package(found: Inventory) -> bool:
     package = found.package
     if found.builds or found.checks or package is None or discovery.has_install_script(found):
         return False
-    has_parts = is_npm(package) and npm.platform_packages(npm.manifest_of(package.root)).names
+    has_parts = package.is_npm and npm.platform_packages(npm.manifest_of(package.root)).names
     return bool(commands_of(package)) and not has_parts
 
 
@@ -101,7 +101,7 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
     install = load_case = None
     if package and command in (*commands, runtime_of(package)):
         install = {"command": command}
-        if is_npm(package) and not parse_source(found.source).is_package:
+        if package.is_npm and not parse_source(found.source).is_package:
             install["package"] = found.name
         if command not in commands:
             args = loading_args(package, next(build.artifact for build in builds if build.artifact))
@@ -113,14 +113,18 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
         platform = _promises_of(build, builds)
         if not _can_be_run(build, command if install else None) or _manifest_of(build).name in companions:
             platform = replace(platform, inspect_only=True)
-        platforms[platform.name] = _keys_of(platform)
+        copies = [one.platform.asset for one in found.builds if one.is_spare and is_a_copy(one, build)]
+        platforms[platform.name] = _keys_of(replace(platform, copies=sorted(copies)))
 
     release: dict[str, Any] = {"source": _source_text(found.source)}
     if is_pinned and found.tag:
         release["tag"] = found.tag
+    release |= _checksums_key(found)
+    if not parse_source(found.source).is_package and (unread := discovery.unread_programs(found)):
+        release["also"] = [templated(name, found.tag) for name in sorted(unread)]
     outline = Outline(
         name=found.name,
-        release=release | _checksums_key(found),
+        release=release,
         platforms=platforms,
         install=install,
         has_install_script=discovery.has_install_script(found),
@@ -205,6 +209,9 @@ def _can_be_run(build: Build, installed_command: str | None) -> bool:
     is_emulated = target.os == "linux" and target.arch not in ("x64", "arm64")
     if is_emulated and facts and (facts.is_library or (is_musl and not facts.static)):
         return False
+    is_relocatable = not facts or not facts.shipped_libraries or "ORIGIN" in "".join(facts.search_paths)
+    if is_system_package(build.asset) and not is_relocatable:
+        return False
     files = build.artifact.files if build.artifact else {}
     scripts = [posixpath.basename(name) for name in files if is_wheel_script(name)]
     if is_musl and installed_command and installed_command not in scripts:
@@ -235,7 +242,7 @@ def _companions(builds: list[Build]) -> set[str]:
 
 def _manifest_of(build: Build) -> npm.Manifest:
     artifact = build.artifact
-    return npm.manifest_of(artifact.root) if artifact and is_npm(artifact) else npm.Manifest()
+    return npm.manifest_of(artifact.root) if artifact and artifact.is_npm else npm.Manifest()
 
 
 def _keys_of(platform: Platform) -> dict[str, Any]:
@@ -251,7 +258,7 @@ def _platform_notes(found: Inventory, builds: list[Build], platforms: dict[str, 
     names = [f"{name} (not run)" if "inspect_only" in keys else name for name, keys in platforms.items()]
     notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(names)}."]
     notes += [f"Passed over: {line}." for line in discovery.passed_over_lines(found)]
-    faults = list(found.checks)
+    faults = [check for check in check_beside(found) if check.blocks]
     for build in builds:
         faults += [check for check in check_build(build).checks if check.blocks]
     if faults:

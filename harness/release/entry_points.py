@@ -7,18 +7,18 @@ from importlib.metadata import PathDistribution
 
 from harness.release.artifact import Artifact, Unpacked
 from harness.release.binary.reading import is_wheel_script, native_files
-from harness.release.discovery.gathering import identity_of, is_npm
+from harness.release.discovery.gathering import identity_of
 from harness.release.sources import npm
 
 RUNTIMES = ("node", "python")
 
 
 def runtime_of(package: Unpacked) -> str:
-    return "node" if is_npm(package) else "python"
+    return "node" if package.is_npm else "python"
 
 
 def commands_of(package: Unpacked) -> list[str]:
-    if is_npm(package):
+    if package.is_npm:
         return list(npm.manifest_of(package.root).bin)
     scripts = [name for name in package.files if is_wheel_script(name)]
     commands = [posixpath.basename(name).removesuffix(".exe") for name in scripts]
@@ -45,7 +45,7 @@ def optional_modules(package: Unpacked) -> set[str]:
 
 def loading_args(package: Unpacked, native: Artifact) -> list[str]:
     """With these, the runtime loads the addon or the extension module, and prints `loaded`."""
-    if is_npm(package):
+    if package.is_npm:
         return _node_imports(package)
     # The largest file may be a library that the extension needs, in a folder such as name.libs.
     files = [_installed_path(name) for name in (native.binary_name, *native_files(native))]
@@ -59,7 +59,7 @@ def loading_args(package: Unpacked, native: Artifact) -> list[str]:
 def runtime_calls(package: Unpacked) -> dict[str, list[str]]:
     """The arguments with which the runtime imports it or asks it for its help, each under a title."""
     project = identity_of(package)[0]
-    if is_npm(package):
+    if package.is_npm:
         return {f"import {project}": _node_imports(package)} if _can_be_required(package) else {}
     paths = {_installed_path(name) for name in package.files if name.endswith(".py")}
     modules = {path.partition("/")[0].removesuffix(".py") for path in paths}

@@ -1,11 +1,12 @@
 """What a release holds: a file for each platform, fetched and read. Nothing in it is run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from harness.errors import BrokenRelease
 from harness.platforms import Target
 from harness.release.artifact import Artifact, Unpacked
 from harness.release.binary import Facts, promises_of, read_facts
@@ -50,10 +51,12 @@ class Inventory(Struct, frozen=True, kw_only=True):
     tag: str | None
     builds: list[Build]
     checks: list[Check] = []  # about no one platform
+    packages: list[Unpacked] = []  # wheels and npm tarballs that are no platform's file, such as a launcher
     is_discovered: bool = False  # not listed by a suite. Only then is the rest known
     name: str = ""
     package: Unpacked | None = None  # what users install, if it is a wheel or an npm package
     passed_over: dict[str, str] = {}  # each file, and why
+    has_manifest: bool = False  # which names its tag
     checksum_files: dict[str, list[str]] = {}  # for each asset, those that list it
 
 
@@ -96,7 +99,34 @@ def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]
     with recorded_in(checks, "also"):
         if also := release.check_also():
             checks.append(also)
-    return Inventory(source=release.source, tag=release.tag, builds=builds, checks=checks)
+    packages = []
+    if any(build.artifact for build in builds) and not release.is_one_file:
+        with recorded_in(checks, "download"):
+            packages = beside_builds(release.installed_by_users(), builds)
+    return Inventory(source=release.source, tag=release.tag, builds=builds, checks=checks, packages=packages)
+
+
+def with_copies(inventory: Inventory, release: Release) -> Inventory:
+    """No job runs a platform's `copies`, so they must hold the program that one does."""
+    builds = []
+    for build in inventory.builds:
+        checks = list(build.checks)
+        for pattern in build.platform.copies if build.artifact and not release.is_one_file else ():
+            assert build.artifact
+            with recorded_in(checks, "copies"):
+                copy = release.package(fill_release(pattern, release.tag), lambda name: [])
+                if not any(member.sha256 == build.artifact.binary_sha256 for member in copy.files.values()):
+                    message = f"{copy.asset} does not hold the program of {build.asset}"
+                    hint = "Pack both from one build. If they may differ, give it a platform of its own."
+                    raise BrokenRelease("copies", message, hint)
+                checks.append(Check("copies", "pass", f"{copy.asset} holds the same program"))
+        builds.append(replace(build, checks=checks))
+    return replace(inventory, builds=builds)
+
+
+def beside_builds(files: Iterable[Unpacked], builds: Sequence[Build]) -> list[Unpacked]:
+    taken = {build.artifact.sha256 for build in builds if build.artifact}
+    return [file for file in files if file.packed and file.sha256 not in taken]
 
 
 def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifact | None:
@@ -119,7 +149,10 @@ def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifa
         launcher = install.package or (release.home.name if release.home.kind == "npm" else "")
         if npm.claims_of(manifest) or manifest.name != launcher or npm.platform_packages(manifest).names:
             return None
-    name, member = min(package.files.items())
+    name = min(name for name, member in package.files.items() if member.stamp)
     return Artifact(
-        **asdict(package), platform=platform.name, binary=package.root / name, binary_sha256=member.sha256
+        **asdict(package),
+        platform=platform.name,
+        binary=package.root / name,
+        binary_sha256=package.files[name].sha256,
     )

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
 from harness.platforms import JVM, Target, parse_platform
-from harness.release.binary.claims import is_build_path, tagged_floor
+from harness.release.artifact import Unpacked
+from harness.release.binary.claims import tagged_floor
 from harness.release.binary.facts import floor_of, is_newer, shuts_out_macs, systems
+from harness.release.binary.libraries import is_build_path
 from harness.release.binary.promises import check_promise, file_settles_cpu, libraries_beyond, promised
-from harness.release.binary.reading import base_name, shipped_names
+from harness.release.binary.reading import base_name, native_files, shipped_names
+from harness.release.contents.lost import check_lost_files, check_new_scripts
 from harness.release.discovery import discover, open_target, require_builds
-from harness.release.discovery.gathering import identity_of, is_npm
+from harness.release.discovery.gathering import identity_of
 from harness.release.discovery.naming import tool_in
 from harness.release.fetching import resolve
 from harness.release.inventory import Build, Inventory, NativeFile, native_file, take_inventory
@@ -56,7 +59,7 @@ def previous_release(
                 raise NoVerdict(f"cannot compare with {previous.tag}: {check.message}", hint)
     if is_target and not previous.builds and not platform:
         require_builds(replace(previous, checks=[]), None)
-    if any(native_file(build, previous) for build in previous.builds):
+    if _plain_packages(previous) or any(native_file(build, previous) for build in previous.builds):
         return previous, Check("against", "pass", f"compared with {previous.tag}")
     return previous, Check("against", "skipped", f"{previous.tag} has no usable file to compare with")
 
@@ -81,7 +84,7 @@ def _release_at(
     elif follows_the_tag(release.source):
         earlier = release.at(tag)
     elif now.package:
-        registry = SourceName("npm" if is_npm(now.package) else "pypi", identity_of(now.package)[0])
+        registry = SourceName("npm" if now.package.is_npm else "pypi", identity_of(now.package)[0])
         earlier = open_target(str(registry), tag, release.progress)
     else:
         hint = "Give --against another folder or file, pypi:NAME, npm:NAME or github:OWNER/REPO."
@@ -116,13 +119,21 @@ def compare_releases(previous: Inventory, now: Inventory) -> tuple[list[Check], 
         checks: list[Check] = []
         changes = [] if replaced else [f"not in {previous.tag}"]
         for old in replaced:
-            for compare in (_growth, _lost_programs, _not_rebuilt, _lost_members, _greater_needs):
+            for compare in (
+                _growth,
+                _lost_programs,
+                _lost_files,
+                _not_rebuilt,
+                _lost_members,
+                _greater_needs,
+            ):
                 checks += compare(old, new)
             changes += _changes(old, new)
         compared[new.build.platform.name] = list(dict.fromkeys(checks)), list(dict.fromkeys(changes))
     # A file that could not be fetched may be the one that seems lost.
     can_tell = now.is_discovered and not any(check.verdict == "error" for check in now.checks)
-    return list(_lost_platforms(previous, successors)) if can_tell else [], compared
+    lost = _lost_platforms(previous, successors) if can_tell else ()
+    return [*lost, *_changed_packages(previous, now)], compared
 
 
 def _machines_of(build: Build) -> set[Target]:
@@ -246,7 +257,7 @@ def _lowest_tagged_floor(file: NativeFile, target: Target) -> str | None:
 
 def _new_libraries(old: NativeFile, new: NativeFile) -> Check:
     allowed = [*(old.build.kept_promises.libraries or []), *map(base_name, old.facts.libraries)]
-    if is_npm(new.artifact):
+    if new.artifact.is_npm:
         allowed += systems()["provided"]["by_node"]
     elif new.artifact.packed:
         allowed += systems()["provided"]["to_python_module" if new.facts.is_library else "to_python_program"]
@@ -279,6 +290,29 @@ def _lost_programs(old: NativeFile, new: NativeFile) -> Iterator[Check]:
         is_certain = lost[0] == old.build.programs[0] and has <= had
         hint = f"Check the step that packs it, or {_ON_PURPOSE}."
         yield Check("programs", "fail" if is_certain else "warn", message, hint)
+
+
+def _lost_files(old: NativeFile, new: NativeFile) -> Iterator[Check]:
+    """A lost program has a check of its own, and another platform's file was never of use."""
+    told = {*old.build.programs, *native_files(old.artifact).keys() - old.members.keys()}
+    yield from check_lost_files(old.artifact, new.artifact, old.release.tag, told)
+    yield from check_new_scripts(old.artifact, new.artifact, old.release.tag)
+
+
+def _changed_packages(previous: Inventory, now: Inventory) -> Iterator[Check]:
+    """Of those that hold no native file, such as a launcher."""
+    earlier = {identity_of(old)[0]: old for old in _plain_packages(previous)}
+    for new in _plain_packages(now):
+        if old := earlier.pop(identity_of(new)[0], None):
+            yield from check_lost_files(old, new, previous.tag)
+            yield from check_new_scripts(old, new, previous.tag)
+
+
+def _plain_packages(release: Inventory) -> list[Unpacked]:
+    plain = [build.artifact for build in release.builds if build.artifact and build.is_plain_package]
+    return [
+        package for package in [*release.packages, *plain] if not (package.claims or native_files(package))
+    ]
 
 
 def _program_name(path: str) -> str:

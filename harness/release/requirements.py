@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from harness.errors import SmokeError
 from harness.release.binary import check_binary
+from harness.release.contents import check_package
 from harness.release.inventory import Build, Inventory, native_file
 from harness.result import ArtifactResult, Check, Result
 
@@ -14,18 +15,26 @@ from harness.result import ArtifactResult, Check, Result
 def check_release(result: Result, release: Inventory, previous: Inventory | None = None) -> Result:
     """The result with an entry for each of the release's files."""
     records = {build.platform.name: check_build(build) for build in release.builds}
-    checks = release.checks
+    checks = check_beside(release)
     if previous:
         from harness.release.previous import compare_releases
 
         lost, compared = compare_releases(previous, release)
-        checks = checks + lost
+        checks += lost
         for name, (regressions, changes) in compared.items():
             record = records[name].plus(*regressions)
             records[name] = replace(record, facts=record.facts | {"changes": changes})
     for record in records.values():
         result = with_file(result, record)
-    return result.plus(*checks)
+    return result.plus(*(check for check in checks if check not in result.checks))
+
+
+def check_beside(release: Inventory) -> list[Check]:
+    """What is found of no one platform."""
+    checks = list(release.checks)
+    for package in release.packages:
+        checks += [named(package.asset, check) for check in check_package(package) if check.verdict != "pass"]
+    return checks
 
 
 def check_build(build: Build) -> ArtifactResult:
@@ -37,9 +46,16 @@ def check_build(build: Build) -> ArtifactResult:
         verified = ", ".join(artifact.verified_by)
         record = record.plus(Check("checksum", "pass" if verified else "skipped", verified or "not verified"))
     record = replace(record, facts=msgspec.to_builtins(facts))
+    if artifact.packed:
+        record = record.plus(*check_package(artifact))
     if build.is_plain_package:
         return record.plus(Check("format", "skipped", "it holds no native file of its own"))
     return record.plus(*check_binary(build.platform, artifact, facts))
+
+
+def named(asset: str, check: Check) -> Check:
+    """For a check that is shown apart from its file."""
+    return replace(check, message=f"{asset}: {check.message}")
 
 
 def entry_for(build: Build) -> ArtifactResult:

@@ -122,14 +122,12 @@ def popen(launch: Launch, **options: Any) -> "subprocess.Popen[bytes]":
             os.close(reader)
             cleanup.callback(os.close, stdout)
         started = subprocess.Popen(
-            launch.command,
             bufsize=0,
             stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
             stdout=stdout,
             stderr=subprocess.PIPE,
             cwd=launch.layout.repo,
-            env=launch.env,
-            **options,
+            **{"args": launch.command, "env": launch.env, **options},
         )
     if started.stdin:
         in_thread(_feed, started.stdin, memoryview(launch.stdin))

@@ -18,6 +18,7 @@ from harness.judge.version import check_version
 from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.fetching import Binary
+from harness.release.sources.cache import in_full
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
 from harness.run.launch import Invocation, Program
@@ -44,6 +45,8 @@ class Session:
     ) -> None:
         self.suite = suite
         self.options = options
+        if not binary.installer:
+            binary = structs.replace(binary, artifact=in_full(binary.artifact))
         self.binary = binary
         self.environment = environment
         self.progress = progress

@@ -13,8 +13,9 @@ import time
 from contextlib import ExitStack, suppress
 from ctypes import wintypes
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from harness.batch import is_batch_file, through_cmd
 from harness.errors import NoVerdict
 from harness.interrupts import uninterrupted
 from harness.run.launch import NOT_THERE, WRONG_FORMAT, Launch, Layout, StartError, missing_program
@@ -78,7 +79,7 @@ class HostProcess(Process):
         flags = _CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
         try:
             with uninterrupted():
-                self._popen = popen(launch, executable=_find_program(launch), creationflags=flags)
+                self._popen = popen(launch, creationflags=flags, **_how_to_start(launch))
                 cleanup.callback(self._finish)
         except OSError as error:
             raise _why_not_started(error, launch) from error
@@ -149,6 +150,14 @@ def _handle(result: int | None, cleanup: ExitStack) -> wintypes.HANDLE:
     handle = wintypes.HANDLE(_checked(result))
     cleanup.callback(_kernel.CloseHandle, handle)
     return handle
+
+
+def _how_to_start(launch: Launch) -> dict[str, Any]:
+    program = _find_program(launch)
+    if not is_batch_file(program):
+        return {"executable": program}
+    line, variables = through_cmd([program, *launch.command[1:]])
+    return {"args": line, "env": {**launch.env, **variables}}
 
 
 def _find_program(launch: Launch) -> str:

@@ -46,6 +46,7 @@ class PlatformTable(Table, frozen=True, kw_only=True):
     asset: Annotated[Name, _doc("A name or glob that matches exactly one asset")]
     binary: Annotated[Name | None, _doc("The program inside an archive; a name or glob")] = None
     sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$", description="Pins the asset")] | None = None
+    copies: Annotated[list[str], _doc("Other assets that must hold the very same program")] = []
     releases: Releases | None = None
     runner: Annotated[Name | None, _doc("The CI runner's label")] = None
     command: Annotated[Command | None, _doc("Replaces [run]'s command")] = None

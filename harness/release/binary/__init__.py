@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from harness.file_format import NATIVE_FORMAT
 from harness.platforms import JVM
 from harness.release.artifact import Artifact
-from harness.release.binary import claims, promises
+from harness.release.binary import claims, libraries, promises
 from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of, matches
 from harness.release.binary.reading import fits, has_library_name, read_facts
 from harness.result import Check
@@ -32,7 +32,7 @@ def check_binary(platform: Platform, artifact: Artifact, facts: Facts) -> list[C
     checks += claims.check_claims(platform, artifact)
     if _is_loadable(platform, artifact, facts):
         checks += _check_start(artifact.binary.name, facts)
-        checks += claims.check_build_paths(platform, artifact, facts)
+        checks += libraries.check_libraries(platform, artifact, facts)
         if needs_emulated_run(platform, facts):
             keys.remove("min_cpu")
         checks += [promises.check_promise(key, platform, facts) for key in keys]
@@ -51,7 +51,9 @@ def promises_of(platform: Platform, artifact: Artifact, facts: Facts) -> Platfor
     target = platform.target
     tagged = claims.tagged_floor(artifact, target)
     needs = ["python3*.dll" if matches(need.lower(), [_PYTHON_DLL]) else need for need in facts.libraries]
-    promised = replace(bare, libraries=sorted({need for need in needs if not claims.is_build_path(need)}))
+    lost = {need for _, need, fault in libraries.faults_of(bare, artifact, facts) if fault.is_certain}
+    needs = [need for need in needs if need not in lost and not libraries.is_build_path(need)]
+    promised = replace(bare, libraries=sorted(set(needs)))
     if features := facts.cpu_features.get(target.arch):
         promised = replace(promised, min_cpu=level_of(target.arch, features))
     if target.os == "macos":

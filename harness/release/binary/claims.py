@@ -1,10 +1,6 @@
-"""What holds with no promise written: a package's own claims, and no library from the build machine."""
+"""What holds with no promise written: the claims of a package's tags and fields, and of a file's name."""
 
-import os
-import posixpath
-import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,8 +8,9 @@ from harness.file_format import NATIVE_FORMAT
 from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
 from harness.release.artifact import Artifact
 from harness.release.binary import reading
-from harness.release.binary.facts import Facts, is_newer, kind_of, matches, systems
-from harness.release.binary.promises import check_promise, libraries_beyond
+from harness.release.binary.facts import Facts, kind_of
+from harness.release.binary.policies import allows_version, policy_of
+from harness.release.binary.promises import check_promise
 from harness.release.binary.reading import base_name, fits, native_files, shipped_names
 from harness.result import Check
 from harness.suite.model import Platform
@@ -22,8 +19,6 @@ from harness.versions import version_key
 
 Files = Mapping[str, Facts]
 
-_SYSTEM_FOLDER = r"(/usr)?/lib(32|64|x32)?/|/System/|/Library/Apple/"
-_ADDONS = {"npm": ["*.node"], "wheel": ["*.pyd", "*.abi3.so", "*.cpython-*.so"]}
 _WRONG_BUILD = "Check which build job's files went into it."
 
 
@@ -86,7 +81,7 @@ def is_emulated(claim: Claim, facts: Facts) -> bool:
 
 def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
     """A file for another platform is fine if its path says so, as with a debugger's helpers."""
-    if claim.kind == "name" and claim.text != artifact.asset:
+    if claim.kind == "system" or (claim.kind == "name" and claim.text != artifact.asset):
         return []
     own = {name for name in files if any(serves(files[name], other) for other in artifact.claims)}
 
@@ -96,7 +91,7 @@ def _strays(claim: Claim, files: Files, artifact: Artifact) -> list[Check]:
             program = base_name(name).removesuffix(".exe")
             is_the_tool = base_name(artifact.asset).startswith((f"{program}-", f"{program}_", f"{program}."))
             return "tool" if is_the_tool else None
-        if matches(_short(name), _ADDONS[claim.kind]):
+        if reading.is_module(name) and name.endswith(".node") == (claim.kind == "npm"):
             return "addon"
         return "command" if reading.is_wheel_script(name) else None
 
@@ -138,78 +133,50 @@ def _check_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifac
     shipped = shipped_names(artifact)
     by_hint: dict[str, dict[str, str]] = {}
     for name, facts in files.items() if claim.kind == "wheel" else ():
-        for message, hint in _needs_beyond(claim, facts, artifact.root / name, shipped, platform):
+        for message, hint in _needs_beyond(claim, facts, shipped, platform):
             by_hint.setdefault(hint, {})[name] = message
     checks = []
     for hint, messages in by_hint.items():
         first, *others = messages
         more = f"\n  Likewise: {some(others, 3)}" if others else ""
         checks.append(Check("claim", "fail", f"{_short(first)}: {messages[first]}{more}", hint))
+    if claim.libc and (
+        misplaced := [name for name in files if ".data/purelib/" in name and files[name].is_library]
+    ):
+        message = f"{some(misplaced, 3)} is in purelib, and auditwheel refuses that"
+        checks.append(Check("claim", "warn", message, "Build it with Root-Is-Purelib: false."))
     return checks
 
 
 def _needs_beyond(
-    claim: Claim, facts: Facts, path: Path, shipped: set[str], platform: Platform
+    claim: Claim, facts: Facts, shipped: set[str], platform: Platform
 ) -> Iterator[tuple[str, str]]:
-    floor, wheel = claim.floor, systems()["wheel"]
+    floor = claim.floor
     if floor and not shares_the_tag(facts.macos_by_architecture.get(claim.arch, ""), floor):
         tagged = Platform(name=f"{claim.os}-{claim.arch}", asset="", min_glibc=floor, min_macos=floor)
         key = "min_macos" if claim.os == "macos" else "min_glibc"
         check = check_promise(key, tagged, facts, f"{claim.by} says {{}}", "give the wheel a newer tag")
         if check.verdict == "fail":
             yield check.message, check.hint
-    if floor and facts.min_glibcxx and not any("libstdc++" in name for name in shipped):
-        known = [glibcxx for glibc, glibcxx in wheel["glibcxx"].items() if not is_newer(glibc, floor)]
-        if known and known[-1] and is_newer(facts.min_glibcxx, known[-1]):
-            message = f"it needs GLIBCXX_{facts.min_glibcxx}, and {claim.by} stands for {known[-1]}"
-            yield message, "Link with -static-libstdc++, or give the wheel a newer tag."
-    if claim.libc:
-        allowed = wheel["libraries"][claim.libc] + systems()["provided"]["drivers"]
-        needs = libraries_beyond(allowed + (platform.libraries or []), facts)
-        extra = [need for need in needs if base_name(need) not in shipped]
-        folders = filter(None, (reading.expand_origin(folder, path, path) for folder in facts.search_paths))
-        # A folder that the wheel lacks is another package's, which may have the library.
-        if extra and all(Path(os.path.normpath(folder)).is_dir() for folder in folders):
-            hint = "Run `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
-            yield f"it needs {some(extra, 10)}, which {claim.by} does not provide", hint
-
-
-def check_build_paths(platform: Platform, artifact: Artifact, main: Facts) -> list[Check]:
-    """A path in `libraries` says that users do have the library there."""
-    files = reading.files_for(platform.target, native_files(artifact)) if artifact.is_archive else {}
-    paths = [pattern for pattern in platform.libraries or [] if "/" in pattern]
-    shipped = shipped_names(artifact)
-    checks = []
-    for name, own in ({artifact.binary_name: main} | files).items():
-        facts = reading.facts_with_libraries(artifact, name, own)
-        needs = [*facts.libraries, facts.loader or ""]
-        places = list(filter(None, (_build_path(need, facts, shipped) for need in needs)))
-        if places := libraries_beyond(paths, replace(facts, libraries=places)):
-            message = f"{_short(name)} needs {some(places, 10)}, by a path of the machine that built it"
-            hint = (
-                "Link it statically, or ship it and find it through $ORIGIN or @loader_path. "
-                "If users do have it there, put the whole path in a suite's `libraries`."
-            )
-            checks.append(Check("build-path", "fail", message, hint))
-    return checks[:5]
-
-
-def is_build_path(need: str) -> bool:
-    is_relocatable = need.startswith(("@", "$ORIGIN", "${ORIGIN}"))
-    return "/" in need and not is_relocatable and not re.match(_SYSTEM_FOLDER, posixpath.normpath(need))
-
-
-def _build_path(need: str, facts: Facts, shipped: set[str]) -> str | None:
-    if facts.is_library and base_name(need) in shipped and not need.startswith("/"):
-        return None
-    if is_build_path(need):
-        return need
-    folders = [folder for folder in facts.search_paths if is_build_path(f"{folder}/") and folder]
-    # A stale rpath is harmless if the system has the library. It has none that is unversioned or shipped.
-    is_private = "/" not in need and (need.endswith(".so") or base_name(need) in shipped)
-    if folders and (is_private or need.startswith("@rpath/")):
-        return f"{folders[0].rstrip('/')}/{need.removeprefix('@rpath/')}"
-    return None
+    if not (policy := policy_of(claim)):
+        return
+    needs = []
+    for library, versions in facts.symbol_versions.items():
+        if library.lower() not in shipped and not library.startswith("ld"):  # the loader comes with its glibc
+            needs += [version for version in versions if not allows_version(policy, claim, version)]
+    direct = facts.libraries + facts.system_libraries
+    ruled_out = {"PyFPE_jbuf"}.union(*(policy.blacklist.get(library, ()) for library in direct))
+    needs += [symbol for symbol in facts.unportable_symbols if symbol in ruled_out]
+    if claim.libc == "glibc":
+        needs += [
+            one for one in facts.system_libraries if one not in policy.lib_whitelist and one[:2] != "ld"
+        ]
+    if needs:
+        hint = "Build it in that tag's manylinux image, link that library statically, or give it a newer tag."
+        yield f"it needs {some(needs, 6)}, which {claim.by} does not provide", hint
+    if (facts.isa_level or "") > (platform.min_cpu or ""):
+        hint = "Build with -march=x86-64, or promise that level in a suite's `min_cpu`."
+        yield f"its ISA note asks for {facts.isa_level}, and {claim.by} stands for any x86-64", hint
 
 
 def check_damage(platform: Platform, artifact: Artifact) -> list[Check]:

@@ -14,7 +14,7 @@ from harness.platforms import CPU_LEVELS
 from harness.text import format_size, some
 from harness.versions import version_key
 
-FACTS_VERSION = 4  # raise it when a reader changes, so that cached facts are read again
+FACTS_VERSION = 5  # raise it when a reader changes, so that cached facts are read again
 _FIRST_MACOS_ON_ARM64 = "11.0"
 
 
@@ -32,6 +32,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     libraries: list[str] = []  # needed, and neither the system's own nor shipped with it
     system_libraries: list[str] = []
     shipped_libraries: list[str] = []
+    delayed_libraries: list[str] = []  # those of `libraries` that Windows loads at their first use
     search_paths: list[str] = []  # its rpath
     passes_on_search_paths: bool = True  # to its libraries; ELF's RUNPATH does not
 
@@ -41,6 +42,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     min_glibc: str | None = None
     glibc_symbols: dict[str, list[str]] = {}  # by the version that they need
     min_glibcxx: str | None = None  # of libstdc++
+    symbol_versions: dict[str, list[str]] = {}  # that the loader requires, by library
+    unportable_symbols: list[str] = []  # that it imports, and some wheel's tag rules out
 
     min_macos: str | None = None
     macos_by_architecture: dict[str, str] = {}

@@ -16,7 +16,9 @@ from lief import ELF, PE, MachO
 from msgspec.structs import asdict, replace
 
 from harness.file_format import Format, is_universal
+from harness.interrupts import raise_if_stopped
 from harness.release.binary.facts import Facts, macos_floor, matches, systems, union
+from harness.release.binary.policies import is_part_of_windows, unportable_symbols
 from harness.versions import version_key
 
 lief.logging.disable()
@@ -49,6 +51,7 @@ def read_header(kind: Format, path: Path) -> Facts:
             _require_length(_SHORTEST_HEADER, data)
             # lief warns of each number that it has no name for.
             with _ONE_READER, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                raise_if_stopped()
                 facts = read(path, data)
         except _Damaged as damage:
             return Facts(format=kind, problem=str(damage))
@@ -111,10 +114,10 @@ def _read_elf(path: Path, data: mmap) -> Facts:
     own = [name for name in needed if _libc_of([name])]
     runpath = [entry.runpath for entry in elf.dynamic_entries if isinstance(entry, ELF.DynamicEntryRunPath)]
     rpath = [entry.rpath for entry in elf.dynamic_entries if isinstance(entry, ELF.DynamicEntryRpath)]
-    versions = _needed_versions(elf)
-    symbols = _numbered("GLIBC", versions)
-    if "GLIBC_ABI_DT_RELR" in versions:
-        symbols.setdefault("2.36", []).append("GLIBC_ABI_DT_RELR")
+    by_library = _needed_versions(elf)
+    symbols = _glibc_symbols(elf, by_library)
+    glibcxx = re.findall(r"GLIBCXX_([0-9.]+)", " ".join(union(by_library.values())))
+    imported = {_text(symbol.name) for symbol in elf.imported_symbols}
     marks = {loader, *needed, *(_text(section.name) for section in elf.sections), f"OS ABI {data[7]}"}
     others = systems()["elf"]["other_systems"]
     other_system = next((name for name in others if marks & set(others[name])), None)
@@ -138,7 +141,9 @@ def _read_elf(path: Path, data: mmap) -> Facts:
         libc=_libc_of([*own, (loader or "").rpartition("/")[2]]),
         min_glibc=max(symbols, key=version_key, default=None),
         glibc_symbols=symbols,
-        min_glibcxx=max(_numbered("GLIBCXX", versions), key=version_key, default=None),
+        min_glibcxx=max(glibcxx, key=version_key, default=None),
+        symbol_versions=by_library,
+        unportable_symbols=sorted(imported & unportable_symbols()),
         isa_level=_isa_level(elf),
         heap_alignment=heap.alignment if heap else None,
     )
@@ -164,26 +169,24 @@ def _libc_of(names: list[str]) -> Literal["glibc", "musl"] | None:
 
 
 def _needed_versions(elf: ELF.Binary) -> dict[str, list[str]]:
-    """Each version that the loader requires, with its symbols."""
-    by_tag: dict[str, list[str]] = {}
+    by_library = {}
     for library in elf.symbols_version_requirement:
-        if _text(library.name).startswith("libgcc_s"):  # it has a GLIBC_2.0 of its own, on musl too
-            continue
-        for required in library.get_auxiliary_symbols():
-            if not required.flags & _WEAK:
-                by_tag[_text(required.name)] = []
+        required = [version for version in library.get_auxiliary_symbols() if not version.flags & _WEAK]
+        by_library[_text(library.name)] = [_text(version.name) for version in required]
+    return by_library
+
+
+def _glibc_symbols(elf: ELF.Binary, by_library: dict[str, list[str]]) -> dict[str, list[str]]:
+    """By the version of glibc that they need. libgcc_s has a GLIBC_2.0 of its own, on musl too."""
+    tags = union(versions for name, versions in by_library.items() if not name.startswith("libgcc_s"))
+    by_tag: dict[str, list[str]] = {tag: [] for tag in tags if re.fullmatch(r"GLIBC_[0-9]+(\.[0-9]+)+", tag)}
     for symbol in elf.dynamic_symbols:
         if (version := symbol.symbol_version) and (need := version.symbol_version_auxiliary):
             by_tag.get(_text(need.name), []).append(_text(symbol.name))
-    return by_tag
-
-
-def _numbered(prefix: str, versions: dict[str, list[str]]) -> dict[str, list[str]]:
-    numbered = {}
-    for tag, names in versions.items():
-        if re.fullmatch(rf"{prefix}_[0-9]+(\.[0-9]+)+", tag):
-            numbered[tag.removeprefix(f"{prefix}_")] = sorted(names)
-    return numbered
+    symbols = {tag.removeprefix("GLIBC_"): sorted(names) for tag, names in by_tag.items()}
+    if "GLIBC_ABI_DT_RELR" in tags:
+        symbols.setdefault("2.36", []).append("GLIBC_ABI_DT_RELR")
+    return symbols
 
 
 def _isa_level(elf: ELF.Binary) -> str | None:
@@ -298,9 +301,9 @@ def _read_pe(path: Path, data: mmap) -> Facts:
         ends.append(certificate.rva + certificate.size)  # this one `rva` is an offset in the file
     _require_length(max(ends), data)
 
-    imported = [_text(item.name) for item in pe.imports] + [_text(item.name) for item in pe.delay_imports]
-    needed = list({name.lower(): name for name in imported}.values())
-    own = [name for name in needed if _is_part_of_windows(name.lower())]
+    at_start, delayed = ([_text(item.name) for item in items] for items in (pe.imports, pe.delay_imports))
+    needed = list({name.lower(): name for name in at_start + delayed}.values())
+    own = [name for name in needed if is_part_of_windows(name.lower())]
     sections = {_text(section.name) for section in pe.sections}
     is_dll = pe.header.has_characteristic(PE.Header.CHARACTERISTICS.DLL)
     runtime = pe.data_directory(PE.DataDirectory.TYPES.CLR_RUNTIME_HEADER)
@@ -313,11 +316,7 @@ def _read_pe(path: Path, data: mmap) -> Facts:
         is_inert=is_dll and (is_managed or not (needed or pe.optional_header.sizeof_code)),
         packer="UPX" if "UPX0" in sections else None,
         libraries=[name for name in needed if name not in own],
+        delayed_libraries=[name for name in delayed if name not in own + at_start],
         system_libraries=own,
     )
     return _with_graalvm(facts, data, 0, len(data), has_heap=".svm_hea" in sections)
-
-
-def _is_part_of_windows(name: str) -> bool:
-    stem = name.removesuffix(".dll").removesuffix(".drv")
-    return stem.startswith(("api-ms-win-", "ext-ms-win-")) or stem in systems()["pe"]["system_dlls"]

@@ -1,6 +1,6 @@
 """An artifact's facts: each file's from the cache or from its format's reader, then all together."""
 
-import os
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -10,15 +10,17 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.file_format import NATIVE_FORMAT, format_of, mistake_in, start_of
-from harness.files import cache_folder, hash_file, write_whole
+from harness.files import cache_folder, write_whole
 from harness.platforms import Target, claim_in_name, parse_platform, same_family, without_platform
-from harness.release.artifact import Artifact, Unpacked
+from harness.release.artifact import Artifact, Unpacked, is_system_package
 from harness.release.binary.facts import FACTS_VERSION, Facts, is_newer, macos_floor, union
 from harness.versions import version_key
 
 SYSTEM_OF: dict[str, str] = {kind: system for system, kind in NATIVE_FORMAT.items()}
 _TEST_FOLDERS = {"test", "tests", "testdata", "test-data", "test_data", "__tests__", "fixtures", "examples"}
 _NATIVE_FILES: dict[tuple[str, Path], dict[str, Facts]] = {}  # every check asks, and a package may be large
+_LAYOUTS: dict[tuple[str, Path], dict[str, str]] = {}
+_ANYWHERE, _SITE_PACKAGES = "/…", "/lib/python/site-packages"
 
 
 def read_facts(artifact: Artifact) -> Facts:
@@ -54,9 +56,8 @@ def native_files(unpacked: Unpacked) -> Mapping[str, Facts]:
     siblings = lost_siblings(unpacked.files, natives)
     found = {}
     for name, member in sorted(unpacked.files.items()):
-        is_named_so = has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
-        is_named_so |= not unpacked.is_archive or name in siblings
-        if (name in natives or is_named_so) and not is_test_data(name):
+        may_be_native = name in natives or name in siblings or not unpacked.is_archive
+        if member.stamp and (may_be_native or is_named_as_native(name)) and not is_test_data(name):
             facts = file_facts(unpacked.root / name, member.sha256)
             if (name in natives or facts.problem) and not facts.is_inert:
                 found[name] = facts
@@ -78,8 +79,17 @@ def is_test_data(name: str) -> bool:
     return not _TEST_FOLDERS.isdisjoint(name.lower().split("/")[:-1])
 
 
+def is_named_as_native(name: str) -> bool:
+    return has_library_name(name) or is_wheel_script(name) or name.lower().endswith(".exe")
+
+
 def has_library_name(name: str) -> bool:
     return bool(re.search(r"(?i)\.(so(\.[0-9]+)*|dylib|node|pyd|dll)$", name))
+
+
+def is_module(name: str) -> bool:
+    """An addon or an extension module, which a runtime loads by its name alone."""
+    return bool(re.search(r"(\.node|\.pyd|\.(abi3t?|cpython-[^/.]+|pypy[^/.]+)\.so)$", name))
 
 
 def is_wheel_script(name: str) -> bool:
@@ -147,49 +157,95 @@ def _read(path: Path) -> Facts:
 
 
 def facts_with_libraries(unpacked: Unpacked, file: str, program: Facts) -> Facts:
-    """Libraries that it finds in its own archive are no need, but their needs count."""
+    """Libraries that the loader finds in its own archive are no need, but their needs count."""
     if not program.libraries:
         return program
-    root, binary = unpacked.root.resolve(), (unpacked.root / file).resolve()
+    binary = installed_path(unpacked, unpacked.links.get(file, file))
     shipped: dict[str, Facts] = {}
-    missing: dict[str, None] = {}
-    waiting: list[tuple[Path, Facts, list[str]]] = [(binary, program, [])]
+    missing: dict[str, str] = {}
+    waiting: list[tuple[str, Facts, list[str]]] = [(binary, program, [])]
     for path, facts, inherited in waiting:
         own = [expand_origin(folder, path, binary) for folder in facts.search_paths]
         folders = own + inherited if facts.passes_on_search_paths else own
         for name in facts.libraries:
             key = name.lower() if program.format == "PE" else name
-            if key in shipped or key in map(str.lower, missing):
+            if key in shipped or key in missing:
                 continue
-            for place in _places(name, program, path, binary, folders):
-                if not os.path.isfile(place) or not place.resolve().is_relative_to(root):  # noqa: PTH113
+            for place in _places(name, program, path, binary, folders + _library_folders(unpacked)):
+                if not (member := _member_at(unpacked, place, ignore_case=program.format != "ELF")):
                     continue
-                member = unpacked.files.get(place.resolve().relative_to(root).as_posix())
-                library = file_facts(place, member.sha256 if member else hash_file(place))
+                library = file_facts(unpacked.root / member, unpacked.files[member].sha256)
                 if all(fits(library, SYSTEM_OF[program.format], arch) for arch in program.architectures):
                     shipped[key] = library
                     waiting.append((place, library, folders if facts.passes_on_search_paths else inherited))
                     break
             else:
-                missing[name] = None
-    return replace(_merge(program, shipped), libraries=list(missing), shipped_libraries=list(shipped))
+                missing[key] = name
+    delayed = union(facts.delayed_libraries for _, facts, _ in waiting)
+    needs = {"libraries": list(missing.values()), "delayed_libraries": delayed}
+    return replace(_merge(program, shipped), **needs, shipped_libraries=list(shipped))
 
 
-def expand_origin(text: str, needer: Path, binary: Path) -> str:
-    """Gives "" for a place that does not move with the archive."""
+def installed_path(unpacked: Unpacked, name: str) -> str:
+    """Where a member lies on a user's machine. Only a system package has a fixed place."""
+    if is_system_package(unpacked.asset):
+        return f"/{name}"
+    if not unpacked.is_wheel:
+        return f"{_ANYWHERE}/{name}"
+    found = re.match(r"[^/]+\.data/(\w+)/(.*)", name)
+    scheme, path = found.groups() if found else ("platlib", name)
+    return _ANYWHERE + {"scripts": "/bin", "data": ""}.get(scheme, _SITE_PACKAGES) + f"/{path}"
+
+
+def expand_origin(text: str, needer: str, binary: str) -> str:
     found = re.match(r"(\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path)(?=/|$)", text)
     if not found:
-        return ""
-    return str((binary if found[0] == "@executable_path" else needer).parent) + text[found.end() :]
+        return text
+    origin = posixpath.dirname(binary if found[0] == "@executable_path" else needer)
+    return posixpath.normpath(origin + text[found.end() :])
 
 
-def _places(name: str, program: Facts, needer: Path, binary: Path, folders: list[str]) -> list[Path]:
+def _library_folders(unpacked: Unpacked) -> list[str]:
+    """Those of a system package that the loader searches with no rpath."""
+    if not is_system_package(unpacked.asset):
+        return []
+    folders = {posixpath.dirname(place) for place in _layout(unpacked)}
+    if any("/ld.so.conf.d/" in name for name in unpacked.files):
+        return sorted(folders)
+    return sorted(one for one in folders if re.fullmatch(r"(/usr)?(/local)?/lib(64)?(/\w+-linux-\w+)?", one))
+
+
+def _places(name: str, program: Facts, needer: str, binary: str, folders: list[str]) -> list[str]:
     if program.format == "PE":
-        return [path for path in binary.parent.iterdir() if path.name.lower() == name.lower()]
+        return [f"{posixpath.dirname(binary)}/{name}"]
     if name.startswith("@rpath/") or (program.format == "ELF" and "/" not in name):
-        return [Path(folder, name.removeprefix("@rpath/")) for folder in folders if folder]
-    direct = expand_origin(name, needer, binary)
-    return [Path(direct)] if direct else []
+        return [posixpath.normpath(f"{folder}/{name.removeprefix('@rpath/')}") for folder in folders]
+    return [expand_origin(name, needer, binary)]
+
+
+def _layout(unpacked: Unpacked) -> dict[str, str]:
+    """Each native file by every place at which it is found once installed, through links too."""
+    key = unpacked.sha256, unpacked.root
+    if key not in _LAYOUTS:
+        members = {name: name for name, member in unpacked.files.items() if member.is_native}
+        for link, end in unpacked.links.items():
+            if end in members:
+                members[link] = members[end]
+        direct = list(members.items())
+        for link, end in unpacked.links.items():
+            if end not in unpacked.files:  # a folder
+                members |= {link + name[len(end) :]: to for name, to in direct if name.startswith(f"{end}/")}
+        _LAYOUTS[key] = {installed_path(unpacked, name): member for name, member in members.items()}
+    return _LAYOUTS[key]
+
+
+def _member_at(unpacked: Unpacked, place: str, *, ignore_case: bool) -> str | None:
+    layout = _layout(unpacked)
+    if unpacked.is_wheel:
+        place = re.sub(r"/lib/python3[.0-9]*t?/site-packages", _SITE_PACKAGES, place)
+    if place in layout or not ignore_case:
+        return layout.get(place)
+    return next((member for path, member in layout.items() if path.lower() == place.lower()), None)
 
 
 def _merge(program: Facts, shipped: dict[str, Facts]) -> Facts:

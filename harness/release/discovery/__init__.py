@@ -1,6 +1,5 @@
 """The inventory of a release that no suite describes, from what its files say of themselves."""
 
-import os
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +12,12 @@ from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.artifact import Unpacked
 from harness.release.discovery.builds import builds_of
-from harness.release.discovery.gathering import SharedProgress, gather, identity_of, is_npm
+from harness.release.discovery.gathering import OTHER_SYSTEM, gather, identity_of
 from harness.release.discovery.naming import for_any_release, named_apart, tool_in
-from harness.release.inventory import Build, Inventory
+from harness.release.inventory import Build, Inventory, beside_builds
 from harness.release.source_name import SourceName, parse_source
 from harness.release.sources import Release, npm, open_release
+from harness.release.sources.program import NOT_OPENED
 from harness.result import Check
 from harness.suite.model import ReleaseTable
 from harness.text import some
@@ -33,8 +33,7 @@ def open_target(target: str, tag: str | None, progress: Progress) -> Release:
             "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.",
         )
     table = ReleaseTable(source=str(source), checksums=False)
-    shared = SharedProgress(progress)
-    return open_release(table, [], folder=Path(), source=table.source, tag=tag, progress=shared)
+    return open_release(table, [], folder=Path(), source=table.source, tag=tag, progress=progress)
 
 
 def discover(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
@@ -50,15 +49,15 @@ def discover(release: Release, platform: str | None = None, *, spares: bool = Tr
     source = parse_source(release.source)
     project = source.name.rpartition("/")[2] if source.is_registry else ""
     package = release.launchers[0] if release.launchers else _lone_package(fetched, builds)
-    if package and builds and is_npm(package):
-        checks += _missing_commands(package)
+    packages = beside_builds(fetched.values(), builds)
     builds = named_apart(builds, project)
     named = []
     for build in _builds_for(wanted, builds) if wanted else builds:
         build = replace(build, checks=build.checks + _unlisted(build, found.checksum_files))
         named.append(for_any_release(build, source.kind, found.tag))
     names = [identity_of(package)[0] if package else "", project, *programs_in(named), Path(source.name).name]
-    return replace(found, builds=named, checks=checks, name=next(filter(None, names), ""), package=package)
+    name, checks = next(filter(None, names), ""), [*found.checks, *checks]
+    return replace(found, builds=named, checks=checks, name=name, package=package, packages=packages)
 
 
 def discover_in(release: Release, platform: str | None = None, *, spares: bool = True) -> Inventory:
@@ -76,15 +75,21 @@ def programs_in(builds: Sequence[Build]) -> dict[str, str]:
     return programs
 
 
+def unread_programs(found: Inventory) -> list[str]:
+    """Assets that users install or run, and that cannot be looked into."""
+    return [name for name, why in found.passed_over.items() if why in (NOT_OPENED, OTHER_SYSTEM)]
+
+
 def has_install_script(found: Inventory) -> bool:
     package = found.package
-    return package is not None and is_npm(package) and npm.manifest_of(package.root).has_install_script
+    return package is not None and package.is_npm and npm.manifest_of(package.root).has_install_script
 
 
 def require_builds(found: Inventory, platform: str | None) -> None:
     """Raises a SmokeError if there is neither a file nor a fault to show."""
     is_broken = any(check.blocks for build in found.builds for check in build.checks)
-    if is_broken or found.checks or any(build.artifact for build in found.builds):
+    is_broken |= any(check.blocks for check in found.checks)
+    if is_broken or any(build.artifact for build in found.builds):
         return
     title = f"{found.source} {found.tag or ''}".rstrip()
     seen = "".join(f"\n  {line}" for line in passed_over_lines(found))
@@ -122,7 +127,7 @@ def _builds_for(wanted: Target, builds: list[Build]) -> list[Build]:
 
 
 def _unlisted(build: Build, listing: dict[str, list[str]]) -> list[Check]:
-    if not build.artifact or build.is_spare or build.platform.target == JVM:
+    if not build.artifact or (build.is_spare and not build.programs) or build.platform.target == JVM:
         return []
     if listing.get(build.asset) or not any(listing.values()):
         return []
@@ -136,15 +141,3 @@ def _lone_package(fetched: dict[str, Unpacked], builds: Sequence[Build]) -> Unpa
     native = [build.platform.asset for build in builds if build.artifact and build.artifact.packed]
     packages = [fetched[name] for name in native or packed]
     return packages[0] if len({identity_of(package)[0] for package in packages}) == 1 else None
-
-
-def _missing_commands(package: Unpacked) -> list[Check]:
-    manifest, folder = npm.manifest_of(package.root), package.root / npm.top_folder(package.root)
-    if manifest.has_install_script:  # which may make a command's file
-        return []
-    checks = []
-    for command, path in manifest.bin.items():
-        if not os.path.isfile(folder / path.replace("\\", "/").lstrip("/")):  # noqa: PTH113 - never raises
-            message = f"the command {command} is to be {path}, which {manifest.name} lacks"
-            checks.append(Check("claim", "fail", message, "Add that file to `files` in its package.json."))
-    return checks

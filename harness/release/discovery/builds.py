@@ -1,16 +1,32 @@
 """From a fetched file to the platforms that it serves, by its claims and its headers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from harness.errors import BrokenRelease
-from harness.platforms import ARCHITECTURES, JVM, SYSTEMS, Claim, Target, claim_in_name, without_platform
+from harness.platforms import (
+    ARCHITECTURES,
+    JVM,
+    SYSTEMS,
+    Claim,
+    Target,
+    claim_in_name,
+    loosely_named,
+    without_platform,
+)
 from harness.release.artifact import Unpacked
 from harness.release.binary import Facts, check_format, read_facts
 from harness.release.binary.claims import serves
-from harness.release.binary.reading import SYSTEM_OF, files_for, is_test_data, is_wheel_script, native_files
+from harness.release.binary.reading import (
+    SYSTEM_OF,
+    files_for,
+    is_test_data,
+    is_wheel_script,
+    native_files,
+    shipped_names,
+)
 from harness.release.discovery.gathering import OTHER_SYSTEM, claims_by_name
 from harness.release.discovery.naming import asset_stem
 from harness.release.inventory import Build
@@ -31,7 +47,7 @@ def builds_of(
     """Also the faults of files whose platform cannot be told. Adds to `notes` what it passes over."""
     builds, checks = [], []
     for name, unpacked in fetched.items():
-        builds += _builds_in_file(release, name, unpacked, notes)
+        builds += _builds_in_file(release, name, unpacked, notes, [*fetched, *failed])
     used = {build.platform.asset for build in builds}
     families = {without_platform(asset_stem(name)) for name in used}
     for name, unpacked in fetched.items():
@@ -41,12 +57,24 @@ def builds_of(
             failed[name] = check
         else:
             notes[name] = OTHER_SYSTEM if native_files(unpacked) else "no native file"
+    builds = [_with_neighbours(build, builds) for build in builds]
     for name, check in failed.items():
         if target := _target_in_name(name):
             builds.append(Build(platform=Platform(name=str(target), asset=name), asset=name, checks=[check]))
         else:
             checks.append(check)
     return builds, checks
+
+
+def _with_neighbours(build: Build, builds: Sequence[Build]) -> Build:
+    if not (build.artifact and build.facts and build.facts.libraries):
+        return build
+    beside: set[str] = set()
+    for other in builds:
+        asset = other.artifact
+        if asset and (asset.is_npm or not asset.is_archive) and other.plain_name == build.plain_name:
+            beside |= shipped_names(asset)
+    return replace(build, artifact=replace(build.artifact, beside=frozenset(beside)))
 
 
 def _target_in_name(name: str) -> Target | None:
@@ -60,7 +88,9 @@ def _target_claimed(claim: Claim) -> Target:
     return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
 
 
-def _builds_in_file(release: Release, name: str, unpacked: Unpacked, notes: dict[str, str]) -> list[Build]:
+def _builds_in_file(
+    release: Release, name: str, unpacked: Unpacked, notes: dict[str, str], others: list[str]
+) -> list[Build]:
     if not unpacked.is_archive and name.lower().endswith(".jar"):
         return _jar(release, name, unpacked, notes)
     files = native_files(unpacked)
@@ -74,9 +104,11 @@ def _builds_in_file(release: Release, name: str, unpacked: Unpacked, notes: dict
         notes[name] = OTHER_SYSTEM
         return []
     if claims:
+        claims = [_as_meant(claim, files, others) for claim in claims]
         targets = _claimed_targets(claims, files)
     else:  # it may hold a file for each platform, and each one's path is then its claim
         claims = [claim for claim in map(claim_in_name, files) if claim.os in SYSTEMS and claim.arch]
+        claims = [_as_meant(claim, {claim.text: files[claim.text]}, files) for claim in claims]
         targets = _targets_by_header(files)
         targets += filter(None, (_target_in_name(file) for file in files if files[file].problem))
     targets = _macs_joined_or_apart(targets, claims)
@@ -87,10 +119,19 @@ def _builds_in_file(release: Release, name: str, unpacked: Unpacked, notes: dict
     return builds
 
 
+def _as_meant(claim: Claim, files: Mapping[str, Facts], others: Iterable[str]) -> Claim:
+    if any(serves(facts, claim) for facts in files.values()) or not (arch := loosely_named(claim, others)):
+        return claim
+    wide = claim._replace(arch=arch)
+    return wide if any(serves(facts, wide) for facts in files.values()) else claim
+
+
 def _claims_of_file(name: str, unpacked: Unpacked) -> list[Claim]:
     """tool-arm64.zip claims a processor on whichever system it is for. A bare qemu-arm claims nothing."""
     named = claim_in_name(name)
     systems = {target.os for target in _targets_by_header(native_files(unpacked))}
+    if unpacked.claims and systems == {"linux"}:  # a .deb or an .rpm
+        return [*unpacked.claims, *([named._replace(os="linux")] if named.arch else [])]
     last_word = re.split(r"-|_(?!64)", asset_stem(name))[-1]
     if unpacked.is_archive and not named.os and claim_in_name(last_word).arch and len(systems) == 1:
         return [named._replace(os=systems.pop())]
@@ -109,7 +150,7 @@ def _not_inspected(unpacked: Unpacked, targets: Sequence[Target]) -> dict[str, s
             notes[file] = "for another platform, inside a package"
         elif member.is_native and is_test_data(file):
             notes[file] = "among tests or examples"
-        elif re.search(_INNER_ARCHIVE, file) and member.stamp[0] > _SMALLEST_PACKED_PROGRAM:
+        elif re.search(_INNER_ARCHIVE, file) and member.size > _SMALLEST_PACKED_PROGRAM:
             notes[file] = "an archive inside another, which is not opened"
     return notes
 
@@ -244,7 +285,7 @@ def _check_empty(name: str, unpacked: Unpacked, families: set[tuple[str, ...]]) 
             return Check(
                 "format", "fail", f"{place} is {facts.problem}", "Check the build job that makes it."
             )
-    claims = unpacked.claims if unpacked.packed else claims_by_name(name)
+    claims = unpacked.claims or ([] if unpacked.packed else claims_by_name(name))
     has_siblings = bool(unpacked.packed) or without_platform(asset_stem(name)) in families
     if files or not (families and claims and (has_siblings or claims[0].arch)):
         return None

@@ -2,25 +2,27 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
-from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
-from harness.progress import Progress
+from harness.interrupts import stop_this_thread_at
+from harness.platforms import SYSTEMS, Claim, Target, claim_in_name, loosely_named
 from harness.release.artifact import Unpacked
 from harness.release.binary.reading import native_files
 from harness.release.inventory import Inventory
 from harness.release.source_name import parse_source
 from harness.release.sources import Release, claims_of_wheel, npm, pypi
 from harness.release.sources.checksums import FoundChecksums
-from harness.result import Check
-from harness.versions import version_key
+from harness.result import Check, recorded_in
+from harness.text import some
+from harness.versions import version_key, version_of
 
 MAX_ASSETS = 500
 MAX_TOTAL_BYTES = 32 * 1024**3
 DOWNLOADS_AT_ONCE = 6
+_QUIET_SECONDS = 2
 OTHER_SYSTEM = "for a system or a processor that is not read"
 
 
@@ -31,20 +33,22 @@ def gather(
     offer, source = release.offer(), parse_source(release.source)
     passed_over = dict(offer.passed_over)
     named = source.name if source.kind == "npm" else None
-    names = [name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over)]
+    names = [
+        name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over, offer.names)
+    ]
     if not spares:
-        names = without_other_builds(names)
+        names = pypi.without_other_builds(names)
     if len(names) > MAX_ASSETS:
         raise SuiteError(
             f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
             "Choose some with --platform, or name a folder with fewer.",
         )
-    checksums = FoundChecksums(release.asset_names() or [], release.read)
+    checksums = release.found_checksums()
     fetched, failed = _fetch_all(release, names, checksums)
     tag = release.tag
     if release.folder or release.is_one_file:
         tag = _keep_one_version(fetched, tag, passed_over)
-    manifests = {name: npm.manifest_of(one.root) for name, one in fetched.items() if is_npm(one)}
+    manifests = {name: npm.manifest_of(one.root) for name, one in fetched.items() if one.is_npm}
     launchers = [name for name, manifest in manifests.items() if npm.platform_packages(manifest).names]
     release.launchers = [fetched[named]] if named in fetched else [fetched[name] for name in launchers]
     if release.folder:
@@ -54,11 +58,41 @@ def gather(
         source=release.source,
         tag=tag,
         builds=[],
+        checks=_check_the_rest(release, checksums, fetched, names) if spares and not wanted else [],
         is_discovered=True,
         passed_over={name: why for name, why in passed_over.items() if name not in checksums.files},
         checksum_files=checksums.listing,
+        has_manifest=release.manifest is not None,
     )
     return found, fetched, failed
+
+
+def _check_the_rest(
+    release: Release, checksums: FoundChecksums, fetched: dict[str, Unpacked], opened: Sequence[str]
+) -> list[Check]:
+    """What only the whole release shows: its manifest, its checksum files, and what is not opened."""
+    names = release.asset_names() or []
+    checks: list[Check] = []
+    members = [item for unpacked in fetched.values() for item in unpacked.files.items() if item[1].is_native]
+    hashes = {member.sha256 for _, member in members} | {unpacked.sha256 for unpacked in fetched.values()}
+    with recorded_in(checks, "checksum"):
+        checks += checksums.faults({posixpath.basename(name) for name, _ in members}, hashes)
+    for name in sorted(set(names).difference(opened, checksums.files)):
+        with recorded_in(checks, "checksum"):
+            for expected in checksums.stated_for(name):
+                expected.verify(name, release.hash_of(name, expected.algorithm))
+    if not (manifest := release.manifest):
+        return checks
+    if absent := sorted(set(manifest.files).difference(names)):
+        message = f"{manifest.name} lists {some(absent, 8)}, which the release lacks"
+        checks.append(Check("manifest", "fail", message, "Look for a failed build or upload."))
+    elif unlisted := [name for name in manifest.hashed if not checksums.lists(name)]:
+        message = f"{manifest.name} says that a checksum file lists {some(unlisted, 6)}, and none does"
+        checks.append(Check("checksum", "fail", message, "It may be cut short. Build the release again."))
+    if manifest.tag and version_of(manifest.tag) != version_of(release.tag):
+        message = f"{manifest.name} is that of {manifest.tag}, not of {release.tag}"
+        checks.append(Check("manifest", "fail", message, "Build the release again, or correct --release."))
+    return checks
 
 
 def claims_by_name(name: str) -> list[Claim]:
@@ -68,48 +102,17 @@ def claims_by_name(name: str) -> list[Claim]:
     return [claim] if claim.os else []
 
 
-def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str]) -> bool:
+def _is_wanted(
+    name: str, wanted: Target | None, passed_over: dict[str, str], others: Sequence[str] = ()
+) -> bool:
     claims = claims_by_name(name)
     if claims and not any(claim.os in SYSTEMS for claim in claims):
         if wanted is None:
             passed_over[name] = OTHER_SYSTEM
         return False
+    if wanted and claims and loosely_named(claims[0], others) == wanted.arch:
+        return claims[0].os == wanted.os
     return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
-
-
-def without_other_builds(names: Iterable[str]) -> list[str]:
-    """Of wheels that differ only in their Python or their build tag, keeps the one that pip takes."""
-    alike: dict[object, list[str]] = {}
-    for name in names:
-        wheel = pypi.wheel_named(name)
-        alike.setdefault((wheel.project, wheel.version, *wheel.platforms) if wheel else name, []).append(name)
-    return sorted(pypi.best_of(group) if len(set(group)) > 1 else group[0] for group in alike.values())
-
-
-class SharedProgress(Progress):
-    """For downloads that run side by side: they show no bars of their own, and can be stopped."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._owner = threading.current_thread()
-        self.stop = threading.Event()
-
-    def note(self, message: str) -> None:
-        self._progress.note(message)
-
-    @contextmanager
-    def task(
-        self, label: str, total: int | None = None, *, in_bytes: bool = False
-    ) -> Iterator[Callable[[int], None]]:
-        if threading.current_thread() is self._owner:
-            with self._progress.task(label, total, in_bytes=in_bytes) as advance:
-                yield advance
-        else:
-            yield self._go_on
-
-    def _go_on(self, amount: int) -> None:
-        if self.stop.is_set():
-            raise KeyboardInterrupt
 
 
 def _fetch_all(
@@ -121,39 +124,35 @@ def _fetch_all(
         return unpacked
 
     fetched, failed, total = {}, {}, 0
-    pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+    stop, started = threading.Event(), time.monotonic()
+    pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE, initializer=stop_this_thread_at, initargs=(stop,))
     try:
-        with release.progress.task(f"{release.source} {release.tag or ''}", len(names)) as advance:
+        with release.progress.task(release.title, len(names)) as advance:
             jobs = {pool.submit(fetch, name): name for name in names}
-            for job in as_completed(jobs):
+            for done, job in enumerate(as_completed(jobs), 1):
                 advance(1)
+                if time.monotonic() - started > _QUIET_SECONDS:
+                    release.progress.log(f"{done} of {len(names)}: {jobs[job]}")
                 try:
                     fetched[jobs[job]] = unpacked = job.result()
                 except (BrokenRelease, NoVerdict) as error:
                     failed[jobs[job]] = Check.from_error(error, "download")
                     continue
-                total += sum(member.stamp[0] for member in unpacked.files.values())
+                total += sum(member.size for member in unpacked.files.values())
                 if total > MAX_TOTAL_BYTES:
                     message = f"{release.source} unpacks past {MAX_TOTAL_BYTES // 1024**3} GiB"
                     raise SuiteError(message, "Choose one platform with --platform.")
-    except BaseException:
-        if isinstance(release.progress, SharedProgress):
-            release.progress.stop.set()
-        raise
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
     return dict(sorted(fetched.items())), dict(sorted(failed.items()))
-
-
-def is_npm(unpacked: Unpacked) -> bool:
-    return bool(unpacked.packed) and not unpacked.asset.endswith(".whl")
 
 
 def identity_of(package: Unpacked) -> tuple[str, str]:
     """A package's project and version."""
     if wheel := pypi.wheel_named(package.asset):
         return wheel.project, wheel.version
-    manifest = npm.manifest_of(package.root) if is_npm(package) else npm.Manifest()
+    manifest = npm.manifest_of(package.root) if package.is_npm else npm.Manifest()
     return manifest.name, manifest.version
 
 

@@ -24,7 +24,7 @@ from harness.release.install.installer import (
 )
 from harness.release.sources import Release, npm
 from harness.release.sources.cache import obtain
-from harness.release.sources.source import Reply, run_tool, tool_failed
+from harness.release.sources.source import Reply, tool_failed
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.text import first_lines
@@ -111,14 +111,12 @@ class NpmInstaller(Installer):
             )
         dependencies = {name: f"file:{work / file.name}" for name, file in self._files.items()}
         (root / "package.json").write_text(json.dumps({"private": True, "dependencies": dependencies}))
-        if settings := _project_settings():
-            shutil.copyfile(settings, root / ".npmrc")
-        options = ["--ignore-scripts"]
+        options = [*_NPM["options"], "--ignore-scripts"]
         if runtime.is_elsewhere:  # without --force, npm refuses a package for another machine
             system, processor = npm.node_words(self.target.os, self.target.arch)
             options += ["--force", f"--os={system}", f"--cpu={processor}"]
             options += [f"--libc={runtime.libc}"] if runtime.libc else []
-        reply = _npm(root, "install", *options, "--", *self.table.further)
+        reply = npm.run_in_project(root, "install", *options, "--", *self.table.further)
         if reply.returncode:
             raise self._why_not(reply)
         locked = json.loads((root / "package-lock.json").read_bytes())["packages"]
@@ -129,7 +127,6 @@ class NpmInstaller(Installer):
             self._remove_rivals(locked, root)
         if self.table.scripts:
             self._run_scripts(root)
-        (root / ".npmrc").unlink(missing_ok=True)
         self.require_the_inspected_file(root)
         return self._installation(runtime, root)
 
@@ -191,7 +188,8 @@ class NpmInstaller(Installer):
                 shutil.rmtree(root / path, ignore_errors=True)
 
     def _run_scripts(self, root: Path) -> None:
-        reply = _npm(root, "rebuild", "--ignore-scripts=false", forced=NO_TOKENS)
+        forced = NO_TOKENS | _NPM["to_run_scripts"]
+        reply = npm.run_in_project(root, "rebuild", *_NPM["options"], "--ignore-scripts=false", forced=forced)
         if not reply.returncode:
             return
         said = _said(reply)
@@ -233,23 +231,9 @@ class NpmInstaller(Installer):
         return ["--require", str(script)]
 
 
-def _npm(root: Path, verb: str, *arguments: str, forced: dict[str, str] | None = None) -> Reply:
-    command = [npm.find_npm(), verb, f"--prefix={root}", *_NPM["options"], *arguments]
-    return run_tool(command, npm.SETTINGS, forced or {})
-
-
 def _said(reply: Reply) -> str:
     lines = [line.removeprefix("npm error").removeprefix("npm ERR!") for line in reply.stderr.splitlines()]
     return "\n".join(line for line in lines if not line.startswith((" code ", " path ", " A complete log")))
-
-
-def _project_settings() -> Path | None:
-    """The project that the command was given in may name a private registry."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        is_project = folder == Path.cwd() or (folder / "package.json").exists()
-        if is_project and (folder / ".npmrc").is_file():
-            return folder / ".npmrc"
-    return None
 
 
 def _admits(wanted: str, version: str) -> bool:

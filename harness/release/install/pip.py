@@ -26,7 +26,7 @@ from harness.release.install.installer import (
     link_runtime,
 )
 from harness.release.sources import Release
-from harness.release.sources.pip_settings import pip_command
+from harness.release.sources.pip_settings import pip_command, pips_python
 from harness.release.sources.pypi import best_of, wheel_named
 from harness.release.sources.source import run_tool, tool_failed
 from harness.suite.load import Suite
@@ -106,19 +106,21 @@ class PipInstaller(Installer):
         return is_for_here and needed.specifier.contains(wheel.version, prereleases=True)
 
     def own_runtime(self) -> str:
-        folder = Path(pip_command()[0]).parent
+        """The wheel was chosen for the Python of that pip."""
+        folder, exact = Path(pip_command()[0]).parent, "python{}.{}".format(*pips_python())
         for place in (folder, folder.parent):  # on Windows, pip is one folder down
-            for name in ("python3", "python"):
+            for name in (exact, "python3", "python"):
                 if python := shutil.which(name, path=place):
                     return python
-        return sys.executable
+        return shutil.which(exact) or sys.executable
 
     def is_loaded_by_runtime(self, library: Path) -> bool:
         """Those that auditwheel adds are for the program or the module that needs them."""
         return library.suffix in (".so", ".pyd") and not library.parent.name.endswith(".libs")
 
     def install(self, runtime: Runtime, root: Path, work: Path) -> Installation:
-        if any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact)):
+        has_modules = any(self.is_loaded_by_runtime(Path(name)) for name in native_files(self.artifact))
+        if has_modules:
             self.require_libc(self._libc, runtime)
         made = run_tool([self.own_runtime(), "-m", "venv", "--without-pip", str(root)], {})
         if made.returncode:
@@ -127,6 +129,11 @@ class PipInstaller(Installer):
         before = set(commands.iterdir())
         wanted = [*(str(work / file.name) for file in self.packages), *self.table.further]
         is_elsewhere = runtime.is_elsewhere or self._libc not in ("", runtime.libc)
+        if is_elsewhere and not runtime.libc:
+            # Windows and macOS run another processor's programs themselves. Only pip would refuse.
+            is_elsewhere = False
+            if not has_modules:
+                wanted[0] = str(Path(wanted[0]).rename(wanted[0].rpartition("-")[0] + "-any.whl"))
         if is_elsewhere:
             self._install_for_elsewhere(runtime, root, work, wanted)
         else:

@@ -32,7 +32,8 @@ def open_release(
     progress: Progress = SILENT,
 ) -> Release:
     """`source` and `tag` override the table's. `platforms` are those that may be fetched, best first."""
-    return _unopened(table, platforms, folder, source, progress).at(tag or table.tag or LATEST)
+    release = _unopened(table, platforms, folder, source, progress).at(tag or table.tag or LATEST)
+    return release if tag else release.or_later()
 
 
 def list_releases(

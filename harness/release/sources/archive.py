@@ -1,16 +1,13 @@
-"""Unpacking an asset: telling its format, reading it to its very end, and keeping it in one folder."""
+"""The formats of an asset: telling which it has, and reading it to its very end."""
 
 import bz2
 import errno
 import gzip
 import lzma
-import os
 import posixpath
-import shutil
 import stat
 import sys
 import tarfile
-import time
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -19,162 +16,14 @@ from typing import IO, Any, cast
 
 from harness.errors import BrokenRelease, NoVerdict
 from harness.file_format import format_of
-from harness.files import hash_file, rename
-from harness.release.artifact import Unpacked, UnpackedFile, stamp_of
+from harness.platforms import Claim
+from harness.release.artifact import Unpacked, is_system_package
+from harness.release.sources.unpacker import CHUNK, Unpacker
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
-
-MAX_UNPACKED_BYTES = 4 * 1024**3
-MAX_MEMBERS = 100_000
-MAX_DEPTH = 100
-MAX_LINK_HOPS = 40
-CHUNK = 1024**2
-
-_ZEROS = bytes(CHUNK)
-_FOLDER_ACCESS = stat.S_IRUSR | stat.S_IXUSR
-
-
-class Unpacker:
-    """Symbolic links are made last, so nothing is ever written through one."""
-
-    def __init__(self, root: Path, asset: str) -> None:
-        root.mkdir(parents=True)
-        self._root = root
-        self._asset = asset
-        self._executable: dict[str, bool] = {}
-        self._links: dict[str, str] = {}
-        self.shut: dict[str, int] = {}
-        self._size = 0
-        self._members = 0
-
-    def unsafe(self, problem: str) -> BrokenRelease:
-        hint = "Pack only plain files, folders and links, with paths that stay inside the archive."
-        return BrokenRelease("archive", f"the archive {self._asset} {problem}", hint)
-
-    def check_limits(self, size: int, members: int) -> None:
-        if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
-            message = f"the archive {self._asset} unpacks past 4 GiB, or has over {MAX_MEMBERS:,} members"
-            raise BrokenRelease("archive", message, "Check what the packing step took in.")
-
-    def adopt(self, name: str, file: Path) -> None:
-        """Take over a bare file. A download has no mode, so it gets its exec bit here."""
-        name = self._admit(name)
-        rename(file, self._root / name)
-        self._executable[name] = True
-
-    def add_folder(self, name: str, mode: int | None) -> None:
-        """`mode` is None where the archive stores none."""
-        name = self._admit(name)
-        (self._root / name).mkdir(exist_ok=True)
-        self._note_access(f"{name or '.'}/", mode, _FOLDER_ACCESS)
-
-    def add_file(self, name: str, stream: IO[bytes], size: int | None, mode: int | None) -> None:
-        name = self._admit(name)
-        self._note_access(name, mode, stat.S_IRUSR)
-        self.check_limits(self._size + (size or 0), 0)
-        with (self._root / name).open("wb") as file:
-            while chunk := stream.read(CHUNK):
-                self._size += len(chunk)
-                self.check_limits(self._size, 0)
-                if chunk == _ZEROS:  # a hole keeps a bomb of zeros off the disk
-                    file.seek(CHUNK, os.SEEK_CUR)
-                else:
-                    file.write(chunk)
-            file.truncate()
-        self._executable[name] = bool((mode or 0) & stat.S_IXUSR)
-
-    def _note_access(self, name: str, mode: int | None, needed: int) -> None:
-        self.shut.pop(name, None)  # the last entry of a name wins
-        if mode is not None and mode & needed != needed:
-            self.shut[name] = stat.S_IMODE(mode)
-
-    def add_hardlink(self, name: str, target: str) -> None:
-        target = self._inside(target)
-        if target not in self._executable:
-            raise self.unsafe(f"links {name!r} to {target!r}, which is no file in it")
-        if self._inside(name) != target:
-            with (self._root / target).open("rb") as stream:
-                self.add_file(name, stream, None, 0o755 if self._executable[target] else 0o644)
-
-    def add_symlink(self, name: str, target: str) -> None:
-        self._links[self._admit(name)] = target
-
-    def finish(self) -> tuple[dict[str, UnpackedFile], dict[str, str]]:
-        ends = {link: self._follow(link) for link in self._links}
-        if not self._executable:
-            raise BrokenRelease("archive", f"{self._asset} holds no files", "Check the packing step.")
-        files = {name: self._seal(name, executable) for name, executable in self._executable.items()}
-        for link, target in self._links.items():
-            path = self._root / link
-            if os.path.lexists(path):
-                raise self.unsafe(f"stores {link!r} as a link and writes to it or through it")
-            if os.name != "nt":
-                path.symlink_to(target)
-            elif ends[link] in files:  # on Windows a link takes a privilege
-                self._size += files[ends[link]].stamp[0]
-                self.check_limits(self._size, 0)
-                shutil.copyfile(self._root / ends[link], path)
-        return files, ends
-
-    def _admit(self, name: str) -> str:
-        self._members += 1
-        self.check_limits(0, self._members)
-        name = self._inside(name)
-        (self._root / name).parent.mkdir(parents=True, exist_ok=True)
-        return name
-
-    def _inside(self, name: str) -> str:
-        parts = [part for part in name.split("/") if part not in ("", ".")]
-        if _is_absolute(name) or _is_absolute("/".join(parts)) or ".." in name.replace("\\", "/").split("/"):
-            raise self.unsafe(f"escapes its folder with the path {name!r}")
-        if len(parts) > MAX_DEPTH:
-            raise self.unsafe(f"nests folders more than {MAX_DEPTH} deep")
-        if os.name == "nt" and ":" in name:
-            raise self.unsafe(f"holds {name!r}, which Windows cannot store")
-        return "/".join(parts)
-
-    def _follow(self, link: str) -> str:
-        """Where a link ends, walked as the kernel would: a chain of harmless links can lead outside."""
-        reached: list[str] = []
-        ahead = link.split("/")[::-1]
-        hops = 0
-        escape = f"escapes its folder with the link {link!r} to {self._links[link]!r}"
-        while ahead:
-            part = ahead.pop()
-            if part == "..":
-                if not reached:
-                    raise self.unsafe(escape)
-                reached.pop()
-            elif (target := self._links.get("/".join([*reached, part]))) is not None:
-                if _is_absolute(target):
-                    raise self.unsafe(escape)
-                if (hops := hops + 1) > MAX_LINK_HOPS or not 0 < len(target) <= 4096:
-                    raise self.unsafe(f"holds the link {link!r}, which leads nowhere")
-                ahead += target.split("/")[::-1]
-            elif part not in ("", "."):
-                reached.append(part)
-        return "/".join(reached)
-
-    def _seal(self, name: str, executable: bool) -> UnpackedFile:
-        path = self._root / name
-        with path.open("rb") as file:
-            head = file.read(64)
-            file.seek(int.from_bytes(head[60:], "little"))
-            is_pe = format_of(head) == "PE" and file.read(4) == b"PE\0\0"
-        is_unix = format_of(head) in ("ELF", "Mach-O")
-        path.chmod(0o755 if executable else 0o644)
-        earlier = time.time() - 10  # so that a write within the same clock tick still moves the stamp
-        os.utime(path, (earlier, earlier))
-        is_program = is_unix or (executable and format_of(head) == "script")
-        return UnpackedFile(hash_file(path), executable, is_program, stamp_of(path), is_unix or is_pe)
-
-
-def _is_absolute(path: str) -> bool:
-    """On any system."""
-    return path.startswith(("/", "\\")) or (path[:1].isalpha() and path[1:2] == ":")
 
 
 # Each compression's first bytes, and its reader. pzstd writes a skippable frame first.
@@ -250,10 +99,20 @@ _MAX_LINK_BYTES = 4096
 _REPACK = "Pack it again from the built files, and upload it whole."
 
 
-def unpack(file: Path, name: str, sha256: str, root: Path, *, may_be_archive: bool) -> Unpacked:
-    unpacker = Unpacker(root, name)
+def unpack(
+    file: Path, name: str, sha256: str, root: Path, *, may_be_archive: bool, in_full: bool
+) -> Unpacked:
+    unpacker = Unpacker(root, name, in_part=name.endswith(".whl") and not in_full)
+    claims: tuple[Claim, ...] = ()
+    dependencies: tuple[str, ...] = ()
     try:
-        is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
+        if is_system_package(name):
+            from harness.release.sources.system_packages import read_system_package
+
+            is_archive = True
+            claims, dependencies = read_system_package(file, name, unpacker)
+        else:
+            is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
         files, links = unpacker.finish()
     except NotImplementedError as error:
         raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
@@ -270,6 +129,8 @@ def unpack(file: Path, name: str, sha256: str, root: Path, *, may_be_archive: bo
         files=files,
         links=links,
         shut=unpacker.shut,
+        claims=claims,
+        dependencies=dependencies,
     )
 
 
@@ -290,11 +151,10 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         path = Path(name.lower())
         is_tar = actual == "tar" or path.suffix in _TARS or path.stem.endswith(".tar")
         is_tar = is_tar or _is_tar(decompressed(raw)[1].read(tarfile.BLOCKSIZE))
-        stream = raw if actual == "tar" else decompressed(raw)[1]
         if is_tar:
-            _read_tar(ForwardReader(stream, unpacker), unpacker, is_compressed=actual != "tar")
+            read_tar(raw, unpacker)
         else:
-            unpacker.add_file(Path(name).stem, stream, size=None, mode=0o755)
+            unpacker.add_file(Path(name).stem, decompressed(raw)[1], size=None, mode=0o755)
     return is_tar
 
 
@@ -342,7 +202,11 @@ def _read_zip(file: Path, unpacker: Unpacker) -> None:
                     unpacker.add_file(name, stream, member.file_size, stat.S_IMODE(mode) or None)
 
 
-def _read_tar(reader: ForwardReader, unpacker: Unpacker, *, is_compressed: bool) -> None:
+def read_tar(raw: IO[bytes], unpacker: Unpacker) -> None:
+    raw.seek(0)
+    is_compressed = not _is_tar(raw.read(tarfile.BLOCKSIZE))  # a member's name may begin like bzip2
+    raw.seek(0)
+    reader = ForwardReader(decompressed(raw)[1] if is_compressed else raw, unpacker)
     with tarfile.open(fileobj=cast(IO[bytes], reader), mode="r:", encoding="utf-8", errors="replace") as tar:
         for member in tar:
             if member.isdir():

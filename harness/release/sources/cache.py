@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -19,11 +19,13 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict
 from harness.files import cache_folder, hash_file, rename, write_whole
-from harness.release.artifact import Stamp, Unpacked, stamp_of
+from harness.release.artifact import Artifact, Stamp, Unpacked, stamp_of
 from harness.release.sources.checksums import ExpectedHash
 
-_FORMAT = "3"
+_FORMAT = "4"
 _RECORD = "contents.json"
+
+Package = TypeVar("Package", bound=Unpacked)
 
 
 class Asset(NamedTuple):
@@ -36,6 +38,7 @@ class Asset(NamedTuple):
     late_hashes: Callable[[], tuple[ExpectedHash, ...]] = tuple  # asked for only if it must be fetched
     checked_by: tuple[str, ...] = ()  # in words, what `save` itself verifies it with
     may_be_archive: bool = True  # even without an archive's extension
+    in_full: bool = False  # of a wheel, only what the checks open is unpacked otherwise
 
 
 class _Note(Struct):
@@ -67,6 +70,21 @@ def obtain(asset: Asset) -> Unpacked:
         ) from error
 
 
+def in_full(unpacked: Package) -> Package:
+    """With every file on disk, for a run straight from a wheel."""
+    packed = unpacked.packed
+    if packed is None or all(member.stamp for member in unpacked.files.values()):
+        return unpacked
+
+    def save(folder: Path) -> Path:
+        return shutil.copyfile(packed, folder / "copy")
+
+    full = obtain(Asset(unpacked.asset, save, f"content {unpacked.sha256}", in_full=True))
+    if isinstance(unpacked, Artifact):
+        unpacked = replace(unpacked, binary=full.root / unpacked.binary_name)
+    return replace(unpacked, root=full.root, files=full.files)
+
+
 def was_fetched(asset: Asset) -> bool:
     return _note_for(asset).is_file()
 
@@ -89,7 +107,7 @@ def _fetch(asset: Asset, note_file: Path, work: Path) -> Unpacked:
     hashes = {algorithm: hash_file(file, algorithm) for algorithm in algorithms}
     for expected in asset.hashes + late:
         expected.verify(name, hashes[expected.algorithm])
-    key = _key(hashes["sha256"], name, asset.may_be_archive)
+    key = _key(hashes["sha256"], name, asset.may_be_archive, asset.in_full)
     with _workspace(key) as fresh:
         unpacked = _load(key) or _store(file, asset._replace(name=name), hashes["sha256"], key, fresh)
     note = _Note(key, hashes, [expected.by for expected in late])
@@ -136,8 +154,10 @@ def _store(file: Path, asset: Asset, sha256: str, key: str, work: Path) -> Unpac
     from harness.release.sources.archive import unpack
 
     fresh, entry = work / "new", _releases() / key
-    unpacked = unpack(file, asset.name, sha256, fresh / "files", may_be_archive=asset.may_be_archive)
-    files = {f"files/{name}": (member.stamp, member.sha256) for name, member in unpacked.files.items()}
+    unpacked = unpack(
+        file, asset.name, sha256, fresh / "files", may_be_archive=asset.may_be_archive, in_full=asset.in_full
+    )
+    files = {f"files/{name}": (one.stamp, one.sha256) for name, one in unpacked.files.items() if one.stamp}
     packed = None
     if asset.name.endswith(".whl") or _is_npm_tarball(asset.name, unpacked.files):
         packed = Path(Path(asset.name).name)  # kept as it came, for installing
@@ -184,12 +204,17 @@ def _workspace(key: str) -> Iterator[Path]:
             shutil.rmtree(work, ignore_errors=True)
 
 
+def note_named(identity: str) -> Path:
+    """Where a source may keep what else it has learned of a release."""
+    return _releases() / "notes" / _key(identity)
+
+
 def _releases() -> Path:
     return cache_folder() / "releases"
 
 
 def _note_for(asset: Asset) -> Path:
-    return _releases() / "notes" / _key(asset.identity, asset.name, asset.may_be_archive)
+    return _releases() / "notes" / _key(asset.identity, asset.name, asset.may_be_archive, asset.in_full)
 
 
 def _key(*parts: object) -> str:

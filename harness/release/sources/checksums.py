@@ -4,10 +4,12 @@ import ntpath
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
+from harness.file_format import is_native_code, mistake_in
+from harness.result import Check
 from harness.text import saved_text, some
 
 MAX_CHECKSUM_FILE_BYTES = 4 * 1024**2
@@ -18,6 +20,8 @@ GITHUB_DIGEST = "GitHub's digest"
 _HASH = r"(?P<hash>[0-9a-f]{128}|[0-9a-f]{64})"
 _COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
 _TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
+_ANY_SHA2 = r"[0-9a-fA-F]{64}|[\w+/]{43}="  # in hex or in base64
+_ANY_HASH = rf"(?m){_ANY_SHA2}|\b([0-9a-fA-F]{{32}}|[0-9a-fA-F]{{40}}|[0-9a-f]{{56}})\s|^[0-9a-f]{{8}}  \S"
 _CHECKSUM_WORD = r"(sha(256|512)(sums?)?|shasums[0-9]*|checksums?)"
 _NO_CHECKSUM_FILE = (
     *(".sig", ".asc", ".minisig", ".pem", ".cert", ".bundle", ".sigstore", ".json", ".gpg"),
@@ -54,7 +58,7 @@ def _parse(content: bytes) -> dict[str, set[str]]:
 
 def hashes_in(file: str, content: bytes, asset: str) -> list[ExpectedHash]:
     """What a checksum file states for the asset. Stating nothing, or two things, is a failure."""
-    again = f"Write {file} again from the final files, with sha256sum, and upload it."
+    again = _again(file)
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
         raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
     listed = _parse(content)
@@ -89,17 +93,20 @@ def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
 class FoundChecksums:
     """With no suite to name one: the checksum files among a release's own, and which assets each lists."""
 
-    def __init__(self, names: Collection[str], read: Callable[[str], bytes | None]) -> None:
+    def __init__(
+        self, names: Collection[str], read: Callable[[str], bytes | None], listed: Collection[str] = ()
+    ) -> None:
         self.files: dict[str, str | None] = {}  # each with its asset, if it is named like tool.zip.sha256
         self.listing: dict[str, list[str]] = {}  # for each asset that was asked about, the files that list it
         self._read = read
         self._one_reader = threading.Lock()
-        known = set(names)
+        self._listed = listed  # by a manifest, whatever their names
+        known = self._names = set(names)
         for name in names if len(names) > 1 else ():
             is_for_another_hash = "blake" in name.lower() or "sha3-" in name.lower()
             if is_for_another_hash or name.lower().endswith(_NO_CHECKSUM_FILE):
                 continue
-            if re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name):
+            if name in listed or re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name):
                 asset = re.sub(rf"(?i)[-_.]{_CHECKSUM_WORD}(\.txt)?$", "", name)
                 self.files[name] = asset if asset != name and asset in known else None
 
@@ -114,3 +121,60 @@ class FoundChecksums:
                 self.listing[asset].append(file)
                 stated += hashes
         return stated
+
+    def faults(self, inner: Collection[str], hashes: Collection[str]) -> Iterator[Check]:
+        """Of the checksum files themselves. One may also list what the assets hold: `inner` and `hashes`."""
+        shipped = set(map(posixpath.basename, self._names))
+        for file in self.files:
+            # Not a script such as extract-checksum.sh, nor a program that is named so.
+            is_one = file in self._listed or re.search(rf"(?i){_CHECKSUM_WORD}(\.txt|\.sums?)?$", file)
+            if not is_one or is_native_code(content := self._read(file) or b""):
+                continue
+            listed = _parse(content)
+            absent = []
+            for name, values in listed.items():
+                is_known = ntpath.basename(name) in shipped or ntpath.basename(name) in inner
+                if name != UNNAMED and not is_known and values.isdisjoint(hashes):
+                    absent.append(name)
+            problem = _damage_of(file, content, shipped)
+            if absent and len(absent) == len(listed):
+                problem = problem or f"lists none of the release's files, but {some(absent)}"
+            if problem:
+                yield Check("checksum", "fail", f"the checksum file {file} {problem}", _again(file))
+            elif absent:
+                message = f"{file} lists {some(absent, 6)}, which the release lacks"
+                yield Check("checksum", "warn", message, "Look for a failed build or upload.")
+
+    def lists(self, asset: str) -> bool:
+        """With any kind of hash."""
+        is_named = re.compile(rf"(?<![\w.-]){re.escape(asset)}(?![\w.-])").search
+        for file, owner in self.files.items():
+            if owner == asset or (
+                not owner and is_named(saved_text(self._read(file) or b"", errors="replace"))
+            ):
+                return True
+        return any(
+            f"{asset}.{kind}" in self._names for kind in ("sha3-256", "sha3-512", "blake2s", "blake2b")
+        )
+
+
+def _damage_of(file: str, content: bytes, shipped: set[str]) -> str | None:
+    text = saved_text(content, errors="replace")
+    words, listed = text.split(), _parse(content)
+    if not words or mistake_in(content):
+        return f"is {mistake_in(content) or 'empty'}"
+    is_for_sha2 = re.search(r"(?i)sha(256|512)", posixpath.basename(file))
+    if not re.search(_ANY_SHA2 if is_for_sha2 else _ANY_HASH, text):
+        return "holds no whole hash"
+    last = text.strip().splitlines()[-1].split()
+    if len(words) > 1 and any(listed) and len(last) == 1 and re.fullmatch("[0-9a-fA-F]+", last[0]):
+        return "is cut short, in the middle of a line"
+    name = ntpath.basename(last[-1].lstrip("*"))
+    is_open = len(last) == 2 and not text[-1].isspace() and name not in shipped
+    if is_open and any(other.startswith(name) for other in shipped - {file}):
+        return "is cut short, in the middle of a name"
+    return None
+
+
+def _again(file: str) -> str:
+    return f"Write {file} again from the final files, with sha256sum, and upload it."

@@ -9,9 +9,18 @@ from harness.errors import NoVerdict, SuiteError
 from harness.files import hash_file
 from harness.release.sources.cache import Asset
 from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES
+from harness.release.sources.manifests import read_manifest
 from harness.release.sources.program import Offer, is_glob, matching, offer_in_folder
 from harness.release.sources.source import Release, not_found
-from harness.versions import PLACEHOLDERS, fill, fill_release, placeholders, stable_tags, version_of
+from harness.versions import (
+    PLACEHOLDERS,
+    fill,
+    fill_release,
+    placeholders,
+    stable_tags,
+    version_key,
+    version_of,
+)
 
 MAX_FOLDER_FILES = 100_000
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
@@ -47,6 +56,40 @@ class FolderRelease(Release):
             raise SuiteError(f"the source {self.folder} is a file", hint)
         if not self.folder.is_dir():
             raise not_found(f"there is no folder or file {self.folder}", _BUILD_IT)
+        self.manifest = None  # so that it is read as any other file
+        self.manifest = read_manifest(self._read)
+        self.tag = self.tag or self._own_tag()
+
+    def or_later(self) -> Release:
+        """A suite names the release that it was recorded on, and the next build takes its place."""
+        own = None if _PLACEHOLDER.search(self.name) else self._own_tag()
+        if not (own and self.tag and version_key(own) > version_key(self.tag)):
+            return self
+        self.progress.note(f"{self.source} holds {own}, and no longer the suite's {self.tag}")
+        return self.at(own)
+
+    def _own_tag(self) -> str | None:
+        """By its manifest, or else by the one version that the names of the platforms' files have."""
+        if self.manifest:
+            return self.manifest.tag
+        versions: set[str] = set()
+        for name in self._top_files():
+            versions.update(filter(None, (self._version_in(name, one.asset) for one in self.platforms)))
+        if len(versions) != 1:
+            return None
+        pinned = version_of(self.tag)
+        return self.tag.replace(pinned, min(versions)) if self.tag and pinned else min(versions)
+
+    def _version_in(self, name: str, asset: str) -> str | None:
+        if self.home.kind == "pypi":
+            from harness.release.sources.pypi import is_wheel_of
+
+            return name.split("-")[1] if is_wheel_of(name, self.home.name) else None
+        if self.home.kind == "npm":
+            asset = asset.removeprefix("@").replace("/", "-") + "-{version}.tgz"
+        shape = re.escape(asset).replace(r"\*", ".*").replace(r"\{version\}", "([0-9][^/]*?)")
+        found = re.fullmatch(shape, name)
+        return found[1] if found and found.groups() else None
 
     def tags(self) -> list[str]:
         wanted = "tag" if "{tag}" in self.name else "version"
@@ -71,12 +114,27 @@ class FolderRelease(Release):
     def find(self, pattern: str) -> Asset:
         matches = self._without_sidecars(pattern, self._matches(pattern))
         name = self._only(pattern, matches or self._packages(pattern))
-        return _local_asset(self.folder / name, name)
+        return _local_asset(self._path_of(name), name)
 
     def has(self, pattern: str) -> bool:
         return bool(self._matches(pattern) or self._packages(pattern))
 
     def asset_names(self) -> list[str]:
+        """Beside a manifest, the subfolders hold builds, which are never published."""
+        if not self.manifest:
+            return self._all_files()
+        names = {*map(_as_text, self._top_files()), *self.manifest.files}.difference(
+            self.manifest.unpublished
+        )
+        return sorted(name for name in names if self._path_of(name).is_file() and not name.startswith("."))
+
+    def _path_of(self, name: str) -> Path:
+        """goreleaser publishes a bare program from its build folder, under another name."""
+        if self.manifest and name in self.manifest.files and not (self.folder / name).is_file():
+            return self.folder / self.manifest.files[name]
+        return self.folder / name
+
+    def _all_files(self) -> list[str]:
         found = []
         for parent, folders, files in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith(".")]
@@ -88,21 +146,23 @@ class FolderRelease(Release):
         return sorted(found)
 
     def offer(self) -> Offer:
-        return offer_in_folder(self.folder, self.asset_names())
+        return offer_in_folder(self.folder, {name: self._path_of(name) for name in self.asset_names()})
 
     def _read(self, name: str) -> bytes | None:
         if not (matches := self._matches(name)):
             return None
-        with (self.folder / self._only(name, matches)).open("rb") as file:
+        with self._path_of(self._only(name, matches)).open("rb") as file:
             return file.read(MAX_CHECKSUM_FILE_BYTES + 1)
 
     def _matches(self, pattern: str) -> list[str]:
         pattern = pattern.removeprefix("./")
-        if (self.folder / pattern).is_file():
+        if self._path_of(pattern).is_file():
             return [pattern]
         if not is_glob(pattern):
             return []
-        return matching(pattern, self.asset_names() if "/" in pattern else self._top_files())
+        if "/" in pattern:
+            return matching(pattern, self._all_files())
+        return matching(pattern, self.asset_names() if self.manifest else self._top_files())
 
     def _top_files(self) -> list[str]:
         return sorted(path.name for path in self.folder.iterdir() if path.is_file())

@@ -14,6 +14,7 @@ from harness.redaction import without_credentials
 from harness.release.sources.cache import Asset
 from harness.release.sources.checksums import ALGORITHMS, GITHUB_DIGEST, MAX_CHECKSUM_FILE_BYTES, ExpectedHash
 from harness.release.sources.http import Client, NotFound
+from harness.release.sources.manifests import read_manifest
 from harness.release.sources.program import Offer, matching, offer_by_name
 from harness.release.sources.source import Release, not_found
 from harness.text import some
@@ -84,6 +85,7 @@ class GitHubRelease(Release):
         return sorted(self._uploads)
 
     def offer(self) -> Offer:
+        self.manifest = read_manifest(self.read)
         return offer_by_name(self.asset_names())
 
     def has(self, pattern: str) -> bool:

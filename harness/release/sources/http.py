@@ -17,6 +17,7 @@ import urllib3
 
 from harness import __version__
 from harness.errors import BrokenRelease, NoVerdict, SuiteError, root_cause
+from harness.interrupts import raise_if_stopped
 from harness.progress import Progress
 from harness.redaction import without_credentials, without_logins
 from harness.release.sources.cache import Asset
@@ -208,6 +209,7 @@ def _body_of(response: requests.Response, limit: int, size: int, *, decode: bool
     """It ends a little past the limit. urllib3 notices one that is shorter than its Content-Length."""
     received = 0
     for chunk in response.raw.stream(_CHUNK, decode_content=decode):
+        raise_if_stopped()
         yield chunk
         if (received := received + len(chunk)) > limit:
             return

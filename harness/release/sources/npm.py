@@ -5,8 +5,11 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -61,11 +64,19 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
     libc: list[str] = []
     dependencies: dict[str, str] = {}
     optional_dependencies: dict[str, str] = {}
+    peer_dependencies: dict[str, str] = {}
     scripts: dict[str, str] = {}
+    main: Any = None
+    exports: Any = None
+
+    @property
+    def install_scripts(self) -> dict[str, str]:
+        events = ("preinstall", "install", "postinstall")
+        return {event: self.scripts[event] for event in events if event in self.scripts}
 
     @property
     def has_install_script(self) -> bool:
-        return any(name in self.scripts for name in ("preinstall", "install", "postinstall"))
+        return bool(self.install_scripts)
 
     def wants(self, dependency: str) -> tuple[str, str]:
         return unaliased(dependency, (self.dependencies | self.optional_dependencies)[dependency])
@@ -80,6 +91,10 @@ def split_spec(spec: str) -> tuple[str, str]:
     """Of NAME@VERSION."""
     name, _, version = spec[1:].partition("@")  # a scope begins with one too
     return spec[:1] + name, version
+
+
+def is_on_a_registry(package: str, wanted: str) -> bool:
+    return is_plain(package, _NAME) and is_plain(wanted, _RANGE)
 
 
 def is_exact(version: str) -> bool:
@@ -194,7 +209,7 @@ class NpmRelease(PackageRelease):
         if pattern not in launcher.dependencies | launcher.optional_dependencies:
             raise self._missing(pattern, platform_packages(launcher).names)
         package, wanted = launcher.wants(pattern)
-        if not (is_plain(package, _NAME) and is_plain(wanted, _RANGE)):
+        if not is_on_a_registry(package, wanted):
             place = f"from {without_credentials(wanted)!r}, and not from the registry"
             hint = "Publish the launcher with a version in its place. `pnpm publish` fills in workspace:*."
             raise BrokenRelease("asset", f"{self.title} takes {pattern} {place}", hint)
@@ -209,8 +224,7 @@ class NpmRelease(PackageRelease):
         """The launcher's own version if the range admits it: a later one belongs to a later release."""
         if wanted.lstrip("^~") == self.version and was_fetched(self._asset(package, self.version)):
             return self.version
-        # The space makes Windows quote the word, where ^, > and | would mean something to npm.cmd.
-        versions = _view(f"{package}@{wanted or '*'} ", "version")
+        versions = _view(f"{package}@{wanted or '*'}", "version")
         if not versions:
             raise self._not_published(f"{package}@{wanted}")
         return self.version if self.version in versions else max(versions, key=version_key)
@@ -286,13 +300,30 @@ def find_npm() -> str:
     npm = shutil.which("npm")  # npm.cmd on Windows
     if not npm:
         raise NoVerdict("npm is not on the PATH", "Install Node.js with npm, or pass the file with --from.")
-    return npm
+    return str(Path(npm).absolute())
 
 
 def run_npm(verb: str, *arguments: str) -> Reply:
     options = ["--json", "--ignore-scripts", "--prefer-online", "--loglevel=error", "--color=false"]
     options.append("--force")  # or npm refuses to work in a project whose devEngines names another tool
     return run_tool([find_npm(), verb, *options, *arguments], SETTINGS)
+
+
+def run_in_project(root: Path, *arguments: str, forced: Mapping[str, str] = {}) -> Reply:
+    """From inside it: on Windows, npm 10 takes `install --prefix` to mean the working folder's package."""
+    with ExitStack() as cleanup:
+        if settings := _project_settings():
+            cleanup.callback(shutil.copyfile(settings, root / ".npmrc").unlink)
+        return run_tool([find_npm(), *arguments], SETTINGS, forced, cwd=root)
+
+
+def _project_settings() -> Path | None:
+    """The project that the command was given in may name a private registry."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        is_project = folder == Path.cwd() or (folder / "package.json").exists()
+        if is_project and (folder / ".npmrc").is_file():
+            return folder / ".npmrc"
+    return None
 
 
 def error_code(reply: Reply) -> str | None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from harness.release.source_name import parse_source
 from harness.suite.model import Platform
 from harness.text import count, some
 
+NOT_OPENED = "a format that is not opened"
 _CHECKSUM = "a checksum or a signature"
 _NO_PROGRAM = {
     _CHECKSUM: (
@@ -32,14 +33,12 @@ _NO_PROGRAM = {
         r"|(^|[-_./])(sha[0-9]*sums?|checksums?)([-_.]|$)"
     ),
     "no native file": r"\.(txt|md|jsonl?|ya?ml|toml|xml|html|pdf|spdx|sbom|[dh]|wasm|zsync|sh|ps1|rb|js)$",
-    "a format that is not opened": (
-        r"\.(deb|rpm|apk|msi|msix|dmg|pkg|snap|nupkg|7z|rar|lz4?|lzma|br|pkg\.tar\.\w+)$"
-    ),
+    NOT_OPENED: (r"\.(apk|msi|msix|dmg|pkg|snap|nupkg|7z|rar|lz4?|lzma|br|pkg\.tar\.\w+)$"),
     "debug symbols": r"\.(pdb|dwp|debug|dsym)(\.|/|$)|[-_.](dsym|pdb|debuginfo|dbgsym|symbols)[-_.]",
-    "source code": r"[-_.](src|sources?|vendor(ed)?)(-[0-9.]+)?\.(tar|tgz|zip|jar)",
+    "source code": r"(^|[-_./])(src|sources?|vendor(ed)?)(-[0-9.]+)?\.(tar|tgz|zip|jar|rpm)",
     "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",
 }
-_CODE_NAME = r"(?i)\.(exe|zip|whl|jar|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
+_CODE_NAME = r"(?i)\.(exe|zip|whl|jar|deb|rpm|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
 
 
 class Offer(NamedTuple):
@@ -72,20 +71,20 @@ def offer_by_name(names: Iterable[str]) -> Offer:
     return offer
 
 
-def offer_in_folder(folder: Path, names: Iterable[str]) -> Offer:
+def offer_in_folder(folder: Path, paths: Mapping[str, Path]) -> Offer:
     """A build folder holds much else, so only what begins like a program or is named as code is taken."""
-    candidates, passed_over = offer_by_name(names)
+    candidates, passed_over = offer_by_name(paths)
     # A program may be named like a checksum file.
     doubtful = [name for name, reason in passed_over.items() if reason == _CHECKSUM]
-    files = {name for name in candidates + doubtful if (folder / name).is_file()}
-    natives = {name for name in files if is_native_code(start_of(folder / name))}
+    files = {name for name in candidates + doubtful if paths[name].is_file()}
+    natives = {name for name in files if is_native_code(start_of(paths[name]))}
     taken = natives | lost_siblings(candidates, natives)
     wanted = []
     for name in sorted(taken.union(candidates)):
-        path = folder / name
+        path = paths[name]
         if path.is_symlink() and path.resolve().is_relative_to(folder.resolve()):
             passed_over[name] = "a link"
-        elif name in files and (name in taken or _is_named_as_code(path.name)):
+        elif name in files and (name in taken or _is_named_as_code(posixpath.basename(name))):
             wanted.append(name)
             passed_over.pop(name, None)
         else:
@@ -169,20 +168,12 @@ def _require_exec_bit(
 def _gets_its_bit(unpacked: Unpacked, name: str, launchers: Callable[[], list[Unpacked]]) -> bool:
     """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
     if unpacked.asset.endswith(".whl"):
-        return _calls_chmod(unpacked)
+        return unpacked.mentions("chmod")
     from harness.release.sources.npm import manifest_of
 
     if name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values()):
         return True
-    return any(map(_calls_chmod, [unpacked, *launchers()]))
-
-
-def _calls_chmod(package: Unpacked) -> bool:
-    for file, member in package.files.items():
-        is_code = file.endswith((".js", ".cjs", ".mjs", ".py", "package.json")) or "/bin/" in file
-        if is_code and not member.is_native and b"chmod" in (package.root / file).read_bytes():
-            return True
-    return False
+    return any(package.mentions("chmod") for package in [unpacked, *launchers()])
 
 
 def _require_access(unpacked: Unpacked) -> None:

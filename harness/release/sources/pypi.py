@@ -2,19 +2,23 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from email.message import Message
+from email.parser import HeaderParser
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.errors import BrokenRelease, NoVerdict
+from harness.errors import NoVerdict
+from harness.files import write_whole
 from harness.redaction import without_credentials
 from harness.release.artifact import Unpacked
-from harness.release.sources.cache import Asset, obtain
+from harness.release.sources.cache import Asset, note_named, was_fetched
 from harness.release.sources.checksums import ExpectedHash
 from harness.release.sources.pip_settings import pips_python, read_settings
 from harness.release.sources.program import Offer
 from harness.release.sources.source import PackageRelease, not_found, require
-from harness.text import some
+from harness.text import decoded, some
 from harness.versions import numbers_of, stable_tags, version_key
 
 if TYPE_CHECKING:
@@ -51,6 +55,12 @@ def wheel_named(file: str) -> Wheel | None:
     return Wheel(project, str(version), build, pythons, platforms)
 
 
+def metadata_of(wheel: Unpacked, file: str = "METADATA") -> Message:
+    """The fields of a file in its .dist-info folder. None at all if it lacks that file."""
+    path = min(wheel.root.glob(f"*.dist-info/{file}"), default=None)
+    return HeaderParser().parsestr(decoded(path.read_bytes()) if path else "")
+
+
 def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | None = None) -> bool:
     from packaging.utils import canonicalize_name
 
@@ -58,12 +68,12 @@ def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | 
     return (
         wheel is not None
         and wheel.project == canonicalize_name(project)
-        and (version is None or _is_version(wheel.version, version))
+        and (version is None or is_same_version(wheel.version, version))
         and (tag is None or set(tag.split(".")) <= set(wheel.platforms))
     )
 
 
-def _is_version(own: str, asked: str) -> bool:
+def is_same_version(own: str, asked: str) -> bool:
     """As pip reads it: 1.0-beta is 1.0b0, and 1.0 also means 1.0+cpu."""
     from packaging.version import Version
 
@@ -107,6 +117,15 @@ def best_of(files: Iterable[str]) -> str:
     return max(wheels, key=rank)
 
 
+def without_other_builds(names: Iterable[str]) -> list[str]:
+    """Of wheels that differ only in their Python or their build tag, keeps the one that pip takes."""
+    alike: dict[object, list[str]] = {}
+    for name in names:
+        wheel = wheel_named(name)
+        alike.setdefault((wheel.project, wheel.version, *wheel.platforms) if wheel else name, []).append(name)
+    return sorted(best_of(group) if len(set(group)) > 1 else group[0] for group in alike.values())
+
+
 class PypiRelease(PackageRelease):
     version_form = r"[0-9][0-9A-Za-z.!+_-]*"
 
@@ -131,6 +150,7 @@ class PypiRelease(PackageRelease):
 
     def offer(self) -> Offer:
         self._list(whole=True)
+        self._remember_wheels()
         alike: dict[str, list[str]] = {}
         for name in self._wheels():
             alike.setdefault("-".join(name.split("-")[-3:]), []).append(name)  # by their tags
@@ -139,25 +159,33 @@ class PypiRelease(PackageRelease):
         return Offer(names, dict.fromkeys(sorted(others), "pip takes another build"))
 
     def find(self, pattern: str) -> Asset:
-        if pattern not in self._links:  # a wheel's name, from `offer`
-            _require_tag(pattern)
+        name = pattern if wheel_named(pattern) else self._cached_for(pattern) or self._choose(pattern)
+        return self._asset(name)
+
+    def _asset(self, name: str) -> Asset:
+        def link() -> "Link":
+            if name not in self._wheels():
+                raise self._missing(name, self._wheels())
+            return self._links[name]
 
         def save(folder: Path) -> Path:
-            name = self._choose(pattern)
-            return self._index.save(self._links[name], folder, name)
+            return self._index.save(link(), folder, name)
 
-        def hashes() -> tuple[ExpectedHash, ...]:
-            return _expected_hashes(self._links[self._choose(pattern)])
+        # If the index has been asked anyway, a cached wheel that it has replaced is not served.
+        stated = _expected_hashes(link()) if self._links else ()
+        return Asset(name, save, self._identity(name), stated, lambda: _expected_hashes(link()))
 
-        # If the index has been asked anyway, a cached wheel that a later build has replaced is not served.
-        return Asset("", save, self._identity(pattern), hashes() if self._links else (), hashes)
-
-    def _obtain(self, asset: Asset) -> Unpacked:
-        wheel = obtain(asset)
-        if not all(any(wheel.root.glob(f"*.dist-info/{name}")) for name in ("METADATA", "WHEEL")):
-            message = f"{wheel.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
-            raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
-        return wheel
+    def _cached_for(self, tag: str) -> str | None:
+        """The wheel that pip would take, by what the index last listed, if it is in the cache."""
+        _require_tag(tag)
+        listing = note_named(self._identity(""))
+        if self._links or not listing.is_file():
+            return None
+        tagged = [
+            name for name in listing.read_text("utf-8").split() if is_wheel_of(name, self.name, tag=tag)
+        ]
+        best = best_of(tagged) if tagged else None
+        return best if best and was_fetched(self._asset(best)) else None
 
     def _identity(self, asset: str) -> str:
         """The wheel, and whatever decides which index answers."""
@@ -218,12 +246,16 @@ class PypiRelease(PackageRelease):
         return sorted(names)
 
     def _choose(self, asset: str) -> str:
-        if asset in self._links:
-            return asset
+        self._remember_wheels()
         if tagged := [name for name in self._wheels() if is_wheel_of(name, self.name, tag=asset)]:
             return self._best_of(tagged)
         self._list(whole=True)  # an index that is down may have it
         raise self._missing(f"for {asset}", self._wheels())
+
+    def _remember_wheels(self) -> None:
+        usable = [name for name in self._wheels() if not self._links[name].is_yanked] or self._wheels()
+        with suppress(OSError):  # fetching will say what is wrong with the cache
+            write_whole(note_named(self._identity("")), "\n".join(usable).encode())
 
     def _best_of(self, names: list[str]) -> str:
         return best_of([name for name in names if not self._links[name].is_yanked] or names)

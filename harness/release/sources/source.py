@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.batch import is_batch_file, through_cmd
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.files import hash_file
 from harness.platforms import Claim, claims_in_tag
@@ -20,8 +21,9 @@ from harness.progress import Progress
 from harness.redaction import without_credentials, without_logins
 from harness.release.artifact import Artifact, Unpacked
 from harness.release.source_name import parse_source
-from harness.release.sources.cache import Asset, obtain
-from harness.release.sources.checksums import ExpectedHash, hashes_if_listed, hashes_in
+from harness.release.sources.cache import Asset, in_full, obtain
+from harness.release.sources.checksums import ExpectedHash, FoundChecksums, hashes_if_listed, hashes_in
+from harness.release.sources.manifests import Manifest
 from harness.release.sources.program import Offer, choose_program, is_glob, matching
 from harness.result import Check, recorded_in
 from harness.suite.model import Platform, ReleaseTable
@@ -49,6 +51,7 @@ class Release(ABC):
     needs_verifying = False  # a download that nothing vouches for is refused
     is_one_file = False
     folder: Path | None = None  # where the files lie on this machine
+    manifest: Manifest | None = None
     tag: str | None = None
     prereleases: Collection[str] = ()  # those of `tags` that it marks so, whatever their names say
     launchers: list[Unpacked]  # those found among a folder's files
@@ -92,9 +95,6 @@ class Release(ABC):
     def _read(self, name: str) -> bytes | None:
         raise SuiteError(f"{self.source} has no checksum files", "Remove `checksums` from [release].")
 
-    def _obtain(self, asset: Asset) -> Unpacked:
-        return obtain(asset)
-
     @property
     def title(self) -> str:
         return f"{self.source} {self.tag}" if self.tag else self.source
@@ -106,6 +106,10 @@ class Release(ABC):
         release.launchers, release._small_files = [], {}
         release._open()
         return release
+
+    def or_later(self) -> "Release":
+        """Itself, unless a later release has taken its place."""
+        return self
 
     def listing(self) -> Listing:
         tags = set(self.tags())
@@ -134,7 +138,7 @@ class Release(ABC):
         asset = self.find(name)
         if not stated:
             return self._unpack(asset)
-        return _with_claims(self._obtain(asset._replace(hashes=(*stated(asset.name or name), *asset.hashes))))
+        return _described(obtain(asset._replace(hashes=(*stated(asset.name or name), *asset.hashes))))
 
     def launcher(self) -> Unpacked | None:
         """The package that users install, if the suite's source is npm:NAME."""
@@ -145,7 +149,8 @@ class Release(ABC):
         binary = platform.binary and fill_release(platform.binary, self.tag)
         if self.is_one_file and not unpacked.is_archive:
             binary = None
-        return choose_program(unpacked, platform, binary, self.table.source, self._launchers)
+        artifact = choose_program(unpacked, platform, binary, self.table.source, self.installed_by_users)
+        return artifact if artifact.binary_sha256 else self.choose(in_full(unpacked), platform)
 
     def check_also(self) -> Check | None:
         """Whether the further assets that the suite names exist; None if it names none."""
@@ -176,6 +181,10 @@ class Release(ABC):
                     expected.verify(name, self.hash_of(name, expected.algorithm))
         return checks
 
+    def found_checksums(self) -> FoundChecksums:
+        listed = self.manifest.checksum_files if self.manifest else ()
+        return FoundChecksums(self.asset_names() or [], self.read, listed)
+
     def hash_of(self, name: str, algorithm: str = "sha256") -> str:
         """Of one of the release's files, which is downloaded only if the source states no such hash."""
         asset = self.find(name)
@@ -197,8 +206,7 @@ class Release(ABC):
     def _also(self) -> list[str]:
         return [fill_release(pattern, self.tag).removeprefix("./") for pattern in self.table.also]
 
-    def _launchers(self) -> list[Unpacked]:
-        """The packages that users install."""
+    def installed_by_users(self) -> list[Unpacked]:
         with suppress(BrokenRelease):
             if launcher := self.launcher():
                 return [launcher]
@@ -212,15 +220,18 @@ class Release(ABC):
                 asset = asset._replace(hashes=(*hashes_in(file, content, asset.name), *asset.hashes))
             elif not self.folder:  # where it is often written last
                 raise self._no_checksum_file(file)
+            elif stated := self.found_checksums().stated_for(asset.name):
+                asset = asset._replace(hashes=(*stated, *asset.hashes))
+            else:
+                self.progress.note(f"{asset.name} is not verified: {self.source} has no {file} yet")
         if not asset.hashes and self.needs_verifying and self.table.checksums is not False:
             raise SuiteError(
                 f"nothing verifies {asset.name} from {self.title}",
                 "Name the release's checksum file in `checksums`, pin the file with `sha256`, "
                 "or accept it unverified with `checksums = false`.",
             )
-        unpacked = self._obtain(asset)
-        is_installable = unpacked.asset.endswith(".whl") or (self.home.kind == "npm" and self.home.name)
-        return _with_claims(unpacked) if is_installable else unpacked
+        unpacked = obtain(asset)
+        return _described(unpacked, with_claims=self.home.kind == "npm" and bool(self.home.name))
 
     def _checksum_name(self, asset: str) -> str:
         template = fill_release(self.table.checksums or "", self.tag)
@@ -240,6 +251,10 @@ class Release(ABC):
     def _only(self, pattern: str, matches: list[str]) -> str:
         if not matches:
             raise self._missing(pattern, self.asset_names())
+        if len(matches) > 1 and all(name.endswith(".whl") for name in matches):
+            from harness.release.sources.pypi import without_other_builds
+
+            matches = without_other_builds(matches)
         if len(matches) > 1:
             message = f"{len(matches)} assets of {self.title} match {pattern}: {some(matches, 12)}"
             raise BrokenRelease("asset", message, "Remove the surplus files, or narrow `asset`.")
@@ -262,14 +277,28 @@ def not_found(problem: str, hint: str = "Check the source's name, the release an
     return NoVerdict(f"release not found: {problem}", hint)
 
 
-def _with_claims(package: Unpacked) -> Unpacked:
-    if not package.packed:
+def _described(package: Unpacked, *, with_claims: bool = True) -> Unpacked:
+    """With what its metadata says. A suite that names npm packages one by one is not held to their claims."""
+    if package.is_wheel:
+        from harness.release.sources.pypi import metadata_of
+
+        if not all(metadata_of(package, name) for name in ("METADATA", "WHEEL")):
+            message = f"{package.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
+            raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
+        needs = [
+            re.split(r"[^\w.-]", need.strip())[0]
+            for need in metadata_of(package).get_all("Requires-Dist", [])
+        ]
+        return replace(package, claims=tuple(claims_of_wheel(package.asset)), dependencies=tuple(needs))
+    if not package.is_npm:
         return package
-    if package.asset.endswith(".whl"):
-        return replace(package, claims=tuple(claims_of_wheel(package.asset)))
     from harness.release.sources.npm import claims_of, manifest_of
 
-    return replace(package, claims=tuple(claims_of(manifest_of(package.root))))
+    manifest = manifest_of(package.root)
+    needs = [*manifest.dependencies, *manifest.optional_dependencies, *manifest.peer_dependencies]
+    return replace(
+        package, claims=tuple(claims_of(manifest)) if with_claims else (), dependencies=tuple(needs)
+    )
 
 
 def claims_of_wheel(file: str) -> list[Claim]:
@@ -299,7 +328,7 @@ class PackageRelease(Release):
     def has(self, pattern: str) -> bool:
         self._refuse_glob(pattern)
         try:
-            self._obtain(self.find(pattern))
+            obtain(self.find(pattern))
         except BrokenRelease as error:
             if error.check == "asset":
                 return False
@@ -317,14 +346,17 @@ def require(word: str, form: str, meaning: str, example: str) -> None:
         raise SuiteError(f"{word!r} is not {meaning}", f"Write one such as {example}.")
 
 
-def run_tool(command: list[str], defaults: Mapping[str, str], forced: Mapping[str, str] = {}) -> Reply:
+def run_tool(
+    command: list[str], defaults: Mapping[str, str], forced: Mapping[str, str] = {}, cwd: Path | None = None
+) -> Reply:
     """`defaults` are variables that the user's own settings override. `forced` override the user's."""
     own = {name.lower() for name in os.environ}
     env = {name: value for name, value in defaults.items() if name.lower() not in own} | dict(os.environ)
-    env |= forced
+    line, variables = through_cmd(command) if is_batch_file(command[0]) else (command, {})
+    env |= {**forced, **variables}
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=TOOL_TIMEOUT
+            line, stdin=subprocess.DEVNULL, capture_output=True, cwd=cwd, env=env, timeout=TOOL_TIMEOUT
         )
     except subprocess.TimeoutExpired as error:
         message = f"{command[0]} did not finish in {TOOL_TIMEOUT} seconds"

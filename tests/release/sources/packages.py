@@ -81,6 +81,7 @@ def wheel(tag, script=None, files=None, version="1.0", python="py3-none"):
         **(files or {}),
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: tool\nVersion: {version}\n".encode(),
         f"{info}/WHEEL": b"Wheel-Version: 1.0\n",
+        f"{info}/RECORD": b"",
     }
     return {f"tool-{version}-{python}-{tag}.whl": zip_of(*(member(*item) for item in contents.items()))}
 

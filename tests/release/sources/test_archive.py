@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from harness.errors import SuiteError
-from harness.release.sources import archive as unpacker
+from harness.release.sources import unpacker
 from harness.release.sources.archive import zstd
 from tests.release.sources.helpers import (
     PROGRAM,

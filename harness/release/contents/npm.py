@@ -1,0 +1,132 @@
+"""What npm and node need of a package: the files that it names, and the commands of its install scripts."""
+
+import json
+import posixpath
+import re
+import tempfile
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from harness.errors import NoVerdict
+from harness.release.artifact import Unpacked
+from harness.release.binary.facts import systems
+from harness.release.sources import npm
+from harness.result import Check, Verdict
+from harness.text import some
+
+ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")  # that require() tries
+_NODE_CONDITIONS = ("node", "node-addons", "import", "require", "module-sync", "default")
+_ADD_IT = "Add that to `files` in its package.json, or build it before packing."
+
+
+def check_tarball(package: Unpacked) -> Iterator[Check]:
+    manifest = npm.manifest_of(package.root)
+    files = {name.partition("/")[2] for name in [*package.files, *package.links]}
+    for command, path in manifest.bin.items():
+        if _inside(path) not in files and not manifest.has_install_script:  # which may make it
+            message = f"the command {command} is to be {path}, which {manifest.name} lacks"
+            yield Check("claim", "fail", message, _ADD_IT)
+    yield from _check_entries(manifest, files)
+    for event, script in manifest.install_scripts.items():
+        yield from _check_script(manifest, files, event, script)
+
+
+def _inside(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/").lstrip("/"))
+
+
+def _check_entries(manifest: npm.Manifest, files: set[str]) -> Iterator[Check]:
+    absent = {"exports": [path for path in _exported(manifest.exports) if not _has_export(path, files)]}
+    main = _inside(manifest.main) if isinstance(manifest.main, str) else None
+    # `npm init` writes main = index.js, and many a package that only holds programs leaves that in.
+    is_left_in = main in (".", "index.js") and bool(manifest.bin or npm.claims_of(manifest))
+    if main and not is_left_in and not manifest.exports:
+        tried = [*(_inside(main + ending) for ending in ENDINGS), "index.js"]
+        absent["main"] = [main] if files.isdisjoint(tried) else []
+    for field, paths in absent.items():
+        verdict: Verdict = "fail"
+        if manifest.has_install_script:  # which may build an addon, or even more
+            paths = [path for path in paths if path.endswith((".js", ".cjs", ".mjs"))]
+            verdict = "warn" if re.search(r"\b(build|tsc)\b", str(manifest.install_scripts)) else "fail"
+        if paths:
+            message = (
+                f"its `{field}` names {some(list(dict.fromkeys(paths)), 6)}, which {manifest.name} lacks"
+            )
+            yield Check("package", verdict, message, _ADD_IT)
+
+
+def _exported(exports: Any) -> Iterator[str]:
+    """What node can be led to. Other conditions are for bundlers, editors, or the project's own build."""
+    waiting = [exports]
+    for entry in waiting:  # which grows
+        if isinstance(entry, str) and entry.startswith("./"):
+            yield entry
+        elif isinstance(entry, list):  # node takes the first that is valid, be it there or not
+            waiting += entry[:1]
+        elif isinstance(entry, dict):
+            for key, value in entry.items():
+                if key.startswith(".") or key in _NODE_CONDITIONS:
+                    waiting.append(value)
+                if key in ("node", "default") and isinstance(value, str):
+                    break
+
+
+def _has_export(path: str, files: set[str]) -> bool:
+    pattern = _inside(path) + "/*" * path.endswith("/")
+    return pattern in files or ("*" in pattern and any(fnmatchcase(name, pattern) for name in files))
+
+
+def _check_script(manifest: npm.Manifest, files: set[str], event: str, script: str) -> Iterator[Check]:
+    runs = f"the {event} script of {manifest.name} runs"
+    for command, *arguments in _commands_in(script, manifest.scripts):
+        is_made_earlier = len(manifest.install_scripts) > 1 or not script.startswith(command)
+        if command == "node" and arguments and re.fullmatch(r"(?!-|node_modules)[\w./-]+", arguments[0]):
+            if files.isdisjoint(_inside(arguments[0] + ending) for ending in ENDINGS) and not is_made_earlier:
+                message = f"{runs} {arguments[0]}, which it lacks, so npm cannot install it"
+                yield Check("install-script", "fail", message, _ADD_IT)
+        elif "/" not in command and command not in [*systems()["provided"]["commands"], *manifest.bin]:
+            try:
+                if not _is_provided(command, manifest):
+                    message = f"{runs} {command}, which no dependency provides, so npm cannot install it"
+                    hint = "If it is for the project's own checkout, make it the `prepare` script."
+                    yield Check("install-script", "fail", message, hint)
+            except NoVerdict as error:
+                yield Check("install-script", "warn", f"{runs} {command}, and {error.message}", error.hint)
+
+
+def _commands_in(script: str, scripts: dict[str, str]) -> Iterator[list[str]]:
+    """The words of each command that must succeed. One with a fallback, or in a condition, need not."""
+    last = re.sub(r"\"[^\"]*\"|'[^']*'", "…", script).strip("; ").rpartition(";")[2]
+    for part in [] if re.search(r"[|(`$%]|^\s*(if|fi|done)\b", last) else last.split("&&"):
+        words = [word for word in part.split() if not re.match(r"\w+=", word)]
+        if words[:2] == ["npm", "run"] and words[2:] and words[2] in scripts:
+            others = {name: text for name, text in scripts.items() if name != words[2]}
+            yield from _commands_in(scripts[words[2]], others)
+        elif words and "…" not in words[0]:
+            yield words
+
+
+def _is_provided(command: str, manifest: npm.Manifest) -> bool:
+    """Mostly a package is named like its command. Otherwise npm says which commands come along."""
+    needs = manifest.peer_dependencies | manifest.dependencies | manifest.optional_dependencies
+    if any(name.rpartition("/")[2] == command for name in needs):
+        return True
+    # Its own parts may not be published yet.
+    parts = npm.platform_packages(manifest).names
+    needs = {name: wanted for name, wanted in needs.items() if name not in parts}
+    if not needs:
+        return False
+    if not all(npm.is_on_a_registry(*npm.unaliased(name, wanted)) for name, wanted in needs.items()):
+        raise NoVerdict("only running it can tell whether a dependency from elsewhere provides that")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "package.json").write_text(json.dumps({"dependencies": needs}))
+        locking = ["--package-lock-only", "--package-lock=true", "--dry-run=false", "--global=false"]
+        reply = npm.run_in_project(
+            Path(folder), "install", "--ignore-scripts", "--force", "--no-audit", *locking
+        )
+        if reply.returncode:
+            raise NoVerdict("npm could not list what its dependencies provide", "Check the network.")
+        locked = json.loads(Path(folder, "package-lock.json").read_bytes())["packages"]
+    return any(command in entry.get("bin", ()) for entry in locked.values())

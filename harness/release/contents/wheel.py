@@ -1,0 +1,134 @@
+"""What pip and Python need of a wheel: its metadata, its commands' code, and modules built for its tags."""
+
+import configparser
+import re
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from harness.platforms import arch_named, same_family
+from harness.release.artifact import Unpacked
+from harness.release.binary.reading import is_module, native_files, shipped_names
+from harness.release.sources.pypi import Wheel, is_same_version, metadata_of, wheel_named
+from harness.result import Check
+from harness.text import decoded, some
+
+_BUILD_AGAIN = "pip refuses it. Build it again, and do not rename or edit it."
+_MODULE_FILE = r"(?:[^/]+\.data/(?:pure|plat)lib/)?([^.]+)\.(?:pyc?|(?:[^/]+\.)?(?:so|pyd))"
+
+
+def check_wheel(package: Unpacked) -> Iterator[Check]:
+    if wheel := wheel_named(package.asset):
+        for problem in _metadata_problems(package, wheel):
+            yield Check("package", "fail", problem, _BUILD_AGAIN)
+        yield from _check_commands(package, wheel)
+        yield from _check_modules(package, wheel)
+
+
+def module_of(file: str) -> str | None:
+    """The name under which Python imports a file of a wheel."""
+    found = re.fullmatch(_MODULE_FILE, file)
+    return found[1].removesuffix("/__init__").replace("/", ".") if found else None
+
+
+def _metadata_problems(package: Unpacked, wheel: Wheel) -> Iterator[str]:
+    folders = sorted(path.name for path in package.root.glob("*.dist-info"))
+    if len(folders) > 1:
+        yield f"it has several .dist-info folders: {some(folders)}"
+        return
+    if not canonicalize_name(folders[0]).startswith(wheel.project):
+        yield f"its metadata is in {folders[0]}, which is not named for {wheel.project}"
+    if f"{folders[0]}/RECORD" not in package.files:
+        yield f"it has no {folders[0]}/RECORD"
+    if "Wheel-Version" not in metadata_of(package, "WHEEL"):
+        yield "its WHEEL file states no Wheel-Version"
+    fields = metadata_of(package)
+    name, version = fields.get("Name", "no name").strip(), fields.get("Version", "and no version").strip()
+    if canonicalize_name(name) != wheel.project or not is_same_version(version, wheel.version):
+        yield f"its METADATA says {name} {version}, and its file name {wheel.project} {wheel.version}"
+
+
+def _check_commands(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
+    parser = configparser.RawConfigParser(delimiters="=", strict=False)
+    try:
+        for path in package.root.glob("*.dist-info/entry_points.txt"):
+            parser.read_string(re.sub(r"(?m)^[ \t]+", "", decoded(path.read_bytes())))
+    except configparser.Error:
+        yield Check("package", "fail", "its entry_points.txt is malformed", _BUILD_AGAIN)
+        return
+    for section in filter(parser.has_section, ("console_scripts", "gui_scripts")):
+        for command, target in parser.items(section):
+            module, _, function = map(str.strip, target.partition(":"))
+            if not function:
+                yield Check("package", "fail", f"the command {command} names no function", _BUILD_AGAIN)
+            elif _lacks(package, module, wheel):
+                message = f"the command {command} starts the module {module}, which {wheel.project} lacks"
+                yield Check("package", "fail", message, "Check which files the build takes into the wheel.")
+
+
+def _lacks(package: Unpacked, module: str, wheel: Wheel) -> bool:
+    """False if a dependency, or a .pth file's folder, may have it."""
+    modules = set(map(module_of, package.files))
+    if module in modules or any(name.endswith(".pth") for name in package.files):
+        return False
+    top = module.partition(".")[0]
+    is_its_own = top in modules or canonicalize_name(top) == wheel.project
+    shares_the_folder = top not in modules and any(
+        one.lower().startswith(top) for one in package.dependencies
+    )
+    return (is_its_own and not shares_the_folder) or not package.dependencies
+
+
+def _check_modules(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
+    """Python passes over a module whose name, or whose DLL, is for another Python or processor."""
+    if not package.claims or any(
+        name.startswith(("libpython", "python3")) for name in shipped_names(package)
+    ):
+        return  # it has a Python of its own, or its tag has been found fault with
+    builds: dict[str, list[str]] = {}
+    for name in native_files(package):
+        if module := module_of(name):
+            builds.setdefault(module, []).append(name)
+    for name in package.files:
+        if name.endswith(".py"):  # which Python then takes instead
+            builds.pop(module_of(name) or "", None)
+    wrong = []
+    for files in builds.values():
+        if all(map(is_module, files)) and not _serves_every_python(package, wheel, files):
+            wrong.append(files[0])
+    if wrong:
+        dll = _python_dll(package, wrong[0])
+        which = f"{wrong[0]}, which needs {dll}" if dll and ".cp3" not in wrong[0] else some(wrong, 3)
+        tags = ", ".join("-".join(pair) for pair in wheel.pythons)
+        message = f"its tags say {tags} on {package.claims[0].platform}, where Python cannot import {which}"
+        yield Check(
+            "package", "fail", message, "Build it with the Python that the tags name, or correct them."
+        )
+
+
+def _serves_every_python(package: Unpacked, wheel: Wheel, files: list[str]) -> bool:
+    arches = [claim.arch for claim in package.claims]
+    pythons = set()  # such as 312 or 313t; empty for any
+    for name in files:
+        ending = name.rpartition("/")[2].partition(".")[2]
+        arch = arch_named(ending)
+        if not arch or any(same_family(arch, own) for own in arches):
+            stated = re.match(r"(?:cpython-|cp|python)(3\d+t?)", ending)
+            linked = re.match(r"python(3\d+t?)", _python_dll(package, name))
+            pythons.add((stated or linked or ["", ""])[1])
+    if "" in pythons or not pythons:
+        return bool(pythons)
+    for interpreter, abi in wheel.pythons:
+        if exact := re.match(r"cp(3\d+t?)", abi if abi != "none" else interpreter):
+            if exact[1] not in pythons:
+                return False
+        elif not interpreter.startswith(("cp", "py")):
+            return False
+        elif len(pythons) == 1 and not re.search("[<~]|==", metadata_of(package).get("Requires-Python", "")):
+            return False  # the tags are for many, and it was built for one
+    return True
+
+
+def _python_dll(package: Unpacked, module: str) -> str:
+    needs = [name.lower() for name in native_files(package)[module].libraries]
+    return next((name for name in needs if re.match(r"python3\d+t?\.dll", name)), "")

@@ -1,0 +1,102 @@
+"""What goreleaser and cargo-dist write down of a release: its tag, and which files are published."""
+
+import posixpath
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from harness.errors import BrokenRelease
+from harness.text import saved_text
+from harness.versions import version_of
+
+GORELEASER, CARGO_DIST = "artifacts.json", "dist-manifest.json"
+# goreleaser's other types are its builds, and what it sends to other places than the release.
+_PUBLISHED = (
+    *("Archive", "Linux Package", "Source", "Checksum", "Signature", "Certificate", "SBOM", "File"),
+    *("Makeself Package", "MSI", "DMG", "Wheel", "Source Dist"),
+)
+_BOOKKEEPING = (GORELEASER, "metadata.json", "config.yaml", "CHANGELOG.md", "digests.txt")
+
+Read = Callable[[str], bytes | None]
+Shape = TypeVar("Shape")
+
+
+class Manifest(NamedTuple):
+    name: str  # of its own file
+    tag: str | None
+    files: dict[str, str]  # each published file's name, and its path in the folder
+    hashed: Collection[str] = ()  # those that it put into a checksum file
+    checksum_files: Collection[str] = ()
+    unpublished: Collection[str] = ()
+
+
+class _Artifact(Struct):
+    name: str
+    path: str
+    type: str
+    extra: dict[str, Any] = {}
+
+
+class _Metadata(Struct):
+    tag: str
+    version: str
+
+
+class _App(Struct):
+    app_version: str
+
+
+class _Announcement(Struct):
+    announcement_tag: str | None = None
+    releases: list[_App] = []
+    artifacts: dict[str, dict[str, Any]] = {}
+
+
+def read_manifest(read: Read) -> Manifest | None:
+    """Other tools write files of these names too."""
+    if b'"dist_version"' in _content(read, CARGO_DIST):
+        return _of_cargo_dist(_decoded(read, CARGO_DIST, _Announcement))
+    if b'"previous_tag"' in _content(read, "metadata.json") and read(GORELEASER) is not None:
+        metadata = _decoded(read, "metadata.json", _Metadata)
+        return _of_goreleaser(metadata, _decoded(read, GORELEASER, list[_Artifact]))
+    return None
+
+
+def _content(read: Read, name: str) -> bytes:
+    return saved_text(read(name) or b"", errors="replace").encode(errors="replace")
+
+
+def _decoded(read: Read, name: str, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.json.decode(_content(read, name), type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BrokenRelease("manifest", f"{name} is damaged: {error}", "Build the release again.") from error
+
+
+def _of_goreleaser(metadata: _Metadata, artifacts: list[_Artifact]) -> Manifest:
+    paths = [artifact.path.replace("\\", "/") for artifact in artifacts]
+    at_the_top = [
+        path for path, one in zip(paths, artifacts, strict=True) if one.type in ("Metadata", "Checksum")
+    ]
+    top = posixpath.dirname(at_the_top[0]) if at_the_top else "dist"
+    files, hashed = {}, []
+    for path, artifact in zip(paths, artifacts, strict=True):
+        is_published = artifact.type in _PUBLISHED or artifact.extra.get("Format") == "binary"
+        # An extra file may lie anywhere in the checkout.
+        if is_published and path.startswith(f"{top}/") and ".." not in path.removeprefix(top).split("/"):
+            files[artifact.name] = path.removeprefix(f"{top}/")
+            hashed += [artifact.name] if artifact.extra.get("Checksum") else []
+    sums = [artifact.name for artifact in artifacts if artifact.type == "Checksum"]
+    is_snapshot = version_of(metadata.tag) != metadata.version
+    tag = metadata.version if is_snapshot else metadata.tag
+    return Manifest(GORELEASER, tag, files, hashed if sums else [], sums, _BOOKKEEPING)
+
+
+def _of_cargo_dist(stated: _Announcement) -> Manifest:
+    app = stated.releases[0] if stated.releases else _App("")
+    tag = stated.announcement_tag if version_of(stated.announcement_tag) else app.app_version or None
+    names = [name for name, artifact in stated.artifacts.items() if artifact.get("name")]
+    hashed = [name for name in names if stated.artifacts[name].get("checksum")]
+    return Manifest(CARGO_DIST, tag, {name: posixpath.basename(name) for name in names}, hashed)
