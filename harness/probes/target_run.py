@@ -178,7 +178,8 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
     else:
         version = draft.learn_version(session)
         draft.plan_version_and_help(session, version)
-        if isinstance(version, WrongVersion) and not draft.tag:  # it crashed
+        # With no tag, it crashed. With no other case, nothing would be run to check the version.
+        if isinstance(version, WrongVersion) and not (draft.tag and draft.plans):
             draft.plan_text_case("version", version.table)
         notes = _plan_usual_spellings(draft, session)
         for name, args in draft.asked_before.items():

@@ -174,12 +174,12 @@ def test_known_issues_alone_do_not_open_the_gate(tmp_path):
 
 
 def test_a_draft_is_gated_and_its_untested_files_are_listed(folder):
-    assets = {path.name: path.read_bytes() for path in (folder / "dist").glob("tool*")} | {"tool.deb": b"x"}
+    assets = {path.name: path.read_bytes() for path in (folder / "dist").glob("tool*")} | {"tool.msi": b"x"}
     with ReleaseServer("owner/tool", token="t") as server:
         server.publish("v0.3.1", assets, draft=True, checksums="checksums.txt")
         variables = {"GITHUB_API_URL": server.api_url, "GH_TOKEN": "t"}
         gate(folder, release=["--release", "v0.3.1"], env=variables).expect(
-            0, "tested by nothing: tool.deb\n"
+            0, "tested by nothing: tool.msi\n"
         )
 
 
@@ -216,13 +216,13 @@ def test_a_wrong_hash_for_any_other_file_closes_the_gate(tmp_path, checksums, al
 
 
 def test_a_drafts_other_files_are_held_to_its_checksum_file(folder):
-    write_files(folder, {"dist/tool.deb": "first"})
+    write_files(folder, {"dist/tool.msi": "first"})
     write_checksums(folder)
-    assets = {path.name: path.read_bytes() for path in (folder / "dist").iterdir()} | {"tool.deb": b"second"}
+    assets = {path.name: path.read_bytes() for path in (folder / "dist").iterdir()} | {"tool.msi": b"second"}
     with ReleaseServer("owner/tool") as server:
         server.publish("v0.3.1", assets, checksums=None)
         done = gate(folder, release=["--release", "v0.3.1"], env={"GITHUB_API_URL": server.api_url})
-    done.expect(1, "checksum of tool.deb differs")
+    done.expect(1, "checksum of tool.msi differs")
 
 
 def test_one_file_cannot_stand_for_a_release_of_several(tmp_path):
@@ -321,7 +321,7 @@ def test_what_the_suite_allows_a_file_the_gate_allows_too(tmp_path):
     run_row(tmp_path, "only").expect(0)
     assert gate(tmp_path).expect(0).result["verdict"] == "pass"
     write_files(tmp_path / "dist", {"extra-linux-x64.tar.gz": tar_gz({"extra": needing("/opt/v/libv.so")})})
-    gate(tmp_path).expect(0, "tested by nothing: extra-linux-x64.tar.gz")
+    gate(tmp_path).expect(0)
 
 
 def test_one_file_is_inspected_too(tmp_path):

@@ -159,3 +159,14 @@ subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"], s
 def test_a_run_can_be_paused_and_goes_on(python):
     seen = py(python, "print('done')", slowdown=Slowdown(pauses=((0.001, 1),), other_cores=True))
     assert (seen.exit_code, seen.stdout.strip(), seen.seconds > 0.9) == (0, b"done", True)
+
+
+def test_a_batch_file_passes_on_its_arguments_as_they_are(tmp_path):
+    shim = tmp_path / "a b" / "tool.cmd"
+    shim.parent.mkdir()
+    shim.write_text(f'@"{sys.executable}" -S -c "import sys; print(ascii(sys.argv[1:]))" %*\n')
+    words = ["plain", "", "a b", "x&echo>made", "a|b", "^<(", 'say "a & b"', "C:\\a b\\", "k=v;w", "!A!"]
+    with runner_for(shim) as runner:
+        assert run(runner, ("{binary}", *words)).stdout.decode().strip() == ascii(words)
+        with pytest.raises(NoVerdict, match="line break"):
+            run(runner, ("{binary}", "a\nb"))

@@ -22,9 +22,11 @@ REUSABLE = (ROOT / ".github/workflows/smoke.yml").read_text()
 JOBS = yaml.safe_load(REUSABLE)["jobs"]
 
 
-def written_for(folder, source, path="smoke"):
-    write_files(folder, {"smoke.toml": RELEASE_TABLE.replace('"dist"', f'"{source}"'), "one/case.toml": ""})
-    return workflow_text(load_suite(folder), path)
+def written_for(root, source, path="smoke"):
+    table = RELEASE_TABLE.replace('"dist"', f'"{source}"')
+    return workflow_text(
+        load_suite(write_files(root / path, {"smoke.toml": table, "one/case.toml": ""})), root
+    )
 
 
 def actionlint(folder, workflows):
@@ -47,6 +49,8 @@ def test_actionlint_accepts_every_workflow(tmp_path):
     assert {"ci.yml", "release.yml"} <= {path.name for path in WORKFLOWS}
     workflows = {path.name: path.read_text() for path in WORKFLOWS}
     workflows["published.yml"] = written_for(tmp_path / "suite", "pypi:tool", "tests/it's #1, {é}")
+    workflows["go.yml"] = written_for(write_files(tmp_path / "go", {".goreleaser.yml": ""}), "../dist")
+    assert 'path: "dist"' in workflows["go.yml"]
     done = actionlint(tmp_path, workflows)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -95,7 +95,7 @@ def faults_of(platform: Platform, artifact: Artifact, main: Facts) -> Iterator[t
 
 def is_build_path(need: str) -> bool:
     is_relocatable = need.startswith(_RELOCATABLE)
-    return "/" in need and not is_relocatable and not re.match(_SYSTEM_FOLDER, posixpath.normpath(need))
+    return "/" in need and not is_relocatable and not re.match(_SYSTEM_FOLDER, posixpath.normpath(need) + "/")
 
 
 class _Search:

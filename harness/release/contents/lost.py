@@ -34,7 +34,7 @@ def check_lost_files(
     if not (old.is_archive and new.is_archive) or (old.is_wheel, old.is_npm) != (new.is_wheel, new.is_npm):
         return
     before, now = _paths_in(old), _paths_in(new)
-    lost = [path for path, name in before.items() if path not in now and name not in told]
+    lost = sorted(path for path, name in before.items() if path not in now and name not in told)
     needed = dict(_needed(old, new, lost)) if lost else {}
     if needed:
         lines = [f"{path}, which {needer} needs" for path, needer in needed.items()]

@@ -81,10 +81,9 @@ def _lacks(package: Unpacked, module: str, wheel: Wheel) -> bool:
 
 def _check_modules(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
     """Python passes over a module whose name, or whose DLL, is for another Python or processor."""
-    if not package.claims or any(
-        name.startswith(("libpython", "python3")) for name in shipped_names(package)
-    ):
-        return  # it has a Python of its own, or its tag has been found fault with
+    has_own_python = any(name.startswith(("libpython", "python3")) for name in shipped_names(package))
+    if has_own_python or "any" in wheel.platforms or not package.claims:  # where they can only be speed-ups
+        return
     builds: dict[str, list[str]] = {}
     for name in native_files(package):
         if module := module_of(name):

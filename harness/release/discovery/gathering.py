@@ -131,7 +131,7 @@ def _fetch_all(
             jobs = {pool.submit(fetch, name): name for name in names}
             for done, job in enumerate(as_completed(jobs), 1):
                 advance(1)
-                if time.monotonic() - started > _QUIET_SECONDS:
+                if done < len(names) and time.monotonic() - started > _QUIET_SECONDS:
                     release.progress.log(f"{done} of {len(names)}: {jobs[job]}")
                 try:
                     fetched[jobs[job]] = unpacked = job.result()

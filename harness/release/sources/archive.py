@@ -136,7 +136,7 @@ def unpack(
 
 def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bool:
     actual = _format_of(file)
-    promised = next((kind for kind in _ENDINGS if name.lower().endswith(_ENDINGS[kind])), None)
+    promised = _promised_by(name)
     if promised and actual != promised:
         content = f"{actual} data" if actual else "empty, or in no archive format"
         message = f"the extension of {name} promises {promised} data, but the file is {content}"
@@ -156,6 +156,14 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         else:
             unpacker.add_file(Path(name).stem, decompressed(raw)[1], size=None, mode=0o755)
     return is_tar
+
+
+def is_unnamed_archive(file: Path, name: str) -> bool:
+    return not _promised_by(name) and _format_of(file) is not None
+
+
+def _promised_by(name: str) -> str | None:
+    return next((kind for kind in _ENDINGS if name.lower().endswith(_ENDINGS[kind])), None)
 
 
 def _format_of(file: Path) -> str | None:

@@ -61,7 +61,7 @@ def obtain(asset: Asset) -> Unpacked:
     try:
         with _workspace(note.name) as work:
             # Another run may have held the lock.
-            return _recall(asset, note) or _fetch(asset, note, work)
+            return _recall(asset, note) or _fetch(asset, work)
     except OSError as error:  # which says nothing about the release
         place = f" ({error.filename})" if error.filename else ""
         raise NoVerdict(
@@ -100,19 +100,23 @@ def _recall(asset: Asset, note_file: Path) -> Unpacked | None:
     return unpacked and _as_verified(unpacked, asset, note)
 
 
-def _fetch(asset: Asset, note_file: Path, work: Path) -> Unpacked:
+def _fetch(asset: Asset, work: Path) -> Unpacked:
+    from harness.release.sources.archive import is_unnamed_archive
+
     file = asset.save(work)
     name, late = asset.name or file.name, asset.late_hashes()
     algorithms = {"sha256", *(expected.algorithm for expected in asset.hashes + late)}
     hashes = {algorithm: hash_file(file, algorithm) for algorithm in algorithms}
     for expected in asset.hashes + late:
         expected.verify(name, hashes[expected.algorithm])
-    key = _key(hashes["sha256"], name, asset.may_be_archive, asset.in_full)
+    # Any other file is unpacked in one way alone, and so is fetched once.
+    ways = [asset.may_be_archive] if is_unnamed_archive(file, name) else [False, True]
+    key = _key(hashes["sha256"], name, ways, asset.in_full)
     with _workspace(key) as fresh:
         unpacked = _load(key) or _store(file, asset._replace(name=name), hashes["sha256"], key, fresh)
     note = _Note(key, hashes, [expected.by for expected in late])
-    if asset.identity:
-        write_whole(note_file, msgspec.json.encode(note))
+    for way in ways if asset.identity else ():
+        write_whole(_note_for(asset._replace(may_be_archive=way)), msgspec.json.encode(note))
     return _as_verified(unpacked, asset, note)
 
 

@@ -1,8 +1,8 @@
-import hashlib
 import subprocess
 import sys
 
-from harness.release.artifact import Artifact
+from harness.files import hash_file
+from harness.release.artifact import Artifact, UnpackedFile
 from harness.release.binary import check_binary, read_facts
 from harness.suite.model import Platform
 
@@ -10,10 +10,12 @@ LINUX = "x86_64-linux-gnu.2.17"
 
 
 def artifact_of(path):
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return Artifact(
-        platform="any", asset=path.name, sha256=digest, root=path.parent, binary=path, binary_sha256=digest
-    )
+    digest = hash_file(path)
+    files = {}
+    for library in path.parent.glob("*.so"):
+        files[library.name] = UnpackedFile(0, False, hash_file(library), is_native=True)
+    names = {"platform": "any", "asset": path.name, "root": path.parent, "binary": path}
+    return Artifact(**names, sha256=digest, binary_sha256=digest, files=files)
 
 
 def inspect(path, platform, **promises):

@@ -1,11 +1,14 @@
 """[install] with a launcher and a platform's package, as `npm pack` leaves them."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from harness.files import hash_file
 from specimen.build import TARGETS, build
+from testkit import conda
 from testkit.command import smoke
 from testkit.services import need
 from tests.release.install.packages import linux_x64, run, write_suite, write_tarball
@@ -124,3 +127,26 @@ def test_a_platforms_package_is_installed_with_the_package_of_its_libraries(tmp_
     with (tmp_path / "smoke.toml").open("a") as suite:
         suite.write('[platforms.linux-x64-libs]\nasset = "tool-libs-linux-x64"\ninspect_only = true\n')
     run(tmp_path).expect(0)
+
+
+@pytest.fixture(scope="module")
+def npm_12():
+    """Before `registry` points npm at nothing."""
+
+    def install(folder):
+        conda.install(folder, "linux-64", "nodejs=24")
+        command = ["npm", "install", "--global", f"--prefix={folder}", "npm@12"]
+        subprocess.run(command, env=os.environ | {"PATH": on_path(folder)}, check=True)
+
+    def on_path(folder):
+        return f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+    return {"PATH": on_path(conda.cached("npm-12", install))}
+
+
+@pytest.mark.registry
+def test_npm_12_runs_the_install_scripts_that_were_asked_for(tmp_path, npm_12):
+    release(tmp_path, {"scripts": {"postinstall": "exit 7"}}, install="scripts = true")
+    run(tmp_path, env=npm_12).expect(1, "the install script of tool fails")
+    release(tmp_path, {"scripts": {"postinstall": "exit 0"}}, install="scripts = true")
+    run(tmp_path, env=npm_12).expect(0)

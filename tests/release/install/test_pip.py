@@ -1,6 +1,8 @@
 """[install] with a wheel whose console script starts the specimen."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +10,17 @@ from pathlib import Path
 import pytest
 
 from harness.files import hash_file
+from harness.progress import SILENT
+from harness.release.fetching import resolve
+from harness.release.install import installer_for
+from harness.release.install.installer import Runtime
+from harness.suite.load import load_suite
+from harness.suite.selection import Options
 from specimen.build import build
+from testkit.command import smoke
 from testkit.images import CONTENTS, image, import_image
 from testkit.services import need
+from testkit.suites import write_files
 from tests.release.install.packages import linux_x64, run, write_suite, write_wheel
 
 pytestmark = linux_x64
@@ -84,3 +94,42 @@ def test_it_runs_in_an_image_that_has_python_and_in_no_other(tmp_path, engine, d
     release(tmp_path, "assert os.getuid() == 4711", more=environments)
     run(tmp_path, "--env", "with").expect(0)
     run(tmp_path, "--env", "without").expect(3, "has no python3")
+
+
+def pip_of(folder, version):
+    """A PATH whose pip says that it is for that Python, and which is otherwise the real one."""
+    script = f'[ "$1" = --version ] && echo "pip 25.0 from /pip (python {version})" && exit\n'
+    write_files(folder, {"pip": f'#!/bin/sh\n{script}exec {sys.executable} -m pip "$@"\n'})
+    (folder / "pip").chmod(0o755)
+    return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize("source", ["pypi:tool", "dist"])
+def test_the_gate_takes_the_wheel_that_the_jobs_python_took(tmp_path, source):
+    minor = sys.version_info[1]
+    for python in (f"cp3{minor}-cp3{minor}", "cp39-cp39"):
+        release(tmp_path, python=python)
+    if source == "dist":
+        (tmp_path / "smoke.toml").unlink()
+        smoke("init", "dist", cwd=tmp_path, env=pip_of(tmp_path / "own", f"3.{minor}")).expect(0)
+        assert f'asset = "tool-{{version}}-*-{TAG}.whl"' in (tmp_path / "smoke.toml").read_text()
+    job = ("run", tmp_path, "--from", tmp_path / "dist", "--json", tmp_path / "job.json")
+    smoke(*job, env=pip_of(tmp_path / "own", f"3.{minor}")).expect(0, f"cp3{minor}")
+    gate = ("gate", tmp_path, tmp_path / "job.json", "--from", tmp_path / "dist")
+    smoke(*gate, env=pip_of(tmp_path / "other", "3.9")).expect(0, "tested by nothing: tool-0.3.1-cp39")
+    write_wheel(tmp_path, "tool", f"cp3{minor}-cp3{minor}-{TAG}", {"tool/scanner": build().read_bytes()})
+    smoke(*gate, env=pip_of(tmp_path / "other", "3.9")).expect(1, "is not the file that was tested")
+
+
+@pytest.mark.parametrize(("platform", "tag"), [("macos-x64", "macosx_13_0_x86_64"), ("windows-x86", "win32")])
+def test_a_wheel_is_installed_where_the_system_itself_runs_the_other_processor(tmp_path, platform, tag):
+    """As near as Linux comes: the runtime is described as that of such a system."""
+    files = {"tool-0.3.1.data/scripts/tool": build(target="x86_64-macos").read_bytes()}
+    wheel = write_wheel(tmp_path, "tool", f"py3-none-{tag}", files)
+    suite = load_suite(write_suite(tmp_path, "dist", wheel.name, platform=platform))
+    found = resolve(suite, Options(), [], SILENT)
+    installer = installer_for(suite, found, suite.platforms[platform], found.fetch(suite.platforms[platform]))
+    (work := tmp_path / "work").mkdir()
+    shutil.copy(wheel, work)
+    runtime = Runtime(path=sys.executable, version="3.11.0", libc="", search_path="", is_elsewhere=True)
+    assert installer.install(runtime, work / "root", work).command.read_bytes() == min(files.values())

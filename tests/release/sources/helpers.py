@@ -59,6 +59,12 @@ def member(name, data=PROGRAM, mode=0o755, **fields):
     return info, data
 
 
+WHEEL_METADATA = [
+    member("t.dist-info/METADATA", b"Name: t"),
+    member("t.dist-info/WHEEL", b"Wheel-Version: 1"),
+]
+
+
 def symlink(name, target):
     return member(name, b"", type=tarfile.SYMTYPE, linkname=target)
 

@@ -5,6 +5,8 @@ import gzip
 import hashlib
 import json
 import struct
+import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -49,7 +51,7 @@ def needing_macos(major, platform="macos-x64"):
 
 
 @cache
-def needing(library, rpath=None, target=LINUX):
+def needing(library, rpath=None, target=LINUX, *, is_library=False):
     """A program that is linked against a library of that name."""
     naming = f"-Wl,-install_name,{library}" if "macos" in target else f"-Wl,-soname,{library}"
     with tempfile.TemporaryDirectory() as folder:
@@ -57,7 +59,9 @@ def needing(library, rpath=None, target=LINUX):
         compile_c(stub, "int f(void) { return 0; }", "-shared", naming, target=target)
         flags = [stub, f"-Wl,-rpath,{rpath}"] if rpath else [stub]
         source = "int f(void); int main(void) { return f(); }"
-        return compile_c(Path(folder, "out"), source, *flags, target=target).read_bytes()
+        return compile_c(
+            Path(folder, "out"), source, *flags, *["-shared"] * is_library, target=target
+        ).read_bytes()
 
 
 def universal():
@@ -73,13 +77,14 @@ def tar_gz(files, mode=0o755):
     return gzip.compress(tar_of(*(member(name, data, mode) for name, data in files.items())), 1)
 
 
-def wheel(tag, script=None, files=None, version="1.0", python="py3-none"):
+def wheel(tag, script=None, files=None, version="1.0", python="py3-none", requires=()):
     """{its name: its bytes}"""
+    needs = "".join(f"Requires-Dist: {need}\n" for need in requires)
     info = f"tool-{version}.dist-info"
     contents = {
         **({} if script is None else {f"tool-{version}.data/scripts/tool": script}),
         **(files or {}),
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: tool\nVersion: {version}\n".encode(),
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: tool\nVersion: {version}\n{needs}".encode(),
         f"{info}/WHEEL": b"Wheel-Version: 1.0\n",
         f"{info}/RECORD": b"",
     }
@@ -118,3 +123,18 @@ def serve_npm(site, name, files=None, version="1.0.0", **fields):
     versions[version] = {"name": name, "version": version, "dist": dist, **fields}
     document = {"name": name, "versions": versions, "dist-tags": {"latest": version}}
     write(site.folder, {file: data, name: json.dumps(document).encode()})
+
+
+@cache
+def needing_dll(library, *, is_program=False):
+    """A DLL or a program for Windows that imports from a library of that name."""
+    with tempfile.TemporaryDirectory() as folder:
+        listing, stub = Path(folder, "stub.def"), Path(folder, "stub.lib")
+        listing.write_text(f'LIBRARY "{library}"\nEXPORTS\nf\n')
+        tool = [sys.executable, "-m", "ziglang", "dlltool", "-m", "i386:x86-64"]
+        subprocess.run([*tool, "-d", listing, "-l", stub], check=True)
+        source = "int f(void); __declspec(dllexport) int main(void) { return f(); }"
+        output, flags = (
+            (Path(folder, "out.exe"), []) if is_program else (Path(folder, "out.dll"), ["-shared"])
+        )
+        return compile_c(output, source, stub, *flags, target=TARGETS["windows-x64"]).read_bytes()

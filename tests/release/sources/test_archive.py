@@ -29,7 +29,6 @@ README = member("README", b"read me", 0o644)
 WITH_CHECKSUM = {zstd.CompressionParameter.checksum_flag: 1}
 PACKERS = {
     "t.zip": zip_of,
-    "t.whl": zip_of,
     "t.tar": tar_of,
     "t.tar.gz": lambda *members: gzip.compress(tar_of(*members)),
     "t.tgz": lambda *members: gzip.compress(tar_of(*members)),

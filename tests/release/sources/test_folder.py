@@ -10,6 +10,7 @@ from harness.suite.model import ReleaseTable
 from tests.release.sources.helpers import (
     GITHUB,
     PROGRAM,
+    WHEEL_METADATA,
     broken,
     fetch,
     member,
@@ -54,6 +55,8 @@ def test_an_asset_matches_exactly_one_file():
         fetch("dist", platform("tool-*"))
     with broken("asset", "no asset tool\n.*tool-1.2-arm64"):
         fetch("dist")
+    assert fetch("dist", platform("tool-{version}-x64")).asset == "tool-1.2-x64"
+    write("dist", {"tool-1.3-x64": PROGRAM})
     with pytest.raises(SuiteError, match="needs the release's version"):
         fetch("dist", platform("tool-{version}-x64"))
 
@@ -156,7 +159,7 @@ def test_a_jar_of_any_name_stays_whole():
 
 
 def test_package_suites_find_their_files_in_a_folder():
-    tarball, wheel = gzip.compress(tar_of(member("package/tool"))), zip_of(member("tool"))
+    tarball, wheel = gzip.compress(tar_of(member("package/tool"))), zip_of(member("tool"), *WHEEL_METADATA)
     linux = "my_tool-1.2.0-py3-none-manylinux_2_17_x86_64.manylinux2014_x86_64.whl"
     write("dist", dict.fromkeys(["acme-linux-1.2.0.tgz", "acme-linux-arm64-1.2.0.tgz"], tarball))
     write("dist", dict.fromkeys([linux, "my_tool-1.2.0-py3-none-win_amd64.whl"], wheel))

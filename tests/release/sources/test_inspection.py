@@ -211,7 +211,10 @@ def test_what_a_name_says(name, said):
             lambda: tarball("t", {"t": program()}, libc=["gnu"], **X64),
             "fail linux-x64 claim … matches no machine",
         ),
-        (lambda: tarball("t", {"t": program()}, bin="cli.js"), "fail - claim … cli.js, which t lacks"),
+        (
+            lambda: tarball("t", {"t": program()}, bin="cli.js"),
+            "fail linux-x64 claim … cli.js, which t lacks",
+        ),
     ],
 )
 def test_a_file_that_breaks_a_claim(files, said):
@@ -312,8 +315,8 @@ def test_each_kind_of_need_beyond_a_tag_is_told_once():
     expect(
         judged(wheel(LINUX, files=files | {"tool/c": newer_cxx})),
         "fail linux-x64 claim: a: it needs glibc 2.28 … Likewise: tool/b",
-        "fail linux-x64 claim … b: it needs libssl.so.3",
         "fail linux-x64 claim … c: it needs GLIBCXX_3.5",
+        "fail linux-x64 claim … b needs libssl.so.3",
     )
 
 
@@ -488,7 +491,7 @@ def github_files(version, linux=None):
         f"tool-{version}-windows-amd64.zip": zip_of(member("tool.exe", built("windows-x64"))),
         f"tool-{version}-windows-amd64.exe": built("windows-x64"),
         f"tool_{version}_freebsd_amd64.tar.gz": b"never fetched",
-        f"tool_{version}_amd64.deb": b"never fetched",
+        f"tool_{version}_amd64.msi": b"never fetched",
     }
 
 
@@ -499,7 +502,7 @@ def test_a_github_release_by_the_command(server, tmp_path):
     server.publish("v1.1.0", github_files("1.1.0", needing_glibc("2.34")), checksums="SHA256SUMS")
     done = smoke_json("inspect", GITHUB, "--junit", "junit.xml", "--html", "page.html")
     done.expect(
-        1, "it needs glibc 2.34, and v1.0.0 needed only", "freebsd_amd64.tar.gz: for a system", "amd64.deb"
+        1, "it needs glibc 2.34, and v1.0.0 needed only", "freebsd_amd64.tar.gz: for a system", "amd64.msi"
     )
     rows = [line.split()[:4] for line in done.stdout.splitlines()[2:5]]
     assert [row[:3] for row in rows] == [
@@ -510,7 +513,7 @@ def test_a_github_release_by_the_command(server, tmp_path):
     assert (done.result["release"], len(done.result["artifacts"])) == ("v1.1.0", 4)
     assert len(ElementTree.parse("junit.xml").findall(".//failure")) == 1
     assert "needs glibc 2.34" in Path("page.html").read_text("utf-8")
-    assert not server.downloads("tool_1.1.0_amd64.deb")
+    assert not server.downloads("tool_1.1.0_amd64.msi")
 
     expect(inspect_target(GITHUB, None, "v1.1.0-rc.1", None))
     expect(inspect_target(GITHUB, None, "none", None))
@@ -545,6 +548,7 @@ def test_an_earlier_release_that_cannot_be_fetched_is_no_pass(server):
 
 def test_an_index(registries):
     points = {"tool-1.1.dist-info/entry_points.txt": b"[console_scripts]\ntool-lsp = a:b\n[other]\nx = y\n"}
+    points["a.py"] = b""
     yanked = wheel(LINUX, program(), version="1.2") | wheel(LINUX, program(), version="1.0.5")
     wheels = wheel(LINUX, program()) | wheel("win_amd64", program("windows-x64"))
     serve_wheels(registries, wheels | wheel(LINUX, program(), points, "1.1") | yanked, yanked)

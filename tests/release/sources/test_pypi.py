@@ -11,7 +11,7 @@ import pytest
 
 from harness.errors import NoVerdict
 from harness.progress import SILENT
-from harness.release.sources import list_releases
+from harness.release.sources import list_releases, pip_settings
 from harness.release.sources.index import Index
 from harness.release.sources.pip_settings import PipSettings
 from harness.release.sources.pypi import best_of
@@ -106,7 +106,10 @@ def test_the_python_counts_before_the_build_tag(best_first):
 def test_the_wheel_is_for_the_python_that_pip_installs_for(site, monkeypatch):
     serve(site, built(python=f"{HERE}-{HERE}") | built(python="cp39-cp39"))
     script_on_path(monkeypatch, "pip", "echo 'pip 25.0 from /lib/python3.9/pip (python 3.9)'")
-    assert "cp39" in fetched().asset
+    assert "cp39" in fetched(tag="1.0").asset
+    script_on_path(monkeypatch, "pip", f"echo 'pip 25.0 from /pip (python 3.{sys.version_info[1]})'")
+    pip_settings._python_of.cache_clear()
+    assert HERE in fetched(tag="1.0").asset  # and not the one in the cache
 
 
 def test_a_local_version_is_taken_as_pip_takes_it(site):

@@ -163,7 +163,7 @@ def inspect_with_no_suite(user):
         "tool-darwin-arm64": mac,
         "tool-windows-x86_64.zip": zip_of({"tool.exe": windows}),
     }
-    user.write_all(healthy | {"tool.deb": b"!<arch>\n"}, under="old")
+    user.write_all(healthy | {"tool.msi": b"!<arch>\n"}, under="old")
     user.judge("inspect old --html page.html")
     user.note_files("*.html")
     user.judge("inspect old/tool-darwin-arm64")
