@@ -6,6 +6,8 @@ import re
 import pytest
 
 from specimen.build import TARGETS, build
+from testkit import conda
+from tests.release.install.packages import write_suite, write_tarball
 from tests.support.wine import ROOT, running_wine, windows_path
 
 pytestmark = pytest.mark.wine
@@ -58,3 +60,22 @@ def test_a_crash_is_reported_by_its_status(wine, tmp_path):
     code, output, _ = run_suite(wine, tmp_path, "segfault", "--case", "clean*")
     assert code == 1, output
     assert "STATUS_ACCESS_VIOLATION" in output
+
+
+@pytest.mark.parametrize(("platform", "cpu"), [("windows-x64", "x64"), ("windows-x86", "ia32")])
+def test_npm_10_installs_into_its_own_folder(wine, tmp_path, platform, cpu):
+    """The command is node, as Wine's cmd.exe cannot run the shim that npm writes."""
+    node = conda.cached("windows-node", lambda into: conda.install(into, "win-64", "nodejs=20"))
+    assert json.loads((node / "node_modules/npm/package.json").read_bytes())["version"].startswith("10.")
+    write_tarball(tmp_path, {"name": "tool"}, {"index.js": "module.exports = process.arch"})
+    case = f"""args = ["-p", "require('tool')"]\nstdout_matches = "{cpu}"\n"""
+    suite = write_suite(tmp_path, "npm:tool", "tool", platform=platform, case=case) / "smoke.toml"
+    suite.write_text(suite.read_text().replace('command = "tool"', 'command = "node"'))
+    variables = {
+        "NATIVE_SMOKE_CACHE": windows_path(tmp_path / "cache"),
+        "WINEPATH": f"{windows_path(node)};{windows_path(wine.python.parent / 'Library/bin')}",
+        "npm_config_offline": "true",
+    }
+    arguments = ["run", "--from", "dist", "--platform", platform]
+    done = wine.run_python("-m", "harness", *arguments, env=variables, cwd=tmp_path)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")

@@ -179,10 +179,9 @@ class _Search:
         dependencies = self._artifact.dependencies
         if is_system_package(self._artifact.asset):
             return bool(dependencies)
-        words = {
-            word.removeprefix("lib") for word in re.findall(r"[a-z0-9]+", " ".join(dependencies).lower())
-        }
-        stems = tuple(word for word in words if len(word) > 2 and word != "python")
+        words = re.findall(r"[a-z0-9]{3,}", " ".join(dependencies).lower())
+        bare = {word.removeprefix("lib").rstrip("0123456789") for word in words}  # QtCore is from qt6
+        stems = tuple(stem for stem in bare - {"python", "py", "win", "cu"} if len(stem) > 1)
         absent = [base_name(need) for need in facts.libraries if base_name(need) not in self._shipped]
         return any(need.removeprefix("lib").startswith(stems) for need in absent)
 

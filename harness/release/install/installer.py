@@ -30,7 +30,7 @@ class Runtime(Struct, frozen=True, kw_only=True):
     libc: str  # "glibc" or "musl"; empty on other systems than Linux
     search_path: str
     glibc: str = ""
-    markers: dict[str, str] = {}  # Python's, which decide on dependencies
+    markers: dict[str, str] = {}  # Python's, which decide on dependencies, or node's processor
 
     where: str = "this machine"
     is_elsewhere: bool = False  # the cases run in an image or on another processor

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import nodesemver
+from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, NoVerdict, SmokeError, SuiteError
 from harness.files import hash_file
@@ -37,6 +38,7 @@ _QUESTION = """JSON.stringify({
   libc: process.platform != "linux" ? ""
     : process.report.getReport().header.glibcVersionRuntime ? "glibc" : "musl",
   search_path: process.env.PATH || "",
+  markers: {arch: process.arch},
 })""".replace("\n", "")
 
 
@@ -104,6 +106,12 @@ class NpmInstaller(Installer):
 
     def install(self, runtime: Runtime, root: Path, work: Path) -> Installation:
         self.require_libc(self._libc(), runtime)
+        system, processor = npm.node_words(self.target.os, self.target.arch)
+        if runtime.is_elsewhere and not runtime.libc and runtime.markers["arch"] != processor:
+            runtime = replace(runtime, stands_in=True)  # Windows or macOS itself runs the other's programs
+            if self.is_loaded_by_runtime(self.artifact.binary):
+                message = f"only a node for {self.target} can load {self.artifact.binary.name}"
+                raise NoVerdict(message, "Put such a node first on the PATH.")
         if self.table.scripts and not is_native(self.target):
             raise NoVerdict(
                 f"install scripts would run on this machine, and prepare it and not {self.target}",
@@ -113,7 +121,6 @@ class NpmInstaller(Installer):
         (root / "package.json").write_text(json.dumps({"private": True, "dependencies": dependencies}))
         options = [*_NPM["options"], "--ignore-scripts"]
         if runtime.is_elsewhere:  # without --force, npm refuses a package for another machine
-            system, processor = npm.node_words(self.target.os, self.target.arch)
             options += ["--force", f"--os={system}", f"--cpu={processor}"]
             options += [f"--libc={runtime.libc}"] if runtime.libc else []
         reply = npm.run_in_project(root, "install", *options, "--", *self.table.further)
@@ -203,9 +210,14 @@ class NpmInstaller(Installer):
     def _installation(self, runtime: Runtime, root: Path) -> Installation:
         name, modules, search_path = self.table.command, root / "node_modules", runtime.search_path
         (root / "bin").mkdir()
+        variables = {"NODE_PATH": str(modules)}
         if os.name == "nt":
             node, command = Path(runtime.path), modules / ".bin" / f"{name}.cmd"
             search_path = f"{node.parent};{search_path}"
+            if runtime.stands_in:
+                variables["NODE_OPTIONS"] = " ".join(
+                    json.dumps(word, ensure_ascii=False) for word in self._disguise(root)
+                )
         else:
             node, command = root / "bin" / "node", modules / ".bin" / name
             link_runtime(node, runtime, self._disguise(root) if runtime.stands_in else ())
@@ -217,7 +229,7 @@ class NpmInstaller(Installer):
             hint = "Add it to `files` in package.json. If an install script makes it, set scripts = true."
             message = f"the command {name} is to be {self._launcher.bin[name]}, which {self.name} lacks"
             raise BrokenRelease("install", message, hint)
-        variables = {"PATH": search_path, "NODE_PATH": str(modules)}
+        variables["PATH"] = search_path
         return Installation(command, variables, ("bin", f"node_modules{os.sep}.bin"))
 
     def _disguise(self, root: Path) -> list[str]:

@@ -121,7 +121,8 @@ def choose_program(
         _require_access(unpacked)
     for name in names:
         is_beside = posixpath.dirname(name) == posixpath.dirname(names[0])
-        if is_beside and platform.target.os in ("linux", "macos"):
+        is_loaded = name != names[0] and native_files(unpacked)[name].is_library  # whatever its name
+        if is_beside and not is_loaded and platform.target.os in ("linux", "macos"):
             _require_exec_bit(unpacked, name, source, launchers)
     return Artifact(
         **structs.asdict(unpacked),

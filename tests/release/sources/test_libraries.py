@@ -130,6 +130,7 @@ def test_a_library_that_does_not_resolve(files, said):
             }
         ),
         lambda: archive({"tool": needing("libssl.so.3", "$ORIGIN")}),
+        lambda: {"t-linux-x64.zip": zip_of(member("t", program()), member("t.snapshot", addon(), 0o644))},
         lambda: archive({"t": needing("@loader_path/x.dylib", None, MAC), "x.dylib": dylib()}, "macos-x64"),
         lambda: archive({"tool": needing("@rpath/libc++.1.dylib", "/usr/lib", MAC)}, "macos-x64"),
         lambda: tarball(
