@@ -143,7 +143,7 @@ def _check_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifac
     if claim.libc and (
         misplaced := [name for name in files if ".data/purelib/" in name and files[name].is_library]
     ):
-        message = f"{some(misplaced, 3)} is in purelib, and auditwheel refuses that"
+        message = f"it has libraries in purelib, which auditwheel refuses: {some(misplaced, 2)}"
         checks.append(Check("claim", "warn", message, "Build it with Root-Is-Purelib: false."))
     return checks
 

@@ -20,7 +20,7 @@ from harness.text import some
 
 _SYSTEM_FOLDER = r"(/usr)?/lib(32|64|x32)?/|/System/|/Library/Apple/"
 _RELOCATABLE = ("@", "$ORIGIN", "${ORIGIN}")
-_REPAIRED = r"-[0-9a-f]{8,}\.|\.dylibs/"  # auditwheel, delvewheel or delocate put it into this very wheel
+_REPAIRED = r"[-.][0-9a-f]{8,}\.|\.dylibs/"  # auditwheel, delvewheel or delocate put it into this very wheel
 # With these, a package's code has the loader look further, or loads the library first.
 _SETS_THE_PATH = {
     "ELF": ("LD_LIBRARY_PATH", "RTLD_GLOBAL"),
@@ -202,9 +202,6 @@ def _how_absent(need: str, facts: Facts) -> Fault:
     if need.startswith(_RELOCATABLE):
         return _LOST
     if facts.format == "PE":
-        is_redistributable = not libraries_beyond(
-            systems()["provided"]["by_visual_cpp"], replace(facts, libraries=[need])
-        )
-        return _TO_INSTALL if is_redistributable or need in facts.delayed_libraries else _ABSENT
+        return _TO_INSTALL if need in facts.delayed_libraries else _ABSENT
     seeks_its_own = any(folder.startswith(_RELOCATABLE) for folder in facts.search_paths)
     return _ABSENT if seeks_its_own or not re.search(r"\.so\.[0-9]", need) else _TO_INSTALL

@@ -111,7 +111,8 @@ class _PythonImports:
         self._inits = {module_of(name): text for name, text in new.code() if name.endswith("__init__.py")}
         self._lost = {}
         has_new_dependency = not set(new.dependencies) <= set(old.dependencies)  # which may hold it now
-        for path in lost if new.is_wheel else ():
+        # An import hook can serve modules that have no file.
+        for path in lost if new.is_wheel and not new.mentions("meta_path") else ():
             module = module_of(path)
             if not module or module in self._modules:
                 continue

@@ -61,7 +61,7 @@ def _exported(exports: Any) -> Iterator[str]:
     """What node can be led to. Other conditions are for bundlers, editors, or the project's own build."""
     waiting = [exports]
     for entry in waiting:  # which grows
-        if isinstance(entry, str) and entry.startswith("./"):
+        if isinstance(entry, str) and entry.startswith("./") and not entry.endswith("/"):  # no folder
             yield entry
         elif isinstance(entry, list):  # node takes the first that is valid, be it there or not
             waiting += entry[:1]
@@ -74,7 +74,7 @@ def _exported(exports: Any) -> Iterator[str]:
 
 
 def _has_export(path: str, files: set[str]) -> bool:
-    pattern = _inside(path) + "/*" * path.endswith("/")
+    pattern = _inside(path)
     return pattern in files or ("*" in pattern and any(fnmatchcase(name, pattern) for name in files))
 
 

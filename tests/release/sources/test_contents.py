@@ -104,7 +104,7 @@ def test_a_package_that_is_not_whole(files, said):
         lambda: package(
             {"a.js": b""}, exports={"types": "./a.d.ts", "source": "./a.ts", "default": "./a.js"}
         ),
-        lambda: package({"d/a.js": b""}, exports={"./*": "./d/*.js", "./private": None}),
+        lambda: package({"d/a.js": b""}, exports={"./*": "./d/*.js", "./private": None, "./": "./"}),
         lambda: package(main="build/Release/t.node", scripts={"install": "node-gyp rebuild"}),
         lambda: package(scripts={"postinstall": "husky install || true"}),
         lambda: package({"i.js": b""}, scripts={"postinstall": "node i && node -e 'a && b'"}),
@@ -150,6 +150,7 @@ def wheel_losing(lost, kept):
         ("tool/rules/__init__.py", "from .rules import ALL", "fail"),
         ("tool/__init__.py", "from tool import VERSION", "fail"),
         ("tool/rules.py", "try:\n    from . import rules\nexcept ImportError:\n    pass", "warn"),
+        ("tool/rules.py", "sys.meta_path.append(Finder())\nfrom . import rules", "warn"),
         ("tool/rules.py", "import rules  # another package", "warn"),
         ("tool/data/rules.json", "RULES = Path(__file__).parent / 'data' / 'rules.json'", "fail"),
         ("tool/data/rules.json", "DEFAULT = 'rules.json'", "warn"),

@@ -97,7 +97,7 @@ def exe(library):
         (lambda: windows({"tool.exe": exe("vcruntime140d.dll")}), "fail … vcruntime140d.dll"),
         (lambda: windows({"tool.exe": exe("x.dll"), "lib/x.dll": dll()}), "fail … not where the loader"),
         (lambda: wheel("win_amd64", None, {"t/x.pyd": needing_dll("libssl-3.dll")}), "fail … libssl-3.dll"),
-        (lambda: wheel("win_amd64", None, {"t/x.pyd": needing_dll("MSVCP140.dll")}), "warn … MSVCP140.dll"),
+        (lambda: wheel("win_amd64", None, {"t/x.pyd": needing_dll("MSVCP140.dll")}), "fail … MSVCP140.dll"),
     ],
 )
 def test_a_library_that_does_not_resolve(files, said):
