@@ -25,7 +25,7 @@ _REPAIRED = r"[-.][0-9a-f]{8,}\.|\.dylibs/"  # auditwheel, delvewheel or delocat
 _SETS_THE_PATH = {
     "ELF": ("LD_LIBRARY_PATH", "RTLD_GLOBAL"),
     "Mach-O": ("DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "RTLD_GLOBAL"),
-    "PE": ("add_dll_directory", "AddDllDirectory", "SetDllDirectory", "PATH"),
+    "PE": ("add_dll_directory", "AddDllDirectory", "SetDllDirectory", '"PATH"', "'PATH'", ".PATH", "PATH="),
 }
 
 
@@ -148,17 +148,17 @@ class _Search:
         if base_name(need) in self._shipped:
             return None if self._may_be_found(name, need) else _OUT_OF_REACH
         if base_name(need) in artifact.beside and (artifact.dependencies or not artifact.is_archive):
-            return None
+            may_find_it = facts.format == "PE" or facts.is_library or _seeks_its_own(need, facts)
+            return None if may_find_it else _OUT_OF_REACH
         if re.search(_REPAIRED, need):
             return _LOST
-        if self._is_a_dependencys(facts) or self._leads_to_a_dependency(name, need):
+        if self._is_a_dependencys(facts):
             return _OF_A_DEPENDENCY
         if self._tag:
             hint = "Run `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
             return Fault("claim", "fail", f"which {self._tag.by} does not provide", hint)
-        if need.startswith("@rpath/") and any(
-            re.match(_SYSTEM_FOLDER, f"{one}/") for one in facts.search_paths
-        ):
+        seeks_in_the_system = any(re.match(_SYSTEM_FOLDER, f"{one}/") for one in facts.search_paths)
+        if need.startswith("@rpath/") and seeks_in_the_system:
             return None
         fault = _how_absent(need, facts)
         # Nothing says that users load it, as with the GPU half of a library.
@@ -176,26 +176,29 @@ class _Search:
 
     def _is_a_dependencys(self, facts: Facts) -> bool:
         """A module that needs libtorch, in a package that needs torch, is loaded after all of torch."""
-        dependencies = self._artifact.dependencies
-        if is_system_package(self._artifact.asset):
-            return bool(dependencies)
-        words = re.findall(r"[a-z0-9]{3,}", " ".join(dependencies).lower())
-        bare = {word.removeprefix("lib").rstrip("0123456789") for word in words}  # QtCore is from qt6
-        stems = tuple(stem for stem in bare - {"python", "py", "win", "cu"} if len(stem) > 1)
-        absent = [base_name(need) for need in facts.libraries if base_name(need) not in self._shipped]
-        return any(need.removeprefix("lib").startswith(stems) for need in absent)
-
-    def _leads_to_a_dependency(self, name: str, need: str) -> bool:
-        """Whether it is sought in a folder beside the package's own."""
         artifact = self._artifact
-        path = reading.installed_path(artifact, name)
-        home = reading.installed_path(artifact, name.partition("/")[0])
-        for place in [need, *self._loaded[name].search_paths] if artifact.dependencies else ():
-            folder = reading.expand_origin(place, path, path)
-            is_its_own = f"{folder}/".startswith(f"{home}/") or folder.endswith(".libs")
-            if place.startswith(("@loader_path", "$")) and not is_its_own and ".data/scripts/" not in name:
-                return True
-        return False
+        if is_system_package(artifact.asset):
+            return bool(artifact.dependencies)
+        stems = tuple(_stems(" ".join(artifact.dependencies)) - _stems(f"{artifact.asset} python cu"))
+        absent = libraries_beyond(self.provided_to(facts), facts)
+        words = [base_name(need) for need in absent if base_name(need) not in self._shipped]
+        for folder in facts.search_paths:
+            words += _stems(folder.partition("/")[2]) if folder.startswith(_RELOCATABLE) else ()
+        return any(word.removeprefix("lib").startswith(stems) for word in words)
+
+
+def _stems(text: str) -> set[str]:
+    """Without their numbers, as QtCore comes from qt6."""
+    stems = {
+        word.removeprefix("lib").rstrip("0123456789") for word in re.findall(r"[a-z0-9]{3,}", text.lower())
+    }
+    return {stem for stem in stems if len(stem) > 1}
+
+
+def _seeks_its_own(need: str, facts: Facts) -> bool:
+    return any(
+        place.startswith(_RELOCATABLE) for place in [need.removeprefix("@rpath/"), *facts.search_paths]
+    )
 
 
 def _how_absent(need: str, facts: Facts) -> Fault:
@@ -203,5 +206,4 @@ def _how_absent(need: str, facts: Facts) -> Fault:
         return _LOST
     if facts.format == "PE":
         return _TO_INSTALL if need in facts.delayed_libraries else _ABSENT
-    seeks_its_own = any(folder.startswith(_RELOCATABLE) for folder in facts.search_paths)
-    return _ABSENT if seeks_its_own or not re.search(r"\.so\.[0-9]", need) else _TO_INSTALL
+    return _ABSENT if _seeks_its_own(need, facts) or not re.search(r"\.so\.[0-9]", need) else _TO_INSTALL

@@ -285,9 +285,9 @@ def _described(package: Unpacked, *, with_claims: bool = True) -> Unpacked:
         if not all(metadata_of(package, name) for name in ("METADATA", "WHEEL")):
             message = f"{package.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
             raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
+        stated = metadata_of(package).get_all("Requires-Dist", [])
         needs = [
-            re.split(r"[^\w.-]", need.strip())[0]
-            for need in metadata_of(package).get_all("Requires-Dist", [])
+            re.split(r"[^\w.-]", need.strip())[0] for need in stated if "extra" not in need.partition(";")[2]
         ]
         return replace(package, claims=tuple(claims_of_wheel(package.asset)), dependencies=tuple(needs))
     if not package.is_npm:

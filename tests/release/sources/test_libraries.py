@@ -84,6 +84,16 @@ def exe(library):
             lambda: archive({"tool": needing("libx.so.1", "$ORIGIN"), "libx.so.1": module("liby.so")}),
             "fail … tool needs liby.so",
         ),
+        (lambda: {"bin/tool": needing("libx.so.1"), "lib/libx.so.1": addon()}, "fail … not where the loader"),
+        (
+            lambda: wheel(
+                LINUX,
+                None,
+                {EXTENSION: module("libtool.so", "$ORIGIN/../lib")},
+                requires=["tool-data", "libtool ; extra == 'test'"],
+            ),
+            "fail … libtool.so",
+        ),
         (lambda: archive({"tool": needing("libpq.so.5")}), "warn … users must install"),
         (
             lambda: archive({"tool": needing("@loader_path/libx.dylib", None, MAC)}, "macos-x64"),
@@ -138,6 +148,7 @@ def test_a_library_that_does_not_resolve(files, said):
         ),
         lambda: windows({"tool.exe": exe("X.DLL"), "x.dll": dll()}),
         lambda: {"tool.exe": exe("x.dll"), "x.dll": dll()},
+        lambda: {"bin/tool": needing("libx.so.1", "$ORIGIN/../lib"), "lib/libx.so.1": addon()},
         lambda: windows({name: exe(name[:-4]) for name in ("mfplat.dll.exe", "bthprops.cpl.exe")}),
         lambda: windows({"tool.exe": exe("VCRUNTIME140.dll")}),
         lambda: wheel(
