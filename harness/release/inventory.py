@@ -110,18 +110,21 @@ def with_copies(inventory: Inventory, release: Release) -> Inventory:
     """No job runs a platform's `copies`, so they must hold the program that one does."""
     builds = []
     for build in inventory.builds:
-        checks = list(build.checks)
-        for pattern in build.platform.copies if build.artifact and not release.is_one_file else ():
-            assert build.artifact
-            with recorded_in(checks, "copies"):
-                copy = release.package(fill_release(pattern, release.tag), lambda name: [])
-                if not any(member.sha256 == build.artifact.binary_sha256 for member in copy.files.values()):
-                    message = f"{copy.asset} does not hold the program of {build.asset}"
-                    hint = "Pack both from one build. If they may differ, give it a platform of its own."
-                    raise BrokenRelease("copies", message, hint)
-                checks.append(Check("copies", "pass", f"{copy.asset} holds the same program"))
-        builds.append(replace(build, checks=checks))
+        faults: list[Check] = []
+        if build.artifact and build.platform.copies and not release.is_one_file:
+            for pattern in build.platform.copies:
+                with recorded_in(faults, "copies"):
+                    _require_copy(release.package(release.filled(pattern), lambda name: []), build.artifact)
+            checks = faults or [Check("copies", "pass", "each holds the same program")]
+            build = replace(build, checks=build.checks + checks)
+        builds.append(build)
     return replace(inventory, builds=builds)
+
+
+def _require_copy(copy: Unpacked, original: Artifact) -> None:
+    if not any(member.sha256 == original.binary_sha256 for member in copy.files.values()):
+        hint = "Pack both from one build. If they may differ, give it a platform of its own."
+        raise BrokenRelease("copies", f"{copy.asset} does not hold the program of {original.asset}", hint)
 
 
 def beside_builds(files: Iterable[Unpacked], builds: Sequence[Build]) -> list[Unpacked]:

@@ -121,7 +121,8 @@ def templated(name: str, tag: str | None) -> str:
     version = version_of(tag)
     if not version or len(version) < 3:  # a lone number is part of too many words
         return name
-    return re.sub(rf"(?<![0-9]){re.escape(version)}(?![0-9])", "{version}", name)
+    spellings = "[-~_.]?".join(map(re.escape, version.split("-")))  # as Linux packages have them
+    return re.sub(rf"(?<![0-9]){spellings}(?![0-9])", "{version}", name)
 
 
 def tool_in(program: str) -> str:

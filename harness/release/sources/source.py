@@ -34,6 +34,7 @@ LATEST = "latest"
 TOOL_TIMEOUT = 900
 Reply = subprocess.CompletedProcess[str]
 _SIDECARS = (".sha256", ".sha512", ".sha256sum", ".sha512sum", ".sha1", ".md5", ".sig", ".asc", ".minisig")
+_LINUX_PACKAGE = r"\.(deb|rpm|apk|pkg\.tar\.\w+)$"
 # npm and pip both take a word with such an ending for a local file.
 _PACKAGE_ENDINGS = (".tgz", ".tar", ".gz", ".zip", ".whl")
 
@@ -122,8 +123,15 @@ class Release(ABC):
             self._small_files[name] = self._read(name)
         return self._small_files[name]
 
+    def filled(self, asset: str) -> str:
+        """Linux packages spell 1.0-rc.1 as 1.0~rc.1, 1.0_rc.1 or 1.0rc.1."""
+        version = version_of(self.tag)
+        if version and re.search(_LINUX_PACKAGE, asset) and parse_source(self.source).kind != "url":
+            asset = asset.replace("{version}", version.replace("-", "*"))
+        return fill_release(asset, self.tag)
+
     def fetch(self, platform: Platform) -> Artifact:
-        asset = self.find("" if self.is_one_file else fill_release(platform.asset, self.tag))
+        asset = self.find("" if self.is_one_file else self.filled(platform.asset))
         # Without `binary`, users run a file that has no archive's extension as it is, and so do we.
         if asset.name and platform.binary is None and (not self.is_one_file or platform.name == "jvm"):
             asset = asset._replace(may_be_archive=False)
@@ -204,7 +212,7 @@ class Release(ABC):
         return found
 
     def _also(self) -> list[str]:
-        return [fill_release(pattern, self.tag).removeprefix("./") for pattern in self.table.also]
+        return [self.filled(pattern).removeprefix("./") for pattern in self.table.also]
 
     def installed_by_users(self) -> list[Unpacked]:
         with suppress(BrokenRelease):

@@ -123,6 +123,20 @@ def test_a_deb_has_a_job_only_if_its_program_is_another():
     assert [one.name for one in proposed("dist")[1]] == ["linux-x64", "linux-x64-deb", "macos-arm64"]
 
 
+def test_a_linux_package_spells_a_pre_release_in_its_own_way():
+    def put(version):
+        shutil.rmtree("dist", ignore_errors=True)
+        write("dist", released() | {f"tool_{version}_amd64.deb": package})
+
+    (package,) = deb({"usr/bin/tool": program()}).values()
+    put("1.0.0~SNAPSHOT-4fd23a0")
+    smoke("init", "dist", "--release", "1.0.0-SNAPSHOT-4fd23a0").expect(0)
+    for spelt, tag in (("1.1.0~rc.1", "v1.1.0-rc.1"), ("1.1.0", "v1.1.0")):
+        put(spelt)
+        smoke("inspect", "--release", tag).expect(0, "copies")
+    smoke("inspect", "--release", "v1.2.0").expect(1, "has no asset tool_1.2.0_amd64.deb")
+
+
 def build_into_dist(version, *platforms):
     shutil.rmtree("dist", ignore_errors=True)
     files = {f"tool_{version}_linux_amd64.tar.gz": tar_gz({"tool": build(version=version).read_bytes()})}
