@@ -289,7 +289,7 @@ def test_a_plain_package_gets_an_optional_dependency_from_its_folder(here):
 
 def test_a_package_whose_install_script_would_fetch_the_program_is_not_red(here):
     manifest = {"name": "tool", "bin": "cli.js", "scripts": {"postinstall": "node fetch.js"}}
-    write_tarball(here, manifest, {"cli.js": "#!/usr/bin/env node\nrequire('./fetched')"})
+    write_tarball(here, manifest, {"cli.js": "#!/usr/bin/env node\nrequire('./fetched')", "fetch.js": ""})
     smoke("run", "dist").expect(2, "Its install script may download one")
 
 

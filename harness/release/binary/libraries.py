@@ -149,7 +149,7 @@ class _Search:
             return None if self._may_be_found(name, need) else _OUT_OF_REACH
         if base_name(need) in artifact.beside and (artifact.dependencies or not artifact.is_archive):
             may_find_it = facts.format == "PE" or facts.is_library or _seeks_its_own(need, facts)
-            return None if may_find_it else _OUT_OF_REACH
+            return None if may_find_it or artifact.packed else _OUT_OF_REACH  # a launcher may set the path
         if re.search(_REPAIRED, need):
             return _LOST
         if self._is_a_dependencys(facts):

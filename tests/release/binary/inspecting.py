@@ -15,7 +15,7 @@ def artifact_of(path):
     for library in path.parent.glob("*.so"):
         files[library.name] = UnpackedFile(0, False, hash_file(library), is_native=True)
     names = {"platform": "any", "asset": path.name, "root": path.parent, "binary": path}
-    return Artifact(**names, sha256=digest, binary_sha256=digest, files=files)
+    return Artifact(**names, sha256=digest + "".join(files), binary_sha256=digest, files=files)
 
 
 def inspect(path, platform, **promises):

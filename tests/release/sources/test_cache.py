@@ -178,4 +178,4 @@ def test_a_rename_that_windows_refuses_for_a_moment_is_tried_again(monkeypatch):
     monkeypatch.setattr(os, "rename", held(os.rename))
     monkeypatch.setattr(os, "replace", held(os.replace))
     assert fetch(write("dist", {"tool": PROGRAM})).binary.read_bytes() == PROGRAM
-    assert len(refusals) == 3  # the file, its entry and the note
+    assert len(refusals) == 4  # the file, its entry and two notes
