@@ -25,7 +25,7 @@ from harness.suite.model import Platform
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire_on
 from harness.text import some
-from harness.versions import fill_release, version_of
+from harness.versions import version_of
 
 Jobs = dict[Path, Result]
 
@@ -160,7 +160,7 @@ def _with_tested_wheel(platform: Platform, release: Release, jobs: Jobs) -> Plat
         for tested in job.artifacts:
             if tested.platform == platform.name and wheel_named(tested.asset) and not release.is_one_file:
                 with suppress(BrokenRelease):  # the inventory will say what is missing
-                    own = release.find(fill_release(platform.asset, release.tag)).name
+                    own = release.find(release.filled(platform.asset)).name
                     if _is_for_another_python(tested.asset, own):
                         return replace(platform, asset=_current_build(tested.asset, release))
     return platform

@@ -1,6 +1,7 @@
 """What a source hands to the later stages."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -62,9 +63,10 @@ class Unpacked(Struct, frozen=True, kw_only=True):
                 elif wheel and name in wheel.NameToInfo:
                     yield name, wheel.read(name)
 
-    def mentions(self, *words: str) -> bool:
-        """Whether its code holds any of them."""
-        return any(word.encode() in content for _, content in self.code() for word in words)
+    def mentions(self, pattern: str, endings: tuple[str, ...] = ("",)) -> bool:
+        """Whether the regular expression is found in its code, or in that with one of the endings."""
+        search = re.compile(pattern.encode()).search
+        return any(name.endswith(endings) and search(content) for name, content in self.code())
 
 
 class Artifact(Unpacked, frozen=True, kw_only=True):
@@ -79,6 +81,13 @@ class Artifact(Unpacked, frozen=True, kw_only=True):
     @property
     def binary_name(self) -> str:
         return self.binary.relative_to(self.root).as_posix()
+
+
+def holds_the_same(copy: Unpacked, original: Artifact) -> bool:
+    """A bare file is one of the original's programs. An archive must have all its native files."""
+    has = {member.sha256 for member in copy.files.values()}
+    natives = {member.sha256 for member in original.files.values() if member.is_native}
+    return original.binary_sha256 in has and (not copy.is_archive or natives <= has)
 
 
 def is_system_package(asset: str) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from harness.errors import BrokenRelease
 from harness.platforms import Target
-from harness.release.artifact import Artifact, Unpacked
+from harness.release.artifact import Artifact, Unpacked, holds_the_same
 from harness.release.binary import Facts, promises_of, read_facts
 from harness.release.binary.claims import tagged_floor
 from harness.release.binary.promises import promised
@@ -122,9 +122,9 @@ def with_copies(inventory: Inventory, release: Release) -> Inventory:
 
 
 def _require_copy(copy: Unpacked, original: Artifact) -> None:
-    if not any(member.sha256 == original.binary_sha256 for member in copy.files.values()):
+    if not holds_the_same(copy, original):
         hint = "Pack both from one build. If they may differ, give it a platform of its own."
-        raise BrokenRelease("copies", f"{copy.asset} does not hold the program of {original.asset}", hint)
+        raise BrokenRelease("copies", f"{copy.asset} does not hold the programs of {original.asset}", hint)
 
 
 def beside_builds(files: Iterable[Unpacked], builds: Sequence[Build]) -> list[Unpacked]:

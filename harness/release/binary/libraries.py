@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from harness.release.artifact import Artifact, is_system_package
 from harness.release.binary import reading
-from harness.release.binary.facts import Facts, systems
+from harness.release.binary.facts import Facts, matches, systems
 from harness.release.binary.policies import policy_of
 from harness.release.binary.promises import libraries_beyond
 from harness.release.binary.reading import base_name, is_module, native_files, shipped_names
@@ -23,9 +23,9 @@ _RELOCATABLE = ("@", "$ORIGIN", "${ORIGIN}")
 _REPAIRED = r"[-.][0-9a-f]{8,}\.|\.dylibs/"  # auditwheel, delvewheel or delocate put it into this very wheel
 # With these, a package's code has the loader look further, or loads the library first.
 _SETS_THE_PATH = {
-    "ELF": ("LD_LIBRARY_PATH", "RTLD_GLOBAL"),
-    "Mach-O": ("DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "RTLD_GLOBAL"),
-    "PE": ("add_dll_directory", "AddDllDirectory", "SetDllDirectory", '"PATH"', "'PATH'", ".PATH", "PATH="),
+    "ELF": r"LD_LIBRARY_PATH|LD_PRELOAD|RTLD_GLOBAL|ldconfig",
+    "Mach-O": r"DYLD_\w*LIBRARY_PATH|RTLD_GLOBAL",
+    "PE": r"add_dll_directory|(Add|Set)DllDirectory|\bPATH['\"]?\]?\s*(\+?=[^=]|:)",
 }
 
 
@@ -58,6 +58,12 @@ _ABSENT = Fault("missing-library", "fail", "which is neither shipped nor part of
 _LOST = Fault("missing-library", "fail", "which is not in the package", "Check the step that packs it.", True)
 _TO_INSTALL = Fault("missing-library", "warn", "which users must install themselves", _SHIP_IT)
 _OF_A_DEPENDENCY = Fault("missing-library", "skipped", "which is left to a package that it depends on")
+_MAYBE_A_DEPENDENCYS = Fault(
+    "missing-library",
+    "warn",
+    "which is not in the package. A dependency may bring it, and only running it can tell",
+    "If one does, list it in a suite's `libraries`.",
+)
 
 
 def check_libraries(platform: Platform, artifact: Artifact, main: Facts) -> list[Check]:
@@ -116,7 +122,8 @@ class _Search:
         return self._is_plug_in(name) and not self._reached.isdisjoint(map(base_name, names))
 
     def _is_plug_in(self, name: str) -> bool:
-        return self._loaded[name].is_library and not is_module(name)
+        may_be_imported = self._artifact.is_wheel and re.search(r"(^|/)(?!lib)\w+\.so$", name)
+        return self._loaded[name].is_library and not is_module(name) and not may_be_imported
 
     def build_path(self, need: str, facts: Facts) -> str | None:
         if facts.is_library and base_name(need) in self._shipped and not need.startswith("/"):
@@ -126,7 +133,7 @@ class _Search:
         folders = [folder for folder in facts.search_paths if is_build_path(f"{folder}/") and folder]
         # A stale rpath is harmless if the system has the library. It has none that is unversioned or shipped.
         is_private = "/" not in need and (need.endswith(".so") or base_name(need) in self._shipped)
-        if folders and (is_private or need.startswith("@rpath/")) and not self._is_a_dependencys(facts):
+        if folders and (is_private or need.startswith("@rpath/")) and not self._left_to_a_dependency(facts):
             return f"{folders[0].rstrip('/')}/{need.removeprefix('@rpath/')}"
         return None
 
@@ -147,17 +154,21 @@ class _Search:
             return None
         if base_name(need) in self._shipped:
             return None if self._may_be_found(name, need) else _OUT_OF_REACH
+        if not self._tag and matches(need, systems()["provided"]["by_distributions"]):
+            return None
         if base_name(need) in artifact.beside and (artifact.dependencies or not artifact.is_archive):
             may_find_it = facts.format == "PE" or facts.is_library or _seeks_its_own(need, facts)
             return None if may_find_it or artifact.packed else _OUT_OF_REACH  # a launcher may set the path
         if re.search(_REPAIRED, need):
             return _LOST
-        if self._is_a_dependencys(facts):
-            return _OF_A_DEPENDENCY
+        if fault := self._left_to_a_dependency(facts):
+            return fault
         if self._tag:
             hint = "Run `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
             return Fault("claim", "fail", f"which {self._tag.by} does not provide", hint)
-        seeks_in_the_system = any(re.match(_SYSTEM_FOLDER, f"{one}/") for one in facts.search_paths)
+        seeks_in_the_system = any(
+            one.rstrip("/") == "/usr/lib" or one.startswith("/System/") for one in facts.search_paths
+        )
         if need.startswith("@rpath/") and seeks_in_the_system:
             return None
         fault = _how_absent(need, facts)
@@ -172,19 +183,26 @@ class _Search:
             return True  # whatever loads it may have loaded that one first
         if facts.format != "PE" and re.search(_REPAIRED, need):
             return False
-        return self._mentions(*_SETS_THE_PATH[facts.format]) or self._mentions(posixpath.basename(need))
+        if self._mentions(_SETS_THE_PATH[facts.format]):
+            return True
+        return self._mentions(f"(?i){re.escape(base_name(need))}", (".py", "js"))
 
-    def _is_a_dependencys(self, facts: Facts) -> bool:
-        """A module that needs libtorch, in a package that needs torch, is loaded after all of torch."""
+    def _left_to_a_dependency(self, facts: Facts) -> Fault | None:
         artifact = self._artifact
         if is_system_package(artifact.asset):
-            return bool(artifact.dependencies)
-        stems = tuple(_stems(" ".join(artifact.dependencies)) - _stems(f"{artifact.asset} python cu"))
-        absent = libraries_beyond(self.provided_to(facts), facts)
-        words = [base_name(need) for need in absent if base_name(need) not in self._shipped]
+            return _OF_A_DEPENDENCY if artifact.dependencies else None
+        own = _stems(f"{artifact.asset} python")
+        names = [_stems(dependency) - own for dependency in artifact.dependencies]
         for folder in facts.search_paths:
-            words += _stems(folder.partition("/")[2]) if folder.startswith(_RELOCATABLE) else ()
-        return any(word.removeprefix("lib").startswith(stems) for word in words)
+            words = _stems(folder.partition("/")[2])
+            if folder.startswith(_RELOCATABLE) and any(name & words for name in names):
+                return _OF_A_DEPENDENCY
+        # A module that needs libtorch, in a package that needs torch, may be loaded after all of torch.
+        stems = tuple(min(name) for name in names if len(name) == 1)
+        for need in map(base_name, libraries_beyond(self.provided_to(facts), facts)):
+            if need not in self._shipped and need.removeprefix("lib").startswith(stems):
+                return _MAYBE_A_DEPENDENCYS
+        return None
 
 
 def _stems(text: str) -> set[str]:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection, Iterator
 
 from harness.release.artifact import Unpacked
-from harness.release.binary.reading import is_test_data
+from harness.release.binary.reading import base_name, is_test_data, native_files
 from harness.release.contents.npm import ENDINGS
 from harness.release.contents.wheel import module_of
 from harness.release.sources import npm
@@ -42,11 +42,14 @@ def check_lost_files(
         yield Check("files", "fail", message, "Check the step that packs it.")
     kept = {re.sub(_CHANGES_BY_ITSELF, "", path) for path in now}
     modules = set(map(module_of, now)) - {None} if new.is_wheel else set()
-    news = []
+    unhashed, news = set(map(_unhashed, now)), []
     for path in lost:
         is_renamed = re.sub(_CHANGES_BY_ITSELF, "", path) in kept or module_of(path) in modules
         if not (path in needed or is_renamed or is_test_data(path) or re.search(_DOCUMENT, path)):
-            news += [] if re.search(_HASHED, path) else [path]
+            # A bundler's chunks come and go. A native file with a hash in its name must have a successor.
+            is_native = before[path] in old.files and old.files[before[path]].is_native
+            if not re.search(_HASHED, path) or (is_native and _unhashed(path) not in unhashed):
+                news.append(path)
     if news:
         message = f"{tag} held {some(news, 8)}, and this release does not"
         yield Check("files", "warn", message, "If that is not meant, check the step that packs it.")
@@ -56,13 +59,27 @@ def check_lost_files(
 
 def check_new_scripts(old: Unpacked, new: Unpacked, tag: str | None) -> Iterator[Check]:
     if old.is_npm and new.is_npm:
-        had = npm.manifest_of(old.root).install_scripts
-        manifest = npm.manifest_of(new.root)
-        for event, script in manifest.install_scripts.items():
+        had, manifest = _install_scripts(old), npm.manifest_of(new.root)
+        for event, script in _install_scripts(new).items():
             if event not in had and script not in had.values():
-                message = f"{manifest.name} has a {event} script, and had none in {tag}: {script}"
+                message = f"{manifest.name} runs a script at {event}, and ran none in {tag}: {script}"
                 hint = "It runs on users' machines, unless their package manager blocks it, as npm 12 does."
                 yield Check("install-script", "warn", message, hint)
+
+
+def _install_scripts(package: Unpacked) -> dict[str, str]:
+    """npm builds an addon unasked."""
+    scripts = npm.manifest_of(package.root).install_scripts
+    is_built = "binding.gyp" in _paths_in(package) and scripts.keys().isdisjoint({"install", "preinstall"})
+    return (
+        scripts | {"install": "node-gyp rebuild"}
+        if is_built and npm.manifest_of(package.root).gypfile
+        else scripts
+    )
+
+
+def _unhashed(path: str) -> str:
+    return re.sub(_CHANGES_BY_ITSELF, "", re.sub(_HASHED, "", path))
 
 
 def _paths_in(package: Unpacked) -> dict[str, str]:
@@ -77,10 +94,13 @@ def _paths_in(package: Unpacked) -> dict[str, str]:
 def _needed(old: Unpacked, new: Unpacked, lost: list[str]) -> Iterator[tuple[str, str]]:
     """Each lost file that code which still ships imports or opens, with the file of that code."""
     paths = {name: path for path, name in _paths_in(new).items()}
-    present, gone = set(paths.values()), set(lost)
+    present, gone = set(paths.values()), {_unhashed(path): path for path in lost}
     names = {posixpath.basename(path) for path in present}
     data = {posixpath.basename(path): path for path in lost if posixpath.basename(path) not in names}
     imports = _PythonImports(old, new, present, lost)
+    for name, facts in native_files(new).items():
+        for need in map(base_name, facts.libraries):
+            yield from ((path, paths[name]) for file, path in data.items() if file.lower() == need)
     for name, content in new.code():
         path, text = paths[name], decoded(content)
         if is_test_data(path):
@@ -91,7 +111,7 @@ def _needed(old: Unpacked, new: Unpacked, lost: list[str]) -> Iterator[tuple[str
             target = posixpath.normpath(posixpath.join(posixpath.dirname(path), found[1]))
             tried = [target + ending for ending in ENDINGS]
             if present.isdisjoint(tried) and not _is_guarded(text, found.start()):
-                yield from ((file, path) for file in tried if file in gone)
+                yield from ((gone[file], path) for file in map(_unhashed, tried) if file in gone)
         for found in re.finditer(rf"(?:{_OWN_PLACE})([^\n;]{{0,200}})", text):
             for word in re.findall(r"[\w.-]+\.\w+(?=[\"'`])", found[0]):
                 if word in data and not _is_guarded(text, found.start()):

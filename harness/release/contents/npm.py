@@ -18,19 +18,23 @@ from harness.text import some
 
 ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")  # that require() tries
 _NODE_CONDITIONS = ("node", "node-addons", "import", "require", "module-sync", "default")
+_REFUSED = ", so npm cannot install it"
 _ADD_IT = "Add that to `files` in its package.json, or build it before packing."
 
 
 def check_tarball(package: Unpacked) -> Iterator[Check]:
     manifest = npm.manifest_of(package.root)
     files = {name.partition("/")[2] for name in [*package.files, *package.links]}
+    may_make_files = any(
+        not re.fullmatch(r"(echo|exit)[^&;|>]*", text) for text in manifest.install_scripts.values()
+    )
     for command, path in manifest.bin.items():
-        if _inside(path) not in files and not manifest.has_install_script:  # which may make it
+        if _inside(path) not in files and not may_make_files:
             message = f"the command {command} is to be {path}, which {manifest.name} lacks"
             yield Check("claim", "fail", message, _ADD_IT)
     yield from _check_entries(manifest, files)
-    for event, script in manifest.install_scripts.items():
-        yield from _check_script(manifest, files, event, script)
+    for event in manifest.install_scripts:
+        yield from _check_script(package, files, event)
 
 
 def _inside(path: str) -> str:
@@ -78,38 +82,60 @@ def _has_export(path: str, files: set[str]) -> bool:
     return pattern in files or ("*" in pattern and any(fnmatchcase(name, pattern) for name in files))
 
 
-def _check_script(manifest: npm.Manifest, files: set[str], event: str, script: str) -> Iterator[Check]:
+def _check_script(package: Unpacked, files: set[str], event: str) -> Iterator[Check]:
+    manifest = npm.manifest_of(package.root)
     runs = f"the {event} script of {manifest.name} runs"
-    for command, *arguments in _commands_in(script, manifest.scripts):
-        is_made_earlier = len(manifest.install_scripts) > 1 or not script.startswith(command)
-        if command == "node" and arguments and re.fullmatch(r"(?!-|node_modules)[\w./-]+", arguments[0]):
-            if files.isdisjoint(_inside(arguments[0] + ending) for ending in ENDINGS) and not is_made_earlier:
-                message = f"{runs} {arguments[0]}, which it lacks, so npm cannot install it"
-                yield Check("install-script", "fail", message, _ADD_IT)
-        elif "/" not in command and command not in [*systems()["provided"]["commands"], *manifest.bin]:
-            try:
-                if not _is_provided(command, manifest):
-                    message = f"{runs} {command}, which no dependency provides, so npm cannot install it"
-                    hint = "If it is for the project's own checkout, make it the `prepare` script."
-                    yield Check("install-script", "fail", message, hint)
-            except NoVerdict as error:
-                yield Check("install-script", "warn", f"{runs} {command}, and {error.message}", error.hint)
+    may_be_made = False
+    for command, *arguments in _commands_in(manifest.scripts[event], manifest.scripts):
+        if file := _file_run_by(command, arguments):
+            is_there = not files.isdisjoint(_inside(file + ending) for ending in ENDINGS)
+            name = re.escape(posixpath.basename(file))
+            if not (is_there or may_be_made or package.mentions(name, ("js", ".sh"))):
+                yield Check("install-script", "fail", f"{runs} {file}, which it lacks{_REFUSED}", _ADD_IT)
+            continue
+        may_be_made |= command != "echo"
+        if [command, *arguments[:1]] == ["npm", "run"] and "--if-present" not in arguments:
+            yield Check(
+                "install-script", "fail", f"{runs} {' '.join(arguments)}, which is no script{_REFUSED}"
+            )
+        try:
+            if not _is_provided(command, manifest):
+                message = f"{runs} {command}, which no dependency provides{_REFUSED}"
+                hint = "If it is for the project's own checkout, make it the `prepare` script."
+                yield Check("install-script", "fail", message, hint)
+        except NoVerdict as error:
+            yield Check("install-script", "warn", f"{runs} {command}, and {error.message}", error.hint)
+
+
+def _file_run_by(command: str, arguments: list[str]) -> str | None:
+    """Of the package's own."""
+    while arguments and re.match("--(no-|experimental-|enable-|[a-z-]+=)", arguments[0]):
+        arguments = arguments[1:]
+    file = command if "/" in command else None
+    if command in ("node", "sh", "bash") and arguments:
+        file = arguments[0]
+    return file if file and re.fullmatch(r"(?![-/]|(\./)?node_modules|\.\.)[\w./-]+", file) else None
 
 
 def _commands_in(script: str, scripts: dict[str, str]) -> Iterator[list[str]]:
     """The words of each command that must succeed. One with a fallback, or in a condition, need not."""
-    last = re.sub(r"\"[^\"]*\"|'[^']*'", "…", script).strip("; ").rpartition(";")[2]
-    for part in [] if re.search(r"[|(`$%]|^\s*(if|fi|done)\b", last) else last.split("&&"):
+    unquoted = re.sub(r"""(["'])([\w./-]+)\1""", r"\2", script)
+    last = re.sub(r"\"[^\"]*\"|'[^']*'", "…", unquoted).strip("; ").rpartition(";")[2]
+    for part in [] if re.search(r"[|(`]|^\s*(if|fi|done)\b", last) else last.split("&&"):
         words = [word for word in part.split() if not re.match(r"\w+=", word)]
-        if words[:2] == ["npm", "run"] and words[2:] and words[2] in scripts:
-            others = {name: text for name, text in scripts.items() if name != words[2]}
-            yield from _commands_in(scripts[words[2]], others)
-        elif words and "…" not in words[0]:
+        named = [word for word in words[2:] if word in scripts]
+        if words[:2] == ["npm", "run"] and named:
+            yield from _commands_in(scripts[named[0]], scripts | {named[0]: ""})
+        elif words and words[0] == "cd":
+            return  # and what follows is elsewhere
+        elif words and not re.search("[…$%]", words[0]):
             yield words
 
 
 def _is_provided(command: str, manifest: npm.Manifest) -> bool:
     """Mostly a package is named like its command. Otherwise npm says which commands come along."""
+    if "/" in command or command in [*systems()["provided"]["commands"], *manifest.bin]:
+        return True
     needs = manifest.peer_dependencies | manifest.dependencies | manifest.optional_dependencies
     if any(name.rpartition("/")[2] == command for name in needs):
         return True

@@ -3,10 +3,12 @@
 import configparser
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.platforms import arch_named, same_family
+from harness.platforms import Target, claim_in_name
 from harness.release.artifact import Unpacked
 from harness.release.binary.reading import is_module, native_files, shipped_names
 from harness.release.sources.pypi import Wheel, is_same_version, metadata_of, wheel_named
@@ -40,8 +42,8 @@ def _metadata_problems(package: Unpacked, wheel: Wheel) -> Iterator[str]:
         yield f"its metadata is in {folders[0]}, which is not named for {wheel.project}"
     if f"{folders[0]}/RECORD" not in package.files:
         yield f"it has no {folders[0]}/RECORD"
-    if "Wheel-Version" not in metadata_of(package, "WHEEL"):
-        yield "its WHEEL file states no Wheel-Version"
+    if not re.match(r"\s*1\b", metadata_of(package, "WHEEL").get("Wheel-Version", "")):
+        yield "its WHEEL file does not say Wheel-Version 1"
     fields = metadata_of(package)
     name, version = fields.get("Name", "no name").strip(), fields.get("Version", "and no version").strip()
     if canonicalize_name(name) != wheel.project or not is_same_version(version, wheel.version):
@@ -72,11 +74,10 @@ def _lacks(package: Unpacked, module: str, wheel: Wheel) -> bool:
     if module in modules or any(name.endswith(".pth") for name in package.files):
         return False
     top = module.partition(".")[0]
-    is_its_own = top in modules or canonicalize_name(top) == wheel.project
-    shares_the_folder = top not in modules and any(
-        one.lower().startswith(top) for one in package.dependencies
-    )
-    return (is_its_own and not shares_the_folder) or not package.dependencies
+    has_folder = any(name.startswith(f"{top}/") for name in package.files)
+    is_its_own = top in modules or has_folder or canonicalize_name(top) == wheel.project
+    is_shared = top not in modules and any(one.lower().startswith(top) for one in package.dependencies)
+    return (is_its_own and not is_shared) or not package.dependencies
 
 
 def _check_modules(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
@@ -106,25 +107,31 @@ def _check_modules(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
 
 
 def _serves_every_python(package: Unpacked, wheel: Wheel, files: list[str]) -> bool:
-    arches = [claim.arch for claim in package.claims]
-    pythons = set()  # such as 312 or 313t; empty for any
+    built_for = set()  # such as 312 or 313t; empty for any
     for name in files:
         ending = name.rpartition("/")[2].partition(".")[2]
-        arch = arch_named(ending)
-        if not arch or any(same_family(arch, own) for own in arches):
-            stated = re.match(r"(?:cpython-|cp|python)(3\d+t?)", ending)
+        named = claim_in_name(ending)
+        if any(named.could_be(Target(claim.os, claim.arch)) for claim in package.claims):
+            stated = re.match(r"(?:cpython-|cp)(3\d+t?)", ending)
             linked = re.match(r"python(3\d+t?)", _python_dll(package, name))
-            pythons.add((stated or linked or ["", ""])[1])
-    if "" in pythons or not pythons:
-        return bool(pythons)
+            built_for.add((stated or linked or ["", ""])[1])
+    if "" in built_for or not built_for:
+        return bool(built_for)
     for interpreter, abi in wheel.pythons:
         if exact := re.match(r"cp(3\d+t?)", abi if abi != "none" else interpreter):
-            if exact[1] not in pythons:
+            if exact[1] not in built_for:
                 return False
         elif not interpreter.startswith(("cp", "py")):
             return False
-        elif len(pythons) == 1 and not re.search("[<~]|==", metadata_of(package).get("Requires-Python", "")):
+        elif len(built_for) == 1 and _admits_another(package, int(min(built_for)[1:].rstrip("t"))):
             return False  # the tags are for many, and it was built for one
+    return True
+
+
+def _admits_another(package: Unpacked, minor: int) -> bool:
+    with suppress(ValueError):
+        required = SpecifierSet(metadata_of(package).get("Requires-Python", ""))
+        return f"3.{minor + 1}.0" in required or f"3.{minor - 1}.9" in required
     return True
 
 

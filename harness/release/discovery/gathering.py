@@ -15,6 +15,7 @@ from harness.release.inventory import Inventory
 from harness.release.source_name import parse_source
 from harness.release.sources import Release, claims_of_wheel, npm, pypi
 from harness.release.sources.checksums import FoundChecksums
+from harness.release.sources.program import NOT_OPENED, offer_by_name
 from harness.result import Check, recorded_in
 from harness.text import some
 from harness.versions import version_key, version_of
@@ -81,6 +82,12 @@ def _check_the_rest(
         with recorded_in(checks, "checksum"):
             for expected in checksums.stated_for(name):
                 expected.verify(name, release.hash_of(name, expected.algorithm))
+    installers = [name for name, why in offer_by_name(names).passed_over.items() if why == NOT_OPENED]
+    if any(checksums.listing.values()) and (
+        left_out := [one for one in installers if not checksums.lists(one)]
+    ):
+        message = f"no checksum file lists {some(left_out)}, though others are listed"
+        checks.append(Check("checksum", "warn", message, "It may be cut short. List them too."))
     if not (manifest := release.manifest):
         return checks
     if absent := sorted(set(manifest.files).difference(names)):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from harness.platforms import JVM, Target, claim_in_name
-from harness.release.artifact import is_system_package
+from harness.release.artifact import holds_the_same, is_system_package
 from harness.release.discovery.gathering import claims_by_name
 from harness.release.inventory import Build
 from harness.release.source_name import Kind
@@ -50,7 +50,7 @@ def is_a_copy(build: Build, other: Build) -> bool:
     one, two = build.artifact, other.artifact
     if not (one and two) or one.packed or two.packed or build.plain_name != other.plain_name:
         return False
-    return one.binary_sha256 == two.binary_sha256 and bool(build.programs)
+    return holds_the_same(one, two) and holds_the_same(two, one) and bool(build.programs)
 
 
 def _likelihood(build: Build, project: str, taken: list[str]) -> tuple[object, ...]:

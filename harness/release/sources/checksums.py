@@ -1,10 +1,11 @@
 """Checksum files, and holding a file to the hashes stated for it."""
 
+import hashlib
 import ntpath
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
@@ -17,7 +18,7 @@ ALGORITHMS = {64: "sha256", 128: "sha512"}  # by the length in hex digits
 UNNAMED = ""
 GITHUB_DIGEST = "GitHub's digest"
 
-_HASH = r"(?P<hash>[0-9a-f]{128}|[0-9a-f]{64})"
+_HASH = r"(?P<hash>[0-9a-f]{32,128})"
 _COREUTILS = rf"{_HASH}(?:[ \t]+\*?(?P<name>.+))?"
 _TAGGED = rf"SHA2?-?(?:256|512) ?\((?P<name>.+)\) ?= ?{_HASH}"  # BSD and OpenSSL
 _ANY_SHA2 = r"[0-9a-fA-F]{64}|[\w+/]{43}="  # in hex or in base64
@@ -45,23 +46,32 @@ class ExpectedHash(NamedTuple):
             )
 
 
-def _parse(content: bytes) -> dict[str, set[str]]:
+def _by_length(algorithm: str) -> dict[int, str]:
+    """A line does not say its algorithm. It is SHA-256 or SHA-512, unless a manifest names another."""
+    if algorithm not in hashlib.algorithms_guaranteed:
+        return {} if algorithm else ALGORITHMS
+    return {hashlib.new(algorithm).digest_size * 2: algorithm}
+
+
+def _parse(content: bytes, algorithm: str = "") -> dict[str, set[str]]:
     """Each name's hashes. Other lines, such as comments and a signature, are passed over."""
+    lengths = _by_length(algorithm)
     listed: dict[str, set[str]] = {}
     for raw in saved_text(content, errors="replace").replace("\r", "\n").split("\n"):
         line = raw.strip(" \t\ufeff").removeprefix("\\")  # which marks a name that has backslashes
-        if found := re.fullmatch(_COREUTILS, line, re.I) or re.fullmatch(_TAGGED, line, re.I):
+        found = re.fullmatch(_COREUTILS, line, re.I) or re.fullmatch(_TAGGED, line, re.I)
+        if found and len(found["hash"]) in lengths:
             name = UNNAMED if found["name"] in (None, "-", "stdin") else found["name"].removeprefix("./")
             listed.setdefault(name, set()).add(found["hash"].lower())
     return listed
 
 
-def hashes_in(file: str, content: bytes, asset: str) -> list[ExpectedHash]:
+def hashes_in(file: str, content: bytes, asset: str, algorithm: str = "") -> list[ExpectedHash]:
     """What a checksum file states for the asset. Stating nothing, or two things, is a failure."""
     again = _again(file)
     if len(content) > MAX_CHECKSUM_FILE_BYTES:
         raise BrokenRelease("checksum", f"the checksum file {file} is larger than 4 MiB", again)
-    listed = _parse(content)
+    listed = _parse(content, algorithm)
     hashes = _hashes_for(asset, listed)
     if not hashes:
         names = some([name or "a hash with no name" for name in listed], 12) or "no SHA-256 or SHA-512 hash"
@@ -71,14 +81,16 @@ def hashes_in(file: str, content: bytes, asset: str) -> list[ExpectedHash]:
         message = f"{file} lists conflicting checksums for {asset}: {some(sorted(hashes), 3)}"
         raise BrokenRelease("checksum", message, again)
     hint = f"Likely cause: the file was rebuilt, signed or replaced after it was hashed. {again}"
-    return [ExpectedHash(file, ALGORITHMS[len(value)], value, hint) for value in sorted(hashes)]
+    return [ExpectedHash(file, _by_length(algorithm)[len(value)], value, hint) for value in sorted(hashes)]
 
 
-def hashes_if_listed(file: str, content: bytes | None, asset: str, *, is_its_own: bool) -> list[ExpectedHash]:
+def hashes_if_listed(
+    file: str, content: bytes | None, asset: str, algorithm: str, *, is_its_own: bool
+) -> list[ExpectedHash]:
     """A hash with no name counts only in the asset's own checksum file."""
-    listed = _parse(content or b"")
+    listed = _parse(content or b"", algorithm)
     is_listed = _hashes_for(asset, listed) and (is_its_own or list(listed) != [UNNAMED])
-    return hashes_in(file, content, asset) if content and is_listed else []
+    return hashes_in(file, content, asset, algorithm) if content and is_listed else []
 
 
 def _hashes_for(asset: str, listed: dict[str, set[str]]) -> set[str]:
@@ -94,20 +106,21 @@ class FoundChecksums:
     """With no suite to name one: the checksum files among a release's own, and which assets each lists."""
 
     def __init__(
-        self, names: Collection[str], read: Callable[[str], bytes | None], listed: Collection[str] = ()
+        self, names: Collection[str], read: Callable[[str], bytes | None], listed: Mapping[str, str]
     ) -> None:
         self.files: dict[str, str | None] = {}  # each with its asset, if it is named like tool.zip.sha256
         self.listing: dict[str, list[str]] = {}  # for each asset that was asked about, the files that list it
         self._read = read
         self._one_reader = threading.Lock()
-        self._listed = listed  # by a manifest, whatever their names
+        self._listed = listed  # by a manifest, whatever their names, each with its algorithm
         known = self._names = set(names)
         for name in names if len(names) > 1 else ():
             is_for_another_hash = "blake" in name.lower() or "sha3-" in name.lower()
-            if is_for_another_hash or name.lower().endswith(_NO_CHECKSUM_FILE):
+            if name not in listed and (is_for_another_hash or name.lower().endswith(_NO_CHECKSUM_FILE)):
                 continue
             if name in listed or re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name):
                 asset = re.sub(rf"(?i)[-_.]{_CHECKSUM_WORD}(\.txt)?$", "", name)
+                asset = asset.removesuffix(f".{listed.get(name)}".replace("_", "-"))
                 self.files[name] = asset if asset != name and asset in known else None
 
     def stated_for(self, asset: str) -> list[ExpectedHash]:
@@ -117,7 +130,9 @@ class FoundChecksums:
                 continue
             with self._one_reader:
                 content = self._read(file)
-            if hashes := hashes_if_listed(file, content, asset, is_its_own=owner == asset):
+            if hashes := hashes_if_listed(
+                file, content, asset, self._listed.get(file, ""), is_its_own=owner == asset
+            ):
                 self.listing[asset].append(file)
                 stated += hashes
         return stated
@@ -130,7 +145,7 @@ class FoundChecksums:
             is_one = file in self._listed or re.search(rf"(?i){_CHECKSUM_WORD}(\.txt|\.sums?)?$", file)
             if not is_one or is_native_code(content := self._read(file) or b""):
                 continue
-            listed = _parse(content)
+            listed = _parse(content, self._listed.get(file, ""))
             absent = []
             for name, values in listed.items():
                 is_known = ntpath.basename(name) in shipped or ntpath.basename(name) in inner
@@ -141,7 +156,10 @@ class FoundChecksums:
                 problem = problem or f"lists none of the release's files, but {some(absent)}"
             if problem:
                 yield Check("checksum", "fail", f"the checksum file {file} {problem}", _again(file))
-            elif absent:
+            elif not listed and not any(self.listing.values()):
+                message = f"{file} holds hashes of a kind that is not read, so no file was verified"
+                yield Check("checksum", "warn", message, "Write SHA-256 lines, as sha256sum does.")
+            elif absent and not self._listed:  # a manifest knows better what is missing
                 message = f"{file} lists {some(absent, 6)}, which the release lacks"
                 yield Check("checksum", "warn", message, "Look for a failed build or upload.")
 
@@ -149,25 +167,21 @@ class FoundChecksums:
         """With any kind of hash."""
         is_named = re.compile(rf"(?<![\w.-]){re.escape(asset)}(?![\w.-])").search
         for file, owner in self.files.items():
-            if owner == asset or (
-                not owner and is_named(saved_text(self._read(file) or b"", errors="replace"))
-            ):
+            text = "" if owner else saved_text(self._read(file) or b"", errors="replace")
+            if owner == asset or is_named(text):
                 return True
-        return any(
-            f"{asset}.{kind}" in self._names for kind in ("sha3-256", "sha3-512", "blake2s", "blake2b")
-        )
+        return False
 
 
 def _damage_of(file: str, content: bytes, shipped: set[str]) -> str | None:
     text = saved_text(content, errors="replace")
-    words, listed = text.split(), _parse(content)
-    if not words or mistake_in(content):
+    if not text.strip() or mistake_in(content):
         return f"is {mistake_in(content) or 'empty'}"
     is_for_sha2 = re.search(r"(?i)sha(256|512)", posixpath.basename(file))
     if not re.search(_ANY_SHA2 if is_for_sha2 else _ANY_HASH, text):
         return "holds no whole hash"
     last = text.strip().splitlines()[-1].split()
-    if len(words) > 1 and any(listed) and len(last) == 1 and re.fullmatch("[0-9a-fA-F]+", last[0]):
+    if re.match(r"\S{32,} +\S", text) and len(last) == 1 and re.fullmatch("[0-9a-fA-F]+", last[0]):
         return "is cut short, in the middle of a line"
     name = ntpath.basename(last[-1].lstrip("*"))
     is_open = len(last) == 2 and not text[-1].isspace() and name not in shipped

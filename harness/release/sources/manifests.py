@@ -1,7 +1,7 @@
 """What goreleaser and cargo-dist write down of a release: its tag, and which files are published."""
 
 import posixpath
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -28,7 +28,7 @@ class Manifest(NamedTuple):
     tag: str | None
     files: dict[str, str]  # each published file's name, and its path in the folder
     hashed: Collection[str] = ()  # those that it put into a checksum file
-    checksum_files: Collection[str] = ()
+    checksum_files: Mapping[str, str] = {}  # each with its algorithm, as hashlib names it
     unpublished: Collection[str] = ()
 
 
@@ -88,7 +88,9 @@ def _of_goreleaser(metadata: _Metadata, artifacts: list[_Artifact]) -> Manifest:
         if is_published and path.startswith(f"{top}/") and ".." not in path.removeprefix(top).split("/"):
             files[artifact.name] = path.removeprefix(f"{top}/")
             hashed += [artifact.name] if artifact.extra.get("Checksum") else []
-    sums = [artifact.name for artifact in artifacts if artifact.type == "Checksum"]
+    stated = max((str(artifact.extra.get("Checksum", "")) for artifact in artifacts), default="")
+    algorithm = stated.rpartition(":")[0].replace("-", "_")
+    sums = {artifact.name: algorithm for artifact in artifacts if artifact.type == "Checksum"}
     is_snapshot = version_of(metadata.tag) != metadata.version
     tag = metadata.version if is_snapshot else metadata.tag
     return Manifest(GORELEASER, tag, files, hashed if sums else [], sums, _BOOKKEEPING)
@@ -99,4 +101,7 @@ def _of_cargo_dist(stated: _Announcement) -> Manifest:
     tag = stated.announcement_tag if version_of(stated.announcement_tag) else app.app_version or None
     names = [name for name, artifact in stated.artifacts.items() if artifact.get("name")]
     hashed = [name for name in names if stated.artifacts[name].get("checksum")]
-    return Manifest(CARGO_DIST, tag, {name: posixpath.basename(name) for name in names}, hashed)
+    # Each is named for its algorithm, as tool.zip.sha512 is.
+    files = [str(stated.artifacts[name]["checksum"]) for name in hashed]
+    sums = {file: file.rpartition(".")[2].replace("-", "_") for file in files}
+    return Manifest(CARGO_DIST, tag, {name: posixpath.basename(name) for name in names}, hashed, sums)

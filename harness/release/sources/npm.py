@@ -66,6 +66,7 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
     optional_dependencies: dict[str, str] = {}
     peer_dependencies: dict[str, str] = {}
     scripts: dict[str, str] = {}
+    gypfile: Any = True
     main: Any = None
     exports: Any = None
 
@@ -110,7 +111,7 @@ def manifest_of(root: Path) -> Manifest:
     """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
     try:
         stated = json.loads(saved_text((root / top_folder(root) / "package.json").read_bytes()))
-        fields = {key: value for key, value in stated.items() if value}
+        fields = {key: value for key, value in stated.items() if value or key == "gypfile"}
         for key in ("os", "cpu", "libc"):
             if isinstance(fields.get(key), str):
                 fields[key] = [fields[key]]

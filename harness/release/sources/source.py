@@ -124,8 +124,13 @@ class Release(ABC):
         return self._small_files[name]
 
     def filled(self, asset: str) -> str:
-        """Linux packages spell 1.0-rc.1 as 1.0~rc.1, 1.0_rc.1 or 1.0rc.1."""
+        """Packages spell 1.0-rc.1 as 1.0~rc.1, 1.0_rc.1 or 1.0rc1."""
         version = version_of(self.tag)
+        if version and asset.endswith(".whl"):
+            from packaging.version import Version
+
+            with suppress(ValueError):
+                asset = asset.replace("{version}", str(Version(version)))
         if version and re.search(_LINUX_PACKAGE, asset) and parse_source(self.source).kind != "url":
             asset = asset.replace("{version}", version.replace("-", "*"))
         return fill_release(asset, self.tag)
@@ -185,13 +190,19 @@ class Release(ABC):
             if name in verified or matching(file, [name]):  # one that lists itself cannot be right in that
                 continue
             with recorded_in(checks, "checksum"):
-                for expected in hashes_if_listed(file, self.read(file), name, is_its_own=is_its_own):
+                algorithm = self._algorithms.get(file, "")
+                for expected in hashes_if_listed(
+                    file, self.read(file), name, algorithm, is_its_own=is_its_own
+                ):
                     expected.verify(name, self.hash_of(name, expected.algorithm))
         return checks
 
     def found_checksums(self) -> FoundChecksums:
-        listed = self.manifest.checksum_files if self.manifest else ()
-        return FoundChecksums(self.asset_names() or [], self.read, listed)
+        return FoundChecksums(self.asset_names() or [], self.read, self._algorithms)
+
+    @property
+    def _algorithms(self) -> Mapping[str, str]:
+        return self.manifest.checksum_files if self.manifest else {}
 
     def hash_of(self, name: str, algorithm: str = "sha256") -> str:
         """Of one of the release's files, which is downloaded only if the source states no such hash."""
@@ -225,7 +236,8 @@ class Release(ABC):
         if self.table.checksums:
             file = self._checksum_name(asset.name)
             if (content := self.read(file)) is not None:
-                asset = asset._replace(hashes=(*hashes_in(file, content, asset.name), *asset.hashes))
+                stated = hashes_in(file, content, asset.name, self._algorithms.get(file, ""))
+                asset = asset._replace(hashes=(*stated, *asset.hashes))
             elif not self.folder:  # where it is often written last
                 raise self._no_checksum_file(file)
             elif stated := self.found_checksums().stated_for(asset.name):

@@ -18,6 +18,8 @@ from harness.platforms import Claim, arch_named
 from harness.release.sources.archive import decompressed, read_tar
 from harness.release.sources.unpacker import CHUNK, Unpacker
 
+_SPELLINGS = {"deb": {"x86_64": "amd64", "aarch64": "arm64"}, "rpm": {"amd64": "x86_64", "arm64": "aarch64"}}
+
 
 def read_system_package(
     file: Path, name: str, unpacker: Unpacker
@@ -37,7 +39,9 @@ def read_system_package(
         ) as error:
             raise ValueError(f"it is no whole {name[-4:]} package") from error
     arch = arch_named(architecture)
-    return (Claim("system", architecture, "linux", arch),) if arch else (), tuple(dependencies)
+    misspelt = _SPELLINGS[name[-3:].lower()].get(architecture, "")
+    claim = Claim("system", architecture, "linux", arch, misspelt=misspelt)
+    return (claim,) if arch else (), tuple(dependencies)
 
 
 def _read_deb(raw: IO[bytes], unpacker: Unpacker) -> tuple[str, list[str]]:

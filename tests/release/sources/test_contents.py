@@ -37,6 +37,11 @@ def edited(wheels, changes):
     return {name: packed.getvalue()}
 
 
+def needs_python(required):
+    metadata = f"Name: tool\nVersion: 1.0\nRequires-Python: {required}\n".encode()
+    return edited(wheel(LINUX, None, {MODULE: addon()}), {f"{INFO}/METADATA": metadata})
+
+
 def package(files=None, version="1.0.0", **fields):
     return tarball("t", {"t": program(), **(files or {})}, version, **X64, **fields)
 
@@ -72,6 +77,14 @@ def package(files=None, version="1.0.0", **fields):
         (lambda: package(main="lib/api.js", scripts={"postinstall": "echo"}), "`main` names"),
         (lambda: package({"a.js": b""}, exports={".": "./a.js", "./b": {"import": "./b.mjs"}}), "./b.mjs"),
         (lambda: package(exports={"./*": "./dist/*.js"}), "./dist/*.js"),
+        (lambda: package(scripts={"preinstall": "echo", "install": 'node --no-warnings "./i.js"'}), "./i.js"),
+        (lambda: package(scripts={"install": "npm run a", "a": "sh get.sh"}), "get.sh, which it lacks"),
+        (lambda: package(scripts={"install": "npm run setup"}), "run setup, which is no script"),
+        (lambda: package(scripts={"install": "patch-package --dir $PWD"}), "runs patch-package"),
+        (lambda: package(bin="cli.js", scripts={"postinstall": "echo thanks"}), "is to be cli.js"),
+        (lambda: edited(wheel(LINUX, program()), {f"{INFO}/WHEEL": b"Wheel-Version: 2.0"}), "Wheel-Version"),
+        (lambda: wheel(LINUX, None, {"_c.cpython-312-darwin.so": addon()}, python="cp312-cp312"), "darwin"),
+        (lambda: needs_python(">=3.10,<4"), "cannot import"),
         (lambda: package(exports="./a"), "`exports` names ./a"),
         (
             lambda: package(scripts={"postinstall": "patch-package"}),
@@ -99,6 +112,8 @@ def test_a_package_that_is_not_whole(files, said):
         lambda: wheel(LINUX, None, {MODULE: addon(), "tool/_fast.py": b""}),
         lambda: wheel(LINUX, None, {MODULE: addon(), MODULE.replace("312", "313"): addon()}),
         lambda: wheel("win_amd64", None, {"t.pyd": needing_dll("python3.dll")}, python="cp311-abi3"),
+        lambda: needs_python("==3.12.*"),
+        lambda: package({"a.js": b"write('b.js')"}, scripts={"install": "node a.js && node b.js"}),
         lambda: package(main="index.js"),
         lambda: package({"lib/index.js": b""}, main="./lib/"),
         lambda: package(
@@ -175,6 +190,23 @@ def test_an_npm_package_that_lost_a_file(lost, code, verdict):
     expect(judged(package(kept, "1.1.0"), package(kept | {lost: b""})), f"{verdict} linux-x64 files … {lost}")
 
 
+def test_a_chunk_that_was_never_packed_fails():
+    old = package({"i.js": b"require('./c-AB12CD34.js')", "c-AB12CD34.js": b""})
+    expect(judged(package({"i.js": b"require('./c-EF56GH78.js')"}, "1.1.0"), old), "fail … which i.js needs")
+
+
+def test_a_lost_native_file_with_a_hash_in_its_name_warns():
+    old = wheel(LINUX, program(), {"0f3c9a1e77__mypyc.abi3.so": addon()})
+    expect(judged(wheel(LINUX, program(), version="1.1"), old), "warn … 0f3c9a1e77__mypyc")
+
+
+def test_a_lost_library_is_not_left_to_a_dependency():
+    files = {"t/x.pyd": needing_dll("torch.dll")}
+    old = wheel("win_amd64", None, files | {"t/torch.dll": needing_dll("kernel32.dll")}, requires=["torch"])
+    result = judged(wheel("win_amd64", None, files, "1.1", requires=["torch"]), old)
+    assert (result.exit_code, "t/torch.dll, which t/x.pyd needs" in str(result.artifacts)) == (1, True)
+
+
 def test_an_archive_that_lost_a_file():
     def archive(version, *names):
         files = {f"t-{version}/{name}": b"" for name in names} | {f"t-{version}/t": program()}
@@ -199,7 +231,7 @@ def test_a_new_install_script_warns_on_a_launcher_too():
         return tarball("tool", {"i.js": b""}, version, **parts, **fields) | package(version=version)
 
     result = judged(release("1.1.0", scripts={"postinstall": "node i.js"}), release("1.0.0"))
-    expect(result, "warn - install-script … has a postinstall script, and had none in 1.0.0")
+    expect(result, "warn - install-script … runs a script at postinstall, and ran none in 1.0.0")
 
 
 @pytest.mark.registry

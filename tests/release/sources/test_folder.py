@@ -151,6 +151,11 @@ def test_one_file_of_any_name_is_the_asset_and_nothing_vouches_for_it(data):
     assert (opened.tag, opened.check_also(), opened.asset_names()) == (None, None, ["a.out"])
 
 
+def test_a_wheel_spells_a_pre_release_in_its_own_way():
+    write("dist", {"t-1.2rc1-py3-none-any.whl": zip_of(member("tool"), *WHEEL_METADATA)})
+    assert "1.2rc1" in fetch("dist", platform("t-{version}-*.whl"), tag="v1.2-rc.1").asset
+
+
 def test_a_jar_of_any_name_stays_whole():
     jar = zip_of(member("META-INF/MANIFEST.MF"), member("Main.class"))
     write(".", {"built": jar})

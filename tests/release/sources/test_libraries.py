@@ -94,6 +94,28 @@ def exe(library):
             ),
             "fail … libtool.so",
         ),
+        (
+            lambda: wheel(LINUX, None, {EXTENSION: module("libtorch.so")}, requires=["torch"]),
+            "warn … may bring",
+        ),
+        (
+            lambda: wheel(LINUX, None, {EXTENSION: module("libyaml.so")}, requires=["ruamel.yaml"]),
+            "fail … tag",
+        ),
+        (
+            lambda: archive(
+                {"t": needing("libssl.so.1"), "l/libssl.so.1": addon(), "i.sh": b"ls libssl.so.1"}
+            ),
+            "fail … not where the loader looks",
+        ),
+        (
+            lambda: wheel(MAC_TAG, program("macos-x64"), {"t/_c.so": module("@loader_path/x", None, MAC)}),
+            "fail … not in the package",
+        ),
+        (
+            lambda: archive({"t": needing("@rpath/x.dylib", "/usr/lib/swift", MAC)}, "macos-x64"),
+            "fail … x.dylib",
+        ),
         (lambda: archive({"tool": needing("libpq.so.5")}), "warn … users must install"),
         (
             lambda: archive({"tool": needing("@loader_path/libx.dylib", None, MAC)}, "macos-x64"),
@@ -125,7 +147,6 @@ def test_a_library_that_does_not_resolve(files, said):
         lambda: wheel(
             LINUX, needing("libx.so", "$ORIGIN/../lib"), {"tool-1.0.data/data/lib/libx.so": addon()}
         ),
-        lambda: wheel(LINUX, None, {EXTENSION: module("libtorch_cpu.so")}, requires=["torch==2"]),
         lambda: wheel(LINUX, None, {EXTENSION: module("libx.so", "$ORIGIN/../core/lib")}, requires=["core"]),
         lambda: wheel(
             LINUX,
@@ -144,7 +165,10 @@ def test_a_library_that_does_not_resolve(files, said):
         lambda: archive({"t": needing("@loader_path/x.dylib", None, MAC), "x.dylib": dylib()}, "macos-x64"),
         lambda: archive({"tool": needing("@rpath/libc++.1.dylib", "/usr/lib", MAC)}, "macos-x64"),
         lambda: tarball(
-            "t", {"t.node": module("libvips.so.42")}, optionalDependencies={"t-libvips": "2"}, **X64
+            "t", {"t.node": module("libvips.so.42", "$ORIGIN/../t-vips")}, dependencies={"t-vips": "2"}, **X64
+        ),
+        lambda: wheel(
+            "win_amd64", None, {"t/x.pyd": needing_dll("Y.DLL"), "y.dll": dll(), "a.py": b"WinDLL('y.dll')"}
         ),
         lambda: windows({"tool.exe": exe("X.DLL"), "x.dll": dll()}),
         lambda: {"tool.exe": exe("x.dll"), "x.dll": dll()},

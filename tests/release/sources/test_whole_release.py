@@ -1,5 +1,6 @@
 """What only a whole release shows: its checksum files, its manifest, its system packages and its version."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -84,6 +85,28 @@ def test_cargo_dists_manifest_says_the_tag_and_what_ships(server):
     expect(inspect_target(GITHUB, None, None, None), "fail - manifest … lists tool-macos-arm64")
 
 
+@pytest.mark.parametrize("algorithm", ["sha1", "sha3-256", "blake2b"])
+def test_a_manifest_says_which_algorithm_its_checksums_have(algorithm):
+    def built(hashed):
+        value = hashlib.new(algorithm.replace("-", "_"), hashed).hexdigest()
+        entries = [
+            {"name": "t", "path": "dist/t", "type": "Archive", "extra": {"Checksum": f"{algorithm}:{value}"}},
+            {"name": "sums", "path": "dist/sums", "type": "Checksum"},
+        ]
+        metadata = b'{"tag": "v1.0", "previous_tag": "", "version": "1.0"}'
+        files = {"artifacts.json": json.dumps(entries).encode(), "metadata.json": metadata}
+        return files | {"t": program(), "sums": f"{value}  t\n".encode()}
+
+    expect(judged(built(program())))
+    assert proposed("new")[0].release["checksums"] == "sums"
+    expect(judged(built(b"an earlier build")), "fail … checksum of t differs")
+
+
+def test_checksums_that_cannot_be_read_or_that_leave_out_an_installer_warn():
+    expect(judged(released() | {"checksums.txt": f"{'a' * 40}  {ASSET}\n".encode()}), "warn … is not read")
+    expect(judged({"checksums.txt": listing(released()), "t.msi": b"x"}), "warn … lists t.msi")
+
+
 def test_another_tools_file_is_no_manifest():
     others = {"dist-manifest.json": b"[1", "artifacts.json": b"[]", "metadata.json": b"{}"}
     assert platforms(judged(others | {"build/tool": program()})) == ["linux-x64"]
@@ -106,6 +129,20 @@ def test_a_deb_is_held_to_its_architecture(compression):
     expect(judged(deb({"usr/bin/tool": program()}, compression=compression)))
     result = judged(deb({"usr/bin/tool": program()}, architecture="arm64", compression=compression))
     assert (result.exit_code, "its architecture (arm64) says" in str(result.artifacts)) == (1, True)
+
+
+def test_a_deb_must_spell_its_architecture_as_dpkg_does():
+    expect(judged(deb({"usr/bin/tool": program("linux-arm64")}, architecture="aarch64")), "fail … no machine")
+
+
+def test_a_copy_must_hold_every_program():
+    both = {"tool": program(), "helper": addon()}
+    write("dist", {ASSET: tar_gz(both)} | deb(both))
+    suite = f'[release]\nsource = "dist"\n[platforms.linux-x64]\nasset = "{ASSET}"\nbinary = "tool"\n'
+    write(".", {"smoke.toml": f'{suite}copies = ["*.deb"]'.encode()})
+    smoke("inspect").expect(0, "copies")
+    write("dist", deb({"tool": program()}))
+    smoke("inspect").expect(1, "does not hold the programs")
 
 
 def test_a_debs_libraries_are_sought_where_it_installs_them():
