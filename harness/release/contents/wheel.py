@@ -115,6 +115,9 @@ def _serves_every_python(package: Unpacked, wheel: Wheel, files: list[str]) -> b
             stated = re.match(r"(?:cpython-|cp)(3\d+t?)", ending)
             linked = re.match(r"python(3\d+t?)", _python_dll(package, name))
             built_for.add((stated or linked or ["", ""])[1])
+    is_free_threaded = all(re.fullmatch(r"cp3\d+t", abi) for _, abi in wheel.pythons)
+    if is_free_threaded and "python3.dll" in map(str.lower, native_files(package)[files[0]].libraries):
+        return False  # which has no stable ABI
     if "" in built_for or not built_for:
         return bool(built_for)
     for interpreter, abi in wheel.pythons:

@@ -84,6 +84,10 @@ def package(files=None, version="1.0.0", **fields):
         (lambda: package(bin="cli.js", scripts={"postinstall": "echo thanks"}), "is to be cli.js"),
         (lambda: edited(wheel(LINUX, program()), {f"{INFO}/WHEEL": b"Wheel-Version: 2.0"}), "Wheel-Version"),
         (lambda: wheel(LINUX, None, {"_c.cpython-312-darwin.so": addon()}, python="cp312-cp312"), "darwin"),
+        (
+            lambda: wheel("win_amd64", None, {"t.pyd": needing_dll("python3.dll")}, python="cp314-cp314t"),
+            "cannot import t.pyd",
+        ),
         (lambda: needs_python(">=3.10,<4"), "cannot import"),
         (lambda: package(exports="./a"), "`exports` names ./a"),
         (
