@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection, Iterator
 
 from harness.release.artifact import Unpacked
-from harness.release.binary.reading import base_name, is_test_data, native_files
+from harness.release.binary.reading import base_name, is_module, is_test_data, native_files
 from harness.release.contents.npm import ENDINGS
 from harness.release.contents.wheel import module_of
 from harness.release.sources import npm
@@ -46,9 +46,8 @@ def check_lost_files(
     for path in lost:
         is_renamed = re.sub(_CHANGES_BY_ITSELF, "", path) in kept or module_of(path) in modules
         if not (path in needed or is_renamed or is_test_data(path) or re.search(_DOCUMENT, path)):
-            # A bundler's chunks come and go. A native file with a hash in its name must have a successor.
-            is_native = before[path] in old.files and old.files[before[path]].is_native
-            if not re.search(_HASHED, path) or (is_native and _unhashed(path) not in unhashed):
+            # Chunks and bundled libraries come and go. An addon or extension module must have a successor.
+            if not re.search(_HASHED, path) or (is_module(path) and _unhashed(path) not in unhashed):
                 news.append(path)
     if news:
         message = f"{tag} held {some(news, 8)}, and this release does not"

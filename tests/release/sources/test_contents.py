@@ -199,7 +199,7 @@ def test_a_chunk_that_was_never_packed_fails():
     expect(judged(package({"i.js": b"require('./c-EF56GH78.js')"}, "1.1.0"), old), "fail … which i.js needs")
 
 
-def test_a_lost_native_file_with_a_hash_in_its_name_warns():
+def test_a_lost_extension_module_with_a_hash_in_its_name_warns():
     old = wheel(LINUX, program(), {"0f3c9a1e77__mypyc.abi3.so": addon()})
     expect(judged(wheel(LINUX, program(), version="1.1"), old), "warn … 0f3c9a1e77__mypyc")
 
