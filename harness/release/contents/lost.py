@@ -45,10 +45,11 @@ def check_lost_files(
     unhashed, news = set(map(_unhashed, now)), []
     for path in lost:
         is_renamed = re.sub(_CHANGES_BY_ITSELF, "", path) in kept or module_of(path) in modules
-        if not (path in needed or is_renamed or is_test_data(path) or re.search(_DOCUMENT, path)):
-            # Chunks and bundled libraries come and go. An addon or extension module must have a successor.
-            if not re.search(_HASHED, path) or (is_module(path) and _unhashed(path) not in unhashed):
-                news.append(path)
+        if path in needed or is_renamed or is_test_data(path) or re.search(_DOCUMENT, path):
+            continue
+        # Chunks and bundled libraries come and go. An addon or extension module must have a successor.
+        if not re.search(_HASHED, path) or (is_module(path) and _unhashed(path) not in unhashed):
+            news.append(path)
     if news:
         message = f"{tag} held {some(news, 8)}, and this release does not"
         yield Check("files", "warn", message, "If that is not meant, check the step that packs it.")
