@@ -13,6 +13,7 @@ from harness.errors import NoVerdict
 from harness.release.artifact import Unpacked
 from harness.release.binary.facts import systems
 from harness.release.sources import npm
+from harness.release.sources.source import tool_failed
 from harness.result import Check, Verdict
 from harness.text import some
 
@@ -99,12 +100,17 @@ def _check_script(package: Unpacked, files: set[str], event: str) -> Iterator[Ch
                 "install-script", "fail", f"{runs} {' '.join(arguments)}, which is no script{_REFUSED}"
             )
         try:
-            if not _is_provided(command, manifest):
-                message = f"{runs} {command}, which no dependency provides{_REFUSED}"
-                hint = "If it is for the project's own checkout, make it the `prepare` script."
-                yield Check("install-script", "fail", message, hint)
+            is_provided = _is_provided(command, manifest)
         except NoVerdict as error:
-            yield Check("install-script", "warn", f"{runs} {command}, and {error.message}", error.hint)
+            yield Check.from_error(error, "install-script")
+            continue
+        if is_provided is None:
+            message = f"{runs} {command}, and a dependency that is on no registry would have to provide that"
+            yield Check("install-script", "warn", message)
+        elif not is_provided:
+            message = f"{runs} {command}, which no dependency provides{_REFUSED}"
+            hint = "If it is for the project's own checkout, make it the `prepare` script."
+            yield Check("install-script", "fail", message, hint)
 
 
 def _file_run_by(command: str, arguments: list[str]) -> str | None:
@@ -132,8 +138,8 @@ def _commands_in(script: str, scripts: dict[str, str]) -> Iterator[list[str]]:
             yield words
 
 
-def _is_provided(command: str, manifest: npm.Manifest) -> bool:
-    """Mostly a package is named like its command. Otherwise npm says which commands come along."""
+def _is_provided(command: str, manifest: npm.Manifest) -> bool | None:
+    """Mostly a package is named like its command. Otherwise npm says, if a registry has them all."""
     if "/" in command or command in [*systems()["provided"]["commands"], *manifest.bin]:
         return True
     needs = manifest.peer_dependencies | manifest.dependencies | manifest.optional_dependencies
@@ -145,14 +151,16 @@ def _is_provided(command: str, manifest: npm.Manifest) -> bool:
     if not needs:
         return False
     if not all(npm.is_on_a_registry(*npm.unaliased(name, wanted)) for name, wanted in needs.items()):
-        raise NoVerdict("only running it can tell whether a dependency from elsewhere provides that")
+        return None
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "package.json").write_text(json.dumps({"dependencies": needs}))
         locking = ["--package-lock-only", "--package-lock=true", "--dry-run=false", "--global=false"]
         reply = npm.run_in_project(
             Path(folder), "install", "--ignore-scripts", "--force", "--no-audit", *locking
         )
+        if npm.error_code(reply) in npm.ABSENT:  # it may be published along with this one
+            return None
         if reply.returncode:
-            raise NoVerdict("npm could not list what its dependencies provide", "Check the network.")
+            raise tool_failed("npm", f"list what the dependencies of {manifest.name} provide", reply.stderr)
         locked = json.loads(Path(folder, "package-lock.json").read_bytes())["packages"]
     return any(command in entry.get("bin", ()) for entry in locked.values())

@@ -20,11 +20,13 @@ _MODULE_FILE = r"(?:[^/]+\.data/(?:pure|plat)lib/)?([^.]+)\.(?:pyc?|(?:[^/]+\.)?
 
 
 def check_wheel(package: Unpacked) -> Iterator[Check]:
-    if wheel := wheel_named(package.asset):
-        for problem in _metadata_problems(package, wheel):
-            yield Check("package", "fail", problem, _BUILD_AGAIN)
-        yield from _check_commands(package, wheel)
-        yield from _check_modules(package, wheel)
+    if not (wheel := wheel_named(package.asset)):
+        yield Check("package", "skipped", "its name is not a wheel's, so it has no tags to be held to")
+        return
+    for problem in _metadata_problems(package, wheel):
+        yield Check("package", "fail", problem, _BUILD_AGAIN)
+    yield from _check_commands(package, wheel)
+    yield from _check_modules(package, wheel)
 
 
 def module_of(file: str) -> str | None:

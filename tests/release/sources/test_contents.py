@@ -148,8 +148,17 @@ def test_npm_says_which_commands_the_dependencies_bring(registries):
     needs = {"dependencies": {"helper": "^1"}}
     expect(judged(package(scripts={"install": "fetch-it"}, **needs)))
     expect(judged(package(scripts={"install": "build-it"}, **needs)), "fail … runs build-it")
+    unpublished = package(scripts={"install": "x"}, dependencies={"other": "1"})
+    expect(judged(unpublished), "warn … on no registry")
     registries.is_down = True
-    expect(judged(package(scripts={"install": "x"}, dependencies={"other": "1"})), "warn … could not list")
+    result = judged(unpublished)
+    assert (result.exit_code, "could not list" in str(result.artifacts)) == (3, True)
+
+
+def test_a_wheel_that_was_renamed_is_not_called_whole():
+    (data,) = wheel(LINUX, program()).values()
+    (file,) = judged({"tool.whl": data}).artifacts
+    assert [check.verdict for check in file.checks if check.check == "package"] == ["skipped"]
 
 
 def wheel_losing(lost, kept):
