@@ -17,7 +17,6 @@ from harness.release.sources import Release, claims_of_wheel
 from harness.result import Check, recorded_in
 from harness.suite.load import Suite
 from harness.suite.model import Platform
-from harness.versions import fill_release
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -140,7 +139,7 @@ def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifa
     is_npm = release.home.kind == "npm" or platform.asset.endswith(".tgz")
     if not (is_npm or platform.asset == "any" or platform.asset.endswith("-any.whl")):
         return None
-    package = release.package("" if release.is_one_file else fill_release(platform.asset, release.tag))
+    package = release.package("" if release.is_one_file else release.filled(platform.asset))
     if not package.packed or claims_of_wheel(package.asset):
         return None
     if files_for(platform.target, native_files(package)):  # it may hold helpers for other platforms

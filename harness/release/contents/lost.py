@@ -69,13 +69,12 @@ def check_new_scripts(old: Unpacked, new: Unpacked, tag: str | None) -> Iterator
 
 def _install_scripts(package: Unpacked) -> dict[str, str]:
     """npm builds an addon unasked."""
-    scripts = npm.manifest_of(package.root).install_scripts
-    is_built = "binding.gyp" in _paths_in(package) and scripts.keys().isdisjoint({"install", "preinstall"})
-    return (
-        scripts | {"install": "node-gyp rebuild"}
-        if is_built and npm.manifest_of(package.root).gypfile
-        else scripts
-    )
+    manifest = npm.manifest_of(package.root)
+    scripts = manifest.install_scripts
+    has_own = "install" in scripts or "preinstall" in scripts
+    if manifest.gypfile and not has_own and "binding.gyp" in _paths_in(package):
+        return scripts | {"install": "node-gyp rebuild"}
+    return scripts
 
 
 def _unhashed(path: str) -> str:
@@ -128,16 +127,18 @@ def _is_guarded(text: str, place: int) -> bool:
 class _PythonImports:
     def __init__(self, old: Unpacked, new: Unpacked, present: set[str], lost: list[str]) -> None:
         self._modules = set(map(module_of, present))
-        self._inits = {module_of(name): text for name, text in new.code() if name.endswith("__init__.py")}
-        self._lost = {}
+        self._lost: dict[str, str] = {}
         has_new_dependency = not set(new.dependencies) <= set(old.dependencies)  # which may hold it now
-        # An import hook can serve modules that have no file.
-        for path in lost if new.is_wheel and not new.mentions("meta_path") else ():
+        for path in lost if new.is_wheel else ():
             module = module_of(path)
             if not module or module in self._modules:
                 continue
             if module.partition(".")[0] in self._modules or not has_new_dependency:
                 self._lost[module] = path
+        if self._lost and new.mentions("meta_path"):  # an import hook can serve modules that have no file
+            self._lost = {}
+        code = new.code() if self._lost else ()
+        self._inits = {module_of(name): text for name, text in code if name.endswith("__init__.py")}
 
     def lost_to(self, path: str, text: str) -> Iterator[str]:
         if not any(

@@ -6,6 +6,7 @@ import posixpath
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from harness.errors import BrokenRelease
@@ -53,6 +54,7 @@ def _by_length(algorithm: str) -> dict[int, str]:
     return {hashlib.new(algorithm).digest_size * 2: algorithm}
 
 
+@lru_cache(maxsize=16)  # each of a release's files is looked up in it
 def _parse(content: bytes, algorithm: str = "") -> dict[str, set[str]]:
     """Each name's hashes. Other lines, such as comments and a signature, are passed over."""
     lengths = _by_length(algorithm)

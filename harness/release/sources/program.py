@@ -168,7 +168,7 @@ def _require_exec_bit(
 
 def _gets_its_bit(unpacked: Unpacked, name: str, launchers: Callable[[], list[Unpacked]]) -> bool:
     """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
-    if unpacked.asset.endswith(".whl"):
+    if unpacked.is_wheel:
         return unpacked.mentions("chmod")
     from harness.release.sources.npm import manifest_of
 
