@@ -21,12 +21,13 @@ from harness.tree import Tree
 
 _VERSION = "{~version nonzero}"
 _FARTHEST_DAY = 366
+_NO_PLACE = r"(?:(?<!:)|(?=\d\d?:\d\d:\d))"  # in a.txt:1:20, those are a line and a column
 _MOMENT = re.compile(
     rf"""{A_MASK}|(?<![^\W_])(?<!\d[.,:])(?=[\dA-Z])(?:"""
     r"(?P<stamp>\d{8}[T_-]?\d{4}(?:\d\d)?+|\d{10}(?:\d{3}){0,3}+(?:\.\d++)?)"
     rf"|(?P<date>{PATTERNS['date']})"
     r"(?:(?P<joint>[T_-])(?P<clock>\d\d[:.-]?\d\d(?:[:.-]?\d\d(?:\.\d++)?)?(?:Z|[+-]\d\d:\d\d)?))?"
-    rf"|(?P<time>{PATTERNS['time']})|(?P<year>\d{{4}})(?![.,]\d)"
+    rf"|{_NO_PLACE}(?P<time>{PATTERNS['time']})|(?P<year>\d{{4}})(?![.,]\d)"
     r")(?![^\W_])"
 )
 _NO_TIME = re.compile(

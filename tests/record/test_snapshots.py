@@ -122,6 +122,16 @@ def test_what_never_moves_is_a_result_whatever_its_label():
     assert json.loads(text("expected.json")) == report
 
 
+def test_a_line_and_column_are_no_time_even_when_the_clock_shows_them():
+    now = time.strftime("%H:%M", time.gmtime())
+    add(f"echo 'a.txt:{now}: bad'; echo 'at {now}'; echo 'at:{now}:07'")
+    assert text("expected.txt").splitlines() == [
+        f"a.txt:{now}: bad",
+        f"at {{~time now or {now}}}",
+        f"at:{{~time now or {now}:07}}",
+    ]
+
+
 def later(monkeypatch, days):
     """The harness's clock alone."""
     now = time.time() + days * 86_400
