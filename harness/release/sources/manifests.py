@@ -55,13 +55,20 @@ class _Announcement(Struct):
 
 
 def read_manifest(read: Read) -> Manifest | None:
-    """Other tools write files of these names too."""
-    if b'"dist_version"' in _content(read, CARGO_DIST):
+    if _is_manifest(read, CARGO_DIST, b'"dist_version"'):
         return _of_cargo_dist(_decoded(read, CARGO_DIST, _Announcement))
-    if b'"previous_tag"' in _content(read, "metadata.json") and read(GORELEASER) is not None:
+    if _is_manifest(read, "metadata.json", b'"previous_tag"') and read(GORELEASER) is not None:
         metadata = _decoded(read, "metadata.json", _Metadata)
         return _of_goreleaser(metadata, _decoded(read, GORELEASER, list[_Artifact]))
     return None
+
+
+def _is_manifest(read: Read, name: str, key: bytes) -> bool:
+    """Other tools write files of these names too, but no empty ones."""
+    if read(name) is None:
+        return False
+    content = _content(read, name)
+    return key in content or not content.strip()
 
 
 def _content(read: Read, name: str) -> bytes:

@@ -112,6 +112,12 @@ def test_another_tools_file_is_no_manifest():
     assert platforms(judged(others | {"build/tool": program()})) == ["linux-x64"]
 
 
+@pytest.mark.parametrize("name", ["dist-manifest.json", "metadata.json"])
+def test_an_empty_manifest_is_damaged(name):
+    write("dist", released() | {"artifacts.json": b"[]", name: b"\n"})
+    smoke("inspect", "dist").expect(1, f"{name} is damaged")
+
+
 def deb(files, *fields, architecture="amd64", compression="xz"):
     need(shutil.which("dpkg-deb"), "dpkg-deb is not installed")
     control = ["Package: tool", "Version: 1", f"Architecture: {architecture}", *fields, ""]
