@@ -35,7 +35,7 @@ def check_tarball(package: Unpacked) -> Iterator[Check]:
             yield Check("claim", "fail", message, _ADD_IT)
     yield from _check_entries(manifest, files)
     for event in manifest.install_scripts:
-        yield from _check_script(package, files, event)
+        yield from _check_script(package, manifest, files, event)
 
 
 def _inside(path: str) -> str:
@@ -83,8 +83,7 @@ def _has_export(path: str, files: set[str]) -> bool:
     return pattern in files or ("*" in pattern and any(fnmatchcase(name, pattern) for name in files))
 
 
-def _check_script(package: Unpacked, files: set[str], event: str) -> Iterator[Check]:
-    manifest = npm.manifest_of(package.root)
+def _check_script(package: Unpacked, manifest: npm.Manifest, files: set[str], event: str) -> Iterator[Check]:
     runs = f"the {event} script of {manifest.name} runs"
     may_be_made = False
     for command, *arguments in _commands_in(manifest.scripts[event], manifest.scripts):

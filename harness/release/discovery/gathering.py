@@ -83,9 +83,8 @@ def _check_the_rest(
             for expected in checksums.stated_for(name):
                 expected.verify(name, release.hash_of(name, expected.algorithm))
     installers = [name for name, why in offer_by_name(names).passed_over.items() if why == NOT_OPENED]
-    if any(checksums.listing.values()) and (
-        left_out := [one for one in installers if not checksums.lists(one)]
-    ):
+    left_out = [one for one in installers if not checksums.lists(one)]
+    if left_out and any(checksums.listing.values()):
         message = f"no checksum file lists {some(left_out)}, though others are listed"
         checks.append(Check("checksum", "warn", message, "It may be cut short. List them too."))
     if not (manifest := release.manifest):
