@@ -1,11 +1,18 @@
-"""`pytest smoke.toml`. pytest loads this in every run, so it imports the pipeline only for a suite."""
+"""`pytest smoke.toml`, and the `smoke` fixture. Every pytest run loads this, so it imports the rest late."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
+if TYPE_CHECKING:
+    from harness.fixture import Smoke
+
 _FLAGS = {
+    "suite": "the suite or the target whose binary the smoke fixture runs",
+    "entry": "the command of that target, if it has several",
     "release": "the release to test (default: the suite's tag)",
     "from": "take the files from this source, or this one file",
     "platform": "the platform to test (default: the first native one)",
@@ -17,6 +24,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("native-smoke")
     for name, help_text in _FLAGS.items():
         group.addoption(f"--smoke-{name}", help=help_text)
+
+
+@pytest.fixture(scope="session")
+def smoke(
+    _smoke_environment: str | None, pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator["Smoke"]:
+    """The verified binary of --smoke-suite: its path, version and platform, and run(*args)."""
+    from harness.fixture import open_smoke
+
+    with open_smoke(pytestconfig, tmp_path_factory.getbasetemp(), _smoke_environment) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def _smoke_environment(request: pytest.FixtureRequest) -> str | None:
+    return getattr(request, "param", None)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "_smoke_environment" in metafunc.fixturenames and metafunc.config.getoption("smoke_env") == "all":
+        from harness.fixture import environments_for_all
+
+        metafunc.parametrize("_smoke_environment", environments_for_all(metafunc.config), indirect=True)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
 from harness.errors import SmokeError, SuiteError
 from harness.interrupts import ending_like_ctrl_c
@@ -14,28 +15,41 @@ from harness.output.summary import QUIET, explain_case, explain_check
 from harness.pipeline import Pipeline, read_suite
 from harness.result import CaseResult, Check
 from harness.suite.case import Case
+from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.suite.selection import ALL, Options, candidate_platforms
 from harness.suite.tripwire import check_tripwire
 from harness.text import inert
 
 
+def options_of(config: pytest.Config) -> Options:
+    flag = config.getoption
+    if "" in (flag("smoke_release"), flag("smoke_from"), flag("smoke_platform")):
+        raise SuiteError("a --smoke-* option is empty")
+    return Options(
+        release=flag("smoke_release"),
+        source=flag("smoke_from"),
+        platform=flag("smoke_platform"),
+        environment=flag("smoke_env") or HOST,
+    )
+
+
+def environment_names(suite: Suite, options: Options) -> list[str]:
+    platforms = candidate_platforms(suite, options)
+    if options.environment != ALL:
+        return [options.environment]
+    return [environment.name for environment in suite.environments_of(platforms[0])] if platforms else [HOST]
+
+
 class SuiteCollector(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        flag = self.config.getoption
-        self.options = Options(
-            release=flag("smoke_release"),
-            source=flag("smoke_from"),
-            platform=flag("smoke_platform"),
-            environment=flag("smoke_env") or HOST,
-            tripwire=True,
-        )
         try:
-            if "" in (self.options.release, self.options.source, self.options.platform):
-                raise SuiteError("a --smoke-* option is empty")
+            self.options = replace(options_of(self.config), tripwire=True)
             self.suite = read_suite(self.path)
             check_tripwire(self.suite)
-            environments = self._environment_names()
+            environments = environment_names(self.suite, self.options)
+            if not self.suite.cases:
+                raise SuiteError(f"{self.path} has no case")
         except SmokeError as error:
             raise self.CollectError(inert(f"{error.message}\n{error.hint}")) from None
         self._open = ExitStack()
@@ -49,16 +63,6 @@ class SuiteCollector(pytest.File):
                 test = pytest.Function.from_parent(self, name=name, callobj=self._test_of(case, environment))
                 test.user_properties.append(("smoke_suite", suite_name))
                 yield test
-
-    def _environment_names(self) -> list[str]:
-        platforms = candidate_platforms(self.suite, self.options)
-        if not self.suite.cases:
-            raise SuiteError(f"{self.path} has no case")
-        if self.options.environment != ALL:
-            return [self.options.environment]
-        if not platforms:
-            return [HOST]
-        return [environment.name for environment in self.suite.environments_of(platforms[0])]
 
     def _test_of(self, case: Case, environment: str) -> Callable[[Any], None]:
         def test(subtests: Any) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from os.path import commonprefix
 
 from harness.redaction import excerpt, redacted
 
@@ -42,6 +43,21 @@ def brief(value: object, width: int = 100) -> str:
     return clip(json.dumps(value, ensure_ascii=False, default=str), width)
 
 
+def excerpts(old: str, new: str, width: int = 120) -> tuple[str, str]:
+    """Long texts from just before they differ."""
+    same = len(commonprefix([old, new]))  # noqa: RUF071 - no paths
+    if same > width * 2 // 3 and max(len(old), len(new)) > width:
+        start = same - width // 3
+        old, new = "…" + excerpt(old, start, same + width), "…" + excerpt(new, start, same + width)
+    return clip(old, width), clip(new, width)
+
+
+def briefs(old: object, new: object, width: int = 100) -> tuple[str, str]:
+    """Two JSON values, each on a short line that shows where they differ."""
+    texts = [json.dumps(value, ensure_ascii=False, default=str) for value in (old, new)]
+    return excerpts(texts[0], texts[1], width)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     if number != 1:
         noun = plural or f"{noun}s"
@@ -57,6 +73,12 @@ def first_lines(output: str, most: int = 4) -> str:
     """The start of a program's output, indented to sit under a message."""
     lines = [line.strip() for line in excerpt(output, 0, 20_000).splitlines() if line.strip()]
     return "".join(f"\n  {clip(line, 300)}" for line in lines[:most])
+
+
+def last_lines(output: str, most: int = 8) -> str:
+    """The same of its end."""
+    lines = [line for line in redacted(output).splitlines() if line.strip()]
+    return first_lines("\n".join(clip(line, 300) for line in lines[-most:]), most)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

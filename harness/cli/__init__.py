@@ -17,6 +17,7 @@ INTERRUPTED = 130
 _GROUPS = {
     "Start here": {"inspect": "inspect", "run": "run", "explore": "explore", "init": "record"},
     "Keep a suite": {"add": "record", "accept": "record", "coverage": "probes", "sabotage": "probes"},
+    "Use your own tests": {"fetch": "fetch"},
     "Gate a release": {"matrix": "ci", "gate": "ci", "check-report": "ci"},
     "Compare builds": {"parity": "probes", "audit": "audit"},
     "Follow releases": dict.fromkeys(["baseline", "history", "bisect", "canary"], "history"),

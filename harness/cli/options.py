@@ -80,10 +80,21 @@ keep_temp = click.option("--keep-temp", is_flag=True, help="Keep each case's scr
 
 sample = click.option("--repo", type=FOLDER, metavar="DIR", help="The files to run it on. They are copied.")
 args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
+server = together(
+    click.option("--protocol", type=click.Choice(["lsp", "mcp"]), help="It is a server on stdin and stdout."),
+    click.option(
+        "--http",
+        metavar='"GET /PATH"',
+        multiple=True,
+        help="It is a server on {port} in ARGS: make this request. Repeatable.",
+    ),
+)
+entry = click.option("--entry", metavar="NAME", help="The command to test, if there are several.")
 # The names of these are those of `FirstCall`.
 first_call = together(
-    click.option("--entry", metavar="NAME", help="The command to test, if there are several."),
+    entry,
     sample,
+    server,
     click.option(
         "--timeout",
         type=click.IntRange(1, 86_400),

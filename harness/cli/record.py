@@ -11,12 +11,13 @@ from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
 from harness.pipeline import read_suite
 from harness.record.accept import Review, review, review_promises, take_over
+from harness.record.add import add_case
 from harness.record.case_file import hidden_from_git
 from harness.record.draft import SUITE_FILE, FirstCall
 from harness.record.init import init_suite
 from harness.record.inputs import read_stdin
-from harness.record.new_case import add_case
 from harness.record.project_files import workflow_path, write_workflow
+from harness.record.servers import ServerCall
 from harness.suite.selection import Options
 from harness.text import count
 
@@ -48,6 +49,7 @@ def init(target: str | None, workflow: bool, **flags: Any) -> int:
 @click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
 @click.argument("name")
 @options.sample
+@options.server
 @options.subject
 @options.args
 def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], **flags: Any) -> int:
@@ -56,7 +58,9 @@ def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], *
     ARGS replace the suite's arguments in this case. Text that is piped in becomes its stdin.
     """
     suite = read_suite(suite_path)
-    say("\n".join(add_case(suite, name, repo, args, Options(**flags), TerminalProgress(), read_stdin())))
+    server = ServerCall(flags.pop("protocol"), flags.pop("http"))
+    lines = add_case(suite, name, repo, args, Options(**flags), TerminalProgress(), read_stdin(), server)
+    say("\n".join(lines))
     return 0
 
 

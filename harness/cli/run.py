@@ -21,7 +21,7 @@ from harness.suite.tripwire import check_tripwire
 if TYPE_CHECKING:
     from harness.record.draft import FirstCall
 
-_FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "args")
+_FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "protocol", "http", "args")
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.judge.outcome import Observation, StepRun, check_ending, read_report
+from harness.judge.outcome import Observation, StepRun, check_ending, implied_report, last_output, read_report
 from harness.judge.registry import ALL_CHECKS, RULE_OF, RULES, Holds, Rule, checks_that_hold
 from harness.judge.report import Report
 from harness.result import Check, Verdict, verdict_of
@@ -78,7 +78,7 @@ def judge(
     checks: list[Check] = []
     for step, seen in zip(case.steps, observations, strict=False):
         ending = check_ending(seen)  # no `skip` excuses this
-        reading = read_report(None if ending else step.report, seen)
+        reading = read_report(None if ending else step.report or implied_report(step, seen), seen)
         start = runs[0].start if runs else seen.before
         run = StepRun(case, step, seen, reading, start, graalvm, tag, terse)
         runs.append(run)
@@ -86,11 +86,31 @@ def judge(
         if step is not case.steps[-1]:
             rules = [rule for rule in rules if not rule.of_case]
         found = _after_crash(ending, rules) if ending else _apply(rules, run)
+        if not terse:
+            found = _with_last_output(found, run)
         checks += [in_step(check, step.number) for check in found]
         first = next((check for check in checks if check.blocks), None)
         if first and not is_known(first):
             break
     return Attempt(tuple(runs), tuple(checks))
+
+
+def _with_last_output(checks: list[Check], run: StepRun) -> list[Check]:
+    """A server, and another program such as a test runner, say last what went wrong."""
+    table = run.step.table
+    first = next((check for check in checks if check.blocks), None)
+    if first is None or (first.check not in ("crash", "exit-code", "protocol") and not table.http):
+        return checks
+    message = first.message
+    if table.http and run.seen.server_log:
+        message += run.seen.server_log.replace("\n  std", "\n  the server's std")
+    elif table.command or table.background or table.protocol:
+        has_results = table.protocol and not run.seen.failure  # in place of its stdout
+        ending = last_output(structs.replace(run.seen, stdout=b"") if has_results else run.seen)
+        title, *quoted = message.split("\n")
+        shown = set(map(str.strip, ending.split("\n")))
+        message = "\n".join([title, *(line for line in quoted if line.strip() not in shown)]) + ending
+    return [structs.replace(check, message=message) if check is first else check for check in checks]
 
 
 def failed_setup(case: Case, seen: Observation, failure: Check, only: Collection[str]) -> Attempt:

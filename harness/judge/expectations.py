@@ -11,7 +11,7 @@ from harness.result import Check
 from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
 from harness.suite.report import PRESETS
-from harness.text import brief, clip, count, some
+from harness.text import brief, briefs, clip, count, some
 
 SHOWN = 3
 
@@ -97,7 +97,8 @@ def _unmet(expect: ExpectTable, report: Report) -> str | None:
     if not matches:
         return f"{expect.query} matches nothing; expected {brief(wanted)}"
     other = next(match for match in matches if not same_value(match, wanted))
-    return f"{expect.query} is {brief(other)}, not {brief(wanted)}"
+    found, due = briefs(other, wanted)
+    return f"{expect.query} is {found}, not {due}"
 
 
 _IF_LEFT_OUT = 'If the tool leaves it out when all is well, add "errors" to optional under [report].'

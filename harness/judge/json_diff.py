@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from harness.judge.mask_values import fits, is_mask, is_number_mask, kind_of
 from harness.judge.masks import ANY, ANY_ORDER, MAX_TRIES, with_masks_of
 from harness.query import Location, Node, Query, members, path_text, same_value
-from harness.text import brief, clip
+from harness.text import briefs, clip
 
 
 class Difference(NamedTuple):
@@ -22,7 +22,7 @@ class Difference(NamedTuple):
     reference: Any = None
 
     def __str__(self) -> str:
-        was, now = brief(self.reference, 70), brief(self.subject, 70)
+        was, now = briefs(self.reference, self.subject, 70)
         words = {
             "missing": f"{was} is gone",
             "added": f"{now} is new",

@@ -10,13 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice, pairwise
-from os.path import commonprefix
 from typing import NamedTuple
 
 from harness.judge.mask_values import MASK, MASK_NAME, PATTERNS, TEXT, fits, kind_of, pattern_of
 from harness.judge.matching import largest_matching
 from harness.judge.outcome import Observation
-from harness.text import clip, count, without_colour
+from harness.text import clip, count, excerpts, without_colour
 
 ANY = "{~any}"
 GAP, ANY_ORDER, END = "{~lines}", "{~any-order}", "{~end}"
@@ -49,6 +48,8 @@ class Spelling(NamedTuple):
         paths = seen.repo, seen.binary, seen.release, seen.scratch
         for path, placeholder in _placeholders(paths, seen.windows):
             text = text.replace(path, placeholder)
+        if seen.port:
+            text = re.sub(rf"(?<![\w.]){seen.port}(?!\w)", "{port}", text)
         if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
             text = _PATH_WORD.sub(self._plain_path, text)
         return text
@@ -75,6 +76,9 @@ class Spelling(NamedTuple):
 def _placeholders(paths: tuple[str, ...], windows: bool) -> list[tuple[str, str]]:
     """Each way to print one of a run's paths, with what stands for it."""
     spellings: dict[str, str] = {}
+    if windows and (repo := paths[0].replace("\\", "/")):  # a URI has a third slash before the drive
+        for drive in (repo[:2], repo[:2].lower(), f"{repo[0]}%3A", f"{repo[0].lower()}%3A"):
+            spellings[f"file:///{drive}{repo[2:]}"] = "file://{repo}"
     for path, placeholder in zip(paths, ("{repo}", "{~binary}", "{~release}", "{~scratch}"), strict=True):
         verbatim = [f"\\\\?\\{path}"] if windows else []  # as Rust's canonicalize gives it
         for form in (*verbatim, path) if path else ():
@@ -386,8 +390,8 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
         removed, added = _lines_of(before), list(after)
         if removed != added:
             changed += len(removed) + len(added)
-            if removed and added:
-                removed[0], added[0] = excerpts(removed[0], added[0])
+            for place in range(min(len(removed), len(added), most)):
+                removed[place], added[place] = excerpts(removed[place], added[place])
             shown += [f"{n:>4} - {_visible(line)}" for n, line in enumerate(removed[: most // 2], number)]
             shown += [f"     + {_visible(line)}" for line in added[: most // 2]]
         number += len(before)
@@ -395,14 +399,6 @@ def diff(old: str, new: str, most: int = 8) -> list[str]:
     if changed > len(shown):
         shown.append(f"     and {count(changed - len(shown), 'more line')}")
     return shown
-
-
-def excerpts(old: str, new: str) -> tuple[str, str]:
-    """Long lines from just before they differ."""
-    same = len(commonprefix([old, new]))  # noqa: RUF071 - no paths
-    if same > 80:
-        old, new = "…" + old[same - 40 :], "…" + new[same - 40 :]
-    return clip(old, 120), clip(new, 120)
 
 
 def _visible(line: str) -> str:

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -24,10 +24,20 @@ from harness.judge.report import Repo, Report
 from harness.result import Check, Verdict
 from harness.suite.case import Case, Step
 from harness.suite.report import ReportSpec
-from harness.text import decoded, first_lines, without_colour
+from harness.text import decoded, first_lines, last_lines, without_colour
 from harness.tree import Tree, look_up
 
 _SIGNAL_EXITS = range(132, 140)  # 128 plus SIGILL to SIGSEGV, as a shell or a launcher passes them on
+
+
+class Reply(NamedTuple):
+    """Of a language server or an MCP server."""
+
+    method: str
+    value: Any  # the result, or the error
+    is_error: bool = False
+    request: int | None = None  # its index among the step's. None for what the case did not ask for
+    path: str = ""  # the file that diagnostics are of
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -51,9 +61,15 @@ class Observation(Struct, frozen=True, kw_only=True):
     release: str = ""  # holds the binary, and all that was shipped or installed with it
     scratch: str = ""  # holds the copy, the home and temp folders and the report file
     repo: str = ""
+    port: int | None = None
     windows: bool = False  # paths follow Windows rules
     seconds: float = 0
     peak_memory: int | None = None  # the binary's own, in bytes; None where it cannot be measured
+    failure: Check | None = None  # why the talk with a server broke off
+    status: int | None = None  # of an HTTP response, whose body is stdout
+    headers: Mapping[str, str] = {}  # their names in lower case
+    server_log: str = ""  # the last output of the case's background steps
+    replies: tuple[Reply, ...] = ()
 
 
 def end_of_stderr(seen: Observation) -> str:
@@ -61,10 +77,21 @@ def end_of_stderr(seen: Observation) -> str:
     return decoded(seen.stderr[-1_000_000:])
 
 
+def last_output(seen: Observation) -> str:
+    """The end of each stream, indented to sit under a message."""
+    text = ""
+    for name, data in (("stdout", seen.stdout), ("stderr", seen.stderr)):
+        if lines := last_lines(without_colour(decoded(data[-_SEARCHED:]))):
+            text += f"\n  {name} ends with:" + lines.replace("\n", "\n  ")
+    return text
+
+
 def check_ending(seen: Observation) -> Check | None:
     """Fails unless the binary started and then exited by itself."""
     if seen.start_error:
         return _bad_ending(seen, f"it did not start: {seen.start_error}")
+    if seen.failure and not (seen.flooded or seen.out_of_memory):
+        return _broken_off(seen, seen.failure)
     if seen.timed_out is not None:
         hint = "If it is only slow, raise timeout. Otherwise it hangs on this input."
         return _bad_ending(seen, f"it timed out after {seen.timed_out:g} s", hint)
@@ -77,6 +104,14 @@ def check_ending(seen: Observation) -> Check | None:
     if seen.signal or seen.exit_code is None:
         return _bad_ending(seen, f"it died of {seen.signal}", explain_signal(seen.signal or ""))
     return None
+
+
+def _broken_off(seen: Observation, failure: Check) -> Check:
+    errors = end_of_stderr(seen)
+    if diagnosis := find_crash(with_logged_lines(errors)):
+        return Check(failure.check, "fail", failure.message + first_lines(diagnosis.quote), diagnosis.hint)
+    hint = explain(errors) or failure.hint or explain_signal(seen.signal or "")
+    return Check(failure.check, "fail", failure.message, hint)
 
 
 def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
@@ -151,6 +186,8 @@ def check_error_text(
 
 def check_exit_code(run: "StepRun") -> Check:
     seen, expected = run.seen, run.step.table.exit_code
+    if run.step.table.http or run.step.table.background:
+        return Check("exit-code", "skipped", "the step has none")
     if seen.exit_code == expected:
         return Check("exit-code", "pass", str(expected))
     errors = end_of_stderr(seen)
@@ -333,11 +370,20 @@ class StepRun(_Facts):
             has_report = is_printed and (bool(self.report.document) or self.seen.exit_code in (0, expected))
         elif self.step.report:
             has_report = False
+        if self.step.table.http or self.step.table.background:  # a page or a log is no usage text
+            has_report = True
         return read_outcome(self.seen, self.printed_crash, expected, has_report)
 
 
 def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
     return {"stdout": seen.stdout, "stderr": seen.stderr, "file": seen.report_file}[spec.origin]
+
+
+def implied_report(step: Step, seen: Observation) -> ReportSpec | None:
+    """A response that calls itself JSON is read as such, unless the step says that it has no report."""
+    is_json = re.match(r"(?i)application/(?:[\w.-]+\+)?json\s*(?:;|$)", seen.headers.get("content-type", ""))
+    is_plain = seen.stdout and "content-encoding" not in seen.headers and seen.status != 206
+    return ReportSpec(is_implied=True) if is_json and is_plain and step.table.report else None
 
 
 def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
@@ -356,6 +402,7 @@ def read_report(spec: ReportSpec | None, seen: Observation) -> Reading:
 
 def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
     where = "the report file" if spec.origin == "file" else spec.origin
+    where = where if seen.status is None else "the response"
     message = f"{where} {fault.problem}"
     errors = "" if spec.origin == "stderr" else end_of_stderr(seen)
     hint = explain(errors) or fault.hint
@@ -367,4 +414,6 @@ def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
             "Likely cause: it crashed or gave up before it wrote its report.\n"
             "If this run prints none, set report = false in case.toml."
         )
+    if spec.is_implied:
+        hint = "Its Content-Type says JSON. If it need not be, set report = false in this step."
     return Check("json", "fail", message, hint)

@@ -37,6 +37,8 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
     for allow in report.spec.allow_empty:
         allowed.update(map(id, allow.values(report.document)))
     places = [at[1:] for at, value in leaves([report.document]) if value == {} and id(value) not in allowed]
+    if report.spec.is_implied:
+        places = [at for at in places if not at or isinstance(at[-1], int)]
     if not places:
         return None
     example = f"{path_text(places[0])}  {{}}{and_more(len(places))}"

@@ -9,6 +9,7 @@ from harness.judge.expectations import check_errors, check_expect, check_finding
 from harness.judge.forbidden import check_forbidden
 from harness.judge.outcome import StepRun, check_exit_code
 from harness.judge.populated import check_hollow, check_populated
+from harness.judge.replies import check_hollow_replies, check_replies, check_status
 from harness.judge.report import Report
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import check_side_effects
@@ -51,16 +52,19 @@ def _hollow(run: StepRun) -> Check | None:
 
 
 _ANY, _FILES = Holds.FOR_ANY_INPUT, Holds.FOR_ITS_FILES
-_BAD_REPORT = ("crash", "errors", "schema", "populated", "evidence")
+_BAD_REPORT = ("crash", "status", "protocol", "errors", "schema", "populated", "evidence")
 
 RULES = (
     Rule("crash", lambda run: run.printed_crash, _ANY, excused_by=(), fatal=True),
     # Not for any input: some tools count their findings in the exit code.
     Rule("exit-code", check_exit_code, _FILES),
-    Rule("json", lambda run: run.reading.check, _ANY, fatal=True),
+    Rule("status", check_status, _ANY, quiet=True, fatal=True),
+    Rule("json", lambda run: run.reading.check, _ANY, excused_by=("crash", "status"), fatal=True),
     Rule("errors", check_errors, _FILES, reads_report=True, quiet=True, fatal=True),
     # A hollow report breaks its schema too, but is shown first.
     Rule("populated", _hollow, _ANY, excused_by=(), reads_report=True, quiet=True),
+    Rule("populated", check_hollow_replies, _ANY, excused_by=(), quiet=True),
+    Rule("protocol", check_replies, _ANY, excused_by=("crash", "populated"), quiet=True, fatal=True),
     Rule("schema", _schema, _ANY, excused_by=("populated",), reads_report=True),
     Rule("populated", _of_report(check_populated), _ANY, excused_by=(), reads_report=True, substance=True),
     Rule("evidence", _of_report(check_evidence), _ANY, excused_by=(), reads_report=True),

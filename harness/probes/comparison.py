@@ -136,7 +136,10 @@ class StepComparison:
     def streams(self) -> list[str]:
         """The report stands for the stream that carries it, and for any other that repeats it."""
         ours, theirs = self.ours, self.theirs
-        names = ["stdout", "stderr"]
+        table = ours.run.step.table
+        if table.background:  # what a server logs depends on when it is stopped
+            return []
+        names = ["stdout"] if table.protocol else ["stdout", "stderr"]
         if ours.run.seen.report_file is not None or theirs.run.seen.report_file is not None:
             names.append("report-file")
         if not (ours.run.report and theirs.run.report):

@@ -57,6 +57,10 @@ def strictest(session: Session, case: Case) -> Confinement:
 
 def confine(session: Session, case: Case, base: Attempt) -> Confined:
     """`base` is the case's own run, with the user's rights."""
+    if case.has_server:
+        return Confined(
+            case, base, Check("variant", "skipped", "no run is made up from a case with a server")
+        )
     if session.environment.image or case.confinement:  # a container is confined already
         return Confined(case, base)
     strict = strictest(session, case)

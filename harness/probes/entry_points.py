@@ -43,6 +43,7 @@ class EntryPoints:
         cleanup: ExitStack,
     ) -> None:
         self.cases: list[Case] = []
+        self.commands: list[str] = []  # the others that the package installs
         self.notes: list[Check] = []
         self.helps: dict[tuple[str, ...], Attempt] = {}  # by the subcommand that was asked
         self._session, self._previous = session, previous
@@ -59,6 +60,7 @@ class EntryPoints:
         if found and found.package and install:
             for command in commands_of(found.package):
                 if command != install.command:
+                    self.commands.append(command)
                     self._add(f"{command} --help", ["--help"], command, risk=command)
             calls = runtime_calls(found.package)
             before = previous.found.package if previous and previous.found else None

@@ -18,6 +18,7 @@ from harness.judge.json_diff import Difference, differences
 from harness.judge.outcome import Observation, StepRun, report_bytes
 from harness.judge.populated import check_hollow
 from harness.judge.registry import RULES, Holds
+from harness.judge.replies import offers_of
 from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
 from harness.pipeline import Pipeline
@@ -34,7 +35,7 @@ from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options
-from harness.text import as_text, brief, count, decoded, first_lines, some
+from harness.text import as_text, brief, count, decoded, excerpts, first_lines, some
 from harness.versions import version_of
 
 GROUPS_SHOWN = 8
@@ -116,6 +117,11 @@ def _checks_of(comparison: StepComparison) -> Iterator[Check]:
         yield Check("exit-code", "pass", str(ours))
     else:
         yield Check("exit-code", "fail", f"it exited {ours}, the reference {theirs}")
+    offered, due = offers_of(comparison.ours.run.seen), offers_of(comparison.theirs.run.seen)
+    if lost := sorted(due - offered):
+        yield Check("parity", "fail", f"only the reference has {some(lost)}")
+    elif new := sorted(offered - due):
+        yield Check("parity", "fail", f"the reference lacks {some(new)}")
     for name in comparison.streams():
         yield _check_reports(comparison) if name == "report" else _check_stream(comparison, name)
     yield from _check_files(comparison)
@@ -142,7 +148,8 @@ def _where_it_differs(mismatch: Mismatch) -> str:
         theirs, ours = mismatch.reference, mismatch.found
     pairs = enumerate(zip_longest(theirs.split("\n"), ours.split("\n")), 1)
     number, lines = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
-    shown = masks.excerpts(*(redacted(line) if line is not None else "(the end)" for line in lines))
+    due, found = (redacted(line) if line is not None else "(the end)" for line in lines)
+    shown = excerpts(due, found)
     return f"differs at line {number}\n  reference  {shown[0]!r}\n  this one   {shown[1]!r}"
 
 
@@ -235,7 +242,7 @@ def _run_case(pair: Pair, case: Case) -> Compared:
 def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
     """With no report to vouch for it, a usage error or a launcher's complaint looks like any other output."""
     seen = theirs.seen
-    if _has_report(theirs) or _files_written(theirs):
+    if _has_report(theirs) or _files_written(theirs) or theirs.step.table.background:
         return
     # A tool may set up its cache before it refuses the call.
     if theirs.outcome != "refused" and (seen.after != seen.before or cites_a_line(seen)):

@@ -147,7 +147,7 @@ def check_nothing_lost(
 ) -> Check | None:
     for run, earlier in zip(ours.runs, theirs.runs, strict=False):
         is_a_helper = run.step.number and not runs_binary(run.step)
-        if is_a_helper or not _worked(earlier):
+        if is_a_helper or run.step.table.background or not _worked(earlier):
             continue
         for check in _losses(run, earlier.seen, name, reads_reports):
             return in_step(check, run.step.number)

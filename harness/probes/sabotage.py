@@ -29,7 +29,7 @@ from harness.text import as_text, brief, count, decoded, some, without_colour
 
 MAX_FILES = 50  # of one case
 NOISE = b"INFO loading configuration\n"
-_EXIT_CODE = "a wrong exit code"
+_EXIT_CODE, _STATUS = "a wrong exit code", "a wrong status"
 _FIELDS = {"stdout": "stdout", "stderr": "stderr", "file": "report_file"}
 _OF_CASE = frozenset(rule.name for rule in RULES if rule.of_case)
 _OF_STEP = ALL_CHECKS - _OF_CASE
@@ -107,7 +107,7 @@ def sabotage(suite: Suite, green: Sequence[tuple[Case, Sequence[Observation]]]) 
 def _misses_most(caught: set[str], survivors: set[str]) -> bool:
     # A report may have any number of fields that matter to nobody, so those do not count towards most.
     fields = {name for name in caught | survivors if name.startswith("$")}
-    checks_only_exit_codes = bool(survivors) and caught <= {_EXIT_CODE}
+    checks_only_exit_codes = bool(survivors) and caught <= {_EXIT_CODE, _STATUS}
     return checks_only_exit_codes or len(survivors - caught - fields) > len(caught - fields)
 
 
@@ -163,15 +163,20 @@ class RecordedStep:
             step.number is None and not self.report and any(other.reports for other in suite.cases)
         )
         # One serialiser writes all reports. Other output is the work of one command.
-        self._scope: Scope = ("run", *(step.table.command or ()), *step.args)
-        if step.report and (step.number is None or list(step.args) == suite.table.run.args):
+        self._scope: Scope = ("run", *(step.table.command or ()), *step.args, step.table.http or "")
+        is_usual = step.number is None or list(step.args) == suite.table.run.args
+        if step.report and is_usual and not (step.table.http or step.table.protocol):
             self._scope = ()
 
     def corrupt(self, samples: dict[Query, Any]) -> None:
         """It also leaves a finding in `samples`."""
         remedy = f"exit_code = {self.seen.exit_code}  # and take exit-code out of skip"
         scope = self._scope if self.step.number else ()
-        self._try(_EXIT_CODE, scope, remedy, True, exit_code=0 if self.seen.exit_code else 1)
+        if self.step.table.http:
+            status = 200 if self.seen.status == 500 else 500
+            self._try(_STATUS, scope, "# Take status out of skip.", True, status=status)
+        elif not self.step.table.background:
+            self._try(_EXIT_CODE, scope, remedy, True, exit_code=0 if self.seen.exit_code else 1)
         report = self.report
         if report:
             self._of_report(report)
@@ -203,6 +208,7 @@ class RecordedStep:
         writes = bool(changed_paths(seen.before, seen.after, unwatched))
         # Where plain text is all that a tool yields, losing it is how findings get lost.
         is_main = not self.report and (stream == "stdout" or not (seen.stdout.strip() or writes))
+        is_main &= not step.table.background  # whose output is a log
         damaged = _damaged(data) | _reworded(data)
         if snapshot:
             remedy = f"# Narrow the masks in {snapshot.file}, or take output out of skip."
@@ -228,7 +234,7 @@ class RecordedStep:
         if snapshot := self.step.snapshots.get("report"):
             remedy = f"# Narrow the masks in {snapshot.file}, or the report's volatile."
             other_values = Corruption("other values", corruptions.other_values(report.document), remedy)
-            self._try_edits(other_values, text, ("report", *self.step.args))
+            self._try_edits(other_values, text, ("report", *self.step.args, self.step.table.http or ""))
         for corruption in corruptions.of_fields(report, self.seen.scratch):
             self._try_edits(corruption, text, ())
 
@@ -313,7 +319,7 @@ def _read_or_presume(suite: Suite, step: Step, seen: Observation) -> tuple[Repor
     """A suite with no findings query is corrupted as if it had one. The text is the keys that it lacks."""
     has_findings = _has_findings(suite)
     specs = [step.report] if step.report else []
-    if not specs and not has_findings:
+    if not specs and not has_findings and not step.table.background:
         specs = [ReportSpec(origin=origin) for origin in _FIELDS if origin not in step.snapshots]
     report = next(filter(None, (read_report(spec, seen).report for spec in specs)), None)
     if report and not step.report and not isinstance(report.document, dict | list):

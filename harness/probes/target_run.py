@@ -197,6 +197,9 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
                 "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS",
             )
         return None, notes
+    if draft.call.server.is_given:
+        draft.plan_server(session)
+        return None, notes
     try:
         first = draft.plan_first(session)
         seen = first.runs[0]
@@ -267,13 +270,16 @@ def _cases_of(draft: Draft, session: Session) -> dict[str, Case]:
     cases = {}
     for name, plan in draft.plans.items():
         case = load_draft(session.suite, plan.given | {"skip": _SKIPPED | plan.given.get("skip", {})})
-        cases[name] = replace(case, name=name, fixture=plan.files, may_reject=name == FIRST_CASE)
+        cases[name] = replace(
+            case, name=name, fixture=plan.files, may_reject=name == FIRST_CASE and not case.has_server
+        )
     return cases
 
 
 def _words_of(call: FirstCall) -> tuple[str, ...]:
     words = [without_credentials(call.target)]
-    flags = [("--entry", call.entry), ("--repo", call.repo)]
+    flags = [("--entry", call.entry), ("--repo", call.repo), ("--protocol", call.protocol)]
+    flags += [("--http", line) for line in call.http]
     for flag, value in [*flags, *(("--allow-empty", query) for query in call.allow_empty)]:
         if value:
             words += [flag, str(value)]

@@ -39,7 +39,12 @@ def input_text(case: Case, files: Tree) -> str:
     """All that the case hands to the tool, which is a result wherever it comes out again."""
     texts: list[str] = []
     for step in case.steps:
-        texts += [*step.args, step.table.stdin]
+        texts += [
+            *step.args,
+            step.table.stdin,
+            step.table.http or "",
+            *(str(one.params) for one in step.table.request),
+        ]
     for path, entry in files.items():
         if not is_versioning(path):
             texts += [path, "" if b"\0" in entry.data else decoded(entry.data[:MAX_SNAPSHOT])]

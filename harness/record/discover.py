@@ -24,7 +24,7 @@ from harness.record.infer.findings import is_one_finding, spec_of
 from harness.record.infer.report_table import infer_report, refuse_hollow, sample_of
 from harness.record.inputs import Inputs
 from harness.record.new_case import load_draft
-from harness.record.recording import Refusal, refuse_failures, refuse_giving_up
+from harness.record.recording import Refusal, refuse_failures, refuse_giving_up, refuse_hang
 from harness.record.reruns import slowed_runs
 from harness.result import Check
 from harness.run.session import Session
@@ -83,6 +83,7 @@ def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_t
         return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
 
     seen = attempt(args, files).seen
+    refuse_hang(seen)
     stream = None if as_text else find_stream(seen, args, stdin)
     has_report = stream and (report_bytes(stream, seen) or b"").strip()
     if not (as_text or has_report or check_ending(seen)) and (other := _other_args(args, seen)):

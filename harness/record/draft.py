@@ -18,6 +18,7 @@ from harness.record.infer.shape import has_word, last_name, shape_of
 from harness.record.inputs import take_inputs
 from harness.record.project_files import suite_text
 from harness.record.proposal import Proposal
+from harness.record.servers import ServerCall
 from harness.release.source_name import parse_source
 from harness.run.session import Session
 from harness.suite.load import Suite, load_suite
@@ -40,10 +41,16 @@ class FirstCall(Struct, frozen=True, kw_only=True):
     timeout: int = 30
     allow_empty: tuple[str, ...] = ()
     no_report: bool = False
+    protocol: str | None = None
+    http: tuple[str, ...] = ()
+
+    @property
+    def server(self) -> ServerCall:
+        return ServerCall(self.protocol, self.http)
 
     @property
     def has_input(self) -> bool:
-        return bool(self.args or self.repo or self.stdin)
+        return bool(self.args or self.repo or self.stdin or self.server.is_given)
 
 
 class PlannedCase(NamedTuple):
@@ -108,6 +115,20 @@ class Draft:
             self.plan_text_case("version", {"description": "It prints a version", **version.case})
         if keys := find_help(session):
             self.plan_text_case("help", {"description": "It prints its help", **keys})
+
+    def plan_server(self, session: Session) -> None:
+        """In place of `plan_first`."""
+        call = self.call
+        inputs = take_inputs(call.repo, call.args, call.stdin, session.binary.artifact.binary)
+        self.change(run={"args": inputs.args, "timeout": call.timeout})
+        self.caveats += inputs.notes
+        keys = call.server.case_keys(
+            {"description": "What the server did at first", "stdin": inputs.stdin or None}
+        )
+        if call.allow_empty:
+            for step in keys["step"][1:] if call.http else [keys]:
+                step["report"] = {"allow_empty": list(call.allow_empty)}
+        self.plans[FIRST_CASE] = PlannedCase(keys, inputs.files)
 
     def plan_first(self, session: Session) -> Survey:
         """Raises Refusal for a crash, and for a report that is malformed or hollow."""

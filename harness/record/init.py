@@ -16,6 +16,7 @@ from harness.record.new_case import NewCase, record_case
 from harness.record.project_files import Keys, companion_files, suite_text
 from harness.record.proposal import find_target, read_target
 from harness.record.recording import Refusal, open_host, refuse_failures
+from harness.record.servers import fit_to_server
 from harness.release.discovery.naming import templated
 from harness.run.session import Session
 from harness.suite.selection import Options, candidate_platforms
@@ -44,7 +45,11 @@ def init_suite(call: FirstCall, progress: Progress) -> list[str]:
         return [*proposal.notes, *_write(draft, {})]
 
     with open_host(suite, Options(release=draft.tag), progress) as session, progress.task("running it"):
-        is_usage = call.has_input and draft.plan_first(session).is_usage
+        is_usage = False
+        if call.server.is_given:
+            draft.plan_server(session)
+        elif call.has_input:
+            is_usage = draft.plan_first(session).is_usage
         if proposal.load_case:  # the command is Python or Node, whose version and help are not the package's
             draft.plan_text_case("load", proposal.load_case)
         else:
@@ -108,6 +113,8 @@ def _record(draft: Draft, session: Session) -> dict[str, NewCase]:
     cases = {}
     for name, plan in draft.plans.items():
         try:
+            if name == FIRST_CASE and draft.call.server.is_given:
+                plan = plan._replace(given=fit_to_server(session, plan.given, plan.files))
             cases[name] = record_case(session, *plan)
         except Refusal as error:
             if "allow_empty" in error.hint:

@@ -1,4 +1,4 @@
-"""`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
+"""For `add` and `init`: a case that expects what the binary did, proved before it is written."""
 
 import re
 import tempfile
@@ -17,26 +17,19 @@ from harness.judge.masks import GAP, plain_stream
 from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import files_of
-from harness.progress import Progress
 from harness.record import recording
-from harness.record.case_file import hidden_from_git, refuse_to_overwrite, saved_like, write_case
+from harness.record.case_file import saved_like, write_case
 from harness.record.expectations import finding_table, revise
-from harness.record.infer.report_table import fit_report
-from harness.record.inputs import take_inputs
 from harness.record.new_snapshots import Capture, cites_nothing
 from harness.record.recording import Refusal
-from harness.record.toml_text import value_text
 from harness.run.session import Session
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader, ReportSpec
-from harness.suite.selection import Options
-from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
 _SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
-_NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _FIXED_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}
 _HEADING = """\
 # The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
@@ -61,11 +54,21 @@ class NewCase(NamedTuple):
     @property
     def summary(self) -> str:
         case = self.case
-        parts = [f"exit code {case.table.exit_code}"]
+        parts = []
+        for table in (step.table for step in case.steps):
+            if table.protocol:
+                methods = list(dict.fromkeys(request.method for request in table.request))
+                parts.append(f"answers to {some(methods)} over {table.protocol.upper()}")
+            elif table.http:
+                parts.append(f"status {table.status} for {table.http}")
+            elif not table.background:
+                parts.append(f"exit code {table.exit_code}")
         if any(spec.findings for spec in case.reports):
             parts.append(count(len(case.findings), "finding"))
             if places := set().union(*(finding.at or () for finding in case.findings)):
                 parts[-1] += f" in {count(len(places), 'place')}"
+        if case.has_background:
+            parts.append("the answer" if len(case.steps) == 2 else "each answer")
         for name, snapshot in case.steps[0].snapshots.items():
             kind = "the text on" if snapshot.text else "nothing on"
             parts.append("the whole report" if name == "report" else f"{kind} {name}")
@@ -108,39 +111,55 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
     suite = session.suite
     draft = replace(load_draft(suite, given), fixture=files)
     capture = Capture(session, draft, recording.healthy_attempt(session, draft))
-    run = capture.first.runs[0]
-    recording.refuse_signal_exit(run.seen)
-    if not (run.step.table.stdout_matches or run.step.table.stderr_matches):  # a help may exit 1 or 2
-        recording.refuse_new_ending(run, suite)
-
-    table = given | {"exit_code": run.seen.exit_code}
-    beside = {}
-    for name in _worth_a_snapshot(run):
-        snapshot = capture.snapshot(0, name)
-        if snapshot.strip() != GAP:  # which anything would match
-            file = table[f"{name}_file"] = _SNAPSHOT_FILES[name]
-            beside[file] = Entry(saved_like(b"", snapshot))
+    table = given | ({"step": [dict(step) for step in given["step"]]} if "step" in given else {})
+    steps = table.get("step", [table])
+    beside: dict[str, Entry] = {}
+    for index, own in enumerate(steps):
+        beside |= _record_output(capture, index, own)
     after, may_write, facts = capture.end_state()
     table["may_write"] = [*given.get("may_write", ()), *may_write] or None
     table["files"] = facts or None
-    step = load_draft(suite, table, beside).steps[0]
-    runs = [attempt.runs[0]._replace(step=step) for attempt in capture.attempts]
-    table["forbid"] = absent_signs(runs) or None
-    if run.report:
-        table["errors"] = len(run.report.errors()) or None
-        added = revise(run, suite.cases, [each.report for each in runs[1:] if each.report]).added
-        table["finding"] = list(map(finding_table, added)) or None
+    for index, step in enumerate(load_draft(suite, table, beside).steps):
+        runs = [attempt.runs[index]._replace(step=step) for attempt in capture.attempts]
+        if not draft.has_server:  # what a server logs depends on when it is stopped
+            steps[index]["forbid"] = absent_signs(runs) or None
+        if report := runs[0].report:
+            steps[index]["errors"] = len(report.errors()) or None
+            added = revise(runs[0], suite.cases, [each.report for each in runs[1:] if each.report]).added
+            steps[index]["finding"] = list(map(finding_table, added)) or None
     case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
     if after is not None:
         beside |= {"after": FOLDER} | {f"after/{path}": entry for path, entry in as_stored(after).items()}
 
-    at_odds = [seen for seen in earlier if seen.exit_code != run.seen.exit_code]
-    _prove(case, [*(each.seen for each in runs), *at_odds], session)
-    if not (run.report or run.seen.stdout or run.seen.stderr or after or facts):
+    run = capture.first.runs[-1]
+    at_odds = [[seen] for seen in earlier if seen.exit_code != run.seen.exit_code]
+    _prove(case, [*([each.seen for each in one.runs] for one in capture.attempts), *at_odds], session)
+    if not (run.report or run.seen.stdout or run.seen.stderr or after or facts or case.has_server):
         capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
-    if errors := table.get("errors"):
+    if errors := sum(own.get("errors") or 0 for own in steps):
         capture.notes.append(f"WARNING: its report lists {count(errors, 'error')}, which the case expects.")
     return NewCase(table, beside, case, capture.notes)
+
+
+def _record_output(capture: Capture, index: int, table: dict[str, Any]) -> Tree:
+    """Adds to that step's table how it ended and what it printed. Returns its snapshots."""
+    runs = [attempt.runs[index] for attempt in capture.attempts] if table.get("background") else []
+    run = capture.first.runs[index]
+    recording.refuse_signal_exit(run.seen)
+    if not (run.step.table.stdout_matches or run.step.table.stderr_matches):  # a help may exit 1 or 2
+        recording.refuse_new_ending(run, capture.session.suite)
+    if not run.step.number:
+        table["exit_code"] = run.seen.exit_code
+    # A server's log has addresses of this machine, and lines that race with its end. Silence has neither.
+    names = [] if any(each.seen.stdout for each in runs) else _worth_a_snapshot(run)
+    files = {}
+    for name in names:
+        snapshot = capture.snapshot(index, name)
+        if snapshot.strip() != GAP:  # which anything would match
+            prefix = f"{run.step.number}-" if run.step.number else ""
+            file = table[f"{name}_file"] = prefix + _SNAPSHOT_FILES[name]
+            files[file] = Entry(saved_like(b"", snapshot))
+    return files
 
 
 def _worth_a_snapshot(run: StepRun) -> list[str]:
@@ -153,15 +172,15 @@ def _worth_a_snapshot(run: StepRun) -> list[str]:
     if table.stdout_matches is None and seen.stdout != report and (seen.stdout or not spec):
         names.append("stdout")
     has_stderr = seen.stderr != report and plain_stream(decoded(seen.stderr), "stderr")
-    if table.stderr_matches is None and has_stderr:
+    if table.stderr_matches is None and has_stderr and not run.case.has_server:
         names.append("stderr")
     return [*names, "report"] if spec else names
 
 
-def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
+def _prove(case: Case, runs: Sequence[Sequence[Observation]], session: Session) -> None:
     """It is green on every run that was seen, and red on a program that does nothing."""
     for seen in runs:
-        if check := judge(case, [seen], session.binary.is_graalvm, session.binary.tag).failure:
+        if check := judge(case, seen, session.binary.is_graalvm, session.binary.tag).failure:
             message = f"two runs on the same files differ\n{check.check}: {check.message}"
             raise Refusal("flaky", message, "A case needs arguments and files that give one result.")
     if recording.passes_idle(case):
@@ -171,59 +190,7 @@ def _prove(case: Case, runs: Sequence[Observation], session: Session) -> None:
         )
 
 
-def add_case(
-    suite: Suite,
-    name: str,
-    repo: Path | None,
-    args: Sequence[str],
-    options: Options,
-    progress: Progress,
-    stdin: str = "",
-) -> list[str]:
-    """Returns what to tell the user."""
-    if not re.fullmatch(_NAME, name):
-        hint = "Use up to 80 letters, digits and hyphens, such as two-places."
-        raise SuiteError(f"{name!r} cannot be a case's name, which is a folder's name on every system", hint)
-    folder = suite.cases_folder / name
-    refuse_to_overwrite(folder)
-    own = [suite.folder, suite.path, *(case.folder for case in suite.cases)]  # the sample may hold the suite
-    if suite.report and suite.report.schema:
-        own.append(suite.report.schema.path)
-    with recording.open_host(suite, options, progress) as session, progress.task(f"running {name}"):
-        inputs = take_inputs(repo, args, stdin, session.binary.artifact.binary, own, suite.table.run.args)
-        given: dict[str, Any] = {"args": inputs.args or None, "stdin": inputs.stdin or None}
-        report = given["report"] = _own_report(session, given, inputs.files)
-        new = record_case(session, given, inputs.files)
-    new.write(folder)
-
-    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
-    if suite.report and report is not None:
-        lines.append(f"The suite's [report] does not fit this output, so: report = {value_text(report)}.")
-    if report and "sampled" in report:
-        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
-    lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
-    is_met = meets_tripwire(suite, [*suite.cases, new.case])
-    if is_met and tripwire_is_off(suite):
-        lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
-    elif not is_met and not tripwire_is_off(suite):
-        lines.append("The tripwire still needs a case with a finding in two places. Add one.")
-    return lines
-
-
-def _own_report(session: Session, given: dict[str, Any], files: Tree) -> Any:
-    """The case's `report`. None where the suite's fits as it is."""
-    suite = session.suite
-    draft = replace(load_draft(suite, given | {"report": False}), fixture=files)
-    seen = session.attempt(draft, (), keep=False).seen
-    own = _other_report(suite, given["args"], seen) if given["args"] else {}
-    if own is None:
-        return False if suite.report else None
-    if spec := load_draft(suite, given | {"report": own or True}).steps[0].report:
-        own |= fit_report(spec, seen, session.binary.is_graalvm is not False)
-    return own or None
-
-
-def _other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
+def other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
     """Another command of the tool may print the suite's report, JSON of its own, or text, which is None."""
     spec = suite.report
     if spec and (_command(args, seen) == _command(suite.table.run.args, seen) or _is_of_suite(spec, seen)):

@@ -9,7 +9,7 @@ from harness.judge.attempt import Attempt, judge
 from harness.judge.blame import is_rejection
 from harness.judge.diagnose import error_lines, explain, find_crash
 from harness.judge.masks import Spelling, named_files, plain_stream
-from harness.judge.outcome import Observation, StepRun, check_signal_exit, outcome_of
+from harness.judge.outcome import Observation, StepRun, check_ending, check_signal_exit, outcome_of
 from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.report import Report
 from harness.pipeline import Pipeline
@@ -91,6 +91,12 @@ def _by_hand(seen: Observation) -> str:
     return f"If that is right, write the case by hand, with exit_code = {seen.exit_code}."
 
 
+def refuse_hang(seen: Observation) -> None:
+    if seen.timed_out and (check := check_ending(seen)):
+        hint = 'If it is a server, pass --protocol lsp or mcp. Or give it {port}, and pass --http "GET /".'
+        raise Refusal(check.check, check.message, f"{check.hint}\n{hint}")
+
+
 def refuse_signal_exit(seen: Observation, case: str = "") -> None:
     if check := check_signal_exit(seen):
         raise Refusal(check.check, check.message, f"{check.hint or _GAVE_UP}\n{_by_hand(seen)}", case)
@@ -135,6 +141,8 @@ def refuse_new_ending(run: StepRun, suite: Suite, case: str = "") -> None:
 
 def passes_idle(case: Case, start: Tree | None = None) -> bool:
     """Whether a program that prints nothing, writes nothing and exits 0 would pass."""
+    if case.has_server:
+        return False
     files = case.files() if start is None else start
     idle = Observation(command=("true",), exit_code=0, before=files, after=files)
     return judge(case, [idle] * len(case.steps), terse=True).verdict != "fail"

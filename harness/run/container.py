@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import socket
 import tarfile
 import tempfile
 import threading
@@ -30,6 +31,7 @@ from harness.file_format import interpreter_of
 from harness.judge.outcome import Observation
 from harness.platforms import JVM, Target
 from harness.progress import Progress
+from harness.run import relay
 from harness.run.host import new_scratch, scratch_parent
 from harness.run.launch import (
     NOT_THERE,
@@ -72,6 +74,7 @@ _SMALL_FILE = 1024**2
 _TAR_TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
 # The engine always reads a container's stdout. So a shell opens a named pipe, and closes its reading end.
 _PIPE = f"{_WORK}/pipe"
+_RELAY = f"{_WORK}/relay"
 _WITH_CLOSED_STDOUT = ("/bin/sh", "-c", f'exec 3<>{_PIPE} >{_PIPE} 3<&-; exec "$@"', "sh")
 
 
@@ -91,7 +94,8 @@ class ContainerRunner(Runner):
                 raise NoVerdict(message, "Enable the memory controller of cgroups on the engine's machine.")
             wanted = None if target == JVM else _ARCHITECTURES.get(target.arch, target.arch)
             self.image = ensure_image(api, environment.image, wanted, progress)
-            self.emulated = self.image.architecture != api.version()["Arch"]
+            self.architecture = api.version()["Arch"]  # the engine's
+            self.emulated = self.image.architecture != self.architecture
             self.release = _new_volume(api, cleanup)
             with ExitStack() as trial:
                 self._prepare(ContainerWorkspace(self, api, trial, {}))
@@ -180,6 +184,7 @@ class ContainerWorkspace(Workspace):
         release = volume_mount(runner.release, _RELEASE, read_only=True)
         self._mounts = [release, volume_mount(_new_volume(api, cleanup), _WORK)]
         self._container = ""  # the latest, through which the volume is read
+        self._server = ""  # that of the first background step, whose loopback the later ones share
         self._launches: list[Launch] = []
 
     def new_container(self, launch: Launch, mounts: list[dict[str, Any]], *, init: bool = True) -> str:
@@ -196,13 +201,13 @@ class ContainerWorkspace(Workspace):
             "WorkingDir": launch.layout.repo,
             "Env": [*(f"{name}={value}" for name, value in launch.env.items()), *unset],
             "User": "" if environment.user is None else str(environment.user),
-            "OpenStdin": bool(launch.stdin),
+            "OpenStdin": launch.has_input,
             "StdinOnce": True,
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": _LABELS,
             "HostConfig": {
                 "Init": init,
-                "NetworkMode": "none",
+                "NetworkMode": f"container:{self._server}" if self._server else "none",
                 "CapDrop": ["ALL"],
                 "SecurityOpt": ["no-new-privileges"],
                 "ReadonlyRootfs": environment.read_only,
@@ -228,9 +233,9 @@ class ContainerWorkspace(Workspace):
         self._launches.append(launch)
         container = self.new_container(launch._replace(command=command), self._mounts)
         if len(self._launches) == 1:
-            self._api.put_archive(
-                container, _WORK, _pack_scratch(self.layout, self._files, self.runner.owner)
-            )
+            self._api.put_archive(container, _WORK, _pack_scratch(self.layout, self._files, self.runner))
+        if launch.asked.link and launch.asked.link.is_background:
+            self._server = self._server or container
         if launch.is_binary and self.runner.is_in_wrong_format:
             raise StartError(WRONG_FORMAT)
         seen = self.runner.supervise(ContainerProcess(launch, self._api, container))
@@ -254,6 +259,10 @@ class ContainerWorkspace(Workspace):
         if is_missing and (reason := missing_interpreter(self.runner.program.binary, image)):
             return reason
         return f"{image} refused to start it: {refusal}"
+
+    def connect(self) -> socket.socket | None:
+        assert self.layout.port
+        return relay.connect(self._api, self._server, _RELAY, self.layout.port)
 
     def read_file(self, path: str, most: int) -> bytes | None:
         with closing(self._download(path)) as members:
@@ -316,7 +325,7 @@ class ContainerProcess(Process):
     def start(self, cleanup: ExitStack) -> None:
         self._streams = cleanup.enter_context(self._attached(stdout=1, stderr=1))
         with ExitStack() as feed:
-            stdin = feed.enter_context(self._attached(stdin=1)) if self.launch.stdin else None
+            stdin = feed.enter_context(self._attached(stdin=1)) if self.launch.has_input else None
             self._api.start(self._container)
             self.started = time.perf_counter()
             if stdin:
@@ -344,6 +353,10 @@ class ContainerProcess(Process):
             killed_under_limit = signal == "SIGKILL" and found["HostConfig"]["Memory"]
             self.out_of_memory = bool(found["State"]["OOMKilled"] or killed_under_limit)
 
+    def ask_to_stop(self) -> None:
+        with suppress(*ENGINE_ERRORS):  # it may just have ended
+            self._api.kill(self._container, "SIGTERM")
+
     def kill(self) -> None:
         self._is_to_be_killed = True
 
@@ -358,7 +371,8 @@ class ContainerProcess(Process):
         with hang_up, suppress(*ENGINE_ERRORS):  # a program need not read its input
             connection = getattr(stdin, "_sock", stdin)  # the SDK wraps a plain socket in a read-only file
             connection.settimeout(None)
-            connection.sendall(self.launch.stdin)
+            for chunk in self.launch.input():
+                connection.sendall(chunk)
 
     @contextmanager
     def _attached(self, **streams: int) -> Iterator[Any]:
@@ -473,17 +487,19 @@ def _pack_release(program: Program, into: IO[bytes]) -> None:
             archive.addfile(member, io.BytesIO(content))
 
 
-def _pack_scratch(layout: Layout, files: Tree, owner: tuple[int, int]) -> bytes:
+def _pack_scratch(layout: Layout, files: Tree, runner: ContainerRunner) -> bytes:
     """To be unpacked in the volume at _WORK."""
     entries = dict.fromkeys((layout.home, layout.temp, layout.repo), FOLDER)
     entries |= {f"{layout.repo}/{name}": entry for name, entry in files.items()}
+    if layout.port:
+        entries[_RELAY] = Entry(relay.program_for(runner.architecture), "file", True)
     relative = {path.removeprefix(f"{_WORK}/"): entry for path, entry in entries.items()}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, entry in with_folders(relative).items():
             member = tarfile.TarInfo(name)
             member.type = _TAR_TYPES[entry.kind]
-            member.uid, member.gid = owner
+            member.uid, member.gid = runner.owner
             member.mtime = int(time.time())
             member.mode = 0o755 if entry.executable or entry.kind == "folder" else 0o644
             if f"{_WORK}/{name}" == layout.temp:  # a tmpfs mounted here takes this mode, and is root's

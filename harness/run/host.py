@@ -6,6 +6,7 @@
 import os
 import re
 import shutil
+import socket
 import stat
 import sys
 import tempfile
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 # Windows holds a dead process's files for a moment, and so does a virus scanner.
 _REMOVAL_PAUSES = (0, 0.05, 0.2, 0.5, 1, 0)  # after each try
 _EMPTY_FOLDERS = ("home", "tmp")
+_CONNECT_SECONDS = 0.25  # Windows takes two seconds to refuse
 _LITTLE_SPACE, _FEW_INODES = 32 * 1024**2, 100
 
 
@@ -119,7 +121,7 @@ class HostRunner(Runner):
         except IndexError:
             folder, fingerprints = new_scratch(programs_parent()), {}
         try:
-            fingerprints = fingerprints or _copy_program(self.program, folder)
+            fingerprints = fingerprints or copy_program(self.program, folder)
             yield folder
         finally:
             is_unchanged = all(_fingerprint(path) == old for path, old in fingerprints.items())
@@ -171,6 +173,12 @@ class HostWorkspace(Workspace):
         notice = "Picked up JAVA_TOOL_OPTIONS: {}\n"
         usual = notice.format(own).encode() if own else b""
         return replace(seen, stderr=seen.stderr.replace(notice.format(options).encode(), usual))
+
+    def connect(self) -> socket.socket | None:
+        for address in ("127.0.0.1", "::1"):  # a server may take "localhost" for either
+            with suppress(OSError):
+                return socket.create_connection((address, self.layout.port), _CONNECT_SECONDS)
+        return None
 
     def read_file(self, path: str, most: int) -> bytes | None:
         with suppress(OSError):
@@ -253,11 +261,11 @@ def _is_as_new(scratch: str) -> bool:
     return set(os.listdir(scratch)) == {"repo", *_EMPTY_FOLDERS} and not any(map(os.listdir, folders))
 
 
-def _copy_program(program: Program, folder: str) -> dict[str, object]:
-    """Returns the fingerprint of each path in the copy."""
+def copy_program(program: Program, folder: str, seen_as: str = "") -> dict[str, object]:
+    """Returns the fingerprint of each path in the copy. `seen_as` is where it will be moved to."""
     shutil.copytree(program.root, folder, symlinks=True, dirs_exist_ok=True)
     for name in program.anchored:
-        Path(folder, name).write_bytes(program.content_at(folder, name))
+        Path(folder, name).write_bytes(program.content_at(seen_as or folder, name))
         shutil.copystat(program.root / name, Path(folder, name))
     paths = [folder]
     for parent, folders, files in os.walk(folder):

@@ -1,9 +1,11 @@
 """What a runner starts: a program, a command for it, and the paths and variables that every run gets."""
 
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -15,6 +17,9 @@ from harness.release.binary.facts import Facts
 from harness.release.binary.reading import file_facts, fits
 from harness.suite.case import Confinement, Slowdown
 from harness.versions import fill
+
+if TYPE_CHECKING:
+    from harness.run.runner import Process
 
 WRONG_FORMAT = "it is in the wrong format for this system and processor (exec format error)"
 NOT_EXECUTABLE = "it is not marked executable (permission denied)"
@@ -79,8 +84,18 @@ def missing_interpreter(path: Path, where: str) -> str | None:
     return reason
 
 
+class Link:
+    """Joins a server to the thread that talks to it, and that keeps its time."""
+
+    def __init__(self, *, is_background: bool) -> None:
+        self.is_background = is_background  # later commands share its network
+        self.input: SimpleQueue[bytes] = SimpleQueue()  # b"" closes its stdin
+        self.news = threading.Event()  # it has printed something, or ended
+        self.process: Process | None = None  # once it has started
+
+
 class Invocation(Struct, frozen=True, kw_only=True):
-    """One command. {binary}, {repo} and {report} are filled into it, into `env` and into stdin."""
+    """One command. {binary}, {repo}, {report} and {port} are filled into it, into `env` and into stdin."""
 
     command: tuple[str, ...]
     stdin: str = ""
@@ -94,6 +109,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
     confinement: Confinement | None = None  # a runner applies as much of these two as it can
     slowdown: Slowdown = Slowdown()
     is_alone: bool = False  # no other command runs in its workspace
+    link: Link | None = None
 
 
 class Launch(NamedTuple):
@@ -106,6 +122,15 @@ class Launch(NamedTuple):
     stdin: bytes
     report: str
     timeout: float
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.stdin or self.asked.link)
+
+    def input(self) -> Iterator[bytes]:
+        yield self.stdin
+        if self.asked.link:
+            yield from iter(self.asked.link.input.get, b"")
 
     @property
     def is_binary(self) -> bool:
@@ -122,6 +147,8 @@ class Launch(NamedTuple):
 class Layout:
     """A workspace's paths as the binary sees them. `release` is the place of the program's folder."""
 
+    port: int | None = None  # only a case with a background step has one
+
     def __init__(
         self, program: Program, release: str, scratch: str, parent_folder: str = "", *, windows: bool = False
     ) -> None:
@@ -137,18 +164,29 @@ class Layout:
     def with_slashes(self, path: str) -> str:
         return path.replace(self._slash, "/")
 
+    def placeholders(self, report_name: str) -> dict[str, str]:
+        values = {
+            "binary": self.binary,
+            "repo": self.repo,
+            "report": self.scratch + self._slash + report_name,
+        }
+        return values | {"port": str(self.port)} if self.port else values
+
+    def in_text(self, text: str, report_name: str) -> str:
+        """Fills it with slashes, as a backslash would break the JSON around it."""
+        paths = self.placeholders(report_name)
+        return fill(text, {name: self.with_slashes(path) for name, path in paths.items()})
+
     def launch(self, asked: Invocation, system: Mapping[str, str], *, emulated: bool) -> Launch:
         """`system` holds the variables that the system needs."""
-        report = f"{self.scratch}{self._slash}{asked.report_name}"
-        paths = {"binary": self.binary, "repo": self.repo, "report": report}
+        paths = self.placeholders(asked.report_name)
         command = tuple(fill(word, paths) for word in asked.command)
         if any("\0" in word for word in command):
             raise SuiteError(f"the command {list(asked.command)} holds a NUL character", "Take it out.")
-        # A backslash would break the JSON around it.
-        text = fill(asked.stdin, {name: self.with_slashes(path) for name, path in paths.items()})
-        stdin, env = text.encode("utf-8", "surrogateescape"), self._variables(asked, system, paths)
+        stdin = self.in_text(asked.stdin, asked.report_name).encode("utf-8", "surrogateescape")
+        env = self._variables(asked, system, paths)
         timeout = asked.timeout * (EMULATION_STRETCH if emulated or asked.page_size else 1)
-        return Launch(asked, self, command, env, stdin, report, timeout + asked.slowdown.seconds)
+        return Launch(asked, self, command, env, stdin, paths["report"], timeout + asked.slowdown.seconds)
 
     def _variables(
         self, asked: Invocation, system: Mapping[str, str], paths: dict[str, str]

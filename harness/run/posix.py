@@ -79,6 +79,10 @@ class HostProcess(Process):
         if self._has_ended:
             self._read_the_rest()
 
+    def ask_to_stop(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._popen.pid, signal.SIGTERM)  # a launcher may not pass it on
+
     def kill(self) -> None:
         """Its process group, and whatever else bears its mark."""
         killed: set[int] = set()

@@ -1,13 +1,15 @@
 """What every runner does alike: it lends workspaces, watches their processes, and can be aborted."""
 
+import math
 import os
 import posixpath
+import socket
 import subprocess
 import threading
 import time
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -42,7 +44,7 @@ class Process(ABC):
         self.launch = launch
         self.started = time.perf_counter()
         self.read_delay = SLOW_READER_DELAY if launch.asked.slow_reader else 0
-        self.deadline = self.read_delay + launch.timeout
+        self.deadline = math.inf if launch.asked.link else self.read_delay + launch.timeout
         self._output = {"stdout": bytearray(), "stderr": bytearray()}
 
     @abstractmethod
@@ -57,6 +59,14 @@ class Process(ABC):
     def kill(self) -> None:
         """May be called from any thread."""
 
+    def ask_to_stop(self) -> None:
+        """May be called from any thread. Windows has no way to ask that every program understands."""
+        self.kill()
+
+    def printed(self, stream: str, start: int = 0) -> bytes:
+        """So far."""
+        return bytes(self._output[stream][start:])
+
     def elapsed(self) -> float:
         return time.perf_counter() - self.started
 
@@ -65,6 +75,8 @@ class Process(ABC):
         self._output[stream] += chunk[:room]
         if len(chunk) > room:
             self.flooded = self.flooded or stream
+        if link := self.launch.asked.link:
+            link.news.set()
 
     def observation(self) -> Observation:
         has_ended = self.exit_code is not None or self.signal or self.start_error
@@ -123,22 +135,24 @@ def popen(launch: Launch, **options: Any) -> "subprocess.Popen[bytes]":
             cleanup.callback(os.close, stdout)
         started = subprocess.Popen(
             bufsize=0,
-            stdin=subprocess.PIPE if launch.stdin else subprocess.DEVNULL,
+            stdin=subprocess.PIPE if launch.has_input else subprocess.DEVNULL,
             stdout=stdout,
             stderr=subprocess.PIPE,
             cwd=launch.layout.repo,
             **{"args": launch.command, "env": launch.env, **options},
         )
     if started.stdin:
-        in_thread(_feed, started.stdin, memoryview(launch.stdin))
+        in_thread(_feed, started.stdin, launch.input())
         started.stdin = None  # the thread closes it
     return started
 
 
-def _feed(pipe: IO[bytes], unsent: memoryview) -> None:
+def _feed(pipe: IO[bytes], chunks: Iterable[bytes]) -> None:
     with suppress(OSError), pipe:  # a program need not read its input
-        while unsent:
-            unsent = unsent[pipe.write(unsent[:CHUNK]) :]
+        for chunk in chunks:
+            unsent = memoryview(chunk)
+            while unsent:
+                unsent = unsent[pipe.write(unsent[:CHUNK]) :]
 
 
 def in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
@@ -166,25 +180,38 @@ class Workspace(ABC):
     runner: "Runner"
     system_variables: Mapping[str, str] = {}
 
+    def launch(self, invocation: Invocation) -> Launch:
+        return self.layout.launch(invocation, self.system_variables, emulated=self.runner.emulated)
+
     def run(self, invocation: Invocation) -> Observation:
-        layout, limit = self.layout, invocation.max_output
-        launch = layout.launch(invocation, self.system_variables, emulated=self.runner.emulated)
+        launch, limit = self.launch(invocation), invocation.max_output
         try:
             seen = self.execute(launch)
         except StartError as error:
             seen = Observation(command=launch.command, exit_code=None, start_error=str(error))
         report = self.read_file(launch.report, limit + 1)
         return replace(
-            seen,
+            self.placed(seen),
             command=launch.command,  # without what a runner added to it
             flooded=seen.flooded or ("the report file" if report and len(report) > limit else None),
             report_file=report and report[:limit],
+        )
+
+    def placed(self, seen: Observation) -> Observation:
+        layout = self.layout
+        return replace(
+            seen,
             binary=layout.binary,
             release=layout.release,
             scratch=layout.scratch,
             repo=layout.repo,
+            port=layout.port,
             windows=layout.windows,
         )
+
+    @abstractmethod
+    def connect(self) -> socket.socket | None:
+        """To its own port on the loopback that its commands see. None if nothing accepts there."""
 
     @abstractmethod
     def execute(self, launch: Launch) -> Observation: ...
@@ -232,12 +259,20 @@ class Runner(ABC):
                 with self._lock:
                     self._running.add(process)
                 self.refuse_if_aborted()
+                if link := process.launch.asked.link:
+                    link.process = process
                 process.watch()
             finally:
                 with self._lock:
                     self._running.discard(process)
         self.refuse_if_aborted()
         return process.observation()
+
+    def end(self, process: Process, *, politely: bool) -> None:
+        with self._lock:
+            if process in self._running:  # or its id may be another's by now
+                end = process.ask_to_stop if politely else process.kill
+                end()
 
     def abort(self) -> None:
         """Kill all that is running, and start nothing more. For Ctrl-C."""

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec import structs
@@ -12,7 +13,7 @@ from msgspec import structs
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt, excuse, failed_setup, is_the_issue, issue_applies, judge
 from harness.judge.failure_context import failure_context
-from harness.judge.outcome import Observation, check_setup
+from harness.judge.outcome import Observation, check_ending, check_setup
 from harness.judge.registry import ALL_CHECKS
 from harness.judge.version import check_version
 from harness.progress import Progress
@@ -25,9 +26,10 @@ from harness.run.launch import Invocation, Program
 from harness.run.runner import Workspace
 from harness.suite.case import Case, Confinement, Step
 from harness.suite.load import Suite
-from harness.suite.model import HOST, Environment, KnownIssue
+from harness.suite.model import HOST, Environment, KnownIssue, RunTable
 from harness.suite.selection import Options
 from harness.text import parse_size
+from harness.tree import Tree
 from harness.versions import fill_release
 
 if TYPE_CHECKING:
@@ -53,8 +55,7 @@ class Session:
         self.companions: list[Session] = []  # others that `each` keeps busy, and must stop with this one
         self._said: dict[str, object] = {}
         defaults = suite.table.run
-        passed = {name: os.environ[name] for name in defaults.pass_env if name in os.environ}
-        self.variables = defaults.env | passed
+        self.variables = variables_of(defaults)
         self.confinement = Confinement(network=defaults.network)  # of any run that nobody wrote
         self._command = self._filled(suite.command_of(binary.platform))
         self._max_output = parse_size(defaults.max_output)
@@ -97,14 +98,21 @@ class Session:
             return past is not None and is_the_issue(past, check)
 
         files, keep_temp = case.files(), keep and self.options.keep_temp
-        with self.runner.open(files, case.surroundings.parent_folder, keep_temp) as workspace:
+        with ExitStack() as cleanup:
+            opened = self.runner.open(files, case.surroundings.parent_folder, keep_temp)
+            workspace = cleanup.enter_context(opened)
+            if case.has_background:
+                from harness.run.server import free_port
+
+                workspace.layout.port = cleanup.enter_context(free_port())
             for command in case.table.setup:
                 seen = structs.replace(workspace.run(self._setup(case, command)), before=files)
                 if failure := check_setup(seen):
                     attempt = failed_setup(case, seen, failure, only)
                     break
             else:
-                steps = self._run_steps(case, workspace)
+                run = self._run_beside_servers if case.has_background else self._run_steps
+                steps = run(case, workspace)
                 attempt = judge(case, steps, self.binary.is_graalvm, self.binary.tag, only, is_known=is_known)
         if attempt.failure:
             require_space(attempt)
@@ -125,16 +133,50 @@ class Session:
     def _run_steps(self, case: Case, workspace: Workspace) -> Iterator[Observation]:
         before = workspace.snapshot()
         for step in case.steps:
-            seen = workspace.run(self._invocation(case, step))
+            seen = self._run_step(case, step, workspace, before or {})
             after = workspace.snapshot()
             if before is None or after is None:
                 seen = structs.replace(seen, flooded=seen.flooded or "the copy")
             yield structs.replace(seen, before=before or {}, after=after or {}, modes=workspace.modes)
             before = after
 
+    def _run_step(self, case: Case, step: Step, workspace: Workspace, files: Tree) -> Observation:
+        if step.table.protocol:
+            from harness.run.protocol import converse
+
+            return converse(workspace, self._invocation(case, step), step, files)
+        return workspace.run(self._invocation(case, step))
+
+    def _run_beside_servers(self, case: Case, workspace: Workspace) -> list[Observation]:
+        """What a server did is known only at the end, so the steps go on until one of them ends badly."""
+        from harness.run.http import request
+        from harness.run.server import Background
+
+        found: list[Observation] = []
+        files: Tree = {}
+        with Background(workspace) as background:
+            for step in case.steps:
+                if not step.table.http or (step.report and step.report.path):
+                    files = workspace.snapshot() or files  # which a server may change under the reader
+                if step.table.background:
+                    seen = background.start(step, self._invocation(case, step))
+                elif step.table.http:
+                    seen = request(workspace, background, step, self._invocation(case, step))
+                else:
+                    seen = background.beside(partial(self._run_step, case, step, workspace, files))
+                found.append(structs.replace(seen, before=files, after=files))
+                if check_ending(seen) or background.has_lost_one:
+                    break
+            found = background.stop(case.steps, found)
+        after = workspace.snapshot()
+        flooded = found[-1].flooded or ("the copy" if after is None else None)
+        found[-1] = structs.replace(found[-1], after=after or {}, modes=workspace.modes, flooded=flooded)
+        return found
+
     def _invocation(self, case: Case, step: Step) -> Invocation:
+        command = step.table.http.split(" ", 1) if step.table.http else step.table.command
         return Invocation(
-            command=(self._filled(step.table.command or ()) or self._command) + self._filled(step.args),
+            command=(self._filled(command or ()) or self._command) + self._filled(step.args),
             stdin=step.table.stdin,
             env={**self.variables, **step.env, **dict.fromkeys(case.surroundings.unset_env)},
             timeout=step.timeout,
@@ -289,6 +331,10 @@ class Session:
 
     def _filled(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(fill_release(word, self.binary.tag) if "{" in word else word for word in words)
+
+
+def variables_of(defaults: RunTable) -> dict[str, str]:
+    return defaults.env | {name: os.environ[name] for name in defaults.pass_env if name in os.environ}
 
 
 def command_line(words: Sequence[str]) -> str:

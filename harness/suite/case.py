@@ -22,6 +22,7 @@ from harness.suite.model import (
     Surroundings,
 )
 from harness.suite.report import ReportReader, ReportSpec
+from harness.suite.servers import as_reply, check_server_keys, check_server_steps, inherited_report
 from harness.suite.toml_file import (
     BadKey,
     at_key,
@@ -134,6 +135,14 @@ class Case(Struct, frozen=True, kw_only=True):
     def reports(self) -> list[ReportSpec]:
         return [step.report for step in self.steps if step.report]
 
+    @property
+    def has_background(self) -> bool:
+        return any(step.table.background for step in self.steps)
+
+    @property
+    def has_server(self) -> bool:
+        return any(step.table.background or step.table.protocol for step in self.steps)
+
     def with_steps(self, **changes: Any) -> Self:
         """A copy in which every step has these changes."""
         return structs.replace(self, steps=tuple(structs.replace(step, **changes) for step in self.steps))
@@ -163,12 +172,14 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
     table = read_table(path, CaseFile)
 
     def load_step(own: StepTable, number: int | None) -> Step:
-        report = suite_report if own.report else None
+        check_server_keys(own)
+        report = inherited_report(own, suite, suite_report) if own.report else None
         if isinstance(own.report, ReportTable):
-            report = reports.read(own.report, folder, suite_report)
+            report = reports.read(own.report, folder, report)
+        report = report and as_reply(own, report)
         args = own.args
         if args is None:
-            args = [] if own.command else suite.run.args
+            args = [] if own.command or own.http else suite.run.args
         findings = []
         for index, finding in enumerate(own.finding):
             with at_key(f"finding[{index}]"):
@@ -194,6 +205,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
         for index, own in enumerate(table.step):
             with at_key(f"step[{index}]"):
                 steps.append(load_step(own, index + 1))
+        check_server_steps(table, suite)
         for platform in table.platforms or suite.platforms:
             _check_commands(steps, platform, suite)
     variants = suite.run.variants if table.variants is None else table.variants
@@ -299,6 +311,8 @@ def _check_keys_beside_steps(path: Path) -> None:
 def _check_commands(steps: list[Step], platform: str, suite: SuiteFile) -> None:
     runs_binary = False
     for step in steps:
+        if step.table.http:
+            continue
         command = step.table.command or suite.platforms[platform].command or suite.run.command
         line = " ".join([*command, *step.args, *(suite.run.env | step.env).values()])  # each may hold {…}
         if step.report and step.report.origin == "file" and "{report}" not in line:
@@ -311,6 +325,7 @@ def _check_commands(steps: list[Step], platform: str, suite: SuiteFile) -> None:
 
 def _check_step(table: StepTable, report: ReportSpec | None) -> None:
     check_variables("env", table.env)
+    _check_pattern("ready", table.ready)
     _check_pattern("stdout_matches", table.stdout_matches)
     _check_pattern("stderr_matches", table.stderr_matches)
     if table.errors and not (report and report.errors):

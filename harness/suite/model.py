@@ -251,6 +251,14 @@ class Surroundings(Table, frozen=True, kw_only=True):
     page_size: Annotated[Literal[16384, 65536] | None, _doc("Emulate these pages; linux-arm64 only")] = None
 
 
+class RequestTable(Table, frozen=True, kw_only=True):
+    """One request to a server, after the handshake."""
+
+    method: Name
+    params: dict[str, Any] | list[Any] | None = None
+    error: Annotated[bool, _doc("The reply must be an error, which then stands for its result")] = False
+
+
 class StepTable(Table, frozen=True, kw_only=True):
     """One run, and what to expect of it."""
 
@@ -261,6 +269,13 @@ class StepTable(Table, frozen=True, kw_only=True):
     env: dict[str, Word] = {}
     timeout: Seconds | None = None
     exit_code: int = 0
+    background: Annotated[bool, _doc("It runs until the case ends. {port} is a free port for it")] = False
+    ready: Annotated[Name | None, _doc("A pattern for its output. Default: {port} accepts")] = None
+    http: Annotated[str | None, _doc('A request to {port}, such as "GET /health"; stdin is its body')] = None
+    headers: dict[str, str] = {}
+    status: Annotated[int, Meta(ge=200, le=599)] = 200
+    protocol: Annotated[Literal["lsp", "mcp"] | None, _doc("It is a server on stdin and stdout")] = None
+    request: list[RequestTable] = []
     report: Annotated[ReportTable | bool, _doc("false: this run prints no report")] = True
     stdout_matches: str | None = None
     stderr_matches: str | None = None

@@ -32,6 +32,7 @@ _QUERIES = ("findings", "errors", "parent", "severity", "evidence", "path", "lin
 class ReportSpec(Struct, frozen=True, kw_only=True):
     schema: "ReportSchema | None" = None
     is_sarif: bool = False
+    is_implied: bool = False  # nobody described it, so a field may be {}
     sampled: bool = True
     origin: str = "stdout"
     format: str = "json"

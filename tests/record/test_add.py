@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from harness.progress import SILENT
-from harness.record.new_case import add_case
+from harness.record.add import add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build

@@ -20,8 +20,8 @@ from harness.judge import mask_values
 from harness.progress import SILENT
 from harness.record import new_snapshots, reruns
 from harness.record.accept import review, take_over
+from harness.record.add import add_case
 from harness.record.masking import merge_json, merge_texts
-from harness.record.new_case import add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.tree import read_tree

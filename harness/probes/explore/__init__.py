@@ -17,6 +17,7 @@ from harness.probes.explore import corpus as corpora
 from harness.probes.explore.calls import Call, calls_of, calls_of_subcommand, other_subcommands
 from harness.probes.explore.commands import CommandHelp, Helps
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
+from harness.probes.explore.handshakes import shake_hands
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
 from harness.probes.explore.summary import what_was_compared, what_was_covered, what_was_read
 from harness.probes.explore.trials import Trials
@@ -61,7 +62,11 @@ def explore(
         result = opened.run(keep)
         if not sides:
             is_said = result.exit_code or any(check.verdict == "error" for check in result.checks)
-            return result if is_said else result.plus(Check("explore", "error", "no case could be confined"))
+            return (
+                result
+                if is_said
+                else result.plus(Check("explore", "error", "no run can be made up from any case"))
+            )
         if isinstance(opened, TargetRun):  # its version and its help stand in where it was given no work
             name = next(name for name in (FIRST_CASE, "help", *sorted(sides)) if name in sides)
             sides = {name: sides[name]}
@@ -158,6 +163,12 @@ def _explore(
         root, calls[0].commands = calls[0].commands[:1], []
     files = _corpus(calls, trials, limits, checks, has_default=is_target and not limits.only)
 
+    handshakes: list[CaseResult] = []
+    if not limits.only:
+        others = opened.entry_points.commands if isinstance(opened, TargetRun) else []
+        handshakes, said = shake_hands(sides[calls[0].case.name], helps, others, previous)
+        checks += said
+
     session.progress.log(f"explore: making up runs with seed {limits.seed}")
     started = time.monotonic()
     subcommands = [calls_of_subcommand(calls[0], root, [])] if root and session.runner.can_confine else []
@@ -184,7 +195,7 @@ def _explore(
     if of_options and all(one.verdict == "skipped" for one in results if one.variant in of_options):
         hint = "--json gives the reason for each."
         checks.append(Check("explore", "warn" if is_target else "error", "no option was exercised", hint))
-    return results
+    return [*handshakes, *results]
 
 
 def _other_side(

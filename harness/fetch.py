@@ -1,0 +1,130 @@
+"""`fetch`, and the `smoke` fixture's first step: a verified command, unpacked or installed into a folder."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.errors import BrokenRelease, NoVerdict, SuiteError
+from harness.interrupts import uninterrupted
+from harness.pipeline import Pipeline, read_suite
+from harness.platforms import this_machine
+from harness.progress import Progress
+from harness.record.draft import Draft, FirstCall
+from harness.record.proposal import is_plain_package, propose, propose_as_it_is
+from harness.release.discovery import discover, open_target, require_builds
+from harness.release.fetching import empty_result
+from harness.release.requirements import check_release
+from harness.release.sources.cache import in_full
+from harness.result import Check
+from harness.run import why_not_runnable
+from harness.run.host import copy_program
+from harness.run.launch import Program
+from harness.suite.load import Suite, is_suite
+from harness.suite.model import Environment, Platform, RunTable
+from harness.suite.report import ReportSpec
+from harness.suite.selection import Options
+from harness.text import some
+from harness.versions import fill_release
+
+_RECEIPT = ".native-smoke-fetch"  # lists what an earlier fetch put into the folder
+
+
+class Fetched(Struct, frozen=True, kw_only=True):
+    """All that it takes to run it. Another process can be handed this."""
+
+    program: Program
+    platform: Platform
+    environment: Environment
+    tag: str | None
+    is_graalvm: bool | None
+    defaults: RunTable  # with the platform's command
+    report: ReportSpec  # only where it is, and its format
+
+
+def subject_of(target: str, entry: str | None, options: Options, progress: Progress) -> tuple[Suite, Options]:
+    """A target becomes a suite with no case."""
+    if is_suite(target):
+        if entry:
+            raise SuiteError("a suite names its own command, so it takes no entry")
+        return read_suite(Path(target)), options
+    if options.source:
+        raise SuiteError(f"{target} is no suite, so it cannot be taken from another source")
+    platform = options.platform or str(this_machine())
+    proposal = propose_as_it_is(target, options.release)
+    if proposal is None:
+        found = discover(open_target(target, options.release, progress), platform, spares=False)
+        result = check_release(empty_result("fetch", target, options), found)
+        _require_sound([*result.file_checks, *result.checks])
+        if not is_plain_package(found):
+            require_builds(found, platform)
+        proposal = propose(found, entry, is_pinned=True)
+    suite = Draft(proposal, FirstCall(target=target)).load_for(platform)
+    return suite, replace(options, release=proposal.tag, platform=next(iter(suite.platforms)))
+
+
+def fetch(suite: Suite, options: Options, folder: Path, progress: Progress) -> Fetched:
+    """Raises BrokenRelease for what `run` would fail of the file itself, such as its version."""
+    folder = folder.absolute()
+    with Pipeline(suite, options, progress, "fetch") as pipeline:
+        _require_sound([*pipeline.result.file_checks, *pipeline.result.checks])
+        binary = pipeline.binary
+        if binary is None:
+            raise NoVerdict("the release has no program for this platform")
+        (environment,) = pipeline.environments
+        if binary.installer or not why_not_runnable(binary.platform.target, environment):
+            session = pipeline.open(environment)
+            _require_sound([session.check_version()])
+            program = session.runner.program
+        else:
+            artifact = in_full(binary.artifact)
+            program = Program(root=artifact.root.absolute(), binary=artifact.binary.absolute())
+        command = tuple(fill_release(word, binary.tag) for word in suite.command_of(binary.platform))
+        report = suite.report or ReportSpec()
+        return Fetched(
+            program=_placed(program, folder),
+            platform=binary.platform,
+            environment=environment,
+            tag=binary.tag,
+            is_graalvm=binary.is_graalvm,
+            defaults=replace(suite.table.run, command=command),
+            report=ReportSpec(origin=report.origin, format=report.format),
+        )
+
+
+def _require_sound(checks: list[Check]) -> None:
+    for check in sorted(checks, key=lambda check: check.verdict != "fail"):
+        if check.verdict == "fail":
+            raise BrokenRelease(check.check, f"{check.check}: {check.message}", check.hint)
+        if check.blocks:
+            raise NoVerdict(check.message, check.hint)
+
+
+def _placed(program: Program, folder: Path) -> Program:
+    """It takes the place of what an earlier fetch put there, and of nothing else."""
+    receipt = folder / _RECEIPT
+    earlier = set(receipt.read_text("utf-8").split("/")) if receipt.is_file() else set()
+    names = sorted(path.name for path in program.root.iterdir() if path.name != _RECEIPT)
+    if taken := [name for name in names if os.path.lexists(folder / name) and name not in earlier]:
+        raise SuiteError(
+            f"{folder} has {some(taken)} already, and nothing is overwritten", "Name another folder."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".fetch-", dir=folder) as holder:
+        new, old = Path(holder, "new"), Path(holder, "old")
+        copy_program(program, str(new), seen_as=str(folder))
+        old.mkdir()
+        with uninterrupted():
+            for path in [path for path in folder.iterdir() if path.name in earlier]:
+                path.rename(old / path.name)
+            receipt.write_text("/".join(names), "utf-8")
+            for name in names:
+                (new / name).rename(folder / name)
+    root = str(program.root)
+    binary = (
+        folder / program.binary.relative_to(root) if program.binary.is_relative_to(root) else program.binary
+    )
+    variables = {name: text.replace(root, str(folder)) for name, text in program.variables.items()}
+    return replace(program, root=folder, binary=binary, variables=variables)

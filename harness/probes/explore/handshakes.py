@@ -1,0 +1,187 @@
+"""Shakes hands with each command that says it serves LSP or MCP, beside the previous release."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from harness.errors import NoVerdict
+from harness.judge.attempt import Attempt
+from harness.judge.diagnose import error_lines
+from harness.judge.outcome import Observation, outcome_of
+from harness.judge.replies import offers_of
+from harness.judge.risky import risk_of
+from harness.probes.confinement import excuse_denial
+from harness.probes.derived import Side
+from harness.probes.explore.commands import CommandHelp, Helps
+from harness.probes.previous import Previous
+from harness.result import CaseResult, Check
+from harness.run.session import Session, command_line
+from harness.suite.case import Case, default_case
+from harness.suite.model import StepTable
+from harness.suite.servers import protocols
+from harness.text import decoded, some, without_colour
+
+_CHECKS = ("crash", "populated", "protocol")
+_SERVES = r"serve|server|start|run|stdio"
+_NOT_ON_STDIO = r"(?i)\b(?:tcp|https?|sse|sockets?|websockets?)\b"
+_DEEPEST = 3
+_PATIENCE = 10  # seconds, beyond ten times what the previous release took
+
+
+class Candidate(NamedTuple):
+    protocol: Any
+    args: tuple[str, ...]
+    command: tuple[str, ...] | None = None  # another one that the package installs
+
+    @property
+    def title(self) -> str:
+        return " ".join([*(self.command or ()), *self.args, f"over {self.protocol.upper()}"])
+
+
+def shake_hands(
+    side: Side, helps: Helps, commands: Sequence[str], previous: Previous | None
+) -> tuple[list[CaseResult], list[Check]]:
+    """They get the files of the side's case, and are confined like it."""
+    session = side.session
+    candidates = [Candidate(kind, (), (name,)) for name in commands if (kind := _protocol_in(name))]
+    if root := helps.known.get(()):
+        install = session.suite.table.install
+        name = install.command if install else session.binary.artifact.binary.name
+        said = name if root.subcommands else f"{name} {_opening(root)}"
+        candidates += _candidates_in(root, _protocol_in(said), side, helps)
+    skipped = session.suite.table.explore.skip
+    candidates = [
+        one for one in candidates if not any(fnmatchcase(" ".join(one.args), glob) for glob in skipped)
+    ]
+    if candidates and not session.runner.can_confine:
+        names = some([one.title for one in candidates])
+        return [], [
+            Check("handshake", "skipped", f"not tried, since this system cannot confine them: {names}")
+        ]
+    return session.each(candidates, lambda one: _result_of(one, side, previous)), []
+
+
+def _protocol_in(text: str) -> str | None:
+    """The one that it names first."""
+    found = {name: re.search(one.named, text.lower().replace("_", " ")) for name, one in protocols().items()}
+    places = {match.start(): name for name, match in found.items() if match}
+    return places[min(places)] if places else None
+
+
+def _opening(command: CommandHelp) -> str:
+    return " ".join(without_colour(command.text).split()[:40])
+
+
+def _summary(name: str, above: CommandHelp) -> str:
+    """Its entry in the list of commands, which yargs begins with the tool's name."""
+    entry = re.search(rf"(?m)^\W+(?:\S+ )*?{re.escape(name)}(?![\w-]).*", without_colour(above.text))
+    return entry[0] if entry else name
+
+
+def _candidates_in(
+    command: CommandHelp, protocol: str | None, side: Side, helps: Helps
+) -> Iterator[Candidate]:
+    """`protocol` is the one that this command is said to serve, if any."""
+    on_stdio: tuple[str, ...] = ()
+    for option in command.options:
+        name = option.names[0]
+        if option.takes == "nothing" and name.lstrip("-") in protocols():
+            yield Candidate(name.lstrip("-"), (*command.words, name))
+        elif name == "--stdio" or (
+            "transport" in name and "stdio" in option.text.lower() + str(option.values)
+        ):
+            on_stdio = option.words(None if name == "--stdio" else "stdio")
+    below: list[Candidate] = []
+    for name in command.subcommands if len(command.words) < _DEEPEST else ():
+        summary, is_serving = _summary(name, command), re.fullmatch(_SERVES, name)
+        is_elsewhere = re.search(_NOT_ON_STDIO, summary) and "stdi" not in summary.lower()
+        own = _protocol_in(name) or (_protocol_in(summary) if re.search(r"(?i)serv|stdio", summary) else None)
+        if (own or is_serving) and not is_elsewhere and risk_of(name) in (None, "serves"):
+            child = helps.of((*command.words, name), side.case.confinement)
+            if child.text != command.text:
+                own = own or _protocol_in(_opening(child).partition("Usage")[0])
+            below += _candidates_in(child, own or protocol, side, helps)
+    yield from below
+    if protocol and not any(re.fullmatch(_SERVES, one.args[-1]) for one in below):
+        yield Candidate(protocol, (*command.words, *on_stdio))
+
+
+def _has_spoken(seen: Observation) -> bool:
+    """Also if it printed something else first."""
+    return bool(seen.replies or re.search(rb'"jsonrpc": ?"2\.0"', seen.stdout))
+
+
+def _result_of(candidate: Candidate, side: Side, previous: Previous | None) -> CaseResult:
+    session = side.session
+    table = StepTable(command=candidate.command, protocol=candidate.protocol)
+    case = default_case(session.suite.table, None, side.case.name, side.case.files())
+    case = replace(case, confinement=side.case.confinement).with_steps(args=candidate.args, table=table)
+    patience = _PATIENCE + 10 * side.base.seen.seconds
+
+    def ask_previous() -> Attempt | None:
+        with suppress(NoVerdict):  # it has no such command
+            return _attempt(previous.beside(session), case, patience) if previous else None
+        return None
+
+    theirs = ask_previous()
+    if theirs and not theirs.failure:
+        patience += 10 * theirs.seen.seconds
+    ours = _judged(_attempt(session, case, patience), theirs, previous)
+    if ours.failure:  # it stands if both end so again
+        ours = _judged(_attempt(session, case, 2 * patience), ask_previous(), previous)
+    result = session.result_of(side.case, excuse_denial(side.base, ours), candidate.title)
+    if not (result.rerun and session.options.target):
+        return replace(result, rerun="")
+    words = ["native-smoke", "run", *session.options.target, "--protocol", candidate.protocol]
+    words += ["--entry", *candidate.command] if candidate.command else []
+    words += ["--release", session.binary.tag] if session.binary.tag else []
+    return replace(result, rerun=command_line([*words, "--", *candidate.args]))
+
+
+def _attempt(session: Session, case: Case, seconds: float) -> Attempt:
+    return session.attempt(case.with_steps(timeout=min(seconds, case.steps[0].timeout)), _CHECKS, keep=False)
+
+
+def _judged(ours: Attempt, theirs: Attempt | None, previous: Previous | None) -> Attempt:
+    seen, failure, name = ours.seen, ours.failure, previous.name if previous else ""
+    did_serve = theirs is not None and not theirs.failure
+    if failure is None:
+        lost = sorted(offers_of(theirs.seen) - offers_of(seen)) if theirs and did_serve else []
+        return (
+            ours.plus(Check("against", "warn", f"it has lost {some(lost, 10)}, which {name} had"))
+            if lost
+            else ours
+        )
+    # As a plain run, it would have ended so.
+    outcome = "hung" if seen.timed_out else outcome_of(replace(seen, failure=None))
+    if did_serve:
+        if outcome == "refused":
+            return ours.only_warning(f"It refuses the call, which {name} served.")
+        title, newline, rest = failure.message.partition("\n")
+        return ours._replace(
+            checks=(replace(failure, message=f"{title}, where {name} served{newline}{rest}"),)
+        )
+    if (
+        not _has_spoken(seen)
+        and outcome != "crashed"
+        and (seen.exit_code or seen.stdout.strip())
+        and not seen.timed_out
+    ):
+        message = f"it is no server as it is called here{error_lines(decoded(seen.stderr or seen.stdout), 2)}"
+        return ours._replace(checks=(Check("handshake", "skipped", message),))
+    if theirs and theirs.failure and _ending(theirs) == _ending(ours):
+        return ours.only_warning(f"It is also in {name}.")
+    has_answered_badly = _has_spoken(seen) and failure.check != "crash"
+    if outcome == "crashed" or (has_answered_badly and not any(reply.is_error for reply in seen.replies)):
+        return ours
+    return ours.only_warning("This only warns, since it may need more arguments or settings to serve.")
+
+
+def _ending(attempt: Attempt) -> object:
+    seen = attempt.seen
+    outcome = outcome_of(replace(seen, failure=None))
+    return attempt.failure and attempt.failure.check, _has_spoken(seen), outcome
