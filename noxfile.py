@@ -134,6 +134,13 @@ def tools(session: nox.Session) -> None:
 
 
 @nox.session
+def servers(session: nox.Session) -> None:
+    """Prove on real servers that a recorded case stays green under load, and can fail. ARGS name some."""
+    install(session, "test")
+    session.run("python", "-m", "scoreboards.servers", *session.posargs)
+
+
+@nox.session
 def walk(session: nox.Session) -> None:
     """Explore consecutive releases of popular tools, and some with known defects. ARGS name some of them."""
     install(session, "test")

@@ -75,7 +75,7 @@ def first_lines(output: str, most: int = 4) -> str:
     return "".join(f"\n  {clip(line, 300)}" for line in lines[:most])
 
 
-def last_lines(output: str, most: int = 8) -> str:
+def last_lines(output: str, most: int = 10) -> str:
     """The same of its end."""
     lines = [line for line in redacted(output).splitlines() if line.strip()]
     return first_lines("\n".join(clip(line, 300) for line in lines[-most:]), most)

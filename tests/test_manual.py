@@ -24,6 +24,17 @@ def test_a_published_package(tmp_path):
     follow("docs/published-package.md", tmp_path)
 
 
+@pytest.mark.registry
+@pytest.mark.skipif(HERE != "linux-x64", reason="the page names this platform")
+def test_a_server(tmp_path):
+    follow("docs/servers.md", tmp_path)
+
+
+@pytest.mark.registry
+def test_your_own_tests(tmp_path):
+    follow("docs/own-tests.md", tmp_path)
+
+
 def test_the_first_suite(tmp_path):
     follow("docs/first-suite.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
 
@@ -46,11 +57,13 @@ def test_catching_what_no_case_foresaw(tmp_path):
 def test_the_references_examples_load(tmp_path):
     (_, suite), (_, case), (_, steps) = blocks("docs/suites.md", "toml")
     files = {"smoke.toml": suite, "one/case.toml": case, "two/case.toml": steps, "report.schema.json": "{}"}
+    for number, (_, server) in enumerate(blocks("docs/servers.md", "toml")):
+        files[f"server-{number}/case.toml"] = server
     assert load_suite(write_files(tmp_path, files)).cases[0].findings[0].min_locations == 2
 
 
 def test_the_reference_has_every_key():
-    text = (ROOT / "docs/suites.md").read_text()
+    text = (ROOT / "docs/suites.md").read_text() + (ROOT / "docs/servers.md").read_text()
     tables = [
         value for value in vars(model).values() if isinstance(value, type) and issubclass(value, model.Table)
     ]

@@ -99,7 +99,11 @@ def _with_last_output(checks: list[Check], run: StepRun) -> list[Check]:
     """A server, and another program such as a test runner, say last what went wrong."""
     table = run.step.table
     first = next((check for check in checks if check.blocks), None)
-    if first is None or (first.check not in ("crash", "exit-code", "protocol") and not table.http):
+    # A diff, or a place in a report, says more than the end of the output would.
+    is_explained = (
+        first and first.check not in ("crash", "exit-code", "protocol") and (run.step.snapshots or run.report)
+    )
+    if first is None or first.check == "side-effects" or (is_explained and not table.http):
         return checks
     message = first.message
     if table.http and run.seen.server_log:

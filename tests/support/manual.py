@@ -21,7 +21,8 @@ def follow(page, folder):
             assert text.strip() in output
             continue
         commands = re.sub(r"(?m)^(.*?) +# exits (\d)$", r"code=0; \1 || code=$?; test $code = \2", text)
-        script = f'set -e\nnative-smoke() {{ "$PYTHON" -m harness "$@"; }}\n{commands}'
+        script = 'set -e\nnative-smoke() { "$PYTHON" -m harness "$@"; }\n'
+        script += f'pytest() {{ "$PYTHON" -m pytest "$@"; }}\n{commands}'
         variables = os.environ | {"PYTHON": sys.executable}
         ran = subprocess.run(
             ["bash", "-c", script], cwd=folder, env=variables, capture_output=True, text=True
