@@ -1,4 +1,4 @@
-"""Stands between the harness and a real server, and spoils its answers: spoiler.py KIND FAULT PORT COMMAND..."""
+"""Spoils the answers of a real server: spoiler.py KIND FAULT PORT COMMAND..."""
 
 import http.client
 import http.server

@@ -82,6 +82,8 @@ def judge(
         start = runs[0].start if runs else seen.before
         run = StepRun(case, step, seen, reading, start, graalvm, tag, terse)
         runs.append(run)
+        if seen.is_cut_short:
+            continue
         rules = [rule for rule in RULES if rule.name in only]
         if step is not case.steps[-1]:
             rules = [rule for rule in rules if not rule.of_case]

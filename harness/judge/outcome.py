@@ -66,6 +66,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     seconds: float = 0
     peak_memory: int | None = None  # the binary's own, in bytes; None where it cannot be measured
     failure: Check | None = None  # why the talk with a server broke off
+    is_cut_short: bool = False  # a server, since a later step hung. What it did then says nothing
     status: int | None = None  # of an HTTP response, whose body is stdout
     headers: Mapping[str, str] = {}  # their names in lower case
     server_log: str = ""  # the last output of the case's background steps

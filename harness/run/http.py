@@ -34,6 +34,8 @@ def request(workspace: Workspace, background: Background, step: Step, invocation
         return connection is not None
 
     background.wait_until(connect, deadline)
+    if connection is None and background.has_lost_one:
+        return replace(asked, start_error="the server had ended")
     if connection is None:
         return gave_up(asked, f"for {title}, nothing listened on port {asked.port} within", launch.timeout)
     answer: Future[Observation] = Future()

@@ -1,6 +1,7 @@
 """What a runner starts: a program, a command for it, and the paths and variables that every run gets."""
 
 import os
+import shlex
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -54,7 +55,13 @@ class Program(Struct, frozen=True, kw_only=True):
 
     def content_at(self, place: str, name: str) -> bytes:
         """What an anchored file must hold in a copy at that place."""
-        return (self.root / name).read_bytes().replace(os.fsencode(self.root), os.fsencode(place))
+        content = (self.root / name).read_bytes().replace(os.fsencode(self.root), os.fsencode(place))
+        first, _, rest = content.partition(b"\n")
+        if first.startswith(os.fsencode(f"#!{place}/bin/python")) and (" " in place or len(first) > 127):
+            # No kernel reads such a first line. These mean one thing to sh, and nothing to Python.
+            python = shlex.quote(os.fsdecode(first[2:]))
+            return os.fsencode(f"#!/bin/sh\n'''exec' {python} \"$0\" \"$@\"\n' '''\n") + rest
+        return content
 
 
 def facts_if_runs_on(target: Target, path: Path, sha256: str = "") -> Facts | None:

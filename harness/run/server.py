@@ -198,13 +198,17 @@ class Background(ExitStack):
             # A request can fail well before the end of the server that died of it is known.
             server.wait(_SETTLE * server.stretch * (10 if found[-1].failure else 1))
         is_lost = {index: server.has_ended for index, server in self._servers.items()}
+        has_hung = bool(found[-1].timed_out or found[-1].flooded)
         log = ""
         for index, server in reversed(self._servers.items()):
             seen = server.stop()
             if is_lost[index]:
                 step = f", at step {last.number}" if last is not steps[index] else ""
                 seen = ended_early(seen, f"before the case ended{step}")
-            found[index] = replace(seen, before=found[index].before, after=found[index].after)
+            # A server may die of a request that was given up. A client may wait for one that has died.
+            is_cut_short = has_hung and bool(last.table.http or not is_lost[index])
+            files = found[index].before
+            found[index] = replace(seen, before=files, after=files, is_cut_short=is_cut_short)
             log += last_output(seen)
         return [replace(seen, server_log=log) for seen in found]
 

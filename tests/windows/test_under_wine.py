@@ -7,7 +7,9 @@ import pytest
 
 from specimen.build import TARGETS, build
 from testkit import conda
+from testkit.command import smoke
 from tests.release.install.packages import write_suite, write_tarball
+from tests.servers.serving import esbuild_suite
 from tests.support.wine import ROOT, running_wine, windows_path
 
 pytestmark = pytest.mark.wine
@@ -79,3 +81,13 @@ def test_npm_10_installs_into_its_own_folder(wine, tmp_path, platform, cpu):
     arguments = ["run", "--from", "dist", "--platform", platform]
     done = wine.run_python("-m", "harness", *arguments, env=variables, cwd=tmp_path)
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+
+
+def test_a_real_http_server(wine, tmp_path):
+    esbuild_suite(tmp_path, "windows-x64", "win32-x64")
+    fetched = smoke("fetch", tmp_path, "--platform", "windows-x64", "--to", tmp_path / ".tool").expect(0)
+    arguments = ["run", "--from", windows_path(fetched.stdout.strip())]
+    variables = {"NATIVE_SMOKE_CACHE": windows_path(tmp_path / ".cache")}
+    output = wine.run_python("-m", "harness", *arguments, env=variables, cwd=tmp_path).stdout.decode()
+    for phrase in ("1 passed, 2 failed", "$[0]  {}", "it exited 1 before it was ready"):
+        assert phrase in output
