@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 FAULT = os.environ.get("FAULT", "")  # a build has its own in place of the ""
 PANIC = "thread 'main' panicked at src/main.rs:7:5:\nindex out of bounds"
@@ -90,7 +91,7 @@ def serve(port):
     with socket.create_server(("127.0.0.1", port)) as listener:
         log(f"listening on {port}")
         while True:
-            with listener.accept()[0] as connection:
+            with listener.accept()[0] as connection, suppress(ConnectionError):
                 answer(connection, port)
 
 

@@ -94,7 +94,7 @@ def test_pytest_and_the_gate_give_the_verdict_of_run(tmp_path, fault, code):
     ("old", "new", "verdict", "phrase"),
     [
         ("none", "", "pass", ""),
-        ("none", "mute", "fail", "did not come within 2 s, where"),
+        ("none", "mute", "fail", "did not come within 3 s, where"),
         ("none", "dies", "fail", "it exited 0 before the answer to initialize, where"),
         ("none", "error", "fail", "is an error, where"),
         ("none", "lost", "warn", "it has lost the tool fix"),
@@ -109,7 +109,7 @@ def test_explore_shakes_hands(tmp_path, old, new, verdict, phrase):
     if old:
         against = build(tmp_path / "old/tool", old)
         against.write_text(f"{against.read_text()}# another build\n")
-    more = "[run]\ntimeout = 2" if new == "mute" else ""
+    more = "[run]\ntimeout = 3" if new == "mute" else ""
     folder = suite(tmp_path / "suite", 'args = ["check"]\nstdout_matches = "well"', new, more)
     done = smoke_json("explore", folder, "--against", against, "--budget", "1")
     if "cannot confine" in done.text:
