@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -105,21 +106,21 @@ def _require_sound(checks: list[Check]) -> None:
 def _placed(program: Program, folder: Path) -> Program:
     """It takes the place of what an earlier fetch put there, and of nothing else."""
     receipt = folder / _RECEIPT
-    earlier = set(receipt.read_text("utf-8").split("/")) if receipt.is_file() else set()
+    listed = set(receipt.read_bytes().split(b"\0")) if receipt.is_file() else set()
+    earlier = {path.name for path in folder.glob("*") if os.fsencode(path.name) in listed}
     names = sorted(path.name for path in program.root.iterdir() if path.name != _RECEIPT)
-    if taken := [name for name in names if os.path.lexists(folder / name) and name not in earlier]:
-        raise SuiteError(
-            f"{folder} has {some(taken)} already, and nothing is overwritten", "Name another folder."
-        )
+    if taken := [path for path in _paths_in(folder, {*names, *earlier}) if os.fsencode(path) not in listed]:
+        message = f"{folder} has {some(taken)}, which fetch did not put there, and nothing is overwritten"
+        raise SuiteError(message, "Move that away, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=folder) as holder:
         new, old = Path(holder, "new"), Path(holder, "old")
         copy_program(program, str(new), seen_as=str(folder))
         old.mkdir()
         with uninterrupted():
-            for path in [path for path in folder.iterdir() if path.name in earlier]:
-                path.rename(old / path.name)
-            receipt.write_text("/".join(names), "utf-8")
+            for name in earlier:
+                (folder / name).rename(old / name)
+            receipt.write_bytes(os.fsencode("\0".join(_paths_in(new, names))))
             for name in names:
                 (new / name).rename(folder / name)
     root = str(program.root)
@@ -128,3 +129,13 @@ def _placed(program: Program, folder: Path) -> Program:
     )
     variables = {name: text.replace(root, str(folder)) for name, text in program.variables.items()}
     return replace(program, root=folder, binary=binary, variables=variables)
+
+
+def _paths_in(folder: Path, names: Collection[str]) -> Iterator[str]:
+    """Those entries with all that is in them, but for the bytecode that running Python leaves."""
+    for name in sorted(names):
+        path = folder / name
+        if os.path.lexists(path) and path.name != "__pycache__":
+            yield name
+            if path.is_dir() and not path.is_symlink():
+                yield from _paths_in(folder, [f"{name}/{child.name}" for child in path.iterdir()])

@@ -2,9 +2,9 @@
 
 import os
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from harness.output.summary import explain_check
 from harness.pipeline import read_suite
 from harness.progress import SILENT
 from harness.pytest_suite import environment_names, options_of
-from harness.redaction import hide_variables
+from harness.redaction import hide_variables, redacted
 from harness.run import open_runner
 from harness.run.host import remove_scratch
 from harness.run.launch import Invocation
@@ -30,14 +30,14 @@ from harness.run.session import command_line, require_space, variables_of
 from harness.suite.case import default_case
 from harness.suite.load import digest, is_suite
 from harness.suite.model import HOST, ReleaseTable, SuiteFile
-from harness.text import decoded, inert, parse_size
+from harness.text import clip, decoded, inert, parse_size
 from harness.tree import as_used, read_tree
 from harness.versions import version_of
 
 __all__ = ["Done", "Smoke"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Done:
     """One run, which did not crash."""
 
@@ -45,7 +45,12 @@ class Done:
     stdout: str
     stderr: str
     repo: Path  # the copy, as the run left it. It stays until the session ends
-    _reading: Reading = field(repr=False)
+    _reading: Reading
+
+    def __repr__(self) -> str:
+        """pytest shows it beside any assertion on it."""
+        stdout, stderr = (clip(redacted(text), 2000) for text in (self.stdout, self.stderr))
+        return f"Done(returncode={self.returncode}, stdout={stdout!r}, stderr={stderr!r})"
 
     @property
     def report(self) -> Any:
@@ -76,6 +81,8 @@ class Smoke:
         __tracebackhide__ = True
         fetched, defaults = self._fetched, self._fetched.defaults
         words = tuple(os.fspath(word) for word in args)
+        if not all(isinstance(text, str) for pair in (env or {}).items() for text in pair):
+            raise TypeError("the names and values of env must be strings")
         invocation = Invocation(
             command=(*defaults.command, *words),
             stdin=stdin.decode(errors="surrogateescape") if isinstance(stdin, bytes) else stdin or "",
@@ -102,11 +109,22 @@ class Smoke:
         if failure:
             pytest.fail(inert(f"{command_line([self.path.name, *words])}\n{explain_check(failure)}"))
         assert seen.exit_code is not None
-        stdout, stderr = (
-            decoded(data).replace("\r\n", "\n") if seen.windows else decoded(data)
-            for data in (seen.stdout, seen.stderr)
-        )
+        stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
+        if seen.windows:
+            stdout, stderr = stdout.replace("\r\n", "\n"), stderr.replace("\r\n", "\n")
         return Done(seen.exit_code, stdout, stderr, Path(workspace.kept, "repo"), attempt.runs[0].reading)
+
+
+class _Redaction:
+    """Keeps the values of `pass_env` out of pytest's reports."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.failed and redacted(report.longreprtext) != report.longreprtext:
+            report.longrepr = redacted(report.longreprtext)
+        report.sections = [(title, redacted(text)) for title, text in report.sections]
+        return report
 
 
 @contextmanager
@@ -143,6 +161,8 @@ def open_smoke(config: pytest.Config, temp: Path, environment: str | None) -> It
             fetched = _fetch_once(config, temp, environment)
             hide_variables(fetched.defaults.pass_env)
             runner = open_runner(fetched.program, fetched.platform.target, fetched.environment)
+        if fetched.defaults.pass_env:
+            config.pluginmanager.register(_Redaction())
         yield Smoke(fetched, cleanup.enter_context(runner), cleanup)
 
 

@@ -58,6 +58,21 @@ def test_a_crash_or_a_wrong_version_fails_a_test_that_asserts_nothing(tmp_path, 
     with_specimen(tmp_path, fault, SCAN.rpartition("    assert")[0]).expect(1, phrase)
 
 
+def test_pytests_reports_hide_what_pass_env_passed(tmp_path):
+    script_suite(tmp_path / "suite", 'echo "$KEY"', {"smoke.toml": RELEASE + '[run]\npass_env = ["KEY"]'})
+    tests = """
+        def test_one(smoke):
+            done = smoke.run()
+            print(done.stdout)
+            assert done.stdout == "x"
+    """
+    write_files(tmp_path, {"test_own.py": tests})
+    done = run_pytest(tmp_path, "--smoke-suite=suite", "--junitxml=j.xml", KEY="sk-12345").expect(
+        1, "{~env KEY}"
+    )
+    assert "sk-12345" not in done.text + (tmp_path / "j.xml").read_text()
+
+
 def test_a_report_that_is_no_json_says_why(tmp_path):
     tests = SCAN + '\ndef test_text(smoke):\n    smoke.run("--version").report\n'
     with_specimen(tmp_path, None, tests).expect(1, "1 failed, 1 passed", "stdout is not JSON")
@@ -125,6 +140,8 @@ def test_an_installed_command_works_where_fetch_put_it(tmp_path, target, tag):
     path = smoke("fetch", target, "--release", tag, "--to", tmp_path / "a b").expect(0).stdout.strip()
     assert path.startswith(str(tmp_path))
     assert tag in subprocess.check_output([path, "--version"], text=True)
+    write_files(tmp_path / "a b", {"bin/mine": "mine"})
+    smoke("fetch", target, "--release", tag, "--to", tmp_path / "a b").expect(2, "has bin/mine, which")
 
 
 @pytest.mark.parametrize("expected", ["", 'stdout_matches = "all passed"\nexit_code = 1'])

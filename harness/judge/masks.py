@@ -48,8 +48,8 @@ class Spelling(NamedTuple):
         paths = seen.repo, seen.binary, seen.release, seen.scratch
         for path, placeholder in _placeholders(paths, seen.windows):
             text = text.replace(path, placeholder)
-        if seen.port:
-            text = re.sub(rf"(?<![\w.]){seen.port}(?!\w)", "{port}", text)
+        if seen.port:  # only as a port: any other number may be the same by chance
+            text = re.sub(rf"(?i)([\w\]]:|port\W{{0,4}}){seen.port}(?!\w)", r"\1{port}", text)
         if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
             text = _PATH_WORD.sub(self._plain_path, text)
         return text

@@ -19,8 +19,9 @@ from harness.judge.diagnose import (
     find_crash,
     with_logged_lines,
 )
-from harness.judge.parsing import Malformed, parse_report
+from harness.judge.parsing import Malformed, count_documents, parse_report
 from harness.judge.report import Repo, Report
+from harness.query import query
 from harness.result import Check, Verdict
 from harness.suite.case import Case, Step
 from harness.suite.report import ReportSpec
@@ -180,6 +181,8 @@ def check_error_text(
         diagnosis = find_crash(searched, in_fixture)
         if diagnosis and not is_ordinary(diagnosis):
             problem = f"it printed an error on {name} and exited {seen.exit_code}"
+            if seen.port or seen.replies:  # whose exit code says nothing
+                problem = f"there is an error in {'the response' if seen.status else name}"
             verdict: Verdict = "error" if diagnosis.blames_machine else "fail"
             return Check("crash", verdict, problem + first_lines(diagnosis.quote), diagnosis.hint)
     return Check("crash", "pass")
@@ -349,6 +352,12 @@ class StepRun(_Facts):
         for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
             is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
             texts.append((name, self.reading.stray if is_report else decoded(data)))
+        for reply in seen.replies:  # an MCP server may catch a tool's crash, and hand it on as its result
+            for text in (
+                query("$.content[*].text").values(reply.value) if reply.method == "tools/call" else ()
+            ):
+                if isinstance(text, str) and not count_documents(text.encode(errors="replace")):
+                    texts.append(("the reply to tools/call", text))
         return check_error_text(seen, texts, self._is_ordinary)
 
     def _is_ordinary(self, stack: Diagnosis) -> bool:
@@ -383,7 +392,8 @@ def report_bytes(spec: ReportSpec, seen: Observation) -> bytes | None:
 def implied_report(step: Step, seen: Observation) -> ReportSpec | None:
     """A response that calls itself JSON is read as such, unless the step says that it has no report."""
     is_json = re.match(r"(?i)application/(?:[\w.-]+\+)?json\s*(?:;|$)", seen.headers.get("content-type", ""))
-    is_plain = seen.stdout and "content-encoding" not in seen.headers and seen.status != 206
+    has_body = seen.stdout or (seen.status == 200 and seen.command[0] not in ("HEAD", "OPTIONS"))
+    is_plain = has_body and "content-encoding" not in seen.headers and seen.status != 206
     return ReportSpec(is_implied=True) if is_json and is_plain and step.table.report else None
 
 

@@ -58,7 +58,7 @@ class _Published(Struct):
 
 
 class _Greeting(Struct):
-    capabilities: dict[str, Any]
+    capabilities: Annotated[dict[str, Any], Meta(min_length=1)]  # or it offers nothing
 
 
 class _Named(Struct):
@@ -82,8 +82,16 @@ class _Tools(Struct):
     tools: list[_Tool]
 
 
+class _Content(_Typed):
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.type == "text" and self.text is None:
+            raise ValueError("Object missing required field `text`")
+
+
 class _ToolResult(Struct):
-    content: list[_Typed]
+    content: list[_Content]
 
 
 class _Failure(Struct):
@@ -138,6 +146,9 @@ def check_replies(run: StepRun) -> Check | None:
         except msgspec.ValidationError as error:
             message = f"{_title(reply)} is not as {table.protocol.upper()} has it: {error}"
             return Check("protocol", "fail", f"{message}\n  {brief(reply.value, 300)}")
+    lists = [reply.value for reply in run.seen.replies if reply.method == "tools/list" and not reply.is_error]
+    if lists and not query("$[*].tools[*]").values(lists):
+        return Check("protocol", "warn", "its list of tools is empty")
     return Check("protocol", "pass", count(len(run.seen.replies), "reply", "replies"))
 
 
@@ -160,9 +171,9 @@ def check_hollow_replies(run: StepRun) -> Check | None:
     for reply in run.seen.replies:
         document = [None] * (reply.request or 0) + [reply.value]  # each at its place in the report
         allowed = {at for allow in queries for at, _ in allow.nodes(document)}
-        if places := [at for at in _empty_items(document) if at not in allowed]:
+        if places := [at for at in _empty_objects(document, reply.method) if at not in allowed]:
             example = f"{path_text(places[0])}{and_more(len(places))}"
-            message = f"{_title(reply)} has a list with empty objects\n  {example}"
+            message = f"{_title(reply)} holds empty objects\n  {example}"
             setting = f"allow_empty = [{brief(path_text(places[0], any_index=True), 300)}]"
             cause = explain_hollow(run.graalvm or None)
             hint = f"{cause}\nIf {{}} is right there, set {setting} under [report]."
@@ -170,18 +181,19 @@ def check_hollow_replies(run: StepRun) -> Check | None:
     return None
 
 
-def _empty_items(document: list[Any]) -> Iterator[tuple[str | int, ...]]:
+def _empty_objects(document: list[Any], method: str) -> Iterator[tuple[str | int, ...]]:
+    """Those in a list. JSON in a tool's text is a report, so there any counts."""
     for at, value in leaves(document):
         if value == {} and len(at) > 1 and isinstance(at[-1], int):
             yield at
-        elif at[-1] == "text" and isinstance(value, str) and "{" in value and value.lstrip()[0] in "[{":
+        elif method == "tools/call" and at[1::2] == ("content", "text") and isinstance(value, str):
             with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-                if next(_empty_items([msgspec.json.decode(value)]), None):
+                if any(inner == {} for _, inner in leaves([msgspec.json.decode(value)])):
                     yield at
 
 
 def offers_of(seen: Observation) -> set[str]:
-    """The capabilities and the tools that a server named in the handshake."""
+    """What the handshake showed: capabilities, tools, and the files in which it found something."""
     offers = set()
     for reply in seen.replies:
         for at, value in query("$.capabilities.*").nodes(reply.value) if reply.request is None else ():
@@ -189,4 +201,6 @@ def offers_of(seen: Observation) -> set[str]:
                 offers.add(f"the capability {at[-1]}")
         if reply.request is None and reply.method == "tools/list":
             offers.update(f"the tool {name}" for name in query("$.tools[*].name").values(reply.value))
+        if reply.path and reply.method == PULL and query("$.items[*]").values(reply.value):
+            offers.add(f"the diagnostics for {reply.path}")
     return offers

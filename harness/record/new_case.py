@@ -136,6 +136,9 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
     _prove(case, [*([each.seen for each in one.runs] for one in capture.attempts), *at_odds], session)
     if not (run.report or run.seen.stdout or run.seen.stderr or after or facts or case.has_server):
         capture.notes.append("It printed and wrote nothing, so the case checks little but the exit code.")
+    for check in capture.first.checks:
+        if (check.check, check.verdict) == ("protocol", "warn"):
+            capture.notes.append(f"WARNING: {check.message}.")
     if errors := sum(own.get("errors") or 0 for own in steps):
         capture.notes.append(f"WARNING: its report lists {count(errors, 'error')}, which the case expects.")
     return NewCase(table, beside, case, capture.notes)

@@ -28,7 +28,7 @@ from harness.text import as_text, brief, clip, decoded
 from harness.tree import Tree
 
 _CLIENT = {"name": "native-smoke", "version": __version__}
-_METHOD_NOT_FOUND = -32601
+_METHOD_NOT_FOUND, _INTERNAL_ERROR = -32601, -32603
 _TRY_AGAIN = (-32801, -32802)  # LSP's ContentModified and ServerCancelled
 _LAST_WITH_HANDSHAKE, _STATELESS = "2025-11-25", "2026-07-28"  # revisions of MCP
 _HEADER = re.compile(rb"(?i)content-(?:length: *(\d{1,12}) *|type:.*)\r\n|\r\n")
@@ -307,9 +307,11 @@ class _LanguageClient(_Client):
         if _member(self._offers, "diagnosticProvider") not in (None, False):
             paths = self._opened[:_MOST_DIAGNOSED]
             pulled = [self.ask(PULL, {"textDocument": {"uri": self._uri(path)}}) for path in paths]
+            # It may decline a file in another language. It may not decline all, nor fail on one.
+            has_answered = any(reply.value is not None and not reply.is_error for reply in pulled)
             for path, reply in zip(paths, pulled, strict=True):
-                # It may decline a file in another language, but not every file.
-                if reply.value is not None and (not reply.is_error or all(one.is_error for one in pulled)):
+                is_declined = reply.is_error and _member(reply.value, "code") != _INTERNAL_ERROR
+                if not (has_answered and (is_declined or reply.value is None)):
                     self.keep(reply._replace(path=path))
         elif _member(self._offers, "textDocumentSync"):
             opened = set(self._opened)

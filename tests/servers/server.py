@@ -55,6 +55,8 @@ def answer(connection, port):
         connection.sendall(b"hello\r\n")
     elif FAULT == "cut":
         respond(connection, "ok", length=99)
+    elif FAULT == "empty":
+        respond(connection, "", extra=as_json)
     elif FAULT == "error":
         respond(connection, "ok, but no", "500 Oops")
     elif FAULT == "redirects":
@@ -123,16 +125,19 @@ def result_of(kind, method, params, opened):
     if method in ("initialize", "server/discover"):
         offers = {"tools": {}} if kind == "mcp" else {"textDocumentSync": 1, "hoverProvider": FAULT != "lost"}
         offers |= {"diagnosticProvider": {}} if kind == "lsp" and "pushes" not in FAULT else {}
+        offers = {} if FAULT == "offers-nothing" else offers
         return {"protocolVersion": "2025-11-25", "serverInfo": {"name": "tool"}, "capabilities": offers}
     if method == "tools/list":
+        tools = [] if FAULT == "no-tools" else tools
         if "cursor" in params:
             return {"tools": {"hollow": [{}], "nulls": [{"name": None}], "lost": []}.get(FAULT, tools[1:])}
         return {"tools": tools[:1], "nextCursor": "2"}
     if method == "tools/call":
-        text = "[{}, {}]" if FAULT == "hollow-text" else json.dumps(params["arguments"])
+        texts = {"hollow-text": '{"finding": {}}', "panic-text": PANIC, "no-text": None}
+        text = texts.get(FAULT, json.dumps(params["arguments"]))
         return {"content": [{"type": "text", "text": text}], "isError": FAULT == "tool-error"}
     if method == "textDocument/diagnostic":
-        return {"kind": "full", "items": diagnostics()}
+        return None if FAULT == "declines-all" else {"kind": "full", "items": diagnostics()}
     return {"ping": {}, "shutdown": None, "opened": opened}[method]
 
 
@@ -166,6 +171,8 @@ def talk(kind):
         )
         if method == "no/such" or is_refused or (FAULT == "error" and method != "initialize"):
             write(kind, id=message["id"], error={"code": -32603, "message": "no"})
+        elif FAULT.startswith("-") and params.get("textDocument", {}).get("uri", "").endswith(".md"):
+            write(kind, id=message["id"], error={"code": int(FAULT), "message": "not this file"})
         elif is_busy and method != "initialize":
             is_busy = False
             write(kind, id=message["id"], error={"code": -32801, "message": "later"})

@@ -48,6 +48,10 @@ def test_a_broken_server_is_not_recorded(tmp_path, kind, fault):
     assert not (tmp_path / "suite/new").exists()
 
 
+def test_recording_no_tools_warns(tmp_path):
+    add(tmp_path, "mcp", "no-tools").expect(0, "WARNING: its list of tools is empty")
+
+
 def test_init_says_how_to_record_a_server_and_then_does(tmp_path):
     tool = build(tmp_path / "dist/tool", "lingers")
     smoke("init", tool, "--timeout", "1", "--", "mcp", cwd=tmp_path).expect(1, "pass --protocol lsp or mcp")
@@ -117,3 +121,12 @@ def test_explore_shakes_hands(tmp_path, old, new, verdict, phrase):
     verdicts = done.expect(int(verdict == "fail"), phrase).verdicts()
     assert [verdicts[f"one/{title}"] for title in ("lsp over LSP", "mcp over MCP")] == [verdict] * 2
     assert verdicts["one/about over MCP"] == "skipped"
+
+
+def test_explore_compares_the_server_of_a_suite_that_has_nothing_else(tmp_path):
+    done = smoke(
+        "explore", suite(tmp_path / "suite", over("mcp"), "lost"), "--against", build(tmp_path / "old/tool")
+    )
+    if "cannot confine" in done.text:
+        pytest.skip("this system cannot confine a run")
+    done.expect(0, "it has lost the tool fix")

@@ -81,6 +81,7 @@ def test_json_is_checked_with_no_report_table(tmp_path):
     case = f'{SERVE}[[step]]\nhttp = "GET /"\n'
     run(tmp_path, case).expect(0)
     run(tmp_path, case, "hollow").expect(1, "2 empty objects", "$.items[0]")
+    run(tmp_path, case, "empty").expect(1, "the response is empty")
     run(tmp_path, f"{case}report = false", "hollow").expect(0)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from testkit.suites import REPORT
+from testkit.suites import REPORT, write_files
 from tests.servers.serving import over, run
 
 CALL = '[[request]]\nmethod = "tools/call"\nparams = { name = "scan", arguments = { path = "{repo}" } }\n'
@@ -31,7 +31,7 @@ def test_the_handshake_alone_is_a_case(tmp_path, kind, fault):
         ("floods", ["crash: it flooded stdout"]),
         ("error", ["protocol: the reply to", "is an error"]),
         ("wrong-id", ["an answer that fits no request"]),
-        ("hollow", ["populated: the reply to", "has a list with empty objects"]),
+        ("hollow", ["populated: the reply to", "holds empty objects"]),
         ("nulls", ["protocol: the reply to", "got `null`"]),
         ("logs-a-panic", ["crash:", "index out of bounds"]),
         ("exits-badly", ["it exited 4, not 0"]),
@@ -51,9 +51,13 @@ def test_a_broken_server_fails_the_handshake_alone(tmp_path, kind, fault, phrase
         (
             over("lsp"),
             "pushes-hollow",
-            "its textDocument/publishDiagnostics for a b.py has a list with empty",
+            "its textDocument/publishDiagnostics for a b.py holds empty",
         ),
         (over("mcp", CALL), "tool-error", "the reply to tools/call (request 1) is an error"),
+        (over("mcp", CALL), "panic-text", "crash: there is an error in the reply to tools/call"),
+        (over("mcp", CALL), "no-text", "missing required field `text`"),
+        (over("mcp"), "offers-nothing", "$.capabilities"),
+        (over("lsp"), "declines-all", "got `null`"),
         (over("mcp", CALL), "hollow-text", "$[0].content[0].text"),
         (over("mcp", f"{CALL}error = true"), "", "is no error"),
         (over("mcp", '[[request]]\nmethod = "no/such"'), "", "set error = true"),
@@ -61,6 +65,12 @@ def test_a_broken_server_fails_the_handshake_alone(tmp_path, kind, fault, phrase
 )
 def test_other_faults(tmp_path, case, fault, phrase):
     run(tmp_path, case, fault).expect(1, phrase)
+
+
+@pytest.mark.parametrize(("error", "code"), [("-32602", 0), ("-32603", 1)])
+def test_a_file_may_be_declined_but_not_failed_on(tmp_path, error, code):
+    write_files(tmp_path, {"one/repo/README.md": "# Hello"})
+    run(tmp_path, over("lsp"), error).expect(code)
 
 
 def test_the_report_is_the_results_in_order(tmp_path):

@@ -17,7 +17,7 @@ from harness.probes.explore import corpus as corpora
 from harness.probes.explore.calls import Call, calls_of, calls_of_subcommand, other_subcommands
 from harness.probes.explore.commands import CommandHelp, Helps
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
-from harness.probes.explore.handshakes import shake_hands
+from harness.probes.explore.handshakes import Candidate, known_servers, shake_hands
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
 from harness.probes.explore.summary import what_was_compared, what_was_covered, what_was_read
 from harness.probes.explore.trials import Trials
@@ -47,11 +47,14 @@ def explore(
     subject: Suite | FirstCall, options: Options, limits: Limits, progress: Progress, *, save: bool = False
 ) -> Result:
     sides: dict[str, Side] = {}
+    servers: dict[str, Side] = {}  # from which no run is made up
 
     def keep(session: Session, case: Case, attempt: Attempt) -> list[CaseResult]:
         if isinstance(subject, FirstCall):
             case = replace(case, folder=_folder_for(session) / case.name)
         side = Side(session, case, attempt)
+        if case.has_server:
+            servers[case.name] = side
         if side.obstacle:
             return [session.result_without_run(case, [side.obstacle], "options")]
         sides[case.name] = side
@@ -60,6 +63,8 @@ def explore(
     limits = _with_defaults(subject, limits)
     with _open(subject, options, progress) as opened:
         result = opened.run(keep)
+        if servers and not sides:
+            return _only_shake_hands(opened, servers[min(servers)], result)
         if not sides:
             is_said = result.exit_code or any(check.verdict == "error" for check in result.checks)
             return (
@@ -165,8 +170,7 @@ def _explore(
 
     handshakes: list[CaseResult] = []
     if not limits.only:
-        others = opened.entry_points.commands if isinstance(opened, TargetRun) else []
-        handshakes, said = shake_hands(sides[calls[0].case.name], helps, others, previous)
+        handshakes, said = shake_hands(sides[calls[0].case.name], helps, _known_servers(opened), previous)
         checks += said
 
     session.progress.log(f"explore: making up runs with seed {limits.seed}")
@@ -196,6 +200,26 @@ def _explore(
         hint = "--json gives the reason for each."
         checks.append(Check("explore", "warn" if is_target else "error", "no option was exercised", hint))
     return [*handshakes, *results]
+
+
+def _known_servers(opened: Opened) -> list[Candidate]:
+    if isinstance(opened, TargetRun):
+        return known_servers(opened.entry_points.commands, list(opened.cases.values()))
+    return known_servers([], opened.pipeline.cases)
+
+
+def _only_shake_hands(opened: Opened, side: Side, result: Result) -> Result:
+    checks: list[Check] = []
+    with recorded_in(checks, "explore"):
+        helps = _helps_of(opened, side.session)
+        made, said = shake_hands(side, helps, _known_servers(opened), opened.previous)
+        checks += said
+        if not made:
+            raise NoVerdict(
+                "no run can be made up from a case with a server", "Use run, or add another case."
+            )
+        result = result.changed(cases=(*result.cases, *made))
+    return result.plus(*checks)
 
 
 def _other_side(
