@@ -88,7 +88,14 @@ def tests(session: nox.Session) -> None:
     install(session, "test")
     # Many tests wait for a clock or a download, so there are more workers than cores.
     workers = ["-n", str((os.cpu_count() or 1) + 2), "--dist", "worksteal", "--durations", "20"]
-    session.run("pytest", "-m", "not wine", *(session.posargs or workers))
+    session.run("pytest", "-m", "not wine and not slow", *(session.posargs or workers))
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the longest tests on real releases, for which CI has no time."""
+    install(session, "test")
+    session.run("pytest", "-m", "slow", *session.posargs)
 
 
 @nox.session

@@ -114,7 +114,7 @@ def _import_everything():
 
     own = [module.name for module in pkgutil.walk_packages(harness.__path__, "harness.")]
     for name in [*own, *_LAZY_LIBRARIES]:
-        if "pytest" not in name and "__main__" not in name:
+        if not any(word in name for word in ("pytest", "fixture", "__main__")):
             with suppress(Exception):  # some are for Windows; any other failure shows in the command
                 importlib.import_module(name)
     gc.freeze()

@@ -31,6 +31,7 @@ def on_linux_x64():
         ("20250519.0.0", [], ["9 passed, 3 known"]),
     ],
 )
+@pytest.mark.slow
 def test_closure_compilers_old_releases(release, red, cause):
     done = smoke_json("run", "fixtures/closure-compiler", "--release", release, cwd=ROOT)
     done.expect(1 if red else 0, *cause)
@@ -65,6 +66,7 @@ def test_the_arm64_binary_passes_a_case_under_emulation(suite, case):
 
 
 @pytest.mark.usefixtures("on_linux_x64")
+@pytest.mark.slow
 def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else(tmp_path):
     # On runs this short, the optimising compiler would take most of the time.
     java = tmp_path / "java"
@@ -81,11 +83,13 @@ def test_parity_with_the_jar_finds_the_known_issues_and_nothing_else(tmp_path):
 
 
 @pytest.mark.parametrize("case", ["three-lines", "sarif"])
+@pytest.mark.slow
 def test_variants_raise_no_false_alarm(case):
     verdicts = smoke_json("run", ZIZMOR, "--case", case, "--variants").expect(0).verdicts()
     assert verdicts[f"{case}/large-report"] == verdicts[f"{case}/three-copies"] == "pass"
 
 
+@pytest.mark.slow
 def test_variants_only_warn_where_closure_compilers_new_errors_hide_the_old():
     """A copy of lib/ship.js declares `rate` again, and the compiler stops at that error."""
     done = smoke_json("run", CLOSURE, "--case", "two-errors", "--variants").expect(0)

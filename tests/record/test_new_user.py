@@ -120,7 +120,13 @@ def test_the_noxfile_passes_its_arguments_on(specimen_init):
     [
         (ZIZMOR, ["--offline", "--format=json", "."], "three-lines", ["mixed-severities", "clean"]),
         (ZIZMOR, ["--offline", "--format=sarif", "."], "sarif", ["mixed-severities", "clean"]),
-        (CLOSURE, ["--error_format=JSON", "--js=**.js"], "unreachable-code", ["parse-error", "clean"]),
+        pytest.param(
+            CLOSURE,
+            ["--error_format=JSON", "--js=**.js"],
+            "unreachable-code",
+            ["parse-error", "clean"],
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["zizmor", "zizmor-sarif", "closure-compiler"],
 )
