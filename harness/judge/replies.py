@@ -197,7 +197,7 @@ def offers_of(seen: Observation) -> set[str]:
     offers = set()
     for reply in seen.replies:
         for at, value in query("$.capabilities.*").nodes(reply.value) if reply.request is None else ():
-            if value not in (None, False):
+            if value not in (None, False) and (value or at[-1] != "experimental"):
                 offers.add(f"the capability {at[-1]}")
         if reply.request is None and reply.method == "tools/list":
             offers.update(f"the tool {name}" for name in query("$.tools[*].name").values(reply.value))

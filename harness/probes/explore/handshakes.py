@@ -146,9 +146,16 @@ def _result_of(
     result = session.result_of(side.case, excuse_denial(side.base, ours), candidate.title)
     if not (result.rerun and session.options.target):
         return replace(result, rerun="")
-    words = ["native-smoke", "run", *session.options.target, "--protocol", candidate.protocol]
-    words += ["--entry", *candidate.command] if candidate.command else []
-    words += ["--release", session.binary.tag] if session.binary.tag else []
+    target, *words = session.options.target
+    flags = dict(zip(words[::2], words[1::2], strict=False))
+    entry = candidate.command[0] if candidate.command else flags.get("--entry")
+    words = ["native-smoke", "run", target, "--protocol", candidate.protocol]
+    for flag, value in (
+        ("--entry", entry),
+        ("--repo", flags.get("--repo")),
+        ("--release", session.binary.tag),
+    ):
+        words += [flag, value] if value else []
     return replace(result, rerun=command_line([*words, "--", *candidate.args]))
 
 
