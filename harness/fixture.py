@@ -99,7 +99,8 @@ class Smoke:
             assert workspace.kept
             self._cleanup.callback(remove_scratch, workspace.kept)
             # The suite's report may go to a file that this call does not name.
-            is_unnamed = fetched.report.origin == "file" and seen.report_file is None
+            given = " ".join([*invocation.command, *filter(None, invocation.env.values())])
+            is_unnamed = fetched.report.origin == "file" and not (seen.report_file or "{report}" in given)
             spec = replace(fetched.report, origin="stdout") if is_unnamed else fetched.report
             suite = SuiteFile(release=ReleaseTable(source="."), platforms={})
             case = replace(default_case(suite, spec, "", files), may_reject=True).with_steps(args=words)

@@ -78,6 +78,19 @@ def test_a_report_that_is_no_json_says_why(tmp_path):
     with_specimen(tmp_path, None, tests).expect(1, "1 failed, 1 passed", "stdout is not JSON")
 
 
+def test_stdout_does_not_stand_in_for_a_report_file_that_was_asked_for(tmp_path):
+    script_suite(tmp_path / "suite", "echo '[1]'", {"smoke.toml": f'{RELEASE}[report]\nfrom = "file"'})
+    tests = """
+        def test_unnamed(smoke):
+            assert smoke.run().report == [1]
+
+        def test_named(smoke):
+            assert smoke.run("--out={report}").report == [1]
+    """
+    write_files(tmp_path, {"test_own.py": tests})
+    run_pytest(tmp_path, "--smoke-suite=suite").expect(1, "1 failed, 1 passed", "file was not written")
+
+
 def test_workers_share_one_fetch(tmp_path):
     asked = tmp_path / "asked"
     script_suite(

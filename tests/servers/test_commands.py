@@ -1,5 +1,8 @@
 """Cases with a server under the other commands."""
 
+import json
+import os
+
 import pytest
 
 from testkit.command import smoke, smoke_json
@@ -130,3 +133,11 @@ def test_explore_compares_the_server_of_a_suite_that_has_nothing_else(tmp_path):
     if "cannot confine" in done.text:
         pytest.skip("this system cannot confine a run")
     done.expect(0, "it has lost the tool fix")
+
+
+def test_explore_has_no_verdict_if_no_handshake_is_exercised(tmp_path):
+    """The server starts only if it may signal this test, which a made-up run may not."""
+    command = json.dumps(["sh", "-c", f"kill -0 {os.getpid()} && exec $0 mcp", "{binary}"])
+    smoke("explore", suite(tmp_path, f'command = {command}\nprotocol = "mcp"')).expect(
+        3, "no run can be made up"
+    )

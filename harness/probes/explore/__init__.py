@@ -214,11 +214,11 @@ def _only_shake_hands(opened: Opened, side: Side, result: Result) -> Result:
         helps = _helps_of(opened, side.session)
         made, said = shake_hands(side, helps, _known_servers(opened), opened.previous)
         checks += said
-        if not made:
+        result = result.changed(cases=(*result.cases, *made))
+        if all(one.verdict == "skipped" for one in made):
             raise NoVerdict(
                 "no run can be made up from a case with a server", "Use run, or add another case."
             )
-        result = result.changed(cases=(*result.cases, *made))
     return result.plus(*checks)
 
 
