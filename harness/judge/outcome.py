@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.judge.blame import is_rejection, ran_its_input
 from harness.judge.diagnose import (
@@ -93,7 +94,8 @@ def check_ending(seen: Observation) -> Check | None:
     if seen.start_error:
         return _bad_ending(seen, f"it did not start: {seen.start_error}")
     if seen.failure and not (seen.flooded or seen.out_of_memory):
-        return _broken_off(seen, seen.failure)
+        hint = seen.failure.hint or explain_signal(seen.signal or "")
+        return replace(_bad_ending(seen, seen.failure.message, hint), check=seen.failure.check)
     if seen.timed_out is not None:
         hint = "If it is only slow, raise timeout. Otherwise it hangs on this input."
         return _bad_ending(seen, f"it timed out after {seen.timed_out:g} s", hint)
@@ -106,14 +108,6 @@ def check_ending(seen: Observation) -> Check | None:
     if seen.signal or seen.exit_code is None:
         return _bad_ending(seen, f"it died of {seen.signal}", explain_signal(seen.signal or ""))
     return None
-
-
-def _broken_off(seen: Observation, failure: Check) -> Check:
-    errors = end_of_stderr(seen)
-    if diagnosis := find_crash(with_logged_lines(errors)):
-        return Check(failure.check, "fail", failure.message + first_lines(diagnosis.quote), diagnosis.hint)
-    hint = explain(errors) or failure.hint or explain_signal(seen.signal or "")
-    return Check(failure.check, "fail", failure.message, hint)
 
 
 def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:

@@ -4,7 +4,7 @@ import socket
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, IncompleteRead, RemoteDisconnected
+from http.client import HTTPConnection, HTTPException, IncompleteRead
 from string import punctuation
 from urllib.parse import quote
 
@@ -64,7 +64,7 @@ def _exchange(
     except (HTTPException, OSError, ValueError) as error:
         if isinstance(error, IncompleteRead):
             problem = "is cut off"
-        elif isinstance(error, RemoteDisconnected | OSError):
+        elif isinstance(error, OSError):
             problem = "did not come: the server closed the connection"
         else:
             problem = f"is not HTTP: {clip(repr(str(error)))}"

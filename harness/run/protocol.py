@@ -33,7 +33,7 @@ _TRY_AGAIN = (-32801, -32802)  # LSP's ContentModified and ServerCancelled
 _LAST_WITH_HANDSHAKE, _STATELESS = "2025-11-25", "2026-07-28"  # revisions of MCP
 _HEADER = re.compile(rb"(?i)content-(?:length: *(\d{1,12}) *|type:.*)\r\n|\r\n")
 _LARGEST_OPENED = 1024**2  # bytes
-_MOST_DIAGNOSED = 20  # files, beside those that the case asks about
+_MOST_DIAGNOSED = 20  # files, whether or not the case asks about them
 # In seconds. Nothing says whether a server will publish diagnostics, or whether it ends with its stdin.
 _FIRST_PUBLISH, _NEXT_PUBLISH, _EXIT = 2, 0.3, 2
 _STRAY_HINT = "Likely cause: a banner or a log shares stdout with the protocol.\nFix: send it to stderr."
@@ -260,7 +260,7 @@ class _LanguageClient(_Client):
     def shake_hands(self, files: Tree) -> Reply:
         self._folders = [{"uri": self.root, "name": "repo"}]
         self._opened: list[str] = []
-        self._published: dict[str, Reply] = {}  # the latest for each file
+        self._unpublished: set[str] = set()  # the opened files of which it has said nothing
         self._found: dict[str, Reply] = {}  # the first that has a diagnostic
         self._quiet_at = 0.0
         hello = {"processId": None, "clientInfo": _CLIENT, "capabilities": self.protocol.capabilities}
@@ -273,6 +273,7 @@ class _LanguageClient(_Client):
             is_plain = entry.kind == "file" and len(entry.data) <= _LARGEST_OPENED and not is_versioning(path)
             if is_plain and (text := as_text(entry.data)) is not None:
                 self._opened.append(path)
+                self._unpublished.add(path)
                 kind = posixpath.basename(path).rpartition(".")[2].lower()
                 document = {"uri": self._uri(path), "languageId": self.protocol.languages.get(kind, kind)}
                 opened = document | {"version": 1, "text": text.removeprefix("\ufeff")}
@@ -314,10 +315,7 @@ class _LanguageClient(_Client):
                 if not (has_answered and (is_declined or reply.value is None)):
                     self.keep(reply._replace(path=path))
         elif _member(self._offers, "textDocumentSync"):
-            opened = set(self._opened)
-            self.wait_until(
-                lambda: time.monotonic() > self._quiet_at or opened <= self._published.keys(), self.deadline
-            )
+            self.wait_until(lambda: time.monotonic() > self._quiet_at or not self._unpublished, self.deadline)
         try:
             self.keep(self.ask("shutdown"))
         except _Unanswered:
@@ -335,7 +333,8 @@ class _LanguageClient(_Client):
             super().notice(method, params)
             return
         path = self._path(params.get("uri"))
-        self._published[path] = reply = self.keep(Reply(method, params, path=path))
+        self._unpublished.discard(path)
+        reply = self.keep(Reply(method, params, path=path))
         if params.get("diagnostics"):
             self._found.setdefault(path, reply)
             self._quiet_at = time.monotonic() + _NEXT_PUBLISH * self.server.stretch
