@@ -208,7 +208,8 @@ class Pipeline:
             if not self._knows_version:
                 self._add_file_check(session.check_version())
                 self._knows_version = True
-            for found in session.each(cases, lambda case: _run_case(session, case, probe)):
+            apart = not probe and not any(case.has_background for case in cases)  # servers share out ports
+            for found in session.each(cases, lambda case: _run_case(session, case, probe), apart=apart):
                 results += found
         return results, errors
 

@@ -91,6 +91,9 @@ class HostRunner(Runner):
         while self._scratches:
             remove_scratch(self._scratches.pop())
 
+    def forget_spares(self) -> None:
+        self._copies, self._scratches = [], []
+
     def _take_scratch(self) -> str:
         """It holds only an empty `home` and `tmp`, at a path that no earlier run had."""
         with suppress(IndexError):

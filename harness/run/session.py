@@ -3,6 +3,8 @@
 import os
 import shlex
 import subprocess
+import sys
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -22,6 +24,7 @@ from harness.release.fetching import Binary
 from harness.release.sources.cache import in_full
 from harness.result import CaseResult, Check, Evidence, Run, verdict_of
 from harness.run import open_runner
+from harness.run.host import HostRunner
 from harness.run.launch import Invocation, Program
 from harness.run.runner import Workspace
 from harness.suite.case import Case, Confinement, Step
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
+_ITEMS_FOR_A_FORK = 16
 
 
 class Session:
@@ -293,8 +297,11 @@ class Session:
         or_later = table.or_later and self.options.release is None
         return check_version(expected, table.exit_code, self.ask(table.args), or_later=or_later)
 
-    def each(self, items: Sequence[Item], work: Callable[[Item], Done]) -> list[Done]:
-        """Work on the items in parallel, and give the results in their order."""
+    def each(self, items: Sequence[Item], work: Callable[[Item], Done], *, apart: bool = False) -> list[Done]:
+        """Work on the items in parallel, and give the results in their order.
+
+        `apart` says that they share nothing, so that other processes may do the work.
+        """
         label = f"{self.binary.platform.name} {self.environment.name}"
         with self.progress.task(label, len(items)) as advance:
 
@@ -307,6 +314,12 @@ class Session:
             first, rest = [step(item) for item in items[:1]], items[1:]
             if not rest:
                 return first
+            count = min(self.workers, len(rest) // _ITEMS_FOR_A_FORK)
+            if sys.platform == "linux" and apart and count > 1 and threading.active_count() == 1:
+                from harness.run.workers import in_processes
+
+                if isinstance(self.runner, HostRunner):
+                    return first + in_processes(rest, work, count, self.runner)
             with self.pool() as pool:
                 return first + list(pool.map(step, rest))
 

@@ -184,10 +184,36 @@ def test_a_binarys_output_stays_text(tmp_path):
     assert not any(line.lstrip().startswith("::") for line in done.text.splitlines())
 
 
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupt_kills_the_cases_and_leaves_nothing(tmp_path, interrupt):
+MANY = [f"more-{number:02}" for number in range(40)]  # enough to be shared among processes
+
+
+def test_many_cases_are_judged_in_other_processes_and_listed_in_order(tmp_path):
+    script = 'echo $PPID >> "$BOARD"; case $1 in *7) kill -SEGV $$;; esac'
+    files = {f"{name}/case.toml": f'args = ["{name}"]' for name in MANY}
+    folder = script_suite(tmp_path, script, {"smoke.toml": RELEASE + '[run]\npass_env = ["BOARD"]', **files})
+    done = smoke_json("run", folder, "--jobs", "2", env={"BOARD": tmp_path / "board"}).expect(1, "SIGSEGV")
+    assert list(done.verdicts().items()) == [(name, "fail" if name[-1] == "7" else "pass") for name in MANY]
+    first, *rest = (tmp_path / "board").read_text().split()
+    assert len(rest) == len(MANY) - 1
+    assert first not in rest
+
+
+def test_the_cases_of_a_process_that_dies_are_run_again(tmp_path):
+    script = '[ $1 = more-20 ] || exit 0; mkdir "$BOARD" && kill -KILL $PPID; exit 5'
+    files = {f"{name}/case.toml": f'args = ["{name}"]' for name in MANY}
+    folder = script_suite(tmp_path, script, {"smoke.toml": RELEASE + '[run]\npass_env = ["BOARD"]', **files})
+    (temp := tmp_path / "temp").mkdir()
+    done = smoke_json("run", folder, "--jobs", "2", env={"BOARD": tmp_path / "board", "TMPDIR": temp})
+    assert done.expect(1).verdicts() == dict.fromkeys(MANY, "pass") | {"more-20": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "more"),
+    [(signal.SIGINT, []), (signal.SIGTERM, []), (signal.SIGHUP, []), (signal.SIGINT, MANY)],
+)
+def test_an_interrupt_kills_the_cases_and_leaves_nothing(tmp_path, interrupt, more):
     script = '[ $1 = a ] && exit; sleep 300 & echo $! > "$BOARD/$1.tmp"; mv "$BOARD/$1.tmp" "$BOARD/$1"; wait'
-    files = {f"{name}/case.toml": f'args = ["{name}"]\ntimeout = 300' for name in "abcd"}
+    files = {f"{name}/case.toml": f'args = ["{name}"]\ntimeout = 300' for name in [*"abcd", *more]}
     folder = script_suite(
         tmp_path / "suite", script, {"smoke.toml": RELEASE + '[run]\npass_env = ["BOARD"]', **files}
     )
