@@ -1,97 +1,102 @@
-"""`nox -s published [-- NAME... | --write]`: the score on real releases, with nothing written by hand."""
+"""`nox -s published [-- NAME... | --write]`: `explore TARGET` on broken releases, and on their fixes."""
 
 import argparse
 import re
+import subprocess
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from scoreboards.escapes.page import PAGE, write_part
 from scoreboards.escapes.published import FRESH, KNOWN, Defect
 from scoreboards.escapes.published_trial import Trial
+from testkit.command import ROOT
 from testkit.suites import HERE
 
-HEADING = (
-    "| Release | Defect | native-smoke | Healthy twin | `--version` | auditwheel |\n|---|---|---|---|---|---|"
-)
-NOT_GREEN = {1: "**red**", 2: "**refused**", 3: "**no verdict**"}
+HEADING = "| Release | Defect | `explore` | With the fix |\n|---|---|---|---|"
+ENDINGS = {0: "green", 1: "**red**"}
+NOT_RUN, NO_VERDICT = "not run", "no verdict"
 
 
 @dataclass
 class Score:
     defect: Defect
     answer: str
-    twin: dict[str, int]  # the exit code of each command that was not green
-    version: str
-    auditwheel: str
+    fixed: str
 
 
 def main():
     parser = argparse.ArgumentParser(prog="nox -s published --")
-    parser.add_argument("names", nargs="*", help="only the rows that start so, such as ruff or 'ruff 0.0.45'")
+    parser.add_argument("names", nargs="*", help="only these rows, such as fresh, ruff or 'ruff 0.0.45'")
     parser.add_argument("--keep", type=Path, help="keep each outcome in this folder, and reuse those there")
-    parser.add_argument("--harness", type=Path, help="score this native-smoke command instead")
+    parser.add_argument("--harness", type=Path, default=ROOT, help="score the harness of this checkout")
     parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
     options = parser.parse_args()
     for name in options.names:
-        if not any(defect.name.startswith(name) for defect in FRESH + KNOWN):
+        if name not in ("fresh", "known") and not any(one.name.startswith(name) for one in FRESH + KNOWN):
             parser.error(f"no row starts with {name!r}")
     if options.names and options.write:
         parser.error("--write needs all rows")
     if HERE != "linux-x64":
         return "The scoreboard runs on Linux x64."
 
-    harness = [options.harness.absolute()] if options.harness else [sys.executable, "-m", "harness"]
+    checkout = options.harness.absolute()
+    commit = _commit_of(checkout)
+    if (options.keep or options.write) and commit.endswith("+"):
+        parser.error("commit the changes to harness/ first, so that every row is of one commit")
+    harness = ["env", f"PYTHONPATH={checkout}", sys.executable, "-m", "harness"]
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(options.keep or scratch).absolute()
+        folder = Path(options.keep or scratch, commit).absolute()
         for part, defects in (("fresh", FRESH), ("known", KNOWN)):
-            chosen = [defect for defect in defects if defect.name.startswith(tuple(options.names or [""]))]
-            if not chosen:
+            starts = ("",) if part in options.names else tuple(options.names or [""])
+            trials = [Trial(defect, harness, folder) for defect in defects if defect.name.startswith(starts)]
+            if not trials:
                 continue
             print(HEADING)
             scores = []
-            for defect in chosen:
-                scores.append(score(Trial(defect, harness, folder)))
+            for trial in trials:
+                scores.append(score(trial))
                 print(row(scores[-1]), flush=True)
-            print(f"\n{totals(scores, part)}\n")
+            summary = totals(scores, trials, commit)
+            print(f"\n{summary}\n")
             if options.write:
-                write_part(part, [totals(scores, part), "", HEADING, *map(row, scores)])
+                write_part(part, [summary, "", HEADING, *map(row, scores)])
     return 0
+
+
+def _commit_of(checkout):
+    """With a + if the harness has changed since."""
+
+    def git(*words):
+        return subprocess.check_output(["git", "-C", checkout, *words], text=True).strip()
+
+    commit = git("log", "-1", "--format=%h", "--", "harness")
+    return commit + "+" if git("status", "--porcelain", "harness") else commit
 
 
 def score(trial):
     defect = trial.defect
-    twin = {command: trial.outcome(command, defect.twin)["code"] for command in trial.commands}
-    twin["init"] = trial.init()["code"]
-    return Score(
-        defect,
-        _answer(trial),
-        {command: code for command, code in twin.items() if code},
-        _baseline(trial.version_exits_0, defect),
-        _baseline(trial.auditwheel_agrees, defect),
-    )
+    code = trial.outcome(defect.fixed)["code"]
+    fixed = NOT_RUN if code and trial.is_out_of_reach(defect.fixed) else ENDINGS.get(code, NO_VERDICT)
+    return Score(defect, _answer(trial), fixed)
 
 
 def _answer(trial):
-    """The first command that fails with the sign, and does not say the same of the twin."""
-    defect, warned, red = trial.defect, [], []
-    for command in trial.commands:
-        broken, twin = trial.outcome(command, defect.broken), trial.outcome(command, defect.twin)
-        says, twin_says = (_verdicts_with(defect.sign, outcome) for outcome in (broken, twin))
-        if broken["code"] == 1 and "fail" in says - twin_says:
-            return f"caught by `{command}`"
-        if "warn" in says - twin_says:
-            warned.append(command)
-        if broken["code"] == 1:
-            red.append(command)
-    if re.search(defect.sign, trial.init()["text"]):
-        return f"**missed**: only `init` names it, on {defect.before}"
-    if warned:
-        return f"**missed**: `{warned[0]}` only warns"
-    if red:
-        return f"**missed**: `{red[0]}` is red, but not for this"
-    return "**missed**"
+    """A catch is a failure with the sign, which the fixed release does not get."""
+    defect = trial.defect
+    broken, fixed = trial.outcome(defect.broken), trial.outcome(defect.fixed)
+    says = _verdicts_with(defect.sign, broken) - _verdicts_with(defect.sign, fixed)
+    if broken["code"] == 1 and "fail" in says:
+        return "caught"
+    if broken["code"] and trial.is_out_of_reach(defect.broken):
+        return NOT_RUN
+    if "warn" in says:
+        return "**missed**: only warns"
+    if broken["code"] == 1:
+        return "**missed**: red, but not for this"
+    return f"**missed**: {NO_VERDICT}" if broken["code"] else "**missed**"
 
 
 def _verdicts_with(sign, outcome):
@@ -100,31 +105,25 @@ def _verdicts_with(sign, outcome):
     }
 
 
-def _baseline(passes, defect):
-    if passes(defect.broken) is None:
-        return "-"
-    if not passes(defect.broken) and passes(defect.twin):
-        return "caught"
-    return "missed"
-
-
 def row(score):
     defect = score.defect
     what = f"{defect.what} ({defect.report})" if defect.report else defect.what
-    twin = ", ".join(f"`{command}` {NOT_GREEN.get(code, code)}" for command, code in score.twin.items())
-    twin = f"{defect.twin}: {twin or 'green'}"
-    return f"| {' | '.join([defect.name, what, score.answer, twin, score.version, score.auditwheel])} |"
+    return f"| {defect.name} | {what} | {score.answer} | {defect.fixed}: {score.fixed} |"
 
 
-def totals(scores, part):
-    caught = sum(score.answer.startswith("caught") for score in scores)
-    green = sum(not score.twin for score in scores)
-    version = sum(score.version == "caught" for score in scores)
-    auditwheel = sum(score.auditwheel == "caught" for score in scores)
+def totals(scores, trials, commit):
+    answers, fixed = Counter(one.answer for one in scores), Counter(one.fixed for one in scores)
+    version = sum(_catches(trial.version_exits_0, trial.defect) for trial in trials)
+    auditwheel = sum(_catches(trial.auditwheel_agrees, trial.defect) for trial in trials)
     return (
-        f"**{caught} of {len(scores)} {part} defects are caught.** Green twins: {green}. "
+        f"At {commit}, **{answers['caught']} of {len(scores) - answers[NOT_RUN]} are caught, and "
+        f"{fixed[ENDINGS[1]]} of {fixed[ENDINGS[0]] + fixed[ENDINGS[1]]} fixed releases are red.** "
         f"`--version` catches {version}, and auditwheel {auditwheel}."
     )
+
+
+def _catches(passes, defect):
+    return passes(defect.broken) is False and bool(passes(defect.fixed))
 
 
 if __name__ == "__main__":

@@ -14,29 +14,20 @@ WHEEL_TAGS = {"linux-x64": "x86_64", "linux-arm64": "aarch64"}
 
 
 class Trial:
-    """Each outcome is kept in `folder`, and is not worked out again."""
+    """`harness` is the command to score. Each outcome is kept in `folder`, and is not worked out again."""
 
     def __init__(self, defect, harness, folder):
         self.defect, self.tool, self.harness = defect, defect.tool, harness
         self.folder = folder / defect.name.replace("/", "-").replace(" ", "-")
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    @property
-    def commands(self):
-        commands = ["inspect"] if self.init()["code"] else ["inspect", "run"]
-        if self.tool.args and self.defect.platform == "linux-x64":
-            commands.append("explore")
-        if self.tool.jar_and_image:
-            commands.append("audit")
-        return commands
-
-    def init(self):
-        """The outcome of writing the suite, on the release before."""
-        return self._kept("init", self._init)
-
-    def outcome(self, command, release):
+    def outcome(self, release):
         """The exit code, what was printed, and each check that failed or warned."""
-        return self._kept(f"{command}-{release}", lambda: self._judge(command, release))
+        return self._kept(f"explore-{release}", lambda: self._explore(release))
+
+    def is_out_of_reach(self, release):
+        """Whether pip or npm cannot fetch it either, or a package of its own that the harness misses."""
+        return self._kept(f"reach-{release}", lambda: self._lacks(release))
 
     def version_exits_0(self, release):
         """None where the file is not for this machine."""
@@ -56,56 +47,49 @@ class Trial:
             path.write_text(json.dumps(work_out(), indent=1))
         return json.loads(path.read_text())
 
-    def _judge(self, command, release):
+    def _explore(self, release):
+        words = ["explore", self.tool.target, "--release", release, "--json", "result.json"]
+        if self.tool.entry:
+            words += ["--entry", self.tool.entry]
+        if self.defect.platform != "linux-x64":
+            words += ["--platform", self.defect.platform]
         with tempfile.TemporaryDirectory() as scratch:
-            if command == "inspect":
-                arguments = [self.tool.target, "--release", release]
-            elif command == "audit":
-                self._install(release, scratch)
-                arguments = [Path(scratch, "node_modules", path) for path in self.tool.jar_and_image]
-            elif command == "explore":
-                arguments = [self.tool.target, "--release", release, "--time", "30", *self._first_call()]
-            else:
-                arguments = [self.folder / "suite", "--release", release, "--variants"]
-                if self.defect.platform.startswith("linux"):
-                    arguments += ["--platform", self.defect.platform]
+            if self.tool.files:
+                words += ["--repo", write_files(Path(scratch, "sample"), self.tool.files).name]
+            if self.tool.args:
+                words += ["--", *shlex.split(self.tool.args)]
+            done = _run([*self.harness, *words], scratch)
+            outcome = {"code": done.returncode, "text": done.stdout + done.stderr, "fail": [], "warn": []}
             result = Path(scratch, "result.json")
-            outcome = self._call([command, "--json", result, *arguments], scratch)
-            if result.exists():
-                outcome |= _complaints(json.loads(result.read_bytes()))
-            return outcome
+            return outcome | _complaints(json.loads(result.read_bytes())) if result.exists() else outcome
 
-    def _init(self):
-        (self.folder / "suite").mkdir(exist_ok=True)
-        arguments = ["init", self.tool.target, "--release", self.defect.before, *self._first_call()]
-        return self._call(arguments, self.folder / "suite")
-
-    def _first_call(self):
-        arguments = ["--entry", self.tool.entry] if self.tool.entry else []
-        if self.tool.args:
-            sample = write_files(self.folder / "sample", self.tool.files)
-            arguments += ["--repo", sample, "--", *shlex.split(self.tool.args)]
-        return arguments
-
-    def _call(self, arguments, folder):
-        done = _run([*self.harness, *arguments], folder)
-        return {"code": done.returncode, "text": done.stdout + done.stderr, "fail": [], "warn": []}
+    def _lacks(self, release):
+        with tempfile.TemporaryDirectory() as scratch:
+            if self.tool.target.startswith("pypi:"):
+                download = [*PIP, "download", "--no-deps", f"{self.tool.package}=={release}"]
+                return _run(download, scratch).returncode != 0
+            own = f"{self.tool.package}@{release}"
+            listed = _run(["npm", "view", "--json", own, "optionalDependencies"], scratch)
+            parts = {} if listed.returncode else json.loads(listed.stdout or "{}")
+            said = self.outcome(release)["text"]
+            missed = [f"{name}@{version}" for name, version in parts.items() if name in said]
+            return _run(["npm", "pack", "--dry-run", own, *missed], scratch).returncode != 0
 
     def _install(self, release, folder):
-        """Gives the folder of its commands."""
+        """Gives the folder of its commands, which lacks them if it cannot be installed."""
         if self.tool.target.startswith("npm:"):
             package = f"{self.tool.package}@{release}"
-            _run(["npm", "install", "--prefix", ".", "--ignore-scripts", package], folder, check=True)
+            _run(["npm", "install", "--prefix", ".", "--ignore-scripts", package], folder)
             return Path(folder, "node_modules", ".bin")
         _run([sys.executable, "-m", "venv", "--without-pip", "."], folder, check=True)
         package = f"{self.tool.package}=={release}"
-        install = ["install", "--no-compile", "--only-binary", self.tool.package, package]
-        _run([*PIP, "--python", "bin/python", *install], folder, check=True)
+        _run([*PIP, "--python", "bin/python", "install", "--no-compile", package], folder)
         return Path(folder, "bin")
 
     def _ask_version(self, release):
         with tempfile.TemporaryDirectory() as scratch:
-            command = self._install(release, scratch) / self.tool.package.rpartition("/")[2]
+            name = self.tool.entry or self.tool.package.rpartition("/")[2]
+            command = self._install(release, scratch) / name
             return command.exists() and _run([command, self.tool.version_flag], scratch).returncode == 0
 
     def _ask_auditwheel(self, release):
@@ -114,8 +98,9 @@ class Trial:
             processor = WHEEL_TAGS[self.defect.platform]
             tags = [f"--platform=manylinux_2_{minor}_{processor}" for minor in range(5, 40)]
             package = f"{self.tool.package}=={release}"
-            _run([*PIP, "download", "--no-deps", *tags, package], scratch, check=True)
-            (wheel,) = Path(scratch).glob("*.whl")
+            _run([*PIP, "download", "--no-deps", *tags, package], scratch)
+            if not (wheel := next(Path(scratch).glob("*manylinux_2_*.whl"), None)):
+                return None
             shown = _run([sys.executable, "-m", "auditwheel", "show", "--json", wheel], scratch, check=True)
             fits = json.loads(shown.stdout)["overall_tag"]
             return fits.startswith("manylinux_2_") and _glibc(fits) <= _glibc(wheel.name)
