@@ -1,6 +1,7 @@
 """JSONPath (RFC 9535). Plain paths such as `$.a[*].b` are walked directly, which is many times faster."""
 
 import re
+from collections import Counter
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -41,10 +42,12 @@ class Query:
             return [value for _, value in self.nodes(document)]
         found = [document]
         for step in self._steps:
-            if step is None:
-                found = _children(found)
-            else:
-                found = [value[step] for value in found if _has(value, step)]
+            parents, found = found, []
+            for value in parents:
+                if step is None and type(value) in (dict, list):
+                    found += value.values() if type(value) is dict else value
+                elif step is not None and _has(value, step):
+                    found.append(value[step])
         return found
 
     def nodes(self, document: Any) -> list[Node]:
@@ -112,22 +115,21 @@ def same_value(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
+def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For `object_pairs_hook`. A key's first value would be lost."""
+    table = dict(pairs)
+    if len(table) != len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"the key {key!r} is repeated in one object")
+    return table
+
+
 def _step_text(step: Step, any_index: bool) -> str:
     if not isinstance(step, str):
         return "[*]" if any_index or step is None else f"[{step}]"
     if step.isascii() and step.isidentifier():
         return f".{step}"
     return f"['{step.translate(_ESCAPES)}']"
-
-
-def _children(values: list[Any]) -> list[Any]:
-    children = []
-    for value in values:
-        if type(value) is list:
-            children += value
-        elif type(value) is dict:
-            children += value.values()
-    return children
 
 
 def _has(value: Any, step: str | int) -> bool:

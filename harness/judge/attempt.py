@@ -10,7 +10,7 @@ from harness.judge.outcome import Observation, StepRun, check_ending, implied_re
 from harness.judge.registry import ALL_CHECKS, RULE_OF, RULES, Holds, Rule, checks_that_hold
 from harness.judge.report import Report
 from harness.result import Check, Verdict, verdict_of
-from harness.suite.case import Case
+from harness.suite.case import Case, Step
 from harness.suite.model import KnownIssue
 from harness.text import count, some
 from harness.versions import in_releases
@@ -99,18 +99,16 @@ def judge(
 
 def _with_last_output(checks: list[Check], run: StepRun) -> list[Check]:
     """A server, and another program such as a test runner, say last what went wrong."""
-    table = run.step.table
+    step, table = run.step, run.step.table
     first = next((check for check in checks if check.blocks), None)
-    # A diff, or a place in a report, says more than the end of the output would.
-    is_explained = (
-        first and first.check not in ("crash", "exit-code", "protocol") and (run.step.snapshots or run.report)
-    )
-    if first is None or first.check == "side-effects" or (is_explained and not table.http):
+    if first is None or first.check == "side-effects":
         return checks
+    # A diff, or a place in a report, says more than the end of the output would.
+    is_explained = first.check not in ("crash", "exit-code", "protocol") and (step.snapshots or run.report)
     message = first.message
-    if table.http and run.seen.server_log:
+    if table.http:
         message += run.seen.server_log.replace("\n  std", "\n  the server's std")
-    elif table.command or table.background or table.protocol:
+    elif (table.command or table.background or table.protocol) and not is_explained:
         has_results = table.protocol and not run.seen.failure  # in place of its stdout
         ending = last_output(structs.replace(run.seen, stdout=b"") if has_results else run.seen)
         title, *quoted = message.split("\n")
@@ -121,16 +119,14 @@ def _with_last_output(checks: list[Check], run: StepRun) -> list[Check]:
 
 def failed_setup(case: Case, seen: Observation, failure: Check, only: Collection[str]) -> Attempt:
     run = StepRun(case, case.steps[0], seen, read_report(None, seen), seen.before)
-    rules = [rule for rule in RULES if rule.name in only]
-    return Attempt((run,), tuple(_after_crash(failure, rules)))
+    return Attempt((run,), tuple(_after_crash(failure, [rule for rule in RULES if rule.name in only])))
 
 
 def in_step(check: Check, number: int | None) -> Check:
     if number is None:
         return check
-    if check.verdict in ("pass", "skipped"):
-        return structs.replace(check, step=number)
-    return structs.replace(check, step=number, message=f"step {number}: {check.message}")
+    lead = "" if check.verdict in ("pass", "skipped") else f"step {number}: "
+    return structs.replace(check, step=number, message=lead + check.message)
 
 
 def _after_crash(crash: Check, rules: Sequence[Rule]) -> list[Check]:
@@ -143,11 +139,10 @@ def _apply(rules: Sequence[Rule], run: StepRun) -> list[Check]:
     for rule in rules:
         if rule.name in checks:  # of two rules with one name, the first that answers counts
             continue
-        check = _not_applicable(rule, run)
-        if check is None:
+        if rule.name not in run.step.skip and (run.report or not rule.reads_report):
             check = rule.judge(run)
-        elif rule.quiet:
-            continue
+        else:
+            check = None if rule.quiet else _not_applied(rule.name, run.step)
         if check is None:
             continue
         if check.verdict == "error" and rule.fatal:  # the machine is to blame, so the rest means nothing
@@ -158,16 +153,10 @@ def _apply(rules: Sequence[Rule], run: StepRun) -> list[Check]:
     return list(checks.values())
 
 
-def _not_applicable(rule: Rule, run: StepRun) -> Check | None:
-    """The check of a rule that cannot be applied to this run."""
-    if rule.name in run.step.skip:
-        return Check(rule.name, "skipped", run.step.skip[rule.name])
-    if not rule.reads_report or run.report:
-        return None
-    parsing = run.reading.check.check
-    if run.step.report and parsing in run.step.skip:
-        return Check(rule.name, "error", f"{parsing} is skipped, and there is no report")
-    return Check(rule.name, "skipped", "no report")
+def _not_applied(name: str, step: Step) -> Check:
+    if name not in step.skip and step.report and "json" in step.skip:
+        return Check(name, "error", "json is skipped, and there is no report")
+    return Check(name, "skipped", step.skip.get(name, "no report"))
 
 
 def issue_applies(
@@ -203,19 +192,17 @@ def excuse(issue: KnownIssue, attempt: Attempt) -> Attempt:
     following = [check for check in later if _may_follow(check, issue, run, runs[check.step], attempt)]
     notes = [f"Known issue: {issue.reason}"]
     if following:
-        notes.append(
-            f"Not checked, since they fail for what it left undone: {some([c.title for c in following])}"
-        )
+        titles = some([check.title for check in following])
+        notes.append(f"Not checked, since they fail for what it left undone: {titles}")
     if unrun := len(run.case.steps) - len(attempt.runs):
         notes.append(f"{count(unrun, 'later step')} did not run.")
     checks = []
     for check in attempt.checks:
         is_beside = check.step == first.step
+        is_explained = check is first or check in following
         if check.verdict != "fail":
             checks.append(check)
-        elif is_known and (
-            check is first or check in following or (is_beside and _has_same_cause(check, first, issue, run))
-        ):
+        elif is_known and (is_explained or (is_beside and _has_same_cause(check, first, issue, run))):
             checks.append(structs.replace(check, verdict="known", hint="\n".join(notes)))
         else:
             hint = f"This is not the known issue ({issue.reason})."

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from harness.judge.outcome import Observation
 
 _SEARCHED = 20_000  # bytes at each end of a stream
-_CITATION = re.compile(r"(?i)(?:^\W*+|[:(])\d++[:,]\d|\bline\W{0,3}\d|^\W*+\d++ ?[|│:]")
-_LABELLED = re.compile(r"\W*+(?:\S++ )?\W*+(?:error|fatal|warn|bug|panic|internal|oops)")
-_COMPLAINT = re.compile(
+_CITATION = r"(?i)(?:^\W*+|[:(])\d++[:,]\d|\bline\W{0,3}\d|^\W*+\d++ ?[|│:]"
+_LABELLED = r"\W*+(?:\S++ )?\W*+(?:error|fatal|warn|bug|panic|internal|oops)"
+_COMPLAINT = (
     r"invalid|unknown|unsupported|not (?:a )?(?:valid|supported|allowed)|option|must|require|conflict|only"
 )
 
@@ -76,7 +76,7 @@ def named_options(args: Sequence[str], text: str) -> list[str]:
     """Those of the arguments that the text has as typed, or that it complains of by their name or value."""
     typed = set(re.findall(r"(?<![\w-])--?\w[\w-]*(?:\.\w+)*", text))
     words = set()
-    if _COMPLAINT.search(text.lower()):  # --source-map may be output.sourceMap there
+    if re.search(_COMPLAINT, text.lower()):  # --source-map may be output.sourceMap there
         words = set(map(_squeezed, re.findall(r"(?<![\w/\\-])[A-Za-z][\w-]{2,}+(?![/\\])", text)))
     named = []
     for word, following in zip(args, [*args[1:], ""], strict=False):
@@ -100,14 +100,14 @@ def admissions_in(seen: "Observation") -> Iterator[Admission]:
         is_result = stream == "stdout" and seen.exit_code == 0
         for number, line in enumerate(lines):
             lower = line.strip().lower()
-            if is_result and not is_report and not _LABELLED.match(lower):
+            if is_result and not is_report and not re.match(_LABELLED, lower):
                 continue
             signs = admissions("plain").findall(lower)
             if not (signs or is_report):
                 signs = admissions("outside_findings").findall(lower)
-                if signs and (
-                    _is_in_finding(seen, lines, number) or (stream == "stdout" and names_input(seen, line))
-                ):
+                if signs and _is_in_finding(seen, lines, number):
+                    continue
+                if signs and stream == "stdout" and names_input(seen, line):
                     continue
             for sign in signs:
                 if not (_is_in_input(sign, seen) or ran_its_input(seen)):
@@ -122,10 +122,9 @@ def _is_in_finding(seen: "Observation", lines: Sequence[str], number: int) -> bo
     if re.match(r"\W|(?:help|note|info|hint):", lines[number]):
         near += lines[max(0, number - 8) : number]
     for line in near:
-        if names_input(seen, line):
-            if _CITATION.search(line) or re.search(r"\w:\d", line):
-                return True
-        elif _CITATION.search(line) and not re.search(r"\w\.\w+[:(\"]", line):  # not in its own source
+        is_named = names_input(seen, line)
+        is_own_source = not is_named and re.search(r"\w\.\w+[:(\"]", line)
+        if (re.search(_CITATION, line) and not is_own_source) or (is_named and re.search(r"\w:\d", line)):
             return True
     return False
 

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cache, cached_property, partial
 
 from harness.judge.report import Fault, Repo, Report, failure_of
 from harness.result import Check
 from harness.text import clip, count, saved_text
+from harness.tree import Entry
 
 _OF_OTHER_FILES = 'If it rightly cites other files, set skip = { evidence = "why" }.'
 _OF_LINES = (
@@ -19,7 +19,7 @@ NO_SUCH_LINE = Fault("location", "on a line that the file does not have", _OF_LI
 WRONG_SNIPPET = Fault("location", "with a snippet that is not on the cited line", _OF_LINES)
 
 # What tools make of a byte that is not UTF-8: U+FFFD, a Latin-1 letter, a question mark or an escape.
-_LOST_IN_DECODING = re.compile(r"[^\x00-\x7f]|\?|\\x[0-9a-fA-F]{2}|\\[23][0-7]{2}")
+_LOST_IN_DECODING = r"[^\x00-\x7f]|\?|\\x[0-9a-fA-F]{2}|\\[23][0-7]{2}"
 _FEW_SNIPPETS = 200  # up to here, a search for each is quicker than one pass for all
 _PREFIX_LENGTH = 8
 
@@ -27,17 +27,15 @@ _PREFIX_LENGTH = 8
 class FixtureFile:
     """A fixture file as a tool may have read it."""
 
-    def __init__(self, data: bytes) -> None:
-        self.text = saved_text(data, "replace")
+    def __init__(self, entry: Entry) -> None:
+        self.text = saved_text(entry.data, "replace")
         self._is_lossy = "\ufffd" in self.text
-
-    @cached_property
-    def numberings(self) -> list[list[str]]:
-        """Its lines. Some tools end a line at a lone CR, and some do not."""
         texts = [self.text]
-        if self.text.count("\r") > self.text.count("\r\n"):
+        if self.text.count("\r") > self.text.count("\r\n"):  # some tools end a line at a lone CR, some do not
             texts.insert(0, self.text.replace("\r\n", "\n").replace("\r", "\n"))
-        return [text.removesuffix("\n").split("\n") for text in texts]
+        self.numberings = [text.removesuffix("\n").split("\n") for text in texts]
+        if entry.kind == "folder":  # it may be cited, but has no line
+            self.numberings = [[]]
 
     def lines_numbered(self, number: int) -> list[str]:
         return [lines[number - 1] for lines in self.numberings if 1 <= number <= len(lines)]
@@ -62,23 +60,18 @@ class FixtureFile:
         return self._comparable(first_line).strip()
 
     def _comparable(self, text: str) -> str:
-        return _LOST_IN_DECODING.sub("", text) if self._is_lossy else text
+        return re.sub(_LOST_IN_DECODING, "", text) if self._is_lossy else text
 
 
 def fixture_file(repo: Repo, path: str) -> FixtureFile | None:
     entry = repo.look_up(path)
-    if entry is None:
-        return None
-    file = FixtureFile(entry.data)
-    if entry.kind == "folder":
-        file.numberings = [[]]  # it may be cited, but has no line
-    return file
+    return None if entry is None else FixtureFile(entry)
 
 
 def check_evidence(report: Report) -> Check:
     if not report.spec.path:
         return Check("evidence", "skipped", "no path query")
-    source_of = cache(partial(fixture_file, report.repo))
+    sources: dict[str, FixtureFile | None] = {}
     with_context = report.spec.snippet_context
     faults = []
     cited = 0
@@ -90,8 +83,9 @@ def check_evidence(report: Report) -> Check:
             cited += 1
             path, line = report.repo.relative(location.path), report.line_of(location)
             snippet = location.snippet if type(location.snippet) is str and location.snippet.strip() else ""
-            source = source_of(path)
-            if source is None:
+            if path not in sources:
+                sources[path] = fixture_file(report.repo, path)
+            if (source := sources[path]) is None:
                 faults.append((NO_FILE, index, _quoted(location.path)))
             elif line is None:
                 if snippet:

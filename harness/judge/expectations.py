@@ -10,7 +10,7 @@ from harness.query import Location, Node, Query, path_text, query, same_value, s
 from harness.result import Check
 from harness.suite.case import ExpectedFinding
 from harness.suite.model import ExpectTable
-from harness.suite.report import PRESETS
+from harness.suite.report import SARIF
 from harness.text import brief, briefs, clip, count, some
 
 SHOWN = 3
@@ -30,11 +30,8 @@ def check_findings(run: StepRun) -> Check:
     unexpected = [] if step.table.other_findings else others
     if not missing and not unexpected:
         return Check("findings", "pass", f"{count(len(pairs), 'finding')} as expected")
-    tally = []
-    if missing:
-        tally.append(f"{len(missing):,} missing")
-    if unexpected:
-        tally.append(f"{len(unexpected):,} unexpected")
+    wrong = {"missing": len(missing), "unexpected": len(unexpected)}
+    tally = [f"{number:,} {word}" for word, number in wrong.items() if number]
     lines = [f"{' and '.join(tally)}; the report has {count(len(report.findings), 'finding')}"]
     lines += [f"missing:    {describe_expected(wanted)}" for wanted in missing[:SHOWN]]
     label = "unexpected:" if unexpected else "reported:  "
@@ -56,9 +53,7 @@ def describe_expected(wanted: ExpectedFinding) -> str:
 
 
 def _describe_finding(finding: Finding, report: Report, fields: list[Query]) -> str:
-    words = []
-    if finding.severity is not None:
-        words.append(clip(str(finding.severity), 40))
+    words = [] if finding.severity is None else [clip(str(finding.severity), 40)]
     words += [_field(field, field.first(finding.value)) for field in fields[:4]]
     if places := report.places(finding):
         words.append(f"at {clip(some(sorted_places(places)), 300)}")
@@ -76,13 +71,8 @@ def check_expect(run: StepRun) -> Check:
     assert report
     if not step.table.expect:
         return Check("expect", "skipped", "not asked for")
-    problems = []
-    for expect in step.table.expect:
-        if problem := _unmet(expect, report):
-            problems.append(problem)
-    if problems:
-        return Check("expect", "fail", "\n".join(problems[:SHOWN]))
-    return Check("expect", "pass")
+    problems = [problem for expect in step.table.expect if (problem := _unmet(expect, report))]
+    return Check("expect", "fail" if problems else "pass", "\n".join(problems[:SHOWN]))
 
 
 def _unmet(expect: ExpectTable, report: Report) -> str | None:
@@ -116,8 +106,11 @@ def check_errors(run: StepRun) -> Check | None:
         return Check("errors", "pass", count(expected, "error"))
     if len(errors) < expected:
         return Check("errors", "fail", f"the report lists {count(len(errors), 'error')}, not {expected}")
-    expects = [] if expected or "expect" in run.step.skip else run.step.table.expect
-    if _all_expected(errors, expects, report):
+    matched: set[Location] = set()  # an error is expected if some [[expect]] matches it, or a part of it
+    for expect in [] if expected or "expect" in run.step.skip else run.step.table.expect:
+        for at, _ in query(expect.query).nodes(report.document):
+            matched.update(at[:length] for length in range(len(at) + 1))
+    if all(at in matched for at, _ in errors):
         return Check("errors", "pass", f"{count(len(errors), 'error')} as expected")
     hint = "Likely cause: a part of the scan failed.\n"
     hint += f"If that is right, set errors = {len(errors)} in case.toml."
@@ -127,26 +120,16 @@ def check_errors(run: StepRun) -> Check | None:
     return Check("errors", "fail", message, hint)
 
 
-def _all_expected(errors: list[Node], expects: list[ExpectTable], report: Report) -> bool:
-    """An error is expected if some [[expect]] matches it, or a part of it."""
-    matched: set[Location] = set()
-    for expect in expects:
-        for at, _ in query(expect.query).nodes(report.document):
-            matched.update(at[:length] for length in range(len(at) + 1))
-    return all(at in matched for at, _ in errors)
-
-
 def check_errors_can_be_seen(report: Report) -> Check | None:
     """A query that leads nowhere finds no error. Many tools omit an empty list, so that alone only warns."""
     errors = report.spec.errors
-    if errors is None or "errors" in report.spec.optional or errors.text == PRESETS["sarif"]["errors"]:
+    if errors is None or "errors" in report.spec.optional or errors.text == SARIF["errors"]:
         return None
     prefix = "$"
     holders: list[Node] = [((), report.document)]
     for segment in errors.segments:
         prefix += segment
-        found = query(prefix).nodes(report.document)
-        if found:
+        if found := query(prefix).nodes(report.document):
             holders = found
         elif segment.endswith("']"):
             break

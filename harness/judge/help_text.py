@@ -48,9 +48,7 @@ class Option(NamedTuple):
         """How to write it in a command."""
         if value is None:
             return (self.names[0],)
-        if self.joined:
-            return (f"{self.names[0]}={value}",)
-        return (self.names[0], value)
+        return (f"{self.names[0]}={value}",) if self.joined else (self.names[0], value)
 
 
 class _Entry(NamedTuple):
@@ -77,7 +75,8 @@ def subcommands_in(help_text: str) -> list[str]:
             names += entry.replace(",", " ").split()
         elif name.endswith((",", ":")) or not (rest and rest[0][0].islower()):  # or it is prose
             names.append(name.partition("|")[0].rstrip(",:*"))
-    return [name for name in dict.fromkeys(names) if _is_command_name(name) and name != "help"]
+    names = [name for name in dict.fromkeys(names) if re.fullmatch(r"[\w:-]+", name)]
+    return [name for name in names if name[0].islower() and name != "help"]
 
 
 def _listed_commands(lines: list[str]) -> Iterator[str]:
@@ -103,10 +102,6 @@ def _heads_commands(line: str) -> bool:
     is_heading = line.endswith((":", "╮")) or line.isupper() or len(line.split()) == 1
     is_of_another_list = line.startswith("-") or _nouns(line) & {"example", "option", "flag"}
     return is_heading and "commands" in line.lower() and not is_of_another_list
-
-
-def _is_command_name(word: str) -> bool:
-    return word[:1].islower() and all(letter.isalnum() or letter in "-_:" for letter in word)
 
 
 def read_options(help_text: str) -> list[Option]:
@@ -227,9 +222,7 @@ def _options_of(entry: _Entry) -> Iterator[Option]:
     spellings = _main_first(names)
     values = _values_in_placeholder(placeholder)
     # The user chooses such a value, whatever the text gives as examples.
-    is_free = placeholder.startswith(":") or _ends_in(
-        placeholder, (*_PATHS, "glob", "command", "url", "host")
-    )
+    is_free = placeholder.startswith(":") or _ends_in(placeholder, *_PATHS, "glob", "command", "url", "host")
     if not values and not is_free:
         values = _values_in_text(entry.lines, text)
     is_bracketed = placeholder.startswith("[") and placeholder.rstrip(".").endswith("]")
@@ -246,12 +239,12 @@ def _guess(name: str, placeholder: str, text: str) -> str | None:
     """A path inside the copy, or else the default. Any other word might be a host, a command or a process."""
     if _nouns(f"{name} {placeholder} {text}") & _ELSEWHERE:
         return None
-    if any(_ends_in(word, (*_PATHS, "config")) for word in (name, placeholder)):
+    if any(_ends_in(word, *_PATHS, "config") for word in (name, placeholder)):
         return MADE_UP_PATH
     return _default_in(text)
 
 
-def _ends_in(word: str, nouns: tuple[str, ...]) -> bool:
+def _ends_in(word: str, *nouns: str) -> bool:
     return word.lower().rstrip("s>].").endswith(nouns)
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import UTC, date, datetime, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}+"
@@ -71,14 +71,9 @@ def kind_of(mask: str) -> str:
     return _parts(mask)[0]
 
 
-@cache
-def pattern_of(kind: str) -> re.Pattern[str]:
-    return re.compile(PATTERNS[kind])
-
-
 def fits(mask: str, value: str) -> bool:
     kind, hold, seen = _parts(mask)
-    if not pattern_of(kind).fullmatch(value):
+    if not re.fullmatch(PATTERNS[kind], value):
         return False
     if not hold or value == seen:
         return True

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
-from harness.judge.mask_values import MASK, MASK_NAME, PATTERNS, TEXT, fits, kind_of, pattern_of
+from harness.judge.mask_values import MASK, MASK_NAME, PATTERNS, TEXT, fits, kind_of
 from harness.judge.matching import largest_matching
 from harness.judge.outcome import Observation
 from harness.text import clip, count, excerpts, without_colour
@@ -24,10 +24,10 @@ MAX_SNAPSHOT = 1024**2  # bytes; more is kept as a hash
 MAX_TRIES = 200  # a line is tried against this many masked lines that share a word with it
 
 _NAMES = "lines|any-order|end|exact|archive|cr|scratch|binary|release|any"
-_RESERVED = re.compile(rf"\{{(?=~++(?:{MASK_NAME}|{_NAMES}|(?:sha256|about|env|esc) ?[^{{}}\n]*+)\}})")
-_PATH_WORD = re.compile(r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++")
-_TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*+[ -/]*+[@-z])?")
-_WORD = re.compile(r"[\w\0]+")
+_RESERVED = rf"\{{(?=~++(?:{MASK_NAME}|{_NAMES}|(?:sha256|about|env|esc) ?[^{{}}\n]*+)\}})"
+_PATH_WORD = r"(?:[\w.@+\\/-]|\{(?:repo|~scratch|~release)\})++"
+_TERMINAL_CODE = r"\x1b(\[[0-?]*+[ -/]*+[@-z])?"
+_WORD = r"[\w\0]+"
 
 
 class Spelling(NamedTuple):
@@ -37,9 +37,9 @@ class Spelling(NamedTuple):
 
     def of_output(self, text: str, *, exact: bool = False) -> str:
         """Text that looks like a mask gets another tilde, and so stays text. `exact` spells codes out."""
-        text = _RESERVED.sub("{~", text)
+        text = re.sub(_RESERVED, "{~", text)
         if exact:
-            text = _TERMINAL_CODE.sub(lambda code: f"{{~esc {code[1]}}}" if code[1] else "{~esc}", text)
+            text = re.sub(_TERMINAL_CODE, lambda code: f"{{~esc {code[1]}}}" if code[1] else "{~esc}", text)
             text = text.replace("\r", "{~cr}")
         return self.of_snapshot(text)
 
@@ -51,7 +51,7 @@ class Spelling(NamedTuple):
         if seen.port:  # only as a port: any other number may be the same by chance
             text = re.sub(rf"(?i)([\w\]]:|port\W{{0,4}}){seen.port}(?!\w)", r"\1{port}", text)
         if len(text) <= 2 * MAX_SNAPSHOT and ("\\" in text or ".exe" in text):
-            text = _PATH_WORD.sub(self._plain_path, text)
+            text = re.sub(_PATH_WORD, self._plain_path, text)
         return text
 
     def for_comparing(self, text: str) -> str:
@@ -92,7 +92,7 @@ def in_copy(path: str) -> str:
 
 
 def named_files(text: str, files: Collection[str]) -> Iterator[str]:
-    for word in _PATH_WORD.findall(text):
+    for word in re.findall(_PATH_WORD, text):
         if (name := in_copy(word.rstrip(".\\"))) in files:
             yield name
 
@@ -147,7 +147,7 @@ def line_matches(wanted: str, line: str) -> bool:
 
 def _past(mask: str, between: str, line: str, start: int) -> int | None:
     """Where the next mask begins. This one takes all it can, or else stops at the text after it."""
-    whole = None if mask == TEXT else pattern_of(kind_of(mask)).match(line, start)
+    whole = None if mask == TEXT else re.compile(PATTERNS[kind_of(mask)]).match(line, start)
     if whole and (end := _past_text(between, line, whole.end())) is not None and fits(mask, whole[0]):
         return end
     stop = line.find(between, start + 1)
@@ -180,7 +180,7 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
     for masked, own in words.items():
         by_rarest_word[min(own, key=uses.__getitem__, default="")].append(masked)
     for index, line in enumerate(lines if words else ()):
-        printed = dict.fromkeys([*_WORD.findall(line.replace("\0", " ")), ""])
+        printed = dict.fromkeys([*re.findall(_WORD, line.replace("\0", " ")), ""])
         near = (by_rarest_word.get(word, ()) for word in printed)
         for masked in islice(chain.from_iterable(near), MAX_TRIES):
             if masked != line and line_matches(masked, line):
@@ -192,7 +192,7 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
 
 
 def _whole_words(masked: str) -> list[str]:
-    return [word for word in _WORD.findall(MASK.sub("\0", masked)) if "\0" not in word]
+    return [word for word in re.findall(_WORD, MASK.sub("\0", masked)) if "\0" not in word]
 
 
 class Block(NamedTuple):

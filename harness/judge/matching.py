@@ -34,7 +34,10 @@ def fits(wanted: ExpectedFinding, finding: Finding, report: Report) -> bool:
     places = report.places(finding)
     if len(places) < (wanted.min_locations or 0) or not _includes(places, wanted.at_least):
         return False
-    return wanted.at is None or (_includes(places, wanted.at) and _within(places, wanted.at))
+    if wanted.at is None:
+        return True
+    has_no_other = all(place in wanted.at or Place(place.path, None) in wanted.at for place in places)
+    return has_no_other and _includes(places, wanted.at)
 
 
 def all_equal(matches: list[Any], value: Any) -> bool:
@@ -44,44 +47,38 @@ def all_equal(matches: list[Any], value: Any) -> bool:
 def largest_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
     """Kuhn's algorithm. First come, first served would let a loose expectation starve a strict one."""
     owner: dict[int, int] = {}  # a finding to its expectation
-    taken: dict[int, int] = {}  # the reverse
     unclaimed: dict[int, Iterator[int]] = {}  # shared by equal expectations, so that they stay linear
     dead_ends: set[int] = set()
     for start, options in enumerate(candidates):
         remaining = unclaimed.setdefault(id(options), iter(options))
         free = next((option for option in remaining if option not in owner), None)
         if free is not None:
-            owner[free], taken[start] = start, free
-        elif id(options) not in dead_ends and not _make_room(start, candidates, owner, taken):
+            owner[free] = start
+        elif id(options) not in dead_ends and not _make_room(start, candidates, owner):
             dead_ends.add(id(options))
-    return taken
+    return dict(sorted((wanted, found) for found, wanted in owner.items()))
 
 
-def _make_room(
-    start: int, candidates: Sequence[Sequence[int]], owner: dict[int, int], taken: dict[int, int]
-) -> bool:
+def _make_room(start: int, candidates: Sequence[Sequence[int]], owner: dict[int, int]) -> bool:
     """Search breadth first for a free finding, then move each expectation on the way to it along by one."""
-    reached_from: dict[int, int] = {}
+    reached_from: dict[int, int | None] = {}  # a finding to the one whose owner would move to it
     searched: set[int] = set()
-    queue = [start]
-    for wanted in queue:
-        if id(candidates[wanted]) in searched:
+    queue: list[int | None] = [None]  # `start` owns none
+    for held in queue:
+        options = candidates[start if held is None else owner[held]]
+        if id(options) in searched:
             continue
-        searched.add(id(candidates[wanted]))
-        for option in candidates[wanted]:
+        searched.add(id(options))
+        for option in options:
             if option in reached_from:
                 continue
-            reached_from[option] = wanted
-            if option in owner:
-                queue.append(owner[option])
-                continue
-            freed: int | None = option
-            while freed is not None:
-                mover = reached_from[freed]
-                given_up = taken.get(mover)
-                owner[freed], taken[mover] = mover, freed
-                freed = given_up
-            return True
+            reached_from[option] = held
+            if option not in owner:
+                while (given_up := reached_from[option]) is not None:
+                    owner[option], option = owner[given_up], given_up
+                owner[option] = start
+                return True
+            queue.append(option)
     return False
 
 
@@ -92,10 +89,6 @@ def _includes(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
 
 def _with_files(places: frozenset[Place]) -> frozenset[Place]:
     return places | {Place(place.path, None) for place in places}
-
-
-def _within(places: frozenset[Place], wanted: frozenset[Place]) -> bool:
-    return all(place in wanted or Place(place.path, None) in wanted for place in places)
 
 
 def _features(wanted: ExpectedFinding) -> list[Hashable]:

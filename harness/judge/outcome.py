@@ -16,7 +16,7 @@ from harness.judge.diagnose import (
     Diagnosis,
     error_lines,
     explain,
-    explain_signal,
+    explain_symptom,
     find_crash,
     with_logged_lines,
 )
@@ -94,7 +94,7 @@ def check_ending(seen: Observation) -> Check | None:
     if seen.start_error:
         return _bad_ending(seen, f"it did not start: {seen.start_error}")
     if seen.failure and not (seen.flooded or seen.out_of_memory):
-        hint = seen.failure.hint or explain_signal(seen.signal or "")
+        hint = seen.failure.hint or explain_symptom(seen.signal or "")
         return replace(_bad_ending(seen, seen.failure.message, hint), check=seen.failure.check)
     if seen.timed_out is not None:
         hint = "If it is only slow, raise timeout. Otherwise it hangs on this input."
@@ -106,7 +106,7 @@ def check_ending(seen: Observation) -> Check | None:
         hint = "If it may need more, raise the environment's memory."
         return _bad_ending(seen, "it ran out of memory and was killed", hint)
     if seen.signal or seen.exit_code is None:
-        return _bad_ending(seen, f"it died of {seen.signal}", explain_signal(seen.signal or ""))
+        return _bad_ending(seen, f"it died of {seen.signal}", explain_symptom(seen.signal or ""))
     return None
 
 
@@ -120,8 +120,7 @@ def _bad_ending(seen: Observation, problem: str, hint: str = "") -> Check:
 def check_signal_exit(seen: Observation) -> Check | None:
     if seen.exit_code not in _SIGNAL_EXITS:
         return None
-    problem = f"it exited {seen.exit_code}, as a launcher does whose program died of a signal"
-    return _bad_ending(seen, problem)
+    return _bad_ending(seen, f"it exited {seen.exit_code}, as a launcher does whose program died of a signal")
 
 
 def crash_in(seen: Observation) -> Check | None:
@@ -131,8 +130,7 @@ def crash_in(seen: Observation) -> Check | None:
 
 
 def _printed_crash(seen: Observation) -> Check:
-    texts = [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))]
-    return check_error_text(seen, texts, partial(is_rejection, seen))
+    return check_error_text(seen, partial(is_rejection, seen))
 
 
 def check_setup(seen: Observation) -> Check | None:
@@ -154,10 +152,10 @@ def check_setup(seen: Observation) -> Check | None:
 
 def check_error_text(
     seen: Observation,
-    texts: Sequence[tuple[str, str]],
     is_ordinary: Callable[[Diagnosis], bool] = lambda stack: False,
+    texts: Sequence[tuple[str, str]] = (),
 ) -> Check:
-    """`texts` holds each stream's name, and what it has outside a well-formed report."""
+    """`texts` holds each stream's name, and what it has outside a well-formed report. By default, all."""
 
     def in_fixture(line: str) -> bool:
         quoted = line.encode(errors="replace")
@@ -169,7 +167,7 @@ def check_error_text(
                 return True
         return False
 
-    for name, text in texts:
+    for name, text in texts or [("stderr", decoded(seen.stderr)), ("stdout", decoded(seen.stdout))]:
         # On stdout, such a string is as likely the tool's result, which may quote anything.
         searched = with_logged_lines(text) if name == "stderr" else text
         diagnosis = find_crash(searched, in_fixture)
@@ -256,19 +254,11 @@ def _asks_for_help(seen: Observation) -> bool:
 
 
 def _is_refusal(seen: Observation) -> bool:
-    if _asks_for_help(seen):  # some exit 2 after their help, whose text may speak of invalid options
-        signs = _complaints(seen, most_lines=3)
-    else:
-        signs = [*_complaints(seen), *_signs_of_usage(seen)]
+    is_help = _asks_for_help(seen)  # some exit 2 after their help, whose text may speak of invalid options
+    signs = [] if is_help else list(_signs_of_usage(seen))
+    for lines in _streams(seen) if seen.exit_code else ():  # one that exits 0 only warned, and went on
+        signs += [line for line in (lines[:3] if is_help else lines) if re.search(_BAD_CALL, line)]
     return any(not _is_quoted(sign, seen) for sign in signs) and not reports_on_input(seen)
-
-
-def _complaints(seen: Observation, most_lines: int | None = None) -> list[str]:
-    """A tool that exits 0 only warned of the option, and went on."""
-    complaints = []
-    for lines in _streams(seen) if seen.exit_code else ():
-        complaints += [line for line in lines[:most_lines] if re.search(_BAD_CALL, line)]
-    return complaints
 
 
 def _signs_of_usage(seen: Observation) -> Iterator[str]:
@@ -346,13 +336,12 @@ class StepRun(_Facts):
         for name, data in (("stderr", seen.stderr), ("stdout", seen.stdout)):
             is_report = spec and (spec.origin == name or data == report_bytes(spec, seen))
             texts.append((name, self.reading.stray if is_report else decoded(data)))
-        for reply in seen.replies:  # an MCP server may catch a tool's crash, and hand it on as its result
-            for text in (
-                query("$.content[*].text").values(reply.value) if reply.method == "tools/call" else ()
-            ):
-                if isinstance(text, str) and not count_documents(text.encode(errors="replace")):
-                    texts.append(("the reply to tools/call", text))
-        return check_error_text(seen, texts, self._is_ordinary)
+        # An MCP server may catch a tool's crash, and hand it on as its result.
+        results = [reply.value for reply in seen.replies if reply.method == "tools/call"]
+        for text in query("$[*].content[*].text").values(results):
+            if isinstance(text, str) and not count_documents(text.encode(errors="replace")):
+                texts.append(("the reply to tools/call", text))
+        return check_error_text(seen, self._is_ordinary, texts)
 
     def _is_ordinary(self, stack: Diagnosis) -> bool:
         """A case that somebody wrote is meant to work, unless it expects this very error."""
@@ -367,15 +356,13 @@ class StepRun(_Facts):
     def outcome(self) -> Outcome:
         """Whatever the step skips or expects of its output."""
         expected = self.step.table.exit_code
-        has_report = None
-        if self.report:
+        has_report = False if self.step.report else None
+        if self.step.table.http or self.step.table.background:  # a page or a log is no usage text
+            has_report = True
+        elif self.report:
             # Empty output is valid JSON Lines, and a tool that gives up may still print [].
             is_printed = bool((report_bytes(self.report.spec, self.seen) or b"").strip())
             has_report = is_printed and (bool(self.report.document) or self.seen.exit_code in (0, expected))
-        elif self.step.report:
-            has_report = False
-        if self.step.table.http or self.step.table.background:  # a page or a log is no usage text
-            has_report = True
         return read_outcome(self.seen, self.printed_crash, expected, has_report)
 
 
@@ -411,8 +398,7 @@ def _malformed(fault: Malformed, spec: ReportSpec, seen: Observation) -> Check:
     message = f"{where} {fault.problem}"
     errors = "" if spec.origin == "stderr" else end_of_stderr(seen)
     hint = explain(errors) or fault.hint
-    data = report_bytes(spec, seen) or b""
-    if not data.strip():
+    if not (report_bytes(spec, seen) or b"").strip():
         if errors.strip():
             message += f", and stderr has{error_lines(errors)}"
         hint = hint or (

@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
 
-from harness.query import MAX_DEPTH
+from harness.query import MAX_DEPTH, refuse_repeats
 from harness.redaction import excerpt
 from harness.text import clip, count, decoded
 
@@ -17,6 +16,13 @@ _WHITESPACE = " \t\r\n"
 _NOISE_HINT = "Likely cause: logs or warnings share the report's stream.\nFix: send them to another stream."
 _CUT_HINT = "Likely cause: it ends early, or exits while the pipe is full.\nFix: flush, with blocking calls."
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is no JSON value")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeats, parse_constant=_refuse_constant)
 
 
 class Parsed(NamedTuple):
@@ -42,14 +48,19 @@ def parse_report(data: bytes, report_format: str) -> Parsed:
             decoded(data),
             "Likely cause: the report is written in the platform's default encoding.\nFix: write UTF-8.",
         ) from None
-    parser = _Parser()
-    document = _parse_lines(parser, text) if report_format == "jsonl" else parser.parse(text)
-    if _too_deep(document):
-        raise Malformed(_TOO_DEEP, "")
-    return Parsed(document, parser.saw_empty_object)
+    document = _parse_lines(text) if report_format == "jsonl" else _parse(text)
+    level, has_empty_object = [document], False
+    for _ in range(MAX_DEPTH + 1):
+        containers = [value for value in level if type(value) is dict or type(value) is list]
+        if not containers:
+            return Parsed(document, has_empty_object)
+        level, has_empty_object = [], has_empty_object or {} in containers
+        for value in containers:
+            level += value.values() if type(value) is dict else value
+    raise Malformed(_TOO_DEEP, "")
 
 
-def _parse_lines(parser: "_Parser", text: str) -> list[Any]:
+def _parse_lines(text: str) -> list[Any]:
     documents = []
     first_fault = None
     strays = []
@@ -58,7 +69,7 @@ def _parse_lines(parser: "_Parser", text: str) -> list[Any]:
             strays.append(line)
         elif line.strip(_WHITESPACE):
             try:
-                documents.append(parser.parse(line))
+                documents.append(_parse(line))
             except Malformed as fault:
                 first_fault = first_fault or Malformed(f"line {number} {fault.problem}", "", fault.hint)
                 strays.append(fault.stray)
@@ -67,84 +78,56 @@ def _parse_lines(parser: "_Parser", text: str) -> list[Any]:
     return documents
 
 
-class _Parser:
-    def __init__(self) -> None:
-        self.saw_empty_object = False
-        self._decoder = json.JSONDecoder(object_pairs_hook=self._object, parse_constant=_refuse_constant)
+def _parse(text: str) -> Any:
+    start = len(text) - len(text.lstrip(_WHITESPACE))
+    if start == len(text):
+        raise Malformed("is empty", "")
+    try:
+        document, end = _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise _explain(text, start, error) from None
+    except RecursionError:
+        raise Malformed(_TOO_DEEP, "") from None
+    except ValueError as error:
+        raise Malformed(f"is not valid JSON: {clip(str(error))}", "") from None
+    if rest := text[end:].lstrip(_WHITESPACE):
+        if not isinstance(document, dict | list):  # a log line that opens with a number
+            raise _not_json(text)
+        hint = 'If it prints a document a line, set format = "jsonl".' if rest[0] in "[{" else _NOISE_HINT
+        raise Malformed(f"has text after the report: {_first_line(rest)}", rest, hint)
+    return document
 
-    def parse(self, text: str) -> Any:
-        start = len(text) - len(text.lstrip(_WHITESPACE))
-        if start == len(text):
-            raise Malformed("is empty", "")
+
+def _explain(text: str, start: int, error: json.JSONDecodeError) -> Malformed:
+    if text.startswith("\ufeff"):
+        return Malformed("starts with a byte order mark", "", "Fix: write UTF-8 without one.")
+    opens_with_log_tag = re.match(r"\[ ?\w[\w:. -]*\]:? ", text[start : start + 80])  # such as [INFO]
+    if text[start] not in "[{" or opens_with_log_tag:
+        return _not_json(text)
+    ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
+    if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):
+        size = count(len(text.encode()), "byte")
+        ending = excerpt(text, max(0, len(text) - 40), len(text))
+        return Malformed(f"is cut off after {size}: …{ending!r}", "", _CUT_HINT)
+    near = excerpt(text, max(0, error.pos - 30), error.pos + 30)
+    stray = text[text.rfind("\n", 0, error.pos) + 1 :]
+    return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)
+
+
+def _not_json(text: str) -> Malformed:
+    """Tells a report that follows some noise from no report at all."""
+    for opening in islice(re.finditer(r"(?m)^(?:\{|\[(?![\w ]))", text), 20):
         try:
-            document, end = self._decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise self._explain(text, start, error) from None
-        except RecursionError:
-            raise Malformed(_TOO_DEEP, "") from None
-        except ValueError as error:
-            raise Malformed(f"is not valid JSON: {clip(str(error))}", "") from None
-        if rest := text[end:].lstrip(_WHITESPACE):
-            if not isinstance(document, dict | list):  # a log line that opens with a number
-                raise self._not_json(text)
-            hint = 'If it prints a document a line, set format = "jsonl".' if rest[0] in "[{" else _NOISE_HINT
-            raise Malformed(f"has text after the report: {_first_line(rest)}", rest, hint)
-        return document
-
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        table = dict(pairs)
-        if not pairs:
-            self.saw_empty_object = True
-        elif len(table) != len(pairs):
-            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise ValueError(f"the key {key!r} is repeated in one object")
-        return table
-
-    def _explain(self, text: str, start: int, error: json.JSONDecodeError) -> Malformed:
-        if text.startswith("\ufeff"):
-            return Malformed("starts with a byte order mark", "", "Fix: write UTF-8 without one.")
-        opens_with_log_tag = re.match(r"\[ ?\w[\w:. -]*\]:? ", text[start : start + 80])  # such as [INFO]
-        if text[start] not in "[{" or opens_with_log_tag:
-            return self._not_json(text)
-        ends_mid_value = len(text) - error.pos < 8 and not text.rstrip().endswith(("]", "}"))
-        if error.pos == len(text) or ends_mid_value or error.msg.startswith("Unterminated string"):
-            size = count(len(text.encode()), "byte")
-            ending = excerpt(text, max(0, len(text) - 40), len(text))
-            return Malformed(f"is cut off after {size}: …{ending!r}", "", _CUT_HINT)
-        near = excerpt(text, max(0, error.pos - 30), error.pos + 30)
-        stray = text[text.rfind("\n", 0, error.pos) + 1 :]
-        return Malformed(f"is not valid JSON at line {error.lineno}: {error.msg}, in {near!r}", stray)
-
-    def _not_json(self, text: str) -> Malformed:
-        """Tells a report that follows some noise from no report at all."""
-        for opening in islice(re.finditer(r"(?m)^(?:\{|\[(?![\w ]))", text), 20):
-            try:
-                _, end = self._decoder.raw_decode(text, opening.start())
-            except (ValueError, RecursionError):
-                continue
-            stray = text[: opening.start()] + text[end:]
-            return Malformed(f"has text before the report: {_first_line(text)}", stray, _NOISE_HINT)
-        return Malformed(f"is not JSON: {_first_line(text)}", text)
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is no JSON value")
+            _, end = _DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            continue
+        stray = text[: opening.start()] + text[end:]
+        return Malformed(f"has text before the report: {_first_line(text)}", stray, _NOISE_HINT)
+    return Malformed(f"is not JSON: {_first_line(text)}", text)
 
 
 def _first_line(text: str) -> str:
     return repr(clip(excerpt(text.lstrip(), 0, 400).partition("\n")[0].rstrip()))
-
-
-def _too_deep(document: Any) -> bool:
-    level = [document] if type(document) in (dict, list) else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            return False
-        children: list[Any] = []
-        for value in level:
-            children += value.values() if type(value) is dict else value
-        level = [child for child in children if type(child) is dict or type(child) is list]
-    return bool(level)
 
 
 def count_documents(data: bytes) -> int:

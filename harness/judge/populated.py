@@ -6,7 +6,7 @@ from typing import Any
 from harness.judge.diagnose import explain_hollow
 from harness.judge.json_diff import leaves
 from harness.judge.report import Fault, Finding, Report, and_more, failure_of, is_blank
-from harness.query import Query, path_text, query, selectors_of, short_text
+from harness.query import Location, Query, path_text, query, selectors_of, short_text
 from harness.result import Check
 from harness.text import brief, count
 
@@ -43,9 +43,12 @@ def check_hollow(report: Report, graalvm: bool | None) -> Check | None:
         return None
     example = f"{path_text(places[0])}  {{}}{and_more(len(places))}"
     message = f"the report holds {count(len(places), 'empty object')}\n  {example}"
-    setting = f"allow_empty = [{brief(path_text(places[0], any_index=True), 300)}]"
-    hint = f"{explain_hollow(graalvm)}\nIf {{}} is right there, set {setting} under [report]."
-    return Check("populated", "fail", message, hint)
+    return Check("populated", "fail", message, hollow_hint(graalvm, places[0]))
+
+
+def hollow_hint(graalvm: bool | None, at: Location) -> str:
+    setting = f"allow_empty = [{brief(path_text(at, any_index=True), 300)}]"
+    return f"{explain_hollow(graalvm)}\nIf {{}} is right there, set {setting} under [report]."
 
 
 def check_populated(report: Report) -> Check:
@@ -78,15 +81,12 @@ def _faults_of(finding: Finding, report: Report) -> Iterator[Fault]:
     if type(finding.value) is not dict:
         yield NOT_AN_OBJECT
         return
-    if spec.severity:
-        severity = finding.severity
-        if is_blank(severity):
-            if "severity" not in optional:
-                yield NO_SEVERITY
-        elif type(severity) not in (str, int, float) or (
-            spec.severities and str(severity) not in spec.severities
-        ):
-            yield UNKNOWN_SEVERITY
+    severity, known = finding.severity, spec.severities
+    if is_blank(severity):
+        if spec.severity and "severity" not in optional:
+            yield NO_SEVERITY
+    elif type(severity) not in (str, int, float) or (known and str(severity) not in known):
+        yield UNKNOWN_SEVERITY
     if spec.evidence and not finding.locations and "location" not in optional:
         yield NO_LOCATION
     elif finding.has_null_location and (spec.is_sarif or "location" not in optional):

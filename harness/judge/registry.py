@@ -93,6 +93,6 @@ def require_known_checks(suite: Suite) -> None:
         if issue := case.table.known_issue:
             names["known_issue.check"] = [issue.check] if issue.check else []
             names["known_issue.also"] = issue.also
-        with in_file(case.folder / "case.toml"):
-            for key, given in names.items():
-                require_known(key, given, RULE_OF, "check")
+        for key in filter(names.get, names):
+            with in_file(case.folder / "case.toml"):
+                require_known(key, names[key], RULE_OF, "check")

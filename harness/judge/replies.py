@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from types import GenericAlias
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from harness.judge.diagnose import explain_hollow
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import Observation, Reply, StepRun
+from harness.judge.populated import hollow_hint
 from harness.judge.report import and_more
 from harness.query import path_text, query
 from harness.result import Check
@@ -18,71 +20,11 @@ from harness.text import brief, clip, count, decoded, first_lines
 
 PULL, PUBLISH = "textDocument/diagnostic", "textDocument/publishDiagnostics"
 
-# What the specifications require of the replies that a release lives by.
 Text = Annotated[str, Meta(min_length=1)]
 
 
-class _Position(Struct):
-    line: int
-    character: int
-
-
-class _Range(Struct):
-    start: _Position
-    end: _Position
-
-
-class _Location(Struct):
-    uri: Text
-    range: _Range
-
-
-class _Related(Struct):
-    location: _Location
-
-
-class _Diagnostic(Struct, rename="camel"):
-    range: _Range
-    message: Text | dict[str, Any]
-    severity: Annotated[int, Meta(ge=1, le=4)] | None = None
-    related_information: list[_Related] | None = None
-
-
-class _Pulled(Struct):
-    items: list[_Diagnostic]
-
-
-class _Published(Struct):
-    uri: Text
-    diagnostics: list[_Diagnostic]
-
-
-class _Greeting(Struct):
-    capabilities: Annotated[dict[str, Any], Meta(min_length=1)]  # or it offers nothing
-
-
-class _Named(Struct):
-    name: Text
-
-
-class _Typed(Struct):
+class _Content(Struct):
     type: Text
-
-
-class _McpGreeting(_Greeting, rename="camel"):
-    protocol_version: Text
-    server_info: _Named
-
-
-class _Tool(_Named, rename="camel"):
-    input_schema: _Typed
-
-
-class _Tools(Struct):
-    tools: list[_Tool]
-
-
-class _Content(_Typed):
     text: str | None = None
 
     def __post_init__(self) -> None:
@@ -90,24 +32,41 @@ class _Content(_Typed):
             raise ValueError("Object missing required field `text`")
 
 
-class _ToolResult(Struct):
-    content: list[_Content]
-
-
-class _Failure(Struct):
-    code: int
-    message: str
-
-
-_SHAPES: dict[str | None, dict[str, Any]] = {
-    "lsp": {"initialize": _Greeting, PULL: _Pulled, PUBLISH: _Published},
-    "mcp": {
-        "initialize": _McpGreeting,
-        "server/discover": _Greeting,
-        "tools/list": _Tools,
-        "tools/call": _ToolResult,
-    },
+# What the specifications require of the replies that a release lives by. As there, ? marks an optional field.
+_POSITION = {"line": int, "character": int}
+_RANGE = {"start": _POSITION, "end": _POSITION}
+_DIAGNOSTIC = {
+    "range": _RANGE,
+    "message": Text | dict[str, Any],
+    "severity?": Annotated[int, Meta(ge=1, le=4)],
+    "relatedInformation?": [{"location": {"uri": Text, "range": _RANGE}}],
 }
+_GREETING = {"capabilities": Annotated[dict[str, Any], Meta(min_length=1)]}  # or it offers nothing
+_FAILURE = {"code": int, "message": str}
+_SHAPES = {
+    ("lsp", "initialize"): _GREETING,
+    ("lsp", PULL): {"items": [_DIAGNOSTIC]},
+    ("lsp", PUBLISH): {"uri": Text, "diagnostics": [_DIAGNOSTIC]},
+    ("mcp", "initialize"): {**_GREETING, "protocolVersion": Text, "serverInfo": {"name": Text}},
+    ("mcp", "server/discover"): _GREETING,
+    ("mcp", "tools/list"): {"tools": [{"name": Text, "inputSchema": {"type": Text}}]},
+    ("mcp", "tools/call"): {"content": [_Content]},
+}
+
+
+@cache
+def _type_of_reply(protocol: str, method: str, is_failure: bool) -> Any:
+    return _type_of(_FAILURE if is_failure else _SHAPES.get((protocol, method), Any))
+
+
+def _type_of(shape: Any) -> Any:
+    if isinstance(shape, list):
+        return GenericAlias(list, _type_of(shape[0]))
+    if not isinstance(shape, dict):
+        return shape
+    required = [(key, _type_of(shape[key])) for key in shape if not key.endswith("?")]
+    optional = [(key[:-1], _type_of(shape[key]) | None, None) for key in shape if key.endswith("?")]
+    return msgspec.defstruct("Object", [*required, *optional])
 
 
 def check_status(run: StepRun) -> Check | None:
@@ -116,13 +75,11 @@ def check_status(run: StepRun) -> Check | None:
         return None
     if seen.status == table.status:
         return Check("status", "pass", str(seen.status))
-    message = (
-        f"{table.http} got the status {seen.status}, not {table.status}{first_lines(decoded(seen.stdout))}"
-    )
+    message = f"{table.http} got the status {seen.status}, not {table.status}"
     hint = f"If {seen.status} is right, set status = {seen.status} in case.toml."
     if target := seen.headers.get("location"):
         hint = f"It leads to {clip(target)}, and no redirect is followed. {hint}"
-    return Check("status", "fail", message, hint)
+    return Check("status", "fail", message + first_lines(decoded(seen.stdout)), hint)
 
 
 def check_replies(run: StepRun) -> Check | None:
@@ -131,18 +88,14 @@ def check_replies(run: StepRun) -> Check | None:
         return None
     for reply in run.seen.replies:
         is_error_due = reply.request is not None and table.request[reply.request].error
-        if reply.is_error and not is_error_due:
-            hint = "" if reply.request is None else "If that is right, set error = true in that [[request]]."
-            return Check(
-                "protocol", "fail", f"{_title(reply)} is an error\n  {brief(reply.value, 400)}", hint
-            )
-        if is_error_due and not reply.is_error:
-            return Check("protocol", "fail", f"{_title(reply)} is no error\n  {brief(reply.value, 400)}")
-        shape = _SHAPES[table.protocol].get(reply.method, Any)
-        if reply.is_error and not query("$.isError").first(reply.value):
-            shape = _Failure
+        if reply.is_error != is_error_due:
+            problem = f"{_title(reply)} is {'an' if reply.is_error else 'no'} error"
+            can_be_due = reply.is_error and reply.request is not None
+            hint = "If that is right, set error = true in that [[request]]." if can_be_due else ""
+            return Check("protocol", "fail", f"{problem}\n  {brief(reply.value, 400)}", hint)
+        is_failure = reply.is_error and not query("$.isError").first(reply.value)
         try:
-            msgspec.convert(reply.value, shape)
+            msgspec.convert(reply.value, _type_of_reply(table.protocol, reply.method, is_failure))
         except msgspec.ValidationError as error:
             message = f"{_title(reply)} is not as {table.protocol.upper()} has it: {error}"
             return Check("protocol", "fail", f"{message}\n  {brief(reply.value, 300)}")
@@ -155,11 +108,9 @@ def check_replies(run: StepRun) -> Check | None:
 def _title(reply: Reply) -> str:
     number = "" if reply.request is None else f" (request {reply.request + 1})"
     about = f" for {reply.path}" if reply.path else ""
-    return (
-        f"its {reply.method}{about}"
-        if reply.method == PUBLISH
-        else f"the reply to {reply.method}{about}{number}"
-    )
+    if reply.method == PUBLISH:
+        return f"its {reply.method}{about}"
+    return f"the reply to {reply.method}{about}{number}"
 
 
 def check_hollow_replies(run: StepRun) -> Check | None:
@@ -172,12 +123,8 @@ def check_hollow_replies(run: StepRun) -> Check | None:
         document = [None] * (reply.request or 0) + [reply.value]  # each at its place in the report
         allowed = {at for allow in queries for at, _ in allow.nodes(document)}
         if places := [at for at in _empty_objects(document, reply.method) if at not in allowed]:
-            example = f"{path_text(places[0])}{and_more(len(places))}"
-            message = f"{_title(reply)} holds empty objects\n  {example}"
-            setting = f"allow_empty = [{brief(path_text(places[0], any_index=True), 300)}]"
-            cause = explain_hollow(run.graalvm or None)
-            hint = f"{cause}\nIf {{}} is right there, set {setting} under [report]."
-            return Check("populated", "fail", message, hint)
+            message = f"{_title(reply)} holds empty objects\n  {path_text(places[0])}{and_more(len(places))}"
+            return Check("populated", "fail", message, hollow_hint(run.graalvm or None, places[0]))
     return None
 
 

@@ -4,7 +4,6 @@ import ntpath
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -20,23 +19,14 @@ from harness.text import brief, clip, count
 from harness.tree import Entry
 
 
-class Repo:
+class Repo(Struct, eq=False):
     """The scanned folder as the binary saw it: turns each way of citing a file into one."""
 
-    def __init__(
-        self,
-        root: str,
-        look_up: Callable[[str], Entry | None],
-        *,
-        windows: bool = False,
-        may_have_moved: bool = False,
-    ) -> None:
-        """`may_have_moved`: it was scanned at another time, and perhaps under another path."""
-        self._may_have_moved = may_have_moved
-        self.look_up = cache(look_up)
-        self._root = root
-        self._windows = windows
-        self._known: dict[str, str] = {}
+    root: str
+    look_up: Callable[[str], Entry | None]
+    windows: bool = False
+    may_have_moved: bool = False  # it was scanned at another time, and perhaps under another path
+    _known: dict[str, str] = {}
 
     def relative(self, cited: str) -> str:
         """The path from the root. One that leads outside is returned as cited."""
@@ -53,16 +43,16 @@ class Repo:
 
     def accepts_absolute(self, absolute: str) -> bool:
         """False for a path outside a folder that may have moved: it may be the folder's old path."""
-        return not self._may_have_moved or self.relative(absolute) != absolute
+        return not self.may_have_moved or self.relative(absolute) != absolute
 
     def _relative(self, cited: str) -> str:
         path = cited
         if cited.startswith("file:"):
             path = unquote(cited.removeprefix("file:").removeprefix("//localhost").removeprefix("//"))
-            if self._windows and ntpath.splitdrive(path[1:])[0]:
+            if self.windows and ntpath.splitdrive(path[1:])[0]:
                 path = path[1:]
-        paths: Any = ntpath if self._windows else posixpath
-        root = paths.join(paths.normpath(self._root), "")
+        paths: Any = ntpath if self.windows else posixpath
+        root = paths.join(paths.normpath(self.root), "")
         whole = paths.join(paths.normpath(paths.join(root, path.removeprefix("\\\\?\\"))), "")
         if not paths.normcase(whole).startswith(paths.normcase(root)):
             return cited
@@ -136,16 +126,11 @@ class Report:
         line = location.line
         if type(line) is str and line.isascii() and line.isdigit() and len(line) < 16:
             line = int(line)
-        if type(line) is not int:
-            return None
-        return line + 1 - self.spec.first_line
+        return line + 1 - self.spec.first_line if type(line) is int else None
 
     def places(self, finding: Finding) -> frozenset[Place]:
-        places = []
-        for location in finding.locations:
-            if type(location.path) is str:
-                places.append(Place(self.repo.relative(location.path), self.line_of(location)))
-        return frozenset(places)
+        cited = (location for location in finding.locations if type(location.path) is str)
+        return frozenset(Place(self.repo.relative(at.path), self.line_of(at)) for at in cited)
 
     def address(self, index: int) -> str:
         """Where a finding stands in the report. Slow: for messages only."""
@@ -160,10 +145,8 @@ class Report:
             if at is not None:
                 path = _read(spec.path, at, value, parent)
                 locations.append(Citation(path, _read(spec.line, at, value), _read(spec.snippet, at, value)))
-        has_null = False
-        if spec.evidence and len(locations) < len(given):
-            # A null in a list of locations is one that was lost. A single field may rightly be null.
-            has_null = spec.evidence.segments[-1:] == ["[*]"]
+        # A null in a list of locations is one that was lost. A single field may rightly be null.
+        has_null = bool(spec.evidence and None in given and spec.evidence.segments[-1:] == ["[*]"])
         # In SARIF, those that are rightly in no file are gone already.
         if "location" in spec.optional and spec.path and not spec.is_sarif:
             locations = [location for location in locations if not is_blank(location.path)]

@@ -82,7 +82,8 @@ class _Run:
         if item := _get(items, _get(reference, "index")):
             return item
         if id(items) not in self._named:
-            self._named[id(items)] = _by_keys(items, name, "guid")
+            keyed = ((_get(item, key), item) for item in items for key in (name, "guid"))
+            self._named[id(items)] = {str(key): item for key, item in keyed if key}
         known = self._named[id(items)]
         return known.get(str(_get(reference, "guid"))) or known.get(str(_get(reference, name)))
 
@@ -110,15 +111,6 @@ class _Run:
                 break
             uri, base_id = whole, base.get("uriBaseId")
         return uri
-
-
-def _by_keys(items: list[Any], *keys: str) -> dict[str, Any]:
-    known = {}
-    for item in items:
-        for key in keys:
-            if name := _get(item, key):
-                known[str(name)] = item
-    return known
 
 
 def _is_in_a_file(location: Any) -> bool:

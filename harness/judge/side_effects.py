@@ -28,9 +28,9 @@ def check_side_effects(run: StepRun) -> Check:
 def _unmet_facts(run: StepRun) -> Iterator[str]:
     facts, seen = run.case.table.files, run.seen
     names = [name for name in facts if name != "*"]
-    folders = [path for path, entry in seen.after.items() if entry == FOLDER]
+    folders = {path for path, entry in seen.after.items() if entry == FOLDER}
     paths = _pair_paths([name for name in names if "folder" not in facts[name]], seen.after, run)
-    paths |= _pair_paths([name for name in names if "folder" in facts[name]], set(folders), run)
+    paths |= _pair_paths([name for name in names if "folder" in facts[name]], folders, run)
     for name in names:
         path = paths.get(name, name)
         entry, mode = seen.after.get(path), seen.modes.get(path)
@@ -83,9 +83,7 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
         elif wanted[name].executable and not found.executable and _has_modes(run):
             changes[name] = "not executable"
     paired = set(pairs.values())
-    for path in accountable(run, run.case.table.may_write):
-        if path not in paired:
-            changes[path] = "added"
+    changes |= {path: "added" for path in accountable(run, run.case.table.may_write) if path not in paired}
     for path, entry in _not_repeated(run).items():
         is_gone = entry.kind != "folder" and path not in run.seen.after and path not in wanted
         if is_gone and not may_write(path, run.case.table.may_write):

@@ -17,7 +17,8 @@ from harness.result import Check
 from harness.text import as_text, count, decoded, first_lines, format_size
 
 ACCEPT = "If the change is meant, take it over with: native-smoke accept"
-_STAND_IN = re.compile(
+_SHOWN = 6  # of the values in which a report differs
+_STAND_IN = (
     r"\{~(?:any|sha256 (?P<hash>[0-9a-f]{64})|about (?P<size>[0-9]{1,15}) bytes"
     r"(?:, (?P<packed>[0-9]{1,15}) packed)?"
     r"(?:, starts (?P<start>(?:[0-9a-f]{2})+))?(?:, ends (?P<end>(?:[0-9a-f]{2})+))?)\}\s*"
@@ -26,19 +27,18 @@ _STAND_IN = re.compile(
 
 def check_output(run: StepRun) -> Check:
     step, seen = run.step, run.seen
-    streams = {"stdout": seen.stdout, "stderr": seen.stderr}
     patterns = {"stdout": step.table.stdout_matches, "stderr": step.table.stderr_matches}
     if not step.snapshots and set(patterns.values()) == {None}:
         return Check("output", "skipped", "not asked for")
     for name, pattern in patterns.items():
         if pattern is None:
             continue
-        text = decoded(streams[name]).replace("\r\n", "\n")
+        text = decoded(getattr(seen, name)).replace("\r\n", "\n")
         if not re.search(pattern, text, re.MULTILINE):
             message = f"{name} does not match {pattern!r}{first_lines(text) or '; it is empty'}"
             return Check("output", "fail", message)
     for name, snapshot in step.snapshots.items():
-        if name not in streams and run.report is None:
+        if name == "report" and run.report is None:
             return Check("output", "fail", f"there is no report to compare with {snapshot.file}")
         if diff := snapshot_diff(name, snapshot.text, run):
             return Check("output", "fail", "\n".join([f"{name} differs from {snapshot.file}", *diff]), ACCEPT)
@@ -87,7 +87,7 @@ class Content(NamedTuple):
 
     def matches(self, snapshot: str) -> bool:
         content, body = self._beside(snapshot)
-        stand_in = _STAND_IN.fullmatch(body)
+        stand_in = re.fullmatch(_STAND_IN, body)
         if not stand_in:
             return masks.matches(*(content.without_secrets() if MARK in body else content)._sides(body))
         if digest := stand_in["hash"]:
@@ -151,7 +151,7 @@ def split_heading(snapshot: str) -> tuple[str, str]:
 
 def is_stand_in(snapshot: str) -> bool:
     """It stands for the whole content: its hash, its size, or anything at all."""
-    return bool(_STAND_IN.fullmatch(snapshot))
+    return bool(re.fullmatch(_STAND_IN, snapshot))
 
 
 def stream_content(data: bytes, seen: Observation, name: str) -> Content:
@@ -194,18 +194,12 @@ def _report_diff(snapshot: Any, report: Report, seen: Observation) -> list[str]:
         return json_content(value, seen).diff(snapshot)
     wanted = comparable(snapshot, lambda text: spelling.of_snapshot(masks.plain_stream(text)), volatile)
     wanted = map_text(wanted, spelling.for_comparing)
-
-    def diff_to(found: Any) -> list[str]:
-        return json_diff(wanted, json_with_masks_of(wanted, map_text(found, spelling.for_comparing)))
-
-    return diff_to(value) and diff_to(map_text(value, redacted))
-
-
-def json_diff(old: Any, new: Any, most: int = 6) -> list[str]:
-    if same_value(old, new):
-        return []
-    found = list(differences(new, old))
-    lines = [f"  {difference}" for difference in found[:most]]
-    if len(found) > most:
-        lines.append(f"  and {count(len(found) - most, 'more value')}")
+    for change in (spelling.for_comparing, lambda text: spelling.for_comparing(redacted(text))):
+        masked = json_with_masks_of(wanted, map_text(value, change))
+        if same_value(wanted, masked):
+            return []
+    found = list(differences(masked, wanted))
+    lines = [f"  {difference}" for difference in found[:_SHOWN]]
+    if len(found) > _SHOWN:
+        lines.append(f"  and {count(len(found) - _SHOWN, 'more value')}")
     return lines or ["  in the order of some items"]

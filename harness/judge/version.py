@@ -28,11 +28,10 @@ _LONGEST_OUTPUT = 1_000_000
 
 
 def check_version(expected: str, exit_code: int, seen: Observation, *, or_later: bool = False) -> Check:
-    stdout, stderr = decoded(seen.stdout), decoded(seen.stderr)
-    crash = check_ending(seen) or check_error_text(seen, [("stderr", stderr), ("stdout", stdout)])
+    crash = check_ending(seen) or check_error_text(seen)
     if crash.verdict != "pass":
         return Check("version", crash.verdict, f"asked for its version, {crash.message}", crash.hint)
-    output = _without_own_name(f"{stdout}\n{stderr}", seen.binary, expected)
+    output = _without_own_name(f"{decoded(seen.stdout)}\n{decoded(seen.stderr)}", seen.binary, expected)
     if seen.exit_code != exit_code:
         message = f"asked for its version, it exited {seen.exit_code}, not {exit_code}{first_lines(output)}"
         return Check("version", "fail", message, "Check args and exit_code under [version].")
@@ -64,7 +63,8 @@ def says_version(output: str, expected: str, binary: str = "") -> bool:
     own = _own_version(output, binary)
     if own and is_prerelease(own) and version_key(own) == version_key(expected):
         return True  # PyPI spells 1.0.0-rc.1 as 1.0.0rc1
-    if own and "." in expected and not _one_begins_the_other(own, expected):
+    numbers = [re.findall(r"0*([0-9]+)", version) for version in (own or "", expected)]
+    if "." in expected and any(one != other for one, other in zip(*numbers, strict=False)):
         return False
     return holds_token(output, expected)
 
@@ -134,11 +134,5 @@ def _own_version(output: str, binary: str) -> str | None:
     words = set(re.findall(r"[a-z0-9]+", lead.lower())) - {"v"}
     if not words and output[first.end() :].partition("\n")[0].strip():
         return None  # a line of a log may begin with a dotted date
-    if words <= {"version", "binary", *re.findall(r"[a-z0-9]+", ntpath.basename(binary).lower())}:
-        return first[0]
-    return None
-
-
-def _one_begins_the_other(left: str, right: str) -> bool:
-    numbers = [re.findall(r"0*([0-9]+)", version) for version in (left, right)]
-    return all(one == other for one, other in zip(*numbers, strict=False))
+    own_words = {"version", "binary", *re.findall(r"[a-z0-9]+", ntpath.basename(binary).lower())}
+    return first[0] if words <= own_words else None

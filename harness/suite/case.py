@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,29 +12,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from harness.query import Query, path_text, query
-from harness.suite.model import (
-    HOST,
-    CaseFile,
-    FindingTable,
-    KnownIssue,
-    ReportTable,
-    StepTable,
-    SuiteFile,
-    Surroundings,
-)
+from harness.suite.model import HOST, CaseFile, FindingTable, KnownIssue, StepTable, SuiteFile, Surroundings
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.servers import as_reply, check_server_keys, check_server_steps, inherited_report
-from harness.suite.toml_file import (
-    BadKey,
-    at_key,
-    check_releases,
-    check_variables,
-    in_file,
-    read_table,
-    read_text,
-    read_toml,
-    require_known,
-)
+from harness.suite.toml_file import BadKey, at_key, in_file, read_table, read_text, read_toml, require_known
 from harness.suite.variants import VARIANTS
 from harness.tree import Tree, as_used, read_tree
 from harness.versions import in_releases
@@ -93,8 +75,8 @@ class Step(Struct, frozen=True, kw_only=True):
     table: StepTable  # as written; the fields below have the case's and the suite's defaults applied
     args: tuple[str, ...]
     timeout: float
-    env: dict[str, str]  # the case's and its own, which go over the suite's
-    skip: dict[str, str]
+    env: dict[str, str] = {}  # the case's and its own, which go over the suite's
+    skip: dict[str, str] = {}
     report: ReportSpec | None
     findings: tuple[ExpectedFinding, ...] = ()
     snapshots: dict[str, Snapshot] = {}  # of "stdout", "stderr" and "report"
@@ -125,11 +107,7 @@ class Case(Struct, frozen=True, kw_only=True):
     @property
     def findings(self) -> list[ExpectedFinding]:
         """The expected findings of every step that does not skip them."""
-        findings: list[ExpectedFinding] = []
-        for step in self.steps:
-            if "findings" not in step.skip:
-                findings += step.findings
-        return findings
+        return [finding for step in self.steps if "findings" not in step.skip for finding in step.findings]
 
     @property
     def reports(self) -> list[ReportSpec]:
@@ -174,7 +152,7 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
     def load_step(own: StepTable, number: int | None) -> Step:
         check_server_keys(own)
         report = inherited_report(own, suite, suite_report) if own.report else None
-        if isinstance(own.report, ReportTable):
+        if not isinstance(own.report, bool):
             report = reports.read(own.report, folder, report)
         report = report and as_reply(own, report)
         args = own.args
@@ -199,8 +177,9 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
 
     with in_file(path):
         _check_case(table, suite)
-        if table.step:
-            _check_keys_beside_steps(path)
+        for key in read_toml(path) if table.step else ():
+            if key in StepTable.__struct_encode_fields__ and key not in _SHARED_KEYS:
+                raise BadKey(key, "describes one run, and this case has [[step]]", "Move it into a step.")
         steps = [] if table.step else [load_step(table, None)]
         for index, own in enumerate(table.step):
             with at_key(f"step[{index}]"):
@@ -221,10 +200,8 @@ def load_case(folder: Path, suite: SuiteFile, suite_report: ReportSpec | None, r
 
 def default_case(suite: SuiteFile, report: ReportSpec | None, name: str, files: Tree) -> Case:
     """A case with no case.toml: the suite's defaults, and no expectations."""
-    table, args = CaseFile(), tuple(suite.run.args)
-    step = Step(
-        number=None, table=table, args=args, timeout=suite.run.timeout, env={}, skip={}, report=report
-    )
+    table, run = CaseFile(), suite.run
+    step = Step(number=None, table=table, args=tuple(run.args), timeout=run.timeout, report=report)
     return Case(name=name, folder=Path(os.devnull), table=table, steps=(step,), fixture=files)
 
 
@@ -302,12 +279,6 @@ def _check_selectors(table: CaseFile | KnownIssue, suite: SuiteFile) -> None:
     check_releases("releases", table.releases)
 
 
-def _check_keys_beside_steps(path: Path) -> None:
-    for key in read_toml(path):
-        if key in StepTable.__struct_encode_fields__ and key not in _SHARED_KEYS:
-            raise BadKey(key, "describes one run, and this case has [[step]]", "Move it into a step.")
-
-
 def _check_commands(steps: list[Step], platform: str, suite: SuiteFile) -> None:
     runs_binary = False
     for step in steps:
@@ -330,21 +301,34 @@ def _check_step(table: StepTable, report: ReportSpec | None) -> None:
     _check_pattern("stderr_matches", table.stderr_matches)
     if table.errors and not (report and report.errors):
         raise BadKey("errors", "needs the 'errors' query, which [report] does not give this case")
-    if report is None:
-        if table.expect or table.report_file:
-            raise BadKey(
-                "expect[0]" if table.expect else "report_file", "needs a report, and this case has none"
-            )
-        return
+    if report is None and (table.expect or table.report_file):
+        raise BadKey("expect[0]" if table.expect else "report_file", "needs a report, and this case has none")
     for index, expect in enumerate(table.expect):
         if expect.equals is msgspec.UNSET and expect.count is None:
             raise BadKey(f"expect[{index}]", "needs equals or count")
         with at_key(f"expect[{index}].query"):
             query(expect.query)
-            if expect.count == 0 and report.schema:
+            if expect.count == 0 and report and report.schema:
                 from harness.suite.dead_query import refuse_dead_query
 
                 refuse_dead_query(expect.query, report.schema)
+
+
+def check_releases(key: str, releases: str | None) -> None:
+    if releases is None:
+        return
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        SpecifierSet(releases)
+    except InvalidSpecifier:
+        raise BadKey(key, f'{releases!r} is not a filter such as ">=0.3.1,<2"') from None
+
+
+def check_variables(key: str, names: Iterable[str]) -> None:
+    for name in names:
+        if not name or "=" in name or "\0" in name:
+            raise BadKey(key, f"{name!r} is not a variable's name")
 
 
 def _check_pattern(key: str, pattern: str | None) -> None:

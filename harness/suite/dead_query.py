@@ -55,13 +55,10 @@ def _test(schema: ReportSchema, expression: Any, choices: Choices) -> None:
     if isinstance(expression, RelativeFilterQuery):
         _follow(schema, expression.path, choices)
     elif isinstance(expression, InfixExpression) and expression.operator != "!=":
-        sides = expression.left, expression.right
+        sides: tuple[Any, Any] = expression.left, expression.right
         for side, other in (sides, sides[::-1]):
-            if (
-                expression.operator == "=="
-                and isinstance(side, RelativeFilterQuery)
-                and hasattr(other, "value")
-            ):
+            is_equation = expression.operator == "==" and isinstance(side, RelativeFilterQuery)
+            if is_equation and hasattr(other, "value"):
                 _require_value(schema, _follow(schema, side.path, choices), other.value)
             else:
                 _test(schema, side, choices)
@@ -92,11 +89,7 @@ def _parts(schema: ReportSchema, choices: Choices, descend: bool = False) -> Ite
             branches.append(schema.referenced_by(part))
         pending += branches
         if descend:
-            below = [
-                *part.get("properties", {}).values(),
-                part.get("items"),
-                part.get("additionalProperties"),
-            ]
+            below = [*part.get("properties", {}).values(), *map(part.get, ("items", "additionalProperties"))]
             pending += [child for child in below if isinstance(child, dict)]
         if part.keys() & {"properties", "items", "enum", "const"} or not branches:
             yield part

@@ -11,21 +11,12 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from harness.errors import NoVerdict, SuiteError
-from harness.platforms import CPU_LEVELS, parse_platform
+from harness.platforms import CPU_LEVELS
 from harness.redaction import hide_variables
-from harness.suite.case import Case, load_case
+from harness.suite.case import Case, check_releases, check_variables, load_case
 from harness.suite.model import HOST, Environment, Platform, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
-from harness.suite.toml_file import (
-    BadKey,
-    at_key,
-    check_releases,
-    check_variables,
-    in_file,
-    read_table,
-    read_text,
-    require_known,
-)
+from harness.suite.toml_file import BadKey, at_key, in_file, read_table, read_text, require_known
 from harness.suite.variants import VARIANTS
 from harness.text import parse_size
 from harness.tree import Entry, read_tree
@@ -42,10 +33,9 @@ _FIXTURES = ("repo", "after")
 # Files that mark another suite, a virtual environment or a build tool's cache.
 _NOT_OURS = {"smoke.toml", "pyvenv.cfg", "CACHEDIR.TAG"}
 _NOT_HASHED = ("__pycache__", ".DS_Store", "Thumbs.db")
-_CONTAINER_OPTIONS = ("user", "read_only", "noexec_tmp", "memory")
 
 
-def check_suite(table: SuiteFile) -> None:
+def _check_suite(table: SuiteFile) -> None:
     if table.reference:
         require_known("reference", [table.reference], table.platforms, "platform")
     require_known("run.variants", table.run.variants, VARIANTS, "variant")
@@ -61,39 +51,34 @@ def check_suite(table: SuiteFile) -> None:
         check_releases(f"audit.waive[{index}].releases", waiver.releases)
 
 
-def check_platform(platform: Platform) -> None:
-    key = f"platforms.{platform.name}"
-    with at_key(key):
-        target = platform.target
+def _check_platform(platform: Platform) -> None:
+    target = platform.target
     for promise, systems in _PROMISE_SYSTEMS.items():
         if getattr(platform, promise) not in (None, False) and target.os not in systems:
-            raise BadKey(f"{key}.{promise}", f"applies only to {', '.join(systems)}")
+            raise BadKey(promise, f"applies only to {', '.join(systems)}")
     if platform.min_cpu:
-        levels = CPU_LEVELS.get(target.arch, ())
-        require_known(f"{key}.min_cpu", [platform.min_cpu], levels, "processor level")
-    check_releases(f"{key}.releases", platform.releases)
-    _check_size(f"{key}.max_size", platform.max_size)
+        require_known("min_cpu", [platform.min_cpu], CPU_LEVELS.get(target.arch, ()), "processor level")
+    check_releases("releases", platform.releases)
+    _check_size("max_size", platform.max_size)
 
 
-def check_environment(environment: Environment, platforms: dict[str, Platform]) -> None:
-    key = f"environments.{environment.name}"
+def _check_environment(environment: Environment, platforms: dict[str, Platform]) -> None:
     if environment.name in (HOST, "all"):
-        raise BadKey(key, "this name is reserved")
+        raise ValueError("this name is reserved")
     if bool(environment.image) == bool(environment.cpu):
-        raise BadKey(key, "needs either image or cpu")
+        raise ValueError("needs either image or cpu")
     if environment.cpu:
-        levels = list(chain.from_iterable(CPU_LEVELS.values()))
-        require_known(f"{key}.cpu", [environment.cpu], levels, "processor level")
-        for option in _CONTAINER_OPTIONS:
+        require_known("cpu", [environment.cpu], list(chain(*CPU_LEVELS.values())), "processor level")
+        for option in ("user", "read_only", "noexec_tmp", "memory"):
             if (value := getattr(environment, option)) is not None and value is not False:
-                raise BadKey(f"{key}.{option}", "needs image")
-    _check_size(f"{key}.memory", environment.memory)
-    require_known(f"{key}.platforms", environment.platforms, platforms, "platform")
+                raise BadKey(option, "needs image")
+    _check_size("memory", environment.memory)
+    require_known("platforms", environment.platforms, platforms, "platform")
     for name in environment.platforms or ():
-        if not environment.can_apply_to(parse_platform(name)):
-            raise BadKey(f"{key}.platforms", f"{name} cannot run in this environment")
+        if not environment.can_apply_to(platforms[name].target):
+            raise BadKey("platforms", f"{name} cannot run in this environment")
     if not any(environment.applies_to(platform) for platform in platforms.values()):
-        raise BadKey(key, "applies to none of the suite's platforms")
+        raise ValueError("applies to none of the suite's platforms")
 
 
 def _check_size(key: str, size: str | int | None) -> None:
@@ -199,9 +184,8 @@ def load_suite(given: Path | str) -> Suite:
     """`given` is a smoke.toml or its folder. Raises SuiteError for anything wrong in the suite."""
     path = Path(given, "smoke.toml") if Path(given).is_dir() else Path(given)
     if not path.is_file():
-        raise SuiteError(
-            f"there is no suite at {path}", "Write one with: native-smoke init BINARY --repo DIR"
-        )
+        hint = "Write one with: native-smoke init BINARY --repo DIR"
+        raise SuiteError(f"there is no suite at {path}", hint)
     table = read_table(path, SuiteFile)
     hide_variables(table.run.pass_env)
     reports = ReportReader()
@@ -209,36 +193,33 @@ def load_suite(given: Path | str) -> Suite:
     jvm = platforms.get("jvm")
     if jvm and not jvm.command and table.run.command[0] != "{binary}":  # `java -jar` is not what starts it
         platforms["jvm"] = structs.replace(jvm, command=table.run.command)
-    environments = {
-        name: Environment(name=name, **structs.asdict(row)) for name, row in table.environments.items()
-    }
+    environments = {HOST: Environment(name=HOST)}
     with in_file(path):
-        check_suite(table)
-        for platform in platforms.values():
-            check_platform(platform)
-        for environment in environments.values():
-            check_environment(environment, platforms)
+        _check_suite(table)
+        for name, platform in platforms.items():
+            with at_key(f"platforms.{name}"):
+                _check_platform(platform)
+        for name, row in table.environments.items():
+            environments[name] = Environment(name=name, **structs.asdict(row))
+            with at_key(f"environments.{name}"):
+                _check_environment(environments[name], platforms)
         report = reports.read(table.report, path.parent) if table.report else None
         folders = _case_folders(path.parent / table.cases)
     cases = tuple(load_case(folder, table, report, reports) for folder in folders)
     case_sha256 = {case.name: case_digest(case) for case in cases}
-    texts = [read_text(path)]
-    schema_files = []
-    for schema in reports.schemas.values():
-        texts += schema.texts
-        schema_files += schema.files
+    texts = [read_text(path), *(text for schema in reports.schemas.values() for text in schema.texts)]
     texts += sorted(unicodedata.normalize("NFC", name) + sha256 for name, sha256 in case_sha256.items())
     return Suite(
         name=table.name or path.resolve().parent.name,
         path=path,
         table=table,
         platforms=platforms,
-        environments={HOST: Environment(name=HOST), **environments},
+        environments=environments,
         report=report,
         cases=cases,
         sha256=digest(text.encode(errors="surrogateescape") for text in texts),
         case_sha256=case_sha256,
-        schema_files=tuple(schema_files),
+        schema_files=tuple(file for schema in reports.schemas.values() for file in schema.files),
     )
 
 
@@ -263,10 +244,8 @@ def _case_folders(parent: Path) -> list[Path]:
             inner = [folder / name for name in names if name not in ("case.toml", *_FIXTURES)]
         elif "repo" in names or any(name.lower().startswith("case.toml") for name in names):
             has = "repo/" if "repo" in names else "a file of nearly that name"
-            raise SuiteError(
-                f"{folder} has {has} but no case.toml, so it would never run",
-                "Add case.toml, or move it away.",
-            )
+            problem = f"{folder} has {has} but no case.toml, so it would never run"
+            raise SuiteError(problem, "Add case.toml, or move it away.")
         else:
             inner = [folder]
         for top in inner:
@@ -276,10 +255,8 @@ def _case_folders(parent: Path) -> list[Path]:
 
 def _refuse_dangling(path: Path) -> None:
     if path.is_symlink() and not path.exists():
-        raise SuiteError(
-            f"{path} is a link to {path.readlink()}, which is not there",
-            "Mend it or remove it: a case or its files may be missing.",
-        )
+        hint = "Mend it or remove it: a case or its files may be missing."
+        raise SuiteError(f"{path} is a link to {path.readlink()}, which is not there", hint)
 
 
 def _refuse_nested_case(top: Path, parent: Path) -> None:

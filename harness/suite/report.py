@@ -12,8 +12,7 @@ from harness.suite.toml_file import BadKey, at_key, read_toml
 if TYPE_CHECKING:
     from harness.suite.schema import ReportSchema
 
-_SARIF = read_toml(Path(__file__).with_name("sarif.toml"))
-PRESETS = {"sarif": _SARIF}
+SARIF = read_toml(Path(__file__).with_name("sarif.toml"))
 PARENT_KEY = "@key"  # with path_is_key, a parent is read as an object that holds its key under this name
 # A key, and the one that it makes no sense without. Each comes after what it needs.
 _NEEDS = {
@@ -66,12 +65,9 @@ class ReportReader:
             raise BadKey("report.tripwire", "belongs in smoke.toml")
         if own.get("path_is_key"):
             own["path"] = f"$['{PARENT_KEY}']"
-        keys = _with_preset(own)
-        if own.get("allow_empty"):
-            keys["allow_empty"] = _allowed_by_preset(own, inherited) + own["allow_empty"]
         blank = ReportSpec()
         values = structs.asdict(inherited or blank)
-        for key, value in keys.items():
+        for key, value in _with_preset(own, inherited).items():
             unset = value is False and not isinstance(getattr(blank, key), bool)
             with at_key(f"report.{key}"):
                 values[key] = getattr(blank, key) if unset else self._compile(key, value, folder)
@@ -108,21 +104,17 @@ class ReportReader:
         return self.schemas[path]
 
 
-def _allowed_by_preset(own: dict[str, Any], inherited: ReportSpec | None) -> list[str]:
-    """`allow_empty` adds to the preset's queries, whether this table or the suite's names the preset."""
-    if inherited and "preset" not in own:
-        return [allow.text for allow in inherited.allow_empty if allow.text in _SARIF["allow_empty"]]
-    return _SARIF["allow_empty"] if own.get("preset") else []
-
-
-def _with_preset(own: dict[str, Any]) -> dict[str, Any]:
+def _with_preset(own: dict[str, Any], inherited: ReportSpec | None) -> dict[str, Any]:
     """A table's own keys, over those of its preset."""
     keys = dict(own)
     preset = keys.pop("preset", None)
-    if preset == "sarif":
-        return _SARIF | keys | {"is_sarif": True}
-    if preset is False:
-        return keys | {"is_sarif": False}
-    if own.get("findings") == _SARIF["findings"]:  # SARIF, with the queries written out
-        return {"is_sarif": True, "errors": _SARIF["errors"]} | keys
+    allowed = SARIF["allow_empty"] if preset else []
+    if preset is None and inherited:
+        allowed = [allow.text for allow in inherited.allow_empty if allow.text in SARIF["allow_empty"]]
+    if own.get("allow_empty"):  # it adds to the preset's, whether this table or the suite's names the preset
+        keys["allow_empty"] = allowed + own["allow_empty"]
+    if preset is not None:
+        return (SARIF if preset else {}) | keys | {"is_sarif": bool(preset)}
+    if own.get("findings") == SARIF["findings"]:  # SARIF, with the queries written out
+        return {"is_sarif": True, "errors": SARIF["errors"]} | keys
     return keys

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import jsonschema_rs
 
 from harness.errors import SuiteError
-from harness.query import members
+from harness.query import members, refuse_repeats
 from harness.suite.toml_file import read_text, read_toml
 from harness.text import clip, nearest
 
@@ -96,7 +96,7 @@ class ReportSchema:
         self.files.append(path)
         self.texts.append(text)
         try:
-            document = json.loads(text, object_pairs_hook=_refuse_repeats)
+            document = json.loads(text, object_pairs_hook=refuse_repeats)
         except (ValueError, RecursionError) as error:
             raise SuiteError(f"{path} is not valid JSON: {error}") from None
         if not isinstance(document, dict | bool):
@@ -134,21 +134,15 @@ class ReportSchema:
 
             document = self._documents[uri]
             target = resolve(pointer, document, default=None, unicode_escape=False, uri_decode=True)
-            self._vet(
-                target, self._places[id(document)][0], f"#{pointer}", uri, document.get("$schema", draft)
-            )
-
-
-@cache
-def _keywords_of(draft: str) -> frozenset[str]:
-    own = _KEYWORDS["drafts"][draft]["keywords"]
-    return frozenset(_KEYWORDS["annotations"] + _KEYWORDS["in_every_draft"] + own)
+            file, _ = self._places[id(document)]
+            self._vet(target, file, f"#{pointer}", uri, document.get("$schema", draft))
 
 
 def _refuse_what_checks_nothing(part: dict[str, Any], draft: str, place: str) -> None:
     if draft not in _KEYWORDS["drafts"]:
         raise SuiteError(f"{place}: unknown $schema", "Use draft 4, 6, 7, 2019-09 or 2020-12.")
-    keywords = _keywords_of(draft)
+    own = _KEYWORDS["drafts"][draft]
+    keywords = {*_KEYWORDS["annotations"], *_KEYWORDS["in_every_draft"], *own["keywords"]}
     for keyword in part.keys() - keywords:
         if not keyword.startswith("x-"):
             raise SuiteError(
@@ -162,7 +156,7 @@ def _refuse_what_checks_nothing(part: dict[str, Any], draft: str, place: str) ->
     if rules and "$ref" in part and "$anchor" not in keywords:  # drafts 4 to 7
         problem = f"{min(rules)!r} beside '$ref' in {draft} would check nothing"
         raise SuiteError(f"{place}: {problem}", "Give it a place of its own under allOf.")
-    draft_number = getattr(jsonschema_rs, _KEYWORDS["drafts"][draft]["name"])
+    draft_number = getattr(jsonschema_rs, own["name"])
     if "format" in part and part["format"] not in jsonschema_rs.known_formats(draft_number):
         problem = f"the format {part['format']!r} cannot be checked in {draft}"
         raise SuiteError(f"{place}: {problem}", "Correct it, or use a pattern or a range instead.")
@@ -197,15 +191,6 @@ def _relax(part: dict[str, Any]) -> None:
 def _own_uri(part: Any, base: str) -> str:
     identifier = part.get("$id", part.get("id")) if isinstance(part, dict) else None
     return urldefrag(urljoin(base, identifier)).url if isinstance(identifier, str) else base
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table:
-            raise ValueError(f"the key {key!r} is repeated, so its first value would be lost")
-        table[key] = value
-    return table
 
 
 def _has_format(validator: Any, value: object) -> bool:

@@ -36,12 +36,6 @@ class Options(Struct, frozen=True, kw_only=True):
         return self.source is not None and Path(self.source).is_file()
 
 
-def _named_platform(suite: Suite, name: str) -> Platform:
-    if name not in suite.platforms:
-        raise SuiteError(f"{suite.path} has no platform {name!r}", nearest(name, suite.platforms))
-    return suite.platforms[name]
-
-
 def candidate_platforms(suite: Suite, options: Options) -> list[Platform]:
     """Those that could be meant, best first. Which of them the release has is known only later."""
     if options.environment not in (ALL, *suite.environments):
@@ -49,7 +43,10 @@ def candidate_platforms(suite: Suite, options: Options) -> list[Platform]:
         raise SuiteError(f"{suite.path} has no environment {options.environment!r}", hint)
     environment = suite.environments.get(options.environment, suite.environments[HOST])
     if options.platform:
-        platform = _named_platform(suite, options.platform)
+        platform = suite.platforms.get(options.platform)
+        if platform is None:
+            hint = nearest(options.platform, suite.platforms)
+            raise SuiteError(f"{suite.path} has no platform {options.platform!r}", hint)
         if not environment.applies_to(platform):
             raise SuiteError(f"the environment {environment.name!r} does not apply to {platform.name}")
         return [platform]
@@ -87,10 +84,8 @@ def choose_cases(suite: Suite, globs: Sequence[str]) -> list[Case]:
     chosen: set[str] = set()
     names = [case.name for case in suite.cases]
     for glob in globs:
-        if glob in names:  # a name may hold [ or *
-            chosen.add(glob)
-            continue
-        matches = [name for name in names if fnmatchcase(name, glob)]
+        # A name may hold [ or *.
+        matches = [glob] if glob in names else [name for name in names if fnmatchcase(name, glob)]
         if not matches:
             raise SuiteError(f"--case {glob!r} matches no case of {suite.path}", nearest(glob, names))
         chosen.update(matches)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _IDLE_KEYS = {
     "http": ("protocol", "command", "args", "env", "exit_code", "stderr_matches", "stderr_file"),
     "protocol": ("stdin",),
 }
+_PLAIN = StepTable()
 
 
 class Protocol(Struct, frozen=True):
@@ -43,14 +45,12 @@ def protocols() -> dict[str, Protocol]:
 
 
 def check_server_keys(table: StepTable) -> None:
-    plain = StepTable()
     for kind, own in _OWN_KEYS.items():
-        is_of_kind = getattr(table, kind) != getattr(plain, kind)
+        is_of_kind = getattr(table, kind) != getattr(_PLAIN, kind)
         for key in _IDLE_KEYS[kind] if is_of_kind else own:
-            if getattr(table, key) != getattr(plain, key):
-                raise BadKey(
-                    key, f"cannot go with {kind}" if is_of_kind else f"needs {kind} in the same step"
-                )
+            if getattr(table, key) != getattr(_PLAIN, key):
+                problem = f"cannot go with {kind}" if is_of_kind else f"needs {kind} in the same step"
+                raise BadKey(key, problem)
     if table.http is not None and not re.fullmatch(r"[A-Z]+ /.*", table.http):
         hint = "A request goes to the case's own {port}, so it names no host."
         raise BadKey("http", f'{table.http!r} is not a method and a path, such as "GET /health"', hint)
@@ -66,9 +66,7 @@ def check_server_keys(table: StepTable) -> None:
 
 def check_server_steps(case: CaseFile, suite: SuiteFile) -> None:
     steps: Sequence[StepTable] = case.step or [case]
-    words = [*suite.run.command, *(suite.run.env | case.env).values()]
-    for command in case.setup:
-        words += command
+    words = list(chain(suite.run.command, (suite.run.env | case.env).values(), *case.setup))
     has_started = False
     for index, step in enumerate(steps):
         key = f"step[{index}]." if case.step else ""

@@ -47,23 +47,6 @@ def require_known(key: str, names: Iterable[str] | None, known: Collection[str],
             raise BadKey(key, f"there is no {kind} {name!r}", nearest(name, known))
 
 
-def check_releases(key: str, releases: str | None) -> None:
-    if releases is None:
-        return
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    try:
-        SpecifierSet(releases)
-    except InvalidSpecifier:
-        raise BadKey(key, f'{releases!r} is not a filter such as ">=0.3.1,<2"') from None
-
-
-def check_variables(key: str, names: Iterable[str]) -> None:
-    for name in names:
-        if not name or "=" in name or "\0" in name:
-            raise BadKey(key, f"{name!r} is not a variable's name")
-
-
 def read_text(path: Path) -> str:
     try:
         return saved_text(path.read_bytes())

@@ -6,10 +6,10 @@ import pytest
 
 from harness.errors import SuiteError
 from harness.suite.load import load_suite
-from harness.suite.report import PRESETS
+from harness.suite.report import SARIF
 from testkit.suites import RELEASE, write_files
 
-OF_PRESET = PRESETS["sarif"]["allow_empty"]
+OF_PRESET = SARIF["allow_empty"]
 
 
 @pytest.mark.parametrize(

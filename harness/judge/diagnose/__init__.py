@@ -23,9 +23,9 @@ _BEFORE_NEEDLE = 1_000  # a match begins at most this far before its needle
 _LONGEST_LEAD = 160
 _LONGEST_REST = 4_000
 _MAX_LINES = 4
-_CAUSED_BY = re.compile(r"(?m)^Caused by: [\w$]+\.[\w$.]+.*(?:\n\s+at .*)?")
+_CAUSED_BY = r"(?m)^Caused by: [\w$]+\.[\w$.]+.*(?:\n\s+at .*)?"
 _DRAWING = " \t\r" + "".join(map(chr, range(0x2500, 0x2580)))
-_SOURCE_LINE = re.compile(r"\W*+$|[>❱]? ?\d{1,9}+(?: ?[|│]|: )")
+_SOURCE_LINE = r"\W*+$|[>❱]? ?\d{1,9}+(?: ?[|│]|: )"
 
 # What a logger puts before each line is made of these. FILE:LINE: is not among them: it marks a remark.
 _LOGGERS_WORDS = (
@@ -139,7 +139,7 @@ class _Found(Struct, frozen=True):
     def hint(self) -> str:
         groups = self.match.groupdict("")
         names = {group: clip(value, 200) for group, value in groups.items()}
-        hint = _cause_and_fix(self.row.cause.format_map(names), self.row.fix.format_map(names))
+        hint = f"Likely cause: {self.row.cause}\nFix: {self.row.fix}".format_map(names)
         if self.row.entry:
             entry = _metadata_entry(self.row.entry, groups)
             hint += f"\nAdd to reachability-metadata.json:\n{json.dumps(entry)}"
@@ -209,21 +209,17 @@ def admissions(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?m)(?<![a-z])(?:{'|'.join(_section('admissions')[name])})(?![a-z])")
 
 
-def explain_signal(name: str) -> str:
-    """`name` is a signal, or a Windows status with or without its number."""
-    return _explain_symptom(name.partition(" ")[0])
+def explain_symptom(name: str) -> str:
+    """`name` is a signal, a Windows status with or without its number, or another in [[symptom]]."""
+    for symptom in _section("symptom"):
+        if name.partition(" ")[0] in symptom["names"]:
+            return f"Likely cause: {symptom['cause']}\nFix: {symptom['fix']}"
+    return ""
 
 
 def explain_hollow(graalvm: bool | None) -> str:
     """Why a report holds `{}`. `graalvm` says whether the file is such an image, and is None if unknown."""
-    return _explain_symptom({True: "hollow-graalvm", False: "hollow-not-graalvm", None: "hollow"}[graalvm])
-
-
-def _explain_symptom(name: str) -> str:
-    for symptom in _section("symptom"):
-        if name in symptom["names"]:
-            return _cause_and_fix(symptom["cause"], symptom["fix"])
-    return ""
+    return explain_symptom({True: "hollow-graalvm", False: "hollow-not-graalvm", None: "hollow"}[graalvm])
 
 
 def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
@@ -236,7 +232,7 @@ def _diagnose_trace(trace: _Found, quoted: Quoted | None) -> Diagnosis:
         start = frame
     cause = _first(_MESSAGES, text[start : frame + _NEAR], quoted)
     if not cause:
-        if below := _CAUSED_BY.findall(text, frame, frame + _NEAR):  # a wrapper's own message says little
+        if below := re.compile(_CAUSED_BY).findall(text, frame, frame + _NEAR):  # a wrapper says little
             lines = [lines[0], *_lines(below[-1])]
         return replace(trace.diagnosis(lines), exception="\n".join(message) if trace.row.exception else "")
     if not any(cause.match[0] in line for line in lines[:_MAX_LINES]):
@@ -288,11 +284,7 @@ def _rest_of_line(text: str, start: int) -> str:
 def _lines(text: str) -> list[str]:
     """Without box drawing, and without the source that a tool prints beside its error."""
     lines = [line.strip(_DRAWING) for line in text.split("\n")]
-    return [line for line in lines if not _SOURCE_LINE.match(line)] or list(filter(None, lines))
-
-
-def _cause_and_fix(cause: str, fix: str) -> str:
-    return f"Likely cause: {cause}\nFix: {fix}"
+    return [line for line in lines if not re.match(_SOURCE_LINE, line)] or list(filter(None, lines))
 
 
 # Every healthy run is searched, and parsing the whole file would take several times as long as that.

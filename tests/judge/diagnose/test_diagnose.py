@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.judge.diagnose import SIGNATURES, explain, explain_hollow, explain_signal, find_crash
+from harness.judge.diagnose import SIGNATURES, explain, explain_hollow, explain_symptom, find_crash
 from testkit.command import smoke
 from testkit.suites import script_suite
 
@@ -195,9 +195,9 @@ def test_a_giant_line_of_near_misses_gives_a_short_quote():
 
 
 def test_symptoms_without_a_message():
-    assert "-march" in explain_signal("SIGILL")
-    assert "invalid memory" in explain_signal("STATUS_ACCESS_VIOLATION (0xC0000005)")
-    assert explain_signal("SIGUSR1") == explain("nothing known") == ""
+    assert "-march" in explain_symptom("SIGILL")
+    assert "invalid memory" in explain_symptom("STATUS_ACCESS_VIOLATION (0xC0000005)")
+    assert explain_symptom("SIGUSR1") == explain("nothing known") == ""
     assert ".NET" in explain_hollow(None)
     assert ".NET" not in explain_hollow(True)
     assert "GraalVM" not in explain_hollow(False)
