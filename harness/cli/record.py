@@ -10,14 +10,11 @@ from harness.cli import options
 from harness.output.console import TerminalProgress, say
 from harness.output.summary import explain_check
 from harness.pipeline import read_suite
-from harness.record.accept import Review, review, review_promises, take_over
-from harness.record.add import add_case
-from harness.record.case_file import hidden_from_git
+from harness.record.accept import Review, review, take_over
 from harness.record.draft import SUITE_FILE, FirstCall
-from harness.record.init import init_suite
-from harness.record.inputs import read_stdin
-from harness.record.project_files import workflow_path, write_workflow
-from harness.record.servers import ServerCall
+from harness.record.init import init_suite, workflow_path, write_workflow
+from harness.record.inputs import hidden_from_git, read_stdin
+from harness.record.new_case import ServerCall, add_case
 from harness.suite.selection import Options
 from harness.text import count
 
@@ -71,20 +68,12 @@ def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], *
 @click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
 def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
     """Show changed snapshots, findings, exit codes and promises, and take them over."""
-    chosen, progress = Options(**flags), TerminalProgress()
-    promises = review_promises(read_suite(suite_path), chosen, progress)
-    found = review(promises.suite, chosen, progress)
-    found = found._replace(
-        left_alone=promises.left_alone | found.left_alone,
-        still_failing=promises.still_failing + found.still_failing,
-    )
-    for change in promises.changes:
-        say(str(change), verdict="warn")
+    found = review(read_suite(suite_path), Options(**flags), TerminalProgress())
     _show_review(found)
-    take_over(promises.suite, found.revisions, promises.content, dry_run=dry_run)
+    take_over(found, dry_run=dry_run)
     for warning in hidden_from_git(revision.case.folder for revision in found.revisions):
         say(warning, verdict="warn")
-    updated = [promises.suite.path.name] if promises.changes else []
+    updated = [found.suite.path.name] if found.changes else []
     if found.revisions:
         updated.append(count(len(found.revisions), "case"))
     verb = "Would update" if dry_run else "Updated"
@@ -94,6 +83,8 @@ def accept(suite_path: Path, dry_run: bool, **flags: Any) -> int:
 
 
 def _show_review(found: Review) -> None:
+    for change in found.changes:
+        say(change, verdict="warn")
     for name, why in found.left_alone.items():
         say(f"{name}  left alone: {why}", verdict="skipped")
     for revision in found.revisions:

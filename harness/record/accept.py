@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomlkit
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
@@ -21,11 +21,10 @@ from harness.judge.snapshots import snapshot_diff
 from harness.platforms import SYSTEMS, Claim, Target
 from harness.progress import Progress
 from harness.record import recording
-from harness.record.case_file import revised_file, saved_like, update_table
-from harness.record.expectations import Revision, revise
+from harness.record.case_file import saved_like, value_text
 from harness.record.new_snapshots import Capture
 from harness.record.recording import Refusal, passes_idle, refuse_failures
-from harness.record.toml_text import value_text
+from harness.record.revision import Revision, editable, revise, revised_file, update_table
 from harness.release.discovery import discover_in
 from harness.release.discovery.gathering import claims_by_name
 from harness.release.fetching import resolve
@@ -42,7 +41,7 @@ from harness.suite.model import Platform
 from harness.suite.report import ReportReader
 from harness.suite.selection import Options, choose_cases
 from harness.suite.tripwire import meets_tripwire, tripwire_is_off
-from harness.text import as_text, saved_text
+from harness.text import as_text
 from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 
 SHOWN_LINES = 40  # of one snapshot's diff
@@ -57,49 +56,51 @@ class CaseRevision(NamedTuple):
     lines: list[str]  # the changes, for the user
 
 
-class Review(NamedTuple):
-    revisions: list[CaseRevision]  # of the cases that change
-    unchanged: int
-    left_alone: dict[str, str]  # a case's name, and why
-    still_failing: list[tuple[str, Check]]  # what only the suite's author can settle
+class Review(Struct):
+    suite: Suite  # with its promises revised
+    suite_file: bytes | None = None  # smoke.toml, if it changes
+    changes: list[str] = []  # of smoke.toml, for the user
+    revisions: list[CaseRevision] = []  # of the cases that change
+    unchanged: int = 0
+    left_alone: dict[str, str] = {}  # the name of a platform or a case, and why
+    still_failing: list[tuple[str, Check]] = []  # what only the suite's author can settle
 
 
 def review(suite: Suite, options: Options, progress: Progress) -> Review:
     """Runs the cases and writes nothing. Raises BrokenRelease if any of them shows an unhealthy binary."""
+    found = Review(suite) if options.cases else _review_promises(suite, options, progress)
     chosen = choose_cases(suite, options.cases)
-    with recording.open_host(suite, options, progress) as session:
-        if options.release or suite.table.release.tag not in (
-            LATEST,
-            session.binary.tag,
-        ):  # the suite is about to bear that name
-            refuse_failures([session.check_version()])
-        cases, left_alone = [], {}
-        for case in chosen:
-            if not session.takes(case):
-                left_alone[case.name] = "not for this platform, environment or release"
-            elif session.known_issue(case):
-                left_alone[case.name] = "a known issue"
-            else:
-                cases.append(case)
+    with recording.open_host(found.suite, options, progress) as session:
+        if options.release or suite.table.release.tag not in (LATEST, session.binary.tag):
+            refuse_failures([session.check_version()])  # the suite is about to bear that name
         if not any(map(session.takes, chosen)):
             raise NoVerdict("no case ran", "Check the cases' platforms, environments and releases.")
-        outcomes = session.each(cases, lambda case: _review_case(session, case))
-    revisions, failing = [], []
-    for revision, checks in outcomes:
-        if revision.lines or revision.files:
-            revisions.append(revision)
-        failing += [(revision.case.name, check) for check in checks]
-    return Review(revisions, len(cases) - len(revisions), left_alone, failing)
+        cases = []
+        for case in chosen:
+            if not session.takes(case):
+                found.left_alone[case.name] = "not for this platform, environment or release"
+            elif session.known_issue(case):
+                found.left_alone[case.name] = "a known issue"
+            else:
+                cases.append(case)
+        for revision, checks in session.each(cases, lambda case: _review_case(session, case)):
+            if revision.lines or revision.files:
+                found.revisions.append(revision)
+            found.still_failing += [(revision.case.name, check) for check in checks]
+    found.unchanged = len(cases) - len(found.revisions)
+    return found
 
 
 def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check]]:
-    capture = Capture(session, case, recording.healthy_attempt(session, case))
+    capture = Capture(session, case)
     revisions, steps, lines = [], [], []
     files: dict[Path, Entry | None] = {}
     for index, run in enumerate(capture.first.runs):
-        revision = _revise_step(session, run)
+        revision, stale = revise(run, session.suite.cases), _stale_snapshots(run)
+        if stale or not revision.is_empty:
+            _refuse_bad_ending(run, revision, session.suite)
         snapshots, shown = dict(run.step.snapshots), revision.describe()
-        for name, old in _stale_snapshots(run).items():
+        for name, old in stale.items():
             new = snapshots[name] = old._replace(text=capture.snapshot(index, name, old.text))
             path = (case.folder / old.file).resolve()
             files[path] = Entry(saved_like(path.read_bytes(), new.text))
@@ -135,20 +136,16 @@ def _review_case(session: Session, case: Case) -> tuple[CaseRevision, list[Check
     return revision_of_case, []
 
 
-def _revise_step(session: Session, run: StepRun) -> Revision:
-    case = run.case
-    label = f"{case.name}, step {run.step.number}" if run.step.number else case.name
-    revision = revise(run, session.suite.cases)
+def _refuse_bad_ending(run: StepRun, revision: Revision, suite: Suite) -> None:
+    label = f"{run.case.name}, step {run.step.number}" if run.step.number else run.case.name
     if revision.exit_code != run.step.table.exit_code:
         recording.refuse_signal_exit(run.seen, label)
     if not revision.is_empty:
-        recording.refuse_new_ending(run, session.suite, label)
-    if not revision.is_empty or _stale_snapshots(run):
-        # What a tool gives after it has listed a failure of its own is no result.
-        alone = replace(case, steps=(replace(run.step, number=None),))
-        unfinished = judge(alone, [run.seen], run.graalvm, only=[rule.name for rule in RULES if rule.fatal])
-        refuse_failures(unfinished.checks, case=label)
-    return revision
+        recording.refuse_new_ending(run, suite, label)
+    # What a tool gives after it has listed a failure of its own is no result.
+    alone = replace(run.case, steps=(replace(run.step, number=None),))
+    unfinished = judge(alone, [run.seen], run.graalvm, only=[rule.name for rule in RULES if rule.fatal])
+    refuse_failures(unfinished.checks, case=label)
 
 
 def _stale_snapshots(run: StepRun) -> dict[str, Snapshot]:
@@ -183,18 +180,16 @@ def _describe_after(old: Tree, new: Tree) -> Iterator[str]:
             yield from masks.diff(as_text(old[name].data) or "", as_text(entry.data) or "", SHOWN_LINES)
 
 
-def take_over(
-    suite: Suite, revisions: Sequence[CaseRevision], suite_file: bytes | None = None, *, dry_run: bool
-) -> None:
+def take_over(found: Review, *, dry_run: bool) -> None:
     """No file is touched until all of them are ready, and then each is replaced whole."""
-    revised = {revision.case.name: revision.revised for revision in revisions}
-    cases = [revised.get(case.name, case) for case in suite.cases]
-    _refuse_disarming(suite, cases)
+    revised = {revision.case.name: revision.revised for revision in found.revisions}
+    cases = [revised.get(case.name, case) for case in found.suite.cases]
+    _refuse_disarming(found.suite, cases)
     _refuse_conflicts(cases)
-    _refuse_edited(suite, revisions)
+    _refuse_edited(found)
     with ExitStack() as cleanup:
         moves = []
-        for revision in revisions:
+        for revision in found.revisions:
             files, case, table = dict(revision.files), revision.case, revision.revised.table
             if table != case.table or not all(step.is_empty for step in revision.steps):
                 path = (case.folder / "case.toml").resolve()
@@ -206,11 +201,11 @@ def take_over(
                 for number, (path, entry) in enumerate(files.items()):
                     moves.append((entry and _stage(entry, folder / str(number), path), path))
         with uninterrupted():
-            _refuse_edited(suite, revisions)
+            _refuse_edited(found)
             for staged, path in sorted(moves, key=lambda move: move[0] is not None):
                 _move(staged, path)
-            if suite_file and not dry_run:
-                write_whole(suite.path, suite_file)
+            if found.suite_file and not dry_run:
+                write_whole(found.suite.path, found.suite_file)
 
 
 def _stage(entry: Entry, staged: Path, path: Path) -> Path:
@@ -233,15 +228,13 @@ def _move(staged: Path | None, path: Path) -> None:
         staged.replace(path)
 
 
-def _refuse_edited(suite: Suite, revisions: Sequence[CaseRevision]) -> None:
+def _refuse_edited(found: Review) -> None:
     """The changes were worked out for the case as it was when the run began."""
-    for revision in revisions:
-        case = revision.case
-        now = load_case(case.folder, suite.table, suite.report, ReportReader())
-        if now.table != case.table or case_digest(now) != suite.case_sha256[case.name]:
-            raise SuiteError(
-                f"{case.folder} was changed while accept ran, so nothing was written", "Run accept again."
-            )
+    for case in (revision.case for revision in found.revisions):
+        now = load_case(case.folder, found.suite.table, found.suite.report, ReportReader())
+        if now.table != case.table or case_digest(now) != found.suite.case_sha256[case.name]:
+            message = f"{case.folder} was changed while accept ran, so nothing was written"
+            raise SuiteError(message, "Run accept again.")
 
 
 def _refuse_conflicts(cases: Sequence[Case]) -> None:
@@ -265,20 +258,10 @@ def _refuse_disarming(suite: Suite, after: Sequence[Case]) -> None:
         raise Refusal("tripwire", message, hint.format("such a finding"))
 
 
-class Promises(NamedTuple):
-    suite: Suite  # with the changes made
-    changes: list[str]  # for the user
-    content: bytes | None  # of smoke.toml, if it changes
-    left_alone: dict[str, str]  # a platform's name, and why
-    still_failing: list[tuple[str, Check]]
-
-
-def review_promises(suite: Suite, options: Options, progress: Progress) -> Promises:
-    """Writes nothing. A promise that is kept stays as it is, even if the file could promise more."""
-    if options.cases:
-        return Promises(suite, [], None, {}, [])
+def _review_promises(suite: Suite, options: Options, progress: Progress) -> Review:
+    """A promise that is kept stays as it is, even if the file could promise more."""
     before = suite.path.read_bytes()
-    document: Any = tomlkit.parse(saved_text(before).replace("\r\n", "\n"))
+    document = editable(before)
     release = resolve(suite, options, [], progress)
     changes, left_alone, failing = [], {}, []
     platforms = dict(suite.platforms)
@@ -290,14 +273,13 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
             left_alone[old.name] = "--platform must say whose file this is"
             continue
         try:
-            new, faults = _as_kept(suite, release, old)
+            platforms[old.name], faults = _as_kept(suite, release, old)
         except (BrokenRelease, NoVerdict) as error:
             left_alone[old.name] = error.message.splitlines()[0]
             continue
-        platforms[old.name] = new
         failing += [(old.name, check) for check in faults]
         for key in ("asset", *_PROMISES):
-            if (was := getattr(old, key)) != (now := getattr(new, key)):
+            if (was := getattr(old, key)) != (now := getattr(platforms[old.name], key)):
                 changes.append(_change(document["platforms"], old.name, key, was, now))
 
     if not options.platform:
@@ -307,8 +289,9 @@ def review_promises(suite: Suite, options: Options, progress: Progress) -> Promi
     named = suite.table.release.tag
     if release.tag and named not in (LATEST, release.tag):
         changes.append(_change(document, "release", "tag", named, release.tag))
-    content = saved_like(before, tomlkit.dumps(document)) if changes else None
-    return Promises(replace(suite, platforms=platforms), changes, content, left_alone, failing)
+    content = saved_like(before, document.as_string()) if changes else None
+    revised = replace(suite, platforms=platforms)
+    return Review(revised, content, changes, left_alone=left_alone, still_failing=failing)
 
 
 def _new_platforms(suite: Suite, release: Release) -> dict[str, str]:

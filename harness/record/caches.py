@@ -8,17 +8,11 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from harness.judge import side_effects
 from harness.judge.mask_values import MASK
 from harness.judge.masks import in_copy
 from harness.judge.outcome import StepRun
-from harness.judge.side_effects import (
-    EVERY_FILE,
-    VERSION_CONTROL,
-    changed_paths,
-    file_matches,
-    has_changed,
-    may_write,
-)
+from harness.judge.side_effects import VERSION_CONTROL, changed_paths, has_changed, may_write
 from harness.record.masking import merge_line, merge_names
 from harness.tree import FOLDER, Tree
 
@@ -149,12 +143,12 @@ def facts_of(
         run, path = runs[0], own_paths[0]
         # Its masks would pass the file as it was.
         was_changed = path in run.start and all(has_changed(path, one) for one in runs)
-        if was_changed and file_matches(after[name], run.start[path], path, run):
+        if was_changed and side_effects.file_matches(after[name], run.start[path], path, run):
             facts[name].append("changed")
     for path, fact in set.intersection(*map(_of_repositories, runs)):
         facts.setdefault(path, []).append(fact)
     if after and not runs[0].seen.windows:
-        facts["*"] = [EVERY_FILE]
+        facts["*"] = [side_effects.EVERY_FILE]
     return {name: ", ".join(words) for name, words in sorted(facts.items()) if words}
 
 

@@ -1,26 +1,22 @@
-"""Writes a new case folder, or revises a `case.toml` and leaves the rest as its author wrote it."""
+"""Writes a new case folder, and plain values as TOML 1.0. Whatever a string holds, it stays one string."""
 
 import codecs
 import json
 import os
 import re
 import tempfile
-import tomllib
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, InlineTable, SingleKey
 
 from harness.errors import SuiteError
-from harness.record.expectations import Revision, finding_table
-from harness.record.inputs import ignored_by_git
-from harness.record.toml_text import document_text, folded_text, key_text, value_text
-from harness.text import saved_text, some
-from harness.tree import Tree, as_stored, write_tree
+from harness.text import clip, saved_text
+from harness.tree import Entry, Tree, as_stored, write_tree
 
+Keys = dict[str, Any]  # of a TOML table
+_LINE_WIDTH = 100
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -29,26 +25,13 @@ def write_case(
 ) -> None:
     """Write case.toml and repo/. `heading` opens case.toml; `beside` holds further files."""
     refuse_to_overwrite(folder)
-    text = heading + document_text(table)
+    content = {**(beside or {}), "case.toml": Entry((heading + document_text(table)).encode())}
+    content |= {f"repo/{path}": entry for path, entry in as_stored(files).items()}
     folder.parent.mkdir(parents=True, exist_ok=True)
     # One level down, so that a suite loaded meanwhile does not take it for a case.
     with tempfile.TemporaryDirectory(prefix=".new-case-", dir=folder.parent) as holder:
-        draft = Path(holder, "case")
-        write_tree(beside or {}, draft)
-        (draft / "case.toml").write_bytes(text.encode())
-        if files:
-            write_tree(as_stored(files), draft / "repo")
-        draft.rename(folder)
-
-
-def hidden_from_git(folders: Iterable[Path]) -> list[str]:
-    """A warning for each case of which `git add` would leave files out. It would then fail in a clone."""
-    warnings = []
-    for folder in folders:
-        if names := ignored_by_git(folder):
-            advice = "A clone needs them: if they hold no secret, add an exception to .gitignore."
-            warnings.append(f"WARNING: git ignores {some(names)} in {folder}. {advice}")
-    return warnings
+        write_tree(content, Path(holder, "case"))
+        Path(holder, "case").rename(folder)
 
 
 def refuse_to_overwrite(path: Path) -> None:
@@ -67,101 +50,46 @@ def saved_like(old: bytes, text: str) -> bytes:
     return codecs.BOM_UTF8 * text.startswith("\ufeff") + text.encode()
 
 
-def revised_file(
-    path: Path, revisions: Sequence[Revision], may_write: list[str], facts: dict[str, str]
-) -> bytes:
-    """`revisions` has one for each step. `may_write` is added to, and `facts` take the place of [files]."""
-    content = path.read_bytes()
-    document = tomlkit.parse(saved_text(content).replace("\r\n", "\n"))
-    for pattern in may_write:
-        patterns = document.setdefault("may_write", tomlkit.array())
-        if pattern not in patterns:
-            patterns.append(tomlkit.value(value_text(pattern)))
-    if facts or "files" in document:
-        table = document.setdefault("files", tomlkit.table())
-        update_table(table, dict.fromkeys(table) | facts)
-    text = _verified(tomlkit.dumps(document), document, path)
-    for revision in revisions:
-        if not revision.is_empty:
-            document = tomlkit.parse(text)
-            text = _verified(_edit(document, revision), document, path)
-    return saved_like(content, text)
+def value_text(value: Any) -> str:
+    """On one line."""
+    if isinstance(value, Mapping):
+        pairs = [f"{key_text(key)} = {value_text(child)}" for key, child in value.items()]
+        return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(value_text, value))}]"
+    if not isinstance(value, str):
+        return str(tomlkit.item(value).as_string())
+    if not is_writable(value):
+        raise SuiteError(f"{clip(value)!a} is not Unicode text, so TOML cannot hold it", "Rename it.")
+    # tomlkit would write ESC as \e, which TOML 1.0 lacks.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def update_table(table: Any, values: Mapping[str, Any]) -> None:
-    """Of a tomlkit document. A key whose value is None goes."""
-    for name, value in values.items():
-        if value is None:
-            del table[name]
-        elif table.get(name) != value:
-            key = name if name in table else SingleKey(name, original=key_text(name))
-            table[key] = tomlkit.value(folded_text(value))
+def folded_text(value: Any) -> str:
+    """A long list has a line for each item."""
+    text = value_text(value)
+    if isinstance(value, list | tuple) and len(text) > _LINE_WIDTH:
+        return "[\n" + "".join(f"    {value_text(child)},\n" for child in value) + "]"
+    return text
 
 
-def _edit(document: Any, revision: Revision) -> str:
-    """Revises the document, and returns its text with each comment above the table that it was about."""
-    step = revision.step
-    own = document["step"][step.number - 1] if step.number else document
-    if revision.exit_code != step.table.exit_code:
-        own["exit_code"] = revision.exit_code
-    if revision.added:
-        own.setdefault("finding", tomlkit.array() if isinstance(own, InlineTable) else tomlkit.aot())
-    tables = own.get("finding", [])
-    for index, finding in revision.changed.items():
-        old, new = finding_table(step.findings[index]), finding_table(finding)
-        update_table(tables[index], {key: new.get(key) for key in old if old[key] != new.get(key)})
-    added = [finding_table(finding) for finding in revision.added]
-    text = None
-    if isinstance(tables, AoT):
-        text = _with_tables(document, tables, revision.lost, added, "step." if step.number else "")
-    for index in reversed(revision.lost):
-        del tables[index]
-    for table in added:
-        tables.append(table if isinstance(tables, AoT) else tomlkit.value(value_text(table)))
-    return tomlkit.dumps(document) if text is None else text
+def key_text(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else value_text(name)
 
 
-def _with_tables(
-    document: Any, tables: AoT, lost: list[int], added: list[dict[str, Any]], prefix: str
-) -> str:
-    """To tomlkit the comments above a table are the end of the one before, so this edits marked lines."""
-    gone, new = os.urandom(8).hex(), os.urandom(8).hex()
-    for index in lost:
-        tables[index].clear()
-        tables[index].comment(gone)
-    if added:
-        tables.append(tomlkit.table().comment(new))
-    text = tomlkit.dumps(document)
-    if added:
-        del tables[-1]
-        above, _, below = text.partition(new)
-        lines = above.rpartition("\n")[0].rstrip("\n").split("\n")
-        end = len(lines)
-        while below.strip() and end and lines[end - 1].lstrip().startswith("#"):
-            end -= 1
-        blocks = [
-            "\n".join(lines[:end]),
-            document_text({"finding": added}, prefix),
-            "\n".join(lines[end:]) + below,
-        ]
-        text = "\n\n".join(block.strip("\n") for block in blocks if block.strip()) + "\n"
-    text = re.sub(rf"(?m)^.*{gone}.*(?:\n+|\Z)", "", text)
-    return text.rstrip("\n") + "\n" if lost else text
+def document_text(table: Mapping[str, Any], prefix: str = "") -> str:
+    """Lists of tables become [[key]] sections, at any depth. TOML has no null, so a None is left out."""
+    lines, sections = [], []
+    for name, value in table.items():
+        key = key_text(name)
+        if isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
+            sections += [f"[[{prefix}{key}]]\n{document_text(row, f'{prefix}{key}.')}" for row in value]
+        elif name == "files" and isinstance(value, Mapping) and value:  # too long for an inline table
+            sections.insert(0, f"[{prefix}files]\n{document_text(value)}")
+        elif value is not None:
+            lines.append(f"{key} = {folded_text(value)}\n")
+    return "\n".join(filter(None, ["".join(lines), *sections]))
 
 
-def _verified(text: str, document: tomlkit.TOMLDocument, path: Path) -> str:
-    """The text must say what the document holds."""
-    with suppress(tomllib.TOMLDecodeError):
-        if _meaning(tomllib.loads(text)) == _meaning(document.unwrap()):
-            return text
-    raise SuiteError(
-        f"{path} cannot be updated without changing more than its findings",
-        "Write each finding as a [[finding]] table, or edit the file by hand.",
-    )
-
-
-def _meaning(table: dict[str, Any]) -> str:
-    """As JSON, in which nan equals itself."""
-    for own in (table, *table.get("step", ())):
-        own.setdefault("finding", [])
-    return json.dumps(table, sort_keys=True, default=str)
+def is_writable(text: str) -> bool:
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)

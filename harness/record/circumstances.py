@@ -8,6 +8,7 @@ import socket
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from harness.judge.mask_values import A_MASK, PATTERNS, TEXT, as_json_string, fits, is_mask, names_day
@@ -39,12 +40,8 @@ def input_text(case: Case, files: Tree) -> str:
     """All that the case hands to the tool, which is a result wherever it comes out again."""
     texts: list[str] = []
     for step in case.steps:
-        texts += [
-            *step.args,
-            step.table.stdin,
-            step.table.http or "",
-            *(str(one.params) for one in step.table.request),
-        ]
+        texts += [*step.args, step.table.stdin, step.table.http or ""]
+        texts += [str(request.params) for request in step.table.request]
     for path, entry in files.items():
         if not is_versioning(path):
             texts += [path, "" if b"\0" in entry.data else decoded(entry.data[:MAX_SNAPSHOT])]
@@ -144,10 +141,7 @@ class Circumstances:
 
 
 def _moments_in(text: str) -> set[str]:
-    moments: set[str] = set()
-    for found in _MOMENT.finditer(text):
-        moments.update(filter(None, found.groups()))
-    return moments
+    return set(chain.from_iterable(_MOMENT.findall(text)))
 
 
 def _platform_pattern() -> str:

@@ -7,19 +7,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from harness.judge import outcome
 from harness.judge.attempt import Attempt, judge
-from harness.judge.outcome import (
-    Observation,
-    check_ending,
-    check_signal_exit,
-    crash_in,
-    outcome_of,
-    report_bytes,
-)
+from harness.judge.outcome import Observation, check_ending, crash_in, outcome_of, report_bytes
 from harness.judge.parsing import Malformed, count_documents, parse_report
 from harness.judge.report import Report
 from harness.judge.version import check_version, guess_expect, stated_version
 from harness.paths import split_lead
+from harness.record.case_file import Keys
 from harness.record.infer.findings import is_one_finding, spec_of
 from harness.record.infer.report_table import infer_report, refuse_hollow, sample_of
 from harness.record.inputs import Inputs
@@ -50,8 +45,8 @@ _ASKS_FOR_JSON = rf"(?i)(?:^| )(?:--?|{_FORMAT_FLAG}[= ])(?:[\w-]*json[\w-]*|sar
 class Survey(NamedTuple):
     args: list[str]
     runs: list[Observation]
-    keys: dict[str, Any] = {}  # of [report]
-    schema: dict[str, Any] | None = None
+    keys: Keys = {}  # of [report]
+    schema: Keys | None = None
     report: Report | None = None  # None for a binary that prints none
 
     @property
@@ -61,14 +56,14 @@ class Survey(NamedTuple):
 
 class Version(NamedTuple):
     tag: str
-    table: dict[str, Any]  # [version]
-    case: dict[str, Any]  # the keys of a case that asks for it
+    table: Keys  # [version]
+    case: Keys  # the keys of a case that asks for it
 
 
 class WrongVersion(NamedTuple):
     """It answers the question, and names another release or none."""
 
-    table: dict[str, Any]
+    table: Keys
     problem: str
 
 
@@ -78,9 +73,8 @@ def survey(session: Session, inputs: Inputs, allow_empty: Sequence[str], *, as_t
     graalvm = session.binary.is_graalvm is not False
 
     def attempt(words: list[str], tree: Tree, piped: str = stdin, *, made_up: bool = False) -> Attempt:
-        case = load_draft(session.suite, {"args": words, "stdin": piped})
-        confinement = session.confinement if made_up else None
-        return session.attempt(replace(case, fixture=tree, confinement=confinement), ())
+        case = load_draft(session.suite, {"args": words, "stdin": piped}, tree)
+        return session.attempt(replace(case, confinement=session.confinement if made_up else None), ())
 
     seen = attempt(args, files).seen
     refuse_hang(seen)
@@ -210,7 +204,7 @@ def find_version(session: Session, tag: str | None) -> Version | WrongVersion | 
                 problem = f"asked for its version, it says {brief(output.splitlines()[0])}, and not {tag}"
                 amiss = WrongVersion({"args": [word]}, problem)
             continue
-        table: dict[str, Any] = {"args": [word]}
+        table: Keys = {"args": [word]}
         if expect != "{version}":
             table["expect"] = expect
         key = "stdout_matches" if re.search(r"\d", without_colour(decoded(seen.stdout))) else "stderr_matches"
@@ -249,13 +243,13 @@ def _said(seen: Observation) -> str:
     return without_colour(f"{decoded(seen.stdout)}\n{decoded(seen.stderr)}").strip()
 
 
-def find_help(session: Session) -> dict[str, Any] | None:
+def find_help(session: Session) -> Keys | None:
     """The keys of a case that asks for the help."""
     for word in _HELP_ARGS:
         seen = session.ask([word])
         if seen.timed_out:
             break
-        if check_ending(seen) or check_signal_exit(seen) or outcome_of(seen) == "refused":
+        if check_ending(seen) or outcome.check_signal_exit(seen) or outcome_of(seen) == "refused":
             continue
         for key, output in (("stdout_matches", seen.stdout), ("stderr_matches", seen.stderr)):
             for outline in _HELP_OUTLINES:

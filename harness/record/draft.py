@@ -13,19 +13,22 @@ from msgspec.structs import replace
 from harness.errors import SuiteError
 from harness.judge.outcome import Observation
 from harness.judge.report import Report
+from harness.record.case_file import Keys, folded_text, key_text
 from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
 from harness.record.infer.shape import has_word, last_name, shape_of
 from harness.record.inputs import take_inputs
-from harness.record.project_files import suite_text
-from harness.record.proposal import Proposal
-from harness.record.servers import ServerCall
+from harness.record.new_case import ServerCall
+from harness.record.proposal import Outline, Proposal
 from harness.release.source_name import parse_source
 from harness.run.session import Session
 from harness.suite.load import Suite, load_suite
+from harness.suite.toml_file import read_toml
 from harness.text import count
 from harness.tree import Tree
 
 SUITE_FILE, SCHEMA_FILE, FIRST_CASE = "smoke.toml", "report.schema.json", "first"
+# The comments are fixed, so nothing that a binary printed gets into one.
+TEMPLATES = read_toml(Path(__file__).with_name("project_files.toml"))
 _TIMEOUT_MARGIN = 10  # a CI runner may be this many times slower
 
 
@@ -54,7 +57,7 @@ class FirstCall(Struct, frozen=True, kw_only=True):
 
 
 class PlannedCase(NamedTuple):
-    given: dict[str, Any]  # the keys that are known before it is recorded
+    given: Keys  # the keys that are known before it is recorded
     files: Tree = {}
     earlier: Sequence[Observation] = ()
 
@@ -81,9 +84,8 @@ class Draft:
         anywhere = replace(self.outline, release={**self.outline.release, "source": source}, cases=".")
         if anywhere.report and anywhere.report.keys() & {"findings", "preset"}:
             anywhere = replace(anywhere, report={**anywhere.report, "tripwire": False})
-        return {
-            name: text.encode() for name, text in {**self.texts, SUITE_FILE: suite_text(anywhere)}.items()
-        }
+        texts = self.texts | {SUITE_FILE: suite_text(anywhere)}
+        return {name: text.encode() for name, text in texts.items()}
 
     def load(self) -> Suite:
         """The suite as it will load, without touching the current folder."""
@@ -101,7 +103,7 @@ class Draft:
         self.change(platforms={platform if self._is_plain else name: keys})
         return self.load()
 
-    def plan_text_case(self, name: str, keys: dict[str, Any]) -> None:
+    def plan_text_case(self, name: str, keys: Keys) -> None:
         self.plans[name] = PlannedCase(keys | {"report": False})
 
     def learn_version(self, session: Session) -> Version | WrongVersion | None:
@@ -122,9 +124,7 @@ class Draft:
         inputs = take_inputs(call.repo, call.args, call.stdin, session.binary.artifact.binary)
         self.change(run={"args": inputs.args, "timeout": call.timeout})
         self.caveats += inputs.notes
-        keys = call.server.case_keys(
-            {"description": "What the server did at first", "stdin": inputs.stdin or None}
-        )
+        keys: Keys = {"description": "What the server did at first"} | call.server.case_keys([], inputs.stdin)
         if call.allow_empty:
             for step in keys["step"][1:] if call.http else [keys]:
                 step["report"] = {"allow_empty": list(call.allow_empty)}
@@ -167,3 +167,32 @@ def _caveats(report: Report) -> Iterator[str]:
         yield f"{lead} field gives a {part} of the sample, so that is not checked."
     elif not spec.snippet and any(last_name(route) == "snippet" and any(shape[route]) for route in shape):
         yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."
+
+
+def suite_text(outline: Outline) -> str:
+    sections = [_table("", {"name": outline.name, "cases": outline.cases})]
+    sections.append(_table("release", outline.release))
+    if outline.install:
+        scripts = _comment("alone", "scripts") if outline.has_install_script else ""
+        sections.append(_table("install", outline.install) + scripts)
+    sections.append(_comment("alone", "promises"))
+    sections += [_table(f"platforms.{key_text(name)}", keys) for name, keys in outline.platforms.items()]
+    sections.append(_table("version", outline.version) if outline.version else _comment("alone", "version"))
+    sections.append(_table("run", outline.run))
+    if outline.report is not None:
+        sections.append(_table("report", outline.report))
+    return "\n".join(sections)
+
+
+def _table(name: str, keys: Keys) -> str:
+    text = f"[{name}]\n" if name else ""
+    for key, value in keys.items():
+        text += _comment("above", f"{name.partition('.')[0]}.{key}".lstrip("."))
+        text += f"{key} = {folded_text(value)}\n"
+        if key == "severity" and "severities" not in keys:
+            text += _comment("alone", "severities")
+    return text
+
+
+def _comment(kind: str, key: str) -> str:
+    return "".join(f"# {line}\n" for line in TEMPLATES[kind].get(key, "").splitlines())

@@ -1,24 +1,29 @@
 """`init`: a first suite in the current folder, from what a release holds and what its binary does."""
 
+import json
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib import metadata
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from harness.ci.workflow import FILE_NAME, NO_ADDRESS, workflow_text
 from harness.errors import SuiteError
+from harness.files import write_whole
 from harness.judge.outcome import crash_in
 from harness.platforms import this_machine
 from harness.progress import Progress
-from harness.record.case_file import hidden_from_git, refuse_to_overwrite
+from harness.record.case_file import Keys, refuse_to_overwrite
 from harness.record.discover import Version, WrongVersion
-from harness.record.draft import FIRST_CASE, SUITE_FILE, Draft, FirstCall
+from harness.record.draft import FIRST_CASE, SUITE_FILE, TEMPLATES, Draft, FirstCall, suite_text
+from harness.record.inputs import hidden_from_git
 from harness.record.new_case import NewCase, record_case
-from harness.record.project_files import Keys, companion_files, suite_text
 from harness.record.proposal import find_target, read_target
 from harness.record.recording import Refusal, open_host, refuse_failures
-from harness.record.servers import fit_to_server
 from harness.release.discovery.naming import templated
 from harness.run.session import Session
+from harness.suite.load import load_suite
 from harness.suite.selection import Options, candidate_platforms
 from harness.suite.tripwire import meets_tripwire
 from harness.text import decoded, first_lines, some
@@ -26,6 +31,11 @@ from harness.text import decoded, first_lines, some
 _LIKE_A_CASE = ("*/repo", "*/case.toml", "*/*/case.toml", "version", "help")  # beside it, cases need a folder
 _ADD = "Add a case with: native-smoke add . NAME --repo DIR -- ARGS"
 _NO_TRIPWIRE = f"No case has a finding in two places, so the suite says tripwire = false.\n{_ADD}"
+_WORKFLOW_ADVICE = {
+    NO_ADDRESS: f"In it, replace {NO_ADDRESS} with the repository that you get native-smoke from.",
+    "./build.sh": "In it, replace ./build.sh with your build.",
+    "goreleaser-action": "It runs goreleaser, so it takes the place of the workflow that does that today.",
+}
 
 
 def init_suite(call: FirstCall, progress: Progress) -> list[str]:
@@ -113,8 +123,6 @@ def _record(draft: Draft, session: Session) -> dict[str, NewCase]:
     cases = {}
     for name, plan in draft.plans.items():
         try:
-            if name == FIRST_CASE and draft.call.server.is_given:
-                plan = plan._replace(given=fit_to_server(session, plan.given, plan.files))
             cases[name] = record_case(session, *plan)
         except Refusal as error:
             if "allow_empty" in error.hint:
@@ -128,7 +136,7 @@ def _record(draft: Draft, session: Session) -> dict[str, NewCase]:
 def _write(draft: Draft, cases: dict[str, NewCase]) -> list[str]:
     texts = {**draft.texts, SUITE_FILE: suite_text(draft.outline)}
     advice = []
-    for name, text in companion_files(draft.outline.cases).items():
+    for name, text in _companion_files(draft.outline.cases).items():
         if os.path.lexists(name):
             advice.append(f"\n{name} exists and was left alone. Add this to it:\n\n{text}")
         else:
@@ -155,3 +163,47 @@ def _write(draft: Draft, cases: dict[str, NewCase]) -> list[str]:
     if folders:
         next_step = f"Check {folders[0].as_posix()}/case.toml, then run: native-smoke run"
     return [*lines, *draft.caveats, *hidden_from_git(folders), *advice, next_step]
+
+
+def _companion_files(cases: str) -> dict[str, str]:
+    """The text of each, for a suite with this folder of cases."""
+    files = TEMPLATES["files"]
+    requirement = None
+    with suppress(metadata.PackageNotFoundError):
+        requirement = remote_origin(metadata.distribution("native-smoke").read_text("direct_url.json"))
+    noxfile = files["installing-noxfile" if requirement else "noxfile"].format(requirement=requirement)
+    attributes = files["gitattributes"].format(cases="" if cases == "." else f"{cases}/")
+    return {".gitattributes": attributes, "noxfile.py": noxfile}
+
+
+def remote_origin(direct_url: str | None) -> str | None:
+    """A requirement that other machines can install, from the installer's record (PEP 610)."""
+    record = json.loads(direct_url or "{}")
+    url = urlsplit(record.get("url", ""))
+    if url.scheme in ("", "file"):
+        return None
+    user = "git@" if url.scheme == "ssh" and url.username == "git" else ""  # the one name that is no secret
+    address = f"{url.scheme}://{user}{url.netloc.rpartition('@')[2]}{url.path}"
+    if vcs := record.get("vcs_info"):
+        address = f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
+    subdirectory = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
+    return f"native-smoke @ {address}{subdirectory}"
+
+
+def workflow_path() -> Path:
+    """At the root of the repository that holds the current folder."""
+    path = Path(os.path.relpath(_repository_root() / ".github" / "workflows" / FILE_NAME))
+    refuse_to_overwrite(path)
+    return path
+
+
+def write_workflow(path: Path) -> list[str]:
+    """For the suite in the current folder. Returns what to tell the user."""
+    text = workflow_text(load_suite(Path()), _repository_root())
+    write_whole(path, text.encode())
+    return [f"Wrote {path.as_posix()}.", *(line for sign, line in _WORKFLOW_ADVICE.items() if sign in text)]
+
+
+def _repository_root() -> Path:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)

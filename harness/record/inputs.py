@@ -9,7 +9,7 @@ import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -173,9 +173,12 @@ def _named_in(root: Path, args: Sequence[str]) -> set[str]:
     return named
 
 
-def ignored_by_git(folder: Path) -> list[str]:
-    """The files that `git add` would leave out. None outside a repository."""
-    return _names(_git(folder, *_LIST_IGNORED))
+def hidden_from_git(folders: Iterable[Path]) -> Iterator[str]:
+    """A warning for each case of which `git add` would leave files out. It would then fail in a clone."""
+    for folder in folders:
+        if names := _names(_git(folder, *_LIST_IGNORED)):
+            advice = "A clone needs them: if they hold no secret, add an exception to .gitignore."
+            yield f"WARNING: git ignores {some(names)} in {folder}. {advice}"
 
 
 def _ignored_in(root: Path) -> set[str]:

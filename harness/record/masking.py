@@ -6,30 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from harness.judge import mask_values, masks
 from harness.judge.json_diff import as_line, json_matches
-from harness.judge.mask_values import (
-    A_MASK,
-    MASK,
-    NUMBER,
-    PATTERNS,
-    TEXT,
-    as_json_string,
-    fits,
-    is_mask,
-    is_number_mask,
-    kind_of,
-)
-from harness.judge.masks import (
-    ANY,
-    ANY_ORDER,
-    END,
-    GAP,
-    Block,
-    line_matches,
-    matches,
-    named_files,
-    with_masks_of,
-)
+from harness.judge.mask_values import A_MASK, MASK, NUMBER, PATTERNS, TEXT, fits, is_mask, is_number_mask
+from harness.judge.masks import ANY, ANY_ORDER, END, GAP, Block, named_files
 from harness.query import members, same_value
 from harness.record.circumstances import Circumstances
 
@@ -55,7 +35,7 @@ def snapshot_of(
 ) -> str:
     """What healthy runs put out, less all that may vary. The masks of `old` are kept."""
     settled = {*old.split("\n"), *unchanged}
-    masked = dict.fromkeys(with_masks_of(old, text) for text in dict.fromkeys(texts))
+    masked = dict.fromkeys(masks.with_masks_of(old, text) for text in dict.fromkeys(texts))
     merged = merge_texts([circumstances.mask(text, settled) for text in masked], shuffled, unchanged)
     return circumstances.free_zero_timings(merged, settled)
 
@@ -74,7 +54,7 @@ def _mask_moving_values(runs: Sequence[Sequence[str]], keep: Collection[str] = (
         kin[re.sub(r"[^\W\d][\w./-]*", "w", shape), place].append((shape, place))
         if len(set(map(len, values))) == 1 and any(sorted(own) != sorted(values[0]) for own in values):
             moving[shape, place] = [line for line in zip(*values, strict=True) if len(set(line)) > 1]
-    masks: dict[tuple[str, int], dict[str, str]] = {}
+    mask_of: dict[tuple[str, int], dict[str, str]] = {}
     for keys in kin.values():
         moved = [key for key in keys if key in moving]
         is_one_kind = len(moved) >= _MANY and 2 * len(moved) > len(keys)
@@ -82,10 +62,10 @@ def _mask_moving_values(runs: Sequence[Sequence[str]], keep: Collection[str] = (
             lines = [line for key in group for line in moving.get(key, ())]
             is_most = not is_one_kind and len(lines) >= max(_MANY, len(columns[group[0]][0]) / 2)
             seen = {value for key in group for own in columns[key] for value in own}
-            masks |= dict.fromkeys(group, _masks_for(set(chain.from_iterable(lines)), seen, is_most))
+            mask_of |= dict.fromkeys(group, _masks_for(set(chain.from_iterable(lines)), seen, is_most))
     for parts in chain.from_iterable(rows):
         for key, value in list(_places(parts)):
-            parts[key[1]] = masks.get(key, {}).get(value, value)
+            parts[key[1]] = mask_of.get(key, {}).get(value, value)
     return [["".join(parts) for parts in run] for run in rows]
 
 
@@ -103,7 +83,7 @@ def _masks_for(moved: set[str], seen: set[str], is_most: bool) -> dict[str, str]
     masked = set(moved)
     for value in seen - moved:
         is_near = _is_plain_number(value) and low <= float(value) <= high
-        if fits(mask, value) and (is_most or is_near or kind_of(mask) == "duration"):
+        if fits(mask, value) and (is_most or is_near or mask_values.kind_of(mask) == "duration"):
             masked.add(value)
     return dict.fromkeys(masked, mask)
 
@@ -138,7 +118,7 @@ def merge_texts(texts: Sequence[str], shuffled: Collection[str] = (), keep: Coll
 
 def _covers(snapshot: str, text: str) -> bool:
     """The text may hold masks too."""
-    return matches(snapshot, text) or matches(MASK.sub(TEXT, snapshot), text)
+    return masks.matches(snapshot, text) or masks.matches(MASK.sub(TEXT, snapshot), text)
 
 
 def merge_names(listings: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
@@ -221,7 +201,7 @@ def merge_line(lines: Sequence[str]) -> str:
     if merged != lines[0]:  # on another machine, the unit varies with the number
         merged = _WITH_UNIT.sub(lambda found: f"{{~{found.lastgroup}}}", merged)
     # A line that holds masks itself cannot be tried, and is taken on trust.
-    if all(MASK.search(line) or line_matches(merged, line) for line in lines):
+    if all(MASK.search(line) or masks.line_matches(merged, line) for line in lines):
         return merged
     return TEXT if all(lines) else GAP
 
@@ -263,26 +243,25 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _narrowest(values: Sequence[str]) -> str:
-    masks = set(filter(is_mask, values))
-    texts = [value for value in values if value not in masks]
-    if len(set(map(kind_of, masks))) > 1:
+    given = set(filter(is_mask, values))
+    texts, kinds = set(values) - given, set(map(mask_values.kind_of, given))
+    if len(kinds) > 1:
         return TEXT
-    if masks:
-        kind = kind_of(min(masks))
+    if kinds:
         # What is this year in only some runs is a counter, such as a process id, and may outgrow four digits.
-        wider = _AMOUNT if kind == "year" and texts else f"{{~{kind}}}"
-        kept = [*(masks if len(masks) == 1 else ()), wider]
-        return next((mask for mask in kept if all(fits(mask, text) for text in texts)), TEXT)
+        wider = _AMOUNT if kinds == {"year"} and texts else f"{{~{min(kinds)}}}"
+        return _first_that_fits([*given, wider] if len(given) == 1 else [wider], texts)
     choices = [_AMOUNT, NUMBER, "{~duration}", "{~size}", "{~time}", "{~uuid}"]
     shortest, longest = min(map(len, texts)), max(map(len, texts))
     if shortest > 6:  # a short word of a to f is no hash
         choices += [f"{{~hex {longest}}}", "{~hex}"]
     if shortest == longest > 6:
         choices.append(f"{{~id {longest}}}")
-    for mask in (*choices, "{~id}"):
-        if is_mask(mask) and all(fits(mask, text) for text in texts):
-            return mask
-    return TEXT
+    return _first_that_fits([*filter(is_mask, choices), "{~id}"], texts)
+
+
+def _first_that_fits(choices: Sequence[str], texts: Collection[str]) -> str:
+    return next((mask for mask in choices if all(fits(mask, text) for text in texts)), TEXT)
 
 
 def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
@@ -297,7 +276,7 @@ def merge_json(values: Sequence[Any], shuffled: Collection[str] = ()) -> Any:
     if all(is_number_mask(value) or type(value) in (int, float) for value in values):
         return _narrowest([str(value) for value in values])
     if all(isinstance(value, str) for value in values):
-        return as_json_string(merge_texts(values)) if all(values) else ANY
+        return mask_values.as_json_string(merge_texts(values)) if all(values) else ANY
     return ANY
 
 
@@ -346,5 +325,5 @@ def _with_words(value: Any, words: Iterator[str]) -> Any:
     if word == str(value):
         return value
     if isinstance(value, str) and not is_number_mask(value):
-        return as_json_string(word)
+        return mask_values.as_json_string(word)
     return word if is_number_mask(word) else NUMBER

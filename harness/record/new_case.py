@@ -1,4 +1,4 @@
-"""For `add` and `init`: a case that expects what the binary did, proved before it is written."""
+"""`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
 
 import re
 import tempfile
@@ -15,20 +15,32 @@ from harness.judge.forbidden import absent_signs
 from harness.judge.mask_values import A_MASK
 from harness.judge.masks import GAP, plain_stream
 from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
+from harness.judge.registry import UNIVERSAL_CHECKS
+from harness.judge.replies import PUBLISH, PULL
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import files_of
+from harness.progress import Progress
+from harness.query import query
 from harness.record import recording
-from harness.record.case_file import saved_like, write_case
-from harness.record.expectations import finding_table, revise
+from harness.record.case_file import Keys, refuse_to_overwrite, saved_like, value_text, write_case
+from harness.record.infer.findings import spec_of
+from harness.record.infer.report_table import fit_report
+from harness.record.inputs import hidden_from_git, take_inputs
 from harness.record.new_snapshots import Capture, cites_nothing
-from harness.record.recording import Refusal
+from harness.record.recording import Refusal, refuse_failures
+from harness.record.revision import finding_table, revise
 from harness.run.session import Session
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader, ReportSpec
+from harness.suite.selection import Options
+from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
+_NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
+_MOST_FILES = 20  # whose diagnostics are recorded
+_FIRST_ERROR = 400  # of the statuses
 _SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
 _FIXED_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}
 _HEADING = """\
@@ -37,8 +49,31 @@ _HEADING = """\
 """
 
 
+class ServerCall(NamedTuple):
+    """What the command line says of how to talk to the binary."""
+
+    protocol: str | None = None
+    http: tuple[str, ...] = ()
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.protocol or self.http)
+
+    def case_keys(self, args: list[str], stdin: str) -> Keys:
+        """Of a case that makes this call. What is piped in is the body of the last request."""
+        if self.protocol and (self.http or stdin):
+            hint = "To ask more than is recorded, add a [[request]] to the case, and run accept."
+            raise SuiteError("--protocol goes with neither --http nor text that is piped in", hint)
+        if self.protocol:
+            return {"args": args or None, "protocol": self.protocol}
+        steps: list[Keys] = [{"args": args or None, "background": True}]
+        steps += [{"http": line} for line in self.http]
+        steps[-1]["stdin"] = stdin or None
+        return {"step": steps}
+
+
 class NewCase(NamedTuple):
-    table: dict[str, Any]
+    table: Keys
     beside: Tree  # the snapshots and after/
     case: Case  # as it loads
     notes: list[str]  # for the user: what it cannot check
@@ -83,21 +118,70 @@ class NewCase(NamedTuple):
         return ", ".join(parts)
 
 
-def load_draft(suite: Suite, table: dict[str, Any], beside: Tree | None = None) -> Case:
-    """The case that this table would be in the suite. It has no files."""
+def add_case(
+    suite: Suite,
+    name: str,
+    repo: Path | None,
+    args: Sequence[str],
+    options: Options,
+    progress: Progress,
+    stdin: str,
+    server: ServerCall,
+) -> list[str]:
+    """Returns what to tell the user."""
+    if not re.fullmatch(_NAME, name):
+        hint = "Use up to 80 letters, digits and hyphens, such as two-places."
+        raise SuiteError(f"{name!r} cannot be a case's name, which is a folder's name on every system", hint)
+    folder = suite.cases_folder / name
+    refuse_to_overwrite(folder)
+    own = [suite.folder, suite.path, *(case.folder for case in suite.cases)]  # the sample may hold the suite
+    if suite.report and suite.report.schema:
+        own.append(suite.report.schema.path)
+    with recording.open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        inputs = take_inputs(repo, args, stdin, session.binary.artifact.binary, own, suite.table.run.args)
+        report = None
+        if server.is_given:
+            given = server.case_keys(inputs.args, inputs.stdin)
+        else:
+            given = {"args": inputs.args or None, "stdin": inputs.stdin or None}
+            draft = load_draft(suite, given | {"report": False}, inputs.files)
+            seen = session.attempt(draft, (), keep=False).seen
+            recording.refuse_hang(seen)
+            report = given["report"] = _own_report(session, suite.report, inputs.args, seen)
+        new = record_case(session, given, inputs.files)
+    new.write(folder)
+
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
+    if suite.report and report is not None:
+        lines.append(f"The suite's [report] does not fit this output, so: report = {value_text(report)}.")
+    if report and "sampled" in report:
+        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
+    lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
+    is_met = meets_tripwire(suite, [*suite.cases, new.case])
+    if is_met and tripwire_is_off(suite):
+        lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
+    elif not is_met and not tripwire_is_off(suite):
+        lines.append("The tripwire still needs a case with a finding in two places. Add one.")
+    return lines
+
+
+def load_draft(suite: Suite, table: Keys, files: Tree | None = None, beside: Tree | None = None) -> Case:
+    """The case that this table would be in the suite."""
     with tempfile.TemporaryDirectory() as holder:
         write_case(Path(holder, "draft"), table, {}, beside=beside)
         case = load_case(Path(holder, "draft"), suite.table, suite.report, ReportReader())
-    return replace(case, name="")
+    return replace(case, name="", fixture=files)
 
 
-def record_case(
-    session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation] = ()
-) -> NewCase:
+def record_case(session: Session, given: Keys, files: Tree, earlier: Sequence[Observation] = ()) -> NewCase:
     """`given` holds the keys that are known beforehand, and `earlier` any runs of the same call.
 
     Raises BrokenRelease unless the runs are healthy and agree, and SuiteError for a case that cannot fail.
     """
+    if "protocol" in given:
+        given = given | _requests_for(session, given, files)
+    elif "step" in given:
+        given = given | {"step": _with_responses(session, given, files)}
     new = _record(session, given, files, earlier)
     if new.held_to_size:  # often for the date in it, which many tools let the caller fix
         with suppress(BrokenRelease):
@@ -107,10 +191,9 @@ def record_case(
     return new
 
 
-def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Sequence[Observation]) -> NewCase:
+def _record(session: Session, given: Keys, files: Tree, earlier: Sequence[Observation]) -> NewCase:
     suite = session.suite
-    draft = replace(load_draft(suite, given), fixture=files)
-    capture = Capture(session, draft, recording.healthy_attempt(session, draft))
+    capture = Capture(session, load_draft(suite, given, files))
     table = given | ({"step": [dict(step) for step in given["step"]]} if "step" in given else {})
     steps = table.get("step", [table])
     beside: dict[str, Entry] = {}
@@ -119,15 +202,15 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
     after, may_write, facts = capture.end_state()
     table["may_write"] = [*given.get("may_write", ()), *may_write] or None
     table["files"] = facts or None
-    for index, step in enumerate(load_draft(suite, table, beside).steps):
+    for index, step in enumerate(load_draft(suite, table, files, beside).steps):
         runs = [attempt.runs[index]._replace(step=step) for attempt in capture.attempts]
-        if not draft.has_server:  # what a server logs depends on when it is stopped
+        if not capture.case.has_server:  # what a server logs depends on when it is stopped
             steps[index]["forbid"] = absent_signs(runs) or None
         if report := runs[0].report:
             steps[index]["errors"] = len(report.errors()) or None
             added = revise(runs[0], suite.cases, [each.report for each in runs[1:] if each.report]).added
             steps[index]["finding"] = list(map(finding_table, added)) or None
-    case = replace(load_draft(suite, table, beside), fixture=files, end_state=after)
+    case = replace(load_draft(suite, table, files, beside), end_state=after)
     if after is not None:
         beside |= {"after": FOLDER} | {f"after/{path}": entry for path, entry in as_stored(after).items()}
 
@@ -144,7 +227,7 @@ def _record(session: Session, given: dict[str, Any], files: Tree, earlier: Seque
     return NewCase(table, beside, case, capture.notes)
 
 
-def _record_output(capture: Capture, index: int, table: dict[str, Any]) -> Tree:
+def _record_output(capture: Capture, index: int, table: Keys) -> Tree:
     """Adds to that step's table how it ended and what it printed. Returns its snapshots."""
     runs = [attempt.runs[index] for attempt in capture.attempts] if table.get("background") else []
     run = capture.first.runs[index]
@@ -193,17 +276,52 @@ def _prove(case: Case, runs: Sequence[Sequence[Observation]], session: Session) 
         )
 
 
-def other_report(suite: Suite, args: Sequence[str], seen: Observation) -> dict[str, Any] | None:
-    """Another command of the tool may print the suite's report, JSON of its own, or text, which is None."""
-    spec = suite.report
-    if spec and (_command(args, seen) == _command(suite.table.run.args, seen) or _is_of_suite(spec, seen)):
-        return {}
-    for origin in ("file", "stdout"):
+def _requests_for(session: Session, given: Keys, files: Tree) -> Keys:
+    """Its tools, or the diagnostics of each file that has some. Failing those, what it says of itself."""
+    seen = recording.healthy_attempt(session, load_draft(session.suite, given, files)).seen
+    requests: dict[str, Keys] = {}
+    for reply in seen.replies:
+        uri = f"file://{{repo}}/{reply.path.replace('%', '%25')}"
+        if reply.method == "tools/list":
+            requests[reply.method] = {"method": reply.method}
+        elif reply.path in seen.before and query("$['items', 'diagnostics'][*]").values(reply.value):
+            params = {PULL: {"textDocument": {"uri": uri}}, PUBLISH: {"uri": uri}}.get(reply.method)
+            requests.setdefault(reply.path, {"method": reply.method, "params": params})
+    if requests:
+        return {"request": [requests[name] for name in sorted(requests)[:_MOST_FILES]]}
+    report = given.get("report", {}) | {"volatile": ["$[*].serverInfo.version"]}
+    return {"report": report, "request": [{"method": "initialize"}]}
+
+
+def _with_responses(session: Session, given: Keys, files: Tree) -> list[Keys]:
+    """The steps, with the statuses and the reports that a first run shows."""
+    suite, steps = session.suite, [dict(step) for step in given["step"]]
+    observations = [run.seen for run in session.attempt(load_draft(suite, given, files), (), keep=False).runs]
+    for step, seen in zip(steps, observations, strict=False):
+        if seen.status and 200 < seen.status < _FIRST_ERROR:
+            step["status"] = seen.status
+    # Any JSON is read as such, and not yet as the suite's report.
+    draft = load_draft(replace(suite, report=None), given | {"step": steps})
+    refuse_failures(judge(draft, observations, session.binary.is_graalvm, only=UNIVERSAL_CHECKS).checks)
+    usual = suite.report and replace(suite.report, origin="stdout")
+    for step, seen in zip(steps[1:], observations[1:], strict=True):
+        step["report"] = step.get("report") or _own_report(session, usual, seen.command, seen)
+    return steps
+
+
+def _own_report(session: Session, usual: ReportSpec | None, args: Sequence[str], seen: Observation) -> Any:
+    """A step's `report`, or None where the suite's fits. Another command may print other JSON, or text."""
+    graalvm = session.binary.is_graalvm is not False
+    is_usual_call = not args or _command(args, seen) == _command(session.suite.table.run.args, seen)
+    if usual and (is_usual_call or _is_of_suite(usual, seen)):
+        return fit_report(usual, seen, graalvm) or None
+    for origin in ("file", "stdout") if args else ():
         report = read_report(ReportSpec(origin=origin), seen).report
         if report and report.document and isinstance(report.document, dict | list):
-            unset = [key for key in ("schema", "findings", "errors", "volatile") if getattr(spec, key, None)]
-            return {"from": origin, "format": "json"} | dict.fromkeys(unset, False)
-    return None
+            unset = [key for key in ("schema", "findings", "errors", "volatile") if getattr(usual, key, None)]
+            own = {"from": origin, "format": "json"} | dict.fromkeys(unset, False)
+            return own | fit_report(spec_of(own, usual), seen, graalvm)
+    return False if usual else None
 
 
 def _command(args: Sequence[str], seen: Observation) -> list[str]:

@@ -41,10 +41,12 @@ COPIES = 12  # of a file, to learn whether the tool takes files in a fixed order
 
 
 class Capture:
-    """`first` is a healthy attempt at the case. The other runs are made when they are first needed."""
+    """Makes one run, which must be healthy. The others are made when they are first needed."""
 
-    def __init__(self, session: Session, case: Case, first: Attempt) -> None:
-        self.session, self.case, self.first = session, case, first
+    def __init__(self, session: Session, case: Case) -> None:
+        self.session, self.case = session, case
+        self.first = healthy_attempt(session, case)
+        self._first_output = _produced(self.first)
         self.notes: list[str] = []  # what the snapshots cannot check
 
     @cached_property
@@ -65,10 +67,6 @@ class Capture:
             attempts += reruns.slowed_runs(session, case, attempts)
             time.sleep(max(0, until - time.monotonic()))
         return [*attempts, healthy_attempt(session, case)]
-
-    @cached_property
-    def _first_output(self) -> list[bytes]:
-        return _produced(self.first)
 
     def _has_put_out(self, pattern: bytes) -> bool:
         return any(re.search(pattern, data) for data in self._first_output)

@@ -4,8 +4,9 @@ import posixpath
 import re
 import shutil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from harness.ci.matrix import can_run_in_ci
@@ -13,7 +14,7 @@ from harness.errors import SuiteError
 from harness.file_format import format_of, start_of
 from harness.platforms import is_native, this_machine
 from harness.progress import Progress
-from harness.record.project_files import Outline
+from harness.record.case_file import Keys
 from harness.record.recording import refuse_failures
 from harness.release import discovery
 from harness.release.artifact import is_system_package
@@ -33,11 +34,25 @@ _JAR_COMMAND = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binar
 _COMMON_PLATFORMS = ("linux-x64", "macos-arm64", "windows-x64")
 
 
+class Outline(Struct, frozen=True):
+    """The tables of a suite, as plain values."""
+
+    name: str
+    release: Keys
+    platforms: dict[str, Keys]
+    install: Keys | None = None
+    has_install_script: bool = False
+    cases: str = "."
+    version: Keys | None = None
+    run: Keys = {}
+    report: Keys | None = None
+
+
 class Proposal(NamedTuple):
     outline: Outline
     tag: str | None  # None if only the binary can tell
     notes: list[str] = []
-    load_case: dict[str, Any] | None = None  # for a package whose command is the runtime itself
+    load_case: Keys | None = None  # for a package whose command is the runtime itself
     is_plain: bool = False  # a package with no native file
 
 
@@ -108,27 +123,15 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
             load_case = {"description": "The native part loads", "args": args, "stdout_matches": "^loaded$"}
     else:
         builds = _builds_of(command, builds, is_chosen=entry is not None)
-    platforms, companions = {}, _companions(builds)
-    for build in builds:
-        platform = _promises_of(build, builds)
-        if not _can_be_run(build, command if install else None) or _manifest_of(build).name in companions:
-            platform = replace(platform, inspect_only=True)
-        copies = [one.platform.asset for one in found.builds if one.is_spare and is_a_copy(one, build)]
-        platforms[platform.name] = _keys_of(replace(platform, copies=sorted(copies)))
+    platforms = _platforms_of(found, builds, command if install else None)
 
-    release: dict[str, Any] = {"source": _source_text(found.source)}
+    release: Keys = {"source": _source_text(found.source)}
     if is_pinned and found.tag:
         release["tag"] = found.tag
     release |= _checksums_key(found)
     if not parse_source(found.source).is_package and (unread := discovery.unread_programs(found)):
         release["also"] = [templated(name, found.tag) for name in sorted(unread)]
-    outline = Outline(
-        name=found.name,
-        release=release,
-        platforms=platforms,
-        install=install,
-        has_install_script=discovery.has_install_script(found),
-    )
+    outline = Outline(found.name, release, platforms, install, discovery.has_install_script(found))
     notes = _platform_notes(found, builds, platforms) + notes
     return Proposal(outline, found.tag, notes, load_case, is_plain_package(found))
 
@@ -163,7 +166,7 @@ def _source_text(target: str) -> str:
     return str(SourceName("local", folder.as_posix()))
 
 
-def _checksums_key(found: Inventory) -> dict[str, Any]:
+def _checksums_key(found: Inventory) -> Keys:
     """A suite can name one checksum file, or one for each asset. It must list every platform's file."""
     artifacts = [build.artifact for build in found.builds if build.artifact and not build.is_spare]
     forms = []
@@ -202,6 +205,25 @@ def _builds_of(command: str, builds: list[Build], *, is_chosen: bool) -> list[Bu
     return list(chosen.values())
 
 
+def _platforms_of(found: Inventory, builds: list[Build], installed_command: str | None) -> dict[str, Keys]:
+    companions: set[str] = set()  # npm packages that a platform's depends on. They are run along with it
+    for manifest in map(_manifest_of, builds):
+        if len(manifest.os) == 1:  # which a launcher's is not
+            companions.update(manifest.dependencies, manifest.optional_dependencies)
+    platforms, defaults = {}, asdict(PlatformTable(asset=""))
+    for build in builds:
+        values = asdict(_promises_of(build, builds))
+        if not _can_be_run(build, installed_command) or _manifest_of(build).name in companions:
+            values["inspect_only"] = True
+        copies = [one.platform.asset for one in found.builds if one.is_spare and is_a_copy(one, build)]
+        values["copies"] = sorted(copies)
+        keys = {key: values[key] for key in defaults if values[key] != defaults[key]}
+        if values["name"] == "jvm":
+            keys["command"] = _JAR_COMMAND
+        platforms[values["name"]] = keys
+    return platforms
+
+
 def _can_be_run(build: Build, installed_command: str | None) -> bool:
     """An emulator runs a program, with glibc. A runner's Node or Python is built for glibc too."""
     target, facts = build.platform.target, build.facts
@@ -231,29 +253,12 @@ def _promises_of(build: Build, builds: list[Build]) -> Platform:
     return replace(platform, libraries=libraries) if libraries else platform
 
 
-def _companions(builds: list[Build]) -> set[str]:
-    """The npm packages that a platform's package depends on. They are run along with that one."""
-    names: set[str] = set()
-    for manifest in map(_manifest_of, builds):
-        if len(manifest.os) == 1:  # which a launcher's is not
-            names.update(manifest.dependencies, manifest.optional_dependencies)
-    return names
-
-
 def _manifest_of(build: Build) -> npm.Manifest:
     artifact = build.artifact
     return npm.manifest_of(artifact.root) if artifact and artifact.is_npm else npm.Manifest()
 
 
-def _keys_of(platform: Platform) -> dict[str, Any]:
-    defaults = asdict(PlatformTable(asset=""))
-    keys = {key: getattr(platform, key) for key in defaults if getattr(platform, key) != defaults[key]}
-    if platform.name == "jvm":
-        keys["command"] = _JAR_COMMAND
-    return keys
-
-
-def _platform_notes(found: Inventory, builds: list[Build], platforms: dict[str, Any]) -> list[str]:
+def _platform_notes(found: Inventory, builds: list[Build], platforms: Keys) -> list[str]:
     title = f"{found.name} {found.tag or ''}".strip()
     names = [f"{name} (not run)" if "inspect_only" in keys else name for name, keys in platforms.items()]
     notes = [f"{title} has {count(len(platforms), 'platform')}: {', '.join(names)}."]

@@ -28,6 +28,7 @@ _INPUT_LINE = r"(?i)<?\b(?:stdin|standard input)\b>?:\d|\bline \d+,? col"
 _GAVE_UP = """\
 Likely cause: it crashed or gave up, or the arguments are wrong.
 It runs alone in a copy of the folder, with none of your variables but PATH."""
+_BY_HAND = "\nIf that is right, write the case by hand, with exit_code = {}."
 
 
 class Refusal(BrokenRelease):
@@ -84,11 +85,7 @@ def _is_diagnostic(seen: Observation) -> bool:
 def _bad_exit(seen: Observation, how: str, case: str) -> Refusal:
     stderr = decoded(seen.stderr)
     message = f"it exited {seen.exit_code}{how}{error_lines(stderr or decoded(seen.stdout))}"
-    return Refusal("crash", message, f"{explain(stderr) or _GAVE_UP}\n{_by_hand(seen)}", case)
-
-
-def _by_hand(seen: Observation) -> str:
-    return f"If that is right, write the case by hand, with exit_code = {seen.exit_code}."
+    return Refusal("crash", message, (explain(stderr) or _GAVE_UP) + _BY_HAND.format(seen.exit_code), case)
 
 
 def refuse_hang(seen: Observation) -> None:
@@ -99,7 +96,8 @@ def refuse_hang(seen: Observation) -> None:
 
 def refuse_signal_exit(seen: Observation, case: str = "") -> None:
     if check := check_signal_exit(seen):
-        raise Refusal(check.check, check.message, f"{check.hint or _GAVE_UP}\n{_by_hand(seen)}", case)
+        hint = (check.hint or _GAVE_UP) + _BY_HAND.format(seen.exit_code)
+        raise Refusal(check.check, check.message, hint, case)
 
 
 def refuse_silent_failure(seen: Observation, case: str = "", *, did_work: bool = False) -> None:

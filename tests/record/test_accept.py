@@ -44,9 +44,8 @@ count = 3
 
 
 def accept(**options):
-    suite = load_suite(".")
-    found = review(suite, Options(**options), SILENT)
-    take_over(suite, found.revisions, dry_run=False)
+    found = review(load_suite("."), Options(**options), SILENT)
+    take_over(found, dry_run=False)
     return found
 
 

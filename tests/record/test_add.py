@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from harness.progress import SILENT
-from harness.record.add import add_case
+from harness.record.new_case import ServerCall, add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
@@ -14,7 +14,8 @@ pytestmark = pytest.mark.usefixtures("here")
 
 
 def add(name="new", repo="../sample", args=(), **options):
-    return "\n".join(add_case(load_suite("."), name, Path(repo), args, Options(**options), SILENT))
+    said = add_case(load_suite("."), name, Path(repo), args, Options(**options), SILENT, "", ServerCall())
+    return "\n".join(said)
 
 
 @pytest.fixture(autouse=True)

@@ -20,8 +20,8 @@ from harness.judge import mask_values
 from harness.progress import SILENT
 from harness.record import new_snapshots, reruns
 from harness.record.accept import review, take_over
-from harness.record.add import add_case
 from harness.record.masking import merge_json, merge_texts
+from harness.record.new_case import ServerCall, add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.tree import read_tree
@@ -60,7 +60,7 @@ def add(script, args=("go",), files=SAMPLE):
     script_suite(".", "", {})
     tool(script)
     repo = write_files("../sample", files)
-    return "\n".join(add_case(load_suite("."), "new", repo, args, Options(), SILENT))
+    return "\n".join(add_case(load_suite("."), "new", repo, args, Options(), SILENT, "", ServerCall()))
 
 
 def is_green(script=None):
@@ -72,9 +72,8 @@ def is_green(script=None):
 def accept(script=None):
     if script is not None:
         tool(script)
-    suite = load_suite(".")
-    found = review(suite, Options(), SILENT)
-    take_over(suite, found.revisions, dry_run=False)
+    found = review(load_suite("."), Options(), SILENT)
+    take_over(found, dry_run=False)
     return "\n".join(line for revision in found.revisions for line in revision.lines)
 
 
@@ -472,7 +471,8 @@ def test_add_takes_another_subcommand_and_piped_text_with_no_folder():
 def test_add_tells_other_json_from_the_suites_report():
     specimen_suite(".")
     tool("""echo '[{"rule": "a"}, {"rule": "b"}]'""")
-    add_case(load_suite("."), "new", write_files("../sample", THREE_PLACES), ["rules"], Options(), SILENT)
+    repo = write_files("../sample", THREE_PLACES)
+    add_case(load_suite("."), "new", repo, ["rules"], Options(), SILENT, "", ServerCall())
     assert json.loads(text("expected.json")) == [{"rule": "a"}, {"rule": "b"}]
 
 

@@ -8,9 +8,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness.errors import SuiteError
-from harness.record.case_file import revised_file, write_case
-from harness.record.project_files import remote_origin
-from harness.record.toml_text import document_text
+from harness.record.case_file import document_text, write_case
+from harness.record.init import remote_origin
+from harness.record.revision import revised_file
 from harness.tree import Entry, read_tree
 from tests.record.scaffolding import toml_at
 

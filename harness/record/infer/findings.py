@@ -68,7 +68,7 @@ def _score(route: Route, entries: list[Any], cites: dict[str, Any]) -> int:
         2 * bool(guess_severity(entries))
         + bool(guess_rule(entries))
         + 2 * (bool(cites) or MEMBER in route)
-        + ("line" in cites or _has_line_field(entries))
+        + ("line" in cites or any(_line_fields(fields_of(entries))))
         + (route == (ITEM,))
         + 2 * is_named(route, "findings")
         - 3 * (is_named(route, "not-findings") and MEMBER not in route)
@@ -92,7 +92,7 @@ def _may_be_findings(route: Route, entries: list[Any], cites: dict[str, Any]) ->
     if severity and ladders_with(fields_of(entries)[severity]):
         return True
     has_message = bool(fields & {"message", "msg"})
-    has_place = bool(cites) or _has_line_field(entries)
+    has_place = bool(cites) or any(_line_fields(fields_of(entries)))
     signs = is_named(route, "findings", "errors") + has_message + has_place
     return signs >= 2 or (has_message and "code" in fields)
 
@@ -271,10 +271,6 @@ def _paths_of_parents(nodes: list[Node], sample: Report) -> Iterator[tuple[dict[
             yield {"path": path.text}, [path.first(value) for _, value in nodes]
 
 
-def _has_line_field(findings: list[Any]) -> bool:
-    return any(map(_is_line, fields_of(findings).items()))
-
-
 def _placements(findings: list[Any], sample: Report) -> Iterator[tuple[Any, dict[str, Any], Shape]]:
     """Each way to reach a path: its rank, its keys, and the fields that a location then has."""
     own = fields_of(findings)
@@ -282,10 +278,10 @@ def _placements(findings: list[Any], sample: Report) -> Iterator[tuple[Any, dict
         if (route and route[-1] != ITEM) or has_word(route, "remedy-words"):
             continue
         fields = fields_of(values)
-        has_line = any(map(_is_line, fields.items()))
+        has_line = any(_line_fields(fields))
         is_evidence = is_named(route, "evidence", "maybe-evidence")
         candidates = {**fields, (): values}
-        if has_line and (is_evidence or not _has_line_field(findings)):
+        if has_line and (is_evidence or not any(_line_fields(own))):
             candidates = own | candidates  # a location may leave the path to its finding
         for path, cited in candidates.items():
             says_so = has_word((*route, *path), "path-words")
@@ -300,16 +296,16 @@ def _placements(findings: list[Any], sample: Report) -> Iterator[tuple[Any, dict
             yield rank, keys, fields
 
 
-def _is_line(field: tuple[Route, list[Any]]) -> bool:
-    route, values = field
-    if not has_word(route, "line-words") or has_word(route, "not-line-words", "remedy-words"):
-        return False
-    return all(type(value) is int or (type(value) is str and value.isdigit()) for value in values)
+def _line_fields(fields: Shape) -> Iterator[Route]:
+    for route, values in fields.items():
+        says_so = has_word(route, "line-words") and not has_word(route, "not-line-words", "remedy-words")
+        if says_so and all(type(line) is int or (type(line) is str and line.isdigit()) for line in values):
+            yield route
 
 
 def _guess_line(keys: dict[str, Any], fields: Shape, findings: list[Any], sample: Report) -> dict[str, Any]:
     """A line query that a snippet confirms is best; else one whose lines the files have."""
-    lines = [route for route, _ in filter(_is_line, fields.items())]
+    lines = list(_line_fields(fields))
     plain = set(names("line-words", "beside-line-words"))
     lines.sort(key=lambda route: (len(set(words_of(route)) - plain), -len(fields[route])))
     texts = []
@@ -358,5 +354,5 @@ def _read(keys: dict[str, Any], findings: list[Any], sample: Report) -> Report:
     return Report(spec_of({"findings": "$[*]"} | keys), Parsed(findings, False), sample.repo)
 
 
-def spec_of(keys: dict[str, Any]) -> ReportSpec:
-    return ReportReader().read(msgspec.convert(keys, ReportTable), Path())
+def spec_of(keys: dict[str, Any], inherited: ReportSpec | None = None) -> ReportSpec:
+    return ReportReader().read(msgspec.convert(keys, ReportTable), Path(), inherited)

@@ -62,7 +62,8 @@ def infer_report(
     report = sample.through(infer.spec_of(keys))
     spec = report.spec
 
-    clean = blank if blank and spec.findings and _is_clean(blank, report) else None
+    is_alike = blank and type(blank.document) is type(report.document) and blank.document != {}
+    clean = blank if blank and is_alike and spec.findings and not blank.through(spec).findings else None
     samples = [*runs, clean] if clean else list(runs)
     if (optional := _optional_parts(report, samples, clean)) != spec.optional:
         keys["optional"] = sorted(optional)
@@ -105,16 +106,9 @@ def sample_of(stream: ReportSpec, seen: Observation) -> Report | None:
 
 
 def _is_sarif(document: Any) -> bool:
-    return (
-        type(document) is dict
-        and type(document.get("runs")) is list
-        and (document.get("version") == "2.1.0" or "sarif" in str(document.get("$schema")).lower())
-    )
-
-
-def _is_clean(blank: Report, report: Report) -> bool:
-    is_alike = type(blank.document) is type(report.document) and blank.document != {}
-    return is_alike and not blank.through(report.spec).findings
+    if type(document) is not dict or type(document.get("runs")) is not list:
+        return False
+    return document.get("version") == "2.1.0" or "sarif" in str(document.get("$schema")).lower()
 
 
 def _guess_queries(route: Route, sample: Report, blank: Report | None) -> dict[str, Any]:

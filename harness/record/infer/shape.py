@@ -4,15 +4,14 @@ A field is known by its name too, from the lists in `names.toml`.
 """
 
 import re
-import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harness.query import path_text
-from harness.record.toml_text import is_writable
+from harness.record.case_file import is_writable
+from harness.suite.toml_file import read_toml
 
 ITEM, MEMBER = 0, 1  # every item of a list; every value of a map whose keys are data
 JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
@@ -20,6 +19,7 @@ JSON_TYPES[type(None)] = "null"
 Route = tuple[str | int, ...]
 Shape = dict[Route, list[Any]]
 IsMap = Callable[[dict[str, Any]], bool]
+_NAMES: dict[str, list[str]] = read_toml(Path(__file__).with_name("names.toml"))
 
 
 def shape_of(roots: Iterable[Any], is_map: IsMap = lambda value: False) -> Shape:
@@ -93,13 +93,8 @@ def last_name(route: Route) -> str:
     return "".join(words_of(tuple(step for step in route if isinstance(step, str))[-1:]))
 
 
-@cache
-def _known_names() -> dict[str, list[str]]:
-    return tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
-
-
 def names(*kinds: str) -> list[str]:
-    return [name for kind in kinds for name in _known_names()[kind]]
+    return [name for kind in kinds for name in _NAMES[kind]]
 
 
 def is_named(route: Route, *kinds: str) -> bool:

@@ -1,22 +1,32 @@
-"""The findings and exit code that a run gives a step to expect, with as little changed as possible."""
+"""Revises what a step expects, and then its `case.toml`, with as little changed as possible."""
 
+import json
+import os
+import re
+import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomlkit
 from msgspec.structs import replace
+from tomlkit.items import AoT, InlineTable, SingleKey
 
+from harness.errors import SuiteError
 from harness.judge.expectations import describe_expected
 from harness.judge.matching import fits, pair_findings
 from harness.judge.outcome import Observation, StepRun
 from harness.judge.report import Finding, Report, is_blank, sorted_places
 from harness.query import Query, path_text, query
+from harness.record.case_file import document_text, folded_text, is_writable, key_text, saved_like, value_text
 from harness.record.infer.findings import guess_rule
 from harness.record.infer.shape import fields_of, route_text, varying
-from harness.record.toml_text import is_writable
 from harness.redaction import redacted
 from harness.suite.case import Case, ExpectedFinding, Place, Step
+from harness.text import saved_text
 
 
 class Revision(NamedTuple):
@@ -55,9 +65,9 @@ class Revision(NamedTuple):
 
 def revise(run: StepRun, others: Sequence[Case], reruns: Sequence[Report] = ()) -> Revision:
     """`others` lend their choice of `where` fields to a case that has none. `reruns` show which vary."""
-    case, step, seen, report = run.case, run.step, run.seen, run.report
+    case, step, report = run.case, run.step, run.report
     # What a step skips is not taken over either.
-    exit_code = step.table.exit_code if "exit-code" in step.skip else seen.exit_code or 0
+    exit_code = step.table.exit_code if "exit-code" in step.skip else run.seen.exit_code or 0
     if report is None or not report.spec.findings or "findings" in step.skip:
         return Revision(step, exit_code, {}, [], [])
     waiting, spare = dict(enumerate(step.findings)), report.findings
@@ -77,7 +87,7 @@ def revise(run: StepRun, others: Sequence[Case], reruns: Sequence[Report] = ()) 
     if spare and not step.table.other_findings:
         like = [case] if any(finding.where for finding in case.findings) else others
         fields = _naming_fields([report, *reruns], like)
-        added = [_expectation_of(finding, report, fields, seen) for finding in spare]
+        added = [_expecting(finding, report, fields, run.seen) for finding in spare]
     return Revision(step, exit_code, dict(sorted(changed.items())), list(waiting), added)
 
 
@@ -128,16 +138,14 @@ def _naming_fields(reports: Sequence[Report], like: Sequence[Case]) -> list[Quer
     return [query(route_text(rule))] if rule else []
 
 
-def _expectation_of(
-    finding: Finding, report: Report, fields: list[Query], seen: Observation
-) -> ExpectedFinding:
-    where = [(field, field.values(finding.value)) for field in fields]
-    return ExpectedFinding(
-        severity=None if is_blank(finding.severity) else str(finding.severity),
-        where=tuple((field, values[0]) for field, values in where if _is_repeatable(values, seen)),
-        at=_places_of(finding, report) if report.spec.path else None,
-        min_locations=None,
-    )
+def _expecting(finding: Finding, report: Report, fields: list[Query], seen: Observation) -> ExpectedFinding:
+    where = []
+    for field in fields:
+        if _is_repeatable(values := field.values(finding.value), seen):
+            where.append((field, values[0]))
+    severity = None if is_blank(finding.severity) else str(finding.severity)
+    at = _places_of(finding, report) if report.spec.path else None
+    return ExpectedFinding(severity, tuple(where), at, min_locations=None)
 
 
 def _places_of(finding: Finding, report: Report) -> frozenset[Place]:
@@ -168,3 +176,107 @@ def _is_repeatable(values: list[Any], seen: Observation) -> bool:
     folders = [folder.replace("\\", "/") for folder in (seen.scratch, seen.release) if folder]
     names_folder = any(folder in text.replace("\\", "/") for folder in folders)
     return is_writable(text) and redacted(text) == text and not names_folder
+
+
+def editable(content: bytes) -> tomlkit.TOMLDocument:
+    return tomlkit.parse(saved_text(content).replace("\r\n", "\n"))
+
+
+def revised_file(
+    path: Path, revisions: Sequence[Revision], may_write: list[str], facts: dict[str, str]
+) -> bytes:
+    """`revisions` has one for each step. `may_write` is added to, and `facts` take the place of [files]."""
+    content = path.read_bytes()
+    document = editable(content)
+    for pattern in may_write:
+        patterns = document.setdefault("may_write", tomlkit.array())
+        if pattern not in patterns:
+            patterns.append(tomlkit.value(value_text(pattern)))
+    if facts or "files" in document:
+        table = document.setdefault("files", tomlkit.table())
+        update_table(table, dict.fromkeys(table) | facts)
+    text = _verified(tomlkit.dumps(document), document, path)
+    for revision in revisions:
+        if not revision.is_empty:
+            document = tomlkit.parse(text)
+            text = _verified(_edit(document, revision), document, path)
+    return saved_like(content, text)
+
+
+def update_table(table: Any, values: Mapping[str, Any]) -> None:
+    """Of a tomlkit document. A key whose value is None goes."""
+    for name, value in values.items():
+        if value is None:
+            del table[name]
+        elif table.get(name) != value:
+            key = name if name in table else SingleKey(name, original=key_text(name))
+            table[key] = tomlkit.value(folded_text(value))
+
+
+def _edit(document: Any, revision: Revision) -> str:
+    """Revises the document, and returns its text with each comment above the table that it was about."""
+    step = revision.step
+    own = document["step"][step.number - 1] if step.number else document
+    if revision.exit_code != step.table.exit_code:
+        own["exit_code"] = revision.exit_code
+    if revision.added:
+        own.setdefault("finding", tomlkit.array() if isinstance(own, InlineTable) else tomlkit.aot())
+    tables = own.get("finding", [])
+    for index, finding in revision.changed.items():
+        old, new = finding_table(step.findings[index]), finding_table(finding)
+        update_table(tables[index], {key: new.get(key) for key in old if old[key] != new.get(key)})
+    added = [finding_table(finding) for finding in revision.added]
+    text = None
+    if isinstance(tables, AoT):
+        text = _with_tables(document, tables, revision.lost, added, "step." if step.number else "")
+    for index in reversed(revision.lost):
+        del tables[index]
+    for table in added:
+        tables.append(table if isinstance(tables, AoT) else tomlkit.value(value_text(table)))
+    return tomlkit.dumps(document) if text is None else text
+
+
+def _with_tables(
+    document: Any, tables: AoT, lost: list[int], added: list[dict[str, Any]], prefix: str
+) -> str:
+    """To tomlkit the comments above a table are the end of the one before, so this edits marked lines."""
+    gone, new = os.urandom(8).hex(), os.urandom(8).hex()
+    for index in lost:
+        tables[index].clear()
+        tables[index].comment(gone)
+    if added:
+        tables.append(tomlkit.table().comment(new))
+    text = tomlkit.dumps(document)
+    if added:
+        del tables[-1]
+        above, _, below = text.partition(new)
+        lines = above.rpartition("\n")[0].rstrip("\n").split("\n")
+        end = len(lines)
+        while below.strip() and end and lines[end - 1].lstrip().startswith("#"):
+            end -= 1
+        blocks = [
+            "\n".join(lines[:end]),
+            document_text({"finding": added}, prefix),
+            "\n".join(lines[end:]) + below,
+        ]
+        text = "\n\n".join(block.strip("\n") for block in blocks if block.strip()) + "\n"
+    text = re.sub(rf"(?m)^.*{gone}.*(?:\n+|\Z)", "", text)
+    return text.rstrip("\n") + "\n" if lost else text
+
+
+def _verified(text: str, document: tomlkit.TOMLDocument, path: Path) -> str:
+    """The text must say what the document holds."""
+    with suppress(tomllib.TOMLDecodeError):
+        if _meaning(tomllib.loads(text)) == _meaning(document.unwrap()):
+            return text
+    raise SuiteError(
+        f"{path} cannot be updated without changing more than its findings",
+        "Write each finding as a [[finding]] table, or edit the file by hand.",
+    )
+
+
+def _meaning(table: dict[str, Any]) -> str:
+    """As JSON, in which nan equals itself."""
+    for own in (table, *table.get("step", ())):
+        own.setdefault("finding", [])
+    return json.dumps(table, sort_keys=True, default=str)
