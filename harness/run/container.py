@@ -172,15 +172,10 @@ class ContainerWorkspace(Workspace):
     runner: ContainerRunner
 
     def __init__(
-        self,
-        runner: ContainerRunner,
-        api: APIClient,
-        cleanup: ExitStack,
-        files: Tree,
-        parent_folder: str = "",
+        self, runner: ContainerRunner, api: APIClient, cleanup: ExitStack, files: Tree, parent: str = ""
     ) -> None:
         self.runner, self._api, self._cleanup, self._files = runner, api, cleanup, files
-        self.layout = Layout(runner.program, _RELEASE, _SCRATCH, parent_folder)
+        self.layout = Layout(runner.program, _RELEASE, _SCRATCH, parent)
         release = volume_mount(runner.release, _RELEASE, read_only=True)
         self._mounts = [release, volume_mount(_new_volume(api, cleanup), _WORK)]
         self._container = ""  # the latest, through which the volume is read
@@ -320,7 +315,7 @@ class ContainerProcess(Process):
     def __init__(self, launch: Launch, api: APIClient, container: str) -> None:
         super().__init__(launch)
         self._api, self._container = api, container
-        self._is_to_be_killed = self._was_killed = False
+        self._was_killed = False
 
     def start(self, cleanup: ExitStack) -> None:
         self._streams = cleanup.enter_context(self._attached(stdout=1, stderr=1))
@@ -358,11 +353,11 @@ class ContainerProcess(Process):
             self._api.kill(self._container, "SIGTERM")
 
     def kill(self) -> None:
-        self._is_to_be_killed = True
+        self.deadline = 0  # the watchdog sees to it
 
     def _kill_when_due(self, over: threading.Event) -> None:
         while not over.wait(WAIT_SLICE):
-            if self._is_to_be_killed or self.flooded or self.elapsed() > self.deadline:
+            if self.flooded or self.elapsed() > self.deadline:
                 with suppress(*ENGINE_ERRORS):  # it may just have ended
                     self._api.kill(self._container)
                     self._was_killed = True
@@ -409,14 +404,13 @@ def ensure_image(api: APIClient, name: str, architecture: str | None, progress: 
     hint = "Check the image's name and architectures, the network and `docker login`."
     with engine_faults(f"pull the image {name} for {architecture or 'the JVM'}", hint):
         image = _inspect(api, name, architecture)
-        if image and architecture in (None, image.architecture):
-            return image
-        with progress.task(f"Pulling {name}"):
-            platform = architecture and f"linux/{architecture}"
-            for event in api.pull(name, stream=True, decode=True, platform=platform):
-                if "error" in event:
-                    raise DockerException(event["error"])
-        image = _inspect(api, name, architecture)
+        if not image or architecture not in (None, image.architecture):
+            with progress.task(f"Pulling {name}"):
+                platform = architecture and f"linux/{architecture}"
+                for event in api.pull(name, stream=True, decode=True, platform=platform):
+                    if "error" in event:
+                        raise DockerException(event["error"])
+            image = _inspect(api, name, architecture)
         if image and architecture in (None, image.architecture):
             return image
         # Before 1.49, containerd's store cannot be asked. Creating a container will tell.

@@ -62,7 +62,15 @@ def qemu_for(target: Target, level: str | None, loader: str | None) -> tuple[str
     assert qemu
     words = [qemu]
     if level:
-        words += _cpu_option(qemu, level)
+        model = about("qemu")["processors"][level]
+        complaints = _complaints(qemu, "-cpu", model)
+        lacking = [name.decode() for name in re.findall(_LEVEL_FEATURE_LEFT_OUT, complaints)]
+        if lacking or b"unable to find CPU model" in complaints:  # a healthy binary would die
+            raise NoVerdict(
+                f"{qemu} cannot emulate {level}: it lacks {', '.join(lacking) or model}",
+                "Use a newer qemu, or run on a real processor of that level.",
+            )
+        words += ["-cpu", f"{model},check=off" if level.startswith("x86") else model]
     if loader and (folder := _library_folder(target, loader)):
         words += ["-L", folder]
     return tuple(words)
@@ -76,19 +84,6 @@ def _complaints(qemu: str, *options: str) -> bytes:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise NoVerdict(f"{qemu} does not work: {error}", "Install qemu-user again.") from error
     return trial.stderr
-
-
-def _cpu_option(qemu: str, level: str) -> tuple[str, str]:
-    """Raises NoVerdict if this qemu would emulate less than the level: a healthy binary would die."""
-    model = about("qemu")["processors"][level]
-    complaints = _complaints(qemu, "-cpu", model)
-    lacking = [name.decode() for name in re.findall(_LEVEL_FEATURE_LEFT_OUT, complaints)]
-    if lacking or b"unable to find CPU model" in complaints:
-        raise NoVerdict(
-            f"{qemu} cannot emulate {level}: it lacks {', '.join(lacking) or model}",
-            "Use a newer qemu, or run on a real processor of that level.",
-        )
-    return "-cpu", f"{model},check=off" if level.startswith("x86") else model
 
 
 def _library_folder(target: Target, loader: str) -> str | None:

@@ -2,8 +2,8 @@
 
 import socket
 import time
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from concurrent.futures import wait
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, IncompleteRead
 from string import punctuation
 from urllib.parse import quote
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from harness.judge.outcome import Observation
 from harness.result import Check
 from harness.run.launch import Invocation, Launch
-from harness.run.runner import CHUNK, WAIT_SLICE, Workspace, in_thread
-from harness.run.server import Background, gave_up
+from harness.run.runner import CHUNK, WAIT_SLICE, Workspace
+from harness.run.server import Background, gave_up, in_future
 from harness.suite.case import Step
 from harness.text import clip
 
@@ -26,52 +26,37 @@ def request(workspace: Workspace, background: Background, step: Step, invocation
     deadline = started + launch.timeout
     asked = workspace.placed(Observation(command=launch.command, exit_code=None))
     title = " ".join(launch.command)
-    connection: socket.socket | None = None
-
-    def connect() -> bool:  # a server may say that it is ready just before it is
-        nonlocal connection
-        connection = workspace.connect()
-        return connection is not None
-
-    background.wait_until(connect, deadline)
+    connection = background.connect(deadline)
     if connection is None and background.has_lost_one:
         return replace(asked, start_error="the server had ended")
     if connection is None:
         return gave_up(asked, f"for {title}, nothing listened on port {asked.port} within", launch.timeout)
-    answer: Future[Observation] = Future()
     with connection:
         connection.settimeout(None)
-        in_thread(_exchange, connection, launch, step, asked, answer)
+        answer = in_future(_response, connection, launch, step, asked)
         try:
-            while not answer.done() and time.monotonic() < deadline:
+            while not answer.done():
+                if time.monotonic() >= deadline:
+                    problem = f"the answer to {title} did not come, or not end, within"
+                    return gave_up(asked, problem, launch.timeout)
                 workspace.runner.refuse_if_aborted()
                 wait([answer], WAIT_SLICE)
-            if not answer.done():
-                return gave_up(
-                    asked, f"the answer to {title} did not come, or not end, within", launch.timeout
-                )
+            seen = answer.result()
+        except IncompleteRead:
+            seen = _failed(asked, "is cut off")
+        except OSError:
+            seen = _failed(asked, "did not come: the server closed the connection")
+        except (HTTPException, ValueError) as error:
+            seen = _failed(asked, f"is not HTTP: {clip(repr(str(error)))}")
         finally:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)  # which wakes the thread
-    return replace(answer.result(), seconds=time.monotonic() - started)
+    return replace(seen, seconds=time.monotonic() - started)
 
 
-def _exchange(
-    connection: socket.socket, launch: Launch, step: Step, asked: Observation, answer: Future[Observation]
-) -> None:
-    try:
-        answer.set_result(_response(connection, launch, step, asked))
-    except (HTTPException, OSError, ValueError) as error:
-        if isinstance(error, IncompleteRead):
-            problem = "is cut off"
-        elif isinstance(error, OSError):
-            problem = "did not come: the server closed the connection"
-        else:
-            problem = f"is not HTTP: {clip(repr(str(error)))}"
-        failure = Check("crash", "fail", f"the answer to {' '.join(launch.command)} {problem}")
-        answer.set_result(replace(asked, failure=failure))
-    except Exception as error:
-        answer.set_exception(error)
+def _failed(asked: Observation, problem: str) -> Observation:
+    message = f"the answer to {' '.join(asked.command)} {problem}"
+    return replace(asked, failure=Check("crash", "fail", message))
 
 
 def _response(connection: socket.socket, launch: Launch, step: Step, asked: Observation) -> Observation:
@@ -84,7 +69,7 @@ def _response(connection: socket.socket, launch: Launch, step: Step, asked: Obse
         headers["Content-Type"] = b"application/json"
     client = HTTPConnection("127.0.0.1", layout.port)
     client.sock, client.auto_open = connection.dup(), 0
-    try:
+    with closing(client):
         with suppress(ConnectionError):  # a server may answer before it has read the body
             client.request(method, quote(path, safe=punctuation), launch.stdin or None, headers)
         with client.getresponse() as response:
@@ -93,8 +78,6 @@ def _response(connection: socket.socket, launch: Launch, step: Step, asked: Obse
                 body += chunk
             if response.length and len(body) <= limit:
                 raise IncompleteRead(b"")
-    finally:
-        client.close()
     return replace(
         asked,
         exit_code=0,

@@ -58,7 +58,9 @@ def converse(workspace: Workspace, invocation: Invocation, step: Step, files: Tr
         try:
             results = client.talk(files)
             seen = client.hang_up()
-            client.read_the_rest()
+            client.read_on()
+            if client.unread:
+                raise client.stray(client.unread)
             text = json.dumps(results, ensure_ascii=False, indent=2) + "\n"
             seen = replace(seen, stdout=text.encode(errors="backslashreplace"))
         except _Broken as broken:
@@ -74,9 +76,12 @@ def converse(workspace: Workspace, invocation: Invocation, step: Step, files: Tr
 class _Client:
     """JSON-RPC, with one request under way at a time."""
 
+    frame: bytes  # a message as it is sent
+
     def __init__(self, server: Server, workspace: Workspace, invocation: Invocation, step: Step) -> None:
         assert step.table.protocol
         self.server, self.step, self.protocol = server, step, protocols()[step.table.protocol]
+        self.answers = dict(self.protocol.answers)  # to the server's own requests
         self.replies: list[Reply] = []
         self.log = bytearray()  # the errors that it logs through the protocol
         self._layout, self._report_name = workspace.layout, invocation.report_name
@@ -106,9 +111,6 @@ class _Client:
     def finish(self) -> None:
         """What follows the case's requests."""
 
-    def framed(self, body: bytes) -> bytes:
-        raise NotImplementedError
-
     def bodies(self) -> Iterator[bytes]:
         """Takes the whole messages out of what is unread."""
         raise NotImplementedError
@@ -126,7 +128,8 @@ class _Client:
     def send(self, **message: Any) -> None:
         if message.get("params", ()) is None:
             del message["params"]
-        self.server.send(self.framed(json.dumps({"jsonrpc": "2.0", **message}).encode()))
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        self.server.send(self.frame % {b"length": len(body), b"body": body})
 
     def ask(self, method: str, params: Any = None) -> Reply:
         if re.fullmatch(self.protocol.notifications, method):
@@ -149,22 +152,17 @@ class _Client:
 
     def wait_until(self, is_done: Callable[[], bool], deadline: float) -> bool:
         def read() -> bool:
-            self._read_on()
+            self.read_on()
             return is_done()
 
         return self.server.wait_until(read, deadline)
-
-    def read_the_rest(self) -> None:
-        self._read_on()
-        if self.unread:
-            raise self.stray(self.unread)
 
     def stray(self, data: bytes | bytearray, problem: str = "") -> _Broken:
         name, line = str(self.step.table.protocol).upper(), decoded(bytes(data[:1000])).strip("\r\n")
         message = f"stdout holds something that is not {name}: {clip(line.partition(chr(10))[0])!r}"
         return _Broken(f"{message}\n  It {problem}" if problem else message, "" if problem else _STRAY_HINT)
 
-    def _read_on(self) -> None:
+    def read_on(self) -> None:
         data = self.server.printed("stdout", self._read)
         self._read += len(data)
         self.unread += data
@@ -181,10 +179,7 @@ class _Client:
         method, params = message.get("method"), message.get("params")
         params = params if isinstance(params, dict) else {}
         if isinstance(method, str) and "id" in message:
-            try:
-                self.send(id=message["id"], result=self.answer_to(method, params))
-            except KeyError:
-                self.send(id=message["id"], error={"code": _METHOD_NOT_FOUND, "message": "Method not found"})
+            self.send(id=message["id"], **self._answer_to(method, params))
         elif isinstance(method, str):
             self.notice(method, params)
         elif self._awaited is not None and message.get("id") == self._awaited:
@@ -192,9 +187,12 @@ class _Client:
         else:
             raise _Broken(f"it sent an answer that fits no request: {brief(message, 300)}")
 
-    def answer_to(self, method: str, params: dict[str, Any]) -> Any:
-        """Raises KeyError to decline."""
-        return None if re.fullmatch(self.protocol.null_answers, method) else self.protocol.answers[method]
+    def _answer_to(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if method == "workspace/configuration" and isinstance(params.get("items"), list):
+            return {"result": [None] * len(params["items"])}
+        if method in self.answers or re.fullmatch(self.protocol.null_answers, method):
+            return {"result": self.answers.get(method)}
+        return {"error": {"code": _METHOD_NOT_FOUND, "message": "Method not found"}}
 
     def notice(self, method: str, params: dict[str, Any]) -> None:
         is_lsp_error = method in ("window/logMessage", "window/showMessage") and params.get("type") == 1
@@ -209,10 +207,12 @@ def _member(value: Any, name: str) -> Any:
 
 
 class _McpClient(_Client):
+    frame = b"%(body)b\n"
     _meta: dict[str, Any] = {}  # what each request to a stateless server carries
     _searched = 0
 
     def shake_hands(self, files: Tree) -> Reply:
+        self.answers["roots/list"] = {"roots": [{"uri": self.root}]}
         hello = {"protocolVersion": _LAST_WITH_HANDSHAKE, "capabilities": {}, "clientInfo": _CLIENT}
         greeting = self.ask("initialize", hello)
         if greeting.is_error:  # as from one that speaks only the stateless revision
@@ -237,14 +237,6 @@ class _McpClient(_Client):
         reply = super().ask(method, params)
         return reply._replace(is_error=reply.is_error or _member(reply.value, "isError") is True)
 
-    def answer_to(self, method: str, params: dict[str, Any]) -> Any:
-        return (
-            {"roots": [{"uri": self.root}]} if method == "roots/list" else super().answer_to(method, params)
-        )
-
-    def framed(self, body: bytes) -> bytes:
-        return body + b"\n"
-
     def bodies(self) -> Iterator[bytes]:
         while (end := self.unread.find(b"\n", self._searched)) >= 0:
             body, self._searched = bytes(self.unread[:end]), 0
@@ -254,17 +246,18 @@ class _McpClient(_Client):
 
 
 class _LanguageClient(_Client):
+    frame = b"Content-Length: %(length)d\r\n\r\n%(body)b"
     _length: int | None = None  # of the next body, once a header has given it
     _is_in_body = False
 
     def shake_hands(self, files: Tree) -> Reply:
-        self._folders = [{"uri": self.root, "name": "repo"}]
+        folders = self.answers["workspace/workspaceFolders"] = [{"uri": self.root, "name": "repo"}]
         self._opened: list[str] = []
         self._unpublished: set[str] = set()  # the opened files of which it has said nothing
         self._found: dict[str, Reply] = {}  # the first that has a diagnostic
         self._quiet_at = 0.0
         hello = {"processId": None, "clientInfo": _CLIENT, "capabilities": self.protocol.capabilities}
-        greeting = self.ask("initialize", hello | {"rootUri": self.root, "workspaceFolders": self._folders})
+        greeting = self.ask("initialize", hello | {"rootUri": self.root, "workspaceFolders": folders})
         self._offers = _member(self.keep(greeting).value, "capabilities")
         if greeting.is_error:
             return greeting
@@ -295,13 +288,12 @@ class _LanguageClient(_Client):
             if not self.wait_until(lambda: path in self._found, self.deadline):
                 raise _Unanswered(f"a diagnostic for {path}")
             return self._found.pop(path)
-        reply = super().ask(method, params)
-        while (
-            reply.is_error and _member(reply.value, "code") in _TRY_AGAIN and time.monotonic() < self.deadline
-        ):
-            self.server.wait(0.1)
+        while True:
             reply = super().ask(method, params)
-        return reply
+            is_busy = reply.is_error and _member(reply.value, "code") in _TRY_AGAIN
+            if not is_busy or time.monotonic() >= self.deadline:
+                return reply
+            self.server.wait(0.1)
 
     def finish(self) -> None:
         """Diagnostics are checked even if the case asks for none."""
@@ -323,11 +315,6 @@ class _LanguageClient(_Client):
                 raise
         self.send(method="exit")
 
-    def answer_to(self, method: str, params: dict[str, Any]) -> Any:
-        if method == "workspace/configuration" and isinstance(params.get("items"), list):
-            return [None] * len(params["items"])
-        return self._folders if method == "workspace/workspaceFolders" else super().answer_to(method, params)
-
     def notice(self, method: str, params: dict[str, Any]) -> None:
         if method != PUBLISH:
             super().notice(method, params)
@@ -338,9 +325,6 @@ class _LanguageClient(_Client):
         if params.get("diagnostics"):
             self._found.setdefault(path, reply)
             self._quiet_at = time.monotonic() + _NEXT_PUBLISH * self.server.stretch
-
-    def framed(self, body: bytes) -> bytes:
-        return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 
     def bodies(self) -> Iterator[bytes]:
         while True:

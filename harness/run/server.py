@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -29,6 +29,22 @@ _GRACE = 5  # seconds between asking it to stop and killing it
 _PORTS = range(20_000, 30_000)
 _CLAIM_OFFSET = -10_000
 
+Found = TypeVar("Found")
+
+
+def in_future(work: Callable[..., Observation], *arguments: object) -> Future[Observation]:
+    """Unlike an executor's, its thread does not keep the harness from ending."""
+    future: Future[Observation] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    in_thread(run)
+    return future
+
 
 class Server:
     """A context manager. Its stdin stays open, and it has no timeout but those of who waits for it."""
@@ -36,14 +52,14 @@ class Server:
     def __init__(self, workspace: Workspace, invocation: Invocation, *, is_background: bool = False) -> None:
         self._workspace, self._link = workspace, Link(is_background=is_background)
         self._invocation = replace(invocation, link=self._link)
-        self._ending: Future[Observation] = Future()
         self.timeout = workspace.launch(invocation).timeout
         self.stretch = EMULATION_STRETCH if workspace.runner.emulated else 1
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             with uninterrupted():
-                in_thread(self._run)
+                self._ending = in_future(self._workspace.run, self._invocation)
+                self._ending.add_done_callback(lambda _: self._link.news.set())
                 cleanup.push(self)
             self.wait_until(lambda: self._link.process is not None, float("inf"))
             cleanup.pop_all()
@@ -55,13 +71,6 @@ class Server:
                 self._end(politely=False)
                 self.wait(_POLL)
         self.close_stdin()
-
-    def _run(self) -> None:
-        try:
-            self._ending.set_result(self._workspace.run(self._invocation))
-        except BaseException as error:
-            self._ending.set_exception(error)
-        self._link.news.set()
 
     def _end(self, *, politely: bool) -> None:
         if process := self._link.process:
@@ -80,15 +89,13 @@ class Server:
     def close_stdin(self) -> None:
         self._link.input.put(b"")
 
-    def wait_until(self, is_done: Callable[[], bool], deadline: float) -> bool:
-        """False if it ends or the time runs out first."""
+    def wait_until(self, look: Callable[[], Found], deadline: float) -> Found:
+        """What `look` finds, which is nothing if the server ends or the time runs out first."""
         while True:
             self._link.news.clear()
             is_over = self.has_ended or time.monotonic() > deadline
-            if is_done():
-                return True
-            if is_over:
-                return False
+            if (found := look()) or is_over:
+                return found
             self._link.news.wait(_POLL)
 
     def wait(self, seconds: float) -> bool:
@@ -174,8 +181,7 @@ class Background(ExitStack):
         return gave_up(server.stop(), f"it never got ready: {problem} within", server.timeout, hint)
 
     def _accepts(self) -> bool:
-        connection = self._workspace.connect()
-        if connection:
+        if connection := self._workspace.connect():
             connection.close()
         return connection is not None
 
@@ -188,8 +194,9 @@ class Background(ExitStack):
                 raise
         return Observation(command=(), exit_code=None, start_error="the server had ended")
 
-    def wait_until(self, is_done: Callable[[], bool], deadline: float) -> bool:
-        return next(iter(self._servers.values())).wait_until(is_done, deadline)
+    def connect(self, deadline: float) -> socket.socket | None:
+        """A server may say that it is ready just before it is."""
+        return next(iter(self._servers.values())).wait_until(self._workspace.connect, deadline)
 
     def stop(self, steps: Sequence[Step], observations: Sequence[Observation]) -> list[Observation]:
         """The observations, with those of the servers filled in."""
