@@ -6,16 +6,25 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.ci.matrix import Row, rows_of
-from harness.ci.other_files import check_other_files
+from harness.ci.matrix import rows_of
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.judge.version import is_later_version
 from harness.pipeline import with_audit, with_cpu_proofs
 from harness.progress import SILENT, Progress
+from harness.release.discovery import discover_in, unread_programs
+from harness.release.discovery.naming import is_a_copy
 from harness.release.fetching import empty_result, resolve
-from harness.release.inventory import take_inventory, with_copies
+from harness.release.inventory import Build, Inventory, take_inventory, with_copies
 from harness.release.previous import previous_release
-from harness.release.requirements import check_release, entry_for, merged, with_file
+from harness.release.requirements import (
+    check_beside,
+    check_build,
+    check_release,
+    entry_for,
+    merged,
+    named,
+    with_file,
+)
 from harness.release.source_name import parse_source
 from harness.release.sources import Release
 from harness.release.sources.pypi import best_of, wheel_named
@@ -28,21 +37,21 @@ from harness.text import some
 from harness.versions import version_of
 
 Jobs = dict[Path, Result]
+_QUIET = ("pass", "skipped")
 
 
 def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progress = SILENT) -> Result:
     if not options.release and not options.source:
-        raise SuiteError(
-            "gate must see the files that will be published",
-            "Give --from FOLDER, or --release TAG for a draft.",
-        )
+        hint = "Give --from FOLDER, or --release TAG for a draft."
+        raise SuiteError("gate must see the files that will be published", hint)
     result = empty_result("gate", suite, options)
     checks: list[Check] = []
     with recorded_in(checks, "gate"):
         jobs = _current_jobs(suite, paths, checks)
-        checks += _job_checks(jobs)
-        result = result.changed(cases=_cases_of(jobs), artifacts=_artifacts_of(jobs))
-        options = replace(options, release=options.release or _agreed_release(jobs))
+        result = _with_jobs(result, jobs, checks)
+        tags = {job.release for job in jobs.values()}
+        if not options.release and len(tags) == 1:
+            options = replace(options, release=tags.pop())
         release = resolve(suite, options, [], progress)
         result = result.changed(source=release.source, release=release.tag)
         platforms = suite.require_platforms_of(release.tag)
@@ -69,11 +78,10 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
 
             with recorded_in(checks, "audit"):
                 result = with_audit(result, suite, release, platforms, Settings())
-        checks += _other_releases(jobs, release.tag)
-        checks += _other_versions(result)
-        result = _require_every_case(rows_of(suite, release.tag), platforms, result, checks)
+        checks += _of_other_releases(jobs, result)
+        result = _require_every_case(suite, platforms, result, checks)
         checks += _not_run_in_full(platforms, result.cases)
-        checks += check_other_files(suite, release, shipped, result)
+        checks += _check_other_files(suite, release, shipped, result)
     return result.plus(*dict.fromkeys(checks))
 
 
@@ -89,69 +97,48 @@ def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> J
             if job.suite_sha256 != suite.sha256:
                 what = "an earlier or later state of this suite" if job.suite == suite.name else job.suite
                 raise NoVerdict(f"{path} is stale: it tested {what}", "Run that job again.")
-            if job.verdict != job.derived_verdict() or any(map(_contradicts_itself, job.cases)):
+            green = {
+                verdict_of(case.checks) for case in job.cases if case.verdict in ("pass", "warn", "known")
+            }
+            if job.verdict != job.derived_verdict() or green & {"fail", "error", "skipped"}:
                 raise NoVerdict(f"{path} is damaged: its verdicts do not follow from its checks")
             if job.command != "run":
-                checks.append(
-                    Check("result", "skipped", f"{path} is {job.command}-only, and counts for no case")
-                )
+                message = f"{path} is {job.command}-only, and counts for no case"
+                checks.append(Check("result", "skipped", message))
             if job.command != "gate":
                 jobs[path] = job
     return jobs
 
 
-def _contradicts_itself(case: CaseResult) -> bool:
-    is_green = case.verdict in ("pass", "warn", "known")
-    return is_green and verdict_of(case.checks) in ("fail", "error", "skipped")
-
-
-def _job_checks(jobs: Jobs) -> Iterator[Check]:
-    for path, job in jobs.items():
-        for check in job.checks:
-            if check.verdict not in ("pass", "skipped"):
-                yield replace(check, message=f"{path}: {check.message}")
-
-
-def _cases_of(jobs: Jobs) -> tuple[CaseResult, ...]:
+def _with_jobs(result: Result, jobs: Jobs, checks: list[Check]) -> Result:
+    """The result with the jobs' cases and files. What else went wrong in a job goes into `checks`."""
     cases = []
-    for job in jobs.values():
-        if job.command == "run":
-            cases += [case for case in job.cases if case.verdict != "skipped"]
-        else:  # its green counts for no case, but its red is red
-            cases += [case for case in job.cases if case.is_red or case.verdict == "error"]
-    return tuple(cases)
-
-
-def _artifacts_of(jobs: Jobs) -> tuple[ArtifactResult, ...]:
     files: dict[tuple[str, str | None], ArtifactResult] = {}
-    for job in jobs.values():
+    for path, job in jobs.items():
+        checks += [named(str(path), check) for check in job.checks if check.verdict not in _QUIET]
+        for case in job.cases:
+            # Another command's green counts for no case, but its red is red.
+            if case.blocks or (job.command == "run" and case.verdict != "skipped"):
+                cases.append(case)
         for artifact in job.artifacts:
             key = artifact.platform, artifact.sha256
             files[key] = merged(files.get(key, artifact), artifact)
-    return tuple(files.values())
+    return result.changed(cases=tuple(cases), artifacts=tuple(files.values()))
 
 
-def _agreed_release(jobs: Jobs) -> str | None:
-    tags = {job.release for job in jobs.values()}
-    return tags.pop() if len(tags) == 1 else None
-
-
-def _other_releases(jobs: Jobs, tag: str | None) -> Iterator[Check]:
-    """The same bytes under another tag prove nothing of the version that they report."""
+def _of_other_releases(jobs: Jobs, result: Result) -> Iterator[Check]:
+    tag = result.release
+    # The same bytes under another tag prove nothing of the version that they report.
     for path, job in jobs.items():
         if job.release and (version_of(job.release) or job.release) != (version_of(tag) or tag):
             wanted = tag or "the same as the others"
             message = f"{path} is stale: it tested the release {job.release}, not {wanted}"
             yield Check("result", "error", message, "Give run and gate the same --release.")
-
-
-def _other_versions(result: Result) -> Iterator[Check]:
-    """A run lets the next build pass under the suite's tag. A gate vouches for the tag itself."""
+    # A run lets the next build pass under the suite's tag. A gate vouches for the tag itself.
     for artifact in result.artifacts:
-        for check in artifact.checks:
-            if is_later_version(check):
-                message = f"{artifact.asset} is not the release {result.release}: {check.message}"
-                yield Check("version", "fail", message, "Give run and gate the release, with --release.")
+        for check in filter(is_later_version, artifact.checks):
+            message = f"{artifact.asset} is not the release {tag}: {check.message}"
+            yield Check("version", "fail", message, "Give run and gate the release, with --release.")
 
 
 def _with_tested_wheel(platform: Platform, release: Release, jobs: Jobs) -> Platform:
@@ -223,15 +210,14 @@ def _package_hash(release: Release, name: str) -> str:
 
 
 def _require_every_case(
-    rows: Sequence[Row], platforms: Sequence[Platform], result: Result, checks: list[Check]
+    suite: Suite, platforms: Sequence[Platform], result: Result, checks: list[Check]
 ) -> Result:
     """Adds each missing case to the result, with no verdict, and names what is missing in `checks`."""
     cases = list(result.cases)
-    judged = {(case.platform, case.env, case.case) for case in result.cases if not case.variant}
-    passed_on = {
-        case.platform for case in result.cases if case.verdict in ("pass", "warn") and not case.variant
-    }
-    for row in rows:
+    written = [case for case in cases if not case.variant]
+    judged = {(case.platform, case.env, case.case) for case in written}
+    passed_on = {case.platform for case in written if case.verdict in ("pass", "warn")}
+    for row in rows_of(suite, result.release):
         name, environment = row.platform.name, row.environment.name
         missing = [case.name for case in row.cases if (name, environment, case.name) not in judged]
         if not missing:
@@ -241,12 +227,12 @@ def _require_every_case(
             what = "is missing: no result"
         hint = f"Give the gate the --json file of: native-smoke run --platform {name} --env {environment}"
         checks.append(Check("result", "error", f"{name} {environment} {what}", hint))
-        absent = Check("result", "error", "no job reported this case")
+        absent = (Check("result", "error", "no job reported this case"),)
         for case in missing:
             cases.append(
-                CaseResult(case=case, platform=name, env=environment, verdict="error", checks=(absent,))
+                CaseResult(case=case, platform=name, env=environment, verdict="error", checks=absent)
             )
-    explained = {case.platform for case in cases if case.is_red or case.verdict == "error"}
+    explained = {case.platform for case in cases if case.blocks}
     for platform in platforms:
         if not platform.inspect_only and platform.name not in passed_on | explained:
             hint = "It needs one that applies to it, and is no known issue."
@@ -262,3 +248,52 @@ def _not_run_in_full(platforms: Sequence[Platform], cases: Sequence[CaseResult])
         yield Check("emulated", "pass", f"not run on real hardware: {', '.join(rows)}")
     if names := [platform.name for platform in platforms if platform.inspect_only]:
         yield Check("inspect-only", "skipped", f"inspected only, and never run: {', '.join(names)}")
+
+
+def _check_other_files(suite: Suite, release: Release, listed: Inventory, result: Result) -> Iterator[Check]:
+    """All that `inspect` asks of the files beside the platforms' own, unless the result says it already."""
+    table, source = suite.table.release, parse_source(release.source)
+    if not release.is_one_file:
+        yield from release.verify_as_shipped([build.asset for build in listed.builds if build.artifact])
+    elif table.checksums or table.also or any(build.platform.copies for build in listed.builds):
+        message = f"the suite names `checksums`, `also` or `copies`, which {release.source} alone cannot show"
+        yield Check("checksum", "error", message, "Give --from the folder that holds all the files.")
+    found = None
+    if source.kind != "url" and source.name:  # which cannot list their files
+        found = discover_in(release)
+        yield from (check for check in check_beside(found) if check not in result.checks)
+        for build in found.builds:
+            yield from _as_inspected(build, listed, result)
+    if found is None or release.asset_names() is None:
+        yield Check("untested", "skipped", "this source cannot list the release's other files")
+    elif untested := _untested(found, listed, result) - release.support_files():
+        hint = "Give each a platform, or list it in `also` under [release]."
+        yield Check("untested", "warn", f"shipped, but tested by nothing: {some(sorted(untested), 30)}", hint)
+
+
+def _as_inspected(build: Build, listed: Inventory, result: Result) -> Iterator[Check]:
+    """The suite knows better what a file may need, in any form, and that it may be a script."""
+    own = [one.platform for one in listed.builds if one.asset == build.asset]
+    alike = own or [one.platform for one in listed.builds if one.plain_name == build.plain_name]
+    libraries = [name for platform in alike for name in platform.libraries or ()]
+    min_cpu = max((platform.min_cpu for platform in alike if platform.min_cpu), default=None)
+    build = replace(build, platform=replace(build.platform, libraries=libraries or None, min_cpu=min_cpu))
+    said = {"min_cpu"}
+    if own:
+        said.add("libraries" if build.artifact else "claim")
+    told = [check for file in result.artifacts if file.asset == build.asset for check in file.checks]
+    said.update(check.check for check in told if check.blocks)
+    for check in check_build(build).checks:
+        if check.verdict not in _QUIET and check.check not in said and check not in told:
+            yield named(build.asset, check)
+
+
+def _untested(found: Inventory, listed: Inventory, result: Result) -> set[str]:
+    """The files with programs that no job ran, here or in a copy, and that no platform names."""
+    names = set(unread_programs(found))
+    for build in found.builds:
+        if not any(is_a_copy(build, own) for own in listed.builds):
+            names.add(build.asset)
+    for file in result.artifacts:
+        names -= {file.asset, *file.installed}
+    return names

@@ -80,8 +80,3 @@ def rows_of(suite: Suite, tag: str | None) -> list[Row]:
             if cases:
                 rows.append(Row(platform, environment, cases))
     return rows
-
-
-def depends_on_release(suite: Suite) -> bool:
-    filtered = [*suite.platforms.values(), *(case.table for case in suite.cases)]
-    return any(getattr(table, "releases", None) for table in filtered)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from harness.ci import gate as gating
-from harness.ci.matrix import depends_on_release, rows_of
+from harness.ci.matrix import rows_of
 from harness.ci.saved_report import judge_saved, read_saved, usable_spec
 from harness.cli import options
 from harness.cli.outputs import Outputs
@@ -31,8 +31,9 @@ def matrix(suite_path: Path, release: str | None, source: str | None, apt: bool)
     """Print every platform and environment with its CI runner, as JSON."""
     suite = read_suite(suite_path)
     tag: str | None = release or suite.table.release.tag
-    if tag == "latest" and depends_on_release(suite):
-        platforms = list(suite.platforms.values())
+    platforms = list(suite.platforms.values())
+    filters = [platform.releases for platform in platforms] + [case.table.releases for case in suite.cases]
+    if tag == "latest" and any(filters):
         tag = open_release(suite.table.release, platforms, folder=suite.folder, source=source, tag=tag).tag
     rows = rows_of(suite, tag)
     for platform in suite.platforms_of(tag):
