@@ -19,7 +19,7 @@ from harness.release.discovery import discover, open_target, require_builds
 from harness.release.fetching import empty_result
 from harness.release.requirements import check_release
 from harness.release.sources.cache import in_full
-from harness.result import Check
+from harness.result import Check, worst_of
 from harness.run import why_not_runnable
 from harness.run.host import copy_program
 from harness.run.launch import Program
@@ -45,7 +45,9 @@ class Fetched(Struct, frozen=True, kw_only=True):
     report: ReportSpec  # only where it is, and its format
 
 
-def subject_of(target: str, entry: str | None, options: Options, progress: Progress) -> tuple[Suite, Options]:
+def _subject_of(
+    target: str, entry: str | None, options: Options, progress: Progress
+) -> tuple[Suite, Options]:
     """A target becomes a suite with no case."""
     if is_suite(target):
         if entry:
@@ -58,7 +60,7 @@ def subject_of(target: str, entry: str | None, options: Options, progress: Progr
     if proposal is None:
         found = discover(open_target(target, options.release, progress), platform, spares=False)
         result = check_release(empty_result("fetch", target, options), found)
-        _require_sound([*result.file_checks, *result.checks])
+        _require_sound(*result.file_checks, *result.checks)
         if not is_plain_package(found):
             require_builds(found, platform)
         proposal = propose(found, entry, is_pinned=True)
@@ -66,18 +68,18 @@ def subject_of(target: str, entry: str | None, options: Options, progress: Progr
     return suite, replace(options, release=proposal.tag, platform=next(iter(suite.platforms)))
 
 
-def fetch(suite: Suite, options: Options, folder: Path, progress: Progress) -> Fetched:
+def fetch_into(folder: Path, target: str, entry: str | None, options: Options, progress: Progress) -> Fetched:
     """Raises BrokenRelease for what `run` would fail of the file itself, such as its version."""
-    folder = folder.absolute()
+    suite, options = _subject_of(target, entry, options, progress)
     with Pipeline(suite, options, progress, "fetch") as pipeline:
-        _require_sound([*pipeline.result.file_checks, *pipeline.result.checks])
+        _require_sound(*pipeline.result.file_checks, *pipeline.result.checks)
         binary = pipeline.binary
         if binary is None:
             raise NoVerdict("the release has no program for this platform")
         (environment,) = pipeline.environments
         if binary.installer or not why_not_runnable(binary.platform.target, environment):
             session = pipeline.open(environment)
-            _require_sound([session.check_version()])
+            _require_sound(session.check_version())
             program = session.runner.program
         else:
             artifact = in_full(binary.artifact)
@@ -85,7 +87,7 @@ def fetch(suite: Suite, options: Options, folder: Path, progress: Progress) -> F
         command = tuple(fill_release(word, binary.tag) for word in suite.command_of(binary.platform))
         report = suite.report or ReportSpec()
         return Fetched(
-            program=_placed(program, folder),
+            program=_placed(program, folder.absolute()),
             platform=binary.platform,
             environment=environment,
             tag=binary.tag,
@@ -95,12 +97,12 @@ def fetch(suite: Suite, options: Options, folder: Path, progress: Progress) -> F
         )
 
 
-def _require_sound(checks: list[Check]) -> None:
-    for check in sorted(checks, key=lambda check: check.verdict != "fail"):
-        if check.verdict == "fail":
-            raise BrokenRelease(check.check, f"{check.check}: {check.message}", check.hint)
-        if check.blocks:
-            raise NoVerdict(check.message, check.hint)
+def _require_sound(*checks: Check) -> None:
+    worst = worst_of(checks)
+    if worst.verdict == "fail":
+        raise BrokenRelease(worst.check, f"{worst.check}: {worst.message}", worst.hint)
+    if worst.blocks:
+        raise NoVerdict(worst.message, worst.hint)
 
 
 def _placed(program: Program, folder: Path) -> Program:
@@ -123,10 +125,9 @@ def _placed(program: Program, folder: Path) -> Program:
             receipt.write_bytes(os.fsencode("\0".join(_paths_in(new, names))))
             for name in names:
                 (new / name).rename(folder / name)
-    root = str(program.root)
-    binary = (
-        folder / program.binary.relative_to(root) if program.binary.is_relative_to(root) else program.binary
-    )
+    root, binary = str(program.root), program.binary
+    if binary.is_relative_to(root):
+        binary = folder / binary.relative_to(root)
     variables = {name: text.replace(root, str(folder)) for name, text in program.variables.items()}
     return replace(program, root=folder, binary=binary, variables=variables)
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from harness.errors import SmokeError, SuiteError, as_smoke_error
-from harness.fetch import Fetched, fetch, subject_of
+from harness.fetch import Fetched, fetch_into
 from harness.interrupts import ending_like_ctrl_c
 from harness.judge.attempt import judge
 from harness.judge.outcome import Reading, check_signal_exit
@@ -172,21 +172,18 @@ def _fetch_once(config: pytest.Config, temp: Path, environment: str | None) -> F
     options = options_of(config)
     options = replace(options, environment=environment or options.environment)
     worker = getattr(config, "workerinput", None)
-    name = (
-        "smoke-" + digest([options.environment.encode(), str(worker and worker["testrunuid"]).encode()])[:12]
-    )
-    folder = (temp.parent if worker else temp) / name
+    key = digest([options.environment.encode(), str(worker and worker["testrunuid"]).encode()])
+    folder = (temp.parent if worker else temp) / f"smoke-{key[:12]}"
     outcome = folder.with_suffix(".pickle")
     with FileLock(folder.with_suffix(".lock")), chdir(config.invocation_params.dir):
         if not outcome.exists():
-            result: Fetched | tuple[str, str]
+            result: Fetched | SmokeError
             try:
-                suite, options = subject_of(_target(config), config.getoption("smoke_entry"), options, SILENT)
-                result = fetch(suite, options, folder, SILENT)
+                result = fetch_into(folder, _target(config), config.getoption("smoke_entry"), options, SILENT)
             except SmokeError as error:
-                result = error.message, error.hint
+                result = SmokeError(error.message, error.hint)  # not every kind can be pickled
             outcome.write_bytes(pickle.dumps(result))
         result = pickle.loads(outcome.read_bytes())
     if not isinstance(result, Fetched):
-        raise SmokeError(*result)
+        raise result
     return result

@@ -15,9 +15,9 @@ from harness.redaction import without_logins
 INTERRUPTED = 130
 # Under each heading of --help, the commands with their modules. One is imported only when it is called.
 _GROUPS = {
-    "Start here": {"inspect": "inspect", "run": "run", "explore": "explore", "init": "record"},
+    "Start here": {"inspect": "run", "run": "run", "explore": "explore", "init": "record"},
     "Keep a suite": {"add": "record", "accept": "record", "coverage": "probes", "sabotage": "probes"},
-    "Use your own tests": {"fetch": "fetch"},
+    "Use your own tests": {"fetch": "run"},
     "Gate a release": {"matrix": "ci", "gate": "ci", "check-report": "ci"},
     "Compare builds": {"parity": "probes", "audit": "audit"},
     "Follow releases": dict.fromkeys(["baseline", "history", "bisect", "canary"], "history"),
@@ -59,13 +59,8 @@ def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a Windows console may lack a character
-    with ending_like_ctrl_c():
-        return _exit_code()
-
-
-def _exit_code() -> int:
     try:
-        with commands.make_context("native-smoke", sys.argv[1:]) as context:
+        with ending_like_ctrl_c(), commands.make_context("native-smoke", sys.argv[1:]) as context:
             code: int = commands.invoke(context)
             return code
     except click.exceptions.Exit as stop:

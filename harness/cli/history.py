@@ -6,32 +6,26 @@ from typing import Any
 import click
 
 from harness.cli import options
-from harness.cli.inputs import refuse_to_replace_inputs
 from harness.cli.outputs import Outputs
 from harness.errors import NoVerdict, SuiteError
 from harness.files import write_whole
-from harness.history.bisection import bisect_releases
+from harness.history.bisection import Tested, bisect_releases
 from harness.history.canary import newer_release, try_release
 from harness.history.drift import RUNS_TO_BE_SURE
-from harness.history.timeline import SHOWN, load_timelines
 from harness.history.tracking import pin_baseline
 from harness.output.console import TerminalProgress, say
-from harness.output.history import show_timeline, show_trial
+from harness.output.history import SHOWN, history_page, load_timelines, show_timeline
 from harness.output.terminal import show_cases, show_checks, show_result
 from harness.pipeline import read_suite
 from harness.result import verdict_of
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options, candidate_platforms
 from harness.suite.tripwire import check_tripwire
-from harness.text import count, some
+from harness.text import clip, count, some
 
-history_folder = click.option(
-    "--history",
-    "folder",
-    metavar="DIR",
-    required=True,
-    callback=options.as_folder,
-    help="The folder of results.",
+history_folder = options.folder("--history", "folder", required=True, help="The folder of results.")
+selection = options.together(
+    options.source, options.platform, options.environment, options.cases, options.jobs, options.runs
 )
 
 
@@ -39,11 +33,11 @@ history_folder = click.option(
 @options.suite
 @history_folder
 @options.together(options.subject, options.environment, options.jobs)
-@click.option(
+@options.number(
     "--runs",
-    type=click.IntRange(RUNS_TO_BE_SURE, 10_000),
+    least=RUNS_TO_BE_SURE,
+    most=10_000,
     default=RUNS_TO_BE_SURE,
-    metavar="N",
     help="Runs of each case. Default: 3.",
 )
 @options.outputs
@@ -62,17 +56,11 @@ def baseline(suite_path: Path, folder: Path, **flags: Any) -> int:
 @click.option("--platform", metavar="NAME", help="Default: every platform.")
 @click.option("--env", "environment", metavar="NAME|all", default=ALL, help="Default: all.")
 @options.cases
-@click.option(
-    "--last",
-    type=click.IntRange(1, 1000),
-    default=SHOWN,
-    metavar="N",
-    help=f"Results shown. Default: {SHOWN}.",
-)
+@options.number("--last", most=1000, default=SHOWN, help=f"Results shown. Default: {SHOWN}.")
 @click.option("--html", "html_file", type=options.FILE, help="Write a page with plots.")
-def history(suite_path: Path, folder: Path, html_file: Path | None, last: int, **flags: Any) -> int:
+def history(suite_path: Path, folder: Path, last: int, **flags: Any) -> int:
     """Show each case across releases."""
-    refuse_to_replace_inputs([html_file] if html_file else [])
+    html_file = Outputs.take(flags).html_file
     suite, asked = read_suite(suite_path), Options(**flags)
     candidate_platforms(suite, asked)  # refuses a wrong name
     timelines, problems = load_timelines(suite, folder, asked, last)
@@ -87,8 +75,6 @@ def history(suite_path: Path, folder: Path, html_file: Path | None, last: int, *
             "Record one with: native-smoke run --history DIR",
         )
     if html_file:
-        from harness.output.history_html import history_page
-
         write_whole(html_file, history_page(timelines, problems).encode())
     return NoVerdict.exit_code if verdict_of(problems) == "error" else 0
 
@@ -97,14 +83,13 @@ def history(suite_path: Path, folder: Path, html_file: Path | None, last: int, *
 @options.suite
 @click.option("--good", metavar="TAG", required=True, help="A release that passes.")
 @click.option("--bad", metavar="TAG|latest", required=True, help="A later release that fails.")
-@options.together(options.source, options.platform, options.environment, options.cases, options.jobs)
-@options.runs
+@selection
 @options.outputs
 def bisect(suite_path: Path, good: str, bad: str, **flags: Any) -> int:
     """Find the first release that fails."""
     outputs = Outputs.take(flags)
     suite = _trusted_suite(suite_path)
-    answer = bisect_releases(suite, Options(**flags), good, bad, TerminalProgress(), show_trial)
+    answer = bisect_releases(suite, Options(**flags), good, bad, TerminalProgress(), _show_trial)
     first_bad = answer.first_bad
     say()
     show_cases([case for case in first_bad.result.cases if case.is_red][:1])
@@ -125,8 +110,7 @@ def bisect(suite_path: Path, good: str, bad: str, **flags: Any) -> int:
 @options.suite
 @history_folder
 @click.option("--release", metavar="TAG", help="Try this release, where the source cannot list its newest.")
-@options.together(options.source, options.platform, options.environment, options.cases, options.jobs)
-@options.runs
+@selection
 @options.outputs
 def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
     """Try the newest release, and move the pin after its second green."""
@@ -140,6 +124,12 @@ def canary(suite_path: Path, folder: Path, **flags: Any) -> int:
     result = try_release(suite, tag, folder, asked, progress)
     show_result(result)
     return outputs.write_with_history(result, suite, folder)
+
+
+def _show_trial(trial: Tested) -> None:
+    why = clip(trial.why.partition("\n")[0], 140)
+    verdict = {"good": "pass", "bad": "fail", "skipped": "skipped"}[trial.mark]
+    say(f"{trial.tag}  {trial.mark}  {why}".rstrip(), verdict=verdict)
 
 
 def _trusted_suite(path: Path) -> Suite:

@@ -1,6 +1,7 @@
 """The arguments and flags that commands share. Their names are those of `Options` and `Outputs`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,54 +36,49 @@ def as_folder(context: click.Context, parameter: click.Parameter, value: str | N
     return Path(value) if value else None
 
 
+def _for_no_server(context: click.Context, parameter: click.Parameter, value: bool) -> bool:
+    if value and (context.params["protocol"] or context.params["http"]):
+        hint = "Use --allow-empty, or set report = false in a suite's http step."
+        raise click.UsageError(f"--no-report goes with neither --http nor --protocol. {hint}")
+    return value
+
+
+_name = partial(click.option, callback=not_blank)
+folder = partial(click.option, metavar="DIR", callback=as_folder)
+
+
+def number(*names: str, least: int = 1, most: int, **settings: Any) -> Callable[[Command], Command]:
+    return click.option(*names, type=click.IntRange(least, most), **{"metavar": "N", **settings})
+
+
 suite = click.argument("suite_path", metavar="[SUITE]", default=".", type=click.Path(path_type=Path))
 required_suite = click.argument("suite_path", metavar="SUITE", type=click.Path(path_type=Path))
-release = click.option(
-    "--release",
-    metavar="TAG|latest",
-    callback=not_blank,
-    help="The release to test. Default: the suite's tag, or the newest.",
+release = _name(
+    "--release", metavar="TAG|latest", help="The release to test. Default: the suite's tag, or the newest."
 )
-source = click.option(
-    "--from",
-    "source",
-    metavar="SOURCE",
-    callback=not_blank,
-    help="Take the files from here instead: any source, or one file.",
+source = _name(
+    "--from", "source", metavar="SOURCE", help="Take the files from here instead: any source, or one file."
 )
-platform = click.option(
-    "--platform",
-    metavar="NAME",
-    callback=not_blank,
-    help="Default: the first native one that fits this machine.",
-)
-against = click.option(
+platform = _name("--platform", metavar="NAME", help="Default: the first native one that fits this machine.")
+against = _name(
     "--against",
     metavar="TAG|TARGET|none",
-    callback=not_blank,
     help="The release to compare with. Default: the stable one before it, or none for a suite.",
 )
 environment = click.option(
     "--env", "environment", metavar="NAME|all", default=HOST, help="Where to run. Default: host."
 )
 cases = click.option("--case", "cases", metavar="GLOB", multiple=True, help="Only these cases. Repeatable.")
-jobs = click.option(
-    "--jobs", type=click.IntRange(1, 256), metavar="N", help="Cases at once. Default: one a core."
-)
-runs = click.option(
-    "--runs",
-    type=click.IntRange(1, 10_000),
-    default=1,
-    metavar="N",
-    help="Run each case N times, to find flakes.",
-)
+jobs = number("--jobs", most=256, help="Cases at once. Default: one a core.")
+runs = number("--runs", most=10_000, default=1, help="Run each case N times, to find flakes.")
 keep_temp = click.option("--keep-temp", is_flag=True, help="Keep each case's scratch folder.")
 
 sample = click.option("--repo", type=FOLDER, metavar="DIR", help="The files to run it on. They are copied.")
 args = click.argument("args", metavar="[-- ARGS]", nargs=-1)
+_server = partial(click.option, is_eager=True)  # so that --no-report sees them, wherever they stand
 server = together(
-    click.option("--protocol", type=click.Choice(["lsp", "mcp"]), help="It is a server on stdin and stdout."),
-    click.option(
+    _server("--protocol", type=click.Choice(["lsp", "mcp"]), help="It is a server on stdin and stdout."),
+    _server(
         "--http",
         metavar='"GET /PATH"',
         multiple=True,
@@ -95,9 +91,9 @@ first_call = together(
     entry,
     sample,
     server,
-    click.option(
+    number(
         "--timeout",
-        type=click.IntRange(1, 86_400),
+        most=86_400,
         default=30,
         metavar="SECONDS",
         help="How long one run may take. Default: 30.",
@@ -105,7 +101,12 @@ first_call = together(
     click.option(
         "--allow-empty", metavar="QUERY", multiple=True, help="Where {} or null is legitimate. Repeatable."
     ),
-    click.option("--no-report", is_flag=True, help="Keep the output as text, even if it looks like JSON."),
+    click.option(
+        "--no-report",
+        is_flag=True,
+        callback=_for_no_server,
+        help="Keep the output as text, even if it looks like JSON.",
+    ),
     args,
 )
 

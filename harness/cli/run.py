@@ -1,6 +1,7 @@
-"""`run`."""
+"""`inspect`, `run` and `fetch`, which take a suite or a target."""
 
-from collections.abc import Callable, Collection
+import os
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,7 @@ from harness import pipeline
 from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
-from harness.output.terminal import show_result
-from harness.result import CaseResult
+from harness.output.terminal import show_inspection, show_result
 from harness.suite.load import Suite, is_suite
 from harness.suite.selection import Options
 from harness.suite.tripwire import check_tripwire
@@ -25,6 +25,30 @@ _FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "protoc
 
 
 @click.command()
+@click.argument("target", required=False, callback=options.not_blank)
+@options.subject
+@options.against
+@options.outputs
+def inspect(target: str | None, **flags: Any) -> int:
+    """Read every platform's file, and check what it needs.
+
+    TARGET is a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.
+    The files are held to what their packages claim, to a suite's promises, and to the previous release.
+    """
+    outputs = Outputs.take(flags)
+    subject: Suite | str
+    if target is None or is_suite(target):
+        subject = pipeline.read_suite(Path(target or "."))
+    elif flags["source"]:
+        raise click.UsageError("--from is for a suite. Give that source as TARGET instead.")
+    else:
+        subject = target
+    result = pipeline.inspect(subject, Options(**flags), TerminalProgress())
+    show_inspection(result)
+    return outputs.write(result)
+
+
+@click.command()
 @click.argument("target", metavar="[SUITE|TARGET]", required=False, callback=options.not_blank)
 @options.selection
 @options.against
@@ -32,12 +56,7 @@ _FOR_A_TARGET = ("entry", "repo", "timeout", "allow_empty", "no_report", "protoc
 @options.keep_temp
 @click.option("--variants", is_flag=True, help="Derive more runs from each passing case.")
 @click.option("--save-variants", is_flag=True, help="The same, and save each failing variant as a case.")
-@click.option(
-    "--history",
-    callback=options.as_folder,
-    metavar="DIR",
-    help="Compare with the baseline there, and record this result.",
-)
+@options.folder("--history", help="Compare with the baseline there, and record this result.")
 @options.outputs
 @options.first_call
 def run(target: str | None, variants: bool, save_variants: bool, history: Path | None, **flags: Any) -> int:
@@ -51,29 +70,46 @@ def run(target: str | None, variants: bool, save_variants: bool, history: Path |
     outputs = Outputs.take(flags)
     subject = subject_of(target, flags, for_a_suite=("save_variants", "history"))
     chosen = Options(**flags, tripwire=isinstance(subject, Suite))
-    probe = _variants_probe(save_variants) if variants or save_variants else None
+    progress, probe = TerminalProgress(), None
+    if variants or save_variants:
+        from harness.probes.variants import run_variants
+
+        probe = partial(run_variants, save=save_variants)
     if not isinstance(subject, Suite):
         from harness.probes.target_run import TargetRun
 
-        with TargetRun(subject, chosen, TerminalProgress()) as opened:
+        with TargetRun(subject, chosen, progress) as opened:
             result = opened.run(probe and partial(probe, previous=opened.previous))
         show_result(result)
         return outputs.write(result)
-    suite = subject
-    check_tripwire(suite)
+    check_tripwire(subject)
     if chosen.against:
         from harness.probes.regressions import SuiteRun
 
-        with SuiteRun(suite, chosen, TerminalProgress()) as compared:
+        with SuiteRun(subject, chosen, progress) as compared:
             result = compared.run(probe and partial(probe, previous=compared.previous))
     else:
-        result = pipeline.run(suite, chosen, TerminalProgress(), probe)
+        result = pipeline.run(subject, chosen, progress, probe)
     if history:
         from harness.history.tracking import track
 
-        result = track(result, suite, history, chosen)
+        result = track(result, subject, history, chosen)
     show_result(result)
-    return outputs.write_with_history(result, suite, history)
+    return outputs.write_with_history(result, subject, history)
+
+
+@click.command()
+@click.argument("target", metavar="SUITE|TARGET", callback=options.not_blank)
+@options.folder("--to", "folder", required=True, help="Where it goes.")
+@options.subject
+@options.entry
+def fetch(target: str, folder: Path, entry: str | None, **flags: Any) -> int:
+    """Verify and install the binary for your own tests, and print its path."""
+    from harness.fetch import fetch_into
+
+    fetched = fetch_into(folder, target, entry, Options(**flags), TerminalProgress())
+    click.echo(os.fsencode(fetched.program.binary))  # as it is, and with no CR for $(…) to keep
+    return 0
 
 
 def subject_of(
@@ -102,9 +138,3 @@ def _refuse(names: Collection[str], why: str) -> None:
         name = parameter.name or ""
         if name in names and context.get_parameter_source(name) != ParameterSource.DEFAULT:
             raise click.UsageError(f"{'ARGS' if name == 'args' else parameter.opts[0]} {why}")
-
-
-def _variants_probe(save: bool) -> Callable[..., list[CaseResult]]:
-    from harness.probes.variants import run_variants
-
-    return partial(run_variants, save=save)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness import pipeline
 from harness.errors import NoVerdict, SuiteError
@@ -50,7 +50,9 @@ def bisect_releases(
     if oldest >= newest:
         raise SuiteError(f"--good {good} is not older than --bad {bad}", "Name the older release as --good.")
     tags = [good, *(tag for tag in published.stable if oldest < version_key(tag) < newest), bad]
-    suite = _for_any_release(suite)
+    # Known issues and `sha256` pins hold for one release alone.
+    cases = [replace(case, table=replace(case.table, known_issue=None)) for case in suite.cases]
+    suite = without_key(replace(suite, cases=tuple(cases)), "sha256")
     if options.cases:
         suite = without_key(suite, "min_cpu")
     trials = {}
@@ -58,7 +60,7 @@ def bisect_releases(
     bad_fetches = set(PACKING_CHECKS)
 
     def test(tag: str) -> Mark:
-        result = pipeline.run(suite, structs.replace(options, release=tag), progress)
+        result = pipeline.run(suite, replace(options, release=tag), progress)
         if tag == bad:
             bad_fetches.update(check.check for check in result.file_checks if check.verdict == "fail")
         trials[tag] = _judge(tag, result, bad_fetches, only_cases=bool(options.cases))
@@ -69,10 +71,9 @@ def bisect_releases(
         if test(tag) != expected:
             raise _wrong_end(trials[tag], expected)
     low, high = narrow(tags, test)
-    left_out = []
-    for tag in published.left_out:
-        if not version_of(tag) or oldest < version_key(tag) < newest:
-            left_out.append(tag)
+    left_out = [
+        tag for tag in published.left_out if not version_of(tag) or oldest < version_key(tag) < newest
+    ]
     return Answer(tags[low], tags[low + 1 : high], trials[tags[high]], left_out)
 
 
@@ -102,14 +103,6 @@ def _as_published(given: str, published: list[str]) -> str:
     same = [tag for tag in published if version_of(tag) == version_of(given)]
     same += [tag for tag in published if version_key(tag) == version_key(given)]
     return same[0] if same else given
-
-
-def _for_any_release(suite: Suite) -> Suite:
-    """Without known issues, and without `sha256` pins, which hold for one release alone."""
-    cases = [
-        structs.replace(case, table=structs.replace(case.table, known_issue=None)) for case in suite.cases
-    ]
-    return without_key(structs.replace(suite, cases=tuple(cases)), "sha256")
 
 
 def _judge(tag: str, result: Result, bad_fetches: Collection[str], only_cases: bool) -> Tested:

@@ -14,6 +14,7 @@ from harness.history.store import Series, Store
 from harness.history.tracking import all_series, series_of, tested_bytes, track, without_key
 from harness.progress import Progress
 from harness.redaction import without_credentials
+from harness.release.requirements import named
 from harness.release.sources import follows_the_tag
 from harness.release.sources.source import LATEST
 from harness.result import Check, Result, recorded_in
@@ -92,8 +93,10 @@ def _reason_to_stay(result: Result, suite: Suite, store: Store, options: Options
     greens = min(_greens_in_a_row(store, series, result, suite) for series in ours)
     if greens < GREENS_TO_MOVE:
         return f"green {greens} of {GREENS_TO_MOVE} for these bytes of {result.release}"
-    for series in all_series(suite):
-        if series not in ours and _last_canary_was_not_green(store, series, result, suite):
+    for series in [other for other in all_series(suite) if other not in ours]:
+        canaries = (store.read(entry) for entry in reversed(store.entries(series)) if entry.kind == "canary")
+        last = next((one for one in canaries if one and one.verdict != "error"), None)
+        if last and last.release == result.release and not _is_green(last, suite):
             return f"the last canary of {result.release} on {series} was not green"
     return ""
 
@@ -105,13 +108,10 @@ def _inspect_other_platforms(
     ran = {artifact.platform for artifact in result.artifacts}
     checks = []
     for platform in suite.platforms_of(result.release):
-        if platform.name in ran:
-            continue
-        asked = Options(release=options.release, source=options.source, platform=platform.name)
-        inspected = pipeline.inspect(without_key(suite, "min_cpu"), asked, progress)
-        for check in [*inspected.checks, *inspected.file_checks]:
-            if check.blocks:
-                checks.append(structs.replace(check, message=f"{platform.name}: {check.message}"))
+        if platform.name not in ran:
+            asked = Options(release=options.release, source=options.source, platform=platform.name)
+            found = pipeline.inspect(without_key(suite, "min_cpu"), asked, progress)
+            checks += [named(platform.name, one) for one in [*found.checks, *found.file_checks] if one.blocks]
     return checks
 
 
@@ -140,14 +140,6 @@ def _greens_in_a_row(store: Store, series: Series, newest: Result, suite: Suite)
         if greens == GREENS_TO_MOVE:
             break
     return greens
-
-
-def _last_canary_was_not_green(store: Store, series: Series, newest: Result, suite: Suite) -> bool:
-    for entry in reversed(store.entries(series)):
-        result = store.read(entry) if entry.kind == "canary" else None
-        if result and result.verdict != "error":
-            return result.release == newest.release and not _is_green(result, suite)
-    return False
 
 
 def move_pin(path: Path, tag: str) -> None:

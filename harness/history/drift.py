@@ -1,7 +1,7 @@
 """Time, memory and size against the baseline: noise bands and verdicts. docs/history.md has the formula."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import takewhile
 from statistics import median
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.history.store import Past, Record
-from harness.result import CaseResult, Check, Verdict, verdict_of
+from harness.result import CaseResult, Check, Result, Verdict, verdict_of
 from harness.text import count, format_seconds, format_size, some
 
 _MAD_TO_DEVIATION = 1.4826
@@ -25,6 +25,7 @@ REPIN = "If that is intended, pin a new baseline with: native-smoke baseline"
 _NOT_ENFORCED = "So fail_on is not enforced there. Pin a new baseline with: native-smoke baseline"
 CASE_CHANGED = "the case changed since the baseline"
 OTHER_MACHINE = "the baseline is from a different kind of machine"
+_MACHINE = ("os", "arch", "cpu", "cores")
 
 # A process that ends within moments leaves no memory reading, and has had no time to take much.
 _BRIEF_SECONDS = 0.05
@@ -32,6 +33,7 @@ _BRIEF_MEMORY = 32e6
 
 # Gives the cases with that many more runs each.
 RunAgain = Callable[[list[CaseResult], int], list[CaseResult]]
+LeftOut = dict[tuple[str, str], list[str]]  # the cases not compared, by measure and reason
 
 
 class Measure(NamedTuple):
@@ -106,7 +108,7 @@ class Metric(NamedTuple):
                 return CASE_CHANGED
             if case.emulated or pinned.emulated:
                 return "emulated"
-            if now.machine != baseline.machine:
+            if any(now.result.machine.get(key) != baseline.result.machine.get(key) for key in _MACHINE):
                 return OTHER_MACHINE
             if any(check.verdict in ("fail", "error", "known") for check in pinned.checks):
                 return "the case did not pass in the baseline"
@@ -124,11 +126,6 @@ class Metric(NamedTuple):
                 learned.append(min(values))
         return learn_band(self.measure, self.baseline_values(past.baseline), learned)
 
-    def warnings_in_a_row(self, past: Past) -> int:
-        """A result in which it was not compared does not count, and does not reset the count."""
-        verdicts = takewhile(lambda verdict: verdict != "pass", map(self.verdict, reversed(past.since)))
-        return sum(verdict in ("warn", "fail") for verdict in verdicts)
-
 
 def metrics_of(record: Record) -> list[Metric]:
     """How long a failure took says nothing, so only cases that passed have metrics."""
@@ -145,13 +142,20 @@ def judge_drift(
     """Each case and file compared gains a check. Those returned say what was compared, and what not."""
     assert past.baseline
     bands = {}
-    left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    left_out: LeftOut = defaultdict(list)
     for metric in metrics_of(now):
         if reason := metric.why_not_compared(now, past.baseline):
             left_out[metric.measure.name, reason].append(metric.case or "the file")
         else:
             bands[metric] = metric.band(past)
-    now = _confirm(now, bands, run_again)
+    # Among hundreds of cases, one single run is always an outlier.
+    outside = {metric.case for metric, band in bands.items() if min(metric.values(now)) > band.limit}
+    unsure = [
+        case for case in now.cases.values() if case.case in outside and len(case.runs) < RUNS_TO_BE_SURE
+    ]
+    if unsure:
+        again = run_again(unsure, RUNS_TO_BE_SURE - min(len(case.runs) for case in unsure))
+        now = now._replace(cases=now.cases | {case.case: case for case in again})
     compared = [metric for metric in metrics_of(now) if metric in bands]  # running again may find a flake
     cases = dict(now.cases)
     for metric in compared:
@@ -162,20 +166,7 @@ def judge_drift(
             case = cases[metric.case]
             checks = (*case.checks, check)
             cases[case.case] = structs.replace(case, checks=checks, verdict=verdict_of(checks))
-    notes = [*_note_compared(compared, past.baseline), *_note_left_out(left_out, fail_on)]
-    return now._replace(cases=cases), notes
-
-
-def _confirm(now: Record, bands: dict[Metric, Band], run_again: RunAgain) -> Record:
-    """Among hundreds of cases, one single run is always an outlier."""
-    outside = {metric.case for metric, band in bands.items() if min(metric.values(now)) > band.limit}
-    unsure = [
-        case for name, case in now.cases.items() if name in outside and len(case.runs) < RUNS_TO_BE_SURE
-    ]
-    if not unsure:
-        return now
-    again = run_again(unsure, RUNS_TO_BE_SURE - min(len(case.runs) for case in unsure))
-    return now._replace(cases=now.cases | {case.case: case for case in again})
+    return now._replace(cases=cases), list(_notes(compared, left_out, past.baseline.result, fail_on))
 
 
 def _judge(metric: Metric, band: Band, now: Record, past: Past, may_fail: bool) -> Check:
@@ -193,7 +184,9 @@ def _judge(metric: Metric, band: Band, now: Record, past: Past, may_fail: bool) 
     )
     if not may_fail:
         return Check(name, "warn", seen, REPIN)
-    row = metric.warnings_in_a_row(past) + 1
+    # A result in which it was not compared does not count, and does not reset the count.
+    earlier = takewhile(lambda verdict: verdict != "pass", map(metric.verdict, reversed(past.since)))
+    row = 1 + sum(verdict in ("warn", "fail") for verdict in earlier)
     relax = f'{REPIN}\nTo make it a warning, take "{name}" out of fail_on under [history].'
     if best > band.far and (metric.case is None or len(values) >= RUNS_TO_BE_SURE):
         return Check(name, "fail", f"{seen}; that is far outside (over {show(band.far)})", relax)
@@ -202,27 +195,23 @@ def _judge(metric: Metric, band: Band, now: Record, past: Past, may_fail: bool) 
     return Check(name, "warn", f"{seen}; warning {row} of the {WARNINGS_TO_FAIL} in a row that fail", REPIN)
 
 
-def _note_compared(compared: list[Metric], baseline: Record) -> list[Check]:
-    if not compared:
-        return []
+def _notes(
+    compared: list[Metric], left_out: LeftOut, baseline: Result, fail_on: Collection[str]
+) -> Iterator[Check]:
     names = [metric.measure.name for metric in compared]
     parts = [f"{name} of {count(names.count(name), 'case')}" for name in ("time", "memory") if name in names]
     if "size" in names:
         parts.append("size")
-    pinned = " of ".join(filter(None, [baseline.result.release, baseline.result.started[:10]]))
-    return [Check("history", "pass", f"compared with the baseline ({pinned}): {', '.join(parts)}")]
-
-
-def _note_left_out(left_out: dict[tuple[str, str], list[str]], fail_on: Collection[str]) -> list[Check]:
+    if parts:
+        pinned = " of ".join(filter(None, [baseline.release, baseline.started[:10]]))
+        yield Check("history", "pass", f"compared with the baseline ({pinned}): {', '.join(parts)}")
     measures: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for (measure, reason), names in left_out.items():
         escapes_fail_on = measure in fail_on and reason in (CASE_CHANGED, OTHER_MACHINE)
         measures[some(names), reason, escapes_fail_on].append(measure)
-    checks = []
     for (cases, reason, escapes_fail_on), which in measures.items():
         message = f"{' and '.join(which)} not compared for {cases}: {reason}"
         if escapes_fail_on:
-            checks.append(Check("history", "warn", message, _NOT_ENFORCED))
+            yield Check("history", "warn", message, _NOT_ENFORCED)
         else:
-            checks.append(Check("history", "skipped", message))
-    return checks
+            yield Check("history", "skipped", message)

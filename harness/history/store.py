@@ -91,25 +91,17 @@ class Store:
 
     def add(self, series: Series, kind: Kind, result: Result) -> Path:
         """Store the part of the result that ran in the series' environment."""
-        stamp = self._next_stamp(series)
-        name = f"{series.stem}.{stamp}.{kind}.{os.urandom(4).hex()}.json"
-        cases = [
-            structs.replace(case, evidence=None, kept=None) for case in result.cases if case.env == series.env
-        ]
-        part = structs.replace(result, cases=tuple(cases))
-        part.save(self.folder / name)
-        self._read[name] = part
-        self._entries[series.stem].append(StoredFile(stamp, name, kind))
-        return self.folder / name
-
-    def _next_stamp(self, series: Series) -> str:
-        """Later than all before it, even if another machine's clock ran ahead."""
-        stamps = [datetime.now(UTC).strftime("%Y%m%dT%H%M%S%fZ")]
-        for entry in self._entries[series.stem]:
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%fZ")
+        for entry in self._entries[series.stem]:  # later than all, even if another machine's clock ran ahead
             if entry.kind != "copied":
                 day, time = entry.stamp.removesuffix("Z").split("T")
-                stamps.append(f"{day}T{int(time) + 1:012}Z")
-        return max(stamps)
+                stamp = max(stamp, f"{day}T{int(time) + 1:012}Z")
+        name = f"{series.stem}.{stamp}.{kind}.{os.urandom(4).hex()}.json"
+        own = [case for case in result.cases if case.env == series.env]
+        cases = [structs.replace(case, evidence=None, kept=None) for case in own]
+        structs.replace(result, cases=tuple(cases)).save(self.folder / name)
+        self._entries[series.stem].append(StoredFile(stamp, name, kind))
+        return self.folder / name
 
     def _adopt(self, name: str) -> None:
         """A result that someone put here under another name, such as that of --json."""
@@ -147,10 +139,6 @@ class Record(NamedTuple):
         cases = [new.get((old.case, old.platform, old.env, old.variant), old) for old in self.result.cases]
         files = [self.file if old.platform == self.file.platform else old for old in self.result.artifacts]
         return self.result.changed(cases=tuple(cases), artifacts=tuple(files))
-
-    @property
-    def machine(self) -> tuple[object, ...]:
-        return tuple(map(self.result.machine.get, ("os", "arch", "cpu", "cores")))
 
 
 class Past(NamedTuple):

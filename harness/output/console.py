@@ -19,14 +19,13 @@ _COLOURS = {
     "known": "yellow",
     "skipped": "bright_black",
 }
-_LABELS = {"skipped": "SKIP"}
 
 
 def say(text: str = "", *, verdict: str | None = None, err: bool = False) -> None:
     """Print text, after a verdict's coloured label if there is one."""
     label = ""
     if verdict:
-        word = _LABELS.get(verdict, verdict.upper())
+        word = "SKIP" if verdict == "skipped" else verdict.upper()
         label = click.style(word.ljust(5), fg=_COLOURS[verdict], bold=True) + " "
     colour = False if os.environ.get("NO_COLOR") else None  # None: only on a terminal
     click.echo(label + inert(text), err=err, color=colour)
@@ -40,8 +39,7 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
 class TerminalProgress(Progress):
     """Bars on a terminal; in a log, only the notes."""
 
-    def __init__(self) -> None:
-        self._showing = False
+    _showing = False
 
     def note(self, message: str) -> None:
         say(message, err=True)

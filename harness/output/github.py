@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from harness.output.summary import QUIET, Grid, Problem, build_grid, find_problems, headline, verdict_label
+from harness.output.summary import QUIET, Problem, build_grid, find_problems, headline, verdict_label
 from harness.result import CaseResult, Result, verdict_of
 from harness.text import clip, count, inert, some
 
@@ -28,9 +28,8 @@ def annotations(result: Result, cases_folder: Path | None = None) -> list[str]:
     commands = []
     for level, blocks in (("error", True), ("warning", False)):
         chosen = [problem for problem in problems if problem.blocks == blocks]
-        shown = chosen
-        if len(chosen) > MOST_ANNOTATIONS:
-            shown = chosen[: MOST_ANNOTATIONS - 1]  # the last one counts the rest
+        # Where there are too many, the last one counts the rest.
+        shown = chosen[: MOST_ANNOTATIONS - 1] if len(chosen) > MOST_ANNOTATIONS else chosen
         for problem in shown:
             file = _case_file(problem, cases_folder)
             commands.append(_command(level, problem.heading, problem.explanation, file))
@@ -89,7 +88,14 @@ def _shortened(message: str) -> str:
 
 def _blocks(result: Result, problems: list[Problem]) -> Iterator[str]:
     if result.cases:
-        yield _grid_table(build_grid(result))
+        grid, heads = build_grid(result), ["Case"]
+        for column in grid.columns:
+            head = f"{_code(column.platform)}<br>{_code(column.env)}"
+            heads.append(f"{head} emulated" if column.emulated else head)
+        table = _table(heads, [[_code(row.title), *map(_cell, row.cells)] for row in grid.rows[:MOST_ROWS]])
+        if len(grid.rows) > MOST_ROWS:
+            table += f"<p>The worst come first. Not shown: {count(len(grid.rows) - MOST_ROWS, 'case')}.</p>"
+        yield table
     for index, problem in enumerate(problems):
         tag = "<details open>" if index < MOST_UNFOLDED else "<details>"
         title = f"<b>{verdict_label(problem.verdict)}</b> {_code(problem.heading)}"
@@ -104,18 +110,6 @@ def _blocks(result: Result, problems: list[Problem]) -> Iterator[str]:
     if notes := [check for check in result.checks if check.verdict in QUIET]:
         rows = [[_code(note.check), verdict_label(note.verdict), _code(note.message)] for note in notes]
         yield _table(["Check", "Verdict", "Note"], rows)
-
-
-def _grid_table(grid: Grid) -> str:
-    heads = ["Case"]
-    for column in grid.columns:
-        head = f"{_code(column.platform)}<br>{_code(column.env)}"
-        heads.append(f"{head} emulated" if column.emulated else head)
-    rows = [[_code(row.title), *map(_cell, row.cells)] for row in grid.rows[:MOST_ROWS]]
-    table = _table(heads, rows)
-    if len(grid.rows) > MOST_ROWS:
-        table += f"<p>The worst come first. Not shown: {count(len(grid.rows) - MOST_ROWS, 'case')}.</p>"
-    return table
 
 
 def _cell(case: CaseResult | None) -> str:

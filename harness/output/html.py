@@ -5,7 +5,6 @@ import hashlib
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import jinja2
@@ -26,8 +25,8 @@ OPENING_LINES = 12  # of a file with no marked line
 MOST_LINES = 80
 
 
-def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
-    """`sections` follow the problems. They are styled by report.css, and hold no style or script."""
+def render_html(result: Result, history: str = "") -> str:
+    """`history` is Markup that follows the problems. report.css styles it, and it holds no script."""
     problems = find_problems(result)
     by_priority = _new_kinds_first(problems)
     anchors = {}  # the number of each case's problem
@@ -44,7 +43,7 @@ def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
         anchors=anchors,
         unfolded=set(by_priority[:MOST_UNFOLDED]),
         with_evidence=set(by_priority[:MOST_WITH_EVIDENCE]),
-        sections=sections,
+        history=history,
         style=style,
         style_sha256=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
@@ -52,31 +51,7 @@ def render_html(result: Result, sections: Sequence[Markup] = ()) -> str:
 
 def render_template(name: str, **values: Any) -> Markup:
     """Fill a file of templates/. Every value that is not Markup stays text."""
-    return Markup(_environment().get_template(name).render(values))
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("harness.output"),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(SIGNS=SIGNS, WORDS=WORDS)
-    environment.filters.update(
-        clip=clip,
-        counted=count,
-        duration=format_seconds,
-        excerpt=excerpt_of,
-        facts=file_facts,
-        identity=id,
-        shell=shlex.join,
-        verdict=verdict_of,
-    )
-    return environment
+    return Markup(_TEMPLATES.get_template(name).render(values))
 
 
 def _as_text(value: object) -> object:
@@ -125,3 +100,16 @@ def excerpt_of(source: SourceFile) -> list[Line | None]:
         lines.append(Line(number, text, number in cited, number in expected))
         last = number
     return [*lines, None] if last < len(texts) else lines
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("harness.output"),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(SIGNS=SIGNS, WORDS=WORDS)
+_TEMPLATES.filters.update(clip=clip, counted=count, duration=format_seconds, shell=shlex.join)
+_TEMPLATES.filters.update(excerpt=excerpt_of, facts=file_facts, identity=id, verdict=verdict_of)

@@ -25,20 +25,14 @@ _TALLY_WORDS = {
 }
 
 
-def leading_check(checks: Sequence[Check]) -> Check | None:
-    """One cause often trips several checks. The first of the worst is the one to show."""
-    worst = worst_of(checks)
-    return None if worst.verdict in QUIET else worst
-
-
 def explain_check(check: Check) -> str:
     return f"{check.check}: {check.message}\n{check.hint}".rstrip()
 
 
 def explain_case(case: CaseResult) -> str:
     """What was seen, the likely cause and the next step. Empty for a case that passed."""
-    lead = leading_check(case.checks)
-    if lead is None:
+    lead = worst_of(case.checks)  # one cause often trips several checks
+    if lead.verdict in QUIET:
         return ""
     flakes = [check for check in case.checks if check.verdict == "flaky" and check is not lead]
     lines = [f"{check.check}: {check.message}" for check in [*flakes, lead]]
@@ -82,11 +76,10 @@ def headline(result: Result) -> str:
     for verdict, word in (("fail", "failed"), ("error", "has no verdict")):
         names = dict.fromkeys(check.check for check in others if check.verdict == verdict)
         parts += [f"the {name} check {word}" for name in names]
-    if not parts and result.exit_code == 0 and not result.artifacts:  # as for a saved report
-        parts = ["no check failed"]
-    elif not parts:
-        parts = [f"{count(len(result.artifacts), 'file')} checked, no case run"]
-    return f"{release_title(result)}: {', '.join(parts)}"
+    otherwise = f"{count(len(result.artifacts), 'file')} checked, no case run"
+    if result.exit_code == 0 and not result.artifacts:  # as for a saved report
+        otherwise = "no check failed"
+    return f"{release_title(result)}: {', '.join(parts) or otherwise}"
 
 
 class Problem(NamedTuple):
@@ -104,12 +97,6 @@ class Problem(NamedTuple):
         return None
 
 
-class Column(NamedTuple):
-    platform: str
-    env: str
-    emulated: bool
-
-
 class GridRow(NamedTuple):
     title: str
     cells: list[CaseResult | None]
@@ -120,7 +107,7 @@ class GridRow(NamedTuple):
 
 
 class Grid(NamedTuple):
-    columns: list[Column]
+    columns: list[CaseResult]  # one for each platform and environment: an emulated one, if any
     rows: list[GridRow]  # worst first
 
 
@@ -143,26 +130,24 @@ def find_problems(result: Result) -> list[Problem]:
 
 def run_checks(result: Result) -> list[Check]:
     """The run's own checks, and one for its verdict if no part accounts for it, as when all was skipped."""
-    checks = [*result.checks, *result.file_checks]
-    is_explained = any(check.blocks for check in checks) or any(case.blocks for case in result.cases)
-    if result.exit_code == 0 or is_explained:
+    parts: list[Check | CaseResult] = [*result.checks, *result.file_checks, *result.cases]
+    if result.exit_code == 0 or any(part.blocks for part in parts):
         return list(result.checks)
     return [*result.checks, Check("verdict", result.verdict, f"not green: {headline(result)}")]
 
 
 def build_grid(result: Result) -> Grid:
-    emulated: dict[tuple[str, str], bool] = {}
+    columns: dict[tuple[str, str], CaseResult] = {}
     by_title: dict[str, dict[tuple[str, str], CaseResult]] = {}
     for case in result.cases:
         place = (case.platform, case.env)
-        emulated[place] = emulated.get(place, False) or case.emulated
+        if case.emulated or place not in columns:
+            columns[place] = case
         cells = by_title.setdefault(case.title, {})
         cells[place] = min(cells.get(place, case), case, key=_rank)  # two jobs may have run the same case
-    rows = []
-    for title, cells in by_title.items():
-        rows.append(GridRow(title, [cells.get(place) for place in emulated]))
+    rows = [GridRow(title, list(map(cells.get, columns))) for title, cells in by_title.items()]
     rows.sort(key=lambda row: min(_rank(case) for case in row.cells if case))
-    return Grid([Column(*place, flag) for place, flag in emulated.items()], rows)
+    return Grid(list(columns.values()), rows)
 
 
 def _of_cases(cases: Sequence[CaseResult]) -> Iterator[Problem]:

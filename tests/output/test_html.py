@@ -26,9 +26,9 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def show(browser, tmp_path):
-    def show(result, sections=(), **view):
+    def show(result, history="", **view):
         page = tmp_path / "report.html"
-        page.write_bytes(render_html(result, sections).encode())
+        page.write_bytes(render_html(result, history).encode())
         browser.visit(page, **view)
         return browser
 
@@ -65,7 +65,7 @@ def test_hostile_text_stays_text(show):
 @pytest.mark.browser
 def test_a_section_has_the_pages_styles_and_no_script(show):
     section = Markup("<p id=plot class=strip>kept</p><script>plot.remove()</script>")
-    page = show(result_of(case("a")), [section])
+    page = show(result_of(case("a")), section)
     assert page.evaluate("getComputedStyle(document.querySelector('#plot')).display") == "flex"
     assert "Content Security Policy" in page.complaints[0]
 

@@ -141,3 +141,11 @@ def test_explore_has_no_verdict_if_no_handshake_is_exercised(tmp_path):
     smoke("explore", suite(tmp_path, f'command = {command}\nprotocol = "mcp"')).expect(
         3, "no run can be made up"
     )
+
+
+@pytest.mark.parametrize("command", ["init", "run", "explore"])
+@pytest.mark.parametrize("kind", ["http", "mcp"])
+def test_no_report_is_refused_for_a_server(tmp_path, command, kind):
+    tool = build(tmp_path / "dist/tool", "")
+    done = smoke(command, tool, "--no-report", *CALLS[kind], cwd=tmp_path)
+    done.expect(2, "--no-report goes with neither --http nor --protocol")
