@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from harness.platforms import Claim
 
@@ -48,6 +49,13 @@ class Unpacked(Struct, frozen=True, kw_only=True):
     @property
     def is_npm(self) -> bool:
         return bool(self.packed) and not self.is_wheel
+
+    def member(self, name: str) -> UnpackedFile:
+        return self.files[self.links.get(name, name)]
+
+    def as_artifact(self, platform: str, program: str) -> "Artifact":
+        binary, sha256 = self.root / program, self.member(program).sha256
+        return Artifact(**asdict(self), platform=platform, binary=binary, binary_sha256=sha256)
 
     def code(self) -> Iterator[tuple[str, bytes]]:
         """Its Python, JavaScript and shell files, each with its content."""

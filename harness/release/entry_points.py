@@ -76,14 +76,12 @@ def runtime_calls(package: Unpacked) -> dict[str, list[str]]:
 
 def _can_be_required(package: Unpacked) -> bool:
     """`npm init` writes main = index.js, and many a package that is only a command leaves that in."""
-    folder = npm.top_folder(package.root)
-    stated = json.loads((package.root / folder / "package.json").read_bytes())
-    exports = stated.get("exports")
-    if isinstance(exports, dict):
-        main = exports.get(".", exports)
+    manifest = npm.manifest_of(package.root)
+    if isinstance(manifest.exports, dict):
+        main = manifest.exports.get(".", manifest.exports)
         return isinstance(main, str | list) or not {"require", "node", "default"}.isdisjoint(main or ())
-    has_own_main = stated.get("main") not in (None, "", False, "index.js")
-    return bool(exports) or has_own_main or f"{folder}/index.js" in package.files
+    has_index = f"{npm.top_folder(package.root)}/index.js" in package.files
+    return bool(manifest.exports) or manifest.main not in (None, "index.js") or has_index
 
 
 def _installed_path(name: str) -> str:

@@ -20,7 +20,7 @@ from harness.suite.model import Platform
 from harness.suite.selection import Options
 
 if TYPE_CHECKING:
-    from harness.release.install import Installer
+    from harness.release.install.installer import Installer
 
 _TOKENS = {"GH_TOKEN", "GITHUB_TOKEN"}
 
@@ -63,16 +63,9 @@ def resolve(suite: Suite, options: Options, platforms: Sequence[Platform], progr
 
 
 def binary_of(suite: Suite, release: Release, build: Build) -> Binary:
-    """Fetches what is installed with it. A jar, and a bare program that --from names, run as they are."""
     platform, artifact, facts = build.platform, build.artifact, build.facts
     assert artifact
     assert facts
-    installer = None
-    is_bare = release.is_one_file and artifact.packed is None
-    if suite.table.install and not is_bare and platform.target != JVM:
-        from harness.release.install import installer_for
-
-        installer = installer_for(suite, release, platform, artifact)
     return Binary(
         source=release.source,
         tag=release.tag,
@@ -80,5 +73,21 @@ def binary_of(suite: Suite, release: Release, build: Build) -> Binary:
         artifact=artifact,
         is_graalvm=None if facts.packed and not facts.graalvm else facts.graalvm is not None,
         cpu_is_unproven=needs_emulated_run(platform, facts),
-        installer=installer,
+        installer=installer_for(suite, release, platform, artifact),
     )
+
+
+def installer_for(suite: Suite, release: Release, platform: Platform, file: Artifact) -> "Installer | None":
+    """Fetches what is installed with it. A jar, and a bare program that --from names, run as they are."""
+    if not suite.table.install or platform.target == JVM or (release.is_one_file and not file.packed):
+        return None
+    if file.is_npm:
+        from harness.release.install.npm import NpmInstaller
+
+        return NpmInstaller(suite, release, platform, file)
+    if file.packed:
+        from harness.release.install.pip import PipInstaller
+
+        return PipInstaller(suite, release, platform, file)
+    message = f"{suite.path}: install: {file.asset} is neither a wheel nor a tarball from `npm pack`"
+    raise SuiteError(message, "Name such packages in [platforms], or take out [install].")

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from harness.errors import BrokenRelease
 from harness.platforms import Target
 from harness.release.artifact import Artifact, Unpacked, holds_the_same
 from harness.release.binary import Facts, promises_of, read_facts
 from harness.release.binary.claims import tagged_floor
 from harness.release.binary.promises import promised
 from harness.release.binary.reading import files_for, native_files
-from harness.release.sources import Release, claims_of_wheel
+from harness.release.sources import Release
 from harness.result import Check, recorded_in
 from harness.suite.load import Suite
 from harness.suite.model import Platform
@@ -106,24 +105,23 @@ def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]
 
 
 def with_copies(inventory: Inventory, release: Release) -> Inventory:
-    """No job runs a platform's `copies`, so they must hold the program that one does."""
-    builds = []
-    for build in inventory.builds:
-        faults: list[Check] = []
-        if build.artifact and build.platform.copies and not release.is_one_file:
-            for pattern in build.platform.copies:
-                with recorded_in(faults, "copies"):
-                    _require_copy(release.package(release.filled(pattern), lambda name: []), build.artifact)
-            checks = faults or [Check("copies", "pass", "each holds the same program")]
-            build = replace(build, checks=build.checks + checks)
-        builds.append(build)
+    builds = [replace(one, checks=one.checks + _check_copies(one, release)) for one in inventory.builds]
     return replace(inventory, builds=builds)
 
 
-def _require_copy(copy: Unpacked, original: Artifact) -> None:
-    if not holds_the_same(copy, original):
-        hint = "Pack both from one build. If they may differ, give it a platform of its own."
-        raise BrokenRelease("copies", f"{copy.asset} does not hold the programs of {original.asset}", hint)
+def _check_copies(build: Build, release: Release) -> list[Check]:
+    """No job runs a platform's `copies`, so they must hold the program that one does."""
+    if not (build.artifact and build.platform.copies) or release.is_one_file:
+        return []
+    faults: list[Check] = []
+    for pattern in build.platform.copies:
+        with recorded_in(faults, "copies"):
+            copy = release.package(release.filled(pattern), lambda name: [])
+            if not holds_the_same(copy, build.artifact):
+                message = f"{copy.asset} does not hold the programs of {build.artifact.asset}"
+                hint = "Pack both from one build. If they may differ, give it a platform of its own."
+                faults.append(Check("copies", "fail", message, hint))
+    return faults or [Check("copies", "pass", "each holds the same program")]
 
 
 def beside_builds(files: Iterable[Unpacked], builds: Sequence[Build]) -> list[Unpacked]:
@@ -140,7 +138,7 @@ def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifa
     if not (is_npm or platform.asset == "any" or platform.asset.endswith("-any.whl")):
         return None
     package = release.package("" if release.is_one_file else release.filled(platform.asset))
-    if not package.packed or claims_of_wheel(package.asset):
+    if not package.packed or package.claims:
         return None
     if files_for(platform.target, native_files(package)):  # it may hold helpers for other platforms
         return None
@@ -151,10 +149,4 @@ def _plain_package(suite: Suite, release: Release, platform: Platform) -> Artifa
         launcher = install.package or (release.home.name if release.home.kind == "npm" else "")
         if npm.claims_of(manifest) or manifest.name != launcher or npm.platform_packages(manifest).names:
             return None
-    name = min(name for name, member in package.files.items() if member.stamp)
-    return Artifact(
-        **asdict(package),
-        platform=platform.name,
-        binary=package.root / name,
-        binary_sha256=package.files[name].sha256,
-    )
+    return package.as_artifact(platform.name, min(name for name, file in package.files.items() if file.stamp))

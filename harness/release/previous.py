@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,7 @@ from harness.release.binary.facts import floor_of, is_newer, shuts_out_macs, sys
 from harness.release.binary.libraries import is_build_path
 from harness.release.binary.promises import check_promise, file_settles_cpu, libraries_beyond, promised
 from harness.release.binary.reading import base_name, native_files, shipped_names
-from harness.release.contents.lost import check_lost_files, check_new_scripts
+from harness.release.contents.lost import check_changes
 from harness.release.discovery import discover, open_target, require_builds
 from harness.release.discovery.gathering import identity_of
 from harness.release.discovery.naming import tool_in
@@ -52,11 +53,10 @@ def previous_release(
     except BrokenRelease as error:
         return None, Check("against", "skipped", f"{against} is itself broken: {error.message}")
     previous = replace(previous, tag=previous.tag or against)
-    for checks in (previous.checks, *(build.checks for build in previous.builds)):
-        for check in checks:
-            if check.verdict == "error":
-                hint = f"{check.hint} --against none leaves the comparison out.".lstrip()
-                raise NoVerdict(f"cannot compare with {previous.tag}: {check.message}", hint)
+    for check in chain(previous.checks, *(build.checks for build in previous.builds)):
+        if check.verdict == "error":
+            hint = f"{check.hint} --against none leaves the comparison out.".lstrip()
+            raise NoVerdict(f"cannot compare with {previous.tag}: {check.message}", hint)
     if is_target and not previous.builds and not platform:
         require_builds(replace(previous, checks=[]), None)
     if _plain_packages(previous) or any(native_file(build, previous) for build in previous.builds):
@@ -119,14 +119,7 @@ def compare_releases(previous: Inventory, now: Inventory) -> tuple[list[Check], 
         checks: list[Check] = []
         changes = [] if replaced else [f"not in {previous.tag}"]
         for old in replaced:
-            for compare in (
-                _growth,
-                _lost_programs,
-                _lost_files,
-                _not_rebuilt,
-                _lost_members,
-                _greater_needs,
-            ):
+            for compare in (_growth, _lost_contents, _not_rebuilt, _lost_members, _greater_needs):
                 checks += compare(old, new)
             changes += _changes(old, new)
         compared[new.build.platform.name] = list(dict.fromkeys(checks)), list(dict.fromkeys(changes))
@@ -192,17 +185,14 @@ def _lost_platforms(previous: Inventory, successors: dict[str, list[Build]]) -> 
         if old.artifact is None or old.is_spare or not (is_jar or native_file(old, previous)):
             continue
         # One that holds no program, and has not failed for that, replaces nothing.
-        later = [
-            new for new in successors[old.platform.name] if new.artifact or verdict_of(new.checks) != "warn"
-        ]
+        later = successors[old.platform.name]
+        later = [new for new in later if new.artifact or verdict_of(new.checks) != "warn"]
         if old.platform.name == old.plain_name and not is_jar:
             gone |= _machines_of(old).difference(*map(_machines_served, later))
         elif not later and not old.asset.endswith(".whl"):
             lesser.append(old.asset)
-    if gone:
-        message = (
-            f"{previous.tag} had a file for {some(sorted(map(str, gone)), 12)}, and this release has none"
-        )
+    if names := sorted(map(str, gone)):
+        message = f"{previous.tag} had a file for {some(names, 12)}, and this release has none"
         yield Check("platforms", "fail", message, f"Look for a failed build or upload, or {_ON_PURPOSE}.")
     if lesser:
         message = f"{previous.tag} had {some(lesser, 8)}, and this release has no such file"
@@ -238,9 +228,8 @@ def _greater_needs(old: NativeFile, new: NativeFile) -> Iterator[Check]:
     if new.tagged_floor and before and after and is_newer(after, before):
         system = "macOS" if shared.os == "macos" else "glibc"
         message = f"its tag now asks for {system} {after}, and that of {old.release.tag} asked for {before}"
-        yield Check(
-            "floor", "warn", message, "On older systems pip builds from source, or keeps the old one."
-        )
+        hint = "On older systems pip builds from source, or keeps the old one."
+        yield Check("floor", "warn", message, hint)
     if not is_linux_wheel:  # whose tag says which it may need
         yield _new_libraries(old, new)
 
@@ -281,7 +270,7 @@ def _unversioned(library: str) -> str:
     return re.sub(r"[-.][0-9][0-9.]*", "", base_name(library))
 
 
-def _lost_programs(old: NativeFile, new: NativeFile) -> Iterator[Check]:
+def _lost_contents(old: NativeFile, new: NativeFile) -> Iterator[Check]:
     """A package may keep a helper, and so still look whole. A new file may be the old one, renamed."""
     had, has = set(map(_program_name, old.members)), set(map(_program_name, new.members))
     lost = [path for path in old.build.programs if _program_name(path) not in has]
@@ -290,13 +279,9 @@ def _lost_programs(old: NativeFile, new: NativeFile) -> Iterator[Check]:
         is_certain = lost[0] == old.build.programs[0] and has <= had
         hint = f"Check the step that packs it, or {_ON_PURPOSE}."
         yield Check("programs", "fail" if is_certain else "warn", message, hint)
-
-
-def _lost_files(old: NativeFile, new: NativeFile) -> Iterator[Check]:
-    """A lost program has a check of its own, and another platform's file was never of use."""
+    # A lost program has a check of its own, and another platform's file was never of use.
     told = {*old.build.programs, *native_files(old.artifact).keys() - old.members.keys()}
-    yield from check_lost_files(old.artifact, new.artifact, old.release.tag, told)
-    yield from check_new_scripts(old.artifact, new.artifact, old.release.tag)
+    yield from check_changes(old.artifact, new.artifact, old.release.tag, told)
 
 
 def _changed_packages(previous: Inventory, now: Inventory) -> Iterator[Check]:
@@ -304,15 +289,12 @@ def _changed_packages(previous: Inventory, now: Inventory) -> Iterator[Check]:
     earlier = {identity_of(old)[0]: old for old in _plain_packages(previous)}
     for new in _plain_packages(now):
         if old := earlier.pop(identity_of(new)[0], None):
-            yield from check_lost_files(old, new, previous.tag)
-            yield from check_new_scripts(old, new, previous.tag)
+            yield from check_changes(old, new, previous.tag, ())
 
 
 def _plain_packages(release: Inventory) -> list[Unpacked]:
     plain = [build.artifact for build in release.builds if build.artifact and build.is_plain_package]
-    return [
-        package for package in [*release.packages, *plain] if not (package.claims or native_files(package))
-    ]
+    return [one for one in [*release.packages, *plain] if not (one.claims or native_files(one))]
 
 
 def _program_name(path: str) -> str:
@@ -349,14 +331,12 @@ def _growth(old: NativeFile, new: NativeFile) -> list[Check]:
     is_alike = (old.target.arch == "universal") == (new.target.arch == "universal")
     if not is_alike or old.facts.packer != new.facts.packer:
         return []
-    sizes = [("it", old.size, new.size)]
+    sizes, tag = [("it", old.size, new.size)], old.release.tag
     if old.artifact.binary.name == new.artifact.binary.name:
         sizes.append((new.artifact.binary.name, old.facts.size, new.facts.size))
     for what, before, after in sizes:
         if after > before * (1 + _MOST_GROWTH):
-            message = (
-                f"{what} grew by {after / before - 1:.0%} since {old.release.tag}, to {format_size(after)}"
-            )
+            message = f"{what} grew by {after / before - 1:.0%} since {tag}, to {format_size(after)}"
             return [Check("size", "warn", message, "Look for debug symbols or newly bundled data.")]
     return [Check("size", "pass", f"{format_size(new.size)}, and {format_size(old.size)} before")]
 

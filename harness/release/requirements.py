@@ -6,8 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.errors import SmokeError
+from harness.release.artifact import Unpacked
 from harness.release.binary import check_binary
-from harness.release.contents import check_package
 from harness.release.inventory import Build, Inventory, native_file
 from harness.result import ArtifactResult, Check, Result
 
@@ -33,7 +33,7 @@ def check_beside(release: Inventory) -> list[Check]:
     """What is found of no one platform."""
     checks = list(release.checks)
     for package in release.packages:
-        checks += [named(package.asset, check) for check in check_package(package) if check.verdict != "pass"]
+        checks += [named(package.asset, one) for one in _check_package(package) if one.verdict != "pass"]
     return checks
 
 
@@ -47,10 +47,18 @@ def check_build(build: Build) -> ArtifactResult:
         record = record.plus(Check("checksum", "pass" if verified else "skipped", verified or "not verified"))
     record = replace(record, facts=msgspec.to_builtins(facts))
     if artifact.packed:
-        record = record.plus(*check_package(artifact))
+        record = record.plus(*_check_package(artifact))
     if build.is_plain_package:
         return record.plus(Check("format", "skipped", "it holds no native file of its own"))
     return record.plus(*check_binary(build.platform, artifact, facts))
+
+
+def _check_package(package: Unpacked) -> list[Check]:
+    if package.is_wheel:
+        from harness.release.contents.wheel import check_package
+    else:
+        from harness.release.contents.npm import check_package
+    return list(check_package(package)) or [Check("package", "pass", "it holds what its metadata names")]
 
 
 def named(asset: str, check: Check) -> Check:

@@ -1,6 +1,7 @@
 """What holds with no promise written: the claims of a package's tags and fields, and of a file's name."""
 
 from collections.abc import Iterator, Mapping
+from posixpath import basename
 
 from msgspec.structs import replace
 
@@ -139,10 +140,9 @@ def _check_tag(claim: Claim, files: Files, platform: Platform, artifact: Artifac
     for hint, messages in by_hint.items():
         first, *others = messages
         more = f"\n  Likewise: {some(others, 3)}" if others else ""
-        checks.append(Check("claim", "fail", f"{_short(first)}: {messages[first]}{more}", hint))
-    if claim.libc and (
-        misplaced := [name for name in files if ".data/purelib/" in name and files[name].is_library]
-    ):
+        checks.append(Check("claim", "fail", f"{basename(first)}: {messages[first]}{more}", hint))
+    misplaced = [name for name in files if ".data/purelib/" in name and files[name].is_library]
+    if claim.libc and misplaced:
         message = f"it has libraries in purelib, which auditwheel refuses: {some(misplaced, 2)}"
         checks.append(Check("claim", "warn", message, "Build it with Root-Is-Purelib: false."))
     return checks
@@ -168,9 +168,8 @@ def _needs_beyond(
     ruled_out = {"PyFPE_jbuf"}.union(*(policy.blacklist.get(library, ()) for library in direct))
     needs += [symbol for symbol in facts.unportable_symbols if symbol in ruled_out]
     if claim.libc == "glibc":
-        needs += [
-            one for one in facts.system_libraries if one not in policy.lib_whitelist and one[:2] != "ld"
-        ]
+        libraries = [name for name in facts.system_libraries if not name.startswith("ld")]
+        needs += [name for name in libraries if name not in policy.lib_whitelist]
     if needs:
         hint = "Build it in that tag's manylinux image, link that library statically, or give it a newer tag."
         yield f"it needs {some(needs, 6)}, which {claim.by} does not provide", hint
@@ -187,7 +186,3 @@ def check_damage(platform: Platform, artifact: Artifact) -> list[Check]:
         if facts.problem and not facts.other_system and is_own and name != artifact.binary_name:
             checks.append(Check("format", "fail", f"{name} is {facts.problem}", _WRONG_BUILD))
     return checks[:5]
-
-
-def _short(name: str) -> str:
-    return name.rpartition("/")[2]

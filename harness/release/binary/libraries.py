@@ -166,9 +166,7 @@ class _Search:
         if self._tag:
             hint = "Run `auditwheel repair`, link it statically, or list it in a suite's `libraries`."
             return Fault("claim", "fail", f"which {self._tag.by} does not provide", hint)
-        seeks_in_the_system = any(
-            one.rstrip("/") == "/usr/lib" or one.startswith("/System/") for one in facts.search_paths
-        )
+        seeks_in_the_system = any(re.match(r"/usr/lib/*\Z|/System/", one) for one in facts.search_paths)
         if need.startswith("@rpath/") and seeks_in_the_system:
             return None
         fault = _how_absent(need, facts)
@@ -207,16 +205,14 @@ class _Search:
 
 def _stems(text: str) -> set[str]:
     """Without their numbers, as QtCore comes from qt6."""
-    stems = {
-        word.removeprefix("lib").rstrip("0123456789") for word in re.findall(r"[a-z0-9]{3,}", text.lower())
-    }
+    words = re.findall(r"[a-z0-9]{3,}", text.lower())
+    stems = {word.removeprefix("lib").rstrip("0123456789") for word in words}
     return {stem for stem in stems if len(stem) > 1}
 
 
 def _seeks_its_own(need: str, facts: Facts) -> bool:
-    return any(
-        place.startswith(_RELOCATABLE) for place in [need.removeprefix("@rpath/"), *facts.search_paths]
-    )
+    places = [need.removeprefix("@rpath/"), *facts.search_paths]
+    return any(place.startswith(_RELOCATABLE) for place in places)
 
 
 def _how_absent(need: str, facts: Facts) -> Fault:

@@ -34,12 +34,10 @@ def read_facts(artifact: Artifact) -> Facts:
     needs = []
     for part in parts.values():
         # Whatever loads a library may have loaded its neighbours first.
-        needs.append(
-            [need for need in part.libraries if not part.is_library or base_name(need) not in shipped]
-        )
+        needs += [need for need in part.libraries if not part.is_library or base_name(need) not in shipped]
     return replace(
         _merge(parts[name], {file: part for file, part in parts.items() if file != name}),
-        libraries=union(needs),
+        libraries=list(dict.fromkeys(needs)),
         shipped_libraries=union(part.shipped_libraries for part in parts.values()),
         static=parts[name].static and all(part.static is not False for part in parts.values()),
         libc=next((part.libc for part in parts.values() if part.libc), None),

@@ -1,4 +1,4 @@
-"""The files that a package or an archive held in the previous release and no longer holds."""
+"""The files that a package or an archive has lost since the previous release, and its new install scripts."""
 
 import ast
 import posixpath
@@ -27,9 +27,7 @@ _IMPORT = r"""(?:\brequire\(|\bimport\(|\bfrom|\bimport)\s*["'](\.{1,2}/[^"'\n]*
 _OWN_PLACE = r"__file__|__dirname|import\.meta\.(url|dirname)|resources\b|\bfiles\(|get_data\(|dirname \"?\$0"
 
 
-def check_lost_files(
-    old: Unpacked, new: Unpacked, tag: str | None, told: Collection[str] = ()
-) -> Iterator[Check]:
+def check_changes(old: Unpacked, new: Unpacked, tag: str | None, told: Collection[str]) -> Iterator[Check]:
     """`told` are files of the old one whose loss is judged elsewhere, or is no news."""
     if not (old.is_archive and new.is_archive) or (old.is_wheel, old.is_npm) != (new.is_wheel, new.is_npm):
         return
@@ -55,10 +53,7 @@ def check_lost_files(
         yield Check("files", "warn", message, "If that is not meant, check the step that packs it.")
     elif not needed:
         yield Check("files", "pass", f"it has lost no file of {tag}")
-
-
-def check_new_scripts(old: Unpacked, new: Unpacked, tag: str | None) -> Iterator[Check]:
-    if old.is_npm and new.is_npm:
+    if new.is_npm:
         had, manifest = _install_scripts(old), npm.manifest_of(new.root)
         for event, script in _install_scripts(new).items():
             if event not in had and script not in had.values():

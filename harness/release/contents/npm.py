@@ -5,7 +5,6 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from harness.errors import NoVerdict
 from harness.release.artifact import Unpacked
 from harness.release.binary.facts import systems
 from harness.release.sources import npm
+from harness.release.sources.program import matching
 from harness.release.sources.source import tool_failed
 from harness.result import Check, Verdict
 from harness.text import some
@@ -23,18 +23,17 @@ _REFUSED = ", so npm cannot install it"
 _ADD_IT = "Add that to `files` in its package.json, or build it before packing."
 
 
-def check_tarball(package: Unpacked) -> Iterator[Check]:
+def check_package(package: Unpacked) -> Iterator[Check]:
     manifest = npm.manifest_of(package.root)
     files = {name.partition("/")[2] for name in [*package.files, *package.links]}
-    may_make_files = any(
-        not re.fullmatch(r"(echo|exit)[^&;|>]*", text) for text in manifest.install_scripts.values()
-    )
+    scripts = manifest.install_scripts
+    may_make_files = any(not re.fullmatch(r"(echo|exit)[^&;|>]*", text) for text in scripts.values())
     for command, path in manifest.bin.items():
         if _inside(path) not in files and not may_make_files:
             message = f"the command {command} is to be {path}, which {manifest.name} lacks"
             yield Check("claim", "fail", message, _ADD_IT)
     yield from _check_entries(manifest, files)
-    for event in manifest.install_scripts:
+    for event in scripts:
         yield from _check_script(package, manifest, files, event)
 
 
@@ -43,7 +42,11 @@ def _inside(path: str) -> str:
 
 
 def _check_entries(manifest: npm.Manifest, files: set[str]) -> Iterator[Check]:
-    absent = {"exports": [path for path in _exported(manifest.exports) if not _has_export(path, files)]}
+    absent: dict[str, list[str]] = {"exports": []}
+    for path in dict.fromkeys(_exported(manifest.exports)):
+        pattern = _inside(path)
+        if pattern not in files and not ("*" in pattern and matching(pattern, files)):
+            absent["exports"].append(path)
     main = _inside(manifest.main) if isinstance(manifest.main, str) else None
     # `npm init` writes main = index.js, and many a package that only holds programs leaves that in.
     is_left_in = main in (".", "index.js") and bool(manifest.bin or npm.claims_of(manifest))
@@ -52,13 +55,11 @@ def _check_entries(manifest: npm.Manifest, files: set[str]) -> Iterator[Check]:
         absent["main"] = [main] if files.isdisjoint(tried) else []
     for field, paths in absent.items():
         verdict: Verdict = "fail"
-        if manifest.has_install_script:  # which may build an addon, or even more
+        if manifest.install_scripts:  # which may build an addon, or even more
             paths = [path for path in paths if path.endswith((".js", ".cjs", ".mjs"))]
             verdict = "warn" if re.search(r"\b(build|tsc)\b", str(manifest.install_scripts)) else "fail"
         if paths:
-            message = (
-                f"its `{field}` names {some(list(dict.fromkeys(paths)), 6)}, which {manifest.name} lacks"
-            )
+            message = f"its `{field}` names {some(paths, 6)}, which {manifest.name} lacks"
             yield Check("package", verdict, message, _ADD_IT)
 
 
@@ -78,11 +79,6 @@ def _exported(exports: Any) -> Iterator[str]:
                     break
 
 
-def _has_export(path: str, files: set[str]) -> bool:
-    pattern = _inside(path)
-    return pattern in files or ("*" in pattern and any(fnmatchcase(name, pattern) for name in files))
-
-
 def _check_script(package: Unpacked, manifest: npm.Manifest, files: set[str], event: str) -> Iterator[Check]:
     runs = f"the {event} script of {manifest.name} runs"
     may_be_made = False
@@ -95,9 +91,8 @@ def _check_script(package: Unpacked, manifest: npm.Manifest, files: set[str], ev
             continue
         may_be_made |= command != "echo"
         if [command, *arguments[:1]] == ["npm", "run"] and "--if-present" not in arguments:
-            yield Check(
-                "install-script", "fail", f"{runs} {' '.join(arguments)}, which is no script{_REFUSED}"
-            )
+            message = f"{runs} {' '.join(arguments)}, which is no script{_REFUSED}"
+            yield Check("install-script", "fail", message)
         try:
             is_provided = _is_provided(command, manifest)
         except NoVerdict as error:
@@ -153,10 +148,9 @@ def _is_provided(command: str, manifest: npm.Manifest) -> bool | None:
         return None
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "package.json").write_text(json.dumps({"dependencies": needs}))
+        options = ["--ignore-scripts", "--force", "--no-audit"]
         locking = ["--package-lock-only", "--package-lock=true", "--dry-run=false", "--global=false"]
-        reply = npm.run_in_project(
-            Path(folder), "install", "--ignore-scripts", "--force", "--no-audit", *locking
-        )
+        reply = npm.run_in_project(Path(folder), "install", *options, *locking)
         if npm.error_code(reply) in npm.ABSENT:  # it may be published along with this one
             return None
         if reply.returncode:

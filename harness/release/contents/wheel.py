@@ -19,7 +19,7 @@ _BUILD_AGAIN = "pip refuses it. Build it again, and do not rename or edit it."
 _MODULE_FILE = r"(?:[^/]+\.data/(?:pure|plat)lib/)?([^.]+)\.(?:pyc?|(?:[^/]+\.)?(?:so|pyd))"
 
 
-def check_wheel(package: Unpacked) -> Iterator[Check]:
+def check_package(package: Unpacked) -> Iterator[Check]:
     if not (wheel := wheel_named(package.asset)):
         yield Check("package", "skipped", "its name is not a wheel's, so it has no tags to be held to")
         return
@@ -94,18 +94,14 @@ def _check_modules(package: Unpacked, wheel: Wheel) -> Iterator[Check]:
     for name in package.files:
         if name.endswith(".py"):  # which Python then takes instead
             builds.pop(module_of(name) or "", None)
-    wrong = []
-    for files in builds.values():
-        if all(map(is_module, files)) and not _serves_every_python(package, wheel, files):
-            wrong.append(files[0])
-    if wrong:
+    modules = [files for files in builds.values() if all(map(is_module, files))]
+    if wrong := [files[0] for files in modules if not _serves_every_python(package, wheel, files)]:
         dll = _python_dll(package, wrong[0])
         which = f"{wrong[0]}, which needs {dll}" if dll and ".cp3" not in wrong[0] else some(wrong, 3)
         tags = ", ".join("-".join(pair) for pair in wheel.pythons)
         message = f"its tags say {tags} on {package.claims[0].platform}, where Python cannot import {which}"
-        yield Check(
-            "package", "fail", message, "Build it with the Python that the tags name, or correct them."
-        )
+        hint = "Build it with the Python that the tags name, or correct them."
+        yield Check("package", "fail", message, hint)
 
 
 def _serves_every_python(package: Unpacked, wheel: Wheel, files: list[str]) -> bool:

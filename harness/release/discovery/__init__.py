@@ -82,7 +82,7 @@ def unread_programs(found: Inventory) -> list[str]:
 
 def has_install_script(found: Inventory) -> bool:
     package = found.package
-    return package is not None and package.is_npm and npm.manifest_of(package.root).has_install_script
+    return bool(package and package.is_npm and npm.manifest_of(package.root).install_scripts)
 
 
 def require_builds(found: Inventory, platform: str | None) -> None:

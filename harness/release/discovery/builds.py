@@ -30,7 +30,8 @@ from harness.release.binary.reading import (
 from harness.release.discovery.gathering import OTHER_SYSTEM, claims_by_name
 from harness.release.discovery.naming import asset_stem
 from harness.release.inventory import Build
-from harness.release.sources import Release, programs_of, pypi
+from harness.release.sources import Release, pypi
+from harness.release.sources.program import programs_of
 from harness.result import Check
 from harness.suite.model import Platform
 from harness.text import some
@@ -282,9 +283,8 @@ def _check_empty(name: str, unpacked: Unpacked, families: set[tuple[str, ...]]) 
     for file, facts in files.items():
         if facts.problem and not facts.other_system:
             place = f"{file} in {name}" if unpacked.is_archive else name
-            return Check(
-                "format", "fail", f"{place} is {facts.problem}", "Check the build job that makes it."
-            )
+            hint = "Check the build job that makes it."
+            return Check("format", "fail", f"{place} is {facts.problem}", hint)
     claims = unpacked.claims or ([] if unpacked.packed else claims_by_name(name))
     has_siblings = bool(unpacked.packed) or without_platform(asset_stem(name)) in families
     if files or not (families and claims and (has_siblings or claims[0].arch)):

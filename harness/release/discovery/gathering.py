@@ -13,7 +13,7 @@ from harness.release.artifact import Unpacked
 from harness.release.binary.reading import native_files
 from harness.release.inventory import Inventory
 from harness.release.source_name import parse_source
-from harness.release.sources import Release, claims_of_wheel, npm, pypi
+from harness.release.sources import Release, npm, pypi
 from harness.release.sources.checksums import FoundChecksums
 from harness.release.sources.program import NOT_OPENED, offer_by_name
 from harness.result import Check, recorded_in
@@ -103,7 +103,7 @@ def _check_the_rest(
 
 def claims_by_name(name: str) -> list[Claim]:
     if name.endswith(".whl"):
-        return claims_of_wheel(name)
+        return pypi.claims_of_wheel(name)
     claim = claim_in_name(name)
     return [claim] if claim.os else []
 

@@ -11,7 +11,7 @@ from harness.release.artifact import holds_the_same, is_system_package
 from harness.release.discovery.gathering import claims_by_name
 from harness.release.inventory import Build
 from harness.release.source_name import Kind
-from harness.release.sources import claims_of_wheel, pypi
+from harness.release.sources import pypi
 from harness.versions import version_key, version_of
 
 _ARCHIVE_ENDING = r"(?i)(\.tar)?\.(zip|whl|tar|t?gz|t?xz|t?bz2?|t?zstd?|exe|appimage|deb|rpm)$"
@@ -96,7 +96,7 @@ def _difference(asset: str, first: str, target: Target) -> str:
         if wheel.pythons != other.pythons:
             interpreter, abi = wheel.pythons[-1]
             return interpreter if abi == "none" else abi
-        return next((claim.floor for claim in claims_of_wheel(asset) if claim.floor), "")
+        return next((claim.floor for claim in claims_by_name(asset) if claim.floor), "")
     known = set(re.findall(r"[a-z0-9]+", first.lower()))
     words = [word for word in re.findall(r"[a-z0-9]+", asset.lower()) if word not in known]
     return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)
@@ -108,7 +108,7 @@ def for_any_release(build: Build, kind: Kind, tag: str | None) -> Build:
     asset = platform.asset if kind == "npm" else templated(platform.asset, tag)
     if kind == "pypi":
         libc = "musl" if "musl" in platform.target.suffix else "glibc"
-        claims = [claim for claim in claims_of_wheel(platform.asset) if claim.could_be(platform.target)]
+        claims = [claim for claim in claims_by_name(platform.asset) if claim.could_be(platform.target)]
         claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))
         asset = claims[0].text if claims else "any"
     elif asset.endswith(".whl"):  # each runner's pip takes the one for its own Python

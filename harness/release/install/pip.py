@@ -187,10 +187,8 @@ class PipInstaller(Installer):
         if "no such option: --python" in said:
             return NoVerdict("[install] needs pip 22.3 or newer", "Upgrade pip.")
         if "not a supported wheel on this platform" in said or "requires a different Python" in said:
-            hint = "Run it where both are those that the wheel is for."
-            return NoVerdict(
-                f"{self.artifact.asset} is not for this Python or system{first_lines(said)}", hint
-            )
+            message = f"{self.artifact.asset} is not for this Python or system{first_lines(said)}"
+            return NoVerdict(message, "Run it where both are those that the wheel is for.")
         if unreachable := re.search(_UNREACHABLE, log):
             return tool_failed("pip", f"install {self.name}", unreachable[1])
         if absent := re.search(r"(?m)No matching distribution found for (.+?)(?: \(from |;|$)", said):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,14 +13,20 @@ from harness.progress import SILENT, Progress
 from harness.redaction import without_credentials
 from harness.release.source_name import parse_source
 from harness.release.sources.folder import FileRelease, FolderRelease
-from harness.release.sources.program import programs_of
-from harness.release.sources.source import LATEST, Listing, Release, claims_of_wheel
+from harness.release.sources.source import LATEST, Listing, Release
 from harness.suite.model import Platform, ReleaseTable
 
-__all__ = ["Listing", "Release", "claims_of_wheel", "programs_of"]
+__all__ = ["Listing", "Release"]
 
 # A file that fails one of these was published and arrived whole, so the fault lies in how it was packed.
 PACKING_CHECKS = ("exec-bit", "archive")
+# Each remote kind's module and class. Only the one in use is imported, as their libraries are slow to load.
+_REMOTE = {
+    "github": ("github", "GitHubRelease"),
+    "npm": ("npm", "NpmRelease"),
+    "pypi": ("pypi", "PypiRelease"),
+    "url": ("http", "UrlRelease"),
+}
 
 
 def open_release(
@@ -59,23 +66,10 @@ def _unopened(
     table: ReleaseTable, platforms: Sequence[Platform], folder: Path, override: str | None, progress: Progress
 ) -> Release:
     text, base = (table.source, folder) if override is None else (override, Path())
-    kind = parse_source(text).kind
-    if kind == "github":
-        from harness.release.sources.github import GitHubRelease
-
-        return GitHubRelease(text, base, table, platforms, progress)
-    if kind == "npm":
-        from harness.release.sources.npm import NpmRelease
-
-        return NpmRelease(text, base, table, platforms, progress)
-    if kind == "pypi":
-        from harness.release.sources.pypi import PypiRelease
-
-        return PypiRelease(text, base, table, platforms, progress)
-    if kind == "url":
-        from harness.release.sources.http import UrlRelease
-
-        return UrlRelease(text, base, table, platforms, progress)
+    if (kind := parse_source(text).kind) in _REMOTE:
+        module, name = _REMOTE[kind]
+        remote: type[Release] = getattr(import_module(f"{__name__}.{module}"), name)
+        return remote(text, base, table, platforms, progress)
     has_scheme = re.match(r"[A-Za-z][A-Za-z0-9+]+:", text)  # a drive has one letter
     if not text or "\0" in text or (has_scheme and not (base / text).exists()):
         raise SuiteError(

@@ -14,10 +14,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, cast
 
+from msgspec.structs import replace
+
 from harness.errors import BrokenRelease, NoVerdict
 from harness.file_format import format_of
-from harness.platforms import Claim
 from harness.release.artifact import Unpacked, is_system_package
+from harness.release.sources.cache import Asset
 from harness.release.sources.unpacker import CHUNK, Unpacker
 
 if sys.version_info >= (3, 14):
@@ -99,21 +101,16 @@ _MAX_LINK_BYTES = 4096
 _REPACK = "Pack it again from the built files, and upload it whole."
 
 
-def unpack(
-    file: Path, name: str, sha256: str, root: Path, *, may_be_archive: bool, in_full: bool
-) -> Unpacked:
-    unpacker = Unpacker(root, name, in_part=name.endswith(".whl") and not in_full)
-    claims: tuple[Claim, ...] = ()
-    dependencies: tuple[str, ...] = ()
+def unpack(file: Path, asset: Asset, sha256: str, root: Path) -> Unpacked:
+    name = asset.name
+    unpacker = Unpacker(root, name, in_part=name.endswith(".whl") and not asset.in_full)
     try:
         if is_system_package(name):
-            from harness.release.sources.system_packages import read_system_package
+            from harness.release.sources.system_packages import unpack_system_package
 
-            is_archive = True
-            claims, dependencies = read_system_package(file, name, unpacker)
-        else:
-            is_archive = _read(file, posixpath.basename(name), unpacker, may_be_archive)
-        files, links = unpacker.finish()
+            return unpack_system_package(file, name, sha256, unpacker)
+        is_archive = _read(file, posixpath.basename(name), unpacker, asset.may_be_archive)
+        return replace(unpacker.finish(sha256), is_archive=is_archive)
     except NotImplementedError as error:
         raise NoVerdict(f"cannot unpack {name}: {error}", "Pack it with deflate, zip's default.") from error
     except DAMAGE as error:
@@ -121,17 +118,6 @@ def unpack(
             raise
         reason = getattr(error, "strerror", None) or error
         raise BrokenRelease("archive", f"{name} is damaged or truncated: {reason}", _REPACK) from error
-    return Unpacked(
-        asset=name,
-        sha256=sha256,
-        root=root,
-        is_archive=is_archive,
-        files=files,
-        links=links,
-        shut=unpacker.shut,
-        claims=claims,
-        dependencies=dependencies,
-    )
 
 
 def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bool:
@@ -141,7 +127,11 @@ def _read(file: Path, name: str, unpacker: Unpacker, may_be_archive: bool) -> bo
         content = f"{actual} data" if actual else "empty, or in no archive format"
         message = f"the extension of {name} promises {promised} data, but the file is {content}"
         raise BrokenRelease("archive", message, "Pack it in that format, or rename it.")
-    if not promised and (not actual or not may_be_archive or _is_jar(file, name, actual)):
+    is_bare = not promised and (not actual or not may_be_archive or name.lower().endswith(".jar"))
+    if actual == "zip" and not promised and not is_bare:  # a jar may have any name
+        with zipfile.ZipFile(file) as archive:
+            is_bare = "META-INF/MANIFEST.MF" in archive.namelist()
+    if is_bare:
         unpacker.adopt(name, file)
         return False
     if actual == "zip":
@@ -182,15 +172,6 @@ def _is_tar(head: bytes) -> bool:
     except tarfile.HeaderError:
         return False
     return True
-
-
-def _is_jar(file: Path, name: str, actual: str) -> bool:
-    if name.lower().endswith(".jar"):
-        return True
-    if actual != "zip":
-        return False
-    with zipfile.ZipFile(file) as archive:
-        return "META-INF/MANIFEST.MF" in archive.namelist()
 
 
 def _read_zip(file: Path, unpacker: Unpacker) -> None:

@@ -40,6 +40,9 @@ class Asset(NamedTuple):
     may_be_archive: bool = True  # even without an archive's extension
     in_full: bool = False  # of a wheel, only what the checks open is unpacked otherwise
 
+    def held_to(self, stated: list[ExpectedHash]) -> "Asset":
+        return self._replace(hashes=(*stated, *self.hashes))
+
 
 class _Note(Struct):
     key: str  # of the entry
@@ -55,13 +58,11 @@ class _Record(Struct):
 
 def obtain(asset: Asset) -> Unpacked:
     """Nothing is unpacked before it is held to every expected hash."""
-    note = _note_for(asset)
-    if unpacked := _recall(asset, note):
+    if unpacked := _recall(asset):
         return unpacked
     try:
-        with _workspace(note.name) as work:
-            # Another run may have held the lock.
-            return _recall(asset, note) or _fetch(asset, work)
+        with _workspace(_note_for(asset).name) as work:
+            return _recall(asset) or _fetch(asset, work)  # another run may have held the lock
     except OSError as error:  # which says nothing about the release
         place = f" ({error.filename})" if error.filename else ""
         raise NoVerdict(
@@ -75,11 +76,10 @@ def in_full(unpacked: Package) -> Package:
     packed = unpacked.packed
     if packed is None or all(member.stamp for member in unpacked.files.values()):
         return unpacked
-
-    def save(folder: Path) -> Path:
-        return shutil.copyfile(packed, folder / "copy")
-
-    full = obtain(Asset(unpacked.asset, save, f"content {unpacked.sha256}", in_full=True))
+    name, identity = unpacked.asset, f"content {unpacked.sha256}"
+    full = obtain(
+        Asset(name, lambda folder: shutil.copyfile(packed, folder / "copy"), identity, in_full=True)
+    )
     if isinstance(unpacked, Artifact):
         unpacked = replace(unpacked, binary=full.root / unpacked.binary_name)
     return replace(unpacked, root=full.root, files=full.files)
@@ -89,9 +89,9 @@ def was_fetched(asset: Asset) -> bool:
     return _note_for(asset).is_file()
 
 
-def _recall(asset: Asset, note_file: Path) -> Unpacked | None:
+def _recall(asset: Asset) -> Unpacked | None:
     try:
-        note = msgspec.json.decode(note_file.read_bytes(), type=_Note)
+        note = msgspec.json.decode(_note_for(asset).read_bytes(), type=_Note)
     except (OSError, msgspec.DecodeError):
         return None
     # A mismatch is judged on fresh bytes, so a warm cache gives the verdict of a cold one.
@@ -158,9 +158,7 @@ def _store(file: Path, asset: Asset, sha256: str, key: str, work: Path) -> Unpac
     from harness.release.sources.archive import unpack
 
     fresh, entry = work / "new", _releases() / key
-    unpacked = unpack(
-        file, asset.name, sha256, fresh / "files", may_be_archive=asset.may_be_archive, in_full=asset.in_full
-    )
+    unpacked = unpack(file, asset, sha256, fresh / "files")
     files = {f"files/{name}": (one.stamp, one.sha256) for name, one in unpacked.files.items() if one.stamp}
     packed = None
     if asset.name.endswith(".whl") or _is_npm_tarball(asset.name, unpacked.files):
@@ -208,9 +206,9 @@ def _workspace(key: str) -> Iterator[Path]:
             shutil.rmtree(work, ignore_errors=True)
 
 
-def note_named(identity: str) -> Path:
+def note_named(*identity: object) -> Path:
     """Where a source may keep what else it has learned of a release."""
-    return _releases() / "notes" / _key(identity)
+    return _releases() / "notes" / _key(*identity)
 
 
 def _releases() -> Path:
@@ -218,7 +216,7 @@ def _releases() -> Path:
 
 
 def _note_for(asset: Asset) -> Path:
-    return _releases() / "notes" / _key(asset.identity, asset.name, asset.may_be_archive, asset.in_full)
+    return note_named(asset.identity, asset.name, asset.may_be_archive, asset.in_full)
 
 
 def _key(*parts: object) -> str:

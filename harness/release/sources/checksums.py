@@ -42,9 +42,8 @@ class ExpectedHash(NamedTuple):
     def verify(self, asset: str, actual: str) -> None:
         if actual != self.value:
             message = f"the {self.algorithm} checksum of {asset} differs from {self.by}"
-            raise BrokenRelease(
-                "checksum", f"{message}\n  stated  {self.value}\n  actual  {actual}", self.hint
-            )
+            message += f"\n  stated  {self.value}\n  actual  {actual}"
+            raise BrokenRelease("checksum", message, self.hint)
 
 
 def _by_length(algorithm: str) -> dict[int, str]:
@@ -87,7 +86,7 @@ def hashes_in(file: str, content: bytes, asset: str, algorithm: str = "") -> lis
 
 
 def hashes_if_listed(
-    file: str, content: bytes | None, asset: str, algorithm: str, *, is_its_own: bool
+    file: str, content: bytes | None, asset: str, algorithm: str, is_its_own: bool
 ) -> list[ExpectedHash]:
     """A hash with no name counts only in the asset's own checksum file."""
     listed = _parse(content or b"", algorithm)
@@ -115,7 +114,7 @@ class FoundChecksums:
         self._read = read
         self._one_reader = threading.Lock()
         self._listed = listed  # by a manifest, whatever their names, each with its algorithm
-        known = self._names = set(names)
+        self._names = set(names)
         for name in names if len(names) > 1 else ():
             is_for_another_hash = "blake" in name.lower() or "sha3-" in name.lower()
             if name not in listed and (is_for_another_hash or name.lower().endswith(_NO_CHECKSUM_FILE)):
@@ -123,7 +122,7 @@ class FoundChecksums:
             if name in listed or re.search(rf"(?i){_CHECKSUM_WORD}([-_.][\w.-]*)?$", name):
                 asset = re.sub(rf"(?i)[-_.]{_CHECKSUM_WORD}(\.txt)?$", "", name)
                 asset = asset.removesuffix(f".{listed.get(name)}".replace("_", "-"))
-                self.files[name] = asset if asset != name and asset in known else None
+                self.files[name] = asset if asset != name and asset in self._names else None
 
     def stated_for(self, asset: str) -> list[ExpectedHash]:
         stated, self.listing[asset] = [], []
@@ -132,9 +131,7 @@ class FoundChecksums:
                 continue
             with self._one_reader:
                 content = self._read(file)
-            if hashes := hashes_if_listed(
-                file, content, asset, self._listed.get(file, ""), is_its_own=owner == asset
-            ):
+            if hashes := hashes_if_listed(file, content, asset, self._listed.get(file, ""), owner == asset):
                 self.listing[asset].append(file)
                 stated += hashes
         return stated

@@ -12,15 +12,7 @@ from harness.release.sources.checksums import MAX_CHECKSUM_FILE_BYTES
 from harness.release.sources.manifests import read_manifest
 from harness.release.sources.program import Offer, is_glob, matching, offer_in_folder
 from harness.release.sources.source import Release, not_found
-from harness.versions import (
-    PLACEHOLDERS,
-    fill,
-    fill_release,
-    placeholders,
-    stable_tags,
-    version_key,
-    version_of,
-)
+from harness.versions import PLACEHOLDERS, fill, fill_release, placeholders, version_key, version_of
 
 MAX_FOLDER_FILES = 100_000
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
@@ -47,7 +39,7 @@ class FolderRelease(Release):
 
     def _open(self) -> None:
         if not self.tag and _PLACEHOLDER.search(self.name):
-            if not (stable := stable_tags(self.tags())):
+            if not (stable := self.listing().stable):
                 raise not_found(f"no folder {self.source} holds a version that is no pre-release", _BUILD_IT)
             self.tag = stable[-1]
         self.folder = self.base / fill_release(self.name, self.tag)
@@ -123,9 +115,7 @@ class FolderRelease(Release):
         """Beside a manifest, the subfolders hold builds, which are never published."""
         if not self.manifest:
             return self._all_files()
-        names = {*map(_as_text, self._top_files()), *self.manifest.files}.difference(
-            self.manifest.unpublished
-        )
+        names = {*map(_as_text, self._top_files()), *self.manifest.files} - set(self.manifest.unpublished)
         return sorted(name for name in names if self._path_of(name).is_file() and not name.startswith("."))
 
     def _path_of(self, name: str) -> Path:

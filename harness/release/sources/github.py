@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, urljoin
 
@@ -28,6 +29,7 @@ _LOGIN_HINT = (
     "Set GH_TOKEN or GITHUB_TOKEN to a valid token. A private repository needs `contents: read`, "
     "and a draft `contents: write`."
 )
+_ALTERED = "The bytes served are not those that were uploaded. Check any proxy, then upload the file again."
 
 T = TypeVar("T")
 
@@ -96,12 +98,11 @@ class GitHubRelease(Release):
         upload = self._finished(self._only(pattern, matches), "asset")
         # A file uploaded again gets a new id. Its name, address and size may all stay.
         is_identified = upload.id is not None or upload.digest or upload.updated_at
-        return Asset(
-            upload.name,
-            lambda folder: self._client.download(upload.url, _BYTES, folder, upload.name, upload.size or 0),
-            identity=repr(upload) if is_identified else None,
-            hashes=_digest(upload),
-        )
+        save = partial(self._client.download, upload.url, _BYTES, upload.name, size=upload.size or 0)
+        algorithm, _, value = (upload.digest or "").lower().partition(":")
+        digest = ExpectedHash(GITHUB_DIGEST, algorithm, value, _ALTERED)
+        hashes = (digest,) if algorithm in ALGORITHMS.values() else ()
+        return Asset(upload.name, save, repr(upload) if is_identified else None, hashes)
 
     def _read(self, name: str) -> bytes | None:
         if not (matches := matching(name, self._uploads)):
@@ -160,11 +161,3 @@ def _authorization() -> str | None:
                 raise SuiteError(f"{name} holds characters that no token has", "Set it to the token alone.")
             return f"Bearer {token}"
     return None
-
-
-def _digest(upload: _Upload) -> tuple[ExpectedHash, ...]:
-    algorithm, _, value = (upload.digest or "").lower().partition(":")
-    if algorithm not in ALGORITHMS.values():
-        return ()
-    hint = "The bytes served are not those that were uploaded. Check any proxy, then upload the file again."
-    return (ExpectedHash(GITHUB_DIGEST, algorithm, value, hint),)

@@ -8,12 +8,13 @@ import ipaddress
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 
-import requests
 import urllib3
+from requests import PreparedRequest, RequestException, Response, Session
 
 from harness import __version__
 from harness.errors import BrokenRelease, NoVerdict, SuiteError, root_cause
@@ -34,8 +35,9 @@ MAX_REDIRECTS = 10
 MAX_DOWNLOAD_BYTES = 4 * 1024**3
 MAX_PAGE_BYTES = 128 * 1024**2
 _CHUNK = 256 * 1024
-_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, ValueError)
+_NETWORK_ERRORS = (RequestException, urllib3.exceptions.HTTPError, ValueError)
 
+Headers = Mapping[str, str]
 T = TypeVar("T")
 
 
@@ -61,27 +63,33 @@ class Client:
         if not is_secure(home):
             hint = "Use https. Plain http is accepted on loopback only."
             raise SuiteError(f"{without_credentials(home)} is not a valid https URL", hint)
-        self._logins[_origin(home)] = authorization or _login_in(home)
+        parts = urlsplit(home)
+        if not authorization and parts.username is not None:
+            authorization = basic_login(unquote_to_bytes(f"{parts.username}:{parts.password or ''}"))
+        self._logins[_origin(home)] = authorization
 
-    def head(self, url: str) -> Mapping[str, str]:
+    def head(self, url: str) -> Headers | None:
+        """None if there is no such file."""
         with suppress(NoVerdict):  # some servers answer GET alone
             return self._request("HEAD", url, {}, lambda response: response.headers)
-        return self._request("GET", url, {}, lambda response: {})
+        with suppress(NotFound):
+            return self._request("GET", url, {}, lambda response: {})
+        return None
 
     def read(
-        self, url: str, headers: Mapping[str, str], limit: int = MAX_PAGE_BYTES, size: int = 0
-    ) -> tuple[requests.Response, bytes]:
+        self, url: str, headers: Headers, limit: int = MAX_PAGE_BYTES, size: int = 0
+    ) -> tuple[Response, bytes]:
         """The body is cut a little past `limit`. `size` is what it is known to have."""
 
-        def receive(response: requests.Response) -> tuple[requests.Response, bytes]:
+        def receive(response: Response) -> tuple[Response, bytes]:
             return response, b"".join(_body_of(response, limit, size, decode=True))
 
         return self._request("GET", url, {"Accept-Encoding": "gzip", **headers}, receive)
 
-    def download(self, url: str, headers: Mapping[str, str], folder: Path, name: str, size: int = 0) -> Path:
+    def download(self, url: str, headers: Headers, name: str, folder: Path, size: int = 0) -> Path:
         path = folder / "download"
 
-        def receive(response: requests.Response) -> Path:
+        def receive(response: Response) -> Path:
             total = size or response.raw.length_remaining
             with path.open("wb") as file, self._progress.task(name, total, in_bytes=True) as advance:
                 # The bytes as sent, since a .tar.gz may be labelled as gzip-encoded.
@@ -93,7 +101,7 @@ class Client:
 
         return self._request("GET", url, headers, receive)
 
-    def _options_for(self, session: requests.Session, url: str) -> dict[str, Any]:
+    def _options_for(self, session: Session, url: str) -> dict[str, Any]:
         """How to connect to one address, if at all."""
         if not is_secure(url):
             message = f"the server points to {without_credentials(url)}, which is not https"
@@ -103,13 +111,11 @@ class Client:
     def _authorization_for(self, url: str) -> str | None:
         return self._logins.get(_origin(url))
 
-    def _request(
-        self, method: str, url: str, headers: Mapping[str, str], receive: Callable[[requests.Response], T]
-    ) -> T:
+    def _request(self, method: str, url: str, headers: Headers, receive: Callable[[Response], T]) -> T:
         pauses = iter(RETRY_PAUSES)
         while True:
             try:
-                with requests.Session() as session, self._follow(session, method, url, headers) as response:
+                with Session() as session, self._follow(session, method, url, headers) as response:
                     self._check(response, url)
                     return receive(response)
             except _TryAgain as error:
@@ -126,29 +132,26 @@ class Client:
             self._progress.note(f"{urlsplit(url).hostname}: {reason}; trying again in {pause:.2g} s")
             time.sleep(pause)
 
-    def _follow(
-        self, session: requests.Session, method: str, url: str, headers: Mapping[str, str]
-    ) -> requests.Response:
+    def _follow(self, session: Session, method: str, url: str, headers: Headers) -> Response:
         session.headers.update({"User-Agent": f"native-smoke/{__version__}", "Accept-Encoding": "identity"})
+        session.headers.update(headers)
         session.auth = self._authorize  # given any auth, requests leaves ~/.netrc alone
         for _ in range(MAX_REDIRECTS):
             options = self._options_for(session, url)
-            response = session.request(
-                method, url, headers=headers, stream=True, allow_redirects=False, **options
-            )
+            response = session.request(method, url, stream=True, allow_redirects=False, **options)
             if not response.is_redirect:
                 return response
             response.close()
             url = urljoin(url, response.headers["location"])
         raise NoVerdict(f"{without_credentials(url)} redirects without end", "Check the server.")
 
-    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def _authorize(self, request: PreparedRequest) -> PreparedRequest:
         if authorization := self._authorization_for(request.url or ""):
             request.headers["Authorization"] = authorization
             self._secrets.add(authorization.split()[-1])
         return request
 
-    def _check(self, response: requests.Response, url: str) -> None:
+    def _check(self, response: Response, url: str) -> None:
         status = response.status_code
         if status == 200:
             return
@@ -193,19 +196,12 @@ def basic_login(login: bytes) -> str:
     return f"Basic {base64.b64encode(login).decode()}"
 
 
-def _login_in(url: str) -> str | None:
-    parts = urlsplit(url)
-    if parts.username is None:
-        return None
-    return basic_login(unquote_to_bytes(f"{parts.username}:{parts.password or ''}"))
-
-
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def _body_of(response: requests.Response, limit: int, size: int, *, decode: bool) -> Iterator[bytes]:
+def _body_of(response: Response, limit: int, size: int, *, decode: bool) -> Iterator[bytes]:
     """It ends a little past the limit. urllib3 notices one that is shorter than its Content-Length."""
     received = 0
     for chunk in response.raw.stream(_CHUNK, decode_content=decode):
@@ -217,7 +213,7 @@ def _body_of(response: requests.Response, limit: int, size: int, *, decode: bool
         raise _TryAgain(f"the download ended after {received:,} of {size:,} bytes")
 
 
-def _asked_wait(headers: Mapping[str, str]) -> float | None:
+def _asked_wait(headers: Headers) -> float | None:
     if headers.get("retry-after", "").isdecimal():
         return float(headers["retry-after"])
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
@@ -240,28 +236,23 @@ class UrlRelease(Release):
     def find(self, pattern: str) -> Asset:
         if is_glob(pattern):
             raise SuiteError(f"{self.source} lists no files to match {pattern} with", "Write the exact name.")
-        address, headers = self._address(pattern), self._headers_of(pattern)
-        if headers is None:
+        address = self._address(pattern)
+        if (headers := self._client.head(address)) is None:
             if self._has_other_file(pattern):
                 raise self._missing(pattern, None)
             raise not_found(f"neither {without_credentials(address)} nor another file of the release exists")
         # Last-Modified counts whole seconds, so only a strong ETag shows that the bytes are the same.
         etag = headers.get("etag", "")
         identity = ascii((address, etag, headers.get("content-length"))) if etag.startswith('"') else None
-        return Asset(pattern, lambda folder: self._client.download(address, {}, folder, pattern), identity)
+        return Asset(pattern, partial(self._client.download, address, {}, pattern), identity)
 
     def has(self, pattern: str) -> bool:
         self._refuse_glob(pattern)
-        return self._headers_of(pattern) is not None
+        return self._client.head(self._address(pattern)) is not None
 
     def _read(self, name: str) -> bytes | None:
         with suppress(NotFound):
             return self._client.read(self._address(name), {}, MAX_CHECKSUM_FILE_BYTES)[1]
-        return None
-
-    def _headers_of(self, name: str) -> Mapping[str, str] | None:
-        with suppress(NotFound):
-            return self._client.head(self._address(name))
         return None
 
     def _has_other_file(self, asset: str) -> bool:

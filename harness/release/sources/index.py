@@ -4,6 +4,7 @@ unearth's PackageFinder is not used: it takes an index that is down for an empty
 """
 
 import os
+import re
 import shutil
 import ssl
 from collections.abc import Iterator
@@ -38,8 +39,8 @@ class Index(Client):
         self._indexes = [] if settings.no_index else [_link_to(place) for place in indexes]
         self._find_links = [_link_to(place) for place in settings.find_links]
 
-    def wheels_of(self, project: str) -> tuple[list[Link], list[NoVerdict]]:
-        """All that the project's pages link to, and what kept any page from being read."""
+    def wheels_of(self, project: str) -> tuple[dict[str, Link], list[NoVerdict]]:
+        """All that the project's pages link to, by name, and what kept any page from being read."""
         pages = []
         for index in self._indexes:
             page = f"{index.url.rstrip('/')}/{project}/"
@@ -53,12 +54,15 @@ class Index(Client):
                 continue
             except NoVerdict as error:
                 failures.append(error)
-        return wheels, failures
+        # Of two files with one name, pip takes the later index's, unless that one is yanked.
+        wheels.sort(key=lambda link: not link.is_yanked)
+        # unearth's own name for a file stops at an @, which the path of an Azure feed may hold.
+        return {re.split(r"[/\\]", unquote(link.parsed.path))[-1]: link for link in wheels}, failures
 
-    def save(self, wheel: Link, folder: Path, name: str) -> Path:
+    def save(self, wheel: Link, name: str, folder: Path) -> Path:
         if wheel.is_file:
             return shutil.copyfile(wheel.file_path, folder / name)
-        return self.download(wheel.url_without_fragment, {}, folder, name).replace(folder / name)
+        return self.download(wheel.url_without_fragment, {}, name, folder)
 
     def _wheels_at(self, place: Link) -> Iterator[Link]:
         if not (place.is_file or is_secure(place.url) or self._is_trusted(place)):
@@ -67,10 +71,8 @@ class Index(Client):
             for path in sorted(place.file_path.iterdir()):
                 if path.suffix in (".whl", ".html", ".htm"):
                     yield from self._wheels_at(Link.from_path(path))
-        elif _is_wheel(place):
-            yield place
         else:
-            yield from filter(_is_wheel, self._links_on(place))
+            yield from [place] if place.parsed.path.endswith(".whl") else self._links_on(place)
 
     def _links_on(self, page: Link) -> list[Link]:
         if page.is_file:
@@ -144,17 +146,8 @@ class _WithSystemCertificates(HTTPAdapter):
         return host, pool
 
 
-def file_name(link: Link) -> str:
-    """unearth's own stops at an @, which the path of an Azure feed may hold."""
-    return unquote(link.parsed.path).replace("\\", "/").rpartition("/")[2]
-
-
 def _as_pip_sends(user: str | None, password: str) -> str:
     return basic_login(f"{user}:{password}".encode("latin-1", "replace"))
-
-
-def _is_wheel(link: Link) -> bool:
-    return link.parsed.path.endswith(".whl")
 
 
 def _host(link: Link) -> str:

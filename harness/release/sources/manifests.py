@@ -55,41 +55,33 @@ class _Announcement(Struct):
 
 
 def read_manifest(read: Read) -> Manifest | None:
-    if _is_manifest(read, CARGO_DIST, b'"dist_version"'):
+    if _is_manifest(read, CARGO_DIST, '"dist_version"'):
         return _of_cargo_dist(_decoded(read, CARGO_DIST, _Announcement))
-    if _is_manifest(read, "metadata.json", b'"previous_tag"') and read(GORELEASER) is not None:
+    if _is_manifest(read, "metadata.json", '"previous_tag"') and read(GORELEASER) is not None:
         metadata = _decoded(read, "metadata.json", _Metadata)
         return _of_goreleaser(metadata, _decoded(read, GORELEASER, list[_Artifact]))
     return None
 
 
-def _is_manifest(read: Read, name: str, key: bytes) -> bool:
+def _is_manifest(read: Read, name: str, key: str) -> bool:
     """Other tools write files of these names too, but no empty ones."""
-    if read(name) is None:
-        return False
-    content = _content(read, name)
-    return key in content or not content.strip()
-
-
-def _content(read: Read, name: str) -> bytes:
-    return saved_text(read(name) or b"", errors="replace").encode(errors="replace")
+    text = saved_text(read(name) or b"", errors="replace")
+    return key in text or (read(name) is not None and not text.strip())
 
 
 def _decoded(read: Read, name: str, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.json.decode(_content(read, name), type=shape)
+        return msgspec.json.decode(saved_text(read(name) or b"", errors="replace"), type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
         raise BrokenRelease("manifest", f"{name} is damaged: {error}", "Build the release again.") from error
 
 
 def _of_goreleaser(metadata: _Metadata, artifacts: list[_Artifact]) -> Manifest:
-    paths = [artifact.path.replace("\\", "/") for artifact in artifacts]
-    at_the_top = [
-        path for path, one in zip(paths, artifacts, strict=True) if one.type in ("Metadata", "Checksum")
-    ]
-    top = posixpath.dirname(at_the_top[0]) if at_the_top else "dist"
+    at_the_top = [artifact.path for artifact in artifacts if artifact.type in ("Metadata", "Checksum")]
+    top = posixpath.dirname(at_the_top[0].replace("\\", "/")) if at_the_top else "dist"
     files, hashed = {}, []
-    for path, artifact in zip(paths, artifacts, strict=True):
+    for artifact in artifacts:
+        path = artifact.path.replace("\\", "/")
         is_published = artifact.type in _PUBLISHED or artifact.extra.get("Format") == "binary"
         # An extra file may lie anywhere in the checkout.
         if is_published and path.startswith(f"{top}/") and ".." not in path.removeprefix(top).split("/"):

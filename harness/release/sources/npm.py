@@ -19,17 +19,9 @@ from harness.platforms import Claim, arch_named, claim_in_name
 from harness.redaction import without_credentials
 from harness.release.sources.cache import Asset, obtain, was_fetched
 from harness.release.sources.program import Offer
-from harness.release.sources.source import (
-    PackageRelease,
-    Reply,
-    is_plain,
-    not_found,
-    require,
-    run_tool,
-    tool_failed,
-)
+from harness.release.sources.source import Release, Reply, is_plain, not_found, require, run_tool, tool_failed
 from harness.text import saved_text
-from harness.versions import fill_release, version_key
+from harness.versions import fill_release, version_key, version_of
 
 _NAME = r"(@[A-Za-z0-9][\w.-]*/[\w.-]*\w[\w.-]*|[A-Za-z0-9][\w.-]*)"
 _VERSION = r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?"
@@ -75,10 +67,6 @@ class Manifest(Struct, frozen=True, kw_only=True, rename="camel"):
         events = ("preinstall", "install", "postinstall")
         return {event: self.scripts[event] for event in events if event in self.scripts}
 
-    @property
-    def has_install_script(self) -> bool:
-        return bool(self.install_scripts)
-
     def wants(self, dependency: str) -> tuple[str, str]:
         return unaliased(dependency, (self.dependencies | self.optional_dependencies)[dependency])
 
@@ -111,7 +99,7 @@ def manifest_of(root: Path) -> Manifest:
     """`root` holds an unpacked tarball. As lenient as npm is with the forms of a field."""
     try:
         stated = json.loads(saved_text((root / top_folder(root) / "package.json").read_bytes()))
-        fields = {key: value for key, value in stated.items() if value or key == "gypfile"}
+        fields = {key: value for key, value in stated.items() if value or key in ("gypfile", "exports")}
         for key in ("os", "cpu", "libc"):
             if isinstance(fields.get(key), str):
                 fields[key] = [fields[key]]
@@ -171,24 +159,25 @@ def platform_packages(launcher: Manifest) -> Offer:
         named = claim_in_name(name)
         is_in_step = wanted.lstrip("^~=") == launcher.version
         is_kin = name.startswith(launcher.name.partition("/")[0]) or launcher.name.rpartition("/")[2] in name
-        if name not in launcher.optional_dependencies:
-            if named.os and named.arch:
-                offer.names.append(name)
-        elif (named.os and (named.arch or is_kin)) or is_in_step:
+        is_optional = name in launcher.optional_dependencies
+        if (named.os and named.arch) or (is_optional and (is_in_step or (named.os and is_kin))):
             offer.names.append(name)
-        else:
+        elif is_optional:
             offer.passed_over[name] = "another project's package"
     return offer
 
 
-class NpmRelease(PackageRelease):
+class NpmRelease(Release):
     """With `npm:NAME`, the launcher NAME decides which version of each platform's package is meant."""
-
-    version_form = _VERSION
 
     def _set_up(self) -> None:
         if self.source != "npm":
             require(self.name, _NAME, "a source's npm package", "npm:tool, and the version in --release")
+
+    def _open(self) -> None:
+        self.tag = self.tag or self._about_first("dist-tags.latest")[-1]
+        self.version = version_of(self.tag) or self.tag
+        require(self.version, _VERSION, f"an exact version on {self.source}", "1.2.3")
 
     def offer(self) -> Offer:
         if not self.name:
@@ -198,9 +187,6 @@ class NpmRelease(PackageRelease):
 
     def tags(self) -> list[str]:
         return self._about_first("versions")
-
-    def _latest(self) -> str:
-        return self._about_first("dist-tags.latest")[-1]
 
     def find(self, pattern: str) -> Asset:
         _require_name(pattern)
@@ -217,6 +203,7 @@ class NpmRelease(PackageRelease):
         return self._asset(package, wanted if is_exact(wanted) else self._version_in(package, wanted))
 
     def _asset(self, package: str, version: str) -> Asset:
+        """A published version never changes, so one that is cached is served without asking again."""
         require(version, _VERSION, f"a version of {package}", "1.2.3")
         spec, by = f"{package}@{version}", ("the registry's integrity hash",)
         return Asset("", partial(self._pack, spec), ascii((spec, _registry_variables())), checked_by=by)
@@ -313,18 +300,13 @@ def run_npm(verb: str, *arguments: str) -> Reply:
 def run_in_project(root: Path, *arguments: str, forced: Mapping[str, str] = {}) -> Reply:
     """From inside it: on Windows, npm 10 takes `install --prefix` to mean the working folder's package."""
     with ExitStack() as cleanup:
-        if settings := _project_settings():
-            cleanup.callback(shutil.copyfile(settings, root / ".npmrc").unlink)
+        # The project that the command was given in may name a private registry.
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            is_project = folder == Path.cwd() or (folder / "package.json").exists()
+            if is_project and (folder / ".npmrc").is_file():
+                cleanup.callback(shutil.copyfile(folder / ".npmrc", root / ".npmrc").unlink)
+                break
         return run_tool([find_npm(), *arguments], SETTINGS, forced, cwd=root)
-
-
-def _project_settings() -> Path | None:
-    """The project that the command was given in may name a private registry."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        is_project = folder == Path.cwd() or (folder / "package.json").exists()
-        if is_project and (folder / ".npmrc").is_file():
-            return folder / ".npmrc"
-    return None
 
 
 def error_code(reply: Reply) -> str | None:

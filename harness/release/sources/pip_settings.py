@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
@@ -90,11 +91,9 @@ def _pip_on_path() -> str | None:
 
 
 def pip_command() -> list[str]:
-    import importlib.util
-
     if pip := _pip_on_path():
         return [pip]
-    if importlib.util.find_spec("pip"):
+    if find_spec("pip"):
         return [sys.executable, "-m", "pip"]
     raise NoVerdict("pip is not on the PATH", "Install pip.")
 

@@ -7,20 +7,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, SuiteError
 from harness.file_format import is_native_code, start_of
 from harness.platforms import claim_in_name
-from harness.release.artifact import Artifact, Unpacked, UnpackedFile
+from harness.release.artifact import Artifact, Unpacked
+from harness.release.binary import reading
 from harness.release.binary.promises import promised
-from harness.release.binary.reading import (
-    files_for,
-    has_library_name,
-    is_wheel_script,
-    lost_siblings,
-    native_files,
-)
+from harness.release.binary.reading import files_for, has_library_name, is_wheel_script, native_files
 from harness.release.source_name import parse_source
 from harness.suite.model import Platform
 from harness.text import count, some
@@ -39,6 +34,13 @@ _NO_PROGRAM = {
     "a static library or an object file": r"\.(a|lib|rlib|rmeta|o|obj)$",
 }
 _CODE_NAME = r"(?i)\.(exe|zip|whl|jar|deb|rpm|tar|t?gz|t?xz|t?bz2?|t?zstd?)$"
+_SHUT_HINT = "Likely cause: a chmod 644 that also hit folders. Run chmod -R u+rwX,go+rX just before packing."
+_EXEC_BIT_HINT = (
+    "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
+    "Run chmod +x on it just before packing."
+)
+
+Launchers = Callable[[], list[Unpacked]]  # they are fetched only if an exec bit is missing
 
 
 class Offer(NamedTuple):
@@ -78,13 +80,15 @@ def offer_in_folder(folder: Path, paths: Mapping[str, Path]) -> Offer:
     doubtful = [name for name, reason in passed_over.items() if reason == _CHECKSUM]
     files = {name for name in candidates + doubtful if paths[name].is_file()}
     natives = {name for name in files if is_native_code(start_of(paths[name]))}
-    taken = natives | lost_siblings(candidates, natives)
+    taken = natives | reading.lost_siblings(candidates, natives)
     wanted = []
     for name in sorted(taken.union(candidates)):
-        path = paths[name]
+        path, claim = paths[name], claim_in_name(posixpath.basename(name))
+        # A file that is named for a platform is taken whatever it holds, so that an empty one is noticed.
+        is_named_as_code = (claim.os and claim.arch) or re.search(_CODE_NAME, name)
         if path.is_symlink() and path.resolve().is_relative_to(folder.resolve()):
             passed_over[name] = "a link"
-        elif name in files and (name in taken or _is_named_as_code(posixpath.basename(name))):
+        elif name in files and (name in taken or is_named_as_code):
             wanted.append(name)
             passed_over.pop(name, None)
         else:
@@ -92,24 +96,12 @@ def offer_in_folder(folder: Path, paths: Mapping[str, Path]) -> Offer:
     return Offer(wanted, passed_over)
 
 
-def _is_named_as_code(name: str) -> bool:
-    """A file that is named for a platform is taken whatever it holds, so that an empty one is noticed."""
-    claim = claim_in_name(name)
-    return bool((claim.os and claim.arch) or re.search(_CODE_NAME, name))
-
-
-def choose_program(
-    unpacked: Unpacked,
-    platform: Platform,
-    binary: str | None,
-    source: str,
-    launchers: Callable[[], list[Unpacked]],
-) -> Artifact:
-    """Fails if users could not start it. `launchers` are fetched only if an exec bit is missing."""
+def choose_program(unpacked: Unpacked, platform: Platform, source: str, launchers: Launchers) -> Artifact:
+    """Fails if users could not start it."""
     # With `npm`, a suite may run a package's script that loads its addon.
     is_whole = platform.binary is None and bool(unpacked.packed) and source != "npm"
-    if binary:
-        names = [_named(unpacked, binary)]
+    if platform.binary:
+        names = [_named(unpacked, platform.binary)]
     elif is_whole and native_files(unpacked):
         names = programs_of(unpacked, platform, source)
     elif is_whole and promised(platform):
@@ -117,20 +109,18 @@ def choose_program(
         raise BrokenRelease("asset", message, "Check the step that packs it.")
     else:
         names = [_obvious(unpacked, platform)]
-    if platform.target.os != "windows":
-        _require_access(unpacked)
-    for name in names:
+    # pip and npm set the modes themselves. tar and unzip keep them.
+    if unpacked.shut and not unpacked.packed and platform.target.os != "windows":
+        modes = some([f"{name} ({mode:04o})" for name, mode in unpacked.shut.items()])
+        message = f"once {unpacked.asset} is unpacked, no user but root can open {modes}"
+        raise BrokenRelease("archive", message, _SHUT_HINT)
+    for name in names if platform.target.os in ("linux", "macos") else ():
         is_beside = posixpath.dirname(name) == posixpath.dirname(names[0])
         is_loaded = name != names[0] and native_files(unpacked)[name].is_library  # whatever its name
-        if is_beside and not is_loaded and platform.target.os in ("linux", "macos"):
-            _require_exec_bit(unpacked, name, source, launchers)
-    return Artifact(
-        **structs.asdict(unpacked),
-        platform=platform.name,
-        binary=unpacked.root / names[0],
-        binary_sha256=_member(unpacked, names[0]).sha256,
-        is_whole=is_whole,
-    )
+        if is_beside and not is_loaded and _lacks_exec_bit(unpacked, name, source, launchers):
+            stored = f"{name} is stored in {unpacked.asset} without its exec bit"
+            raise BrokenRelease("exec-bit", f"{stored}, so users get 'Permission denied'", _EXEC_BIT_HINT)
+    return replace(unpacked.as_artifact(platform.name, names[0]), is_whole=is_whole)
 
 
 def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str]:
@@ -150,46 +140,18 @@ def programs_of(unpacked: Unpacked, platform: Platform, source: str) -> list[str
     return sorted(files, key=rank, reverse=True)
 
 
-def _require_exec_bit(
-    unpacked: Unpacked, name: str, source: str, launchers: Callable[[], list[Unpacked]]
-) -> None:
-    if _member(unpacked, name).executable or has_library_name(name):
-        return
-    may_get_it_later = unpacked.packed and not is_wheel_script(name) and source != "npm"
-    if may_get_it_later and _gets_its_bit(unpacked, name, launchers):
-        return
-    raise BrokenRelease(
-        "exec-bit",
-        f"{name} is stored in {unpacked.asset} without its exec bit, so users get 'Permission denied'",
-        "Likely cause: it passed through actions/upload-artifact, or was packed on Windows. "
-        "Run chmod +x on it just before packing.",
-    )
-
-
-def _gets_its_bit(unpacked: Unpacked, name: str, launchers: Callable[[], list[Unpacked]]) -> bool:
+def _lacks_exec_bit(unpacked: Unpacked, name: str, source: str, launchers: Launchers) -> bool:
     """npm sets it on a `bin`, and many a launcher sets it before it starts the program."""
+    if unpacked.member(name).executable or has_library_name(name):
+        return False
+    if not unpacked.packed or is_wheel_script(name) or source == "npm":
+        return True
     if unpacked.is_wheel:
-        return unpacked.mentions("chmod")
+        return not unpacked.mentions("chmod")
     from harness.release.sources.npm import manifest_of
 
-    if name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values()):
-        return True
-    return any(package.mentions("chmod") for package in [unpacked, *launchers()])
-
-
-def _require_access(unpacked: Unpacked) -> None:
-    """pip and npm set the modes themselves. tar and unzip keep them."""
-    if unpacked.shut and not unpacked.packed:
-        modes = some([f"{name} ({mode:04o})" for name, mode in unpacked.shut.items()])
-        raise BrokenRelease(
-            "archive",
-            f"once {unpacked.asset} is unpacked, no user but root can open {modes}",
-            "Likely cause: a chmod 644 that also hit folders. Run chmod -R u+rwX,go+rX just before packing.",
-        )
-
-
-def _member(unpacked: Unpacked, name: str) -> UnpackedFile:
-    return unpacked.files[unpacked.links.get(name, name)]
+    is_bin = name.partition("/")[2] in map(posixpath.normpath, manifest_of(unpacked.root).bin.values())
+    return not is_bin and not any(package.mentions("chmod") for package in [unpacked, *launchers()])
 
 
 def _named(unpacked: Unpacked, pattern: str) -> str:

@@ -1,5 +1,6 @@
 """Wheels: what their names say, which one pip takes, and a project's on the user's indexes."""
 
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,17 +10,22 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.errors import NoVerdict
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from harness.errors import BrokenRelease, NoVerdict
 from harness.files import write_whole
+from harness.platforms import Claim, claims_in_tag
 from harness.redaction import without_credentials
 from harness.release.artifact import Unpacked
 from harness.release.sources.cache import Asset, note_named, was_fetched
 from harness.release.sources.checksums import ExpectedHash
 from harness.release.sources.pip_settings import pips_python, read_settings
 from harness.release.sources.program import Offer
-from harness.release.sources.source import PackageRelease, not_found, require
+from harness.release.sources.source import Release, not_found, require
 from harness.text import decoded, some
-from harness.versions import numbers_of, stable_tags, version_key
+from harness.versions import numbers_of, stable_tags, version_key, version_of
 
 if TYPE_CHECKING:
     from unearth import Link
@@ -42,8 +48,6 @@ class Wheel(NamedTuple):
 
 @lru_cache(maxsize=2**15)  # an index lists thousands, and each is asked about several times
 def wheel_named(file: str) -> Wheel | None:
-    from packaging.utils import parse_wheel_filename
-
     try:
         project, version, build, tags = parse_wheel_filename(file.rpartition("/")[2])
     except ValueError:
@@ -55,15 +59,30 @@ def wheel_named(file: str) -> Wheel | None:
     return Wheel(project, str(version), build, pythons, platforms)
 
 
+def claims_of_wheel(file: str) -> list[Claim]:
+    wheel = wheel_named(file)
+    claims: dict[Claim, Claim] = {}
+    for tag in wheel.platforms if wheel else []:
+        for claim in claims_in_tag(tag):
+            claims.setdefault(claim._replace(text=""), claim)  # two tags may say the same
+    return list(claims.values())
+
+
 def metadata_of(wheel: Unpacked, file: str = "METADATA") -> Message:
     """The fields of a file in its .dist-info folder. None at all if it lacks that file."""
     path = min(wheel.root.glob(f"*.dist-info/{file}"), default=None)
     return HeaderParser().parsestr(decoded(path.read_bytes()) if path else "")
 
 
-def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | None = None) -> bool:
-    from packaging.utils import canonicalize_name
+def dependencies_of(wheel: Unpacked) -> list[str]:
+    if not all(metadata_of(wheel, name) for name in ("METADATA", "WHEEL")):
+        message = f"{wheel.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
+        raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
+    stated = metadata_of(wheel).get_all("Requires-Dist", [])
+    return [re.split(r"[^\w.-]", need.strip())[0] for need in stated if "extra" not in need.partition(";")[2]]
 
+
+def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | None = None) -> bool:
     wheel = wheel_named(file)
     return (
         wheel is not None
@@ -75,8 +94,6 @@ def is_wheel_of(file: str, project: str, version: str | None = None, tag: str | 
 
 def is_same_version(own: str, asked: str) -> bool:
     """As pip reads it: 1.0-beta is 1.0b0, and 1.0 also means 1.0+cpu."""
-    from packaging.version import Version
-
     try:
         return Version(own.partition("+")[0]) == Version(asked.partition("+")[0])
     except ValueError:
@@ -95,8 +112,6 @@ def preference(file: str, python: tuple[int, ...] = sys.version_info[:2]) -> tup
 
 @cache
 def _ranks_on(python: tuple[int, ...]) -> dict[tuple[str, str], int]:
-    from packaging.tags import compatible_tags, cpython_tags
-
     own = f"cp{python[0]}{python[1]}"
     best_first = [*cpython_tags(python, [own], ["any"]), *compatible_tags(python, own, ["any"])]
     return {(tag.interpreter, tag.abi): rank for rank, tag in enumerate(reversed(best_first), 1)}
@@ -104,8 +119,6 @@ def _ranks_on(python: tuple[int, ...]) -> dict[tuple[str, str], int]:
 
 def best_of(files: Iterable[str]) -> str:
     """The wheel that pip takes, of those for one platform. In a tie, the one for the fewest others."""
-    from packaging.version import Version
-
     wheels = {file: wheel for file in sorted(files) if (wheel := wheel_named(file))}
     needs_python = len({tuple(wheel.pythons) for wheel in wheels.values()}) > 1
     python = pips_python() if needs_python else sys.version_info[:2]
@@ -126,8 +139,8 @@ def without_other_builds(names: Iterable[str]) -> list[str]:
     return sorted(best_of(group) if len(set(group)) > 1 else group[0] for group in alike.values())
 
 
-class PypiRelease(PackageRelease):
-    version_form = r"[0-9][0-9A-Za-z.!+_-]*"
+class PypiRelease(Release):
+    """A published version never changes, so one that is cached is served without asking again."""
 
     def _set_up(self) -> None:
         require(self.name, r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a PyPI project's name", "pypi:tool")
@@ -142,11 +155,14 @@ class PypiRelease(PackageRelease):
         _require_tag(self.platforms[0].asset)
         return self._versions(self.platforms[0].asset) + self._versions("any")
 
-    def _latest(self) -> str:
-        # A newest version that forgot this platform's wheel must fail, not give way to an older one.
-        if stable := stable_tags(self._versions()):
-            return stable[-1]
-        raise not_found(f"{self.source} has no stable version", "Name a pre-release with --release.")
+    def _open(self) -> None:
+        if not self.tag:
+            # A newest version that forgot this platform's wheel must fail, not give way to an older one.
+            if not (stable := stable_tags(self._versions())):
+                raise not_found(f"{self.source} has no stable version", "Name a pre-release with --release.")
+            self.tag = stable[-1]
+        self.version = version_of(self.tag) or self.tag
+        require(self.version, r"[0-9][0-9A-Za-z.!+_-]*", f"an exact version on {self.source}", "1.2.3")
 
     def offer(self) -> Offer:
         self._list(whole=True)
@@ -154,13 +170,24 @@ class PypiRelease(PackageRelease):
         alike: dict[str, list[str]] = {}
         for name in self._wheels():
             alike.setdefault("-".join(name.split("-")[-3:]), []).append(name)  # by their tags
-        names = sorted(self._best_of(builds) for builds in alike.values())
+        names = sorted(best_of(self._usable(builds)) for builds in alike.values())
         others = set(self._wheels()).difference(names)
         return Offer(names, dict.fromkeys(sorted(others), "pip takes another build"))
 
     def find(self, pattern: str) -> Asset:
-        name = pattern if wheel_named(pattern) else self._cached_for(pattern) or self._choose(pattern)
-        return self._asset(name)
+        if wheel_named(pattern):
+            return self._asset(pattern)
+        _require_tag(pattern)
+        listing = note_named(self._identity(""))
+        if not self._links and listing.is_file():  # what the index last listed will do for a cached wheel
+            tagged = self._tagged(listing.read_text("utf-8").split(), pattern)
+            if tagged and was_fetched(asset := self._asset(best_of(tagged))):
+                return asset
+        self._remember_wheels()
+        if tagged := self._tagged(self._wheels(), pattern):
+            return self._asset(best_of(self._usable(tagged)))
+        self._list(whole=True)  # an index that is down may have it
+        raise self._missing(f"for {pattern}", self._wheels())
 
     def _asset(self, name: str) -> Asset:
         def link() -> "Link":
@@ -169,23 +196,11 @@ class PypiRelease(PackageRelease):
             return self._links[name]
 
         def save(folder: Path) -> Path:
-            return self._index.save(link(), folder, name)
+            return self._index.save(link(), name, folder)
 
         # If the index has been asked anyway, a cached wheel that it has replaced is not served.
         stated = _expected_hashes(link()) if self._links else ()
         return Asset(name, save, self._identity(name), stated, lambda: _expected_hashes(link()))
-
-    def _cached_for(self, tag: str) -> str | None:
-        """The wheel that pip would take, by what the index last listed, if it is in the cache."""
-        _require_tag(tag)
-        listing = note_named(self._identity(""))
-        if self._links or not listing.is_file():
-            return None
-        tagged = [
-            name for name in listing.read_text("utf-8").split() if is_wheel_of(name, self.name, tag=tag)
-        ]
-        best = best_of(tagged) if tagged else None
-        return best if best and was_fetched(self._asset(best)) else None
 
     def _identity(self, asset: str) -> str:
         """The wheel, and whatever decides which index answers."""
@@ -209,16 +224,10 @@ class PypiRelease(PackageRelease):
 
     def _list(self, *, whole: bool) -> None:
         """Like pip, it finds one wheel though an index is down. A list of versions must be `whole`."""
-        from packaging.utils import canonicalize_name
-
-        from harness.release.sources.index import file_name
-
         if not self._links:
             with self.progress.task(f"Listing {self.name}"):
                 links, self._failures = self._index.wheels_of(canonicalize_name(self.name))
-            # Of two files with one name, pip takes the later index's, unless that one is yanked.
-            named = {file_name(link): link for link in sorted(links, key=lambda link: not link.is_yanked)}
-            self._links = {name: link for name, link in named.items() if is_wheel_of(name, self.name)}
+            self._links = {name: link for name, link in links.items() if is_wheel_of(name, self.name)}
         if self._failures and (whole or not self._links):
             raise self._failures[0]
         if not self._links:
@@ -227,12 +236,8 @@ class PypiRelease(PackageRelease):
     def _versions(self, tag: str | None = None) -> list[str]:
         """Those that have a wheel, with that platform tag, which is not yanked."""
         self._list(whole=True)
-        versions = set()
-        for name, link in self._links.items():
-            wheel = wheel_named(name)
-            if wheel and not link.is_yanked and is_wheel_of(name, self.name, tag=tag):
-                versions.add(wheel.version)
-        return sorted(versions, key=version_key)
+        names = [name for name in self._tagged(self._links, tag) if not self._links[name].is_yanked]
+        return sorted({wheel.version for wheel in map(wheel_named, names) if wheel}, key=version_key)
 
     def _wheels(self) -> list[str]:
         """The release's. 1.0 also means 1.0+cpu, and 1.0+cpu means no other."""
@@ -245,20 +250,16 @@ class PypiRelease(PackageRelease):
             raise not_found(f"the index has no wheel of {self.title}\n  It has: {known}", _CHECK_THE_INDEX)
         return sorted(names)
 
-    def _choose(self, asset: str) -> str:
-        self._remember_wheels()
-        if tagged := [name for name in self._wheels() if is_wheel_of(name, self.name, tag=asset)]:
-            return self._best_of(tagged)
-        self._list(whole=True)  # an index that is down may have it
-        raise self._missing(f"for {asset}", self._wheels())
-
     def _remember_wheels(self) -> None:
-        usable = [name for name in self._wheels() if not self._links[name].is_yanked] or self._wheels()
+        usable = self._usable(self._wheels())
         with suppress(OSError):  # fetching will say what is wrong with the cache
             write_whole(note_named(self._identity("")), "\n".join(usable).encode())
 
-    def _best_of(self, names: list[str]) -> str:
-        return best_of([name for name in names if not self._links[name].is_yanked] or names)
+    def _tagged(self, names: Iterable[str], tag: str | None) -> list[str]:
+        return [name for name in names if is_wheel_of(name, self.name, tag=tag)]
+
+    def _usable(self, names: list[str]) -> list[str]:
+        return [name for name in names if not self._links[name].is_yanked] or names
 
 
 def _require_tag(asset: str) -> None:

@@ -1,4 +1,4 @@
-"""A release, whatever its source, and what those on npm and PyPI share."""
+"""A release, whatever its source, and how npm and pip are called."""
 
 import copy
 import os
@@ -8,6 +8,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from msgspec.structs import replace
 from harness.batch import is_batch_file, through_cmd
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.files import hash_file
-from harness.platforms import Claim, claims_in_tag
 from harness.progress import Progress
 from harness.redaction import without_credentials, without_logins
 from harness.release.artifact import Artifact, Unpacked
@@ -56,7 +56,7 @@ class Release(ABC):
     tag: str | None = None
     prereleases: Collection[str] = ()  # those of `tags` that it marks so, whatever their names say
     launchers: list[Unpacked]  # those found among a folder's files
-    _small_files: dict[str, bytes | None]
+    read: Callable[[str], bytes | None]  # `_read`, once for each file
 
     def __init__(
         self, source: str, base: Path, table: ReleaseTable, platforms: Sequence[Platform], progress: Progress
@@ -78,8 +78,15 @@ class Release(ABC):
         """The file that a platform's `asset` stands for."""
 
     def has(self, pattern: str) -> bool:
-        """Whether the release has such a file, for `also`."""
-        return bool(matching(pattern, self.asset_names() or ()))
+        """Whether the release has such a file, for `also`. Of a package, only fetching it can tell."""
+        self._refuse_glob(pattern)
+        try:
+            obtain(self.find(pattern))
+        except BrokenRelease as error:
+            if error.check == "asset":
+                return False
+            raise
+        return True
 
     def asset_names(self) -> list[str] | None:
         """Every shipped file; None where the source cannot list them."""
@@ -94,6 +101,7 @@ class Release(ABC):
         raise SuiteError(f"the files of {self.source} cannot be listed", hint)
 
     def _read(self, name: str) -> bytes | None:
+        """A small file such as the checksums; None if the release has none of that name."""
         raise SuiteError(f"{self.source} has no checksum files", "Remove `checksums` from [release].")
 
     @property
@@ -104,7 +112,7 @@ class Release(ABC):
         """That release of the same source."""
         release = copy.copy(self)
         release.tag = None if tag == LATEST else tag
-        release.launchers, release._small_files = [], {}
+        release.launchers, release.read = [], cache(release._read)
         release._open()
         return release
 
@@ -116,12 +124,6 @@ class Release(ABC):
         tags = set(self.tags())
         stable = stable_tags(tags.difference(self.prereleases))
         return Listing(stable, sorted(tags.difference(stable), key=lambda tag: (version_key(tag), tag)))
-
-    def read(self, name: str) -> bytes | None:
-        """A small file such as the checksums; None if the release has none of that name."""
-        if name not in self._small_files:
-            self._small_files[name] = self._read(name)
-        return self._small_files[name]
 
     def filled(self, asset: str) -> str:
         """Packages spell 1.0-rc.1 as 1.0~rc.1, 1.0_rc.1 or 1.0rc1."""
@@ -149,9 +151,9 @@ class Release(ABC):
     def package(self, name: str, stated: Callable[[str], list[ExpectedHash]] | None = None) -> Unpacked:
         """Any file of the release, with no program chosen. `stated` replaces the table's checksum file."""
         asset = self.find(name)
-        if not stated:
-            return self._unpack(asset)
-        return _described(obtain(asset._replace(hashes=(*stated(asset.name or name), *asset.hashes))))
+        return (
+            _described(obtain(asset.held_to(stated(asset.name or name)))) if stated else self._unpack(asset)
+        )
 
     def launcher(self) -> Unpacked | None:
         """The package that users install, if the suite's source is npm:NAME."""
@@ -160,9 +162,8 @@ class Release(ABC):
     def choose(self, unpacked: Unpacked, platform: Platform) -> Artifact:
         """Pick the platform's program, and fail if users could not start it."""
         binary = platform.binary and fill_release(platform.binary, self.tag)
-        if self.is_one_file and not unpacked.is_archive:
-            binary = None
-        artifact = choose_program(unpacked, platform, binary, self.table.source, self.installed_by_users)
+        filled = replace(platform, binary=None if self.is_one_file and not unpacked.is_archive else binary)
+        artifact = choose_program(unpacked, filled, self.table.source, self.installed_by_users)
         return artifact if artifact.binary_sha256 else self.choose(in_full(unpacked), platform)
 
     def check_also(self) -> Check | None:
@@ -191,9 +192,7 @@ class Release(ABC):
                 continue
             with recorded_in(checks, "checksum"):
                 algorithm = self._algorithms.get(file, "")
-                for expected in hashes_if_listed(
-                    file, self.read(file), name, algorithm, is_its_own=is_its_own
-                ):
+                for expected in hashes_if_listed(file, self.read(file), name, algorithm, is_its_own):
                     expected.verify(name, self.hash_of(name, expected.algorithm))
         return checks
 
@@ -236,12 +235,11 @@ class Release(ABC):
         if self.table.checksums:
             file = self._checksum_name(asset.name)
             if (content := self.read(file)) is not None:
-                stated = hashes_in(file, content, asset.name, self._algorithms.get(file, ""))
-                asset = asset._replace(hashes=(*stated, *asset.hashes))
+                asset = asset.held_to(hashes_in(file, content, asset.name, self._algorithms.get(file, "")))
             elif not self.folder:  # where it is often written last
                 raise self._no_checksum_file(file)
             elif stated := self.found_checksums().stated_for(asset.name):
-                asset = asset._replace(hashes=(*stated, *asset.hashes))
+                asset = asset.held_to(stated)
             else:
                 self.progress.note(f"{asset.name} is not verified: {self.source} has no {file} yet")
         if not asset.hashes and self.needs_verifying and self.table.checksums is not False:
@@ -250,8 +248,7 @@ class Release(ABC):
                 "Name the release's checksum file in `checksums`, pin the file with `sha256`, "
                 "or accept it unverified with `checksums = false`.",
             )
-        unpacked = obtain(asset)
-        return _described(unpacked, with_claims=self.home.kind == "npm" and bool(self.home.name))
+        return _described(obtain(asset), with_claims=self.home.kind == "npm" and bool(self.home.name))
 
     def _checksum_name(self, asset: str) -> str:
         template = fill_release(self.table.checksums or "", self.tag)
@@ -300,60 +297,18 @@ def not_found(problem: str, hint: str = "Check the source's name, the release an
 def _described(package: Unpacked, *, with_claims: bool = True) -> Unpacked:
     """With what its metadata says. A suite that names npm packages one by one is not held to their claims."""
     if package.is_wheel:
-        from harness.release.sources.pypi import metadata_of
+        from harness.release.sources.pypi import claims_of_wheel, dependencies_of
 
-        if not all(metadata_of(package, name) for name in ("METADATA", "WHEEL")):
-            message = f"{package.asset} is damaged: it has no .dist-info folder with METADATA and WHEEL"
-            raise BrokenRelease("archive", message, "pip refuses it. Build it again.")
-        stated = metadata_of(package).get_all("Requires-Dist", [])
-        needs = [
-            re.split(r"[^\w.-]", need.strip())[0] for need in stated if "extra" not in need.partition(";")[2]
-        ]
-        return replace(package, claims=tuple(claims_of_wheel(package.asset)), dependencies=tuple(needs))
-    if not package.is_npm:
+        claims, needs = claims_of_wheel(package.asset), dependencies_of(package)
+    elif package.is_npm:
+        from harness.release.sources.npm import claims_of, manifest_of
+
+        manifest = manifest_of(package.root)
+        claims = claims_of(manifest) if with_claims else []
+        needs = [*manifest.dependencies, *manifest.optional_dependencies, *manifest.peer_dependencies]
+    else:
         return package
-    from harness.release.sources.npm import claims_of, manifest_of
-
-    manifest = manifest_of(package.root)
-    needs = [*manifest.dependencies, *manifest.optional_dependencies, *manifest.peer_dependencies]
-    return replace(
-        package, claims=tuple(claims_of(manifest)) if with_claims else (), dependencies=tuple(needs)
-    )
-
-
-def claims_of_wheel(file: str) -> list[Claim]:
-    from harness.release.sources.pypi import wheel_named
-
-    wheel = wheel_named(file)
-    claims: dict[Claim, Claim] = {}
-    for tag in wheel.platforms if wheel else []:
-        for claim in claims_in_tag(tag):
-            claims.setdefault(claim._replace(text=""), claim)  # two tags may say the same
-    return list(claims.values())
-
-
-class PackageRelease(Release):
-    """A published version never changes, so one that is cached is served without asking again."""
-
-    version_form: str
-
-    @abstractmethod
-    def _latest(self) -> str: ...
-
-    def _open(self) -> None:
-        self.tag = self.tag or self._latest()
-        self.version = version_of(self.tag) or self.tag
-        require(self.version, self.version_form, f"an exact version on {self.source}", "1.2.3")
-
-    def has(self, pattern: str) -> bool:
-        self._refuse_glob(pattern)
-        try:
-            obtain(self.find(pattern))
-        except BrokenRelease as error:
-            if error.check == "asset":
-                return False
-            raise
-        return True
+    return replace(package, claims=tuple(claims), dependencies=tuple(needs))
 
 
 def is_plain(word: str, form: str) -> bool:

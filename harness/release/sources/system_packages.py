@@ -8,40 +8,33 @@ import tarfile
 import tempfile
 from email.parser import BytesHeaderParser
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import arpy
 import rpmfile
+from msgspec.structs import replace
 from rpmfile.errors import RPMError
 
 from harness.platforms import Claim, arch_named
+from harness.release.artifact import Unpacked
 from harness.release.sources.archive import decompressed, read_tar
 from harness.release.sources.unpacker import CHUNK, Unpacker
 
 _SPELLINGS = {"deb": {"x86_64": "amd64", "aarch64": "arm64"}, "rpm": {"amd64": "x86_64", "arm64": "aarch64"}}
+_MALFORMED = (arpy.ArchiveFormatError, RPMError, struct.error, AssertionError, LookupError, TypeError)
 
 
-def read_system_package(
-    file: Path, name: str, unpacker: Unpacker
-) -> tuple[tuple[Claim, ...], tuple[str, ...]]:
-    """Unpacks it, and returns its claims and its dependencies. Raises one of DAMAGE if it is not whole."""
-    read = _read_deb if name.lower().endswith(".deb") else _read_rpm
+def unpack_system_package(file: Path, name: str, sha256: str, unpacker: Unpacker) -> Unpacked:
+    """Raises one of DAMAGE if it is not whole."""
+    kind = name[-3:].lower()
     with file.open("rb") as raw:
         try:
-            architecture, dependencies = read(raw, unpacker)
-        except (
-            arpy.ArchiveFormatError,
-            RPMError,
-            struct.error,
-            AssertionError,
-            LookupError,
-            TypeError,
-        ) as error:
+            architecture, needs = (_read_deb if kind == "deb" else _read_rpm)(raw, unpacker)
+        except _MALFORMED as error:
             raise ValueError(f"it is no whole {name[-4:]} package") from error
-    arch = arch_named(architecture)
-    misspelt = _SPELLINGS[name[-3:].lower()].get(architecture, "")
-    claim = Claim("system", architecture, "linux", arch, misspelt=misspelt)
-    return (claim,) if arch else (), tuple(dependencies)
+    arch, misspelt = arch_named(architecture), _SPELLINGS[kind].get(architecture, "")
+    claims = (Claim("system", architecture, "linux", arch, misspelt=misspelt),) if arch else ()
+    return replace(unpacker.finish(sha256), is_archive=True, claims=claims, dependencies=tuple(needs))
 
 
 def _read_deb(raw: IO[bytes], unpacker: Unpacker) -> tuple[str, list[str]]:
@@ -50,9 +43,7 @@ def _read_deb(raw: IO[bytes], unpacker: Unpacker) -> tuple[str, list[str]]:
     raw.seek(0)
     archive = arpy.Archive(fileobj=raw)
     archive.read_all_headers()
-    parts = {
-        name.partition(b".tar")[0]: cast(IO[bytes], part) for name, part in archive.archived_files.items()
-    }
+    parts = {name.partition(b".tar")[0]: part for name, part in archive.archived_files.items()}
     control = b""
     with tarfile.open(fileobj=decompressed(parts[b"control"])[1], mode="r|") as tar:
         for member in tar:

@@ -13,7 +13,7 @@ from harness.errors import BrokenRelease
 from harness.file_format import format_of, is_native_code
 from harness.files import hash_file, rename
 from harness.interrupts import raise_if_stopped
-from harness.release.artifact import UnpackedFile, is_system_package, stamp_of
+from harness.release.artifact import Unpacked, UnpackedFile, is_system_package, stamp_of
 from harness.release.binary.reading import is_named_as_native
 
 MAX_UNPACKED_BYTES = 4 * 1024**3
@@ -39,7 +39,7 @@ class Unpacker:
         self._in_part = in_part
         self._files: dict[str, UnpackedFile] = {}
         self._links: dict[str, str] = {}
-        self.shut: dict[str, int] = {}
+        self._shut: dict[str, int] = {}
         self._size = 0
         self._members = 0
 
@@ -70,7 +70,11 @@ class Unpacker:
         self.check_limits(self._size + (size or 0), 0)
         executable, start = bool((mode or 0) & stat.S_IXUSR), self._size
         chunk = self._next_chunk(stream)
-        if self._in_part and not _is_opened(name, chunk):
+        # The checks open a wheel's metadata, its native files, and what may be a damaged one.
+        may_be_native = (
+            "." not in posixpath.basename(name) or is_native_code(chunk) or is_named_as_native(name)
+        )
+        if self._in_part and not may_be_native and ".dist-info/" not in name:
             while chunk:
                 chunk = self._next_chunk(stream)
             self._files[name] = UnpackedFile(self._size - start, executable)
@@ -95,9 +99,9 @@ class Unpacker:
         return chunk
 
     def _note_access(self, name: str, mode: int | None, needed: int) -> None:
-        self.shut.pop(name, None)  # the last entry of a name wins
+        self._shut.pop(name, None)  # the last entry of a name wins
         if mode is not None and mode & needed != needed:
-            self.shut[name] = stat.S_IMODE(mode)
+            self._shut[name] = stat.S_IMODE(mode)
 
     def add_hardlink(self, name: str, target: str) -> None:
         target = self._inside(target)
@@ -113,9 +117,9 @@ class Unpacker:
             target = posixpath.relpath(target, posixpath.dirname(f"/{name}"))
         self._links[name] = target
 
-    def finish(self) -> tuple[dict[str, UnpackedFile], dict[str, str]]:
+    def finish(self, sha256: str) -> Unpacked:
         ends = {link: self._follow(link) for link in self._links}
-        files = self._files
+        root, files = self._root, self._files
         if not files:
             raise BrokenRelease("archive", f"{self._asset} holds no files", "Check the packing step.")
         places = {link: self._place(link) for link in self._links}  # all folders, before any link
@@ -128,8 +132,8 @@ class Unpacker:
             elif ends[link] in files and files[ends[link]].stamp:  # on Windows a link takes a privilege
                 self._size += files[ends[link]].size
                 self.check_limits(self._size, 0)
-                shutil.copyfile(self._root / ends[link], path)
-        return files, ends
+                shutil.copyfile(root / ends[link], path)
+        return Unpacked(asset=self._asset, sha256=sha256, root=root, files=files, links=ends, shut=self._shut)
 
     def _admit(self, name: str) -> str:
         self._members += 1
@@ -186,12 +190,6 @@ class Unpacker:
         is_program = is_unix or (executable and format_of(head) == "script")
         stamp = stamp_of(path)
         self._files[name] = UnpackedFile(stamp[0], executable, sha256, stamp, is_program, is_unix or is_pe)
-
-
-def _is_opened(name: str, start: bytes) -> bool:
-    """A wheel's metadata, its native files, and what may be a damaged one."""
-    has_extension = "." in posixpath.basename(name)
-    return not has_extension or is_native_code(start) or is_named_as_native(name) or ".dist-info/" in name
 
 
 def _is_absolute(path: str) -> bool:
