@@ -12,7 +12,7 @@ from harness.redaction import without_credentials
 from harness.release.artifact import Artifact
 from harness.release.binary import needs_emulated_run
 from harness.release.inventory import Build
-from harness.release.source_name import parse_source
+from harness.release.source_name import TOKENS, parse_source
 from harness.release.sources import Release, open_release
 from harness.result import Result
 from harness.suite.load import Suite
@@ -21,8 +21,6 @@ from harness.suite.selection import Options
 
 if TYPE_CHECKING:
     from harness.release.install.installer import Installer
-
-_TOKENS = {"GH_TOKEN", "GITHUB_TOKEN"}
 
 
 class Binary(Struct, frozen=True, kw_only=True):
@@ -46,20 +44,14 @@ def empty_result(command: str, subject: Suite | str, options: Options) -> Result
 
 def resolve(suite: Suite, options: Options, platforms: Sequence[Platform], progress: Progress) -> Release:
     """`platforms` are those that the call is about, if it is not about all."""
-    leaked = _TOKENS & {name.upper() for name in suite.table.run.pass_env}
+    leaked = {name.upper() for name in suite.table.run.pass_env}.intersection(TOKENS)
     if leaked and parse_source(options.source or suite.table.release.source).kind == "github":
-        raise SuiteError(
-            f"{suite.path}: run.pass_env: {min(leaked)} is for the download, and never goes to the binary",
-            "Give the binary a token of its own, under another name.",
-        )
-    return open_release(
-        suite.table.release,
-        [*platforms, *(other for other in suite.platforms.values() if other not in platforms)],
-        folder=suite.folder,
-        source=options.source,
-        tag=options.release,
-        progress=progress,
-    )
+        problem = f"{min(leaked)} is for the download, and never goes to the binary"
+        hint = "Give the binary a token of its own, under another name."
+        raise SuiteError(f"{suite.path}: run.pass_env: {problem}", hint)
+    platforms = [*platforms, *(other for other in suite.platforms.values() if other not in platforms)]
+    table, source, tag = suite.table.release, options.source, options.release
+    return open_release(table, platforms, folder=suite.folder, source=source, tag=tag, progress=progress)
 
 
 def binary_of(suite: Suite, release: Release, build: Build) -> Binary:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 Kind = Literal["github", "npm", "pypi", "url", "local"]
+TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")  # the download may need these variables; the release never gets them
 _REGISTRIES: tuple[Kind, ...] = ("github", "npm", "pypi")
 
 

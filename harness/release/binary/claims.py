@@ -1,16 +1,20 @@
 """What holds with no promise written: the claims of a package's tags and fields, and of a file's name."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from posixpath import basename
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.file_format import NATIVE_FORMAT
 from harness.platforms import SYSTEMS, Claim, Target, claim_in_name
 from harness.release.artifact import Artifact
 from harness.release.binary import reading
-from harness.release.binary.facts import Facts, kind_of
-from harness.release.binary.policies import allows_version, policy_of
+from harness.release.binary.facts import Facts, is_newer, kind_of
 from harness.release.binary.promises import check_promise
 from harness.release.binary.reading import base_name, fits, native_files, shipped_names
 from harness.result import Check
@@ -163,7 +167,7 @@ def _needs_beyond(
     needs = []
     for library, versions in facts.symbol_versions.items():
         if library.lower() not in shipped and not library.startswith("ld"):  # the loader comes with its glibc
-            needs += [version for version in versions if not allows_version(policy, claim, version)]
+            needs += [version for version in versions if not _allows_version(policy, claim, version)]
     direct = facts.libraries + facts.system_libraries
     ruled_out = {"PyFPE_jbuf"}.union(*(policy.blacklist.get(library, ()) for library in direct))
     needs += [symbol for symbol in facts.unportable_symbols if symbol in ruled_out]
@@ -186,3 +190,56 @@ def check_damage(platform: Platform, artifact: Artifact) -> list[Check]:
         if facts.problem and not facts.other_system and is_own and name != artifact.binary_name:
             checks.append(Check("format", "fail", f"{name} is {facts.problem}", _WRONG_BUILD))
     return checks[:5]
+
+
+class Policy(Struct):
+    """What auditwheel says that every system of a Linux tag has."""
+
+    name: str  # manylinux_2_17
+    symbol_versions: dict[str, dict[str, list[str]]]  # by processor, then by the word before the version
+    lib_whitelist: list[str]
+    blacklist: dict[str, list[str]]  # symbols that not every build of a library exports
+
+    @property
+    def floor(self) -> str:
+        return self.name.partition("_")[2].replace("_", ".")
+
+
+@cache
+def _policies(family: str) -> list[Policy]:
+    """Oldest first. Importing auditwheel's own reader would take longer than the check."""
+    package = find_spec("auditwheel")
+    assert package
+    file = Path(str(package.origin)).with_name("policy") / f"{family}-policy.json"
+    stated = msgspec.json.decode(file.read_bytes(), type=list[Policy])
+    policies = [policy for policy in stated if policy.name != "linux"]
+    return sorted(policies, key=lambda policy: version_key(policy.floor))
+
+
+def policy_of(claim: Claim) -> Policy | None:
+    """A tag between two policies is held to the older."""
+    if claim.kind != "wheel" or not claim.libc:
+        return None
+    if claim.libc == "musl":
+        return _policies("musllinux")[-1]
+    policies = _policies("manylinux")
+    return next((one for one in reversed(policies) if not is_newer(one.floor, claim.floor)), policies[0])
+
+
+def _allows_version(policy: Policy, claim: Claim, needed: str) -> bool:
+    """Whether every system of the tag has a symbol version such as CXXABI_1.3.9."""
+    word, _, version = needed.partition("_")
+    machine = next((name for name in policy.symbol_versions if claim.text.endswith(f"_{name}")), "")
+    known = policy.symbol_versions.get(machine, {}).get(word)
+    is_past_the_data = policy is _policies("manylinux")[-1] and is_newer(claim.floor, policy.floor)
+    if version[:1].isdigit() and (word == "GLIBC" or is_past_the_data):  # the tag itself names its glibc
+        return True
+    return known is None or version in known
+
+
+@cache
+def unportable_symbols() -> set[str]:
+    symbols = {"PyFPE_jbuf"}  # only a Python built with --with-fpectl has it
+    for policy in _policies("manylinux") + _policies("musllinux"):
+        symbols.update(*policy.blacklist.values())
+    return symbols

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Literal
 
 import lief
+from delvewheel._dll_list import ignore_names
 from lief import ELF, PE, MachO
 from msgspec.structs import asdict, replace
 
 from harness.file_format import Format, is_universal
 from harness.interrupts import raise_if_stopped
+from harness.release.binary.claims import unportable_symbols
 from harness.release.binary.facts import Facts, macos_floor, matches, systems, union
-from harness.release.binary.policies import is_part_of_windows, unportable_symbols
 from harness.versions import version_key
 
 lief.logging.disable()
@@ -303,7 +304,7 @@ def _read_pe(path: Path, data: mmap) -> Facts:
 
     at_start, delayed = ([_text(item.name) for item in items] for items in (pe.imports, pe.delay_imports))
     needed = list({name.lower(): name for name in at_start + delayed}.values())
-    own = [name for name in needed if is_part_of_windows(name.lower())]
+    own = [name for name in needed if _is_part_of_windows(name.lower())]
     sections = {_text(section.name) for section in pe.sections}
     is_dll = pe.header.has_characteristic(PE.Header.CHARACTERISTICS.DLL)
     runtime = pe.data_directory(PE.DataDirectory.TYPES.CLR_RUNTIME_HEADER)
@@ -320,3 +321,10 @@ def _read_pe(path: Path, data: mmap) -> Facts:
         system_libraries=own,
     )
     return _with_graalvm(facts, data, 0, len(data), has_heap=".svm_hea" in sections)
+
+
+def _is_part_of_windows(dll: str) -> bool:
+    """delvewheel lists those of Windows 7 for Intel, and those of Windows 10 for arm64."""
+    if dll.startswith(("api-ms-win-", "ext-ms-win-")) or dll in systems()["pe"]["system_dlls"]:
+        return True
+    return any(dll in names for names in ignore_names.values())

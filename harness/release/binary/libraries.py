@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from harness.release.artifact import Artifact, is_system_package
 from harness.release.binary import reading
+from harness.release.binary.claims import policy_of
 from harness.release.binary.facts import Facts, matches, systems
-from harness.release.binary.policies import policy_of
 from harness.release.binary.promises import libraries_beyond
 from harness.release.binary.reading import base_name, is_module, native_files, shipped_names
 from harness.result import Check, Verdict

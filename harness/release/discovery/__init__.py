@@ -28,10 +28,8 @@ def open_target(target: str, tag: str | None, progress: Progress) -> Release:
     if not source.name:  # a folder named npm, and not the registry
         source = SourceName("local", target)
     if not source.is_registry and "{" not in target and not Path(target).exists():
-        raise SuiteError(
-            f"there is no suite at {without_credentials(target)}, nor a folder or a file",
-            "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file.",
-        )
+        hint = "Name a suite, pypi:NAME, npm:NAME, github:OWNER/REPO, a folder of built files, or one file."
+        raise SuiteError(f"there is no suite at {without_credentials(target)}, nor a folder or a file", hint)
     table = ReleaseTable(source=str(source), checksums=False)
     return open_release(table, [], folder=Path(), source=table.source, tag=tag, progress=progress)
 

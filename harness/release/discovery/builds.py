@@ -17,17 +17,10 @@ from harness.platforms import (
     without_platform,
 )
 from harness.release.artifact import Unpacked
-from harness.release.binary import Facts, check_format, read_facts
+from harness.release.binary import Facts, check_format, read_facts, reading
 from harness.release.binary.claims import serves
-from harness.release.binary.reading import (
-    SYSTEM_OF,
-    files_for,
-    is_test_data,
-    is_wheel_script,
-    native_files,
-    shipped_names,
-)
-from harness.release.discovery.gathering import OTHER_SYSTEM, claims_by_name
+from harness.release.binary.reading import SYSTEM_OF, files_for, is_test_data, is_wheel_script, native_files
+from harness.release.discovery.gathering import OTHER_SYSTEM, Failed, Fetched, claims_by_name
 from harness.release.discovery.naming import asset_stem
 from harness.release.inventory import Build
 from harness.release.sources import Release, pypi
@@ -43,7 +36,7 @@ _SMALLEST_PACKED_PROGRAM = 100_000
 
 
 def builds_of(
-    release: Release, fetched: dict[str, Unpacked], failed: dict[str, Check], notes: dict[str, str]
+    release: Release, fetched: Fetched, failed: Failed, notes: dict[str, str]
 ) -> tuple[list[Build], list[Check]]:
     """Also the faults of files whose platform cannot be told. Adds to `notes` what it passes over."""
     builds, checks = [], []
@@ -74,7 +67,7 @@ def _with_neighbours(build: Build, builds: Sequence[Build]) -> Build:
     for other in builds:
         asset = other.artifact
         if asset and (asset.is_npm or not asset.is_archive) and other.plain_name == build.plain_name:
-            beside |= shipped_names(asset)
+            beside |= reading.shipped_names(asset)
     return replace(build, artifact=replace(build.artifact, beside=frozenset(beside)))
 
 

@@ -3,7 +3,6 @@
 import posixpath
 import threading
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
@@ -26,24 +25,21 @@ DOWNLOADS_AT_ONCE = 6
 _QUIET_SECONDS = 2
 OTHER_SYSTEM = "for a system or a processor that is not read"
 
+Fetched = dict[str, Unpacked]  # each by its name in the release
+Failed = dict[str, Check]
 
-def gather(
-    release: Release, wanted: Target | None, *, spares: bool
-) -> tuple[Inventory, dict[str, Unpacked], dict[str, Check]]:
+
+def gather(release: Release, wanted: Target | None, *, spares: bool) -> tuple[Inventory, Fetched, Failed]:
     """An inventory with no builds yet, the files that were fetched, and those that could not be."""
     offer, source = release.offer(), parse_source(release.source)
     passed_over = dict(offer.passed_over)
     named = source.name if source.kind == "npm" else None
-    names = [
-        name for name in offer.names if name == named or _is_wanted(name, wanted, passed_over, offer.names)
-    ]
+    names = [one for one in offer.names if one == named or _is_wanted(one, wanted, passed_over, offer.names)]
     if not spares:
         names = pypi.without_other_builds(names)
     if len(names) > MAX_ASSETS:
-        raise SuiteError(
-            f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}",
-            "Choose some with --platform, or name a folder with fewer.",
-        )
+        message = f"{release.source} has {len(names):,} files to inspect, and the limit is {MAX_ASSETS}"
+        raise SuiteError(message, "Choose some with --platform, or name a folder with fewer.")
     checksums = release.found_checksums()
     fetched, failed = _fetch_all(release, names, checksums)
     tag = release.tag
@@ -69,7 +65,7 @@ def gather(
 
 
 def _check_the_rest(
-    release: Release, checksums: FoundChecksums, fetched: dict[str, Unpacked], opened: Sequence[str]
+    release: Release, checksums: FoundChecksums, fetched: Fetched, opened: list[str]
 ) -> list[Check]:
     """What only the whole release shows: its manifest, its checksum files, and what is not opened."""
     names = release.asset_names() or []
@@ -108,9 +104,7 @@ def claims_by_name(name: str) -> list[Claim]:
     return [claim] if claim.os else []
 
 
-def _is_wanted(
-    name: str, wanted: Target | None, passed_over: dict[str, str], others: Sequence[str] = ()
-) -> bool:
+def _is_wanted(name: str, wanted: Target | None, passed_over: dict[str, str], others: list[str]) -> bool:
     claims = claims_by_name(name)
     if claims and not any(claim.os in SYSTEMS for claim in claims):
         if wanted is None:
@@ -121,9 +115,7 @@ def _is_wanted(
     return wanted is None or not claims or any(claim.could_be(wanted) for claim in claims)
 
 
-def _fetch_all(
-    release: Release, names: Sequence[str], checksums: FoundChecksums
-) -> tuple[dict[str, Unpacked], dict[str, Check]]:
+def _fetch_all(release: Release, names: list[str], checksums: FoundChecksums) -> tuple[Fetched, Failed]:
     def fetch(name: str) -> Unpacked:
         unpacked = release.package(name, checksums.stated_for)
         native_files(unpacked)  # read the headers while others download
@@ -162,9 +154,7 @@ def identity_of(package: Unpacked) -> tuple[str, str]:
     return manifest.name, manifest.version
 
 
-def _keep_one_version(
-    fetched: dict[str, Unpacked], tag: str | None, passed_over: dict[str, str]
-) -> str | None:
+def _keep_one_version(fetched: Fetched, tag: str | None, passed_over: dict[str, str]) -> str | None:
     """Old builds pile up in dist. Keeps the packages of the version that was asked for, or the newest."""
     packages = []
     for name, unpacked in fetched.items():
@@ -182,8 +172,8 @@ def _keep_one_version(
 
 
 def _left_out_of_folder(
-    launcher: str, manifests: dict[str, npm.Manifest], failed: dict[str, Check], wanted: Target | None
-) -> dict[str, Check]:
+    launcher: str, manifests: dict[str, npm.Manifest], failed: Failed, wanted: Target | None
+) -> Failed:
     present = {manifest.name for manifest in manifests.values()}
     present |= {f"{manifest.name}@{manifest.version}" for manifest in manifests.values()}
     missing = {}
@@ -191,7 +181,7 @@ def _left_out_of_folder(
         package, version = manifests[launcher].wants(name)
         spec = f"{package}@{version}" if npm.is_exact(version) else package
         is_damaged = any(npm.is_tarball_of(posixpath.basename(file), package, None) for file in failed)
-        if spec not in present and not is_damaged and _is_wanted(name, wanted, {}):
+        if spec not in present and not is_damaged and _is_wanted(name, wanted, {}, []):
             message = f"{launcher} names {spec}, which is not in the folder"
             missing[name] = Check("asset", "fail", message, "Pack it too, or choose another with --platform.")
     return missing

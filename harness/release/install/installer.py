@@ -14,12 +14,13 @@ from harness.errors import BrokenRelease, NoVerdict
 from harness.file_format import is_native_code, start_of
 from harness.files import hash_file
 from harness.release.artifact import Artifact
+from harness.release.source_name import TOKENS
 from harness.suite.load import Suite
 from harness.suite.model import Platform
 from harness.text import some
 
 MANAGERS = tomllib.loads(Path(__file__).with_name("package_managers.toml").read_text("utf-8"))
-NO_TOKENS = {"GH_TOKEN": "", "GITHUB_TOKEN": ""}  # the download may need these; the release never gets them
+NO_TOKENS = dict.fromkeys(TOKENS, "")
 
 
 class Runtime(Struct, frozen=True, kw_only=True):
@@ -36,6 +37,14 @@ class Runtime(Struct, frozen=True, kw_only=True):
     is_elsewhere: bool = False  # the cases run in an image or on another processor
     emulator: tuple[str, ...] = ()  # the words that go before it
     stands_in: bool = False  # it is for this machine's processor, for want of one for the target's
+
+    def link(self, path: Path, arguments: Sequence[str] = ()) -> None:
+        """Makes `path` start it."""
+        path.unlink(missing_ok=True)
+        if self.emulator or arguments:
+            write_forwarder(path, self.emulator, [self.path, *arguments])
+        else:
+            path.symlink_to(self.path)
 
 
 class Installation(NamedTuple):
@@ -83,18 +92,14 @@ class Installer(ABC):
             file = min(self.artifact.root.glob(self.metadata_file), default=file)
         size, sha256 = file.stat().st_size, hash_file(file)
         if not any(path.stat().st_size == size and hash_file(path) == sha256 for path in files_in(root)):
-            raise NoVerdict(
-                f"{file.name} was inspected, but the installation has no file with those bytes",
-                "Check the package's install scripts, and your settings of pip or npm.",
-            )
+            message = f"{file.name} was inspected, but the installation has no file with those bytes"
+            raise NoVerdict(message, "Check the package's install scripts, and your settings of pip or npm.")
 
     def no_such_command(self, commands: Sequence[str]) -> BrokenRelease:
+        message = f"{self.name} installs no command {self.table.command}"
         listing = f"\n  It installs: {some(sorted(commands), 12)}" if commands else ""
-        return BrokenRelease(
-            "install",
-            f"{self.name} installs no command {self.table.command}{listing}",
-            "Put the command back into the package, or correct `command` under [install].",
-        )
+        hint = "Put the command back into the package, or correct `command` under [install]."
+        return BrokenRelease("install", message + listing, hint)
 
     def require_libc(self, libc: str | None, runtime: Runtime) -> None:
         if libc and libc != runtime.libc:
@@ -103,15 +108,6 @@ class Installer(ABC):
                 f"Run it in an environment whose image has {libc} and {self.runtime_name}, "
                 "or mark the platform inspect_only.",
             )
-
-
-def link_runtime(path: Path, runtime: Runtime, arguments: Sequence[str] = ()) -> None:
-    """Makes `path` start the runtime."""
-    path.unlink(missing_ok=True)
-    if runtime.emulator or arguments:
-        write_forwarder(path, runtime.emulator, [runtime.path, *arguments])
-    else:
-        path.symlink_to(runtime.path)
 
 
 def write_forwarder(path: Path, emulator: Sequence[str], command: Sequence[str]) -> None:
@@ -124,7 +120,5 @@ def write_forwarder(path: Path, emulator: Sequence[str], command: Sequence[str])
 def files_in(root: Path) -> Iterator[Path]:
     """Without links."""
     for folder, _, names in os.walk(root):
-        for name in names:
-            path = Path(folder, name)
-            if not path.is_symlink():
-                yield path
+        paths = [Path(folder, name) for name in names]
+        yield from (path for path in paths if not path.is_symlink())

@@ -15,14 +15,7 @@ from harness.files import hash_file
 from harness.platforms import claim_in_name, is_native
 from harness.release.artifact import Artifact
 from harness.release.binary.reading import read_facts
-from harness.release.install.installer import (
-    MANAGERS,
-    NO_TOKENS,
-    Installation,
-    Installer,
-    Runtime,
-    link_runtime,
-)
+from harness.release.install.installer import MANAGERS, NO_TOKENS, Installation, Installer, Runtime
 from harness.release.sources import Release, npm
 from harness.release.sources.cache import obtain
 from harness.release.sources.source import Reply, tool_failed
@@ -79,10 +72,8 @@ class NpmInstaller(Installer):
         launcher = release.package(self.name if is_by_name else f"{stem}-[0-9]*.tgz")
         self._launcher = npm.manifest_of(launcher.root)
         if self._launcher.name != self.name or launcher.packed is None:
-            raise SuiteError(
-                f"[install] needs the tarball of {self.name} as well as {self.artifact.asset}",
-                "Put both into a folder, and give --from that folder.",
-            )
+            message = f"[install] needs the tarball of {self.name} as well as {self.artifact.asset}"
+            raise SuiteError(message, "Put both into a folder, and give --from that folder.")
         self._files[self.name], self.packages[launcher.packed] = launcher.packed, launcher.sha256
 
     def _add_unpublished(self, release: Release, folder: Path, needs: dict[str, str]) -> None:
@@ -113,10 +104,8 @@ class NpmInstaller(Installer):
                 message = f"only a node for {self.target} can load {self.artifact.binary.name}"
                 raise NoVerdict(message, "Put such a node first on the PATH.")
         if self.table.scripts and not is_native(self.target):
-            raise NoVerdict(
-                f"install scripts would run on this machine, and prepare it and not {self.target}",
-                f"Run on {self.target}, or set scripts = false under [install].",
-            )
+            message = f"install scripts would run on this machine, and prepare it and not {self.target}"
+            raise NoVerdict(message, f"Run on {self.target}, or set scripts = false under [install].")
         dependencies = {name: f"file:{work / file.name}" for name, file in self._files.items()}
         (root / "package.json").write_text(json.dumps({"private": True, "dependencies": dependencies}))
         options = [*_NPM["options"], "--ignore-scripts"]
@@ -208,19 +197,18 @@ class NpmInstaller(Installer):
         raise BrokenRelease("install", message, "Users of npm cannot install it. Fix the script.")
 
     def _installation(self, runtime: Runtime, root: Path) -> Installation:
-        name, modules, search_path = self.table.command, root / "node_modules", runtime.search_path
+        name, modules = self.table.command, root / "node_modules"
         (root / "bin").mkdir()
-        variables = {"NODE_PATH": str(modules)}
+        variables = {"NODE_PATH": str(modules), "PATH": runtime.search_path}
+        disguise = self._disguise(root) if runtime.stands_in else []
         if os.name == "nt":
             node, command = Path(runtime.path), modules / ".bin" / f"{name}.cmd"
-            search_path = f"{node.parent};{search_path}"
-            if runtime.stands_in:
-                variables["NODE_OPTIONS"] = " ".join(
-                    json.dumps(word, ensure_ascii=False) for word in self._disguise(root)
-                )
+            variables["PATH"] = f"{node.parent};{runtime.search_path}"
+            if disguise:
+                variables["NODE_OPTIONS"] = " ".join(json.dumps(one, ensure_ascii=False) for one in disguise)
         else:
             node, command = root / "bin" / "node", modules / ".bin" / name
-            link_runtime(node, runtime, self._disguise(root) if runtime.stands_in else ())
+            runtime.link(node, disguise)
         if name == "node":
             command = node
         elif name not in self._launcher.bin:
@@ -229,7 +217,6 @@ class NpmInstaller(Installer):
             hint = "Add it to `files` in package.json. If an install script makes it, set scripts = true."
             message = f"the command {name} is to be {self._launcher.bin[name]}, which {self.name} lacks"
             raise BrokenRelease("install", message, hint)
-        variables["PATH"] = search_path
         return Installation(command, variables, ("bin", f"node_modules{os.sep}.bin"))
 
     def _disguise(self, root: Path) -> list[str]:

@@ -17,14 +17,7 @@ from harness.files import hash_file
 from harness.platforms import claims_in_tag
 from harness.release.artifact import Artifact
 from harness.release.binary.reading import native_files
-from harness.release.install.installer import (
-    MANAGERS,
-    NO_TOKENS,
-    Installation,
-    Installer,
-    Runtime,
-    link_runtime,
-)
+from harness.release.install.installer import MANAGERS, NO_TOKENS, Installation, Installer, Runtime
 from harness.release.sources import Release
 from harness.release.sources.pip_settings import pip_command, pips_python
 from harness.release.sources.pypi import best_of, wheel_named
@@ -141,7 +134,7 @@ class PipInstaller(Installer):
         self.require_the_inspected_file(root)
         for path in before:
             if path.name.startswith("python") and (is_elsewhere or runtime.emulator):
-                link_runtime(path, runtime)
+                runtime.link(path)
         command = commands / (self.table.command + _EXE)
         if not os.path.lexists(command):
             raise self.no_such_command([path.name for path in set(commands.iterdir()) - before])

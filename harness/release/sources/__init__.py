@@ -40,7 +40,7 @@ def open_release(
 ) -> Release:
     """`source` and `tag` override the table's. `platforms` are those that may be fetched, best first."""
     release = _unopened(table, platforms, folder, source, progress).at(tag or table.tag or LATEST)
-    return release if tag else release.or_later()
+    return release.or_later() if isinstance(release, FolderRelease) and not tag else release
 
 
 def list_releases(
@@ -72,10 +72,8 @@ def _unopened(
         return remote(text, base, table, platforms, progress)
     has_scheme = re.match(r"[A-Za-z][A-Za-z0-9+]+:", text)  # a drive has one letter
     if not text or "\0" in text or (has_scheme and not (base / text).exists()):
-        raise SuiteError(
-            f"{without_credentials(text)!r} is not a source",
-            "Write github:OWNER/REPO, npm:NAME, pypi:NAME, an https URL with {asset}, or a folder.",
-        )
+        hint = "Write github:OWNER/REPO, npm:NAME, pypi:NAME, an https URL with {asset}, or a folder."
+        raise SuiteError(f"{without_credentials(text)!r} is not a source", hint)
     if override is not None and Path(text).is_file():  # which nothing else of the release comes with
         return FileRelease(text, base, replace(table, checksums=False, also=[]), platforms, progress)
     return FolderRelease(text, base, table, platforms, progress)

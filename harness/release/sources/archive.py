@@ -43,13 +43,13 @@ DAMAGE = (
 _MAX_HEADER_BYTES = 4 * CHUNK
 
 
-def decompressed(raw: IO[bytes]) -> tuple[str | None, IO[bytes]]:
+def decompressed(raw: IO[bytes], start: int = 0) -> tuple[str | None, IO[bytes]]:
     """The stream's compression, by its first bytes, and its content. With none, that is `raw` itself."""
-    raw.seek(0)
-    start = raw.read(8)
-    raw.seek(0)
+    raw.seek(start)
+    head = raw.read(8)
+    raw.seek(start)
     for compression, (magic, reader) in _COMPRESSIONS.items():
-        if start.startswith(magic):
+        if head.startswith(magic):
             return compression, reader(raw)
     return None, raw
 

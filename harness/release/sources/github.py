@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from harness.errors import BrokenRelease, NoVerdict, SuiteError
 from harness.redaction import without_credentials
+from harness.release.source_name import TOKENS
 from harness.release.sources.cache import Asset
 from harness.release.sources.checksums import ALGORITHMS, GITHUB_DIGEST, MAX_CHECKSUM_FILE_BYTES, ExpectedHash
 from harness.release.sources.http import Client, NotFound
@@ -155,7 +156,7 @@ class GitHubRelease(Release):
 
 
 def _authorization() -> str | None:
-    for name in ("GH_TOKEN", "GITHUB_TOKEN"):
+    for name in TOKENS:
         if token := os.environ.get(name, "").strip():
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise SuiteError(f"{name} holds characters that no token has", "Set it to the token alone.")

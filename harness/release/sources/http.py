@@ -46,9 +46,7 @@ class NotFound(NoVerdict):
 
 
 class _TryAgain(Exception):
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(reason)
-        self.wait = wait
+    """Its arguments are the reason, and the seconds that the server asks to wait."""
 
 
 class Client:
@@ -112,25 +110,22 @@ class Client:
         return self._logins.get(_origin(url))
 
     def _request(self, method: str, url: str, headers: Headers, receive: Callable[[Response], T]) -> T:
-        pauses = iter(RETRY_PAUSES)
-        while True:
+        for pause in (*RETRY_PAUSES, None):
             try:
                 with Session() as session, self._follow(session, method, url, headers) as response:
                     self._check(response, url)
                     return receive(response)
             except _TryAgain as error:
-                reason, wait = str(error), error.wait
+                reason, wait = error.args
             except _NETWORK_ERRORS as error:
                 # An error may quote the address, and the query of a signed one is a credential.
                 reason, wait = self._scrubbed(without_logins(root_cause(error)).partition("?")[0]), 0
-            if (pause := next(pauses, None)) is None:
-                raise NoVerdict(
-                    f"cannot fetch {without_credentials(url)} in {len(RETRY_PAUSES) + 1} tries: {reason}",
-                    "Check the network, the proxy and the server, then run again.",
-                )
-            pause = max(pause, wait)
-            self._progress.note(f"{urlsplit(url).hostname}: {reason}; trying again in {pause:.2g} s")
-            time.sleep(pause)
+            if pause is not None:
+                pause = max(pause, wait)
+                self._progress.note(f"{urlsplit(url).hostname}: {reason}; trying again in {pause:.2g} s")
+                time.sleep(pause)
+        message = f"cannot fetch {without_credentials(url)} in {len(RETRY_PAUSES) + 1} tries: {reason}"
+        raise NoVerdict(message, "Check the network, the proxy and the server, then run again.")
 
     def _follow(self, session: Session, method: str, url: str, headers: Headers) -> Response:
         session.headers.update({"User-Agent": f"native-smoke/{__version__}", "Accept-Encoding": "identity"})
@@ -160,12 +155,10 @@ class Client:
         if status == 429 or (status == 403 and (wait is not None or b"rate limit" in body.lower())):
             if wait is not None and wait <= LONGEST_WAIT:
                 raise _TryAgain("the rate limit is reached", wait)
-            until = time.gmtime(time.time() + min(wait or LONGEST_WAIT, 10**8))
-            raise NoVerdict(
-                f"the rate limit of {urlsplit(url).hostname} is reached until "
-                + time.strftime("%Y-%m-%d %H:%M:%S UTC", until),
-                "Run again then." + ("" if self._secrets else f" {self._login_hint}"),
-            )
+            end = time.gmtime(time.time() + min(wait or LONGEST_WAIT, 10**8))
+            until = time.strftime("%Y-%m-%d %H:%M:%S UTC", end)
+            hint = "Run again then." + ("" if self._secrets else f" {self._login_hint}")
+            raise NoVerdict(f"the rate limit of {urlsplit(url).hostname} is reached until {until}", hint)
         answer = self._scrubbed(f"HTTP {status} {response.reason}")
         if status in (408, 500, 502, 503, 504):
             raise _TryAgain(answer, min(wait or 0, LONGEST_WAIT))
@@ -210,7 +203,7 @@ def _body_of(response: Response, limit: int, size: int, *, decode: bool) -> Iter
         if (received := received + len(chunk)) > limit:
             return
     if received < size:
-        raise _TryAgain(f"the download ended after {received:,} of {size:,} bytes")
+        raise _TryAgain(f"the download ended after {received:,} of {size:,} bytes", 0)
 
 
 def _asked_wait(headers: Headers) -> float | None:

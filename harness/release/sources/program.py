@@ -65,8 +65,7 @@ def offer_by_name(names: Iterable[str]) -> Offer:
     """What may be a program or an archive of one, and what cannot."""
     offer = Offer([], {})
     for name in names:
-        reason = next((why for why, form in _NO_PROGRAM.items() if re.search(form, name, re.I)), None)
-        if reason:
+        if reason := next((why for why, form in _NO_PROGRAM.items() if re.search(form, name, re.I)), None):
             offer.passed_over[name] = reason
         else:
             offer.names.append(name)
@@ -180,8 +179,6 @@ def _obvious(unpacked: Unpacked, platform: Platform) -> str:
         programs = [name for name in names if unpacked.files[name].is_program and not has_library_name(name)]
     if len(programs) == 1:
         return programs[0]
-    raise SuiteError(
-        f"{unpacked.asset} holds {count(len(names), 'file')}, and which is the program is not obvious: "
-        f"{some(programs or names, 12)}",
-        f"Name it with `binary` in [platforms.{platform.name}].",
-    )
+    message = f"{unpacked.asset} holds {count(len(names), 'file')}, and which is the program is not obvious"
+    hint = f"Name it with `binary` in [platforms.{platform.name}]."
+    raise SuiteError(f"{message}: {some(programs or names, 12)}", hint)

@@ -116,10 +116,6 @@ class Release(ABC):
         release._open()
         return release
 
-    def or_later(self) -> "Release":
-        """Itself, unless a later release has taken its place."""
-        return self
-
     def listing(self) -> Listing:
         tags = set(self.tags())
         stable = stable_tags(tags.difference(self.prereleases))
@@ -151,9 +147,9 @@ class Release(ABC):
     def package(self, name: str, stated: Callable[[str], list[ExpectedHash]] | None = None) -> Unpacked:
         """Any file of the release, with no program chosen. `stated` replaces the table's checksum file."""
         asset = self.find(name)
-        return (
-            _described(obtain(asset.held_to(stated(asset.name or name)))) if stated else self._unpack(asset)
-        )
+        if not stated:
+            return self._unpack(asset)
+        return _described(obtain(asset.held_to(stated(asset.name or name))))
 
     def launcher(self) -> Unpacked | None:
         """The package that users install, if the suite's source is npm:NAME."""

@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 import struct
 import tarfile
 import tempfile
@@ -65,12 +64,9 @@ class _Rpm(rpmfile.RPMFile):  # type: ignore[misc]
 def _read_rpm(raw: IO[bytes], unpacker: Unpacker) -> tuple[str, list[str]]:
     rpm = _Rpm(fileobj=raw)
     with tempfile.TemporaryFile() as payload:
-        raw.seek(rpm.data_offset)
-        with tempfile.TemporaryFile() as packed:
-            shutil.copyfileobj(raw, packed)
-            stream = decompressed(packed)[1]
-            while chunk := stream.read(CHUNK):
-                unpacker.check_limits(payload.write(chunk) + payload.tell(), 0)
+        stream = decompressed(raw, rpm.data_offset)[1]
+        while chunk := stream.read(CHUNK):
+            unpacker.check_limits(payload.write(chunk) + payload.tell(), 0)
         payload.seek(max(payload.tell() - 1024, 0))
         if b"TRAILER!!!" not in payload.read():
             raise EOFError("it ends before its list of files does")
