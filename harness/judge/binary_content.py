@@ -85,14 +85,18 @@ def _named(name: str, mode: int) -> str:
 def outline_of(samples: Sequence[bytes]) -> str:
     """What all samples share, as a snapshot: their size, how well they compress, and their format's marks."""
     words = [f"about {len(samples[0])} bytes", f"{_packed_size(samples[0])} packed"]
-    start = commonprefix([sample[:8] for sample in samples]) or b""  # noqa: RUF071 - no paths
-    end = (commonprefix([sample[-8:][::-1] for sample in samples]) or b"")[::-1]  # noqa: RUF071
+    start = _shared_start([sample[:8] for sample in samples])
+    end = _shared_start([sample[-8:][::-1] for sample in samples])[::-1]
     # Less than that, or digits, may be the slow part of a clock.
     if len(start) >= 4 and (mark := start[:4].rstrip(_DIGITS)):
         words.append(f"starts {mark.hex()}")
     if len(end) >= 6 and set(end[-4:]).isdisjoint(_DIGITS + b"\0"):
         words.append(f"ends {end[-4:].hex()}")
     return f"{{~{', '.join(words)}}}\n"
+
+
+def _shared_start(samples: Sequence[bytes]) -> bytes:
+    return commonprefix(samples) or b""  # noqa: RUF071 - no paths
 
 
 def has_outline(data: bytes, outline: re.Match[str]) -> bool:

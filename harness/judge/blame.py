@@ -122,9 +122,10 @@ def _is_in_finding(seen: "Observation", lines: Sequence[str], number: int) -> bo
     if re.match(r"\W|(?:help|note|info|hint):", lines[number]):
         near += lines[max(0, number - 8) : number]
     for line in near:
-        is_named = names_input(seen, line)
-        is_own_source = not is_named and re.search(r"\w\.\w+[:(\"]", line)
-        if (re.search(_CITATION, line) and not is_own_source) or (is_named and re.search(r"\w:\d", line)):
+        if names_input(seen, line):
+            if re.search(_CITATION, line) or re.search(r"\w:\d", line):
+                return True
+        elif re.search(_CITATION, line) and not re.search(r"\w\.\w+[:(\"]", line):  # not in its own source
             return True
     return False
 

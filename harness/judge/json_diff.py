@@ -121,21 +121,16 @@ def _pair_items(wanted: Sequence[Any], found: Sequence[Any]) -> dict[int, int]:
 
     pair(as_line)
     if len(places) < min(len(wanted), len(found)):
-        likeness = partial(_likeness, masked=_masked_routes(wanted))
+        routes = set()  # where any of the items has a mask. All indexes count as 0
+        for at, leaf in leaves(wanted):
+            if isinstance(leaf, str) and "{~" in leaf:
+                steps = at[1:-1] if leaf == ANY_ORDER else at[1:]
+                routes.add(tuple(step if isinstance(step, str) else 0 for step in steps))
+        likeness = partial(_likeness, masked=routes)
         pair(likeness, json_matches)
         pair(likeness)
         pair(lambda item: "")  # what is left, in its order
     return places
-
-
-def _masked_routes(items: Sequence[Any]) -> set[Location]:
-    """Where any of the items has a mask. All indexes count as 0."""
-    routes = set()
-    for at, leaf in leaves(items):
-        if isinstance(leaf, str) and "{~" in leaf:
-            steps = at[1:-1] if leaf == ANY_ORDER else at[1:]
-            routes.add(tuple(step if isinstance(step, str) else 0 for step in steps))
-    return routes
 
 
 def _likeness(value: Any, masked: Collection[Location], route: Location = ()) -> str:

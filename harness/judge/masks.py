@@ -174,7 +174,9 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
     for index, line in enumerate(lines):
         if line in options:
             options[line].append(index)
-    words = {line: _whole_words(line) for line in options if _has_mask(line)}
+    words = {}  # of each line with masks, those that touch none
+    for line in filter(_has_mask, options):
+        words[line] = [word for word in re.findall(_WORD, MASK.sub("\0", line)) if "\0" not in word]
     uses = Counter(chain.from_iterable(words.values()))
     by_rarest_word = defaultdict(list)
     for masked, own in words.items():
@@ -189,10 +191,6 @@ def pair_lines(wanted: Sequence[str], lines: Sequence[str]) -> dict[int, int]:
     order = sorted(range(len(wanted)), key=lambda n: (wanted[n] in words, len(options[wanted[n]])))
     pairs = largest_matching([options[wanted[index]] for index in order])
     return {order[position]: index for position, index in pairs.items()}
-
-
-def _whole_words(masked: str) -> list[str]:
-    return [word for word in re.findall(_WORD, MASK.sub("\0", masked)) if "\0" not in word]
 
 
 class Block(NamedTuple):

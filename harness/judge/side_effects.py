@@ -72,6 +72,8 @@ def _check_unchanged(run: StepRun) -> Check:
 
 
 def _check_end_state(wanted: Tree, run: StepRun) -> Check:
+    # On a disk without modes, such as a Windows share, every file of the suite seems executable.
+    has_modes = not run.seen.windows and not os.access(run.case.folder / "case.toml", os.X_OK)
     pairs = pair_names(wanted, run)
     changes = dict.fromkeys(sorted(wanted.keys() - pairs.keys()), "removed")
     diff: list[str] = []
@@ -80,7 +82,7 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
         if not file_matches(wanted[name], found, path, run):
             changes[name] = "changed"
             diff = diff or [name, *_file_diff(wanted[name], found, run)]
-        elif wanted[name].executable and not found.executable and _has_modes(run):
+        elif wanted[name].executable and not found.executable and has_modes:
             changes[name] = "not executable"
     paired = set(pairs.values())
     changes |= {path: "added" for path in accountable(run, run.case.table.may_write) if path not in paired}
@@ -92,11 +94,6 @@ def _check_end_state(wanted: Tree, run: StepRun) -> Check:
         return Check("side-effects", "pass")
     lines = [f"the copy differs from after/: {_listed(changes)}", *diff[len(changes) == 1 :]]
     return Check("side-effects", "fail", "\n".join(lines), ACCEPT)
-
-
-def _has_modes(run: StepRun) -> bool:
-    """On a disk without modes, such as a Windows share, every file of the suite seems executable."""
-    return not run.seen.windows and not os.access(run.case.folder / "case.toml", os.X_OK)
 
 
 def _listed(changes: dict[str, str]) -> str:

@@ -74,10 +74,9 @@ def stated_version(output: str, binary: str = "") -> str | None:
     output = _without_notices(without_colour(output))
     if own := _own_version(output, binary):
         return own
-    for form in (_VERSION, r"(?:(?<=\bv)|(?<=[Vv]ersion )|(?<=[Vv]ersion: ))[0-9]+\b"):
-        if found := re.search(form, output):
-            return found[0]
-    return None
+    bare_number = r"(?:(?<=\bv)|(?<=[Vv]ersion )|(?<=[Vv]ersion: ))[0-9]+\b"
+    found = re.search(_VERSION, output) or re.search(bare_number, output)
+    return found[0] if found else None
 
 
 def guess_expect(output: str, tag: str, binary: str = "") -> str | None:

@@ -99,33 +99,26 @@ def digest(parts: Iterable[bytes]) -> str:
 
 def case_digest(case: Case) -> str:
     """Empty folders, modes and whether a file is a link are left out: not every checkout keeps them."""
+    tree = read_tree(case.folder, _NOT_HASHED)
+    for link in ("case.toml", *_FIXTURES):  # a run follows these, so the hash does too
+        if link not in tree or tree[link].kind != "link":
+            continue
+        if (case.folder / link).is_dir():
+            del tree[link]
+            for path, entry in read_tree(case.folder / link, _NOT_HASHED).items():
+                tree[f"{link}/{path}"] = entry
+        elif (case.folder / link).is_file():
+            tree[link] = Entry((case.folder / link).read_bytes())
     files = {}
-    for path, entry in _content(case.folder).items():
+    for path, entry in tree.items():
         if entry.kind != "folder":
             files[unicodedata.normalize("NFC", path).encode(errors="surrogateescape")] = entry.data
-    parts = []
-    for name in sorted(files):
-        parts += [name, files[name]]
+    parts = list(chain.from_iterable(sorted(files.items())))
     for step in case.steps:  # a snapshot may lie outside the folder
         # Stored results hold hashes in which stdout always counts.
         texts = {"stdout": ""} | {name: snapshot.text for name, snapshot in step.snapshots.items()}
         parts += [text.encode() for text in texts.values()]
     return digest(parts)
-
-
-def _content(folder: Path) -> dict[str, Entry]:
-    """A run follows a link that is case.toml, repo or after, so the hash does too."""
-    tree = read_tree(folder, leave_out=_NOT_HASHED)
-    for name in ("case.toml", "repo", "after"):
-        if name not in tree or tree[name].kind != "link":
-            continue
-        if (folder / name).is_dir():
-            del tree[name]
-            for path, entry in read_tree(folder / name, _NOT_HASHED).items():
-                tree[f"{name}/{path}"] = entry
-        elif (folder / name).is_file():
-            tree[name] = Entry((folder / name).read_bytes())
-    return tree
 
 
 class Suite(Struct, frozen=True, kw_only=True):

@@ -86,11 +86,7 @@ class CrashSignature(Struct, frozen=True, forbid_unknown_fields=True):
 class _Found(Struct, frozen=True):
     row: CrashSignature
     match: re.Match[str]
-
-    @property
-    def prefix(self) -> str:
-        """The logger's."""
-        return self.match.groupdict().get("prefix") or ""
+    prefix: str  # the logger's
 
     def before_on_line(self) -> str:
         start = self.match.start()
@@ -160,9 +156,8 @@ def find_crash(text: str, quoted: Quoted | None = None) -> Diagnosis | None:
     text = own_words(text)
     if message := _first(("fatal", "error"), text, quoted, as_crash=True):
         return message.diagnosis(message.lines())
-    if trace := _first(("trace",), text, quoted):
-        return _diagnose_trace(trace, quoted)
-    return None
+    trace = _first(("trace",), text, quoted)
+    return _diagnose_trace(trace, quoted) if trace else None
 
 
 def own_words(text: str) -> str:
@@ -248,7 +243,7 @@ def _first(kinds: tuple[str, ...], text: str, quoted: Quoted | None, as_crash: b
         start = max(0, first_needle - _BEFORE_NEEDLE)
         while match := pattern.search(text, start):
             start = match.start() + 1  # a match that is passed over must not hide one that it overlaps
-            found = _Found(row, match)
+            found = _Found(row, match, match.groupdict().get("prefix") or "")
             if as_crash and row.kind == "error" and not found.is_shown_as_error():
                 continue
             if not (quoted and quoted(found.to_end_of_line())):
@@ -267,14 +262,10 @@ def _metadata_entry(kind: str, groups: dict[str, str]) -> dict[str, Any]:
     if kind == "proxy":
         interfaces = name.replace("interface ", "").replace(",", " ").split()
         return {"reflection": [{"type": {"proxy": [each.strip("'\"") for each in interfaces]}}]}
-    return {"reflection": [{"type": _class_of(name), **_REGISTERED[kind]}]}
-
-
-def _class_of(member: str) -> str:
-    """`a.B`, for `a/B`, `a.B#m(int)`, `public void a.B.m(int)` and `private int a.B.f`."""
-    name = member.partition("(")[0].partition("#")[0].rpartition(" ")[2].replace("/", ".")
+    # The class is `a.B` in `a/B`, `a.B#m(int)`, `public void a.B.m(int)` and `private int a.B.f`.
+    name = name.partition("(")[0].partition("#")[0].rpartition(" ")[2].replace("/", ".")
     up_to_class = re.match(r"(?:[^A-Z.][^.]*+\.)*+[A-Z][^.]*+", name)
-    return up_to_class[0] if up_to_class else name
+    return {"reflection": [{"type": up_to_class[0] if up_to_class else name, **_REGISTERED[kind]}]}
 
 
 def _rest_of_line(text: str, start: int) -> str:
