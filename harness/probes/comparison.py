@@ -119,14 +119,10 @@ class StepOutputs:
 class StepComparison:
     """Of the step with that index, in our attempt and in the reference's."""
 
-    def __init__(
-        self, ours: Attempt, theirs: Attempt, step: int, reruns: Reruns, tolerance: Tolerance
-    ) -> None:
-        self.ours, self.theirs = (
-            StepOutputs(ours.runs[step], tolerance),
-            StepOutputs(theirs.runs[step], tolerance),
-        )
-        self._step, self._reruns, self._tolerance = step, reruns, tolerance
+    def __init__(self, ours: Attempt, theirs: Attempt, step: int, reruns: Reruns, allowed: Tolerance) -> None:
+        self.ours = StepOutputs(ours.runs[step], allowed)
+        self.theirs = StepOutputs(theirs.runs[step], allowed)
+        self._step, self._reruns, self._tolerance = step, reruns, allowed
         self._circumstances = Circumstances(self.theirs.run.case, self.theirs.run.start)
 
     @cached_property

@@ -5,25 +5,30 @@ A case is first run confined as it stands. That shows what it needs, such as the
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.judge.attempt import Attempt
+from harness.judge.attempt import Attempt, judge
+from harness.judge.blame import is_rejection, own_exception
+from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import Observation, StepRun
 from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import paths_outside
+from harness.probes.derived import derive, stack_in, with_step
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Confinement
+from harness.suite.variants import MALFORMED
 from harness.text import decoded, first_lines
+from harness.tree import Entry
 
 _HIGH_PORTS = frozenset(range(1024, 65_536))
 _MOST_SERVERS = 20  # that are tried one by one
-_PATIENCE = 10  # seconds, beyond ten times what the case itself took
+PATIENCE = 10  # seconds, beyond ten times what the case itself took
 _LOOPBACK = r"(?:localhost|127(?:\.\d+){3}|\[::1\])"
 # Whole phrases of the system, since a compiler too may crash in "name resolution".
 _DENIAL = re.compile(
@@ -41,68 +46,89 @@ _UNCONFINED = (
 )
 
 
-class Confined(NamedTuple):
-    """A case from which runs may be derived, and how it ends as it stands."""
+class Side:
+    """One release, with a case that it can do. The runs that are derived from that are confined like it."""
 
-    case: Case
-    base: Attempt
-    obstacle: Check | None = None  # why none may be
+    def __init__(self, session: Session, case: Case, base: Attempt) -> None:
+        """`base` is the case's own run, with the user's rights."""
+        self.session, self.case, self.base = session, case, base
+        self.obstacle: Check | None = None  # why no run may be derived
+        if case.has_server:
+            self.obstacle = Check("variant", "skipped", "no run is made up from a case with a server")
+        elif not (session.environment.image or case.confinement):  # a container is confined already
+            self.case = replace(case, confinement=self._confine(strictest(session, case)))
+
+    def _confine(self, strict: Confinement) -> Confinement | None:
+        """The least that the case needs. It may find an obstacle, or a better base."""
+        session, case, base = self.session, self.case, self.base
+        if not session.runner.can_confine:
+            session.say_once(_UNCONFINED)
+            self.obstacle = _reaches_outside(_words_of(session, case))
+            return strict
+        patience = PATIENCE + 10 * sum(run.seen.seconds for run in base.runs)
+        steps = tuple(replace(step, timeout=min(step.timeout, patience)) for step in case.steps)
+
+        def run_under(confinement: Confinement | None) -> Attempt:
+            return session.attempt(replace(case, steps=steps, confinement=confinement), keep=False)
+
+        control = run_under(strict)
+        for start in (strict, replace(strict, java_properties=True)):
+            if _ends_as(base, control if start is strict else run_under(start)):
+                return start
+            wide = replace(start, ports=start.ports | _HIGH_PORTS)
+            if not start.network and _ends_as(base, run_under(wide)):
+                for ports in _groups_of_ports():
+                    fewer = replace(wide, ports=start.ports | (wide.ports - ports))
+                    if _ends_as(base, run_under(fewer)):
+                        wide = fewer
+                return wide
+        if _does_its_work(base, control):  # it only complains, as of an update check that failed
+            self.base = control
+            return strict
+        if not _does_its_work(base, run_under(None)):  # any second run fails, which is for the probe to show
+            return strict
+        said = first_lines(decoded(control.seen.stderr or control.seen.stdout))
+        message = f"no run is made up from it, since it does not work when it is confined{said}"
+        hint = f"{_NETWORK}\nIf it writes outside its copy, home and temp folder, use --env with a container."
+        self.obstacle = Check("confinement", "warn", message, hint)
+        return None
+
+    def attempt(self, case: Case, only: Collection[str] = ("crash",), *, keep: bool = True) -> Attempt:
+        case = replace(case, confinement=self.case.confinement)
+        attempt = self.session.attempt(case, only, keep=keep)
+        stack = stack_in(attempt.seen) if case.may_reject and attempt.failure else None
+        if stack and own_exception(stack) and own_exception(stack) in self._usual_errors:
+            case, binary = replace(case, usual_error=own_exception(stack)), self.session.binary
+            again = judge(case, [run.seen for run in attempt.runs], binary.is_graalvm, binary.tag, only)
+            return again._replace(kept=attempt.kept)
+        return attempt
+
+    @cached_property
+    def _usual_errors(self) -> set[str]:
+        """The exceptions that it shows for a file that is malformed, and for one that is not there."""
+        files = {path: Entry(MALFORMED) for path, entry in self.case.files().items() if entry.kind == "file"}
+        absent = with_step(self.case, -1, args=(*self.case.steps[-1].args, MADE_UP_PATH))
+        errors = set()
+        for case in (derive(self.case, files=files), derive(absent, files={})):
+            seen = self.session.attempt(case, (), keep=False).seen
+            if (stack := stack_in(seen)) and is_rejection(replace(seen, before=files), stack):
+                errors.add(own_exception(stack))
+        return errors
 
 
 def strictest(session: Session, case: Case) -> Confinement:
     """It allows only the servers on this machine that the case names."""
     words = _words_of(session, case)
-    return replace(session.confinement, ports=_ports_in(words), sockets=_sockets_in(words))
-
-
-def confine(session: Session, case: Case, base: Attempt) -> Confined:
-    """`base` is the case's own run, with the user's rights."""
-    if case.has_server:
-        return Confined(
-            case, base, Check("variant", "skipped", "no run is made up from a case with a server")
-        )
-    if session.environment.image or case.confinement:  # a container is confined already
-        return Confined(case, base)
-    strict = strictest(session, case)
-    if not session.runner.can_confine:
-        session.say_once(_UNCONFINED)
-        return Confined(replace(case, confinement=strict), base, _reaches_outside(_words_of(session, case)))
-    patience = _PATIENCE + 10 * sum(run.seen.seconds for run in base.runs)
-    hurried = replace(case, steps=tuple(replace(s, timeout=min(s.timeout, patience)) for s in case.steps))
-
-    def run_under(confinement: Confinement | None) -> Attempt:
-        return session.attempt(replace(hurried, confinement=confinement), keep=False)
-
-    def suffices(confinement: Confinement) -> bool:
-        return _ends_as(base, run_under(confinement))
-
-    control = run_under(strict)
-    if _ends_as(base, control):
-        return Confined(replace(case, confinement=strict), base)
-    for start in (strict, replace(strict, java_properties=True)):
-        if start is not strict and suffices(start):
-            return Confined(replace(case, confinement=start), base)
-        wide = replace(start, ports=start.ports | _HIGH_PORTS)
-        if not start.network and suffices(wide):
-            for ports in _groups_of_ports():
-                fewer = replace(wide, ports=start.ports | (wide.ports - ports))
-                if suffices(fewer):
-                    wide = fewer
-            return Confined(replace(case, confinement=wide), base)
-    if _does_its_work(base, control):  # it only complains, as of an update check that failed
-        return Confined(replace(case, confinement=strict), control)
-    if not _does_its_work(base, run_under(None)):  # any second run fails, which is for the probe to show
-        return Confined(replace(case, confinement=strict), base)
-    said = first_lines(decoded(control.seen.stderr or control.seen.stdout))
-    message = f"no run is made up from it, since it does not work when it is confined{said}"
-    hint = f"{_NETWORK}\nIf it writes outside its copy, home and temp folder, use --env with a container."
-    return Confined(case, base, Check("confinement", "warn", message, hint))
+    named = map(int, re.findall(rf"{_LOOPBACK}:(\d{{1,5}})\b", "\n".join(words)))
+    ports = frozenset(port for port in named if port <= max(_HIGH_PORTS))
+    paths = paths_outside(word.removeprefix("unix://") for word in words)
+    sockets = tuple(os.path.realpath(path) for path in paths if Path(path).is_socket())
+    return replace(session.confinement, ports=ports, sockets=sockets)
 
 
 def excuse_denial(base: Attempt, made_up: Attempt) -> Attempt:
     """A tool that was denied something may fail for that alone."""
-    is_confined = made_up.runs[-1].case.confinement is not None
-    if is_confined and made_up.failure and _denials(made_up) - _denials(base):
+    if made_up.runs[-1].case.confinement and made_up.failure and _has_new_denial(base, made_up):
         return made_up.only_warning(DENIED)
     return made_up
 
@@ -113,14 +139,14 @@ def denials_in(seen: Observation) -> set[str]:
     return set(_DENIAL.findall(decoded(b"\n".join(ends))))
 
 
-def _denials(attempt: Attempt) -> set[str]:
-    return set().union(*(denials_in(run.seen) for run in attempt.runs))
+def _has_new_denial(base: Attempt, other: Attempt) -> bool:
+    usual = set().union(*(denials_in(run.seen) for run in base.runs))
+    return any(denials_in(run.seen) - usual for run in other.runs)
 
 
 def _ends_as(base: Attempt, control: Attempt) -> bool:
     failures = [{check.title for check in one.checks if check.blocks} for one in (base, control)]
-    has_met_denial = _denials(control) - _denials(base)
-    return failures[0] == failures[1] and _does_its_work(base, control) and not has_met_denial
+    return failures[0] == failures[1] and _does_its_work(base, control) and not _has_new_denial(base, control)
 
 
 def _does_its_work(base: Attempt, control: Attempt) -> bool:
@@ -143,16 +169,6 @@ def _words_of(session: Session, case: Case) -> list[str]:
     for command in case.table.setup:
         words += command[1:]
     return words
-
-
-def _ports_in(words: Sequence[str]) -> frozenset[int]:
-    ports = map(int, re.findall(rf"{_LOOPBACK}:(\d{{1,5}})\b", "\n".join(words)))
-    return frozenset(port for port in ports if port <= max(_HIGH_PORTS))
-
-
-def _sockets_in(words: Sequence[str]) -> tuple[str, ...]:
-    paths = paths_outside(word.removeprefix("unix://") for word in words)
-    return tuple(os.path.realpath(path) for path in paths if Path(path).is_socket())
 
 
 def _groups_of_ports() -> Iterator[frozenset[int]]:

@@ -1,26 +1,22 @@
-"""A case that variants or `explore` derive from another: making it, running it, its result and saving it."""
+"""A case that variants or `explore` derive from another: making it, its result and saving it."""
 
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.errors import SuiteError, as_smoke_error
-from harness.judge.attempt import Attempt, judge
-from harness.judge.blame import is_rejection, own_exception
-from harness.judge.diagnose import find_crash, with_logged_lines
-from harness.judge.help_text import MADE_UP_PATH
-from harness.judge.outcome import StepRun, check_ending, end_of_stderr, report_bytes
+from harness.judge.attempt import Attempt
+from harness.judge.diagnose import Diagnosis, find_crash, with_logged_lines
+from harness.judge.outcome import Observation, StepRun, check_ending, end_of_stderr, report_bytes
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
 from harness.probes import same_result
-from harness.probes.confinement import confine
 from harness.probes.json_output import has_hollow_list
 from harness.record.case_file import write_case
 from harness.redaction import redacted
@@ -28,11 +24,10 @@ from harness.result import CaseResult, Check
 from harness.run.session import Session
 from harness.suite.case import Case, Step
 from harness.suite.toml_file import read_toml
-from harness.suite.variants import MALFORMED, MAY_BE_REJECTED, Input
+from harness.suite.variants import MAY_BE_REJECTED, Input
 from harness.text import clip, decoded
 from harness.tree import Entry, Tree, as_stored
 
-CRASH_ONLY = frozenset({"crash"})
 _SNAPSHOTS = ("stdout_file", "stderr_file", "report_file")
 _OF_THE_ORIGINAL_INPUT = ("finding", "expect", "errors", "stdout_matches", "stderr_matches", "forbid")
 
@@ -56,35 +51,8 @@ class Trial(NamedTuple):
         return self.attempt.failure is not None
 
 
-class Side:
-    """One release, with a case that it can do. The runs that are derived from that are confined like it."""
-
-    def __init__(self, session: Session, case: Case, base: Attempt) -> None:
-        self.session = session
-        self.case, self.base, self.obstacle = confine(session, case, base)
-
-    def attempt(self, case: Case, only: Collection[str] = CRASH_ONLY, *, keep: bool = True) -> Attempt:
-        case = structs.replace(case, confinement=self.case.confinement)
-        attempt = self.session.attempt(case, only, keep=keep)
-        stack = find_crash(end_of_stderr(attempt.seen)) if case.may_reject and attempt.failure else None
-        if stack and own_exception(stack) and own_exception(stack) in self._usual_errors:
-            case, binary = structs.replace(case, usual_error=own_exception(stack)), self.session.binary
-            again = judge(case, [run.seen for run in attempt.runs], binary.is_graalvm, binary.tag, only)
-            return again._replace(kept=attempt.kept)
-        return attempt
-
-    @cached_property
-    def _usual_errors(self) -> set[str]:
-        """The exceptions that it shows for a file that is malformed, and for one that is not there."""
-        files = {path: Entry(MALFORMED) for path, entry in self.case.files().items() if entry.kind == "file"}
-        absent = with_step(self.case, -1, args=(*self.case.steps[-1].args, MADE_UP_PATH))
-        errors = set()
-        for case in (derive(self.case, files=files), derive(absent, files={})):
-            seen = self.session.attempt(case, (), keep=False).seen
-            stack = find_crash(end_of_stderr(seen))
-            if stack and is_rejection(structs.replace(seen, before=files), stack):
-                errors.add(own_exception(stack))
-        return errors
+def stack_in(seen: Observation) -> Diagnosis | None:
+    return find_crash(end_of_stderr(seen))
 
 
 def runs_binary(step: Step) -> bool:
@@ -93,26 +61,23 @@ def runs_binary(step: Step) -> bool:
 
 def derive(case: Case, kind: Input = "same", *, files: Tree | None = None, **surroundings: Any) -> Case:
     """On other input, a report is not held to what was inferred from the sample."""
-    case = structs.replace(
-        case,
-        fixture=case.fixture if files is None else files,
-        surroundings=structs.replace(case.surroundings, **surroundings),
-    )
+    fixture = case.fixture if files is None else files
+    case = replace(case, fixture=fixture, surroundings=replace(case.surroundings, **surroundings))
     if kind == "same":
         return case
     steps = []
     for step in case.steps:
         if spec := step.report:
             schema = None if kind in ("unusual", "malformed") else spec.schema  # none foresees such input
-            spec = structs.replace(spec, sampled=False, schema=schema)
-        steps.append(structs.replace(step, report=spec))
-    return structs.replace(case, steps=tuple(steps), may_reject=kind != "valid", is_made_up=kind != "valid")
+            spec = replace(spec, sampled=False, schema=schema)
+        steps.append(replace(step, report=spec))
+    return replace(case, steps=tuple(steps), may_reject=kind != "valid", is_made_up=kind != "valid")
 
 
 def with_step(case: Case, index: int, **changes: Any) -> Case:
     steps = list(case.steps)
-    steps[index] = structs.replace(steps[index], **changes)
-    return structs.replace(case, steps=tuple(steps))
+    steps[index] = replace(steps[index], **changes)
+    return replace(case, steps=tuple(steps))
 
 
 def has_crashed(run: StepRun) -> bool:
@@ -146,9 +111,8 @@ def cause_of(attempt: Attempt) -> str:
 def _without_particulars(text: str, files: Tree) -> str:
     """Numbers, quotations and the names of the input go, but not the line of a frame or a class's name."""
     names = set(map(posixpath.basename, files))
-    text = re.sub(
-        r"(?:[^\s'\"(]*/)?([\w.-]+)(:[\d:]+)?", lambda m: "…" if m[1] in names else m[1] + (m[2] or ""), text
-    )
+    place = r"(?:[^\s'\"(]*/)?(([\w.-]+)(?::[\d:]+)?)"
+    text = re.sub(place, lambda found: "…" if found[2] in names else found[1], text)
     text = re.sub(r"""(['"`])(?![\w$]+(?:\.[\w$]+){2,}\1).*?\1""", "…", text)
     return " ".join(re.sub(r"(?<![\w:])\d[\w,]*", "N", text).split())
 
@@ -164,10 +128,10 @@ def result_of(session: Session, case: Case, name: str, trial: Trial, next_step: 
     checks = []
     for check in attempt.checks:
         if check.verdict == attempt.verdict:
-            check = structs.replace(check, hint=f"{check.hint}\n{next_step}".strip())
+            check = replace(check, hint=f"{check.hint}\n{next_step}".strip())
         checks.append(check)
     result = session.result_of(case, attempt._replace(checks=tuple(checks)), name)
-    return structs.replace(result, cause=cause_of(attempt))
+    return replace(result, cause=cause_of(attempt))
 
 
 def save_case(name: str, base: Attempt, trial: Trial) -> str:

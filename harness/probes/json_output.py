@@ -46,9 +46,8 @@ def may_be_silent(run: StepRun) -> bool:
     except Malformed:
         return False
     if len(lines) == 1 and type(lines[0]) is dict:  # unless that holds the list of findings
-        return not any(
-            type(one) is list and all(type(item) is dict for item in one) for one in lines[0].values()
-        )
+        lists = [value for value in lines[0].values() if type(value) is list]
+        return not any(all(type(item) is dict for item in one) for one in lists)
     return len(lines) != 1
 
 
@@ -82,12 +81,10 @@ def check_json(run: StepRun, *, files: bool = True) -> Check | None:
     return problems[0] if problems else None
 
 
-def with_json_report(ours: Attempt, theirs: Attempt | None, option: str) -> Attempt:
+def with_json(ours: Attempt, theirs: Attempt | None, option: str) -> Attempt:
     """With the report that a saved case must expect, unless it has one. `option` asked for it."""
-    if ours.runs[-1].step.report:
-        return ours
     origin = next(iter(_outputs((theirs or ours).runs[-1])), "stdout")
-    if origin not in _ORIGINS:
+    if ours.runs[-1].step.report or origin not in _ORIGINS:
         return ours
     is_lines = any(word in option.lower() for word in ("jsonl", "lines", "ndjson", "stream"))
     return _with_report(ours, ReportSpec(origin=_ORIGINS[origin], format="jsonl" if is_lines else "json"))

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge import masks
@@ -66,12 +66,11 @@ def parity(suite: Suite, options: Options, repo: Path | None, progress: Progress
             cases = [default_case(suite.table, suite.report, repo.resolve().name, files)]
         with recorded_in(checks, "parity"):
             reference = Previous(pipeline, against, cleanup)
-            ours = pipeline.open(suite.environments[options.environment])
-            theirs = reference.beside(ours)
-            compared = ours.each(cases, partial(_run_case, Pair(ours, theirs)))
+            pair = Pair(pipeline.open(suite.environments[options.environment]), reference)
+            compared = pair.ours.each(cases, partial(_run_case, pair))
             taken = [one for one in compared if one.result.verdict != "skipped"]
             if any(one.reference for one in taken):
-                name = f"{theirs.binary.artifact.asset} {theirs.binary.tag or ''}"
+                name = f"{reference.binary.artifact.asset} {reference.binary.tag or ''}"
                 checks.append(Check("reference", "pass", name.strip()))
             has_run = [bool(one.reference) for one in taken if one.case.reports]
             if has_run and not any(has_run):
@@ -86,18 +85,16 @@ def parity(suite: Suite, options: Options, repo: Path | None, progress: Progress
 class Pair:
     """A binary and its reference."""
 
-    def __init__(self, ours: Session, theirs: Session) -> None:
-        self.ours, self.theirs = ours, theirs
-        versions = {version_of(session.binary.tag) for session in (ours, theirs)}
+    def __init__(self, ours: Session, previous: Previous) -> None:
+        self.ours, self.previous, self.theirs = ours, previous, previous.beside(ours)
+        versions = {version_of(tag) for tag in (ours.binary.tag, previous.binary.tag)}
         # A version as short as "2" would blank every such digit.
         blanked = [version for version in versions if len(versions) == 2 and version and len(version) > 3]
         self._tolerance = Tolerance(versions=blanked)
 
     def takes(self, case: Case) -> bool:
-        reference = self.theirs.binary
-        return self.ours.takes(case) and case.applies_to(
-            reference.platform.name, self.ours.environment.name, reference.tag
-        )
+        other, environment = self.theirs.binary, self.ours.environment.name
+        return self.ours.takes(case) and case.applies_to(other.platform.name, environment, other.tag)
 
     def compare(self, case: Case, ours: Attempt, theirs: Attempt) -> list[Check]:
         """Step by step, up to the first that differs."""
@@ -236,7 +233,7 @@ def _run_case(pair: Pair, case: Case) -> Compared:
         result, output = session.result_without_run(case, errors), Counter()
     is_named = case.fixture is None  # a --repo tree is not
     rerun = session.rerun("parity", case) if result.rerun and is_named else ""
-    return Compared(case, structs.replace(result, rerun=rerun), output)
+    return Compared(case, replace(result, rerun=rerun), output)
 
 
 def _require_working(suite: Suite, theirs: StepRun, ours: Observation) -> None:
@@ -311,6 +308,5 @@ def _conclusion(compared: Sequence[Compared]) -> Check:
     if total["refusal"]:
         hint = "Check args, or add a case in which the tool does its work."
         return Check("parity", "error", "both sides print their usage, and no case shows more", hint)
-    return Check(
-        "parity", "warn", message, "Agreeing on nothing proves little. Use input that gives it work."
-    )
+    hint = "Agreeing on nothing proves little. Use input that gives it work."
+    return Check("parity", "warn", message, hint)

@@ -26,8 +26,7 @@ from harness.record.discover import find_stream
 from harness.record.infer.findings import spec_of
 from harness.record.infer.report_table import infer_report, sample_of
 from harness.release.requirements import check_release
-from harness.result import CaseResult, Check, Result, recorded_in
-from harness.run.session import Session
+from harness.result import CaseResult, Check, Result, Verdict, recorded_in
 from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.selection import Options
@@ -80,8 +79,8 @@ class SuiteRun(ExitStack):
         for environment in pipeline.environments:
             results, errors = pipeline.run_cases(environment, pipeline.cases, probe)
             if self.previous and not errors:
-                session = pipeline.open(environment)
-                results, errors = held_to(self.previous, session, pipeline.cases, results, is_written=True)
+                pair = Pair(pipeline.open(environment), self.previous)
+                results, errors = held_to(pair, pipeline.cases, results)
             cases += results
             checks += errors
         if pipeline.result.command == "run":
@@ -90,43 +89,31 @@ class SuiteRun(ExitStack):
 
 
 def held_to(
-    previous: Previous,
-    session: Session,
-    cases: Sequence[Case],
-    results: Sequence[CaseResult],
-    *,
-    is_written: bool = False,
-    reads_reports: bool = True,
+    pair: Pair, cases: Sequence[Case], results: Sequence[CaseResult], *, reads_reports: bool = True
 ) -> tuple[list[CaseResult], list[Check]]:
     """The results with what was lost since the previous release, and a list of what else has changed."""
-    pair = Pair(session, previous.beside(session))
-    by_name = {case.name: case for case in cases}
-    own = [result for result in results if not result.variant and result.case in by_name]
+    session, name, by_name = pair.ours, pair.previous.name, {case.name: case for case in cases}
 
-    def compare(result: CaseResult) -> tuple[CaseResult, list[str]]:
-        case = by_name[result.case]
-        if result.verdict not in ("pass", "warn", "error") or not result.runs or not pair.takes(case):
-            return result, []
+    def compare(result: CaseResult) -> tuple[CaseResult, Check | None]:
+        case, has_run = by_name[result.case], result.runs and not result.variant
+        if result.verdict not in ("pass", "warn", "error") or not has_run or not pair.takes(case):
+            return result, None
         loose = replace(case, table=replace(case.table, may_write=[*case.table.may_write, *_CACHES]))
         ours, theirs = session.attempt(loose, (), keep=False), pair.theirs.attempt(loose, (), keep=False)
-        lost = check_nothing_lost(ours, theirs, previous.name, reads_reports=reads_reports)
-        # A case that only this release passes says that the change is meant.
-        if lost and not (is_written and pair.theirs.attempt(case, keep=False).failure):
-            held = session.result_of(case, ours._replace(checks=(lost, *result.checks), kept=result.kept))
-            return held, []
-        return result, list(_changes(pair, loose, ours, theirs))
+        lost = check_nothing_lost(ours, theirs, name, reads_reports=reads_reports)
+        # A suite's case that only this release passes says that the change is meant.
+        if lost and (session.options.target or not pair.theirs.attempt(case, keep=False).failure):
+            return session.result_of(case, Attempt(ours.runs, (lost, *result.checks), result.kept)), None
+        changes = "; ".join(_changes(pair, loose, ours, theirs))
+        return result, Check("changes", "pass", f"{case.name}, since {name}: {changes}") if changes else None
 
-    compared = dict(zip((result.case for result in own), session.each(own, compare), strict=True))
-    checks = []
-    for name, (_, changes) in compared.items():
-        if changes:
-            checks.append(Check("changes", "pass", f"{name}, since {previous.name}: {'; '.join(changes)}"))
-    return [one if one.variant else compared.get(one.case, [one])[0] for one in results], checks
+    compared = session.each(results, compare)
+    return [result for result, _ in compared], [check for _, check in compared if check]
 
 
 def _changes(pair: Pair, case: Case, ours: Attempt, theirs: Attempt) -> Iterator[str]:
     if case.name == "help":
-        now, before = listed_in(ours.seen), listed_in(theirs.seen)
+        now, before = _listed_in(ours.seen), _listed_in(theirs.seen)
         if new := [name for name in now if name not in before]:
             yield f"it now lists {some(new, 10)}"
         if gone := [name for name in before if name not in now]:
@@ -137,69 +124,55 @@ def _changes(pair: Pair, case: Case, ours: Attempt, theirs: Attempt) -> Iterator
                 yield f"{check.check}: {check.message.splitlines()[0]}".replace("the reference", "that")
 
 
-def listed_in(seen: Observation) -> list[str]:
+def _listed_in(seen: Observation) -> list[str]:
     text = decoded(seen.stdout + b"\n" + seen.stderr)
     return [*subcommands_in(text), *(option.names[0] for option in read_options(text))]
 
 
-def check_nothing_lost(
-    ours: Attempt, theirs: Attempt, name: str, *, reads_reports: bool = True
-) -> Check | None:
+def check_nothing_lost(ours: Attempt, theirs: Attempt, name: str, *, reads_reports: bool) -> Check | None:
     for run, earlier in zip(ours.runs, theirs.runs, strict=False):
-        is_a_helper = run.step.number and not runs_binary(run.step)
-        if is_a_helper or run.step.table.background or not _worked(earlier):
+        before, is_a_helper = earlier.seen, run.step.number and not runs_binary(run.step)
+        has_findings = earlier.outcome == "rejected" and reports_on_input(before)  # on stderr
+        if is_a_helper or run.step.table.background or not (earlier.outcome == "worked" or has_findings):
             continue
-        for check in _losses(run, earlier.seen, name, reads_reports):
-            return in_step(check, run.step.number)
+        if lost := _loss(run, before, name) or (reads_reports and _loss_in_report(run, before, name)):
+            return in_step(lost, run.step.number)
     return None
 
 
-def _worked(run: StepRun) -> bool:
-    if run.outcome == "rejected":
-        return run.seen.exit_code == 0 or reports_on_input(run.seen)
-    return run.outcome == "worked"
+def _lost(message: str, verdict: Verdict = "fail") -> Check:
+    return Check("against", verdict, message, IF_MEANT)
 
 
-def _losses(run: StepRun, before: Observation, name: str, reads_reports: bool) -> Iterator[Check]:
+def _loss(run: StepRun, before: Observation, name: str) -> Check | None:
     seen = run.seen
     said = error_lines(decoded(seen.stderr or seen.stdout))
     admitted = {admission.words for admission in admissions_in(before)}
     for admission in admissions_in(seen):
         if admission.words not in admitted and "crash" not in run.step.skip:
             message = f"it reports a failure of its own, where {name} did not{admission.shown}"
-            yield Check("crash", "fail", message)
-    has_input = bool(seen.before or run.step.table.stdin)
-    has_result = bool(seen.stdout.strip() or seen.report_file or _written(seen))
-    has_moved_to_stderr = set() < _words(before.stdout) <= _words(seen.stderr)
+            return Check("crash", "fail", message)
     if run.outcome in ("hung", "crashed"):
-        yield Check("against", "fail", f"it {run.outcome}, where {name} worked{said}")
-    elif run.outcome == "refused":
-        yield Check("against", "fail", f"it refuses what {name} accepted{said}", IF_MEANT)
-    elif (
-        seen.exit_code
-        and not before.exit_code
-        and not (has_input and (has_result or _only_warns(run, before)))
-    ):
-        yield Check("against", "fail", f"it exited {seen.exit_code}, where {name} worked{said}", IF_MEANT)
-    elif before.stdout.strip() and not has_result and not has_moved_to_stderr:
-        message = f"it prints nothing on stdout, where {name} printed{first_lines(decoded(before.stdout), 2)}"
-        yield Check("against", "fail", message, IF_MEANT)
-    elif before.stderr.strip() and reports_on_input(before) and not (has_result or seen.stderr.strip()):
-        message = f"it prints nothing, where {name} printed{first_lines(decoded(before.stderr), 2)}"
-        yield Check("against", "fail", message, IF_MEANT)
-    elif (written := _written(before)) and not _written(seen):
-        is_only_an_edit = all(
-            path in before.before for path in written
-        )  # which a formatter may no longer need
+        return Check("against", "fail", f"it {run.outcome}, where {name} worked{said}")
+    if run.outcome == "refused":
+        return _lost(f"it refuses what {name} accepted{said}")
+    has_input, written = bool(seen.before or run.step.table.stdin), _written(before)
+    has_result = bool(seen.stdout.strip() or seen.report_file or _written(seen))
+    # A linter that printed no result before may have a new rule, and list its findings on stderr.
+    only_warns = not (before.stdout.strip() or written) and reports_on_input(seen)
+    if seen.exit_code and not before.exit_code and not (has_input and (has_result or only_warns)):
+        return _lost(f"it exited {seen.exit_code}, where {name} worked{said}")
+    has_moved_to_stderr = set() < _words(before.stdout) <= _words(seen.stderr)
+    if before.stdout.strip() and not has_result and not has_moved_to_stderr:
+        printed = first_lines(decoded(before.stdout), 2)
+        return _lost(f"it prints nothing on stdout, where {name} printed{printed}")
+    if before.stderr.strip() and reports_on_input(before) and not (has_result or seen.stderr.strip()):
+        return _lost(f"it prints nothing, where {name} printed{first_lines(decoded(before.stderr), 2)}")
+    if written and not _written(seen):
+        is_an_edit = all(path in before.before for path in written)  # which a formatter may no longer need
         message = f"it writes no file, where {name} wrote {some(written)}"
-        yield Check("against", "warn" if is_only_an_edit and has_result else "fail", message, IF_MEANT)
-    elif reads_reports:
-        yield from _losses_in_report(run, before, name)
-
-
-def _only_warns(run: StepRun, before: Observation) -> bool:
-    """A linter that printed no result before may have a new rule, and list its findings on stderr."""
-    return reports_on_input(run.seen) and not before.stdout.strip() and not _written(before)
+        return _lost(message, "warn" if is_an_edit and has_result else "fail")
+    return None
 
 
 def _written(seen: Observation) -> list[str]:
@@ -211,39 +184,32 @@ def _words(output: bytes) -> set[bytes]:
     return set(re.findall(rb"\w+", output[:100_000]))
 
 
-def _losses_in_report(run: StepRun, before: Observation, name: str) -> Iterator[Check]:
+def _loss_in_report(run: StepRun, before: Observation, name: str) -> Check | None:
     """Each release's report is read by its own shape, so a field that was renamed is not lost."""
     earlier, report = _report_in(before, run), _report_in(run.seen, run)
     if earlier and not report and not has_json(run.seen.stdout):
-        yield Check("against", "warn", f"it prints no JSON report, as {name} did", IF_MEANT)
+        return _lost(f"it prints no JSON report, as {name} did", "warn")
     if not (earlier and report and earlier.findings):
-        return
+        return None
     readings = [report, report.through(earlier.spec)]
-    had = _substance(earlier)
-    has = set().union(*map(_substance, readings))
+    if not any(reading.findings for reading in readings):
+        return _lost(f"it finds nothing, where {name} had {count(len(earlier.findings), 'finding')}")
+    lost = set(_substance(earlier)).difference(*map(_substance, readings))
     values = {str(value).lower() for _, value in leaves([report.document])}
     if not values.isdisjoint(str(one.severity).lower() for one in earlier.findings if one.severity):
-        has.add("severity")
-    if not any(reading.findings for reading in readings):
-        message = f"it finds nothing, where {name} had {count(len(earlier.findings), 'finding')}"
-        yield Check("against", "fail", message, IF_MEANT)
-    elif lost := sorted(had - has):
-        message = f"no finding has its {' or its '.join(lost)} any more, as they had in {name}"
-        yield Check("against", "fail", message, IF_MEANT)
+        lost.discard("severity")
+    parts = " or its ".join(sorted(lost))
+    return _lost(f"no finding has its {parts} any more, as they had in {name}") if lost else None
 
 
-def _substance(report: Report) -> set[str]:
-    """What at least one of its findings has."""
-    parts: set[str] = set()
+def _substance(report: Report) -> Iterator[str]:
+    """What its findings have."""
     for finding in report.findings:
-        places = [place for place in report.places(finding) if report.repo.is_file(place.path)]
-        has = {
-            "severity": not is_blank(finding.severity),
-            "location": bool(places),
-            "line": any(place.line for place in places),
-        }
-        parts.update(part for part, is_there in has.items() if is_there)
-    return parts
+        if not is_blank(finding.severity):
+            yield "severity"
+        for place in report.places(finding):
+            if report.repo.is_file(place.path):
+                yield from ["location", "line"] if place.line else ["location"]
 
 
 def _report_in(seen: Observation, run: StepRun) -> Report | None:

@@ -7,7 +7,7 @@ from functools import partial
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.judge.attempt import judge
 from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
@@ -146,7 +146,7 @@ def _is_caught(
     case: Case, observations: Sequence[Observation], only: Collection[str], **changes: Any
 ) -> bool | None:
     """Whether the case fails with these changes to its last observation. None if they change nothing."""
-    corrupted = structs.replace(observations[-1], **changes)
+    corrupted = replace(observations[-1], **changes)
     if corrupted == observations[-1]:
         return None
     return judge(case, [*observations[:-1], corrupted], only=only, terse=True).verdict == "fail"
@@ -158,10 +158,8 @@ class RecordedStep:
     def __init__(self, suite: Suite, case: Case, step: Step, seen: Observation, tally: Tally) -> None:
         self.case, self.step, self.seen, self.tally = case, step, seen, tally
         self.report, self._presumed_keys = _read_or_presume(suite, step, seen)
-        self._is_caught = partial(_is_caught, structs.replace(case, steps=(step,)), [seen], only=_OF_STEP)
-        self._is_side_command = (
-            step.number is None and not self.report and any(other.reports for other in suite.cases)
-        )
+        self._is_caught = partial(_is_caught, replace(case, steps=(step,)), [seen], only=_OF_STEP)
+        self._is_side_command = not (step.number or self.report) and any(one.reports for one in suite.cases)
         # One serialiser writes all reports. Other output is the work of one command.
         self._scope: Scope = ("run", *(step.table.command or ()), *step.args, step.table.http or "")
         is_usual = step.number is None or list(step.args) == suite.table.run.args
@@ -252,9 +250,8 @@ class RecordedStep:
 
         if self._presumed_keys and vital:
             remedy = f"[report]\n{self._presumed_keys}\n{remedy}"
-        self.tally.attempt(
-            TriedFault(name, scope, remedy, vital, self.case.name, self.step.number), is_caught
-        )
+        fault = TriedFault(name, scope, remedy, vital, self.case.name, self.step.number)
+        self.tally.attempt(fault, is_caught)
 
 
 def _meaning(report: Report) -> list[Any]:
@@ -330,7 +327,7 @@ def _read_or_presume(suite: Suite, step: Step, seen: Observation) -> tuple[Repor
     for key in ("findings", "severity", "evidence"):
         if not getattr(report.spec, key) and (route := _presumed(key, report)):
             lines.append(f"{key} = {brief(route_text(route), 500)}")
-            report = report.through(structs.replace(report.spec, **{key: query(route_text(route))}))
+            report = report.through(replace(report.spec, **{key: query(route_text(route))}))
     return report, "\n".join(lines) if report.findings else ""
 
 

@@ -6,7 +6,7 @@ is what a translation keeps: numbers, and the words that come from the input.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
@@ -34,47 +34,36 @@ _HINT = "Likely cause: it reads or writes text by the locale's settings, or depe
 
 
 class SameResult:
-    """`reruns` gives further runs in the case's own surroundings. It is called once something differs."""
+    """`variables` are those that the variant changes."""
 
-    def __init__(self, base: Attempt, reruns: Reruns) -> None:
-        self._base, self._reruns = base, reruns
+    def __init__(self, base: Attempt, variables: Sequence[str]) -> None:
+        self._base, self._variables = base, variables
 
-    def check(self, varied: Attempt, variables: Sequence[str]) -> Check:
-        """`variables` are those that the variant changes."""
-        steps = range(min(len(varied.runs), len(self._base.runs)))
-        comparisons = [
-            StepComparison(varied, self._base, n, self._reruns, Tolerance(form=True)) for n in steps
-        ]
-        for name, problem in self._problems(comparisons, variables):
-            if problem:
-                return Check(NAME, "fail", f"{name.removeprefix(FILE)} {problem}", _HINT)
-        last = comparisons[-1]
+    def check(self, varied: Attempt, reruns: Reruns) -> Check:
+        """`reruns` gives further runs in the case's own surroundings. It is called once something differs."""
+        indices = range(min(len(varied.runs), len(self._base.runs)))
+        steps = [StepComparison(varied, self._base, n, reruns, Tolerance(form=True)) for n in indices]
+        last = steps[-1]
         ours, theirs = _files(last.ours, last), _files(last.theirs, last)
+        for name in sorted(theirs):
+            problem = self._problem(last, name)
+            # A name may vary, though after/ has no mask for it.
+            if problem and (len(ours) < len(theirs) or all(name in one.files for one in last.reruns)):
+                return Check(NAME, "fail", f"{name.removeprefix(FILE)} {problem}", _HINT)
+        for comparison in steps:
+            run = comparison.theirs.run
+            has_log = run.report or run.seen.stdout or last.theirs.changed  # stderr, beside other output
+            for name in comparison.streams():
+                if not (name == "stderr" and has_log) and (problem := self._problem(comparison, name)):
+                    label = "the report" if name == "report" else name
+                    label += f" of step {run.step.number}" if run.step.number else ""
+                    return Check(NAME, "fail", f"{label} {problem}", _HINT)
         if len(ours) > len(theirs) and all(len(_files(one, last)) < len(ours) for one in last.reruns):
             more = [name.removeprefix(FILE) for name in sorted(ours - theirs)]
             return Check(NAME, "warn", f"it also writes {some(more)}", _HINT)
         return Check(NAME, "pass")
 
-    def _problems(
-        self, comparisons: Sequence[StepComparison], variables: Sequence[str]
-    ) -> Iterator[tuple[str, str | None]]:
-        last = comparisons[-1]
-        ours, theirs = _files(last.ours, last), _files(last.theirs, last)
-        for name in sorted(theirs):
-            problem = self._problem(last, name, variables)
-            # A name may vary, though after/ has no mask for it.
-            if problem and (len(ours) < len(theirs) or all(name in one.files for one in last.reruns)):
-                yield name, problem
-        for comparison in comparisons:
-            run = comparison.theirs.run
-            has_other_output = run.report or run.seen.stdout or last.theirs.changed  # then stderr is a log
-            for name in comparison.streams():
-                label = "the report" if name == "report" else name
-                label += f" of step {run.step.number}" if run.step.number else ""
-                if name != "stderr" or not has_other_output:
-                    yield label, self._problem(comparison, name, variables)
-
-    def _problem(self, comparison: StepComparison, name: str, variables: Sequence[str]) -> str | None:
+    def _problem(self, comparison: StepComparison, name: str) -> str | None:
         ours, theirs = comparison.ours, comparison.theirs
         if ours.entries.get(name, FOLDER) == FOLDER:
             return "is missing"
@@ -82,12 +71,13 @@ class SameResult:
             return "is empty"
         if name in theirs.changed and name not in ours.changed:
             return "is left as it was"
-        return comparison.problem(name, partial(self._judge, comparison, variables))
+        return comparison.problem(name, partial(self._judge, comparison))
 
-    def _judge(self, comparison: StepComparison, variables: Sequence[str], mismatch: Mismatch) -> str | None:
+    def _judge(self, comparison: StepComparison, mismatch: Mismatch) -> str | None:
         old, new, is_file = mismatch.expected, mismatch.found, mismatch.name.startswith(FILE)
-        if mismatch.is_binary:  # it may hold a local time
-            is_alike = "TZ" in variables and comparison.has_same_outline(mismatch.name, [comparison.theirs])
+        if mismatch.is_binary:
+            may_vary = "TZ" in self._variables  # it may hold a local time
+            is_alike = may_vary and comparison.has_same_outline(mismatch.name, [comparison.theirs])
             return None if is_alike else "has other bytes"
         if mismatch.varies and len(mismatch.reference) > masks.MAX_SNAPSHOT:  # too large for masks
             return None if len(old) / 2 < len(new) else "is cut short"
@@ -96,11 +86,12 @@ class SameResult:
             for line in new.split("\n"):
                 if line not in known and _GARBLED.search(line):
                     return f"is garbled: {brief(line)}"
+        return self._lost(old, new, is_file) or _shrunk(old, new, is_file)
+
+    def _lost(self, old: str, new: str, is_file: bool) -> str | None:
+        variables = self._variables
         # What a tool says may rightly speak of its surroundings. What it writes may only be translated.
         is_reworded = "LC_ALL" in variables or bool(variables and not is_file)
-        return self._lost(old, new, variables, is_reworded) or _shrunk(old, new, is_file)
-
-    def _lost(self, old: str, new: str, variables: Sequence[str], is_reworded: bool) -> str | None:
         if "LC_ALL" in variables:  # as the C locale spells a name that is not ASCII
             new = re.sub(r"(?:\\[0-3][0-7]{2})+", _unescaped, new)
         there = Counter(map(_plain, _TOKEN.findall(new)))

@@ -1,20 +1,27 @@
 """`run TARGET`: the suite that `init` would write, with every entry point added, and nothing written."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SmokeError
+from harness.judge.attempt import Attempt
 from harness.judge.blame import admissions_in
-from harness.judge.diagnose import error_lines, find_crash
-from harness.judge.outcome import end_of_stderr, outcome_of, reports_on_input
+from harness.judge.diagnose import error_lines
+from harness.judge.help_text import subcommands_in
+from harness.judge.outcome import crash_in, outcome_of, reports_on_input
+from harness.judge.risky import risk_of
 from harness.pipeline import Pipeline, Probe, can_be_started
 from harness.platforms import this_machine
-from harness.probes.entry_points import EntryPoints
+from harness.probes.confinement import PATIENCE, Side, excuse_denial, strictest
+from harness.probes.derived import stack_in
+from harness.probes.parity import Pair
 from harness.probes.previous import Previous, find_previous, without_previous
-from harness.probes.regressions import held_to
+from harness.probes.regressions import IF_MEANT, check_nothing_lost, held_to
+from harness.probes.verdicts import optional_module_in
 from harness.progress import Progress
 from harness.record.discover import Survey, Version, WrongVersion, crash_on, find_help, find_version
 from harness.record.draft import FIRST_CASE, Draft, FirstCall
@@ -22,19 +29,22 @@ from harness.record.new_case import load_draft
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
 from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure, states_an_error
 from harness.redaction import without_credentials
-from harness.release.discovery import discover, open_target, require_builds
-from harness.release.entry_points import RUNTIMES
+from harness.release.binary.reading import has_library_name
+from harness.release.discovery import discover, open_target, programs_in, require_builds
+from harness.release.discovery.gathering import identity_of
+from harness.release.entry_points import RUNTIMES, commands_of, runtime_calls, runtime_of
 from harness.release.fetching import empty_result
 from harness.release.inventory import Inventory
 from harness.release.requirements import check_release, with_file
 from harness.release.sources import Release
-from harness.result import Check, Result, recorded_in
+from harness.result import CaseResult, Check, Result, Verdict, recorded_in
 from harness.run.session import Session
-from harness.suite.case import Case
-from harness.suite.model import HOST
+from harness.suite.case import Case, default_case
+from harness.suite.model import HOST, StepTable
 from harness.suite.selection import Options, choose_cases
 from harness.text import brief, decoded, first_lines, some
 
+MAX_SUBCOMMANDS = 300
 # A schema that was inferred from this very report could not fail.
 _SKIPPED = dict.fromkeys(["schema", "findings", "side-effects"], "no suite says what to expect")
 
@@ -50,7 +60,7 @@ class TargetRun(ExitStack):
         self.pipeline: Pipeline | None = None
         self.previous: Previous | None = None
         self.cases: dict[str, Case] = {}  # of the main command. If there is none, the result says why
-        self._found: Inventory | None = None
+        self.found: Inventory | None = None
 
     def __enter__(self) -> Self:
         errors: list[Check] = []
@@ -67,11 +77,11 @@ class TargetRun(ExitStack):
         release, proposal = None, propose_as_it_is(call.target, call.release)
         if proposal is None:
             release = open_target(call.target, call.release, self.progress)
-            self._found = discover(release, platform, spares=False)
-        name, earlier, said = find_previous(None, release, self._found, options.against, platform)
-        if release and (found := self._found):
+            self.found = discover(release, platform, spares=False)
+        name, earlier, said = find_previous(None, release, self.found, options.against, platform)
+        if release and (found := self.found):
             result = check_release(self.result.changed(suite=found.name, release=found.tag), found, earlier)
-            if result.verdict != "fail":  # as it is for a platform that was lost
+            if result.verdict != "fail" and not is_plain_package(found):  # as a lost platform is
                 _require_program(release, found, options.platform)
             self.result = result
             if not (is_plain_package(found) or any(map(can_be_started, result.artifacts))):
@@ -102,7 +112,7 @@ class TargetRun(ExitStack):
                     self.previous.require_working(session, list(cases.values()))
             except NoVerdict as error:
                 self.previous, said = None, without_previous(options.against, error, name)
-            self.entry_points = EntryPoints(session, cases, self._found, self.previous, cleanup)
+            self.entry_points = EntryPoints(self, cases, cleanup)
         self.cases, self.result = cases, self.result.plus(said)
 
     def run(self, probe: Probe | None = None) -> Result:
@@ -114,7 +124,7 @@ class TargetRun(ExitStack):
             if self.cases:
                 ran = self._run_cases(self.pipeline, probe)
         for record in ran.artifacts:
-            if self._found and self._found.builds:  # its promises were read from this very file
+            if self.found and self.found.builds:  # its promises were read from this very file
                 news = [check for check in record.checks if check.check == "version" or check.blocks]
                 record = replace(record, checks=tuple(news))
             result = with_file(result, record)
@@ -126,16 +136,14 @@ class TargetRun(ExitStack):
         names = {case.name for case in choose_cases(everything, self.options.cases)}
         asked = [case for name, case in self.cases.items() if name in names]
         refused = self.cases[FIRST_CASE] if self._fault and FIRST_CASE in names else None
-        results, errors = pipeline.run_cases(
-            session.environment, [c for c in asked if c is not refused], probe
-        )
+        runnable = [case for case in asked if case is not refused]
+        results, errors = pipeline.run_cases(session.environment, runnable, probe)
         if refused and self._fault:
             attempt = session.attempt(refused, ())._replace(checks=(self._fault,))
             results.append(session.result_of(refused, attempt))
         if self.previous and not errors:
-            results, errors = held_to(
-                self.previous, session, asked, results, reads_reports=not self.call.no_report
-            )
+            pair = Pair(session, self.previous)
+            results, errors = held_to(pair, asked, results, reads_reports=not self.call.no_report)
         if any(case.case == FIRST_CASE and case.is_red for case in results):
             notes = []  # what is left unchecked no longer matters
         is_dead = results and all(case.is_red for case in results)
@@ -143,21 +151,18 @@ class TargetRun(ExitStack):
             said = next(check.message for check in results[0].checks if check.blocks)
             hint = "If it needs that, write a suite with init, and set scripts = true under [install]."
             raise NoVerdict(f"it does not work, and its install script was not run: {said}", hint)
-        results += self.entry_points.run(names)
+        others = [case for case in self.entry_points.cases if case.name in names]
+        results += session.each(others, self.entry_points.result_of)
         return pipeline.summarise(results, [*errors, *notes, *self.entry_points.notes])
 
 
 def _require_program(release: Release, found: Inventory, platform: str | None) -> None:
-    if is_plain_package(found):
-        return
     if not (found.builds or found.checks or platform):
         others = discover(release, spares=False)
         require_builds(others, None)
-        raise NoVerdict(
-            f"none of its platforms ({some([build.platform.name for build in others.builds], 12)}) "
-            f"fits this {this_machine()} machine",
-            "Name one with --platform, or check their files with: native-smoke inspect",
-        )
+        names = some([build.platform.name for build in others.builds], 12)
+        hint = "Name one with --platform, or check their files with: native-smoke inspect"
+        raise NoVerdict(f"none of its platforms ({names}) fits this {this_machine()} machine", hint)
     require_builds(found, platform)
 
 
@@ -189,14 +194,12 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
                 notes = [note for note in notes if note.check != name]
     has_answered = bool(draft.plans or draft.outline.version)
     if not draft.call.has_input:
-        if not has_answered:
-            seen = session.ask(["--help"])
-            said = first_lines(decoded(seen.stderr or seen.stdout))
-            raise NoVerdict(
-                f"{draft.outline.name} prints neither a version nor a help, so nothing was checked{said}",
-                "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS",
-            )
-        return None, notes
+        if has_answered:
+            return None, notes
+        seen = session.ask(["--help"])
+        said = first_lines(decoded(seen.stderr or seen.stdout))
+        problem = f"{draft.outline.name} prints neither a version nor a help, so nothing was checked{said}"
+        raise NoVerdict(problem, "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS")
     if draft.call.server.is_given:
         draft.plan_server(session)
         return None, notes
@@ -220,14 +223,12 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
 
 def _plan_usual_spellings(draft: Draft, session: Session) -> list[Check]:
     """Users type --version and --help, whichever spelling works. Returns what stays unchecked."""
-    answers = {}
-    for name in ("help", "version"):
-        plan = draft.plans.get(name)
-        if not plan or plan.given["args"] != [f"--{name}"]:
-            answers[name] = session.ask([f"--{name}"])
     notes = []
-    for name, seen in answers.items():
-        word, outcome = f"--{name}", outcome_of(seen)
+    for name, word in (("help", "--help"), ("version", "--version")):
+        if name in draft.plans and draft.plans[name].given["args"] == [word]:
+            continue
+        seen = session.ask([word])
+        outcome = outcome_of(seen)
         # A program that answers no other word either may be a server that takes no notice of them.
         is_fault = bool(draft.plans) if outcome == "hung" else crash_on(session, word, seen)
         if is_fault:
@@ -252,7 +253,7 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
         yield Check("errors", "warn", f"its report lists a failure: {brief(report.errors()[0][1], 300)}")
     elif report and not report.findings and states_an_error(report):
         yield Check("errors", "warn", f"its report states an error: {brief(report.document, 300)}")
-    elif seen.exit_code and (stack := find_crash(end_of_stderr(seen))):
+    elif seen.exit_code and (stack := stack_in(seen)):
         yield Check(FIRST_CASE, "warn", f"it rejected the sample{first_lines(stack.quote, 1)}")
     elif seen.exit_code and not (report.findings if report else reports_on_input(seen)):
         message = f"it exited {seen.exit_code}, and cites no file of the sample"
@@ -270,9 +271,8 @@ def _cases_of(draft: Draft, session: Session) -> dict[str, Case]:
     cases = {}
     for name, plan in draft.plans.items():
         case = load_draft(session.suite, plan.given | {"skip": _SKIPPED | plan.given.get("skip", {})})
-        cases[name] = replace(
-            case, name=name, fixture=plan.files, may_reject=name == FIRST_CASE and not case.has_server
-        )
+        may_reject = name == FIRST_CASE and not case.has_server
+        cases[name] = replace(case, name=name, fixture=plan.files, may_reject=may_reject)
     return cases
 
 
@@ -284,3 +284,136 @@ def _words_of(call: FirstCall) -> tuple[str, ...]:
         if value:
             words += [flag, str(value)]
     return (*words, "--no-report") if call.no_report else tuple(words)
+
+
+class EntryPoints:
+    """Each subcommand, each other command and the package as a library. Nobody wrote these runs."""
+
+    def __init__(self, target: TargetRun, asked: Mapping[str, Case], cleanup: ExitStack) -> None:
+        """`asked` are the cases of the main command. `cleanup` closes the sessions of other programs."""
+        session, found, previous = target.session, target.found, target.previous
+        self.cases: list[Case] = []
+        self.commands: list[str] = []  # the others that the package installs
+        self.notes: list[Check] = []
+        self.helps: dict[tuple[str, ...], Attempt] = {}  # by the subcommand that was asked
+        self._session, self._previous = session, previous
+        self._dropped: set[str] = set()  # the cases of subcommands that the help no longer lists
+        self._sessions: dict[str, Session] = {}
+        self._former_calls: set[str] = set()  # entry points that only the previous release claims
+        self._risky: list[str] = []
+        blank = default_case(session.suite.table, None, "", {})
+        self._blank = replace(blank, confinement=strictest(session, blank))
+        self._base: Attempt | None = None
+        if base := asked.get("help") or asked.get("version") or asked.get("load"):
+            self._learn_from(base)
+        install = session.suite.table.install
+        if found and found.package and install:
+            for command in commands_of(found.package):
+                if command != install.command:
+                    self.commands.append(command)
+                    self._add(f"{command} --help", ["--help"], command, risk=command)
+            calls = runtime_calls(found.package)
+            before = previous.found.package if previous and previous.found else None
+            if previous and before and identity_of(before)[0] == identity_of(found.package)[0]:
+                self._former_calls = runtime_calls(before).keys() - calls.keys()
+                calls |= runtime_calls(before)
+                if lost := [name for name in commands_of(before) if name not in commands_of(found.package)]:
+                    message = f"it no longer installs the command {some(lost)}, as {previous.name} did"
+                    self.notes.append(Check("against", "fail", message, IF_MEANT))
+            for title, args in calls.items():
+                if "load" not in asked or tuple(args) != asked["load"].steps[0].args:
+                    self._add(title, args, runtime_of(found.package))
+        elif found:
+            self._add_programs_beside(found, cleanup)
+        if self._risky:
+            message = f"not started, since this system cannot confine them: {some(self._risky, 10)}"
+            self.notes.append(Check("confinement", "skipped", message))
+
+    def _learn_from(self, base: Case) -> None:
+        """How the tool can be confined, how long it takes to start, and which subcommands it has."""
+        attempt = self._session.attempt(base, keep=False)
+        if attempt.failure:
+            return
+        side = Side(self._session, base, attempt)
+        self._base = side.base
+        if side.obstacle:
+            self.notes.append(side.obstacle)
+            return
+        timeout = min(base.steps[0].timeout, PATIENCE + 10 * attempt.seen.seconds)
+        self._blank = replace(self._blank.with_steps(timeout=timeout), confinement=side.case.confinement)
+        if base.name != "help":
+            return
+        (word,) = base.steps[0].args
+        names = subcommands_in(decoded(attempt.seen.stdout + b"\n" + attempt.seen.stderr))
+        self.helps[()] = attempt
+        before = []
+        if self._previous:
+            seen = self._previous.beside(self._session).ask([word])
+            before = subcommands_in(decoded(seen.stdout + b"\n" + seen.stderr))
+        for name in list(dict.fromkeys(names + before))[:MAX_SUBCOMMANDS]:
+            args = [name, word] if word.startswith("-") else [word, name]
+            self._add(" ".join(args), args, risk=name)
+            if name not in names:
+                self._dropped.add(" ".join(args))
+        if left := names[MAX_SUBCOMMANDS:]:
+            message = f"only the first {MAX_SUBCOMMANDS} subcommands were started, and not {some(left)}"
+            self.notes.append(Check("help", "warn", message))
+
+    def _add_programs_beside(self, found: Inventory, cleanup: ExitStack) -> None:
+        """Those that users unpack together with it. Each needs a session of its own."""
+        session, artifact = self._session, self._session.binary.artifact
+        own = [build for build in found.builds if build.asset == artifact.asset]
+        for name, path in programs_in(own).items():
+            is_beside = posixpath.dirname(path) == posixpath.dirname(artifact.binary_name)
+            if not is_beside or path == artifact.binary_name or has_library_name(path):
+                continue
+            other = replace(artifact, binary=artifact.root / path, binary_sha256=artifact.files[path].sha256)
+            binary = replace(session.binary, artifact=other)
+            opened = Session(session.suite, session.options, binary, session.environment, session.progress)
+            session.companions.append(cleanup.enter_context(opened))
+            self._sessions[f"{name} --help"] = opened
+            self._add(f"{name} --help", ["--help"], risk=name)
+
+    def _add(self, title: str, args: Sequence[str], command: str | None = None, risk: str = "") -> None:
+        """A command may take no notice of --help, and do its work."""
+        if risk_of(risk) and not self._session.runner.can_confine:
+            self._risky.append(risk)
+            return
+        table = StepTable(command=(command,) if command else None, report=False)
+        self.cases.append(replace(self._blank.with_steps(args=tuple(args), table=table), name=title))
+
+    def result_of(self, case: Case) -> CaseResult:
+        session = self._sessions.get(case.name, self._session)
+        attempt = session.attempt(case, ["crash"])
+        run = attempt.runs[-1]
+        if session is self._session and not run.step.table.command:
+            self.helps[run.step.args[:-1]] = attempt
+        lost = None if session is not self._session else self._check_against_previous(case, attempt)
+        if case.name in self._former_calls or case.name in self._dropped:  # nothing else is promised of it
+            verdict: Verdict = "pass" if run.outcome == "worked" else "skipped"
+            attempt = attempt._replace(checks=(lost or Check("against", verdict),))
+        elif attempt.failure and (module := optional_module_in(session, attempt.failure.message)):
+            attempt = attempt.only_warning(f"This only warns, since {module} comes with an extra.")
+        elif run.outcome == "crashed" and not attempt.failure and (crash := crash_in(run.seen)):
+            attempt = attempt.plus(crash)
+        elif lost and run.outcome != "crashed":
+            attempt = attempt._replace(checks=(lost,))
+        elif run.outcome == "hung":
+            attempt = attempt.only_warning("This only warns, since it may be a server that has no help.")
+        elif run.outcome == "rejected":
+            message = f"it exited {run.seen.exit_code}{error_lines(decoded(run.seen.stderr))}"
+            hint = "It may have failed, or have no help."
+            attempt = attempt.plus(Check("exit-code", "warn", message, hint))
+        if case.name in self._dropped:
+            attempt = attempt.only_warning("This only warns, since the help no longer lists it.")
+        return session.result_of(case, excuse_denial(self._base, attempt) if self._base else attempt)
+
+    def _check_against_previous(self, case: Case, ours: Attempt) -> Check | None:
+        seen = ours.seen
+        has_answered = seen.exit_code == 0 and seen.stdout.strip() and ours.runs[-1].outcome == "worked"
+        if not self._previous or has_answered:
+            return None
+        with suppress(NoVerdict):  # it has no such command
+            theirs = self._previous.beside(self._session).attempt(case, (), keep=False)
+            return check_nothing_lost(ours, theirs, self._previous.name, reads_reports=False)
+        return None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import leaves
@@ -36,19 +36,22 @@ _NAMED_PLACE = re.compile(r"([\w.@+-]++)(?:(?::|\(|\"?,? line )(\d{1,9})(?:[:,] 
 def cited_files(attempt: Attempt) -> Counter[str]:
     """How often the reports cite each file."""
     cited: Counter[str] = Counter()
-    for report in _reports(attempt):
-        for finding in report.findings:
-            cited.update(place.path for place in report.places(finding))
+    for run in attempt.runs:
+        cited.update(place.path for place in _citations(run))
     return cited
+
+
+def _citations(run: StepRun) -> Iterator[Place]:
+    if run.report:
+        for finding in run.report.findings:
+            yield from run.report.places(finding)
 
 
 def files_in_output(attempt: Attempt, paths: Collection[str]) -> list[str]:
     """Those that the tool names, or changes."""
     names = {found[1].rstrip(".") for found in _NAMED_PLACE.finditer(_printed(attempt))}
-    before, after = attempt.runs[0].start, attempt.seen.after
-    return [
-        path for path in paths if posixpath.basename(path) in names or before.get(path) != after.get(path)
-    ]
+    old, new = attempt.runs[0].start, attempt.seen.after
+    return [path for path in paths if posixpath.basename(path) in names or old.get(path) != new.get(path)]
 
 
 def cites_a_line(seen: Observation) -> bool:
@@ -78,7 +81,7 @@ def find_spots(attempt: Attempt, files: Tree) -> dict[str, list[Spot]]:
 
 
 def _cited_spots(attempt: Attempt, paths: Collection[str], printed: str) -> Iterator[Spot]:
-    for report in _reports(attempt):
+    for report in filter(None, (run.report for run in attempt.runs)):
         for finding in islice(report.findings, 1000):
             for place in sorted(report.places(finding), key=str):
                 if place.line:
@@ -109,10 +112,6 @@ def _printed(attempt: Attempt) -> str:
     return without_colour(decoded(b"\n".join(stream[:_SEARCHED] for stream in streams)))
 
 
-def _reports(attempt: Attempt) -> list[Report]:
-    return [run.report for run in attempt.runs if run.report]
-
-
 def ends_alike(one: Sequence[StepRun], other: Sequence[StepRun]) -> bool:
     """The same exit codes and the same words, printed or written. Times, ids and order do not count."""
     return list(map(_ending_of, one)) == list(map(_ending_of, other))
@@ -141,7 +140,7 @@ def takes_one_file(base: Attempt, given_two: Attempt) -> bool:
     run = given_two.runs[-1]
     original = base.runs[len(given_two.runs) - 1]
     if run.report and original.report:
-        has_lost = not _places(original) <= _places(run)
+        has_lost = not set(_citations(original)).issubset(_citations(run))
         is_hollow = run.report.has_empty_object and not original.report.has_empty_object
         return has_lost and not is_hollow
     output = run.step.report and report_bytes(run.step.report, run.seen)
@@ -191,25 +190,24 @@ def held_to(base: Attempt, varied: Attempt, changed: Collection[str], kind: Inpu
         if kind != "malformed" and (lost := _check_nothing_lost(change)):
             (lost,) = _graded([lost], _LOST_LOCATION, change, kind)
             if kind == "unusual" and lost.verdict == "fail":
-                lost = structs.replace(lost, verdict="warn")
+                lost = replace(lost, verdict="warn")
             checks.append(in_step(lost, run.step.number))
     return varied._replace(checks=tuple(checks))
 
 
 def _graded(checks: list[Check], table: Sequence[_Row], change: _Change, kind: Input) -> list[Check]:
     """The first row that applies gives the verdict of what failed. With none, the failure stands."""
-    if kind == "same" or not any(check.verdict == "fail" for check in checks):
-        return checks
-    row = next((row for row in table if row.applies(change)), None)
+    is_graded = kind != "same" and any(check.verdict == "fail" for check in checks)
+    row = next((row for row in table if is_graded and row.applies(change)), None)
     if row is None:
         return checks
     verdict = {"valid": row.valid, "duplicated": row.duplicated}.get(kind, row.malformed)
     graded = []
     for check in checks:
         if check.verdict == "fail" and verdict == "skipped":
-            check = structs.replace(check, verdict=verdict, message=row.reason, hint="")
+            check = replace(check, verdict=verdict, message=row.reason, hint="")
         elif check.verdict == "fail" and verdict == "warn":
-            check = structs.replace(check, verdict=verdict, hint=f"This only warns, since {row.reason}.")
+            check = replace(check, verdict=verdict, hint=f"This only warns, since {row.reason}.")
         graded.append(check)
     return graded
 
@@ -218,7 +216,7 @@ def _check_nothing_lost(change: _Change) -> Check | None:
     base, varied = change.original.report, change.run.report
     if not (base and varied and base.spec.findings) or "findings" in change.run.step.skip:
         return None
-    if lost := _places(change.original) - _places(change.run):
+    if lost := frozenset(_citations(change.original)).difference(_citations(change.run)):
         message = f"{count(len(lost), 'original location')} lost: {some(sorted_places(lost))}"
     elif len(varied.findings) < len(base.findings):
         found = count(len(varied.findings), "finding")
@@ -226,14 +224,6 @@ def _check_nothing_lost(change: _Change) -> Check | None:
     else:
         return Check("findings", "pass", "no original location is lost")
     return Check("findings", "fail", message)
-
-
-def _places(run: StepRun) -> frozenset[Place]:
-    places: set[Place] = set()
-    if run.report:
-        for finding in run.report.findings:
-            places.update(run.report.places(finding))
-    return frozenset(places)
 
 
 def _has_broken_json(change: _Change) -> bool:
@@ -253,7 +243,7 @@ def _names_it(change: _Change) -> bool:
 
 def _only_names_it(change: _Change) -> bool:
     """It names a changed file, and has no finding there."""
-    return _names_it(change) and not any(place.path in change.paths for place in _places(change.run))
+    return _names_it(change) and not any(place.path in change.paths for place in _citations(change.run))
 
 
 def _stops_at_it(change: _Change) -> bool:
@@ -289,8 +279,8 @@ def _breaks_a_written_schema(change: _Change) -> bool:
 
 def _suggests_a_file(change: _Change) -> bool:
     """A tool that cites lines names a file that is not there, and no line of it."""
-    absent = [place for place in _places(change.run) if place.path not in change.run.seen.before]
-    cites_lines = all(place.line for place in _places(change.original))
+    absent = [place for place in _citations(change.run) if place.path not in change.run.seen.before]
+    cites_lines = all(place.line for place in _citations(change.original))
     return bool(absent) and cites_lines and not any(place.line for place in absent)
 
 

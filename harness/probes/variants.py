@@ -3,33 +3,22 @@
 import os
 import posixpath
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt, in_step
-from harness.judge.diagnose import find_crash
-from harness.judge.outcome import StepRun, end_of_stderr, report_bytes
+from harness.judge.outcome import StepRun, report_bytes
 from harness.judge.parsing import PIPE_BUFFER
 from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import split_lead
-from harness.probes import variant_checks
-from harness.probes.confinement import excuse_denial
-from harness.probes.derived import (
-    CRASH_ONLY,
-    Side,
-    Trial,
-    derive,
-    differs_from_snapshots,
-    has_crashed,
-    result_of,
-    runs_binary,
-    save_case,
-    with_step,
-)
+from harness.probes import derived, variant_checks
+from harness.probes.confinement import Side, excuse_denial
+from harness.probes.derived import Trial, derive, has_crashed, runs_binary, stack_in, with_step
+from harness.probes.json_output import check_json
 from harness.probes.same_result import SameResult
 from harness.probes.verdicts import Judge, confirmed
 from harness.record.reruns import further_runs
@@ -70,16 +59,16 @@ def run_variants(
     side = Side(session, case, base)
     if side.obstacle:
         return [session.result_without_run(case, [side.obstacle], "variants")]
-    variator = Variator(side, side.case, side.base, judge=Judge(side, previous))
+    variator, judge = Variator(side, side.case, side.base), Judge(side, previous)
     results = []
     for name in case.variants:
-        trial, is_known = variator.trial_of(name), session.known_issue(case, name)
+        trial, is_known = variator.trial_of(name, judge), session.known_issue(case, name)
         if previous and not is_known:
-            trial = confirmed(trial, partial(variator.trial_of, name))
+            trial = confirmed(trial, partial(variator.trial_of, name, judge))
         next_step = NEXT_STEP.format("--save-variants", name) if trial.fails else ""
         if save and trial.fails and not is_known:
-            next_step = save_case(name, side.base, trial)
-        results.append(result_of(session, case, name, trial, next_step))
+            next_step = derived.save_case(name, side.base, trial)
+        results.append(derived.result_of(session, case, name, trial, next_step))
         del trial  # or its output would stay in memory beside the next one's
     return results
 
@@ -96,61 +85,48 @@ def _path_of_copy(path: str, label: str, placement: Placement = "beside") -> str
 class Variator:
     """Derives and runs the variants of one case.
 
-    `guide` shows where the tool points, if `base` does not. `also` is one more check of each run.
+    `guide` shows where the tool points, if `base` does not. With `says_json`, each run's JSON is checked.
     """
 
     def __init__(
-        self,
-        side: Side,
-        case: Case,
-        base: Attempt,
-        guide: Attempt | None = None,
-        also: Callable[[StepRun], Check | None] | None = None,
-        judge: Judge | None = None,
+        self, side: Side, case: Case, base: Attempt, guide: Attempt | None = None, *, says_json: bool = False
     ) -> None:
-        self.side, self.case, self.base, self.also, self.judge = side, case, base, also, judge
-        self.session = session = side.session
-        self.guide = guide or base
+        self.side, self.session, self.case, self.base = side, side.session, case, base
+        self.guide, self.says_json = guide or base, says_json
         self.files = case.files()
         self.texts = _texts_in(self.files)
         if not self.texts and (stdin := case.steps[0].table.stdin):
             self.texts = {STDIN: Entry(stdin.encode())}
         self.cited = variant_checks.cited_files(self.guide)
-        self._same_result = SameResult(base, cache(partial(further_runs, session, case, base, ())))
+        self._reruns = cache(partial(further_runs, self.session, case, base, ()))
 
-    def trial_of(self, name: str) -> Trial:
+    def trial_of(self, name: str, judge: Judge | None = None) -> Trial:
         """The first of the variant's runs to fail, or else the most telling."""
         variant = VARIANTS[name]
         variators = [self] if variant.input == "same" else [self, *self._later_steps]
         shown = None
         for trial in chain.from_iterable(variator._trials(variant) for variator in variators):
-            if self.judge and trial.attempt.runs and not self.session.known_issue(self.case, name):
-                trial = self.judge.of_variant(trial) or self._excused(trial, name)
+            if judge and trial.attempt.runs and not self.session.known_issue(self.case, name):
+                trial = judge.of_variant(trial) or self._excused(trial, name, judge)
             if trial.fails:
                 return trial
-            if shown is None or _weight(trial) > _weight(shown):
-                shown = trial
+            shown = max(shown or trial, trial, key=_weight)
         assert shown
         return shown
 
-    def _excused(self, trial: Trial, name: str) -> Trial:
+    def _excused(self, trial: Trial, name: str, judge: Judge) -> Trial:
         """What the previous release gets wrong too is no news."""
-        failure, theirs = trial.attempt.failure, trial.fails and self.judge and self.judge.theirs
-        if not (failure and theirs and self.judge):
-            return trial
-        case = structs.replace(self.case, confinement=theirs.case.confinement)
-        base = theirs.attempt(case, (), keep=False)
-        old = Variator(theirs, case, base, also=self.also).trial_of(name).attempt.failure
-        if not old or old.title != failure.title:
-            return trial
-        return trial._replace(attempt=trial.attempt.only_warning(f"It is also in {self.judge.name}."))
+        if (failure := trial.attempt.failure) and (theirs := judge.theirs):
+            case = replace(self.case, confinement=theirs.case.confinement)
+            variator = Variator(theirs, case, theirs.attempt(case, (), keep=False), says_json=self.says_json)
+            if (old := variator.trial_of(name).attempt.failure) and old.title == failure.title:
+                return trial._replace(attempt=trial.attempt.only_warning(f"It is also in {judge.name}."))
+        return trial
 
     def with_inputs(self, original: str, contents: Sequence[bytes]) -> Case:
         """The first takes the place of that file. The others go where the tool reads copies of it."""
-        placement, case = self.placement, self.case
-        added: list[str] = []
-        if placement and len(contents) > 1:
-            case, added = self._adding(placement, [original], _numbers(len(contents)))
+        assert self.placement
+        case, added = self._adding(self.placement, [original], _numbers(len(contents)))
         return _with_contents(case, dict(zip([original, *added], contents, strict=False)))
 
     @property
@@ -196,9 +172,7 @@ class Variator:
         return variant_checks.find_spots(self.guide, {path: self.texts[path] for path in self.sources})
 
     def _in_args(self, paths: Iterable[str]) -> list[str]:
-        named: set[str] = set()
-        for step in self.case.steps:
-            named.update(_split_path(word)[1] for word in step.args)
+        named = {_split_path(word)[1] for step in self.case.steps for word in step.args}
         return [path for path in paths if path in named]
 
     def _to_copy(self, times: int) -> list[str]:
@@ -221,9 +195,8 @@ class Variator:
         originals = self._to_copy(1)
         if not originals:
             return None, Trial(idle=_NO_TEXT)
-        placements: list[Placement] = ["in args"] if self._in_args(originals) else []
-        placements += ["beside", "below"]
-        for placement in placements:
+        placements: list[Placement] = ["in args", "beside", "below"]
+        for placement in placements if self._in_args(originals) else placements[1:]:
             case, added = self._adding(placement, originals, ["2"])
             trial = self._run(case, added, "duplicated", prove=True)
             if placement == "in args" and variant_checks.takes_one_file(self.base, trial.attempt):
@@ -299,8 +272,7 @@ class Variator:
         """A valid name is also given to the folder that holds the copy."""
         if (os.name == "nt" or self.base.seen.windows) and _NOT_IN_WINDOWS_NAMES.intersection(label):
             return Trial(idle="Windows allows no such name")
-        placement, first = self._discovery
-        if placement and first.attempt.verdict == "pass":
+        if placement := self.placement:
             case, added = self._adding(placement, self._to_copy(1), [label])
             if kind != "valid":
                 return self._run(case, added, kind, prove=True)
@@ -363,8 +335,8 @@ class Variator:
         if "HOME" in values and not self.session.runner.can_confine:
             return Trial(idle="it would fall back on your real home folder, which this system cannot protect")
         unset = [name for name in (*self.case.surroundings.unset_env, *values) if name not in given]
-        steps = tuple(structs.replace(step, env=step.env | given) for step in self.case.steps)
-        case = derive(structs.replace(self.case, steps=steps), unset_env=unset)
+        steps = tuple(replace(step, env=step.env | given) for step in self.case.steps)
+        case = derive(replace(self.case, steps=steps), unset_env=unset)
         trial = self._run(case, variables=list(values))
         in_container = bool(self.session.environment.image)
         if in_container and "HOME" in values:
@@ -380,17 +352,16 @@ class Variator:
         for index, run in enumerate(self.base.runs):
             if not (run.seen.stdout and runs_binary(run.step)):
                 continue
-            alone = structs.replace(self._from_step(index), steps=(run.step,))
+            alone = replace(self._from_step(index), steps=(run.step,))
             case = derive(alone.with_steps(report=None), closed_stdout=True)
-            attempt = self.session.attempt(case, CRASH_ONLY)
+            attempt = self.session.attempt(case, ["crash"])
             if attempt.failure and attempt.seen.signal == "SIGPIPE":
                 attempt = attempt._replace(checks=(Check("crash", "pass", "it ended quietly, by SIGPIPE"),))
             yield Trial(attempt.only_warning(_CLOSED_PIPE_HINT))
 
     def _with_page_size(self, size: int) -> Trial:
         trial = self._run(derive(self.case, page_size=size))
-        diagnosis = find_crash(end_of_stderr(trial.attempt.seen))
-        if diagnosis and diagnosis.page_size:
+        if (stack := stack_in(trial.attempt.seen)) and stack.page_size:
             return trial
         hint = f"This may be the emulator's fault. Try a machine with pages of {size // 1024} KiB."
         return trial._replace(attempt=trial.attempt.only_warning(hint))
@@ -401,12 +372,8 @@ class Variator:
         """The rest of the case, on the files that the earlier steps left."""
         if index == 0:
             return self.case
-        return structs.replace(
-            self.case,
-            table=structs.replace(self.case.table, setup=[]),
-            steps=self.case.steps[index:],
-            fixture=self.base.runs[index].seen.before,
-        )
+        case, files = self.case, self.base.runs[index].seen.before
+        return replace(case, table=replace(case.table, setup=[]), steps=case.steps[index:], fixture=files)
 
     @cached_property
     def _later_steps(self) -> list["Variator"]:
@@ -420,7 +387,7 @@ class Variator:
                 case = self._from_step(index)
                 base = self.session.attempt(case, checks_that_hold(Holds.FOR_ITS_FILES), keep=False)
                 if not base.failure:
-                    variators.append(Variator(self.side, case, base, also=self.also))
+                    variators.append(Variator(self.side, case, base, says_json=self.says_json))
         return variators
 
     # Running
@@ -439,22 +406,23 @@ class Variator:
         if kind != "same":
             case, holds = _up_to_last_own_step(derive(case, kind)), Holds.FOR_ANY_INPUT
         attempt = self.side.attempt(case, checks_that_hold(holds))
-        if self.also and (check := self.also(attempt.runs[-1])):
+        if self.says_json and (check := check_json(attempt.runs[-1])):
             attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
         attempt = variant_checks.held_to(self.base, attempt, set(changed), kind)
         if kind == "same" and not attempt.failure and not self._is_as_expected(attempt):
-            attempt = attempt.plus(self._same_result.check(attempt, variables))
+            attempt = attempt.plus(SameResult(self.base, variables).check(attempt, self._reruns))
         attempt = excuse_denial(self.base, attempt)
         is_read = not prove or self._shows_reading(attempt, changed)
-        if attempt.verdict == "pass":
-            attempt = _without_reports(attempt)
+        if attempt.verdict == "pass":  # a parsed report takes several times the memory of its text
+            runs = [run._replace(reading=run.reading._replace(report=None)) for run in attempt.runs]
+            attempt = attempt._replace(runs=tuple(runs))
         is_read = is_read or not variant_checks.ends_alike(attempt.runs, self._control(case, changed))
         return Trial(attempt, "" if is_read else UNREAD, kind)
 
     def _is_as_expected(self, attempt: Attempt) -> bool:
         """Snapshots that hold all of the output have said already what may vary."""
         has_snapshots = all(run.step.snapshots and "output" not in run.step.skip for run in attempt.runs)
-        return has_snapshots and not differs_from_snapshots(attempt)
+        return has_snapshots and not derived.differs_from_snapshots(attempt)
 
     def _shows_reading(self, attempt: Attempt, added: Sequence[str]) -> bool:
         if any(_tally(run) != _tally(own) for run, own in zip(attempt.runs, self.base.runs, strict=False)):
@@ -489,7 +457,7 @@ def _texts_in(files: Tree) -> dict[str, Entry]:
 def _with_contents(case: Case, contents: Mapping[str, bytes]) -> Case:
     if STDIN in contents:
         stdin = contents[STDIN].decode(errors="surrogateescape")
-        return with_step(case, 0, table=structs.replace(case.steps[0].table, stdin=stdin))
+        return with_step(case, 0, table=replace(case.steps[0].table, stdin=stdin))
     files = dict(case.files())
     for path, data in contents.items():
         files[path] = files[path]._replace(data=data)
@@ -509,15 +477,15 @@ def _with_paths_in_args(case: Case, replacements: Mapping[str, Sequence[str]]) -
         for word in step.args:
             prefix, path = _split_path(word)
             args += [prefix + new for new in replacements.get(path, [path])]
-        steps.append(structs.replace(step, args=tuple(args)))
-    return structs.replace(case, steps=tuple(steps))
+        steps.append(replace(step, args=tuple(args)))
+    return replace(case, steps=tuple(steps))
 
 
 def _up_to_last_own_step(case: Case) -> Case:
     steps = case.steps
     while len(steps) > 1 and not runs_binary(steps[-1]):
         steps = steps[:-1]
-    return structs.replace(case, steps=steps)
+    return replace(case, steps=steps)
 
 
 def _numbers(total: int) -> list[str]:
@@ -530,12 +498,6 @@ def _output_size(attempt: Attempt) -> int:
         output = report_bytes(run.step.report, run.seen) if run.step.report else run.seen.stdout
         sizes.append(len(output or b""))
     return max(sizes)
-
-
-def _without_reports(attempt: Attempt) -> Attempt:
-    """A parsed report takes several times the memory of its text."""
-    runs = [run._replace(reading=run.reading._replace(report=None)) for run in attempt.runs]
-    return attempt._replace(runs=tuple(runs))
 
 
 def _weight(trial: Trial) -> tuple[bool, bool, bool]:

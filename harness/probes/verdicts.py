@@ -10,17 +10,10 @@ from msgspec.structs import replace
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.blame import admissions_in, ends_of, named_options, names_input
 from harness.judge.diagnose import error_lines, find_crash
-from harness.judge.outcome import StepRun, check_signal_exit, crash_in, end_of_stderr, reports_on_input
-from harness.probes.confinement import DENIED, excuse_denial
-from harness.probes.derived import Side, Trial, runs_binary
-from harness.probes.json_output import (
-    WELL_FORMED,
-    check_json,
-    has_json,
-    keys_in,
-    may_be_hollow,
-    with_json_report,
-)
+from harness.judge.outcome import StepRun, check_signal_exit, crash_in, reports_on_input
+from harness.probes.confinement import DENIED, Side, excuse_denial
+from harness.probes.derived import Trial, runs_binary, stack_in
+from harness.probes.json_output import WELL_FORMED, check_json, has_json, keys_in, may_be_hollow, with_json
 from harness.probes.variant_checks import ends_alike
 from harness.release.entry_points import optional_modules
 from harness.result import Check, Verdict
@@ -44,6 +37,10 @@ class Fault(NamedTuple):
     kind: _Kind
     check: Check
     words: frozenset[str] = frozenset()  # what it said, less all that differs between two builds
+
+    def is_like(self, old: "Fault") -> bool:
+        has_its_words = self.words <= old.words if self.kind == "own failure" else self.words == old.words
+        return self.kind == old.kind and has_its_words
 
 
 class Asked(NamedTuple):
@@ -98,7 +95,7 @@ class Judge:
         attempt = trial.attempt
         if any(check.hint == DENIED for check in attempt.checks):
             return None
-        fault = self._failure_of(attempt)
+        fault = self._failure(attempt)
         if fault is None or (attempt.runs[-1].case.surroundings.page_size and not trial.fails):
             return None
         if fault.kind == "hang":  # it had all the time that the case allows
@@ -111,36 +108,33 @@ class Judge:
         run, check, name = ours.runs[-1], fault.check, self.name
         theirs = self._previous_attempt(run.case)
         old = self._fault_of(theirs, asked) if theirs else None
-        if theirs and old and _is_alike(fault, old):
+        if old and fault.is_like(old):
             if fault.kind == "hang" and check.verdict == "warn" and asked.input == "sample":
                 check = replace(check, verdict="skipped", message=f"it waits for something, as {name} does")
             elif check.verdict in ("fail", "warn"):
-                check = _with_words(replace(check, verdict="warn"), f"also in {name}")
+                check = with_words(replace(check, verdict="warn"), f"also in {name}")
         elif theirs and _can_judge(fault, old, run, theirs) and not asked.is_new():
             verdict: Verdict = "warn" if fault.kind in ("refusal", "error") else "fail"
-            check = _with_words(replace(check, verdict=verdict), f"where {name} did not")
+            check = with_words(replace(check, verdict=verdict), f"where {name} did not")
         elif fault.kind == "crash" and any(_blames(value, run) for value in asked.guesses):
             check = replace(check, verdict="warn", hint="This only warns, since it rejects a guessed value.")
-        elif asked.may_lack_value and (stack := find_crash(end_of_stderr(run.seen))) and stack.exception:
+        elif asked.may_lack_value and (stack := stack_in(run.seen)) and stack.exception:
             check = replace(check, verdict="warn", hint="This only warns, since the option may need a value.")
         if check.verdict == "skipped":
             return Trial(ours._replace(checks=()), check.message, "malformed", fault.kind)
         if check.verdict == "pass":
             return Trial(ours, input="malformed")
-        others = [
-            one for one in ours.checks if one.title != _title(check.check, run) and one is not fault.check
-        ]
-        others = [one for one in others if check.verdict == "fail" or not one.blocks]
+        is_red = check.verdict == "fail"
+        others = [one for one in ours.checks if (one.check, one.step) != (check.check, run.step.number)]
+        others = [one for one in others if one is not fault.check and (is_red or not one.blocks)]
         ours = ours._replace(checks=(check if check.step else in_step(check, run.step.number), *others))
         if module := optional_module_in(self.ours.session, check.message):
             ours = ours.only_warning(f"This only warns, since {module} comes with an extra.")
         ours = excuse_denial(self.ours.base, ours)
         if fault.kind == "json":
-            ours = with_json_report(ours, theirs, asked.format)
-        patience = 2 * run.step.timeout + 10 * (theirs.seen.seconds if theirs else 0)
-        return Trial(
-            ours, "", "malformed", fault.kind, _expectations(ours, fault, theirs), round(patience, 1)
-        )
+            ours = with_json(ours, theirs, asked.format)
+        patience = round(2 * run.step.timeout + 10 * (theirs.seen.seconds if theirs else 0), 1)
+        return Trial(ours, "", "malformed", fault.kind, _expectations(ours, fault, theirs), patience)
 
     def _previous_attempt(self, case: Case) -> Attempt | None:
         """It gets as much more time as it is slower."""
@@ -157,14 +151,12 @@ class Judge:
         run = attempt.runs[-1]
         if any(check.verdict == "error" for check in attempt.checks):  # the machine is to blame
             return None
-        return (
-            self._failure_of(attempt) or _refusal(run, asked) or _bad_json(run, asked) or _error(run, asked)
-        )
+        return self._failure(attempt) or _refusal(run, asked) or _bad_json(run, asked) or _error(run, asked)
 
-    def _failure_of(self, attempt: Attempt) -> Fault | None:
-        run = attempt.runs[-1]
-        seen = run.seen
-        crash = next((one for one in attempt.checks if one.title == _title("crash", run) or one.blocks), None)
+    def _failure(self, attempt: Attempt) -> Fault | None:
+        run, seen = attempt.runs[-1], attempt.seen
+        own = ("crash", run.step.number)
+        crash = next((one for one in attempt.checks if (one.check, one.step) == own or one.blocks), None)
         crash = crash if crash and crash.check == "crash" and crash.verdict in ("fail", "warn") else None
         if seen.signal == "SIGPIPE" and run.case.surroundings.closed_stdout:
             return None
@@ -213,19 +205,9 @@ def optional_module_in(session: Session, error: str) -> str | None:
     return module if module and module.lower() in optional_modules(session.binary.artifact) else None
 
 
-def _title(name: str, run: StepRun) -> str:
-    return Check(name, "pass", step=run.step.number).title
-
-
-def _with_words(check: Check, words: str) -> Check:
+def with_words(check: Check, words: str) -> Check:
     first, newline, rest = check.message.partition("\n")
     return replace(check, message=f"{first}, {words}{newline}{rest}")
-
-
-def _is_alike(fault: Fault, old: Fault) -> bool:
-    if fault.kind == old.kind == "own failure":
-        return fault.words <= old.words
-    return fault.kind == old.kind and fault.words == old.words
 
 
 def _can_judge(fault: Fault, old: Fault | None, run: StepRun, theirs: Attempt) -> bool:
@@ -337,9 +319,8 @@ def _no_json(run: StepRun, asked: Asked) -> Check:
     if not (asked.says_json and asked.is_alone and asked.input == "sample" and original):
         return Check("json", "pass", message)
     if not text.strip():
-        return Check(
-            "json", "warn" if original.seen.stdout and reports_on_input(original.seen) else "skipped", message
-        )
+        had_findings = original.seen.stdout and reports_on_input(original.seen)
+        return Check("json", "warn" if had_findings else "skipped", message)
     is_ignored = ".json" in text or ".sarif" in text or ends_alike([run], [original])
     return Check("json", "skipped" if is_ignored else "fail", message)
 
@@ -350,10 +331,8 @@ def _error(run: StepRun, asked: Asked) -> Fault | None:
         return None
     if not _names_its_input(run):
         return Fault("error", Check("against", "skipped", _exited(run)))
-    had_json = asked.says_json or (
-        asked.original and not asked.format and has_json(asked.original.seen.stdout)
-    )
-    if had_json or find_crash(end_of_stderr(run.seen)):
+    had_json = asked.original and not asked.format and has_json(asked.original.seen.stdout)
+    if asked.says_json or had_json or stack_in(run.seen):
         return Fault("error", Check("against", "pass", _exited(run)))
     return None
 
@@ -362,11 +341,8 @@ def _expectations(ours: Attempt, fault: Fault, theirs: Attempt | None) -> dict[s
     """Keys that make a saved case fail where no check of every run does."""
     if fault.kind == "json" and theirs and check_json(ours.runs[-1]) == WELL_FORMED:
         lost = min(keys_in(theirs.runs[-1]) - keys_in(ours.runs[-1]), default=b"")
-        return {
-            "stdout_matches" if lost in theirs.seen.stdout else "stderr_matches": re.escape(
-                f'"{decoded(lost)}"'
-            )
-        }
+        stream = "stdout" if lost in theirs.seen.stdout else "stderr"
+        return {f"{stream}_matches": re.escape(f'"{decoded(lost)}"')}
     if fault.kind != "own failure":
         return {}
     for sign in admissions_in(ours.seen):

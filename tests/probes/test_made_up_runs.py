@@ -218,7 +218,7 @@ def test_a_corpus_past_its_limit_is_refused(monkeypatch):
     files()
     monkeypatch.setattr(corpus, "MAX_FILES", 11)
     with pytest.raises(corpus.SuiteError, match="more than 11 files"):
-        corpus.named_corpus(["corpus"], ["a.txt"], 0, None)
+        corpus.named_corpus(["corpus"], {"txt": "a.txt"}, None, [])
 
 
 def test_the_default_corpus_has_rare_syntax_and_goes_on_without_its_packages():

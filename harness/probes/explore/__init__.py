@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -11,13 +10,16 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt
-from harness.probes.confinement import strictest
-from harness.probes.derived import Side
+from harness.probes.confinement import Side, strictest
 from harness.probes.explore import corpus as corpora
-from harness.probes.explore.calls import Call, calls_of, calls_of_subcommand, other_subcommands
-from harness.probes.explore.commands import CommandHelp, Helps
+from harness.probes.explore.commands import (
+    Helps,
+    calls_of,
+    calls_of_subcommand,
+    other_subcommands,
+)
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
-from harness.probes.explore.handshakes import Candidate, known_servers, shake_hands
+from harness.probes.explore.handshakes import shake_hands
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
 from harness.probes.explore.summary import what_was_compared, what_was_covered, what_was_read
 from harness.probes.explore.trials import Trials
@@ -25,7 +27,7 @@ from harness.probes.parity import Pair
 from harness.probes.previous import Previous
 from harness.probes.regressions import SuiteRun
 from harness.probes.target_run import TargetRun
-from harness.probes.variants import STDIN
+from harness.probes.variants import STDIN, Variator
 from harness.probes.verdicts import Judge
 from harness.progress import Progress
 from harness.record.draft import FIRST_CASE, SUITE_FILE, FirstCall
@@ -63,29 +65,27 @@ def explore(
     limits = _with_defaults(subject, limits)
     with _open(subject, options, progress) as opened:
         result = opened.run(keep)
-        if servers and not sides:
-            return _only_shake_hands(opened, servers[min(servers)], result)
-        if not sides:
-            is_said = result.exit_code or any(check.verdict == "error" for check in result.checks)
-            return (
-                result
-                if is_said
-                else result.plus(Check("explore", "error", "no run can be made up from any case"))
-            )
-        if isinstance(opened, TargetRun):  # its version and its help stand in where it was given no work
-            name = next(name for name in (FIRST_CASE, "help", *sorted(sides)) if name in sides)
-            sides = {name: sides[name]}
         checks: list[Check] = []
+        made: list[CaseResult] = []
         with recorded_in(checks, "explore"):
-            try:
-                made = _explore(opened, sides, limits, checks, save)
-            except SuiteError as error:  # which must not take the place of a defect that was found
-                raise NoVerdict(error.message, error.hint) if result.verdict == "fail" else error from None
-            order = {case.case: number for number, case in enumerate(result.cases)}
-            result = result.changed(
-                cases=tuple(sorted([*result.cases, *made], key=lambda one: order[one.case]))
-            )
-        return result.plus(*checks)
+            if sides:
+                try:
+                    made = _explore(opened, sides, limits, checks, save)
+                except SuiteError as error:  # which must not take the place of a defect that was found
+                    if result.verdict != "fail":
+                        raise
+                    checks.append(Check.from_error(error, "explore"))
+            elif servers:
+                side = servers[min(servers)]
+                made = shake_hands(opened, side, _helps_of(opened, side.session), opened.previous, checks)
+                if all(one.verdict == "skipped" for one in made):
+                    hint = "Use run, or add another case."
+                    raise NoVerdict("no run can be made up from a case with a server", hint)
+            elif not result.exit_code:
+                raise NoVerdict("no run can be made up from any case")
+    order = {case.case: number for number, case in enumerate(result.cases)}
+    cases = sorted([*result.cases, *made], key=lambda one: order[one.case])
+    return result.changed(cases=tuple(cases)).plus(*checks)
 
 
 def dry_run(
@@ -105,17 +105,14 @@ def dry_run(
             session = pipeline.open(pipeline.environments[0])
             cases = list(filter(session.takes, pipeline.cases))
             if isinstance(subject, FirstCall):
-                inputs = take_inputs(
-                    subject.repo, subject.args, subject.stdin, session.binary.artifact.binary
-                )
+                binary = session.binary.artifact.binary
+                inputs = take_inputs(subject.repo, subject.args, subject.stdin, binary)
                 case = default_case(session.suite.table, None, FIRST_CASE, inputs.files)
                 cases = [case.with_steps(args=tuple(inputs.args))]
             cases = [replace(case, confinement=strictest(session, case)) for case in cases]
             helps = _helps_of(opened, session)
             calls = calls_of(cases, helps)
-            subcommands = (
-                [] if limits.only else other_subcommands(session, calls, helps, DEFAULT_SECONDS, checks)
-            )
+            subcommands = [] if limits.only else other_subcommands(calls, helps, DEFAULT_SECONDS, checks)
             plan = Plan(session, calls, subcommands, [], limits)
             for job in plan.jobs(len(plan.options)):
                 if len(jobs) == limits.budget:
@@ -124,9 +121,7 @@ def dry_run(
                 lesson.set_result(Lesson([job.choices]))
                 plan.started(job, lesson)
                 jobs.append(job)
-            checks += what_was_read(
-                plan, helps, limits, has_corpus=bool(limits.corpus), is_target=idle is not subject
-            )
+            checks += what_was_read(plan, helps, limits, has_corpus=bool(limits.corpus))
         return jobs, result.plus(*checks)
 
 
@@ -152,8 +147,13 @@ def _explore(
     opened: Opened, sides: dict[str, Side], limits: Limits, checks: list[Check], save: bool
 ) -> list[CaseResult]:
     session, is_target = next(iter(sides.values())).session, isinstance(opened, TargetRun)
-    previous, reference = _other_side(opened, sides, checks)
-    helps = _helps_of(opened, session)
+    if is_target:  # its version and its help stand in where it was given no work
+        name = next(name for name in (FIRST_CASE, "help", *sorted(sides)) if name in sides)
+        sides = {name: sides[name]}
+    reference = None
+    with recorded_in(checks, "reference"):
+        reference = _reference_of(opened, session, sides)
+    previous, helps = reference.previous if reference else opened.previous, _helps_of(opened, session)
     previous_helps = Helps(previous.beside(session), helps.args) if previous else None
     trials = {}
     for name, side in sides.items():
@@ -163,28 +163,26 @@ def _explore(
     calls = calls_of([sides[name].case for name in sorted(sides)], helps, previous_helps)
     for call in calls:
         call.base = sides[call.case.name].base.runs[len(call.case.steps) - 1]
-    root: list[CommandHelp] = []
+    root = []
     if is_target and calls[0].case.name != FIRST_CASE:  # options are of no use beside --help
         root, calls[0].commands = calls[0].commands[:1], []
-    files = _corpus(calls, trials, limits, checks, has_default=is_target and not limits.only)
-
-    handshakes: list[CaseResult] = []
-    if not limits.only:
-        handshakes, said = shake_hands(sides[calls[0].case.name], helps, _known_servers(opened), previous)
-        checks += said
+    first, files = trials[calls[0].case.name], []
+    has_default = is_target and not limits.only and calls[0].commands  # python or node would run its files
+    if "none" not in limits.corpus and (limits.corpus or has_default):
+        files = _corpus(first.variator, limits, checks)
+        calls[0].takes_several = bool(files and first.variator.placement)
+    handshakes = [] if limits.only else shake_hands(opened, first.side, helps, previous, checks)
 
     session.progress.log(f"explore: making up runs with seed {limits.seed}")
     started = time.monotonic()
     subcommands = [calls_of_subcommand(calls[0], root, [])] if root and session.runner.can_confine else []
     if not limits.only:
-        subcommands += other_subcommands(
-            session, calls, helps, limits.seconds or DEFAULT_SECONDS, checks, root
-        )
+        subcommands += other_subcommands(calls, helps, limits.seconds or DEFAULT_SECONDS, checks, root)
     help_lines = {line.strip() for known in helps.known.values() for line in known.text.splitlines()}
     for one in trials.values():
         one.judge.help_lines = help_lines
     plan = Plan(session, calls, subcommands, files, limits)
-    checks += what_was_read(plan, helps, limits, has_corpus=bool(files), is_target=is_target)
+    checks += what_was_read(plan, helps, limits, has_corpus=bool(files))
 
     options_first = 0
     if not limits.seconds:
@@ -202,48 +200,16 @@ def _explore(
     return [*handshakes, *results]
 
 
-def _known_servers(opened: Opened) -> list[Candidate]:
-    if isinstance(opened, TargetRun):
-        return known_servers(opened.entry_points.commands, list(opened.cases.values()))
-    return known_servers([], opened.pipeline.cases)
-
-
-def _only_shake_hands(opened: Opened, side: Side, result: Result) -> Result:
-    checks: list[Check] = []
-    with recorded_in(checks, "explore"):
-        helps = _helps_of(opened, side.session)
-        made, said = shake_hands(side, helps, _known_servers(opened), opened.previous)
-        checks += said
-        result = result.changed(cases=(*result.cases, *made))
-        if all(one.verdict == "skipped" for one in made):
-            raise NoVerdict(
-                "no run can be made up from a case with a server", "Use run, or add another case."
-            )
-    return result.plus(*checks)
-
-
-def _other_side(
-    opened: Opened, sides: dict[str, Side], checks: list[Check]
-) -> tuple[Previous | None, Pair | None]:
-    """Without --against it is the suite's reference, which must also give the same output."""
-    session = next(iter(sides.values())).session
-    has_reference = session.suite.table.reference not in (None, session.binary.platform.name)
-    if has_reference and not session.options.against:
-        with recorded_in(checks, "reference"):
-            reference = _open_reference(opened, sides)
-            return reference, Pair(session, reference.beside(session))
-    return opened.previous, None
-
-
-def _open_reference(opened: Opened, sides: dict[str, Side]) -> Previous:
-    """Raises NoVerdict if it cannot run a case as it stands."""
+def _reference_of(opened: Opened, session: Session, sides: dict[str, Side]) -> Pair | None:
+    """Without --against, the suite's. Raises NoVerdict if it cannot run a case as it stands."""
+    if session.options.against or session.suite.table.reference in (None, session.binary.platform.name):
+        return None
     assert opened.pipeline
-    reference = Previous(opened.pipeline, None, opened)
-    for side in sides.values():
-        pair, case = Pair(side.session, reference.beside(side.session)), side.base.runs[0].case
+    pair = Pair(session, Previous(opened.pipeline, None, opened))
+    for case in (side.base.runs[0].case for side in sides.values()):
         if pair.takes(case) and (failure := pair.theirs.attempt(case, keep=False).failure):
             raise NoVerdict(f"the reference fails the case {case.name}: {failure.message}", failure.hint)
-    return reference
+    return pair
 
 
 def _folder_for(session: Session) -> Path:
@@ -255,9 +221,7 @@ def _write_suite(opened: Opened) -> None:
     """For a target's saved cases, unless an earlier call has written it."""
     if isinstance(opened, TargetRun) and not ((folder := _folder_for(opened.session)) / SUITE_FILE).exists():
         files = opened.draft.files()
-        write_tree(
-            {name: Entry(data) for name, data in files.items() if not (folder / name).exists()}, folder
-        )
+        write_tree({name: Entry(files[name]) for name in files if not (folder / name).exists()}, folder)
 
 
 def _helps_of(opened: Opened, session: Session) -> Helps:
@@ -271,31 +235,14 @@ def _helps_of(opened: Opened, session: Session) -> Helps:
     return helps
 
 
-def _corpus(
-    calls: Sequence[Call],
-    trials: dict[str, Trials],
-    limits: Limits,
-    checks: list[Check],
-    *,
-    has_default: bool,
-) -> list[corpora.CorpusFile]:
-    """It takes the place of the files that the first case shows the tool to read."""
-    is_given_to_a_tool = bool(calls[0].commands)  # and not to python or node, which would run it
-    if "none" in limits.corpus or not (limits.corpus or (has_default and is_given_to_a_tool)):
-        return []
-    variator, sample = trials[calls[0].case.name].variator, []
-    if len(variator.case.steps) == 1:
-        by_kind = {corpora.kind_of(path): path for path in reversed(variator.sources) if path != STDIN}
-        sample = sorted(by_kind.values())
+def _corpus(variator: Variator, limits: Limits, checks: list[Check]) -> list[corpora.CorpusFile]:
+    """It takes the place of the files that the case shows the tool to read."""
+    sources = variator.sources if len(variator.case.steps) == 1 else []
+    sample = sorted({corpora.kind_of(path): path for path in reversed(sources) if path != STDIN}.values())
     if len(sample) > 1:
-        sample = [path for path in sample[: 4 * _MOST_KINDS] if variator.reads([path])][
-            :_MOST_KINDS
-        ] or sample
-    progress = variator.session.progress
+        read = [path for path in sample[: 4 * _MOST_KINDS] if variator.reads([path])]
+        sample = read[:_MOST_KINDS] or sample
+    kinds, progress = {corpora.kind_of(path): path for path in reversed(sample)}, variator.session.progress
     if limits.corpus:
-        files, said = corpora.named_corpus(limits.corpus, sample, limits.seed, progress)
-    else:
-        files, said = corpora.default_corpus(sample, limits.seed, progress)
-    checks += said
-    calls[0].takes_several = bool(files and variator.placement)
-    return files
+        return corpora.in_order(corpora.named_corpus(limits.corpus, kinds, progress, checks), limits.seed)
+    return corpora.in_order(corpora.default_corpus(kinds, progress, checks), limits.seed)

@@ -1,22 +1,29 @@
-"""What a tool's help says can be tried: its commands, their options, and each way to write those."""
+"""What a tool's help says can be tried: its commands, the calls of those, and each way to write an option."""
 
 import re
 import shlex
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.errors import SuiteError
-from harness.judge.help_text import Option, read_options, subcommands_in
-from harness.judge.outcome import Observation
+from harness.judge.help_text import MADE_UP_PATH, Option, read_options, subcommands_in
+from harness.judge.outcome import Observation, StepRun, crash_in
 from harness.judge.risky import risk_of
 from harness.paths import paths_outside
 from harness.release.entry_points import RUNTIMES
+from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Confinement, Step
-from harness.text import decoded
+from harness.text import decoded, some
 
+MAX_SUBCOMMANDS = 500
+_DEEPEST = 3  # subcommands within each other
 _OUTSIDE = (
     r"(?i)://|~[/\\]|\b(?:home|signals?|terminat\w+|stops? (?:a|the|all)|pid|process(?:es)?|notif\w+|url)\b"
 )
@@ -88,9 +95,8 @@ class CommandHelp(NamedTuple):
             options.append(option._replace(values=tuple(dict.fromkeys(values))))
         own = {name for option in self.options for name in option.names}
         options += [option for option in other.options if own.isdisjoint(option.names)]
-        return self._replace(
-            options=options, subcommands=list(dict.fromkeys(self.subcommands + other.subcommands))
-        )
+        subcommands = list(dict.fromkeys(self.subcommands + other.subcommands))
+        return self._replace(options=options, subcommands=subcommands)
 
     def wants_value_after(self, word: str) -> bool:
         return any(word in option.names and option.takes == "a value" for option in self.options)
@@ -100,14 +106,14 @@ class Helps:
     """Asks for each help once."""
 
     def __init__(self, session: Session, args: Sequence[str]) -> None:
-        self._session, self.args = session, tuple(args)
+        self.session, self.args = session, tuple(args)
         self.known: dict[tuple[str, ...], CommandHelp] = {}
         self.judged: set[tuple[str, ...]] = set()  # those that a case has shown to be healthy, or not
 
     def of(self, words: tuple[str, ...], confinement: Confinement | None) -> CommandHelp:
         """A subcommand may ignore what follows it and do its work, so it is confined."""
         if words not in self.known:
-            self.add(words, self._session.ask([*words, *self.args], confinement if words else None))
+            self.add(words, self.session.ask([*words, *self.args], confinement if words else None))
         return self.known[words]
 
     def add(self, words: tuple[str, ...], seen: Observation) -> None:
@@ -119,9 +125,11 @@ class Helps:
 
     def commands_of(self, case: Case, step: Step) -> list[CommandHelp]:
         """The tool, then each subcommand. A word is one if the help names it, and it has help of its own."""
-        start = _words_for_runtime(self._session, step.args)
-        if start is None:
-            return []
+        install, start = self.session.suite.table.install, step.args[:0]
+        if install and install.command in RUNTIMES:  # which starts a tool with -m, and else only runs code
+            if "-m" not in step.args[:-1] or "-c" in step.args:
+                return []
+            start = step.args[: step.args.index("-m") + 2]
         commands = [self.of(start, case.confinement)._replace(position=len(start))]
         files, is_value = case.files(), False
         for position, word in list(enumerate(step.args))[len(start) :]:
@@ -141,20 +149,16 @@ class Helps:
         return commands
 
 
-def _words_for_runtime(session: Session, args: Sequence[str]) -> tuple[str, ...] | None:
-    """Those that make python or node start a tool. None if it only runs some code."""
-    install = session.suite.table.install
-    if not (install and install.command in RUNTIMES):
-        return ()
-    return tuple(args[: args.index("-m") + 2]) if "-m" in args[:-1] and "-c" not in args else None
-
-
 def _words_in(text: str) -> list[str]:
     return re.findall(r"[\w-]+(?::[\w-]+)*", text)
 
 
 def is_help(option: Option) -> bool:
     return option.names[0].lstrip("-").startswith("help") or option.names == ("-h",)
+
+
+def is_skipped(session: Session, words: Sequence[str]) -> bool:
+    return any(fnmatchcase(" ".join(words), glob) for glob in session.suite.table.explore.skip)
 
 
 def choices_of(commands: Sequence[CommandHelp], added: Sequence[str] = ()) -> Iterator[tuple[int, Choice]]:
@@ -165,7 +169,11 @@ def choices_of(commands: Sequence[CommandHelp], added: Sequence[str] = ()) -> It
             known.setdefault(option.names[0], (command.position, option))
     labels = set()
     for line in added:
-        words = _words_of(line)
+        try:
+            words = tuple(shlex.split(line))
+        except ValueError as error:
+            problem = f"explore.add: cannot read {line!r}: {str(error).lower()}"
+            raise SuiteError(problem, "Quote it as for a POSIX shell.") from error
         name, _, value = "=".join(words).partition("=")
         unlisted = Option((name,), "a value" if value else "nothing", (), len(words) == 1, "")
         listed = (found for found in known.values() if name in found[1].names)
@@ -181,14 +189,6 @@ def choices_of(commands: Sequence[CommandHelp], added: Sequence[str] = ()) -> It
         for nth, given in enumerate(values):
             if not is_help(option) and (option.names[0], given) not in labels:
                 yield nth, Choice(option, given, option.words(given), position=position)
-
-
-def _words_of(addition: str) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(addition))
-    except ValueError as error:
-        problem = f"explore.add: cannot read {addition!r}: {str(error).lower()}"
-        raise SuiteError(problem, "Quote it as for a POSIX shell.") from error
 
 
 def reason_against(choice: Choice, session: Session) -> str | None:
@@ -234,3 +234,110 @@ def _with_choice(args: Sequence[str], choice: Choice) -> tuple[str, ...]:
     if not is_placed:
         result[choice.position : choice.position] = choice.words
     return (*result, *args[end:])
+
+
+@dataclass(eq=False)
+class Call:
+    """A command line that runs are made up from: a step of a case, or a subcommand that no case uses."""
+
+    case: Case  # up to that step
+    commands: list[CommandHelp]
+    title: str = ""
+    is_made_up: bool = False
+    base: StepRun | None = None  # how it ends as it stands, once that is known
+    takes_several: bool = False  # files in one run
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        return self.case.steps[-1].args
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Those that name its subcommand."""
+        return self.commands[-1].words
+
+
+def calls_of(cases: Sequence[Case], helps: Helps, previous: Helps | None = None) -> list[Call]:
+    """Each step that runs the tool. What only the previous release lists is tried too."""
+    calls = []
+    for case in sorted(cases, key=_how_little_it_does):
+        for index, step in enumerate(case.steps):
+            commands = [] if step.table.command else helps.commands_of(case, step)
+            if previous:
+                commands = [one.plus(previous.of(one.words, case.confinement)) for one in commands]
+            if commands or step is case.steps[-1]:
+                title = f"step {step.number}" if step.number else ""
+                calls.append(Call(replace(case, steps=case.steps[: index + 1]), commands, title))
+    return calls
+
+
+def _how_little_it_does(case: Case) -> tuple[bool, bool, int]:
+    """A case that succeeds, on the most input, takes an option furthest into the tool."""
+    size = sum(len(entry.data) for entry in case.files().values())
+    gives_up = any(step.table.exit_code and not step.findings for step in case.steps)
+    return not size or gives_up, len(case.steps) > 1, -size
+
+
+def other_subcommands(
+    calls: Sequence[Call], helps: Helps, seconds: int, checks: list[Check], root: Sequence[CommandHelp] = ()
+) -> list[list[Call]]:
+    """The calls of each that no case uses. Reading their helps may take a third of the time."""
+    session, parent = helps.session, next((call for call in calls if call.commands or root), None)
+    if parent is None:
+        return []
+    level = [list(root or parent.commands[:1])]
+    if not session.runner.can_confine:
+        if names := level[0][0].subcommands:
+            message = f"not started, since this system cannot confine them: {some(names, 20)}"
+            checks.append(Check("subcommands", "skipped", message))
+        return []
+    files, used = parent.case.files(), {call.words for call in calls if call.commands}
+    operands = [word for word in parent.args if word.removeprefix("{repo}").lstrip("./") in ("", *files)]
+    deadline = time.monotonic() + seconds / 3
+    found: list[list[Call]] = []
+    passed_over: dict[str, list[str]] = {}
+
+    def read(entry: tuple[list[CommandHelp], tuple[str, ...]]) -> list[CommandHelp]:
+        above, words = entry
+        if words not in helps.known and time.monotonic() > deadline:
+            return [*above, CommandHelp(words, "", [], [], above[-1].seen, len(words))]
+        return [*above, helps.of(words, parent.case.confinement)._replace(position=len(words))]
+
+    for _ in range(_DEEPEST):
+        wanted: list[tuple[list[CommandHelp], tuple[str, ...]]] = []
+        for above in level:
+            for name in above[-1].subcommands:
+                words = (*above[-1].words, name)
+                reason = risk_of(name) and f"it seems that it {risk_of(name)}"
+                if is_skipped(session, words):
+                    reason = "the suite skips it"
+                if len(found) + len(wanted) >= MAX_SUBCOMMANDS:
+                    reason = f"there are more than {MAX_SUBCOMMANDS}"
+                if reason:
+                    passed_over.setdefault(reason, []).append(" ".join(words))
+                else:
+                    wanted.append((above, words))
+        level = session.each(wanted, read)
+        for commands in filter(lambda commands: commands[-1].words not in used, level):
+            found.append(calls_of_subcommand(parent, commands, operands))
+            if commands[-1].words not in helps.judged and crash_in(commands[-1].seen):
+                found[-1].insert(0, _made_up(parent.case, commands, helps.args))
+    for reason, names in passed_over.items():
+        checks.append(Check("subcommands", "skipped", f"passed over, since {reason}: {some(names, 40)}"))
+    return found
+
+
+def calls_of_subcommand(parent: Call, commands: list[CommandHelp], operands: Sequence[str]) -> list[Call]:
+    """On the sample as the case names it, on one file, bare, and with somewhere to write to."""
+    files = [path for path, entry in parent.case.files().items() if entry.kind == "file" and path[0] != "."]
+    file = [path for path in operands if path in files][:1] or files[:1]
+    ways = [*dict.fromkeys(filter(None, [tuple(operands), tuple(file)])), ()]
+    ways += [(*file, MADE_UP_PATH)] if file else []
+    return [_made_up(parent.case, commands, way) for way in ways]
+
+
+def _made_up(case: Case, commands: list[CommandHelp], operands: Sequence[str]) -> Call:
+    step, args = case.steps[0], (*commands[-1].words, *operands)
+    table = replace(step.table, exit_code=0, command=None)
+    step = replace(step, table=table, args=args, report=None, number=None)
+    return Call(replace(case, steps=(step,)), commands, " ".join(args), is_made_up=True)

@@ -51,20 +51,17 @@ def require_sources(sources: Sequence[str]) -> None:
         raise SuiteError("the corpus is none, and another is named as well")
     for source in sources:
         if source != "none" and not parse_source(source).is_package and not Path(source or "\0").is_dir():
-            raise SuiteError(
-                f"the corpus {source!r} is no folder", "Name a folder, pypi:NAME, npm:NAME or none."
-            )
+            hint = "Name a folder, pypi:NAME, npm:NAME or none."
+            raise SuiteError(f"the corpus {source!r} is no folder", hint)
 
 
 def named_corpus(
-    sources: Sequence[str], sample: Sequence[str], seed: int, progress: Progress
-) -> tuple[list[CorpusFile], list[Check]]:
-    """`sample` are the files that may be replaced. Each source must have some of their kind."""
-    kinds = _by_kind(sample)
+    sources: Sequence[str], kinds: Mapping[str, str], progress: Progress, checks: list[Check]
+) -> list[CorpusFile]:
+    """`kinds` has the file of each kind that may be replaced. Each source must have some of those kinds."""
     if not kinds:
-        raise SuiteError(
-            "a corpus takes the place of a file of the sample, and there is none", "Give --repo DIR."
-        )
+        problem = "a corpus takes the place of a file of the sample, and there is none"
+        raise SuiteError(problem, "Give --repo DIR.")
     files: list[CorpusFile] = []
     too_large = 0
     for source in dict.fromkeys(sources):
@@ -75,14 +72,14 @@ def named_corpus(
             hint = "Its files must have the extension of one that the tool reads in the sample."
             raise SuiteError(f"the corpus {source} {problem}", hint)
         files, too_large = files + found, too_large + large
-    return _in_order(files, seed), [_summary(files, sources, too_large)]
+    left_out = f"; {too_large:,} left out for being over {format_size(MAX_FILE_BYTES)}" if too_large else ""
+    checks.append(Check("corpus", "pass", f"{count(len(files), 'file')} from {', '.join(sources)}{left_out}"))
+    return files
 
 
-def default_corpus(
-    sample: Sequence[str], seed: int, progress: Progress
-) -> tuple[list[CorpusFile], list[Check]]:
-    files, checks, sources = [], [], []
-    for kind, path in _by_kind(sample).items():
+def default_corpus(kinds: Mapping[str, str], progress: Progress, checks: list[Check]) -> list[CorpusFile]:
+    files, sources = [], []
+    for kind, path in kinds.items():
         row = _defaults().get(kind, {})
         for number, text in enumerate(row.get("rare", ()), 1):
             files.append(CorpusFile(f"rare-{number}.{kind}", text.encode(), path, is_rare=True))
@@ -92,27 +89,17 @@ def default_corpus(
                 sources.append(source)
             except NoVerdict as error:
                 checks.append(Check("corpus", "warn", error.message, "--corpus names another, or none."))
+    if any(file.is_rare for file in files):
+        sources.append("rare syntax of our own")
     if files:
-        checks.append(_summary(files, sources, 0))
-    elif sample:
-        message = f"there is no default corpus for a file like {some(list(_by_kind(sample).values()))}"
+        checks.append(Check("corpus", "pass", f"{count(len(files), 'file')} from {', '.join(sources)}"))
+    elif kinds:
+        message = f"there is no default corpus for a file like {some(list(kinds.values()))}"
         checks.append(Check("corpus", "skipped", f"{message}: name one with --corpus"))
-    return _in_order(files, seed), checks
+    return files
 
 
-def _by_kind(sample: Sequence[str]) -> dict[str, str]:
-    return {kind_of(path): path for path in sorted(sample, reverse=True)}
-
-
-def _summary(files: Sequence[CorpusFile], sources: Sequence[str], too_large: int) -> Check:
-    parts = [*sources, "rare syntax of our own"] if any(file.is_rare for file in files) else sources
-    message = f"{count(len(files), 'file')} from {', '.join(parts)}"
-    if too_large:
-        message += f"; {too_large:,} left out for being over {format_size(MAX_FILE_BYTES)}"
-    return Check("corpus", "pass", message)
-
-
-def _in_order(files: Sequence[CorpusFile], seed: int) -> list[CorpusFile]:
+def in_order(files: Sequence[CorpusFile], seed: int) -> list[CorpusFile]:
     """Without twins, and the rare ones first."""
     unique = list({(file.replaces, file.data): file for file in reversed(files)}.values())
     random.Random(seed).shuffle(unique)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,16 +11,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict
-from harness.probes.derived import Trial, cause_of, derive, result_of, save_case
+from harness.probes.derived import Trial, cause_of, result_of, save_case
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
-from harness.probes.explore.reduction import fewest, how_to_repeat, smallest_text
+from harness.probes.explore.reduction import fewest, how_to_repeat, smallest_files
 from harness.probes.explore.trials import Made, Trials
 from harness.probes.variants import NEXT_STEP
 from harness.probes.verdicts import confirmed
 from harness.result import CaseResult, Check, recorded_in
 from harness.run.session import Session
 from harness.text import count
-from harness.tree import Entry, Tree
 
 DEFAULT_SECONDS = 60
 _LOG_EVERY = 10  # seconds
@@ -38,21 +37,12 @@ class Found(NamedTuple):
 
 
 class Explorer:
-    """`trials` has those of each case, by its name. `before_saving` makes room for a saved case."""
+    """`trials` has those of each case, by its name. With --save, `prepare` makes room for a saved case."""
 
     def __init__(
-        self,
-        session: Session,
-        trials: Mapping[str, Trials],
-        limits: Limits,
-        before_saving: Callable[[], None] | None,
+        self, session: Session, trials: dict[str, Trials], limits: Limits, prepare: Callable[[], None] | None
     ) -> None:
-        self._session, self._trials, self._limits, self._before_saving = (
-            session,
-            trials,
-            limits,
-            before_saving,
-        )
+        self._session, self._trials, self._limits, self._prepare = session, trials, limits, prepare
         self.made: list[Job] = []
         self.is_cut_short = False
         self._causes: Counter[str] = Counter()
@@ -66,9 +56,8 @@ class Explorer:
             if one.result.cause:
                 groups.setdefault((one.result.verdict, one.result.cause), []).append(index)
         if groups:
-            self._session.progress.log(
-                f"explore: confirming and cutting down {count(len(groups), 'problem')}"
-            )
+            problems = count(len(groups), "problem")
+            self._session.progress.log(f"explore: confirming and cutting down {problems}")
         seconds = max(_LEAST_TO_CUT_DOWN, (self._limits.seconds or DEFAULT_SECONDS) / 3)
         share = seconds * min(1, 2 * self._session.workers / max(len(groups), 1))
 
@@ -108,7 +97,7 @@ class Explorer:
                 futures.append(pool.submit(self._make, job, lesson, free))
                 self.made.append(_without_data(job))
             found = [one for future in futures for one in future.result()]
-        plan.finish()
+        plan.learn()
         return found
 
     def _make(self, job: Job, lesson: "Future[Lesson]", free: threading.Semaphore) -> list[Found]:
@@ -172,14 +161,14 @@ class Explorer:
 
     def _confirmed(self, first: Found) -> Made | None:
         """None where there is nothing to add to the result."""
-        trials = self._trials[first.job.call.case.name]
-        if first.result.verdict == "warn" and (first.fault in ("", "hang") or first.job.variant):
+        job, trials = first.job, self._trials[first.job.call.case.name]
+        if first.result.verdict != "warn":
+            trial = first.trial or trials.run(job).trial
+            return Made(job, confirmed(trial, lambda: trials.run(job, trial.patience).trial))
+        if first.fault in ("", "hang") or job.variant:
             return None
-        if first.result.verdict == "warn":
-            again = trials.trial_of(first.job)
-            return Made(first.job, again) if again.attempt.verdict == "warn" else None
-        trial = first.trial or trials.trial_of(first.job)
-        return Made(first.job, confirmed(trial, lambda: trials.trial_of(first.job, trial.patience)))
+        again = trials.run(job)
+        return again if again.trial.attempt.verdict == "warn" else None
 
     def _cut_down(self, made: Made, deadline: float) -> Made:
         job, trial = made
@@ -192,7 +181,7 @@ class Explorer:
             nonlocal least
             if time.monotonic() > until:
                 return False
-            again = trials.trial_of(candidate)
+            again = trials.run(candidate).trial
             ends_alike = (again.attempt.verdict, again.fault) == (verdict, trial.fault)
             if not ends_alike or cause_of(again.attempt) != cause:
                 return False
@@ -205,55 +194,39 @@ class Explorer:
                 return made
 
         def cut_down_input(until: float) -> None:
-            job, case = least.job, trials.case_of(least.job)
-            _cut_down_files(
-                case.files(),
-                lambda files: fails(job._replace(case=derive(case, files=files)), until),
-                case.steps[-1].args,
-            )
+            job = least.job
+            smallest_files(trials.case_of(job), lambda case: fails(job._replace(case=case), until))
 
         # A tool need not print JSON for less input, so only the previous release can show that it should.
-        may_cut_input = trial.fault in ("crash", "own failure") or (
-            trial.fault == "json" and trials.judge.theirs
-        )
-        if may_cut_input and job.choices and sum(len(file.data) for file in job.inputs) > _SLOW_INPUT:
+        may_cut = trials.judge.theirs if trial.fault == "json" else trial.fault in ("crash", "own failure")
+        if may_cut and job.choices and sum(len(file.data) for file in job.inputs) > _SLOW_INPUT:
             cut_down_input((time.monotonic() + deadline) / 2)
         job = least.job
         fewest(job.choices, lambda choices: fails(job._replace(choices=tuple(choices))))
-        if may_cut_input:
+        if may_cut:
             cut_down_input(deadline)
         return least
 
     def _next_step(self, made: Made, least: Made) -> str:
-        job, trial = least
+        (job, trial), session, variant = least, self._session, made.job.variant
         side = self._trials[job.call.case.name].side
         if not trial.attempt.runs:
             return ""
-        sample = side.case.files()
-        needs_its_input = made.trial.case.files() != sample
-        lines = [
-            how_to_repeat(
-                self._session,
-                trial.attempt.runs[-1],
-                sample,
-                is_cut_down=job.case is not None,
-                needs_it=needs_its_input,
-            )
-        ]
-        if trial.fails and self._before_saving and not self._session.known_issue(job.call.case, job.variant):
-            self._before_saving()
-            lines.append(save_case(least.job._replace(variant=made.job.variant).name, side.base, trial))
+        run, sample, advice = trial.attempt.runs[-1], side.case.files(), ""
+        needs_it = made.trial.case.files() != sample
+        repeat = how_to_repeat(session, run, sample, is_cut_down=job.case is not None, needs_it=needs_it)
+        if trial.fails and self._prepare and not session.known_issue(job.call.case, job.variant):
+            self._prepare()
+            advice = save_case(job._replace(variant=variant).name, side.base, trial)
             if not (trial.fault or job.variant):
-                lines[-1] += " It is `parity` that fails on it."
-        elif trial.fails and not self._session.options.target:
-            if made.job.variant:
-                lines.append(NEXT_STEP.format("--save", made.job.variant))
+                advice += " It is `parity` that fails on it."
+        elif trial.fails and not session.options.target:
+            if variant:
+                advice = NEXT_STEP.format("--save", variant)
             elif job.choices or job.call.is_made_up:
-                name = job.choices[-1].label if job.choices else " ".join(job.call.commands[-1].words)
-                lines.append(
-                    f'--save keeps it as a case. To leave it out, add "{name}" to skip under [explore].'
-                )
-        return "\n".join(filter(None, lines))
+                name = job.choices[-1].label if job.choices else " ".join(job.call.words)
+                advice = f'--save keeps it as a case. To leave it out, add "{name}" to skip under [explore].'
+        return f"{repeat}\n{advice}".strip("\n")
 
 
 def _without_data(job: Job) -> Job:
@@ -274,26 +247,3 @@ def _is_explained(other: Found, least: Made) -> bool:
     has_its_options = {one.label for one in least.job.choices} <= {one.label for one in other.job.choices}
     commands = [[command.words for command in job.call.commands] for job in (other.job, least.job)]
     return has_its_options and commands[0] == commands[1]
-
-
-def _cut_down_files(files: Tree, fails: Callable[[Tree], bool], args: Sequence[str]) -> None:
-    """`fails` keeps the last that did. A file that an argument names stays, if only empty."""
-    plain = [path for path, entry in files.items() if entry.kind == "file" and ".git" not in path.split("/")]
-    named = {path for path in plain if any(word.endswith(path) for word in args)}
-
-    def only(kept: Sequence[str]) -> dict[str, Entry]:
-        gone = set(plain).difference(kept)
-        rest = {path: entry for path, entry in files.items() if path not in gone and entry.kind != "folder"}
-        folders = {path: entry for path, entry in files.items() if entry.kind == "folder" and ".git" in path}
-        return rest | folders | dict.fromkeys(named & gone, Entry())
-
-    if not plain or fails(only([])):
-        return
-    needed = fewest(plain, lambda kept: bool(kept) and fails(only(kept)))
-    least = only(needed)
-    for path in needed:
-
-        def still_fails(data: bytes, path: str = path) -> bool:
-            return fails(least | {path: least[path]._replace(data=data)})
-
-        least[path] = least[path]._replace(data=smallest_text(least[path].data, still_fails))

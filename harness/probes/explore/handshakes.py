@@ -1,9 +1,8 @@
 """Shakes hands with each command that says it serves LSP or MCP, beside the previous release."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -11,13 +10,15 @@ from msgspec.structs import replace
 from harness.errors import NoVerdict
 from harness.judge.attempt import Attempt
 from harness.judge.diagnose import error_lines
-from harness.judge.outcome import Observation, outcome_of
+from harness.judge.outcome import outcome_of
 from harness.judge.replies import offers_of
 from harness.judge.risky import risk_of
-from harness.probes.confinement import excuse_denial, strictest
-from harness.probes.derived import Side
-from harness.probes.explore.commands import CommandHelp, Helps
+from harness.probes.confinement import PATIENCE, Side, excuse_denial, strictest
+from harness.probes.explore.commands import CommandHelp, Helps, is_skipped
 from harness.probes.previous import Previous
+from harness.probes.regressions import SuiteRun
+from harness.probes.target_run import TargetRun
+from harness.probes.verdicts import with_words
 from harness.result import CaseResult, Check
 from harness.run.session import Session, command_line
 from harness.suite.case import Case, Confinement, default_case
@@ -29,7 +30,6 @@ _CHECKS = ("crash", "populated", "protocol")
 _SERVES = r"serve|server|start|run|stdio"
 _NOT_ON_STDIO = r"(?i)\b(?:tcp|https?|sse|sockets?|websockets?)\b"
 _DEEPEST = 3
-_PATIENCE = 10  # seconds, beyond ten times what the previous release took
 
 
 class Candidate(NamedTuple):
@@ -43,34 +43,41 @@ class Candidate(NamedTuple):
 
 
 def shake_hands(
-    side: Side, helps: Helps, known: Sequence[Candidate], previous: Previous | None
-) -> tuple[list[CaseResult], list[Check]]:
-    """With those that are `known`, and those in the help. They get the files of the side's case."""
-    session, found = side.session, list(known)
+    opened: SuiteRun | TargetRun, side: Side, helps: Helps, previous: Previous | None, checks: list[Check]
+) -> list[CaseResult]:
+    """With each that a case starts, or that a command's name or help shows. They get the side's files."""
+    session, found = side.session, []
     confinement = side.case.confinement or strictest(session, side.case)
+    for name in opened.entry_points.commands if isinstance(opened, TargetRun) else ():
+        if protocol := _protocol_in(name):
+            found.append(Candidate(protocol, (), (name,)))
+    for case in opened.cases.values() if isinstance(opened, TargetRun) else opened.pipeline.cases:
+        step = case.steps[0]
+        if step.table.protocol and not (step.env or case.table.setup):  # it needs nothing else
+            found.append(Candidate(step.table.protocol, step.args, step.table.command))
     if root := helps.known.get(()):
         install = session.suite.table.install
         name = install.command if install else session.binary.artifact.binary.name
         said = name if root.subcommands else f"{name} {_opening(root)}"
         found += _candidates_in(root, _protocol_in(said), helps, confinement)
-    candidates = []
-    for one in dict.fromkeys(found):
-        if not any(fnmatchcase(" ".join(one.args), glob) for glob in session.suite.table.explore.skip):
-            candidates.append(one)
-    if candidates and not session.runner.can_confine:
-        message = f"not tried, since this system cannot confine them: {some([c.title for c in candidates])}"
-        return [], [Check("handshake", "skipped", message)]
-    return session.each(candidates, lambda one: _result_of(one, side, confinement, previous)), []
+    found = [one for one in dict.fromkeys(found) if not is_skipped(session, one.args)]
+    if found and not session.runner.can_confine:
+        message = f"not tried, since this system cannot confine them: {some([one.title for one in found])}"
+        checks.append(Check("handshake", "skipped", message))
+        return []
 
+    def result_of(candidate: Candidate) -> CaseResult:
+        result = session.result_of(side.case, _tried(candidate, side, confinement, previous), candidate.title)
+        if not (result.rerun and isinstance(opened, TargetRun)):
+            return replace(result, rerun="")
+        words = ["native-smoke", "run", session.options.target[0], "--protocol", candidate.protocol]
+        entry = candidate.command[0] if candidate.command else opened.call.entry
+        flags = {"--entry": entry, "--repo": opened.call.repo, "--release": session.binary.tag}
+        for flag, value in flags.items():
+            words += [flag, str(value)] if value else []
+        return replace(result, rerun=command_line([*words, "--", *candidate.args]))
 
-def known_servers(commands: Sequence[str], cases: Sequence[Case]) -> list[Candidate]:
-    """Other commands of the package, by their names. And what a case starts, if it needs nothing else."""
-    found = [Candidate(kind, (), (name,)) for name in commands if (kind := _protocol_in(name))]
-    for case in cases:
-        step = case.steps[0]
-        if step.table.protocol and not (step.env or case.table.setup):
-            found.append(Candidate(step.table.protocol, step.args, step.table.command))
-    return found
+    return session.each(found, result_of)
 
 
 def _protocol_in(text: str) -> str | None:
@@ -99,10 +106,10 @@ def _candidates_in(
         name = option.names[0]
         if option.takes == "nothing" and name.lstrip("-") in protocols():
             yield Candidate(name.lstrip("-"), (*command.words, name))
-        elif name == "--stdio" or (
-            "transport" in name and "stdio" in option.text.lower() + str(option.values)
-        ):
-            on_stdio = option.words(None if name == "--stdio" else "stdio")
+        elif name == "--stdio":
+            on_stdio = option.words(None)
+        elif "transport" in name and "stdio" in option.text.lower() + str(option.values):
+            on_stdio = option.words("stdio")
     below: list[Candidate] = []
     for name in command.subcommands if len(command.words) < _DEEPEST else ():
         summary, is_serving = _summary(name, command), re.fullmatch(_SERVES, name)
@@ -118,19 +125,12 @@ def _candidates_in(
         yield Candidate(protocol, (*command.words, *on_stdio))
 
 
-def _has_spoken(seen: Observation) -> bool:
-    """Also if it printed something else first."""
-    return bool(seen.replies or re.search(rb'"jsonrpc": ?"2\.0"', seen.stdout))
-
-
-def _result_of(
-    candidate: Candidate, side: Side, confinement: Confinement, previous: Previous | None
-) -> CaseResult:
+def _tried(candidate: Candidate, side: Side, confinement: Confinement, previous: Previous | None) -> Attempt:
     session = side.session
     table = StepTable(command=candidate.command, protocol=candidate.protocol)
     case = default_case(session.suite.table, None, side.case.name, side.case.files())
     case = replace(case, confinement=confinement).with_steps(args=candidate.args, table=table)
-    patience = _PATIENCE + 10 * side.base.seen.seconds
+    patience = PATIENCE + 10 * side.base.seen.seconds
 
     def ask_previous() -> Attempt | None:
         with suppress(NoVerdict):  # it has no such command
@@ -143,20 +143,7 @@ def _result_of(
     ours = _judged(_attempt(session, case, patience), theirs, name)
     if ours.failure:  # it stands if both end so again
         ours = _judged(_attempt(session, case, 2 * patience), ask_previous(), name)
-    result = session.result_of(side.case, excuse_denial(side.base, ours), candidate.title)
-    if not (result.rerun and session.options.target):
-        return replace(result, rerun="")
-    target, *words = session.options.target
-    flags = dict(zip(words[::2], words[1::2], strict=False))
-    entry = candidate.command[0] if candidate.command else flags.get("--entry")
-    words = ["native-smoke", "run", target, "--protocol", candidate.protocol]
-    for flag, value in (
-        ("--entry", entry),
-        ("--repo", flags.get("--repo")),
-        ("--release", session.binary.tag),
-    ):
-        words += [flag, value] if value else []
-    return replace(result, rerun=command_line([*words, "--", *candidate.args]))
+    return excuse_denial(side.base, ours)
 
 
 def _attempt(session: Session, case: Case, seconds: float) -> Attempt:
@@ -175,16 +162,15 @@ def _judged(ours: Attempt, theirs: Attempt | None, name: str) -> Attempt:
     if served and outcome == "refused":
         return ours.only_warning(f"It refuses the call, which {name} served.")
     if served:
-        title, newline, rest = failure.message.partition("\n")
-        failure = replace(failure, message=f"{title}, where {name} served{newline}{rest}")
-        return ours._replace(checks=(failure,))
+        return ours._replace(checks=(with_words(failure, f"where {name} served"),))
+    has_spoken = seen.replies or re.search(rb'"jsonrpc": ?"2\.0"', seen.stdout)  # if only after other text
     has_ended_with_a_word = outcome not in ("crashed", "hung") and (seen.exit_code or seen.stdout.strip())
-    if has_ended_with_a_word and not _has_spoken(seen):
+    if has_ended_with_a_word and not has_spoken:
         message = f"it is no server as it is called here{error_lines(decoded(seen.stderr or seen.stdout), 2)}"
         return ours._replace(checks=(Check("handshake", "skipped", message),))
     if theirs and theirs.failure and _words_of(theirs.failure) == _words_of(failure):
         return ours.only_warning(f"It is also in {name}.")
-    has_answered_badly = _has_spoken(seen) and failure.check != "crash"
+    has_answered_badly = has_spoken and failure.check != "crash"
     if outcome == "crashed" or (has_answered_badly and not any(reply.is_error for reply in seen.replies)):
         return ours
     return ours.only_warning("This only warns, since it may need more arguments or settings to serve.")

@@ -13,10 +13,15 @@ from typing import Literal, NamedTuple
 
 from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun
-from harness.probes.explore.calls import Call
-from harness.probes.explore.commands import Choice, CommandHelp, choices_of, reason_against, with_choices
+from harness.probes.explore.commands import (
+    Call,
+    Choice,
+    choices_of,
+    reason_against,
+    with_choices,
+)
 from harness.probes.explore.corpus import CorpusFile, changed
-from harness.probes.explore.pairs import ROUNDS
+from harness.probes.explore.pairs import ROUNDS, Pairs
 from harness.run.session import Session
 from harness.suite.case import Case
 from harness.suite.variants import VARIANTS
@@ -85,6 +90,8 @@ class Plan:
         self.passed_over: defaultdict[str, dict[str, None]] = defaultdict(dict)  # labels, by the reason
         self._readers = [call for call in calls[:1] if len(call.case.steps) == 1]  # that get the corpus
         self._taken: dict[tuple[str, ...], Call] = {}  # for each subcommand, the call that it took
+        self.pairs: defaultdict[Call, Pairs] = defaultdict(Pairs)
+        self._working: defaultdict[Call, list[tuple[Choice, ...]]] = defaultdict(list)  # options that it took
         self._hung: set[tuple[str, ...]] = set()
         self._tried: Counter[str] = Counter()
         self.further_options: list[Job] = []  # those of the subcommands
@@ -117,7 +124,7 @@ class Plan:
             before = self._started
             for stream, share in list(turns.items()):
                 for _ in range(share):
-                    self._learn(min(max(self._started // 2, _LEAST_LAG), _MOST_LAG))
+                    self.learn(min(max(self._started // 2, _LEAST_LAG), _MOST_LAG))
                     job = next(stream, "end")
                     if job == "end":
                         del turns[stream]
@@ -125,37 +132,34 @@ class Plan:
                         break
                     yield job
             if self._started == before:
-                self._learn(0)
-
-    def finish(self) -> None:
-        """Once every job has ended."""
-        self._learn(0)
+                self.learn()
 
     @property
     def calls_with_options(self) -> list[Call]:
         """One case stands for all that use the same command."""
         own: dict[tuple[str, ...], Call] = {}
         for call in filter(lambda call: call.commands, self.calls):
-            own.setdefault(call.commands[-1].words, call)
+            own.setdefault(call.words, call)
         return [*own.values(), *self._taken.values()]
 
-    def _learn(self, lag: int) -> None:
+    def learn(self, lag: int = 0) -> None:
+        """Waits for each job after which so many have started, and takes its lesson."""
         while self._waiting and self._waiting[0][0] <= self._started - lag:
             _, job, future = self._waiting.popleft()
             call, lesson = job.call, future.result()
             if job.kind == "subcommand":
                 self._learn_subcommand(call, lesson)
             elif job.kind == "together":
-                call.pairs.settle(job.choices, lesson.worked, lesson.conflicts)
+                self.pairs[call].settle(job.choices, lesson.worked, lesson.conflicts)
             elif lesson.worked and not job.choices[0].is_guessed and job.choices[0].label != "--version":
-                call.pairs.add(lesson.worked[0][0], ignores_input=lesson.ignores_sample)
-            if job.kind != "subcommand" and not lesson.ignores_sample and call.pairs.round < ROUNDS:
-                call.working += lesson.worked
+                self.pairs[call].add(lesson.worked[0][0], ignores_input=lesson.ignores_sample)
+            if job.kind != "subcommand" and not lesson.ignores_sample and self.pairs[call].round < ROUNDS:
+                self._working[call] += lesson.worked
             self._unsettled -= job.kind != "together"
 
     def _learn_subcommand(self, call: Call, lesson: Lesson) -> None:
         """If it takes none of the calls, an option may be what it lacks."""
-        words, call.base = call.commands[-1].words, lesson.run
+        words, call.base = call.words, lesson.run
         ways = next(calls for calls in self.subcommands if call in calls)
         if lesson.run and lesson.run.outcome == "hung":
             self._hung.add(words)
@@ -165,40 +169,38 @@ class Plan:
         has_ended = not call.base or call.base.outcome not in ("hung", "crashed")
         if lesson.worked and not lesson.ignores_sample:
             self._readers.append(call)
-        for nth, choice in self._choices(call.commands[-1:]) if has_ended else ():
+        for nth, choice in self._choices(call) if has_ended else ():
             rank = (self._tried[choice.label], choice.is_guessed, nth, self._tried.total())
             self._tried[choice.label] += 1
             self._unsettled += 1
             self.further_options.append(Job("option", call, (choice,)))
             heapq.heappush(self._further, (rank, self.further_options[-1]))
 
-    def _choices(
-        self, commands: Sequence[CommandHelp], added: Sequence[str] = ()
-    ) -> list[tuple[int, Choice]]:
-        choices = []
+    def _choices(self, call: Call) -> Iterator[tuple[int, Choice]]:
+        """A subcommand that no case uses is given only its own options."""
+        added = () if call.is_made_up else self._session.suite.table.explore.add
+        commands = call.commands[-1:] if call.is_made_up else call.commands
         for nth, choice in choices_of(commands, added) if commands else ():
             if self._limits.only and not choice.matches(self._limits.only):
                 continue
             if reason := reason_against(choice, self._session):
                 self.passed_over[reason][choice.label] = None
             else:
-                choices.append((nth, choice))
-        return choices
+                yield nth, choice
 
     def _options_alone(self) -> list[Job]:
         """Breadth first: every option on one case, before any on a second."""
         ranked = []
         uses: Counter[tuple[str, ...]] = Counter()
         for call in filter(lambda call: call.commands, self.calls):
-            uses[call.commands[-1].words] += 1
-            turn = uses[call.commands[-1].words]
-            for nth, choice in self._choices(call.commands, self._session.suite.table.explore.add):
+            uses[call.words] += 1
+            for nth, choice in self._choices(call):
                 job = Job("option", call, (choice,))
                 self._tried[choice.label] += 1
                 is_added = len(job.args) == len(call.args) + len(choice.words)
                 # The case may have that option already, or a better value than a guess.
                 if is_added if choice.is_guessed else sorted(job.args) != sorted(call.args):
-                    ranked.append(((turn, choice.is_guessed, nth), job))
+                    ranked.append(((uses[call.words], choice.is_guessed, nth), job))
         return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]
 
     def variants(self) -> list[Job]:
@@ -210,7 +212,7 @@ class Plan:
             jobs += [Job("variant", call, variant=name) for name in names]
         for call in self.calls if self._limits.variants else ():
             names = [name for name in call.case.variants if VARIANTS[name].input != "same"]
-            for _, choice in self._choices(call.commands, self._session.suite.table.explore.add):
+            for _, choice in self._choices(call):
                 if choice.sets_format:
                     jobs += [Job("variant", call, (choice,), name) for name in names]
         return jobs
@@ -218,7 +220,7 @@ class Plan:
     def _subcommands(self) -> Iterator[Job]:
         """Each once, before any a second time. One that waits, as for the network, would do so each time."""
         for call in filter(None, chain.from_iterable(zip_longest(*self.subcommands))):
-            words = call.commands[-1].words
+            words = call.words
             if words in self._hung or (words in self._taken and call.args[-1:] == (MADE_UP_PATH,)):
                 self._unsettled -= 1
             else:
@@ -232,9 +234,9 @@ class Plan:
         """The cases' own commands come first."""
         chance = random.Random(f"together {self._limits.seed}")
         while True:
-            calls = sorted(self.calls_with_options, key=lambda call: call.pairs.round + call.is_made_up)
+            calls = sorted(self.calls_with_options, key=lambda call: self.pairs[call].round + call.is_made_up)
             for call in calls:
-                if row := call.pairs.next_row(chance, is_complete=not self._unsettled):
+                if row := self.pairs[call].next_row(chance, is_complete=not self._unsettled):
                     yield Job("together", call, row)
                     break
             else:
@@ -243,8 +245,10 @@ class Plan:
                 yield None
 
     def _corpus_as_it_is(self) -> Iterator[Job]:
+        left = deque(self._corpus)
         for call in self._readers[:1]:
-            yield from (Job("corpus", call, inputs=files) for files in _batches(self._corpus, call))
+            while left:
+                yield Job("corpus", call, inputs=_take_batch(left, call))
 
     def _corpus_again(self, kind: Kind) -> Iterator[Job | None]:
         """Under options that worked, and through the subcommands that read the sample."""
@@ -256,8 +260,9 @@ class Plan:
             left = deque(chance.sample(self._corpus, len(self._corpus)))
             while left:
                 call = chance.choice(self._readers) if chance.random() < 1 / 3 else self._readers[0]
-                largest = sorted(call.working, key=len)[len(call.working) // 2 :]
-                choices = chance.choice(chance.choice([call.working, largest])) if call.working else ()
+                working = self._working[call]
+                largest = sorted(working, key=len)[len(working) // 2 :]
+                choices = chance.choice(chance.choice([working, largest])) if working else ()
                 if kind == "corpus" and not choices and not call.is_made_up:
                     if not (self._unsettled or len(self._readers) > 1):
                         return
@@ -272,12 +277,6 @@ class Plan:
                 if job.name not in made and (kind == "changed" or choices or call.is_made_up):
                     made.add(job.name)
                     yield job
-
-
-def _batches(corpus: Sequence[CorpusFile], call: Call) -> Iterator[tuple[CorpusFile, ...]]:
-    left = deque(corpus)
-    while left:
-        yield _take_batch(left, call)
 
 
 def _take_batch(left: deque[CorpusFile], call: Call) -> tuple[CorpusFile, ...]:

@@ -4,16 +4,20 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 from harness.judge.outcome import StepRun
+from harness.probes.derived import derive
 from harness.run.session import Session, command_line
+from harness.suite.case import Case
 from harness.text import as_text, count, format_size, printable, some
-from harness.tree import Tree
+from harness.tree import Entry, Tree
 
 Item = TypeVar("Item")
+_PIECES = (rb"[^()]*\(|[^()]*\)|[^()]+", rb"\S+\s*|\s+", rb"\w{1,20}|[\xc0-\xff][\x80-\xbf]*|[\s\S]")
 _MOST_TOKENS = 1_000
 _LONGEST_SHOWN = 2_000  # bytes of input
 
@@ -35,7 +39,30 @@ def fewest(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> Se
     return items
 
 
-def smallest_text(data: bytes, fails: Callable[[bytes], bool]) -> bytes:
+def smallest_files(case: Case, fails: Callable[[Case], bool]) -> None:
+    """`fails` keeps the last that did. A file that an argument names stays, if only empty."""
+    files = case.files()
+    plain = [path for path, entry in files.items() if entry.kind == "file" and ".git" not in path.split("/")]
+    named = {path for path in plain if any(word.endswith(path) for word in case.steps[-1].args)}
+
+    def only(kept: Sequence[str]) -> dict[str, Entry]:
+        gone = set(plain).difference(kept)
+        rest = {path: entry for path, entry in files.items() if path not in gone and entry.kind != "folder"}
+        folders = {path: entry for path, entry in files.items() if entry.kind == "folder" and ".git" in path}
+        return rest | folders | dict.fromkeys(named & gone, Entry())
+
+    def fails_with(path: str, data: bytes) -> bool:
+        return fails(derive(case, files=least | {path: least[path]._replace(data=data)}))
+
+    if not plain or fails(derive(case, files=only([]))):
+        return
+    needed = fewest(plain, lambda kept: bool(kept) and fails(derive(case, files=only(kept))))
+    least = only(needed)
+    for path in needed:
+        least[path] = least[path]._replace(data=_smallest_text(least[path].data, partial(fails_with, path)))
+
+
+def _smallest_text(data: bytes, fails: Callable[[bytes], bool]) -> bytes:
     """By indented blocks, which mostly keeps it valid. Then by lines, pairs of brackets and words."""
 
     def without_some(pieces: Sequence[bytes]) -> bytes:
@@ -44,11 +71,7 @@ def smallest_text(data: bytes, fails: Callable[[bytes], bool]) -> bytes:
     for depth in sorted({_indent(line) for line in data.splitlines() if line.strip()})[:4]:
         data = _without_blocks(data, depth, fails)
     data = without_some(data.splitlines(keepends=True))
-    for pattern in (
-        rb"[^()]*\(|[^()]*\)|[^()]+",
-        rb"\S+\s*|\s+",
-        rb"\w{1,20}|[\xc0-\xff][\x80-\xbf]*|[\s\S]",
-    ):
+    for pattern in _PIECES:
         if len(pieces := re.findall(pattern, data)) <= _MOST_TOKENS:
             data = without_some(pieces)
     return data
@@ -98,9 +121,8 @@ def how_to_repeat(session: Session, run: StepRun, sample: Tree, *, is_cut_down: 
         making += [f"{_printf(data)} > {_word(path)}" for path, data in files.items()]
         command = " && ".join(['cd "$(mktemp -d)"', *making, command])
     elif needs_it:
-        lines.append(
-            f"Input: {some(other)}, {format_size(size)} in {count(len(files), 'file')}. --save keeps that."
-        )
+        amount = f"{format_size(size)} in {count(len(files), 'file')}"
+        lines.append(f"Input: {some(other)}, {amount}. --save keeps that.")
     return "\n".join([*lines, f"Repeat it:  {command}"])
 
 

@@ -15,30 +15,23 @@ from harness.result import Check
 from harness.text import count, first_lines, some
 
 
-def what_was_read(
-    plan: Plan, helps: Helps, limits: Limits, *, has_corpus: bool, is_target: bool
-) -> list[Check]:
+def what_was_read(plan: Plan, helps: Helps, limits: Limits, *, has_corpus: bool) -> list[Check]:
     checks: list[Check] = []
-    used = {call.commands[-1].words: call.commands[-1] for call in plan.calls if call.commands}
+    used = dict.fromkeys(call.words for call in plan.calls if call.commands)
     has_other_work = has_corpus or bool(plan.subcommands) or not used
     has_options = any(job.choices[0].label != "--version" for job in plan.options)
-    for command in used.values():
-        checks += _check_help(
-            helps.known[command.words], helps, is_needed=not (has_options or has_other_work)
-        )
+    for words in used:
+        checks += _check_help(helps.known[words], helps, is_needed=not (has_options or has_other_work))
     for reason, labels in plan.passed_over.items():
         checks.append(Check("options", "skipped", f"passed over, since {reason}: {some(list(labels), 60)}"))
-    if not (
-        plan.options
-        or (plan.subcommands if limits.only else has_other_work)
-        or any(check.blocks for check in checks)
-    ):
+    has_work = plan.options or (plan.subcommands if limits.only else has_other_work)
+    if not has_work and not any(check.blocks for check in checks):
         problem = "--option matches nothing that may be tried" if limits.only else "no option is left to try"
         hint = 'Name those that are safe under [explore], as in add = ["--level high"].'
         checks.append(Check("explore", "error", problem, hint))
     elif not used and not plan.subcommands:
         checks.append(Check("options", "skipped", "no case calls a command whose options could be tried"))
-    if is_target and not limits.only:  # its variants are still worth a verdict
+    if helps.session.options.target and not limits.only:  # its variants are still worth a verdict
         return [replace(one, verdict="warn", hint="") if one.verdict == "error" else one for one in checks]
     return checks
 
@@ -67,12 +60,12 @@ def what_was_covered(plan: Plan, explorer: Explorer, corpus_size: int, limits: L
         return [job for job in explorer.made if job.kind == kind]
 
     def names(jobs: Sequence[Job]) -> dict[str, None]:
-        return dict.fromkeys(" ".join([*job.call.commands[-1].words, job.choices[0].label]) for job in jobs)
+        return dict.fromkeys(" ".join([*job.call.words, job.choices[0].label]) for job in jobs)
 
     tried, own = names(made("option")), names(plan.options)
-    subcommands = [" ".join(calls[0].commands[-1].words) for calls in plan.subcommands]
-    subcommands_tried = {" ".join(job.call.commands[-1].words) for job in made("subcommand")}
-    pairs = [call.pairs.counts for call in plan.calls_with_options]
+    subcommands = [" ".join(calls[0].words) for calls in plan.subcommands]
+    subcommands_tried = {" ".join(job.call.words) for job in made("subcommand")}
+    pairs = [plan.pairs[call].counts for call in plan.calls_with_options]
     shares = {
         "subcommands": (len(subcommands_tried - {""}), len(set(subcommands) - {""})),
         "options alone": (len(tried), len(own | names(plan.further_options))),
