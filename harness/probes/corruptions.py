@@ -190,9 +190,7 @@ def of_fields(report: Report, scratch: str) -> Iterator[Corruption]:
     """A serialiser loses a field everywhere at once. `scratch` is a path that no two runs share."""
     root: list[Node] = [((), report.document)]
     severities = {at for at, _ in _inside(_inside(root, report.spec.findings), report.spec.severity)}
-    volatile: set[Location] = set()
-    for wanted in report.spec.volatile:
-        volatile.update(at for at, _ in _inside(root, wanted))
+    volatile = {at for wanted in report.spec.volatile for at, _ in _inside(root, wanted)}
     paths = [route_text(route) for route in shape_of([report.document]) if route and route[-1] != ITEM]
     for path in islice(paths, MAX_FIELDS):
         fields = _inside(root, query(path))

@@ -190,9 +190,7 @@ def _child_schemas(schema: dict[str, Any]) -> Iterator[tuple[Step, Any]]:
 
 class Coverage:
     def __init__(self, suite: Suite, minimum: float) -> None:
-        specs = [suite.report]
-        for case in suite.cases:
-            specs += case.reports
+        specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
         schemas = dict.fromkeys(spec.schema for spec in specs if spec and spec.schema)
         if not schemas:
             raise SuiteError(f"{suite.path}: report.schema: coverage needs a schema to measure against")

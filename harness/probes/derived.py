@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from harness.errors import SuiteError, as_smoke_error
 from harness.judge.attempt import Attempt
-from harness.judge.diagnose import Diagnosis, find_crash, with_logged_lines
+from harness.judge.diagnose import Diagnosis, error_lines, find_crash, with_logged_lines
 from harness.judge.outcome import Observation, StepRun, check_ending, end_of_stderr, report_bytes
 from harness.judge.report import Report, sorted_places
 from harness.judge.side_effects import check_side_effects
@@ -55,6 +55,11 @@ def stack_in(seen: Observation) -> Diagnosis | None:
     return find_crash(end_of_stderr(seen))
 
 
+def complaint_in(seen: Observation, most: int = 4) -> str:
+    """The lines that best say why it gave up, indented to sit under a message."""
+    return error_lines(decoded(seen.stderr or seen.stdout), most)
+
+
 def runs_binary(step: Step) -> bool:
     return not step.table.command or any("{binary}" in word for word in (*step.table.command, *step.args))
 
@@ -87,7 +92,7 @@ def has_crashed(run: StepRun) -> bool:
     return run.outcome in ("crashed", "hung")
 
 
-def differs_from_snapshots(attempt: Attempt) -> bool:
+def breaks_snapshots(attempt: Attempt) -> bool:
     checks = [check_side_effects(attempt.runs[-1]), *map(check_output, attempt.runs)]
     return any(check.blocks for check in checks)
 
@@ -151,7 +156,7 @@ def _save(name: str, base: Attempt, trial: Trial) -> str:
     folder = case.folder.with_name(f"{case.name}-{slug}")
     # Only the case's snapshots can hold a saved case to the result that a variant lost.
     keeps_snapshots = attempt.failure is not None and attempt.failure.check == same_result.NAME
-    if keeps_snapshots and not differs_from_snapshots(attempt):
+    if keeps_snapshots and not breaks_snapshots(attempt):
         return "Not saved: the case has no snapshot that would show this."
     if any(redacted(text) != text for text in (decoded(entry.data) for entry in case.files().values())):
         return "Not saved: its files hold a value that pass_env keeps secret."

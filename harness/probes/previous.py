@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from harness.errors import NoVerdict, SmokeError, SuiteError
-from harness.judge.diagnose import error_lines
 from harness.pipeline import Pipeline
 from harness.platforms import JVM
+from harness.probes.derived import complaint_in
 from harness.record.draft import Draft, FirstCall
 from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
 from harness.record.recording import Refusal
@@ -24,7 +24,6 @@ from harness.suite.case import Case
 from harness.suite.load import Suite
 from harness.suite.model import HOST
 from harness.suite.selection import Options
-from harness.text import decoded
 
 
 class Previous:
@@ -39,11 +38,16 @@ class Previous:
         assert ours.binary
         self.found = found
         self.name = against or ours.suite.table.reference or ""
-        if against and (self.found or names_a_target(against, ours.suite, ours.release)):
-            pipeline = self._open_target(ours, against)
+        suite, asked, binary = ours.suite, ours.options, ours.binary
+        if against and (self.found or names_a_target(against, suite, ours.release)):
+            suite, options = self._draft_for(ours, binary, against)
+        elif against:  # --from names the new build; the old one comes from the suite's source
+            source = asked.source if "{tag}" in (asked.source or "") else None
+            options = Options(release=against, source=source, platform=binary.platform.name)
         else:
-            pipeline = _open_in_suite(ours, against)
-        self._pipeline = cleanup.enter_context(pipeline)
+            source = None if asked.from_one_file else asked.source
+            options = Options(release=binary.tag, source=source, platform=suite.table.reference)
+        self._pipeline = pipeline = cleanup.enter_context(Pipeline(suite, options, ours.progress, "parity"))
         if pipeline.binary is None:
             checks = (*pipeline.result.checks, *pipeline.result.file_checks)
             problem = next(check for check in checks if check.blocks)
@@ -53,22 +57,19 @@ class Previous:
             raise NoVerdict(f"the reference, {self.binary.artifact.asset}, is the very same file")
         self._is_on_host = not against or self.binary.platform.target == JVM != ours.binary.platform.target
 
-    def _open_target(self, ours: Pipeline, against: str) -> Pipeline:
-        assert ours.binary
-        proposal = None if self.found else propose_as_it_is(against, None)
-        platform = ours.binary.platform.target
+    def _draft_for(self, ours: Pipeline, binary: Binary, target: str) -> tuple[Suite, Options]:
+        proposal = None if self.found else propose_as_it_is(target, None)
+        platform = binary.platform.target
         if proposal is None:
             if self.found is None:
-                self.found = discover(open_target(against, None, ours.progress), str(platform), spares=False)
-            proposal = _propose_like(ours, self.found)
-        draft = Draft(proposal, FirstCall(target=against))
+                self.found = discover(open_target(target, None, ours.progress), str(platform), spares=False)
+            proposal = _propose_like(ours, binary, self.found)
+        draft = Draft(proposal, FirstCall(target=target))
         suite = draft.load_for(str(platform))
-        run = replace(ours.suite.table.run, command=ours.suite.command_of(ours.binary.platform))
-        if ours.binary.platform.target == JVM:
-            run = replace(run, command=suite.table.run.command)
-        suite = replace(suite, table=replace(suite.table, run=run), environments=ours.suite.environments)
+        command = suite.table.run.command if platform == JVM else ours.suite.command_of(binary.platform)
+        table = replace(suite.table, run=replace(ours.suite.table.run, command=command))
         options = Options(release=draft.tag, platform=next(iter(suite.platforms)))
-        return Pipeline(suite, options, ours.progress, "parity")
+        return replace(suite, table=table, environments=ours.suite.environments), options
 
     def beside(self, ours: Session) -> Session:
         """In the same environment. When `ours` is interrupted, so is it."""
@@ -83,22 +84,20 @@ class Previous:
         theirs, said = self.beside(ours), ""
         for case in cases:
             attempt = theirs.attempt(case, ["crash"], keep=False)
-            seen = attempt.seen
             if not attempt.failure and attempt.runs[-1].outcome == "worked":
                 return
-            ending = f"it exited {seen.exit_code}{error_lines(decoded(seen.stderr or seen.stdout))}"
+            ending = f"it exited {attempt.seen.exit_code}{complaint_in(attempt.seen)}"
             said = said or (attempt.failure.message if attempt.failure else ending)
         if said:
             raise NoVerdict(f"it does not run here: {said}")
 
 
-def _propose_like(ours: Pipeline, found: Inventory) -> Proposal:
+def _propose_like(ours: Pipeline, binary: Binary, found: Inventory) -> Proposal:
     """With the same command, where it has one of that name."""
-    assert ours.binary
     if not is_plain_package(found):
         require_builds(found, None)
     install = ours.suite.table.install
-    command = install.command if install else tool_in(ours.binary.artifact.binary.name.removesuffix(".exe"))
+    command = install.command if install else tool_in(binary.artifact.binary.name.removesuffix(".exe"))
     try:
         return propose(found, command, is_pinned=True)
     except SuiteError:
@@ -106,18 +105,6 @@ def _propose_like(ours: Pipeline, found: Inventory) -> Proposal:
         if "--entry" in ours.options.target or (install and found.name == ours.suite.name):
             raise NoVerdict(f"it has no command {command}") from None
     return propose(found, None, is_pinned=True)
-
-
-def _open_in_suite(ours: Pipeline, against: str | None) -> Pipeline:
-    asked, binary = ours.options, ours.binary
-    assert binary
-    if against:  # --from names the new build; the old one comes from the suite's source
-        source = asked.source if "{tag}" in (asked.source or "") else None
-        options = Options(release=against, source=source, platform=binary.platform.name)
-    else:
-        source = None if asked.from_one_file else asked.source
-        options = Options(release=binary.tag, source=source, platform=ours.suite.table.reference)
-    return Pipeline(ours.suite, options, ours.progress, "parity")
 
 
 def _bytes_of(binary: Binary) -> object:

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 from harness.errors import SmokeError
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.blame import admissions_in
-from harness.judge.diagnose import error_lines
 from harness.judge.help_text import read_options, subcommands_in
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import Observation, StepRun, reports_on_input
 from harness.judge.report import Report, is_blank
 from harness.judge.side_effects import changed_paths
 from harness.pipeline import Pipeline, Probe
-from harness.probes.derived import runs_binary
+from harness.probes.derived import complaint_in, runs_binary
 from harness.probes.json_output import has_json
 from harness.probes.parity import Pair
 from harness.probes.previous import Previous, find_previous, without_previous
@@ -145,8 +144,7 @@ def _lost(message: str, verdict: Verdict = "fail") -> Check:
 
 
 def _loss(run: StepRun, before: Observation, name: str) -> Check | None:
-    seen = run.seen
-    said = error_lines(decoded(seen.stderr or seen.stdout))
+    seen, said = run.seen, complaint_in(run.seen)
     admitted = {admission.words for admission in admissions_in(before)}
     for admission in admissions_in(seen):
         if admission.words not in admitted and "crash" not in run.step.skip:

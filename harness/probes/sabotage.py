@@ -1,7 +1,6 @@
 """`sabotage`: corrupts what a green run recorded and judges it again, to prove that the suite can fail."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from textwrap import indent
@@ -53,7 +52,7 @@ class TriedFault(NamedTuple):
 class Tally:
     def __init__(self) -> None:
         self.caught: set[tuple[str, Scope]] = set()
-        self._missed: list[TriedFault] = []
+        self.missed: list[TriedFault] = []
 
     def attempt(self, fault: TriedFault, is_caught: Callable[[], bool | None]) -> None:
         """`is_caught` gives None if the fault turns out to change nothing."""
@@ -61,14 +60,7 @@ class Tally:
         if caught:
             self.caught.add((fault.name, fault.scope))
         elif caught is not None:
-            self._missed.append(fault)
-
-    def survivors(self) -> dict[str, list[TriedFault]]:
-        by_name = defaultdict(list)
-        for fault in self._missed:
-            if (fault.name, fault.scope) not in self.caught:
-                by_name[fault.name].append(fault)
-        return dict(by_name)
+            self.missed.append(fault)
 
 
 def sabotage(suite: Suite, green: Sequence[tuple[Case, Sequence[Observation]]]) -> list[Check]:
@@ -84,7 +76,10 @@ def sabotage(suite: Suite, green: Sequence[tuple[Case, Sequence[Observation]]]) 
         for step, seen in zip(case.steps, observations, strict=True):
             if not step.findings:
                 RecordedStep(suite, case, step, seen, tally).invent_finding(samples)
-    survivors = tally.survivors()
+    survivors: dict[str, list[TriedFault]] = {}
+    for fault in tally.missed:
+        if (fault.name, fault.scope) not in tally.caught:
+            survivors.setdefault(fault.name, []).append(fault)
     names = [name for name in sorted(survivors) if not _is_within(name, survivors)]
     checks = [_survivor_check(survivors[name]) for name in names]
     checks.sort(key=lambda check: not check.blocks)

@@ -17,7 +17,7 @@ from harness.judge.risky import risk_of
 from harness.pipeline import Pipeline, Probe, can_be_started
 from harness.platforms import this_machine
 from harness.probes.confinement import PATIENCE, Side, excuse_denial, strictest
-from harness.probes.derived import stack_in
+from harness.probes.derived import complaint_in, stack_in
 from harness.probes.parity import Pair
 from harness.probes.previous import Previous, find_previous, without_previous
 from harness.probes.regressions import IF_MEANT, check_nothing_lost, held_to
@@ -207,7 +207,7 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
         first = draft.plan_first(session)
         seen = first.runs[0]
         if first.is_usage:
-            message = f"it refused the arguments{error_lines(decoded(seen.stderr or seen.stdout))}"
+            message = f"it refused the arguments{complaint_in(seen)}"
             return Check("run", "error", message, "Give it what it needs after --."), []
         refuse_signal_exit(seen)
         if first.report is None:
@@ -256,8 +256,7 @@ def _doubts(draft: Draft, first: Survey, has_answered: bool) -> Iterator[Check]:
     elif seen.exit_code and (stack := stack_in(seen)):
         yield Check(FIRST_CASE, "warn", f"it rejected the sample{first_lines(stack.quote, 1)}")
     elif seen.exit_code and not (report.findings if report else reports_on_input(seen)):
-        message = f"it exited {seen.exit_code}, and cites no file of the sample"
-        message += error_lines(decoded(seen.stderr or seen.stdout))
+        message = f"it exited {seen.exit_code}, and cites no file of the sample{complaint_in(seen)}"
         yield Check(FIRST_CASE, "warn", message, "It may have failed. If that is right, record it with init.")
     elif admission := next(admissions_in(seen), None):
         yield Check(FIRST_CASE, "warn", f"it may have failed{admission.shown}")

@@ -17,7 +17,7 @@ from harness.judge.registry import Holds, checks_that_hold
 from harness.paths import split_lead
 from harness.probes import derived, variant_checks
 from harness.probes.confinement import Side, excuse_denial
-from harness.probes.derived import Trial, derive, has_crashed, runs_binary, stack_in, with_step
+from harness.probes.derived import Trial, breaks_snapshots, derive, has_crashed, runs_binary, with_step
 from harness.probes.json_output import check_json
 from harness.probes.same_result import SameResult
 from harness.probes.verdicts import Judge, confirmed
@@ -361,7 +361,7 @@ class Variator:
 
     def _with_page_size(self, size: int) -> Trial:
         trial = self._run(derive(self.case, page_size=size))
-        if (stack := stack_in(trial.attempt.seen)) and stack.page_size:
+        if (stack := derived.stack_in(trial.attempt.seen)) and stack.page_size:
             return trial
         hint = f"This may be the emulator's fault. Try a machine with pages of {size // 1024} KiB."
         return trial._replace(attempt=trial.attempt.only_warning(hint))
@@ -409,7 +409,9 @@ class Variator:
         if self.says_json and (check := check_json(attempt.runs[-1])):
             attempt = attempt.plus(in_step(check, attempt.runs[-1].step.number))
         attempt = variant_checks.held_to(self.base, attempt, set(changed), kind)
-        if kind == "same" and not attempt.failure and not self._is_as_expected(attempt):
+        # Snapshots that hold all of the output have said already what may vary.
+        has_snapshots = all(run.step.snapshots and "output" not in run.step.skip for run in attempt.runs)
+        if kind == "same" and not attempt.failure and (not has_snapshots or breaks_snapshots(attempt)):
             attempt = attempt.plus(SameResult(self.base, variables).check(attempt, self._reruns))
         attempt = excuse_denial(self.base, attempt)
         is_read = not prove or self._shows_reading(attempt, changed)
@@ -418,11 +420,6 @@ class Variator:
             attempt = attempt._replace(runs=tuple(runs))
         is_read = is_read or not variant_checks.ends_alike(attempt.runs, self._control(case, changed))
         return Trial(attempt, "" if is_read else UNREAD, kind)
-
-    def _is_as_expected(self, attempt: Attempt) -> bool:
-        """Snapshots that hold all of the output have said already what may vary."""
-        has_snapshots = all(run.step.snapshots and "output" not in run.step.skip for run in attempt.runs)
-        return has_snapshots and not derived.differs_from_snapshots(attempt)
 
     def _shows_reading(self, attempt: Attempt, added: Sequence[str]) -> bool:
         if any(_tally(run) != _tally(own) for run, own in zip(attempt.runs, self.base.runs, strict=False)):

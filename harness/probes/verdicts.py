@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.blame import admissions_in, ends_of, named_options, names_input
-from harness.judge.diagnose import error_lines, find_crash
+from harness.judge.diagnose import find_crash
 from harness.judge.outcome import StepRun, check_signal_exit, crash_in, reports_on_input
 from harness.probes.confinement import DENIED, Side, excuse_denial
-from harness.probes.derived import Trial, runs_binary, stack_in
+from harness.probes.derived import Trial, complaint_in, runs_binary, stack_in
 from harness.probes.json_output import WELL_FORMED, check_json, has_json, keys_in, may_be_hollow, with_json
 from harness.probes.variant_checks import ends_alike
 from harness.release.entry_points import optional_modules
@@ -179,7 +179,7 @@ class Judge:
             words.add(str(_EX_SOFTWARE))
         if not words:
             return None
-        said = signs[0].shown if signs else error_lines(decoded(seen.stderr or seen.stdout))
+        said = signs[0].shown if signs else complaint_in(seen)
         message = f"it reports a failure of its own and exits {seen.exit_code}{said}"
         # A tool may tell its users to install what it can do without.
         lacks_module = "no module named" in words and b"install" not in (seen.stderr + seen.stdout).lower()
@@ -251,7 +251,7 @@ def _blames(value: str, run: StepRun) -> bool:
 
 
 def _exited(run: StepRun) -> str:
-    return f"it exited {run.seen.exit_code}{error_lines(decoded(run.seen.stderr or run.seen.stdout), 2)}"
+    return f"it exited {run.seen.exit_code}{complaint_in(run.seen, 2)}"
 
 
 def _refusal(run: StepRun, asked: Asked) -> Fault | None:

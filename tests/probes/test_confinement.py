@@ -67,6 +67,7 @@ def varied(folder, progress=None):
 
 @pytest.mark.usefixtures("either_system")
 def test_no_file_of_the_users_changes(tmp_path, in_real_home):
+    (ROOT / ".cache").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=ROOT / ".cache") as elsewhere:
         folders = [
             write_files(one, {"a": "mine", "b": "mine"}) for one in (tmp_path / "x", in_real_home, elsewhere)

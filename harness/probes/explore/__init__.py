@@ -12,16 +12,11 @@ from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt
 from harness.probes.confinement import Side, strictest
 from harness.probes.explore import corpus as corpora
-from harness.probes.explore.commands import (
-    Helps,
-    calls_of,
-    calls_of_subcommand,
-    other_subcommands,
-)
+from harness.probes.explore.commands import Helps, calls_of, calls_of_subcommand, other_subcommands
 from harness.probes.explore.explorer import DEFAULT_SECONDS, Explorer
 from harness.probes.explore.handshakes import shake_hands
 from harness.probes.explore.plan import Job, Lesson, Limits, Plan
-from harness.probes.explore.summary import what_was_compared, what_was_covered, what_was_read
+from harness.probes.explore.summary import what_was_covered, what_was_read
 from harness.probes.explore.trials import Trials
 from harness.probes.parity import Pair
 from harness.probes.previous import Previous
@@ -37,6 +32,7 @@ from harness.run.session import Session
 from harness.suite.case import Case, default_case
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options
+from harness.text import count, some
 from harness.tree import Entry, write_tree
 
 SUITES_OPTIONS = 500  # runs of an option alone, which a suite gets however long they take
@@ -192,7 +188,11 @@ def _explore(
     results = explorer.run(plan, options_first, started)
     checks += what_was_covered(plan, explorer, len(files), limits)
     if previous:
-        checks += what_was_compared(previous.name, {name: one.judge for name, one in trials.items()})
+        runs = count(sum(one.judge.previous_runs for one in trials.values()), "run")
+        checks.append(Check("against", "pass", f"{previous.name} was asked in {runs}"))
+        if cases := [name for name, one in trials.items() if one.judge.is_without_previous]:
+            message = f"judged without {previous.name}, which cannot run these cases: {some(cases)}"
+            checks.append(Check("against", "warn", message))
     of_options = {job.name for job in explorer.made if job.kind != "variant"}
     if of_options and all(one.verdict == "skipped" for one in results if one.variant in of_options):
         hint = "--json gives the reason for each."

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from harness.errors import NoVerdict
 from harness.judge.attempt import Attempt
-from harness.judge.diagnose import error_lines
 from harness.judge.outcome import outcome_of
 from harness.judge.replies import offers_of
 from harness.judge.risky import risk_of
 from harness.probes.confinement import PATIENCE, Side, excuse_denial, strictest
+from harness.probes.derived import complaint_in
 from harness.probes.explore.commands import CommandHelp, Helps, is_skipped
 from harness.probes.previous import Previous
 from harness.probes.regressions import SuiteRun
@@ -24,7 +24,7 @@ from harness.run.session import Session, command_line
 from harness.suite.case import Case, Confinement, default_case
 from harness.suite.model import StepTable
 from harness.suite.servers import protocols
-from harness.text import decoded, some, without_colour
+from harness.text import some, without_colour
 
 _CHECKS = ("crash", "populated", "protocol")
 _SERVES = r"serve|server|start|run|stdio"
@@ -166,7 +166,7 @@ def _judged(ours: Attempt, theirs: Attempt | None, name: str) -> Attempt:
     has_spoken = seen.replies or re.search(rb'"jsonrpc": ?"2\.0"', seen.stdout)  # if only after other text
     has_ended_with_a_word = outcome not in ("crashed", "hung") and (seen.exit_code or seen.stdout.strip())
     if has_ended_with_a_word and not has_spoken:
-        message = f"it is no server as it is called here{error_lines(decoded(seen.stderr or seen.stdout), 2)}"
+        message = f"it is no server as it is called here{complaint_in(seen, 2)}"
         return ours._replace(checks=(Check("handshake", "skipped", message),))
     if theirs and theirs.failure and _words_of(theirs.failure) == _words_of(failure):
         return ours.only_warning(f"It is also in {name}.")

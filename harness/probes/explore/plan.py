@@ -13,13 +13,7 @@ from typing import Literal, NamedTuple
 
 from harness.judge.help_text import MADE_UP_PATH
 from harness.judge.outcome import StepRun
-from harness.probes.explore.commands import (
-    Call,
-    Choice,
-    choices_of,
-    reason_against,
-    with_choices,
-)
+from harness.probes.explore.commands import Call, Choice, choices_of, reason_against, with_choices
 from harness.probes.explore.corpus import CorpusFile, changed
 from harness.probes.explore.pairs import ROUNDS, Pairs
 from harness.run.session import Session
@@ -27,6 +21,7 @@ from harness.suite.case import Case
 from harness.suite.variants import VARIANTS
 
 Kind = Literal["option", "subcommand", "variant", "together", "corpus", "changed"]
+Ways = Sequence[Sequence[Call]]  # to call each subcommand that no case uses
 _FILES_A_RUN = 8
 _BYTES_A_RUN = 100_000
 _CORPUS_ROUNDS = 10  # under options, and again with changes
@@ -75,15 +70,10 @@ class Lesson(NamedTuple):
 
 
 class Plan:
-    """`calls` are those of the cases, best first. `subcommands` has the ways to call each of the others."""
+    """`calls` are those of the cases, best first."""
 
     def __init__(
-        self,
-        session: Session,
-        calls: Sequence[Call],
-        subcommands: Sequence[Sequence[Call]],
-        corpus: Sequence[CorpusFile],
-        limits: Limits,
+        self, session: Session, calls: list[Call], subcommands: Ways, corpus: list[CorpusFile], limits: Limits
     ) -> None:
         self._session, self._limits, self._corpus = session, limits, corpus
         self.calls, self.subcommands = calls, subcommands

@@ -1,7 +1,7 @@
 """Says what `explore` read in the help, what it covered, and what it left out."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,6 @@ from harness.probes.confinement import DENIED, denials_in
 from harness.probes.explore.commands import CommandHelp, Helps, is_help
 from harness.probes.explore.explorer import Explorer
 from harness.probes.explore.plan import Job, Limits, Plan
-from harness.probes.verdicts import Judge
 from harness.result import Check
 from harness.text import count, first_lines, some
 
@@ -86,11 +85,3 @@ def what_was_covered(plan: Plan, explorer: Explorer, corpus_size: int, limits: L
         limit = "the budget" if is_spent else f"{limits.seconds:g} s"
         message = f"{count(len(explorer.made), 'run')} fit {limit}\n  Never tried: {some(untried, 60)}"
         yield Check("budget", "warn", message, f"Raise {'--budget' if is_spent else '--time'} to try them.")
-
-
-def what_was_compared(name: str, judges: Mapping[str, Judge]) -> Iterator[Check]:
-    """`judges` are those of each case."""
-    runs = sum(judge.previous_runs for judge in judges.values())
-    yield Check("against", "pass", f"{name} was asked in {count(runs, 'run')}")
-    if cases := [case for case, judge in judges.items() if judge.is_without_previous]:
-        yield Check("against", "warn", f"judged without {name}, which cannot run these cases: {some(cases)}")
