@@ -97,10 +97,7 @@ def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> J
             if job.suite_sha256 != suite.sha256:
                 what = "an earlier or later state of this suite" if job.suite == suite.name else job.suite
                 raise NoVerdict(f"{path} is stale: it tested {what}", "Run that job again.")
-            green = {
-                verdict_of(case.checks) for case in job.cases if case.verdict in ("pass", "warn", "known")
-            }
-            if job.verdict != job.derived_verdict() or green & {"fail", "error", "skipped"}:
+            if job.verdict != job.derived_verdict() or any(map(_contradicts_itself, job.cases)):
                 raise NoVerdict(f"{path} is damaged: its verdicts do not follow from its checks")
             if job.command != "run":
                 message = f"{path} is {job.command}-only, and counts for no case"
@@ -108,6 +105,11 @@ def _current_jobs(suite: Suite, paths: Sequence[Path], checks: list[Check]) -> J
             if job.command != "gate":
                 jobs[path] = job
     return jobs
+
+
+def _contradicts_itself(case: CaseResult) -> bool:
+    is_green = case.verdict in ("pass", "warn", "known")
+    return is_green and verdict_of(case.checks) in ("fail", "error", "skipped")
 
 
 def _with_jobs(result: Result, jobs: Jobs, checks: list[Check]) -> Result:
