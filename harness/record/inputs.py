@@ -6,12 +6,12 @@ A suite gets committed, so what git keeps private is left out.
 import os
 import queue
 import re
-import subprocess
 import tempfile
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, CalledProcessError, check_output
 from typing import NamedTuple
 
 from harness.errors import NoVerdict, SuiteError
@@ -142,9 +142,7 @@ def _not_in_copy(path: str) -> SuiteError:
     )
 
 
-def _read_sample(
-    folder: Path, args: Sequence[str] = (), leave_out: Collection[Path] = ()
-) -> tuple[Tree, list[str]]:
+def _read_sample(folder: Path, args: Sequence[str], leave_out: Collection[Path]) -> tuple[Tree, list[str]]:
     """Without its `.git`, and the names of what git ignores. What `args` name is kept all the same."""
     root = folder.resolve()
     named = _named_in(root, args)
@@ -156,7 +154,7 @@ def _read_sample(
         path = root / name
         if name not in files and not ignored.isdisjoint(parent.as_posix() for parent in Path(name).parents):
             if path.is_dir():
-                files |= {f"{name}/{inner}": entry for inner, entry in _read_sample(path)[0].items()}
+                files |= {f"{name}/{inner}": entry for inner, entry in _read_sample(path, (), ())[0].items()}
             elif path.is_file():
                 files[name] = _read_file(path)
     return {name: entry for name, entry in files.items() if entry.kind != "special"}, sorted(ignored - own)
@@ -196,17 +194,13 @@ def _ask_for_ignored(folder: Path) -> list[str]:
     is_ignored = _git(folder, "check-ignore", "-q", f"../{folder.name}") is not None
     listed = None if is_ignored else _git(folder, *_LIST_IGNORED, "--directory")
     if listed is None:  # it is in no repository, or is ignored as a whole: the rules count for what is in it
-        above = [parent / ".gitignore" for parent in reversed(folder.parents)] if is_ignored else []
-        rules = [
-            f"--exclude-from={file}"
-            for file in above
-            if file.is_file() and b"*" not in file.read_bytes().split()
-        ]
+        words = ["--work-tree=.", *_LIST_IGNORED, "--directory"]
+        for parent in reversed(folder.parents) if is_ignored else ():
+            if (file := parent / ".gitignore").is_file() and b"*" not in file.read_bytes().split():
+                words.append(f"--exclude-from={file}")
         with tempfile.TemporaryDirectory() as empty:
             _git(folder, "init", "--bare", empty)
-            listed = _git(
-                folder, f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED, "--directory", *rules
-            )
+            listed = _git(folder, f"--git-dir={empty}", *words)
     if listed is None and any(folder.rglob(".gitignore")):
         raise NoVerdict(f"it takes git to tell which files of {folder} are ignored", "Install git.")
     return _names(listed)
@@ -220,13 +214,9 @@ def _git(folder: Path, *words: str, stdin: bytes = b"") -> bytes | None:
     """None if it fails, or there is no git. In a hook, GIT_DIR and its kind would name another repository."""
     local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     env = {name: value for name, value in os.environ.items() if name not in local}
-    try:
-        done = subprocess.run(
-            ["git", *words], cwd=folder, env=env, input=stdin, capture_output=True, check=True
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    return done.stdout
+    with suppress(OSError, CalledProcessError):
+        return check_output(["git", *words], cwd=folder, env=env, input=stdin, stderr=DEVNULL)
+    return None
 
 
 def _read_repository(git: Path, notes: list[str]) -> Tree:

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +28,6 @@ from harness.record.infer.findings import spec_of
 from harness.record.infer.report_table import fit_report
 from harness.record.inputs import hidden_from_git, take_inputs
 from harness.record.new_snapshots import Capture, cites_nothing
-from harness.record.recording import Refusal, refuse_failures
 from harness.record.revision import finding_table, revise
 from harness.run.session import Session
 from harness.suite.case import Case, load_case
@@ -194,14 +194,13 @@ def record_case(session: Session, given: Keys, files: Tree, earlier: Sequence[Ob
 def _record(session: Session, given: Keys, files: Tree, earlier: Sequence[Observation]) -> NewCase:
     suite = session.suite
     capture = Capture(session, load_draft(suite, given, files))
-    table = given | ({"step": [dict(step) for step in given["step"]]} if "step" in given else {})
+    table = deepcopy(given)
     steps = table.get("step", [table])
     beside: dict[str, Entry] = {}
     for index, own in enumerate(steps):
         beside |= _record_output(capture, index, own)
     after, may_write, facts = capture.end_state()
-    table["may_write"] = [*given.get("may_write", ()), *may_write] or None
-    table["files"] = facts or None
+    table |= {"may_write": may_write or None, "files": facts or None}
     for index, step in enumerate(load_draft(suite, table, files, beside).steps):
         runs = [attempt.runs[index]._replace(step=step) for attempt in capture.attempts]
         if not capture.case.has_server:  # what a server logs depends on when it is stopped
@@ -268,7 +267,9 @@ def _prove(case: Case, runs: Sequence[Sequence[Observation]], session: Session) 
     for seen in runs:
         if check := judge(case, seen, session.binary.is_graalvm, session.binary.tag).failure:
             message = f"two runs on the same files differ\n{check.check}: {check.message}"
-            raise Refusal("flaky", message, "A case needs arguments and files that give one result.")
+            raise recording.Refusal(
+                "flaky", message, "A case needs arguments and files that give one result."
+            )
     if recording.passes_idle(case):
         raise SuiteError(
             "the case would check nothing, and nothing was written: a program that does nothing would pass",
@@ -302,7 +303,8 @@ def _with_responses(session: Session, given: Keys, files: Tree) -> list[Keys]:
             step["status"] = seen.status
     # Any JSON is read as such, and not yet as the suite's report.
     draft = load_draft(replace(suite, report=None), given | {"step": steps})
-    refuse_failures(judge(draft, observations, session.binary.is_graalvm, only=UNIVERSAL_CHECKS).checks)
+    judged = judge(draft, observations, session.binary.is_graalvm, only=UNIVERSAL_CHECKS)
+    recording.refuse_failures(judged.checks)
     usual = suite.report and replace(suite.report, origin="stdout")
     for step, seen in zip(steps[1:], observations[1:], strict=True):
         step["report"] = step.get("report") or _own_report(session, usual, seen.command, seen)
@@ -331,8 +333,7 @@ def _command(args: Sequence[str], seen: Observation) -> list[str]:
 
 def _is_of_suite(spec: ReportSpec, seen: Observation) -> bool:
     """A damaged report counts too, so that it is refused and not recorded as text."""
-    reading, data = read_report(spec, seen), (report_bytes(spec, seen) or b"").strip()
-    report = reading.report
+    report, data = read_report(spec, seen).report, (report_bytes(spec, seen) or b"").strip()
     if report is None:
         is_other_json = read_report(replace(spec, format="json"), seen).report is not None
         return bool(re.match(rb'\[?\s*\{\s*"', data)) and not is_other_json

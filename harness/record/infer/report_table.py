@@ -216,9 +216,7 @@ def _type_of(route: Route, values: list[Any]) -> dict[str, Any]:
         return {}
     if route and any(_is_variant(value) for value in values):
         types |= {"string", "object"}
-    allowed = sorted(types)
-    if None in values:
-        allowed.append("null")
+    allowed = [*sorted(types), "null"] if None in values else sorted(types)
     return {"type": allowed[0] if len(allowed) == 1 else allowed}
 
 
@@ -266,27 +264,23 @@ def _null_places(report: Report) -> Iterator[tuple[str, str]]:
     """What is null, and the query for it."""
     for route, values in shape_of([report.document]).items():
         is_list = route == (ITEM,) or (route[-1:] == (ITEM,) and is_named(route, "findings"))
-        is_other_data = any(value is not None and type(value) is not dict for value in values)
-        if is_list and None in values and not is_other_data:
+        if is_list and None in values and all(value is None or type(value) is dict for value in values):
             yield "a finding", route_text(route)
-    if findings := report.spec.findings:
-        for route, values in shape_of(finding.value for finding in report.findings).items():
-            if what := _null_part(route, values, report):
-                yield what, findings.text + route_text(route)[1:]
-
-
-def _null_part(route: Route, values: list[Any], report: Report) -> str | None:
     spec = report.spec
-    is_severity = route_text(route) == spec.severity.text if spec.severity else is_named(route, "severity")
-    if is_severity and None in values:
-        return "a severity"
-    if route[-1:] == (ITEM,) and is_named(route, "evidence") and any(map(_is_null, values)):
-        return "a location"
-    # Some findings may have no place, as long as others show that the tool can name one.
-    all_null = bool(values) and all(_is_null(value) and type(value) is not list for value in values)
-    if all_null and is_named(route, "evidence", "place") and not spec.evidence:
-        return "every location"
-    return None
+    if not spec.findings:
+        return
+    for route, values in shape_of(finding.value for finding in report.findings).items():
+        path = route_text(route)
+        place = spec.findings.text + path[1:]
+        is_severity = path == spec.severity.text if spec.severity else is_named(route, "severity")
+        # Some findings may have no place, as long as others show that the tool can name one.
+        needs_one = is_named(route, "evidence", "place") and not spec.evidence
+        if is_severity and None in values:
+            yield "a severity", place
+        elif route[-1:] == (ITEM,) and is_named(route, "evidence") and any(map(_is_null, values)):
+            yield "a location", place
+        elif needs_one and values and all(_is_null(value) and type(value) is not list for value in values):
+            yield "every location", place
 
 
 def _is_null(value: Any) -> bool:

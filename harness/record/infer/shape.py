@@ -62,13 +62,12 @@ def lists_of_objects(shape: Shape) -> list[Route]:
 
 def varying(runs: list[Shape]) -> list[Route]:
     """Where the single values differ between the runs, in more than their order."""
-
-    def tally(values: list[Any]) -> Counter[Any]:
-        return Counter(value for value in values if type(value) not in (dict, list))
-
     routes = []
-    for route, values in runs[0].items():
-        if any(tally(run.get(route, [])) != tally(values) for run in runs[1:]):
+    for route in runs[0]:
+        tallies = []
+        for run in runs:
+            tallies.append(Counter(value for value in run.get(route, []) if type(value) not in (dict, list)))
+        if any(tally != tallies[0] for tally in tallies):
             routes.append(route)
     return routes
 
