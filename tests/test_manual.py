@@ -13,15 +13,17 @@ from harness.suite.load import load_suite
 from harness.suite.variants import VARIANTS
 from specimen.build import build
 from testkit.command import ROOT, smoke_json
-from testkit.suites import HERE, ONE_PLACE, SCHEMA, script_suite, specimen_suite, write_files
+from testkit.suites import HERE, script_suite, write_files
 from tests.support.manual import blocks, follow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_TABLES = ["docs/environments.md", "docs/explore.md", "docs/history.md"]
 
 
 @pytest.mark.registry
-def test_a_published_package(tmp_path):
-    follow("docs/published-package.md", tmp_path)
+@pytest.mark.skipif(HERE != "linux-x64", reason="the page names this platform")
+def test_the_tutorial(tmp_path):
+    follow("docs/tutorial.md", tmp_path)
 
 
 @pytest.mark.registry
@@ -35,27 +37,18 @@ def test_your_own_tests(tmp_path):
     follow("docs/own-tests.md", tmp_path)
 
 
-def test_the_first_suite(tmp_path):
-    follow("docs/first-suite.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
+def test_a_json_report(tmp_path):
+    follow("docs/json-reports.md", write_files(tmp_path, {"dist/scanner": build().read_bytes()}))
 
 
-def test_a_tool_that_prints_no_findings(tmp_path):
+def test_snapshots(tmp_path):
     follow("docs/snapshots.md", tmp_path)
-
-
-@pytest.mark.skipif(HERE != "linux-x64", reason="the page names this platform")
-def test_the_pipeline_by_hand(tmp_path):
-    (specimen_suite(tmp_path) / "dist/tool").chmod(0o755)
-    follow("docs/pipelines.md", tmp_path)
-
-
-def test_catching_what_no_case_foresaw(tmp_path):
-    files = {"smoke.toml": ONE_PLACE["smoke.toml"] + f'schema = "{SCHEMA}"'}
-    follow("docs/unforeseen.md", specimen_suite(tmp_path, "multi-location-crash", files))
 
 
 def test_the_references_examples_load(tmp_path):
     (_, suite), (_, case), (_, steps) = blocks("docs/suites.md", "toml")
+    for page in OTHER_TABLES:
+        suite += "".join(table for _, table in blocks(page, "toml"))
     files = {"smoke.toml": suite, "one/case.toml": case, "two/case.toml": steps, "report.schema.json": "{}"}
     for number, (_, server) in enumerate(blocks("docs/servers.md", "toml")):
         files[f"server-{number}/case.toml"] = server
@@ -63,18 +56,19 @@ def test_the_references_examples_load(tmp_path):
 
 
 def test_the_reference_has_every_key():
-    text = (ROOT / "docs/suites.md").read_text() + (ROOT / "docs/servers.md").read_text()
+    pages = ["docs/suites.md", "docs/servers.md", "docs/releases.md", *OTHER_TABLES]
+    text = "".join(example for page in pages for _, example in blocks(page, "toml"))
     tables = [
         value for value in vars(model).values() if isinstance(value, type) and issubclass(value, model.Table)
     ]
     keys = {field.encode_name for table in tables for field in msgspec.structs.fields(table)}
     assert [key for key in keys if not re.search(rf"\b{key} = |[.\[]{key}[].]", text)] == []
-    assert [name for name in VARIANTS if f"`{name}`" not in (ROOT / "docs/unforeseen.md").read_text()] == []
+    assert [name for name in VARIANTS if f"`{name}`" not in (ROOT / "docs/explore.md").read_text()] == []
 
 
 def test_the_commands_page_has_every_command_and_flag():
     text = (ROOT / "docs/commands.md").read_text()
-    shared = text.partition("## Shared flags")[2].partition("## pytest")[0]
+    shared = text.partition("## Shared flags")[2].partition("## Exit codes")[0]
     context = click.Context(commands)
     for name in commands.list_commands(context):
         row = next(line for line in text.splitlines() if re.match(rf"\| \[?`{name} ", line))
@@ -87,9 +81,9 @@ def test_the_commands_page_has_every_command_and_flag():
         assert [flag for flag in flags if f"`{flag}" not in row + shared] == [], name
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page.parent == ROOT or f"docs/{page.name}" in PAGES[0].read_text()
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target
@@ -97,7 +91,7 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+            ], f"{target}#{anchor}"
 
 
 def test_a_new_check_is_one_row(tmp_path):

@@ -13,7 +13,12 @@ from testkit.suites import HERE
 from tests.support.manual import blocks
 
 pytestmark = pytest.mark.registry
-(_, README_TABLE), (_, README_FAILURE) = blocks("README.md", "text")
+MISSING_METADATA = [
+    'missing method "valueOf"',
+    "Likely cause: protobuf looks up valueOf by reflection",
+    '{"reflection": [{"type": "com.google.javascript.jscomp.ConformanceConfig$LibraryLevelNonAllowlisted',
+    "Rerun: native-smoke run fixtures/closure-compiler --case conformance --release 20250514.0.0 --keep-temp",
+]
 
 
 @pytest.fixture
@@ -26,7 +31,7 @@ def on_linux_x64():
 @pytest.mark.parametrize(
     ("release", "red", "cause"),
     [
-        ("20250514.0.0", ["conformance"], ['missing method "valueOf"', README_FAILURE]),
+        ("20250514.0.0", ["conformance"], MISSING_METADATA),
         ("20250518.0.0", ["transpile-classes"], ["Missing precompiled .typedast", "resource"]),
         ("20250519.0.0", [], ["9 passed, 3 known"]),
     ],
@@ -38,8 +43,18 @@ def test_closure_compilers_old_releases(release, red, cause):
     assert [name for name, verdict in done.verdicts().items() if verdict in ("fail", "error")] == red
 
 
-def test_the_readmes_first_example():
-    smoke("inspect", "pypi:pyscn", "--release", "1.31.1").expect(1, README_TABLE)
+@pytest.mark.slow
+@pytest.mark.usefixtures("on_linux_x64")
+def test_the_readmes_example(tmp_path):
+    ((_, shown),) = blocks("README.md", "text")
+    (tmp_path / "a.js").write_text("class A { static {} }\n")
+    call = ["npm:esbuild", "--release", "0.18.2", "--budget", "100", "--", "a.js"]
+    smoke("explore", *call, cwd=tmp_path).expect(1, shown)
+
+
+def test_the_manuals_example_of_inspect():
+    ((_, shown),) = blocks("docs/releases.md", "text")
+    smoke("inspect", "pypi:pyscn", "--release", "1.31.1").expect(1, shown)
 
 
 def test_a_cached_pinned_release_needs_neither_npm_nor_the_network(tmp_path):
