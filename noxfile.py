@@ -148,6 +148,13 @@ def servers(session: nox.Session) -> None:
 
 
 @nox.session
+def serializers(session: nox.Session) -> None:
+    """Hold the audit to real Jackson and Gson on 650 generated classes. ARGS may give another --seed."""
+    install(session, "test")
+    session.run("python", "-m", "scoreboards.serializers", *session.posargs)
+
+
+@nox.session
 def walk(session: nox.Session) -> None:
     """Explore consecutive releases of popular tools, and some with known defects. ARGS name some of them."""
     install(session, "test")

@@ -12,11 +12,10 @@ from msgspec import structs
 
 from harness.errors import NoVerdict
 from harness.files import hash_file
-from harness.graalvm.classfile import is_platform_class
-from harness.graalvm.classpath import MAX_FILE, ClassPath, open_class_path, project_of
+from harness.graalvm.classpath import MAX_FILE, ClassPath, is_platform_class, open_class_path, project_of
 from harness.graalvm.gap import Gap, advise, describe, entries_for, save_entries
 from harness.graalvm.image import NativeImage, read_image
-from harness.graalvm.metadata import FIRST_MODERN_JAVA, NativeBuild
+from harness.graalvm.metadata import BACKPORT, FIRST_MODERN_JAVA, MODERN_FILE, NativeBuild
 from harness.graalvm.rules import find_gaps
 from harness.result import ArtifactResult, Check, Result, Verdict, recorded_in, verdict_of
 from harness.suite.load import Suite
@@ -28,6 +27,7 @@ _GENERATED = ("$$", "$Proxy", "[]", "/", ".Target_")  # in the names of classes 
 _VERSION = re.compile(r"(?a)([ -~]{0,40}?)(\d+\.\d+\.\d+|20\d{6})([ -~]{0,20})")
 # Each system's job may build the jar again from the same source, and then these lines differ.
 _OF_ONE_BUILD = re.compile(r"(?i)^\s*#|\d:\d\d|time|date|host|user|built|\bos\b|java|jdk")
+_Image = tuple[ArtifactResult, Path | None]
 
 
 class Settings(NamedTuple):
@@ -60,11 +60,7 @@ def audit_files(class_path: Sequence[Path], binary: Path | None, settings: Setti
 
 
 def audit_release(
-    suite: Suite,
-    tag: str | None,
-    jar: Path,
-    images: Sequence[tuple[ArtifactResult, Path | None]],
-    settings: Settings,
+    suite: Suite, tag: str | None, jar: Path, images: Sequence[_Image], settings: Settings
 ) -> tuple[list[ArtifactResult], list[Check]]:
     """An entry for each native file, and a check for each cause. A file that is None could not be had."""
     table = suite.table.audit or AuditTable()
@@ -93,10 +89,7 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     gaps: list[Gap] = []
     left: list[Gap] = []
     for gap in find_gaps(build):
-        if gap.owner in path.application or (image and gap.certain):
-            gaps.append(gap)
-        else:
-            left.append(gap)
+        (gaps if gap.owner in path.application or (image and gap.certain) else left).append(gap)
     facts: dict[str, Any] = {"missing": [_stored(gap, build) for gap in gaps]}
     facts["in_libraries"] = [_stored(gap, build) for gap in left]
     if image:
@@ -107,39 +100,39 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
         classes = count(len(path.application), "class", "classes")
         seen = f"{classes} in {projects}, and {count(len(build.files_read), 'metadata file')}"
     record = structs.replace(record, facts=facts).plus(Check("read", "pass", seen))
-    return _Audited(record, gaps, build.form, _notes(build, settings, gaps, left))
+    return _Audited(record, gaps, build.form, list(_notes(build, settings, gaps, left)))
 
 
 def _stored(gap: Gap, build: NativeBuild) -> dict[str, Any]:
     places = entries_for([gap], build.form)
     entries = [{"file": file, "under": keys, "add": items} for (file, *keys), items in places.items()]
-    told = {key: getattr(gap, key) for key in ("rule", "name", "certain", "chain")}
-    return told | {"entries": entries}
+    return {key: getattr(gap, key) for key in ("rule", "name", "certain", "chain")} | {"entries": entries}
 
 
-def _notes(build: NativeBuild, settings: Settings, gaps: list[Gap], left: list[Gap]) -> list[Check]:
+def _notes(build: NativeBuild, settings: Settings, gaps: list[Gap], left: list[Gap]) -> Iterator[Check]:
     """What the verdict leaves out, or takes on trust."""
-    notes = []
     if left:
         projects = some(sorted({project_of(gap.owner) for gap in left}), 4)
         message = f"{count(len(left), 'finding')} in {projects}: not judged, and listed by --json"
-        notes.append(Check("libraries", "skipped", message))
+        yield Check("libraries", "skipped", message)
     if build.image and build.files_read:
-        notes.append(Check("metadata", "skipped", "--metadata counts as if the image had been built with it"))
+        yield Check("metadata", "skipped", "--metadata counts as if the image had been built with it")
     if build.strays and not settings.metadata:
         message = f"counted, though GraalVM does not look there by itself: {some(build.strays, 2)}"
         hint = "Unless a flag of your build names them, move them under META-INF/native-image/."
-        notes.append(Check("metadata", "warn", message, hint))
+        yield Check("metadata", "warn", message, hint)
+    if build.java == BACKPORT and build.is_modern:
+        message = f"{MODERN_FILE} is counted, though GraalVM for JDK 21 reads it only from 21.0.6 on"
+        yield Check("metadata", "warn", message, "For an older build, use reflect-config.json.")
     if gaps and not build.image and build.unseen:
         message = f"{some(build.unseen, 2)} may add metadata, so only an audit of the image can be certain"
-        notes.append(Check("metadata", "skipped", message))
+        yield Check("metadata", "skipped", message)
     if gaps and not build.image and not build.files_read:
         message = "the jar has none that this GraalVM reads; if it is kept elsewhere, give --metadata DIR"
-        notes.append(Check("metadata", "skipped", message))
+        yield Check("metadata", "skipped", message)
         if not build.java:
             message = f"the entries are for JDK {FIRST_MODERN_JAVA} or later; else give --graalvm 21"
-            notes.append(Check("form", "skipped", message))
-    return notes
+            yield Check("form", "skipped", message)
 
 
 def _names(waiver: Waiver, gap: Gap) -> bool:
@@ -148,10 +141,10 @@ def _names(waiver: Waiver, gap: Gap) -> bool:
 
 def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[ArtifactResult], list[Check]]:
     """Each file's entry says how it came out. A cause is told once, for all the files that share it."""
-    records = []
+    records, checks = [], []
     platforms: dict[Check, list[str]] = {}
     for audited in audits:
-        record, found = audited.record, _checks_of(audited, waivers)
+        record, found = audited.record, list(_checks_of(audited, waivers))
         for check in found:
             platforms.setdefault(check, []).append(record.platform)
         if found:
@@ -160,30 +153,25 @@ def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[Artif
         elif audited.gaps is not None:
             record = record.plus(Check("audit", "pass", "nothing was found missing"))
         records.append(record)
-    checks = []
     for check in sorted(platforms, key=lambda check: ["fail", "known", "warn"].index(check.verdict)):
         where = f"\nIn {', '.join(platforms[check])}." if len(platforms[check]) < len(audits) else ""
         checks.append(structs.replace(check, message=check.message + where))
-    for audited in audits:
-        checks += [note for note in audited.notes if note not in checks]
-    return records, checks
+    return records, list(dict.fromkeys(chain(checks, *(audited.notes for audited in audits))))
 
 
-def _checks_of(audited: _Audited, waivers: list[Waiver]) -> list[Check]:
+def _checks_of(audited: _Audited, waivers: list[Waiver]) -> Iterator[Check]:
     groups: defaultdict[tuple[Verdict, str, str], list[Gap]] = defaultdict(list)
     waivers = [one for one in waivers if not one.platforms or audited.record.platform in one.platforms]
     for gap in audited.gaps or []:
         if reasons := [waiver.reason for waiver in waivers if _names(waiver, gap)]:
-            groups["known", gap.cause, reasons[0]].append(gap)
+            groups["known", gap.told("cause"), reasons[0]].append(gap)
         else:
-            groups["fail" if gap.certain else "warn", gap.cause, ""].append(gap)
-    checks = []
+            groups["fail" if gap.certain else "warn", gap.told("cause"), ""].append(gap)
     for (verdict, _, reason), gaps in groups.items():
         if reason:
-            checks.append(Check(gaps[0].rule, verdict, some([gap.name for gap in gaps]), f"Waived: {reason}"))
+            yield Check(gaps[0].rule, verdict, some([gap.name for gap in gaps]), f"Waived: {reason}")
         else:
-            checks.append(Check(gaps[0].rule, verdict, describe(gaps), advise(gaps, audited.form)))
-    return checks
+            yield Check(gaps[0].rule, verdict, describe(gaps), advise(gaps, audited.form))
 
 
 def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[str]) -> Iterable[Check]:
@@ -191,10 +179,8 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
     gaps = {audited.record.platform: audited.gaps for audited in audits if audited.gaps is not None}
     for waiver in waivers:
         names = [name for name in natives if name in (waiver.platforms or natives)]
-        if not names or any(name not in gaps for name in names):
-            continue
-        found = chain.from_iterable(gaps[name] for name in names)
-        if not any(_names(waiver, gap) for gap in found):
+        is_judged = names and all(name in gaps for name in names)
+        if is_judged and not any(_names(waiver, gap) for name in names for gap in gaps[name]):
             hint = "If that is mended, take the waiver out or limit it with `releases`."
             yield Check("waiver", "error", f"the waiver for {waiver.missing} matches nothing", hint)
 
@@ -202,17 +188,14 @@ def _idle_waivers(waivers: list[Waiver], audits: list[_Audited], natives: list[s
 def _save(audits: list[_Audited], folder: Path | None) -> list[Check]:
     if folder is None:
         return []
-    form = min(
-        (audited.form for audited in audits if audited.gaps), default=0
-    )  # a later GraalVM reads it too
+    form = min((one.form for one in audits if one.gaps), default=0)  # a later GraalVM reads it too
     places = entries_for(chain.from_iterable(audited.gaps or [] for audited in audits), form)
     checks: list[Check] = []
     with recorded_in(checks, "saved"):
         folder.mkdir(parents=True, exist_ok=True)
         files = ", ".join(map(str, save_entries(folder, places)))
         entries = count(sum(map(len, places.values())), "entry", "entries")
-        message = f"{entries} in {files}" if files else "nothing to add"
-        checks.append(Check("saved", "pass", message))
+        checks.append(Check("saved", "pass", f"{entries} in {files}" if files else "nothing to add"))
     return checks
 
 
@@ -226,35 +209,27 @@ def _differences(path: ClassPath, image: NativeImage) -> Iterator[str]:
         if name.rpartition(".")[0] in packages and not any(mark in name for mark in _GENERATED):
             yield f"the image holds the class {name}, and the jar does not"
     for name in sorted(own & image.listed.keys()):
-        found = path.classes[name]
-        for key in sorted(image.listed[name] - {member.key for member in found.fields + found.methods}):
+        for key in sorted(image.listed[name] - {member.key for member in path.classes[name].members}):
             yield f"in the image {name} has the member {key}, and in the jar it does not"
     for name, contents in image.resources.items():
         files = [file for file in path.files.get(name, []) if file.size < MAX_FILE]
-        is_comparable = files and contents and not name.startswith("META-INF/")
-        if is_comparable and not _same_text(files[0].read(), contents):
+        content = files[0].read() if files and contents and not name.startswith("META-INF/") else None
+        is_other_text = content is not None and b"\0" not in content and content not in map(bytes, contents)
+        if is_other_text and _lines(content or b"") not in map(_lines, contents):
             yield f"the file {name} differs"
     yield from _other_versions(path, image)
 
 
-def _same_text(content: bytes, others: list[memoryview]) -> bool:
-    def lines(text: bytes) -> list[str]:
-        return [line for line in decoded(text).splitlines() if not _OF_ONE_BUILD.search(line)]
-
-    if b"\0" in content or any(content == bytes(other) for other in others):
-        return True
-    return any(lines(content) == lines(bytes(other)) for other in others)
+def _lines(text: bytes | memoryview) -> list[str]:
+    return [line for line in decoded(bytes(text)).splitlines() if not _OF_ONE_BUILD.search(line)]
 
 
 def _other_versions(path: ClassPath, image: NativeImage) -> Iterator[str]:
     """Two releases may differ in little but the version that they print."""
-    texts = set()
-    for name in path.application & image.classes:
-        if name == path.main_class or "Version" in name:
-            texts.update(path.classes[name].strings)
+    names = [one for one in path.application & image.classes if one == path.main_class or "Version" in one]
+    texts = {text for found in path.classes_named(names) for text in found.strings}
     versions = filter(None, map(_VERSION.fullmatch, sorted(texts)))
-    absent = [found for found in versions if not image.holds_text(found[0])]
-    for found in absent[:5]:
+    for found in [version for version in versions if not image.holds_text(version[0])][:5]:
         before, version, after = (re.escape(part).encode() for part in found.groups())
         # A bare number is taken for another version only if just the last part differs, as the JDK has many.
         shape = re.sub(rb"\d" if before or after else rb"\d$", rb"\\d", version)

@@ -28,7 +28,9 @@ MAX_FILE = 32_000_000  # of one class or metadata file
 _CLASS_FILE = re.compile(r"(?:META-INF/versions/(\d{1,4})/)?([^-.]+)\.class")
 _MOVED = re.compile(r"(.+)\.(com\.(fasterxml|google)|org\.(apache|slf4j))\.")
 _NESTED_JARS = ("BOOT-INF/lib", "WEB-INF/lib")
+_PLATFORM = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "apple.", "org.graalvm.", "com.oracle.svm.")
 _DOMAINS = ("com.", "org.", "net.", "io.", "javax.", "jakarta.")
+_Listing = Iterator[tuple[str, "File"]]  # by each file's name
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
@@ -68,12 +70,11 @@ def split_class_path(text: str) -> list[Path]:
     return paths
 
 
-def folder_files(folder: Path) -> Iterator[tuple[str, File]]:
+def folder_files(folder: Path) -> _Listing:
     for parent, folders, names in os.walk(folder):
         folders.sort()
         for name in sorted(names):
-            path = Path(parent, name)
-            if path.is_file():
+            if (path := Path(parent, name)).is_file():
                 file = File(str(path), path.stat().st_size, path.read_bytes)
                 yield path.relative_to(folder).as_posix(), file
 
@@ -100,10 +101,9 @@ class ClassPath:
         pending = {path.resolve(): path for path in paths}
         queue = list(pending.values())
         for path in queue:
-            before = len(self.classes)
-            files = self._add(self._open(path), own=path.is_dir() or path == queue[0])
-            manifest = _manifest(files)
-            if before == 0 and not self.main_class:
+            is_first = not self.classes and not self.main_class
+            manifest = _manifest(self._add(self._open(path), own=path.is_dir() or path == queue[0]))
+            if is_first:
                 self.main_class = manifest.get("Start-Class") or manifest.get("Main-Class", "")
             for link in manifest.get("Class-Path", "").split():
                 linked = path.parent / unquote(link)
@@ -115,7 +115,7 @@ class ClassPath:
         if packages and not self.application:
             raise SuiteError(f"{self.name} has no class in {' or '.join(packages)}")
 
-    def _open(self, path: Path) -> Iterator[tuple[str, File]]:
+    def _open(self, path: Path) -> _Listing:
         if path.is_dir():
             return folder_files(path)
         if not path.is_file():
@@ -124,29 +124,27 @@ class ClassPath:
             raise NoVerdict(f"{path.name} is over the limit of {format_size(MAX_JAR)} for a jar")
         return self._open_jar(self._stack.enter_context(path.open("rb")), path.name)
 
-    def _open_jar(self, source: IO[bytes], label: str) -> Iterator[tuple[str, File]]:
-        self._check_limits(self._entries + _entries_in(source))
+    def _open_jar(self, source: IO[bytes], label: str) -> _Listing:
+        # Counted first, as zipfile would read any number of entries into memory, whatever the jar states.
+        blocks = iter(partial(source.read, 1 << 22), b"")
+        self._check_limits(self._entries + sum(block.count(b"PK\x01\x02") for block in blocks))
         try:
             jar = self._stack.enter_context(zipfile.ZipFile(source))
         except _ZIP_FAULTS as fault:
-            raise NoVerdict(
-                f"{label} is not a jar, or is damaged: {fault}", "The jar comes first, then the native image."
-            ) from None
+            hint = "The jar comes first, then the native image."
+            raise NoVerdict(f"{label} is not a jar, or is damaged: {fault}", hint) from None
         for entry in jar.infolist():
             if not entry.filename.endswith("/"):
                 name = entry.filename.removeprefix("BOOT-INF/classes/").removeprefix("WEB-INF/classes/")
                 yield name, File(f"{name} in {label}", entry.file_size, partial(_unzip, jar, entry))
 
-    def _add(
-        self, listing: Iterator[tuple[str, File]], *, own: bool, nested: bool = False
-    ) -> dict[str, File]:
+    def _add(self, listing: _Listing, *, own: bool, nested: bool = False) -> dict[str, File]:
         classes: dict[str, tuple[int, File]] = {}
         files: dict[str, File] = {}
         jars = []
         for name, file in listing:
             if found := _CLASS_FILE.fullmatch(name):
-                version = int(found[1] or 0)
-                if version >= classes.get(found[2], (0,))[0]:
+                if (version := int(found[1] or 0)) >= classes.get(found[2], (0,))[0]:
                     classes[found[2]] = version, file
             elif not nested and name.endswith(".jar") and name.rpartition("/")[0] in _NESTED_JARS:
                 jars.append(file)
@@ -158,8 +156,15 @@ class ClassPath:
             self._check_limits(self._entries)
         for path, (_, file) in classes.items():
             name = path.replace("/", ".")
-            if name not in self.classes:
-                self._add_class(name, ClassFile(file.read(), file.origin), own)
+            # Java would not load a class from a place that is not its name.
+            if name not in self.classes and (added := ClassFile(file.read(), file.origin)).name == name:
+                self.classes[name] = added
+                if own:
+                    self._own.add(name)
+                for parent in added.parents:
+                    self._children[parent].append(name)
+                for reference in added.references:
+                    self.users[reference].append(added)
         for name, file in files.items():
             self.files.setdefault(name, []).append(file)
         for file in jars:
@@ -170,20 +175,8 @@ class ClassPath:
         if entries > MAX_ENTRIES:
             raise NoVerdict(f"{self.name} is over the limit of {MAX_ENTRIES:,} entries on a class path")
         if self._unpacked > MAX_UNPACKED:
-            raise NoVerdict(
-                f"{self.name} is over the limit of {format_size(MAX_UNPACKED)} of unpacked classes"
-            )
-
-    def _add_class(self, name: str, found: ClassFile, own: bool) -> None:
-        if found.name != name:  # Java would not load it from here
-            return
-        self.classes[name] = found
-        if own:
-            self._own.add(name)
-        for parent in found.parents:
-            self._children[parent].append(name)
-        for reference in found.references:
-            self.users[reference].append(found)
+            limit = format_size(MAX_UNPACKED)
+            raise NoVerdict(f"{self.name} is over the limit of {limit} of unpacked classes")
 
     def classes_named(self, names: Iterable[str]) -> list[ClassFile]:
         return [self.classes[name] for name in names if name in self.classes]
@@ -215,10 +208,7 @@ class ClassPath:
         return list(dict.fromkeys(chain.from_iterable(self.users.get(name, []) for name in names)))
 
     def resolve(self, owner: str, name: str, descriptor: str) -> ClassMember | None:
-        for found in self.hierarchy(owner):
-            if member := found.member(name, descriptor):
-                return member
-        return None
+        return next(filter(None, (found.member(name, descriptor) for found in self.hierarchy(owner))), None)
 
     @cached_property
     def application(self) -> set[str]:
@@ -230,8 +220,7 @@ class ClassPath:
         groups = {name.split("/")[2] for name in self.files if name.startswith("META-INF/maven/")}
         well_known, shading = tuple(libraries()["well_known"]), set(libraries()["shading_packages"])
         unknown = {name for name in self._own if not name.startswith(well_known)}
-        bundles = len(groups) > 1 or unknown != self._own
-        if not bundles:
+        if len(groups) <= 1 and unknown == self._own:  # it bundles no library
             found |= self._own
         elif project is None:
             found = unknown or self._own
@@ -249,7 +238,7 @@ class ClassPath:
         """The application's classes to which nothing leads from its main class or its services."""
         if self.main_class not in self.classes:
             return set()
-        roots = [self.main_class, *self.all_providers()]
+        roots = [self.main_class, *self.providers()]
         return self.application - set(reachable(roots, self._application_classes_named_by))
 
     def _application_classes_named_by(self, name: str) -> set[str]:
@@ -258,15 +247,13 @@ class ClassPath:
         names = {decoded(one).replace("/", ".") for one in described}
         return self.application & names.union(found.references, found.strings)
 
-    def all_providers(self) -> Iterator[str]:
-        for name in self.files:
-            if name.startswith("META-INF/services/"):
-                yield from self.providers(name.removeprefix("META-INF/services/"))
-
-    def providers(self, service: str) -> list[str]:
+    def providers(self, service: str | None = None) -> list[str]:
+        """Of one service, or of all."""
+        every = (name for name in self.files if name.startswith("META-INF/services/"))
         names = []
-        for file in self.files.get(f"META-INF/services/{service}", []):
-            names += [line.partition("#")[0].strip() for line in decoded(file.read()).splitlines()]
+        for name in every if service is None else [f"META-INF/services/{service}"]:
+            for file in self.files.get(name, []):
+                names += [line.partition("#")[0].strip() for line in decoded(file.read()).splitlines()]
         return [name for name in dict.fromkeys(names) if name in self.classes]
 
 
@@ -282,11 +269,6 @@ def reachable(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> li
     return found
 
 
-def _entries_in(file: IO[bytes]) -> int:
-    """Counted first, as zipfile would read any number into memory, whatever the jar states."""
-    return sum(block.count(b"PK\x01\x02") for block in iter(partial(file.read, 1 << 22), b""))
-
-
 def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("Java reads no such compression")
@@ -295,11 +277,14 @@ def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 
 def _manifest(files: dict[str, File]) -> dict[str, str]:
-    if "META-INF/MANIFEST.MF" not in files:
-        return {}
-    text = decoded(files["META-INF/MANIFEST.MF"].read()).replace("\r\n", "\n").replace("\n ", "")
+    file = files.get("META-INF/MANIFEST.MF")
+    text = decoded(file.read() if file else b"").replace("\r\n", "\n").replace("\n ", "")
     lines = [line.partition(": ") for line in text.split("\n")]
     return {name: value.strip() for name, _, value in lines}
+
+
+def is_platform_class(name: str) -> bool:
+    return name.startswith(_PLATFORM)
 
 
 def project_of(name: str) -> str:

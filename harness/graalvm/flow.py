@@ -8,26 +8,21 @@ import struct
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.graalvm import classfile
-from harness.graalvm.classfile import (
-    PRIVATE,
-    STATIC,
-    ClassFile,
-    ClassMember,
-    Type,
-    read_signature,
-    short_name,
-)
+from harness.graalvm.classfile import ClassMember, Flag, Type, read_signature, short_name
 from harness.graalvm.classpath import ClassPath, libraries
+from harness.graalvm.metadata import NativeBuild
 
 HOLE = "\x01"  # in a text, the part that is known only at run time
 LAMBDA = Type("java.util.function.Function", (classfile.OBJECT,))  # stands for any lambda
-_STRING, _CLASS = Type("java.lang.String"), Type("java.lang.Class")
+_HOLDERS = ("java.lang.Iterable", "[")
+_LOGS = re.compile(r"(log|debug|trace)(?![a-z])")
+STRING, CLASS = Type("java.lang.String"), Type("java.lang.Class")
 
 
 @dataclass(eq=False, slots=True)
@@ -60,18 +55,12 @@ class Call:
         return read_signature(self.descriptor).parameters
 
 
-@dataclass
-class Body:
-    calls: list[Call] = field(default_factory=list)
-    results: list[Value] = field(default_factory=list)
-    stores: list[tuple[str, Value]] = field(default_factory=list)  # by the field's name
-    casts: list[Value] = field(default_factory=list)
-    arrays: set[Type] = field(default_factory=set)  # that it creates
-    texts: set[str] = field(default_factory=set)
-
-
 def is_container(owner: str) -> bool:
     return owner.startswith(("java.util.", "kotlin.collections.")) or ".common.collect." in owner
+
+
+def is_collection(name: str) -> bool:
+    return bool(re.fullmatch(r"java\.util\..*(List|Set|Map|Collection|Queue|Deque)", name))
 
 
 class _Instruction(NamedTuple):
@@ -96,44 +85,44 @@ def _slots(kind: Type) -> int:
     return {"void": 0, "long": 2, "double": 2}.get(kind.name, 1)
 
 
-class _Interpreter:
+class Body:
+    """What a method's code does with its values."""
+
     def __init__(self, path: ClassPath, method: ClassMember) -> None:
         self.path, self.method, self.file, self.code = path, method, method.owner, method.code
-        self.body = Body()
+        self.calls: list[Call] = []
+        self.results: list[Value] = []
+        self.stores: list[tuple[str, Value]] = []  # by the field's name
+        self.casts: list[Value] = []
+        self.created: set[Type] = set()  # objects and arrays
+        self.texts: set[str] = set()
         self.stack: list[Value] = []
         self.locals: dict[int, Value] = {}
-        self.local_types = self.file.local_types(method) if method.code else {}
         self.waiting: dict[int, tuple[list[Value], dict[int, Value]]] = {}  # what forward jumps bring there
-        self.falls_through = True
-        self.at = 0
+        self.at, self.falls_through = 0, True
+        with self.file.reading():
+            self.local_types = self.file.local_types(method) if method.code else {}
+            self._run()
 
-    def run(self) -> Body:
-        slot = 0
-        if not self.method.flags & STATIC:
+    def _run(self) -> None:
+        if not self.method.flags & Flag.STATIC:
             self.locals[0] = Value(Type(self.file.name))
-            slot = 1
+        slot = len(self.locals)
         is_input = self.method.key == "main(java.lang.String[])"  # no caller says what it holds
         for index, kind in enumerate(self.method.generic.parameters):
             self.locals[slot] = Value(kind, parameter=None if is_input else index)
             slot += _slots(kind)
         while self.at < len(self.code):
-            self._arrive()
+            if self.falls_through and self.at in self.waiting:
+                self._jump(0)
+            if self.at in self.waiting or not self.falls_through:
+                self.stack, self.locals = self.waiting.pop(self.at, ([], self.locals))
             self.at += self._step(_instructions()[self.code[self.at]])
-        return self.body
-
-    def _arrive(self) -> None:
-        if self.falls_through and self.at in self.waiting:
-            self._jump(0)
-        if self.at in self.waiting:
-            self.stack, self.locals = self.waiting.pop(self.at)
-        elif not self.falls_through:
-            self.stack = []
 
     def _jump(self, offset: int) -> None:
         if offset < 0:
             return
-        target = self.at + offset
-        if target not in self.waiting:
+        if (target := self.at + offset) not in self.waiting:
             # Of a vast method only the first variables are kept, which bounds time and memory.
             self.waiting[target] = self.stack[-200:], dict(islice(self.locals.items(), 200))
             return
@@ -149,8 +138,7 @@ class _Interpreter:
         return popped[0] if popped else Value()
 
     def _number(self, form: str, offset: int = 1) -> int:
-        number: int = struct.unpack_from(form, self.code, self.at + offset)[0]
-        return number
+        return int(struct.unpack_from(form, self.code, self.at + offset)[0])
 
     def _step(self, op: _Instruction) -> int:
         """Does one instruction, and returns its length."""
@@ -162,8 +150,7 @@ class _Interpreter:
             case "load" | "store":
                 self._variable(op, int(op.name[-1]) if op.length == 1 else self._number("B"), op.length)
             case "invoke":
-                reference = self.file.member_reference(self._number(">H"))
-                self._invoke(*reference, is_static=op.name == "invokestatic")
+                self._invoke(is_static=op.name == "invokestatic")
             case "invokedynamic":
                 self._invoke_dynamic(self._number(">H"))
             case "field":
@@ -178,7 +165,7 @@ class _Interpreter:
             case "class":
                 self.stack.append(self._with_class(op.name, self.file.class_type(self._number(">H"))))
             case "areturn":
-                self.body.results.append(self._pop())
+                self.results.append(self._pop())
             case "aaload":
                 self.stack.append(Value(parts=[self._pop(2)]))
             case "aastore":
@@ -189,7 +176,12 @@ class _Interpreter:
             case "switch":
                 return self._switch(is_table=op.name == "tableswitch")
             case "wide":
-                return self._wide(_instructions()[self._number("B")])
+                widened = _instructions()[self._number("B")]
+                if widened.action in ("load", "store"):
+                    self._variable(widened, self._number(">H", 2), 4)
+                elif widened.action == "plain":
+                    self._step(widened)
+                return 6 if widened.name == "iinc" else 4
         return op.length
 
     def _variable(self, op: _Instruction, slot: int, length: int) -> None:
@@ -204,35 +196,27 @@ class _Interpreter:
         self._pop()
         start = 4 - self.at % 4
         self._jump(self._number(">i", start))
-        if is_table:
-            rows = self._number(">i", start + 8) - self._number(">i", start + 4) + 1
-            header, row_size = 12, 4
-        else:
-            rows = self._number(">i", start + 4)
-            header, row_size = 8, 8
+        rows, header, row_size = self._number(">i", start + 4), 8, 8
+        if is_table:  # that number is its lowest case, and the highest follows
+            rows, header, row_size = self._number(">i", start + 8) - rows + 1, 12, 4
         for row in range(rows):
             self._jump(self._number(">i", start + 12 + row_size * row))
         return start + header + row_size * max(rows, 0)
-
-    def _wide(self, op: _Instruction) -> int:
-        if op.action in ("load", "store"):
-            self._variable(op, self._number(">H", 2), 4)
-        elif op.action == "plain":
-            self._step(op)
-        return 6 if op.name == "iinc" else 4
 
     def _with_class(self, name: str, kind: Type) -> Value:
         value = Value(kind)
         if name == "anewarray":
             self._pop()
             value.type = Type("[", (kind,))
-            self.body.arrays.add(value.type)
+            self.created.add(value.type)
         elif name == "multianewarray":
             self._pop(self._number("B", 3))
-            self.body.arrays.update([kind, *kind.args])
+            self.created.update([kind, *kind.args])
+        elif name == "new":
+            self.created.add(kind)
         elif name == "checkcast":
             value.parts.append(self._pop())
-            self.body.casts.append(value)
+            self.casts.append(value)
         elif name == "instanceof":
             self._pop().tested = True
             value.type = None
@@ -241,17 +225,17 @@ class _Interpreter:
     def _constant(self, index: int) -> Value:
         if self.file.tag(index) == classfile.STRING:
             text = self.file.text(self.file.operand(index))
-            self.body.texts.add(text)
-            return Value(_STRING, text=text)
+            self.texts.add(text)
+            return Value(STRING, text=text)
         if self.file.tag(index) == classfile.CLASS:
-            return Value(_CLASS, literal=self.file.class_type(index))
+            return Value(CLASS, literal=self.file.class_type(index))
         return Value()
 
     def _field(self, *, is_static: bool, is_store: bool) -> None:
         owner, name, descriptor = self.file.member_reference(self._number(">H"))
         kind = read_signature(descriptor).types[0]
         if is_store:
-            self.body.stores.append((name, self._pop(_slots(kind))))
+            self.stores.append((name, self._pop(_slots(kind))))
         if not is_static:
             self._pop()
         if not is_store:
@@ -262,30 +246,29 @@ class _Interpreter:
     def _arguments(self, descriptor: str) -> list[Value]:
         return [self._pop(_slots(kind)) for kind in reversed(read_signature(descriptor).parameters)][::-1]
 
-    def _invoke(self, owner: str, name: str, descriptor: str, *, is_static: bool) -> None:
+    def _invoke(self, *, is_static: bool) -> None:
+        owner, name, descriptor = self.file.member_reference(self._number(">H"))
         args = self._arguments(descriptor)
         receiver = None if is_static else self._pop()
         call = Call(self.method, owner, name, descriptor, receiver, args)
-        self.body.calls.append(call)
+        self.calls.append(call)
         kind = read_signature(descriptor).types[0]
         result = Value(kind, call=call)
         is_super_call = self.method.name == "<init>" and receiver is self.locals.get(0)
         if name == "<init>" and receiver and not is_super_call:
             receiver.call = call
+        found = self.path.classes.get(kind.name)
         if is_container(owner):
             _pass_through_container(call, result)
         elif owner in ("java.lang.StringBuilder", "java.lang.StringBuffer") and receiver:
             _build_text(call, receiver, result)
-        elif kind.name in ("java.lang.Iterable", "[") or is_container(kind.name) or self._is_generic(kind):
+        elif kind.name in _HOLDERS or is_container(kind.name) or (found and found.mentions("Signature")):
             declared = self.path.resolve(owner, name, descriptor)
             result.type = declared.type if declared else kind
         self.stack += [result] * _slots(kind)
 
-    def _is_generic(self, kind: Type) -> bool:
-        return kind.name in self.path.classes and self.path.classes[kind.name].mentions("Signature")
-
     def _invoke_dynamic(self, index: int) -> None:
-        descriptor = self.file.name_and_descriptor(index)[1]
+        descriptor = self.file.member_reference(index)[2]
         factory, constants = self.file.bootstraps[self.file.operand(index)]
         args = self._arguments(descriptor)
         kind = read_signature(descriptor).types[0]
@@ -304,9 +287,8 @@ class _Interpreter:
         extra = len(args) - len(read_signature(descriptor).parameters)
         if extra not in (0, 1):
             return Value()
-        receiver = args.pop(0) if extra else None
-        call = Call(self.method, owner, name, descriptor, receiver, args)
-        self.body.calls.append(call)
+        call = Call(self.method, owner, name, descriptor, args[0] if extra else None, args[extra:])
+        self.calls.append(call)
         return Value(LAMBDA, [Value(used_as.types[0], call=call)])
 
 
@@ -318,30 +300,25 @@ def _pass_through_container(call: Call, result: Value) -> None:
     methods, args = libraries()["containers"], call.args
     if call.name in methods["takes_keys"] or (call.name == "of" and "Map" in call.owner):
         args = args[1::2]  # a key is written as text
+    collector = args[0].call if call.name == "collect" and args else None
+    is_grouping = collector and collector.name == "groupingBy" and len(collector.args) == 1
+    keeps_all = is_grouping or (collector and collector.name in methods["collects_all"])
     if call.name in methods["adds"] and call.receiver:
         if not call.descriptor.startswith("(Ljava/util/Comparator;"):
             call.receiver.parts += args
         if "Builder" in call.owner:
             result.parts.append(call.receiver)
-    elif call.receiver and (call.name in methods["returns_content"] or _collects_all(call)):
+    elif call.receiver and (call.name in methods["returns_content"] or keeps_all):
         result.parts.append(call.receiver)
     elif call.name in methods["returns_arguments"]:
         result.parts += args
-
-
-def _collects_all(call: Call) -> bool:
-    collector = call.args[0].call if call.name == "collect" and call.args else None
-    if collector and collector.name == "groupingBy":
-        return len(collector.args) == 1
-    return collector is not None and collector.name in libraries()["containers"]["collects_all"]
 
 
 def _build_text(call: Call, builder: Value, result: Value) -> None:
     """Before Java 9, `"a/" + b` compiles to a chain of appends. The text so far rides on the type."""
     so_far = builder.type.args[0].name if builder.type and builder.type.args else ""
     if call.name == "append" and call.args:
-        added = call.args[0].text
-        so_far += HOLE if added is None else added
+        so_far += HOLE if call.args[0].text is None else call.args[0].text
         result.type = Type(call.owner, (Type(so_far[:1000]),))
     elif call.name == "toString" and so_far:
         result.text = so_far
@@ -355,36 +332,39 @@ class Origin(NamedTuple):
 
 
 class Flow:
-    def __init__(self, path: ClassPath, is_live: Callable[[ClassFile, str], bool]) -> None:
-        """`is_live` says whether the build holds a class's method of that name."""
-        self.path, self._is_live = path, is_live
-        self.body = cache(self._read_body)
-        self._callers: dict[ClassMember, list[Call]] = {}
-
-    def _read_body(self, method: ClassMember) -> Body:
-        with method.owner.reading():
-            return _Interpreter(self.path, method).run()
+    def __init__(self, build: NativeBuild) -> None:
+        self.build, self.path = build, build.path
+        self.body = cache(partial(Body, self.path))
+        self.callers = cache(self._callers)
+        self.is_created = cache(self._is_created)
 
     def calls(self, owners: Collection[str], names: Collection[str]) -> Iterator[Call]:
         """The calls of these methods in live code."""
         for user in self.path.users_of(owners):
-            if not self._is_live(user, "") or not any(map(user.mentions, names)):
+            if not self.build.holds(user.name) or not any(map(user.mentions, names)):
                 continue
-            with user.reading():
-                marks = _marks(user, owners, names)
+            called = [one for name in names for one in user.called.get(name, [])]
+            marks = {mark for owner, mark in called if owner in owners}
             for method in user.methods if marks else []:
-                if any(mark in method.code for mark in marks) and self._is_live(user, method.name):
+                if any(mark in method.code for mark in marks) and self.build.is_live(method):
                     yield from (c for c in self.body(method).calls if c.name in names and c.owner in owners)
 
-    def callers(self, method: ClassMember) -> list[Call]:
-        if method in self._callers:
-            return self._callers[method]
+    def _is_created(self, kind: Type) -> bool:
+        """Whether live code makes an object, or an array, of this type."""
+        element, opcodes = str(kind).rstrip("[]"), b"[\xbd\xc5]" if kind.args else b"\xbb"  # that create
+        for user in self.path.users_of([element, *("[" * depth + f"L{element};" for depth in range(1, 5))]):
+            likely = [method for method in user.methods if re.search(opcodes, method.code)]
+            if any(kind in self.body(method).created for method in filter(self.build.is_live, likely)):
+                return True
+        return False
+
+    def _callers(self, method: ClassMember) -> list[Call]:
         path, owner = self.path, method.owner.name
         supertypes, subtypes = [owner], []
-        if method.name != "<init>" and not method.flags & PRIVATE:
+        if method.name != "<init>" and not method.flags & Flag.PRIVATE:
             supertypes = [found.name for found in path.hierarchy(owner)]
             subtypes = [found.name for found in path.subtypes(owner)]
-        callers = self._callers[method] = []
+        callers = []
         for call in self.calls(dict.fromkeys(supertypes + subtypes), [method.name]):
             start = call.owner if call.owner in subtypes else owner
             if path.resolve(start, call.name, call.descriptor) is method:
@@ -393,56 +373,40 @@ class Flow:
 
     def may_never_run(self, method: ClassMember, depth: int = 3) -> bool:
         """Whether nothing calls it, or it only serves a log, which perhaps no input switches on."""
-        if self._is_log_that_can_be_off(method):
-            return True
-        if not depth:
-            return False
-        calls = self.callers(method)
-        if not calls:
+        if (is_log := self._is_log_that_can_be_off(method)) or not depth:
+            return is_log
+        if not (calls := self.callers(method)):
             return not self._has_unseen_caller(method)
-        return len(calls) < 10 and all(
-            self._is_lazy_message(call) or self.may_never_run(call.caller, depth - 1) for call in calls
-        )
+        idle = (self._is_lazy_message(call) or self.may_never_run(call.caller, depth - 1) for call in calls)
+        return len(calls) < 10 and all(idle)
 
     def _has_unseen_caller(self, method: ClassMember) -> bool:
         """Java itself, a framework, or whoever uses a jar that has no main class."""
         path, owner = self.path, method.owner.name
         if method.key == "toString()":
-            return self._is_printed(owner)
+            bodies = (self.body(one) for user in path.users_of([owner]) for one in user.methods)
+            prints = (one for body in bodies for one in body.calls if one.owner.startswith("java.io.Print"))
+            return any(value.type == Type(owner) for call in prints for value in call.args)
         is_entry_point = method.name in ("main", "<init>", "<clinit>")
         if is_entry_point or method.annotations or path.main_class not in path.classes:
             return True
         foreign = set(path.supertypes(owner)) - path.classes.keys() - {"java.lang.Object", "java.lang.Record"}
-        return bool(foreign) and not method.flags & (STATIC | PRIVATE)
-
-    def _is_printed(self, name: str) -> bool:
-        for user in self.path.users_of([name]):
-            for method in user.methods:
-                for call in self.body(method).calls:
-                    printed = call.args if call.owner.startswith("java.io.Print") else []
-                    if any(value.type == Type(name) for value in printed):
-                        return True
-        return False
+        return bool(foreign) and method.is_virtual
 
     def _is_log_that_can_be_off(self, method: ClassMember) -> bool:
         """Another implementation of the log does nothing."""
         for parent in self.path.supertypes(method.owner.name)[1:]:
             if re.search(r"Log(ger|ging)?(?![a-z])|Trace|Debug", short_name(parent)):
-                for subtype in self.path.subtypes(parent):
-                    if any(
-                        other.key == method.key and len(other.code) in (1, 2) for other in subtype.methods
-                    ):
-                        return True
+                others = (other for subtype in self.path.subtypes(parent) for other in subtype.methods)
+                if any(other.key == method.key and len(other.code) in (1, 2) for other in others):
+                    return True
         return False
 
     def _is_lazy_message(self, made: Call) -> bool:
         """`log.debug(() -> ...)`"""
-        for call in self.body(made.caller).calls:
-            if re.match(r"(log|debug|trace)(?![a-z])", call.name):
-                lambdas = [value for value in call.args if value.type == LAMBDA and value.parts]
-                if any(value.parts[0].call is made for value in lambdas):
-                    return True
-        return False
+        logs = [call for call in self.body(made.caller).calls if _LOGS.match(call.name)]
+        lambdas = [value for call in logs for value in call.args if value.type == LAMBDA and value.parts]
+        return any(value.parts[0].call is made for value in lambdas)
 
     def trace(
         self, starts: list[Origin], is_open: Callable[[Value], bool], through: Callable[[Call], bool]
@@ -451,12 +415,10 @@ class Flow:
 
         It looks behind those that are open. A call's arguments pass to its result if `through` says so.
         """
-        queue = deque(starts)
-        seen = set()
+        queue, seen = deque(starts), set()
         while queue:
             origin = queue.popleft()
-            mark = origin.value, origin.sure, origin.returns_to[-1:]
-            if mark not in seen:
+            if (mark := (origin.value, origin.sure, origin.returns_to[-1:])) not in seen:
                 seen.add(mark)
                 yield origin
                 if is_open(origin.value):
@@ -465,8 +427,7 @@ class Flow:
     def _behind(self, origin: Origin, through: Callable[[Call], bool]) -> Iterator[Origin]:
         value, method, sure, returns_to = origin
         sure = sure and not value.tested
-        for part in value.parts:
-            yield Origin(part, method, sure, returns_to)
+        yield from (Origin(part, method, sure, returns_to) for part in value.parts)
         if value.parameter is not None and returns_to:
             call, caller = returns_to[-1]
             yield Origin(call.args[value.parameter], caller, sure, returns_to[:-1])
@@ -489,24 +450,11 @@ class Flow:
     def _put_into(self, stored: ClassMember, sure: bool) -> Iterator[Origin]:
         """What its class assigns to a field, or adds to it. Only a static's first value is sure."""
         for writer in stored.owner.methods:
-            is_first = writer.name == "<clinit>"
-            if not is_first and not self._is_live(stored.owner, writer.name):
+            if not (is_first := writer.name == "<clinit>") and not self.build.is_live(writer):
                 continue
             body = self.body(writer)
-            for name, assigned in body.stores:
-                if name == stored.name:
-                    yield Origin(assigned, writer, sure and is_first)
+            values = [assigned for name, assigned in body.stores if name == stored.name]
             for call in body.calls:
                 if call.receiver and call.receiver.stored_in is stored:
-                    yield from (Origin(added, writer, sure and is_first) for added in call.receiver.parts)
-
-
-def _marks(user: ClassFile, owners: Collection[str], names: Collection[str]) -> set[bytes]:
-    """Bytes of which a method's code holds one if it makes such a call, so that the rest need not be read."""
-    marks = set()
-    for index in user.constants(classfile.METHOD, classfile.INTERFACE_METHOD, classfile.HANDLE):
-        owner, name, _ = user.member_reference(index)
-        if name in names and owner in owners:
-            is_handle = user.tag(index) == classfile.HANDLE
-            marks.add(b"\xba" if is_handle else index.to_bytes(2))  # 0xba is invokedynamic
-    return marks
+                    values += call.receiver.parts
+            yield from (Origin(value, writer, sure and is_first) for value in values)

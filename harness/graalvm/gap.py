@@ -12,6 +12,7 @@ import javaproperties
 from harness.errors import SuiteError
 from harness.files import write_whole
 from harness.graalvm.classfile import ClassMember, short_name
+from harness.graalvm.classpath import libraries
 from harness.graalvm.metadata import FIRST_MODERN_JAVA, MODERN_FILE, NEWEST_FORM, PROPERTIES
 from harness.text import saved_text, some
 
@@ -20,21 +21,23 @@ Entry = tuple[str, Any]
 
 # GraalVM's schema for the older file requires both keys.
 _EMPTY = {MODERN_FILE: "{}", "resource-config.json": '{"resources": {"includes": []}, "bundles": []}'}
-_MOST_GAPS = {True: 10, False: 3}  # in one message, by whether it is certain
-_MOST_ENTRIES = {True: 12, False: 2}
 
 
 class Gap(NamedTuple):
     rule: str
-    cause: str  # heads the message for all gaps that share it; `{}` stands for their names
     name: str  # of what is missing; a waiver names it
     lacks: str  # completes the name to a sentence
     chain: tuple[str, ...]  # from the code that asks, to what is missing
-    symptom: str  # what a user would see
     entries: list[Entry]
     owner: str  # the class that decides whether it counts as the application's or a library's
     certain: bool = False
     asker: str = ""  # the class whose code asks, if it is another
+    by: str = ""  # the library that asks
+    detail: str = ""  # of the symptom
+
+    def told(self, part: str) -> str:
+        """Its "symptom", or its "cause", in which `{}` stands for the names of all gaps that share it."""
+        return str(libraries()["rules"][self.rule][part].format("{}", by=self.by, detail=self.detail))
 
 
 def lacking(members: Sequence[ClassMember]) -> str:
@@ -44,11 +47,9 @@ def lacking(members: Sequence[ClassMember]) -> str:
 
 def describe(gaps: Sequence[Gap]) -> str:
     """Gaps with one cause: what is missing, and the chain that needs it."""
-    most = _MOST_GAPS[gaps[0].certain]
-    names = [gap.name for gap in gaps]
-    if gaps[0].rule not in ("resource", "bundle"):
-        names = [short_name(name) for name in names]
-    lines = [gaps[0].cause.format(some(names, 3))]
+    most = 10 if gaps[0].certain else 3
+    names = [gap.name if gap.rule in ("resource", "bundle") else short_name(gap.name) for gap in gaps]
+    lines = [gaps[0].told("cause").format(some(names, 3))]
     for gap in gaps[:most]:
         lines += [f"  {gap.name} {gap.lacks}", f"    {' -> '.join(gap.chain)}"]
     if len(gaps) > most:
@@ -58,17 +59,14 @@ def describe(gaps: Sequence[Gap]) -> str:
 
 def advise(gaps: Sequence[Gap], java: int) -> str:
     """What a user would see, and the entries to add."""
-    lines = [f"A user would see {gaps[0].symptom}."] if gaps[0].symptom else []
-    most = _MOST_ENTRIES[gaps[0].certain]
+    lines = [f"A user would see {symptom}."] if (symptom := gaps[0].told("symptom")) else []
+    most = 12 if gaps[0].certain else 2
     for (file, *keys), items in entries_for(gaps, java).items():
         under = f", under {'.'.join(keys)}" if keys else ""
         rest = f" (and {len(items) - most:,} more, which --save writes)" if len(items) > most else ""
         lines.append(f"Add to {file}{under}{rest}:")
         for item in items[:most]:
-            if isinstance(item, dict):
-                lines.append(f"  {json.dumps(item)}")
-            else:
-                lines.append(f"  Args = {item}")
+            lines.append(f"  Args = {item}" if file == PROPERTIES else f"  {json.dumps(item)}")
     return "\n".join(lines)
 
 
@@ -89,10 +87,11 @@ def entries_for(gaps: Iterable[Gap], java: int) -> dict[tuple[str, ...], list[An
         place: tuple[str, ...] = (MODERN_FILE, section)
         if section == "Args":
             place = (PROPERTIES,)
+        elif java < NEWEST_FORM and "bundle" in item:
+            file = "resource-config.json" if java < FIRST_MODERN_JAVA else MODERN_FILE
+            place, item = (file, "bundles"), {"name": item["bundle"]}
         elif java < FIRST_MODERN_JAVA:
             place, item = _in_older_form(item)
-        elif java < NEWEST_FORM and "bundle" in item:
-            place, item = (MODERN_FILE, "bundles"), {"name": item["bundle"]}
         # Two rules may ask for different members of one type.
         known = places.setdefault(place, {})
         name = str(item.get("type") or item.get("name") or item) if isinstance(item, dict) else item
@@ -105,13 +104,9 @@ def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
         pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in re.split(r"(?<!\\)\*", item["glob"])]
         pattern = "[^/]*".join(f"\\Q{piece}\\E" for piece in pieces).replace("\\Q\\E", "")
         return ("resource-config.json", "resources", "includes"), {"pattern": pattern}
-    if "bundle" in item:
-        return ("resource-config.json", "bundles"), {"name": item["bundle"]}
     if isinstance(item["type"], dict):
         return ("proxy-config.json",), {"interfaces": item["type"]["proxy"]}
-    older = {"name": item["type"], **item}
-    del older["type"]
-    return ("reflect-config.json",), older
+    return ("reflect-config.json",), {"name" if key == "type" else key: item[key] for key in item}
 
 
 def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
@@ -123,7 +118,11 @@ def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> l
         try:
             text = saved_text(path.read_bytes()) if path.exists() else ""
             if name == PROPERTIES:
-                contents[path] = _with_flags(text, items)
+                properties = javaproperties.PropertiesFile.loads(text)
+                given = properties.get("Args", "").split()
+                if new := [flag for flag in items if flag not in given]:
+                    properties["Args"] = " ".join(given + new)
+                contents[path] = properties.dumps()
                 continue
             if name not in documents:
                 documents[name] = json.loads(text.strip() or _EMPTY.get(name, "[]"))
@@ -146,11 +145,3 @@ def _list_in(document: Any, keys: list[str]) -> list[Any]:
     if not isinstance(document, list):
         raise ValueError("it holds no list of entries")
     return document
-
-
-def _with_flags(text: str, flags: list[str]) -> str:
-    properties = javaproperties.PropertiesFile.loads(text)
-    given = properties.get("Args", "").split()
-    if new := [flag for flag in flags if flag not in given]:
-        properties["Args"] = " ".join(given + new)
-    return properties.dumps()

@@ -8,7 +8,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import compress, islice
+from itertools import compress, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,28 +64,21 @@ def heap_section(path: Path) -> bytes:
 def _find_section(path: Path, start: bytes) -> tuple[int, int] | None:
     import lief
 
-    def headers_only(config: Any) -> Any:
-        for name in dir(config):
-            if name.startswith("parse_"):
-                setattr(config, name, False)
-        return config
-
     lief.logging.disable()
     lief.disable_leak_warning()  # the command exits without collecting garbage
-    binary: Any = None
-    kind, slice_start = format_of(start), 0
+    parser: Any = {"ELF": lief.ELF, "PE": lief.PE, "Mach-O": lief.MachO}.get(format_of(start) or "")
+    if parser is None:
+        return None
+    headers_only = parser.ParserConfig()
+    for name in dir(headers_only):
+        if name.startswith("parse_"):
+            setattr(headers_only, name, False)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        if kind == "ELF":
-            binary = lief.ELF.parse(path, headers_only(lief.ELF.ParserConfig()))
-        elif kind == "PE":
-            binary = lief.PE.parse(path, headers_only(lief.PE.ParserConfig()))
-        elif kind == "Mach-O":
-            universal = lief.MachO.parse(path, config=lief.MachO.ParserConfig.quick)
-            binary = universal and universal.at(0)
-            slice_start = binary.fat_offset if binary else 0
+        whole = parser.parse(path, config=headers_only)
+        binary = whole and whole.at(0) if parser is lief.MachO else whole
         for section in binary.sections if binary else []:
             if section.name in _SECTIONS:
-                return slice_start + section.offset, section.size
+                return getattr(binary, "fat_offset", 0) + section.offset, section.size
     return None
 
 
@@ -94,8 +87,7 @@ class Heap:
         self.data = data
         self._words = memoryview(data).cast("I")
         self.classes: dict[int, str] = {}
-        class_of_classes = self._find_layout()
-        self._read_classes(class_of_classes)
+        self._read_classes(self._find_layout())
         self.class_named = {name: found for found, name in self.classes.items()}
         self._size_slot = self._find_size_slot()
 
@@ -142,11 +134,9 @@ class Heap:
 
     def text(self, string: int) -> str:
         """A name. Java keeps one as Latin-1 if it can, and as UTF-16 if it cannot."""
-        content = self.content(self.follow(string + self._layout.value_slot))
-        if len(content) > 4096:
+        if len(content := self.content(self.follow(string + self._layout.value_slot))) > 4096:
             return ""
-        encoding = "utf-16-le" if 0 in content else "latin-1"
-        return str(content, encoding, "replace")
+        return str(content, "utf-16-le" if 0 in content else "latin-1", "replace")
 
     def instances(self, names: Iterable[str]) -> dict[str, list[int]]:
         """By class. A word that points to a class may look like a header, so check the fields of each."""
@@ -176,11 +166,8 @@ class Heap:
         return (start, end) if array >= 0 and end <= len(self.data) else (0, 0)
 
     def _scan(self, classes: list[int]) -> Iterator[int]:
-        shift = self._layout.header_shift
-        headers: set[int] = set()
-        for one in classes:
-            without_flags = (one + self._layout.base) << shift
-            headers.update(range(without_flags, without_flags + (8 << shift)))
+        base, shift = self._layout.base, self._layout.header_shift
+        headers = {((one + base) << shift) + flags for one in classes for flags in range(8 << shift)}
         # Few words share even their second byte with a header, and `translate` finds those at once.
         second_bytes = {header >> 8 & 0xFF for header in headers}
         is_likely = self.data[1::8].translate(bytes(byte in second_bytes for byte in range(256)))
@@ -196,26 +183,20 @@ class Heap:
         for layout, string in islice(self._strings_that_say_class(), _TRIES):
             reference = (string + layout.base) // layout.scale
             for at in self._places(reference.to_bytes(layout.width, "little")):
-                for start in range(at // 8 * 8, at - _CLASS_SIZE, -8):
-                    for shift in range(6):
-                        self._layout = layout._replace(name_slot=at - start, header_shift=shift)
-                        if self._class_of(start) == start:
-                            return start
+                for start, shift in product(range(at // 8 * 8, at - _CLASS_SIZE, -8), range(6)):
+                    self._layout = layout._replace(name_slot=at - start, header_shift=shift)
+                    if self._class_of(start) == start:
+                        return start
         raise UnknownLayout("the class java.lang.Class was not found in its heap")
 
     def _strings_that_say_class(self) -> Iterator[tuple[_Layout, int]]:
         texts = self._places(b"\x0f\0\0\0java.lang.Class")
         for hashed in self._places(_HASH_OF_CLASS):
-            for layout in _LAYOUTS:
-                for at in range(hashed - 8, hashed + 12, 4):
-                    for text in texts:
-                        base = self.word(at) * layout.scale - (text + 4 - layout.array_start)
-                        if base % 4096 or not 0 <= base <= 1 << 24 or not self.word(at):
-                            continue
-                        nearest = (min(at, hashed) - 4) // 8 * 8
-                        for string in (nearest, nearest - 8):
-                            if string >= 0:
-                                yield layout._replace(base=base, value_slot=at - string), string
+            for layout, at, text, back in product(_LAYOUTS, range(hashed - 8, hashed + 12, 4), texts, (0, 8)):
+                base = self.word(at) * layout.scale - (text + 4 - layout.array_start)
+                string = (min(at, hashed) - 4) // 8 * 8 - back
+                if base % 4096 == 0 and 0 <= base <= 1 << 24 and self.word(at) and string >= 0:
+                    yield layout._replace(base=base, value_slot=at - string), string
 
     def _read_classes(self, class_of_classes: int) -> None:
         slot = self._layout.name_slot
@@ -229,11 +210,9 @@ class Heap:
 
     def _find_size_slot(self) -> int:
         """A class holds the size of its instances, or a negative number if they are arrays."""
-        plain, string, array = (
-            self.class_named.get(name, -1) for name in ("java.lang.Object", STRING, BYTES)
-        )
+        classes = [self.class_named.get(name, -1) for name in ("java.lang.Object", STRING, BYTES)]
         for slot in range(4, _CLASS_SIZE, 4):
-            sizes = self.integer(plain + slot), self.integer(string + slot)
-            if sizes[0] in (8, 16, 24) and sizes[1] in (16, 24, 32, 40) and self.integer(array + slot) < 0:
+            plain, string, array = (self.integer(one + slot) for one in classes)
+            if plain in (8, 16, 24) and string in (16, 24, 32, 40) and array < 0:
                 return slot
         raise UnknownLayout("the sizes of its objects were not found")

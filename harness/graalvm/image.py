@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from harness.errors import NoVerdict
-from harness.graalvm.classfile import is_platform_class, type_name
+from harness.graalvm.classfile import type_name
+from harness.graalvm.classpath import is_platform_class
 from harness.graalvm.heap import BYTES, CLASS, OBJECTS, STRING, Heap, UnknownLayout, heap_section
 
 _CORE = "com.oracle.svm.core."
@@ -28,8 +29,6 @@ _REGISTERED, _IN_HEAP, _HIDING, _STATIC = 1 << 31, 1 << 30, 1 << 29, 8
 # The versions of the encoding of members, by what each added.
 _TRUSTED_FINAL, _SIGNED_LENGTHS, _CONDITIONS, _STATIC_LAYER = 1, 2, 3, 4
 
-# A class's name, and where the lists of its fields, methods and constructors start. -1 is none.
-_Positions = dict[str, list[int]]
 _Lists = dict[tuple[int, str], list[str]]  # by its start and kind, the classes that share each list
 _Members = dict[str, set[str]]  # by class
 _Item = TypeVar("_Item")
@@ -40,8 +39,8 @@ class NativeImage:
     """Types are written as in metadata, `a.B$C[]`. A member is `name`, `name(int,a.B)` or `<init>()`."""
 
     classes: set[str]
-    members: dict[str, set[str]] = field(default_factory=dict)  # that reflection can use
-    listed: dict[str, set[str]] = field(default_factory=dict)  # that it can list, used or not
+    members: _Members = field(default_factory=dict)  # that reflection can use
+    listed: _Members = field(default_factory=dict)  # that it can list, used or not
     by_name: set[str] = field(default_factory=set)
     resources: dict[str, list[memoryview]] = field(default_factory=dict)  # no content if it is compressed
     charsets: set[str] = field(default_factory=set)
@@ -61,8 +60,7 @@ class NativeImage:
 
     def holds_text(self, text: str) -> bool:
         """Whether a string is in the heap. The constants of code that was left out are not."""
-        encoding = "latin-1" if max(text, default="") <= "\xff" else "utf-16-le"
-        content = text.encode(encoding, "replace")
+        content = text.encode("latin-1" if max(text, default="") <= "\xff" else "utf-16-le", "replace")
         return len(content).to_bytes(4, "little") + content in self.heap
 
 
@@ -85,19 +83,21 @@ def read_heap(data: bytes) -> NativeImage:
     charsets = [name for name in names if name.rpartition(".")[0] in _CHARSETS and "$" not in name]
     found = heap.instances([_MAP, _CODE_INFO, _PROXY_KEY, *encodings, *charsets])
 
-    image = NativeImage({type_name(name) for name in names}, heap=data)
     tables = _code_tables(heap, found[_CODE_INFO])
-    image.method_names = set(tables.names)
+    image = NativeImage(set(map(type_name, names)), method_names=set(tables.names), heap=data)
     if encodings:
         _read_members(heap, image, tables, found[encodings[0]])
     else:
         _read_members_of_22_0(heap, image)
     _read_maps(heap, image, found[_MAP])
-    for name in charsets:
-        _read_charsets(heap, image, name, found[name])
-    for key in found[_PROXY_KEY]:
-        if interfaces := _class_names(heap, heap.field(key, _CLASSES)):
-            image.proxies.append(interfaces)
+    for owner in charsets:
+        for fields in map(heap.fields, found[owner]):
+            kinds = [kind for kind, _ in fields]
+            name = heap.text(fields[0][1]) if kinds[:1] == [STRING] and CLASS not in kinds else ""
+            # An inner class points to its owner and then to its own name, which looks the same.
+            if re.fullmatch(r"[\w-]+", name) and f"{owner}${name}" not in names:
+                image.charsets.add(name)
+    image.proxies = [_class_names(heap, heap.field(key, _CLASSES)) for key in found[_PROXY_KEY]]
     # Every image has these, so a reader that finds none has lost its way.
     if not image.by_name or "UTF-8" not in image.charsets:
         raise UnknownLayout("its tables of class names and charsets were not found")
@@ -137,8 +137,7 @@ class _Tables(NamedTuple):
 
 
 def _code_tables(heap: Heap, candidates: list[int]) -> _Tables:
-    for candidate in candidates:
-        fields = heap.fields(candidate)
+    for fields in map(heap.fields, candidates):
         for at in range(len(fields) - 2):
             kinds, (objects, classes, names) = zip(*fields[at : at + 3], strict=True)
             if kinds == (OBJECTS, _CLASSES, _STRINGS):
@@ -151,10 +150,12 @@ def _read_members(heap: Heap, image: NativeImage, tables: _Tables, candidates: l
     """No image states its format, so the one that decodes every list without a fault is taken."""
     for candidate in candidates[:8]:
         arrays = [bytes(heap.content(array)) for kind, array in heap.fields(candidate) if kind == BYTES]
-        if not arrays:
-            continue
-        for positions in _position_tables(heap, arrays):
-            lists = _owners_by_list(positions)
+        for positions in _position_tables(heap, arrays) if arrays else []:
+            lists = defaultdict(list)
+            for owner, starts in positions.items():
+                for start, kind in zip(starts, _KINDS, strict=True):
+                    if start >= 0:  # a lower one stands for none, or for an error that the build met
+                        lists[start, kind].append(owner)
             for version in range(_STATIC_LAYER, -1, -1):
                 with suppress(UnknownLayout):
                     image.members, image.listed = _Decoder(heap, tables, arrays[0], version).read_all(lists)
@@ -162,41 +163,25 @@ def _read_members(heap: Heap, image: NativeImage, tables: _Tables, candidates: l
     raise UnknownLayout("its registered members could not be decoded")
 
 
-def _owners_by_list(positions: _Positions) -> _Lists:
-    lists = defaultdict(list)
-    for owner, starts in positions.items():
-        for start, kind in zip(starts, _KINDS, strict=True):
-            if start >= 0:  # a lower one stands for an error that the build met, and lists nothing
-                lists[start, kind].append(owner)
-    return lists
-
-
-def _position_tables(heap: Heap, arrays: list[bytes]) -> Iterator[_Positions]:
-    """Each reading of where the classes' lists start."""
+def _position_tables(heap: Heap, arrays: list[bytes]) -> Iterator[dict[str, list[int]]]:
+    """Each reading of where a class's lists of fields, methods and constructors start."""
     companions = heap.linked(heap.class_named, _CORE + "hub.DynamicHubCompanion")
     kinds = [_CORE + "hub.DynamicHub$ReflectionMetadata", _CORE + "hub.ImageReflectionMetadata"]
     for kind, owners in product(kinds, [companions, heap.class_named]):
         records = heap.linked(owners, kind)
         if len(records) > len(owners) // 4:
-            for slot in (4, 8, 12):  # after the header, and perhaps a hash
-                yield {name: _three_integers(heap, at + slot) for name, at in records.items()}
+            for slots in ((4, 8, 12), (8, 12, 16), (12, 16, 20)):  # after the header, and perhaps a hash
+                yield {name: [heap.integer(at + slot) for slot in slots] for name, at in records.items()}
     if len(arrays) > 1 and companions:
         for slot in range(heap.size(next(iter(companions.values()))) - 4, 0, -4):
             yield {name: _unpack(heap.word(at + slot), arrays[1]) for name, at in companions.items()}
 
 
-def _three_integers(heap: Heap, at: int) -> list[int]:
-    return [heap.integer(at), heap.integer(at + 4), heap.integer(at + 8)]
-
-
 def _unpack(packed: int, side_table: bytes) -> list[int]:
     """In later builds a mask says which positions there are. One fits beside it; more are in a table."""
-    positions = [-1, -1, -1]
     if packed >> 31:
-        for index in range(3):
-            if packed >> 24 & 0x7F == 1 << index:
-                positions[index] = packed & 0xFFFFFF
-        return positions
+        return [packed & 0xFFFFFF if packed >> 24 & 0x7F == 1 << index else -1 for index in range(3)]
+    positions = [-1, -1, -1]
     mask = side_table[packed - 1] if 0 < packed <= len(side_table) else 0
     for index in range(3):
         if mask >> index & 1:
@@ -237,8 +222,7 @@ class _Decoder:
         return members, listed
 
     def _list(self, start: int, kind: str, *, is_annotation: bool) -> list[tuple[str, bool]]:
-        self.at = start
-        found = []
+        self.at, found = start, []
         for _ in range(self._length()):
             modifiers = self._number()
             if self.version >= _CONDITIONS:
@@ -285,11 +269,10 @@ class _Decoder:
         self._indices()  # what it throws
         self._signed()  # its signature
         self._skip_arrays(5 if is_annotation and is_method else 4)
-        accessor = self._signed()
-        if accessor != -1:
-            known = 0 <= accessor < len(self.tables.objects)
-            if not known or "Accessor" not in self.heap.kind(self.tables.objects[accessor]):
-                raise UnknownLayout
+        accessor, objects = self._signed(), self.tables.objects
+        kind = self.heap.kind(objects[accessor]) if 0 <= accessor < len(objects) else ""
+        if accessor != -1 and "Accessor" not in kind:
+            raise UnknownLayout
         return f"{name}({','.join(parameters)})", accessor != -1
 
     def _number(self) -> int:
@@ -316,23 +299,20 @@ class _Decoder:
             self._number()
 
     def _one_of(self, table: list[_Item]) -> _Item:
-        index = self._signed()
-        if not 0 <= index < len(table):
+        if not 0 <= (index := self._signed()) < len(table):
             raise UnknownLayout
         return table[index]
 
     def _skip_arrays(self, count: int) -> None:
         for _ in range(count):
-            length = self._number()
-            if length != 0xFFFFFFFF:
+            if (length := self._number()) != 0xFFFFFFFF:
                 self.at += length
 
 
 def _reflected(heap: Heap, found: int) -> tuple[str, bool]:
     """A Field, Method or Constructor in the heap, and whether it can be used."""
-    kind = heap.kind(found)
-    name = "<init>" if kind == _CONSTRUCTOR else heap.text(heap.field(found, STRING))
-    if kind == _FIELD:
+    name = "<init>" if heap.kind(found) == _CONSTRUCTOR else heap.text(heap.field(found, STRING))
+    if heap.kind(found) == _FIELD:
         return name, True
     parameters = _class_names(heap, heap.field(found, _CLASSES))
     return f"{name}({','.join(parameters[:255])})", any("Accessor" in kind for kind, _ in heap.fields(found))
@@ -342,9 +322,7 @@ def _read_members_of_22_0(heap: Heap, image: NativeImage) -> None:
     """22.0 encodes nothing: each class leads to arrays of its members."""
     arrays = {f"[L{kind};" for kind in _KINDS}
     records = heap.linked(heap.class_named, _CORE + "hub.DynamicHub$ReflectionData")
-    lists: set[int] = set()
-    for record in set(records.values()):
-        lists.update(array for kind, array in heap.fields(record) if kind in arrays)
+    lists = {array for one in set(records.values()) for kind, array in heap.fields(one) if kind in arrays}
     for member in set(chain.from_iterable(map(heap.elements, lists))):
         if owner := heap.classes.get(heap.field(member, CLASS)):
             image.members.setdefault(owner, set()).add(_reflected(heap, member)[0])
@@ -357,16 +335,17 @@ def _read_maps(heap: Heap, image: NativeImage, maps: list[int]) -> None:
     """A map's owner may not be in the heap, so the maps that matter are known by their entries."""
     for array in {heap.field(one, OBJECTS) for one in maps}:
         entries = heap.elements(array)
-        for key, wrapped in zip(entries[::2], entries[1::2], strict=False):
-            value = _unwrapped(heap, wrapped)
+        for key, value in zip(entries[::2], entries[1::2], strict=False):
+            for wrapper in ("$CollisionLink", ".ConditionalRuntimeValue"):
+                if heap.kind(value).endswith(wrapper):
+                    value = next((target for _, target in reversed(heap.fields(value))), -1)
             kind = heap.kind(value)
             if kind == CLASS and value in heap.classes:
                 key_kind, name = heap.kind(key), heap.classes[value]
                 if key_kind.endswith(".Symbol") or (key_kind == STRING and heap.text(key) == name):
                     image.by_name.add(type_name(name))
             elif kind.endswith("ResourceStorageEntry"):
-                candidates = [(heap.kind(key), key), *heap.fields(key)]
-                strings = [found for name, found in candidates if name == STRING]
+                strings = [at for name, at in [(heap.kind(key), key), *heap.fields(key)] if name == STRING]
                 if not strings:
                     raise UnknownLayout("a resource has no name")
                 contents = image.resources.setdefault(heap.text(strings[-1]), [])
@@ -374,37 +353,12 @@ def _read_maps(heap: Heap, image: NativeImage, maps: list[int]) -> None:
                     contents += _contents(heap, value, depth=3)
 
 
-def _unwrapped(heap: Heap, value: int) -> int:
-    for wrapper in ("$CollisionLink", ".ConditionalRuntimeValue"):
-        if heap.kind(value).endswith(wrapper):
-            fields = heap.fields(value)
-            value = fields[-1][1] if fields else -1
-    return value
-
-
 def _contents(heap: Heap, found: int, depth: int) -> list[memoryview]:
     """The byte arrays in a list or array."""
-    kind = heap.kind(found)
-    if kind == BYTES:
+    if (kind := heap.kind(found)) == BYTES:
         return [heap.content(found)]
     if depth == 0:
         return []
-    if kind in (OBJECTS, "[[B"):
-        inner = heap.elements(found)[:50]
-    else:
-        inner = [target for _, target in heap.fields(found)[:2]]
-    contents = []
-    for one in inner:
-        contents += _contents(heap, one, depth - 1)
-    return contents
-
-
-def _read_charsets(heap: Heap, image: NativeImage, owner: str, candidates: list[int]) -> None:
-    for candidate in candidates:
-        fields = heap.fields(candidate)
-        kinds = [kind for kind, _ in fields]
-        if kinds[:1] == [STRING] and CLASS not in kinds:
-            name = heap.text(fields[0][1])
-            # An inner class points to its owner and then to its own name, which looks the same.
-            if re.fullmatch(r"[\w-]+", name) and f"{owner}${name}" not in heap.class_named:
-                image.charsets.add(name)
+    is_array = kind in (OBJECTS, "[[B")
+    inner = heap.elements(found)[:50] if is_array else [target for _, target in heap.fields(found)[:2]]
+    return [content for one in inner for content in _contents(heap, one, depth - 1)]

@@ -3,7 +3,8 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,19 +13,19 @@ from typing import Any
 import javaproperties
 import msgspec
 import regex
-from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from harness.errors import NoVerdict, SuiteError
-from harness.graalvm.classfile import PUBLIC, ClassFile, ClassMember, is_platform_class, type_name
-from harness.graalvm.classpath import ClassPath, File, folder_files, libraries, project_of
+from harness.graalvm.classfile import ClassMember, Flag, type_name
+from harness.graalvm.classpath import ClassPath, File, folder_files, is_platform_class, libraries, project_of
 from harness.graalvm.image import NativeImage
 from harness.text import saved_text
 
 MODERN_FILE = "reachability-metadata.json"
-FIRST_MODERN_JAVA = 23  # GraalVM for an older JDK ignores that file
+FIRST_MODERN_JAVA = 23  # GraalVM for an older JDK ignores that file,
+BACKPORT = 21  # but for this one from 21.0.6 on
 NEWEST_FORM = 25
 _HOME = "META-INF/native-image/"
-
 PROPERTIES = "native-image.properties"
 _OLDER_FILES = {
     "Reflection": "reflect-config.json",
@@ -32,12 +33,11 @@ _OLDER_FILES = {
     "DynamicProxy": "proxy-config.json",
     "Serialization": "serialization-config.json",
 }
-_FILE_FLAGS = {f"-H:{name}ConfigurationResources": file for name, file in _OLDER_FILES.items()}
-_FILE_FLAGS |= {f"-H:{name}ConfigurationFiles": file for name, file in _OLDER_FILES.items()}
+_FILE_FLAG = re.compile(f"-H:({'|'.join(_OLDER_FILES)})Configuration(?:Resources|Files)")
 _KINDS = (MODERN_FILE, *_OLDER_FILES.values())
 
 
-class _Item(Struct, rename="camel"):
+class _Item(msgspec.Struct, rename="camel"):
     """An item of any list in any of the files. Each kind uses some of these keys."""
 
     condition: dict[str, Any] | None = None
@@ -52,19 +52,25 @@ class _Item(Struct, rename="camel"):
     all_public_constructors: bool = False
     all_public_methods: bool = False
     all_public_fields: bool = False
+    queried_methods: list["_Item"] = []
+    query_all_declared_constructors: bool = False
+    query_all_declared_methods: bool = False
+    query_all_public_constructors: bool = False
+    query_all_public_methods: bool = False
     serializable: bool = False
+    unsafe_allocated: bool = False
     interfaces: list[str] = []
     glob: str = ""
     pattern: str = ""
     bundle: str = ""
 
 
-class _Patterns(Struct):
+class _Patterns(msgspec.Struct):
     includes: list[_Item] = []
     excludes: list[_Item] = []
 
 
-class _Sections(Struct):
+class _Sections(msgspec.Struct):
     """The modern file. Each older one is some of its sections, or the list of one."""
 
     reflection: list[_Item] = []
@@ -88,101 +94,86 @@ class NativeBuild:
         self.files_read: dict[File, str] = {}  # and the kind of each
         self.strays: list[str] = []  # files that GraalVM reads only if a flag names them
         given = image or NativeImage(set())
-        self._members = {name: set(keys) for name, keys in given.members.items()}
+        self._members = defaultdict(set, {name: set(keys) for name, keys in given.members.items()})
+        self._listed = defaultdict(set, {name: set(keys) for name, keys in given.listed.items()})
         self.by_name = set(given.by_name)  # the classes and bundles that can be found by name
         self.proxies = list(given.proxies)
-        self._resources = given.resources
         self._includes: list[regex.Pattern[str]] = []
         self._excludes: list[regex.Pattern[str]] = []
-        self._all_charsets = False
+        basic = {"US-ASCII", "ISO-8859-1", "UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE"}
+        self.charsets = given.charsets or basic  # none stands for all
         if not image:
-            self._read_all(path.files, _HOME)
-            self._read_strays()
-            self._find_generators()
+            self._read_jar()
         for folder in folders:
             self._read_all({name: [file] for name, file in folder_files(folder)}, "")
         if not image and self.finds_services:  # GraalVM registers the providers by itself
-            for name in path.all_providers():
+            for name in path.providers():
                 self._add_type(_Item(name=name, methods=[_Item(name="<init>", parameter_types=[])]))
 
     @property
     def form(self) -> int:
         """The JDK in whose form new entries are written. With none known, the project's own form."""
-        if self.java:
-            return self.java
-        kinds = set(self.files_read.values()) - {PROPERTIES}
-        return NEWEST_FORM if not kinds or MODERN_FILE in kinds else FIRST_MODERN_JAVA - 1
+        is_older = not self.is_modern and set(self.files_read.values()) - {PROPERTIES}
+        return self.java or (FIRST_MODERN_JAVA - 1 if is_older else NEWEST_FORM)
+
+    @property
+    def is_modern(self) -> bool:
+        return MODERN_FILE in self.files_read.values()
 
     def holds(self, name: str) -> bool:
         return not self.image or name in self.image.classes
 
-    def is_live(self, owner: ClassFile, method: str) -> bool:
-        if not self.image:
-            return True
-        names = self.image.method_names
-        return owner.name in self.image.classes and (not method or method in names or "toString" not in names)
+    def is_live(self, method: ClassMember) -> bool:
+        names = self.image.method_names if self.image else set()
+        return self.holds(method.owner.name) and (method.name in names or "toString" not in names)
 
     def has_text(self, text: str) -> bool:
         return not self.image or self.image.holds_text(text)
 
     def has(self, member: ClassMember) -> bool:
-        return member.key in self._members.get(member.owner.name, ())
+        return member.key in self._members[member.owner.name]
+
+    def lists(self, member: ClassMember) -> bool:
+        """Whether reflection sees it and its annotations, though it may not be able to use it."""
+        return self.has(member) or member.key in self._listed[member.owner.name]
 
     def has_resource(self, name: str) -> bool:
-        if name in self._resources:
-            return True
-        return _matches(self._includes, name) and not _matches(self._excludes, name)
+        is_in_image = self.image is not None and name in self.image.resources
+        return is_in_image or (_matches(self._includes, name) and not _matches(self._excludes, name))
 
-    def has_bundle(self, name: str) -> bool:
-        name = name.replace("/", ".")
-        return name in self.by_name or self.has_resource(name.replace(".", "/") + ".properties")
-
-    @property
-    def charsets(self) -> set[str] | None:
-        """None stands for all."""
-        basic = {"US-ASCII", "ISO-8859-1", "UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE"}
-        found = self.image.charsets if self.image else basic
-        return None if self._all_charsets or len(found) > 50 else found
-
-    def _find_generators(self) -> None:
+    def _read_jar(self) -> None:
+        self._read_all(self.path.files, _HOME)
+        for name, files in self.path.files.items():  # a build script, which is not here, may name these
+            kind = posixpath.basename(name)
+            if kind in _KINDS and not name.startswith(_HOME) and files[0] not in self.files_read:
+                with suppress(SuiteError):  # a template, say
+                    self._read(files[0], kind)
+                    self.strays.append(name)
         for feature in self.path.subtypes("org.graalvm.nativeimage.hosted.Feature"):
             self.unseen.append(f"the Feature {feature.name}")
         for prefix, framework in libraries()["generators"].items():
             if any(name.startswith(prefix) for name in self.path.users):
                 self.unseen.append(framework)
 
-    def _read_strays(self) -> None:
-        """A build script may name them, and the jar does not hold that script."""
-        for name, files in self.path.files.items():
-            kind = posixpath.basename(name)
-            if kind in _KINDS and not name.startswith(_HOME) and files[0] not in self.files_read:
-                with suppress(SuiteError):  # a template, say
-                    self._read(files[0], kind)
-                    self.strays.append(name)
-
     def _read_all(self, files: Mapping[str, list[File]], under: str) -> None:
-        for name in [name for name in files if name.startswith(under)]:
-            for file in files[name]:
+        for name in files:
+            for file in files[name] if name.startswith(under) else []:
                 if posixpath.basename(name) == PROPERTIES:
                     self._read_flags(file, posixpath.dirname(name), files)
                 else:
                     self._read(file, posixpath.basename(name))
 
     def _read(self, file: File, kind: str) -> None:
-        if kind not in _KINDS or (kind == MODERN_FILE and self.java and self.java < FIRST_MODERN_JAVA):
+        is_too_old = self.java and self.java < FIRST_MODERN_JAVA and self.java != BACKPORT
+        if kind not in _KINDS or (kind == MODERN_FILE and is_too_old):
             return
         sections = _decode(file, kind)
-        for proxy in sections.interfaces:
-            if isinstance(proxy, list):
-                self.proxies.append(proxy)
-            elif self._applies(proxy):
-                self.proxies.append(proxy.interfaces)
-        for entry in filter(self._applies, sections.reflection):
+        proxies = [_Item(interfaces=one) if isinstance(one, list) else one for one in sections.interfaces]
+        self.proxies += [proxy.interfaces for proxy in proxies if self._applies(proxy)]
+        serialized = [replace(entry, serializable=True) for entry in sections.serialization + sections.types]
+        for entry in filter(self._applies, sections.reflection + serialized):
             self._add_type(entry)
-        for entry in filter(self._applies, sections.serialization + sections.types):
-            self._add_type(msgspec.structs.replace(entry, serializable=True))
-        resources = sections.resources
-        if isinstance(resources, _Patterns):
+        if isinstance(resources := sections.resources, _Patterns):
             excludes = filter(self._applies, resources.excludes)
             self._excludes += [_java_pattern(entry.pattern, file) for entry in excludes]
             resources = resources.includes
@@ -190,16 +181,14 @@ class NativeBuild:
             if resource.bundle:
                 self.by_name.add(resource.bundle.replace("/", "."))
             else:
-                pattern = resource.pattern or _glob_as_pattern(resource.glob)
-                self._includes.append(_java_pattern(pattern, file))
+                self._includes.append(_java_pattern(resource.pattern or _from_glob(resource.glob), file))
         for bundle in filter(self._applies, sections.bundles):
             self.by_name.add(bundle.name.rpartition(":")[2].replace("/", "."))
         self.files_read[file] = kind
 
     def _applies(self, entry: _Item) -> bool:
-        name = entry.condition and (
-            entry.condition.get("typeReachable") or entry.condition.get("typeReached")
-        )
+        condition = entry.condition or {}
+        name = condition.get("typeReachable") or condition.get("typeReached")
         if not name or not isinstance(name, str) or is_platform_class(name):
             return True
         if self.image:
@@ -219,9 +208,19 @@ class NativeBuild:
             return
         name = type_name(entry.type or entry.name)
         self.by_name.add(name)
+        flags = {f"-{flag}" for flag, value in asdict(entry).items() if value is True}
+        used = flags | _keys(entry.methods) | {field.name for field in entry.fields}
+        queried = {flag.replace("query_", "") for flag in flags} | _keys(entry.queried_methods)
         for found in self.path.hierarchy(name):
-            members = _selected(entry, found, is_inherited=found.name != name)
-            self._members.setdefault(found.name, set()).update(member.key for member in members)
+            for member in found.members:
+                selectors = _selectors(member, is_inherited=found.name != name)
+                if selectors & used:
+                    self._members[found.name].add(member.key)
+                # "type" lists every member, if the GraalVM is known to be one that reads it.
+                elif selectors & queried or (selectors and entry.type and self.java):
+                    self._listed[found.name].add(member.key)
+        if entry.unsafe_allocated:
+            self._members[name].add("unsafeAllocated")
 
     def _read_flags(self, file: File, folder: str, files: Mapping[str, list[File]]) -> None:
         try:
@@ -238,43 +237,33 @@ class NativeBuild:
             elif flag == "-H:IncludeResourceBundles":
                 self.by_name.update(value.replace("/", ".").split(","))
             elif flag == "-H:+AddAllCharsets":
-                self._all_charsets = True
+                self.charsets = set()
             elif flag == "-H:-UseServiceLoaderFeature":
                 self.finds_services = False
-            elif flag in _FILE_FLAGS:
+            elif names_files := _FILE_FLAG.fullmatch(flag):
                 for name in value.split(","):
                     if posixpath.normpath(name) not in files:
                         self.unseen.append(f"{flag}={name}")
                     for found in files.get(posixpath.normpath(name), []):
-                        self._read(found, _FILE_FLAGS[flag])
+                        self._read(found, _OLDER_FILES[names_files[1]])
             elif flag in ("--features", "-H:Features", "-H:Preserve", "-H:ConfigurationFileDirectories"):
                 self.unseen.append(argument)
 
 
-def _selected(entry: _Item, found: ClassFile, *, is_inherited: bool) -> Iterator[ClassMember]:
-    """The members that an entry makes usable. To name a type, or to query its members, is not enough."""
-    for member in found.fields + found.methods:
-        if member.is_field:
-            declared, public = entry.all_declared_fields or entry.serializable, entry.all_public_fields
-        elif not member.name.startswith("<"):
-            declared, public = entry.all_declared_methods, entry.all_public_methods
-        elif member.name == "<init>" and not is_inherited:
-            declared, public = entry.all_declared_constructors, entry.all_public_constructors
-        else:
-            continue
-        if (declared and not is_inherited) or (public and member.flags & PUBLIC):
-            yield member
+def _selectors(member: ClassMember, *, is_inherited: bool) -> set[str]:
+    """The flags and the names by which an entry can mean a member."""
+    kind = "fields" if member.is_field else "constructors" if member.name == "<init>" else "methods"
+    public = {f"-all_public_{kind}"} if member.flags & Flag.PUBLIC else set()
     if is_inherited:
-        return
-    yield from filter(None, (found.member(field.name) for field in entry.fields))
-    wanted = set()
-    for named in entry.methods:
-        if named.parameter_types is None:
-            wanted.add(named.name)
-        else:
-            parameters = ",".join(map(type_name, named.parameter_types))
-            wanted.add(f"{named.name}({parameters})")
-    yield from (method for method in found.methods if method.name in wanted or method.key in wanted)
+        return public - {"-all_public_constructors"}
+    other = "-serializable" if member.is_field else f"{member.name}(*)"
+    return public | {f"-all_declared_{kind}", member.key, other}
+
+
+def _keys(methods: list[_Item]) -> set[str]:
+    """With no parameters named, an entry means each method of its name."""
+    named = [(one.name, ["*"] if one.parameter_types is None else one.parameter_types) for one in methods]
+    return {f"{name}({','.join(map(type_name, parameters))})" for name, parameters in named}
 
 
 def _decode(file: File, kind: str) -> _Sections:
@@ -289,10 +278,9 @@ def _decode(file: File, kind: str) -> _Sections:
         raise SuiteError(f"{file.origin} is not valid metadata: {error}") from None
 
 
-def _glob_as_pattern(glob: str) -> str:
+def _from_glob(glob: str) -> str:
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
-    pieces = re.findall(r"(?s)\*\*/?|\\?.", glob)
-    return "".join(wildcards.get(piece) or _escaped(piece[-1]) for piece in pieces)
+    return re.sub(r"(?s)\*\*/?|\\?.", lambda piece: wildcards.get(piece[0]) or _escaped(piece[0][-1]), glob)
 
 
 def _escaped(text: str) -> str:

@@ -1,138 +1,130 @@
 """Follows types into Jackson, Gson and JSON-B, and names those whose members the library will not find."""
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from harness.graalvm.classfile import (
-    ABSTRACT,
-    ENUM,
-    OBJECT,
-    PUBLIC,
-    STATIC,
-    SYNTHETIC,
-    TRANSIENT,
-    ClassFile,
-    ClassMember,
-    Type,
-    annotation,
-    classes_in,
-    is_annotated,
-    short_name,
-)
-from harness.graalvm.classpath import ClassPath, libraries, project_of
-from harness.graalvm.flow import Call, Flow, Origin, Value, is_container
-from harness.graalvm.gap import Entry, Gap, lacking, type_entry
-from harness.graalvm.metadata import NativeBuild
+from harness.graalvm.classfile import OBJECT, ClassFile, ClassMember, Flag, Type, classes_in, short_name
+from harness.graalvm.classpath import libraries, project_of
+from harness.graalvm.flow import Call, Flow, Origin, Value, is_collection, is_container
+from harness.graalvm.gap import Gap, lacking, type_entry
+from harness.graalvm.members import Bean, Gson, Model, Use, directions_of
 
 _TOKENS = (".TypeReference", ".TypeToken")  # their argument is the type that is meant
 _DESCRIBERS = ("java.lang.Class", "java.lang.reflect.Type", ".ParameterizedType", "JavaType", *_TOKENS)
 _ROOT_CLASSES = ("java.lang.Object", "java.lang.Record", "java.lang.Enum")
-_COLLECTIONS = ("List", "Set", "Map", "Collection", "Queue", "Deque")
 _ANYTHING = ("java.lang.Object", "java.lang.Record", "java.io.Serializable", "java.lang.Iterable", "[")
 
 
-class _Need(NamedTuple):
-    members: list[ClassMember]  # any one of them will do
-    types: list[Type] = []  # that are written or read in turn
-    name: str = ""  # of the property
-
-
-def serializer_gaps(build: NativeBuild, flow: Flow) -> Iterator[Gap]:
+def serializer_gaps(flow: Flow) -> Iterator[Gap]:
     for library in libraries()["serializers"]:
-        yield from _Walk(build, flow, library).gaps()
+        owned = list(filter(re.compile(library["package"]).search, flow.path.users))
+        for is_read in (False, True):
+            yield from _Walk(flow, library, owned, is_read).gaps()
 
 
 class _Visit(NamedTuple):
     type: Type
-    is_read: bool
     certain: bool
     chain: tuple[str, ...]
     asker: str  # the class at the start of the chain
 
+    def then(self, step: str, kind: Type, certain: bool = True) -> "_Visit":
+        chain = self.chain if len(self.chain) < 8 else (*self.chain[:3], "...", *self.chain[-3:])
+        return _Visit(kind, self.certain and certain, (*chain, step), self.asker)
+
 
 class _Walk:
-    def __init__(self, build: NativeBuild, flow: Flow, library: dict[str, Any]) -> None:
-        self.build, self.path, self.flow, self.library = build, build.path, flow, library
+    """All that one library writes, or all that it reads."""
+
+    def __init__(self, flow: Flow, library: dict[str, Any], owned: list[str], is_read: bool) -> None:
+        self.flow, self.build, self.path = flow, flow.build, flow.path
+        self.library, self.is_read, self.is_gson = library, is_read, library["model"] == "gson"
         self.owns = re.compile(library["package"]).search  # of a class's name
         # In order, so that each run tells the same chain.
-        self.owners = dict.fromkeys(self.path.with_subtypes(filter(self.owns, self.path.users)))
-        self.needs = {"bean": _bean, "gson": _gson}[library["model"]]
-        tuners = list(self._calls(library["tunes"]))
-        self.is_tuned = any(call.caller.owner.name in self.path.application for call in tuners)
-        self.custom: set[tuple[str, bool]] = set()  # a type with code of its own, and whether that reads
-        self.mixed_in: set[str] = set()  # types whose annotations stand on another class
-        self.has_factory = False
-        self._find_custom_code()
+        self.owners = dict.fromkeys(self.path.with_subtypes(owned))
+        self.settings = self._settings()
+        self.model = partial(Gson if self.is_gson else Bean, flow, library, self.settings, is_read)
+        self.mix_ins: dict[str, str] = {}  # for a type, the class on which its annotations stand
+        self.custom, self.perhaps_custom = self._find_custom_code()
 
     def gaps(self) -> Iterator[Gap]:
-        seen: set[tuple[Type, bool]] = set()
-        shapes: Counter[str] = Counter()
+        seen: defaultdict[str, set[Type]] = defaultdict(set)
         # What is certain goes first, so that a type which is reached both ways counts as certain.
         queues: dict[bool, deque[_Visit]] = {True: deque(), False: deque()}
-        for root in [*self._roots(is_read=False), *self._roots(is_read=True)]:
+        for root in self._roots():
             queues[root.certain].append(root)
         while queue := queues[True] or queues[False]:
             visit = queue.popleft()
-            name = visit.type.name
-            if (visit.type, visit.is_read) in seen or (name in self.path.classes and shapes[name] > 200):
+            shapes = seen[visit.type.name]
+            if visit.type in shapes or (visit.type.name in self.path.classes and len(shapes) > 200):
                 continue
-            seen.add((visit.type, visit.is_read))
-            shapes[name] += 1
+            shapes.add(visit.type)
             for found in self._visit(visit):
                 if isinstance(found, Gap):
                     yield found
                 else:
                     queues[found.certain].append(found)
 
-    def _calls(self, names: list[str]) -> Iterator[Call]:
-        for call in self.flow.calls(self.owners, names):
-            if not self.owns(call.caller.owner.name):
-                yield call
+    def _calls(self, names: list[str]) -> list[Call]:
+        return [call for call in self.flow.calls(self.owners, names) if not self.owns(call.caller.owner.name)]
 
-    def _find_custom_code(self) -> None:
-        for base in filter(self.owns, self.owners):
-            if kind := re.search(r"(Serializer|Deserializer|Adapter|InstanceCreator)(Base)?$", base):
-                for subtype in self.path.subtypes(base):
-                    for parent in subtype.generic.types:
-                        if parent.args and parent.name == base:
-                            self._take_over(parent.args[0], kind[1])
+    def _settings(self) -> set[str]:
+        """The methods, constants and modules by which the application configures the library."""
+        names = [name for role in ("tunes", "renames", "replaces", "selects") for name in self.library[role]]
+        users = [user for user in self.path.users_of(self.owners) if user.name in self.path.application]
+        named = [name for name in names if any(user.mentions(name) for user in users)]
+        used = {call.name for call in self._calls(named) if call.caller.owner.name in self.path.application}
+        modules = {short_name(name) for user in users for name in user.references}.intersection(names)
+        return used | modules | set(filter(str.isupper, named))
+
+    def _find_custom_code(self) -> tuple[set[str], set[str]]:
+        """The types that code of their own handles without reflection, and those that it may."""
+        sure, likely, registered = set(), set(), set()
         for call in self._calls(self.library["takes_over"]):
-            if call.args and call.args[0].literal and "MixIn" in call.name:
-                self.mixed_in.add(call.args[0].literal.name)
-            elif call.args and call.args[0].literal:
-                self._take_over(call.args[0].literal, call.name)
-            elif "Factory" in call.name or "Modifier" in call.name:
-                self.has_factory |= call.caller.owner.name in self.path.application
+            target, code = (call.args[0].literal, call.args[-1]) if call.args else (None, Value())
+            types = self.path.supertypes((code.type or OBJECT).name)
+            registered.update(types)
+            lambdas = [part.call.descriptor for part in code.parts if part.call]
+            directions = directions_of(" ".join([call.name, *types, *lambdas]))
+            if (name := target.name if target else "") and "MixIn" in call.name:
+                self.mix_ins[name] = (code.literal or OBJECT).name
+            elif self.is_read in directions:
+                sure.update(self.path.with_subtypes([name]) if "Hierarchy" in call.name else [name])
+            elif not directions:
+                likely.add(name)
+        for base in [name for name in self.owners if self.owns(name) and self.is_read in directions_of(name)]:
+            for own in self.path.subtypes(base):
+                handled = [one.args[0].name for one in own.generic.types if one.name == base and one.args]
+                if own.name in registered or own.name not in self.path.application:
+                    sure.update(handled)
+                elif handled and (own.annotations or self.flow.is_created(Type(own.name))):
+                    likely.update(handled)
+        if not self.is_read and not self.is_gson:  # a serializer of Jackson's serves the subtypes too
+            sure = set(self.path.with_subtypes(sure & self.path.classes.keys()))
+        return sure, set(self.path.with_subtypes((sure | likely) & self.path.classes.keys()))
 
-    def _take_over(self, kind: Type, by: str) -> None:
-        if kind.name in self.path.classes and "InstanceCreator" not in by:
-            role = by.removeprefix("add")
-            if role != "Deserializer":
-                self.custom.add((kind.name, False))
-            if role != "Serializer":
-                self.custom.add((kind.name, True))
-
-    def _roots(self, *, is_read: bool) -> Iterator[_Visit]:
+    def _roots(self) -> Iterator[_Visit]:
         starts = []
-        names = self.library["reads" if is_read else "writes"]
-        for call in self._calls(names):
+        for call in self._calls(self.library["reads" if self.is_read else "writes"]):
             for parameter, value in zip(call.parameters, call.args, strict=True):
-                if parameter.name.endswith(_DESCRIBERS) if is_read else parameter.name == "java.lang.Object":
+                is_given = parameter.name.endswith(_DESCRIBERS) if self.is_read else parameter == OBJECT
+                if is_given and not (self.is_read and call.owner.endswith("Writer")):
                     starts.append(Origin(value, call.caller, not self.flow.may_never_run(call.caller)))
-        if is_read:
+        if self.is_read:
             origins = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
         else:
             origins = self.flow.trace(starts, self._is_open, self._wraps_its_arguments)
         for value, method, sure, _ in origins:
-            kind = self._described(value) if is_read else value.type
+            kind = self._described(value) if self.is_read else value.type
             # Behind an open type the trace finds which of its subtypes are really written.
             if kind and not self.owns(method.owner.name):
-                certain = sure and not self.has_factory
+                certain = sure and self.settings.isdisjoint(self.library["replaces"])
                 if certain and method.owner.name in self.path.application:
                     certain = not self.flow.may_never_run(method)
-                yield _Visit(kind, is_read, certain, (str(method),), method.owner.name)
+                yield _Visit(kind, certain, (str(method),), method.owner.name)
 
     def _described(self, value: Value) -> Type | None:
         """The type that a Class, a TypeReference or the like stands for."""
@@ -151,14 +143,14 @@ class _Walk:
     def _wraps_its_arguments(self, call: Call) -> bool:
         """`new Envelope(payload)`, where a property of an open type is written as it was given."""
         made = self.path.classes.get(call.owner)
-        if call.name != "<init>" or not made or self._is_custom(made, is_read=False):
-            return False
-        constructor = made.member(call.name, call.descriptor)
+        constructor = made.member(call.name, call.descriptor) if made and call.name == "<init>" else None
         if not constructor or not any(map(self._is_vague, constructor.generic.parameters)):
             return False
-        written = {need.name for need in self.needs(self.path, made, False) if need.types}
-        kept = {value.parameter for name, value in self.flow.body(constructor).stores if name in written}
-        if made.is_record:  # its constructor may copy them
+        uses = [] if self._is_custom(constructor.owner, self.custom) else self.model(constructor.owner).uses()
+        written = [use for use in uses if use.member and use.types]
+        names = {use.name for use in written} | {use.member.name for use in written if use.member}
+        kept = {value.parameter for name, value in self.flow.body(constructor).stores if name in names}
+        if constructor.owner.is_record:  # its constructor may copy them
             return len(written) >= len(call.args)
         return kept >= set(range(len(call.args)))
 
@@ -169,311 +161,121 @@ class _Walk:
 
     def _is_vague(self, kind: Type) -> bool:
         if found := self.path.classes.get(kind.name):
-            return bool(found.flags & ABSTRACT) and not self.owns(kind.name)
+            return bool(found.flags & Flag.ABSTRACT) and not self.owns(kind.name)
         if kind.name in _ANYTHING or is_container(kind.name):
             return not kind.args or self._is_vague(kind.args[-1])
         return kind.name.startswith(":")
 
-    def _is_custom(self, found: ClassFile, is_read: bool) -> bool:
+    def _is_custom(self, found: ClassFile, among: set[str]) -> bool:
         """The library, or code that was written for this type, handles it without reflection."""
-        if is_annotated(found, *_CODECS[is_read], "JsonAdapter", "JsonbTypeAdapter"):
-            return False  # the library makes that code's class by reflection
-        names = self.path.supertypes(found.name)
-        if any((name, is_read) in self.custom or self.owns(name) for name in names):
-            return True
-        return self.path.superclasses(found.name)[-1].parent not in _ROOT_CLASSES
+        if self._has_codec(found):  # which the library makes by reflection
+            return False
+        return found.name in among or any(map(self.owns, self.path.supertypes(found.name)))
+
+    def _has_codec(self, found: ClassFile) -> bool:
+        return not self.model(found).marks(found.annotations).keys().isdisjoint(self.library["codecs"])
 
     def _visit(self, visit: _Visit) -> Iterator[Gap | _Visit]:
-        kind = visit.type
-        found = self.path.classes.get(kind.name)
-        if kind.name == "[" and visit.is_read:
-            yield from self._array_gap(visit)
+        kind, name = visit.type, str(visit.type)
+        found, element = self.path.classes.get(name), name.rstrip("[]")
+        chain, by = (*visit.chain, short_name(name)), self.library["name"]
+        is_read_array = self.is_read and name != element and element in self.path.classes
+        if is_read_array and name not in self.build.by_name and not self.flow.is_created(kind):
+            entries = [type_entry(name, unsafeAllocated=True)]
+            certain = visit.certain and not self.build.holds(name)
+            yield Gap("array", name, "is not registered", chain, entries, element, certain, visit.asker, by)
         if kind.name in _ANYTHING or is_container(kind.name):
             yield from (visit._replace(type=inner) for inner in kind.args[-1:])
-        elif found and (held := self._elements(found, kind)):
-            yield visit._replace(type=held)
-        elif found and not self._is_custom(found, visit.is_read):
-            if visit.is_read or self.build.holds(found.name):
-                yield from self._visit_class(visit, found)
-        elif not found and "." in kind.name and project_of(kind.name) == project_of(visit.asker):
-            gap = self._type_gap("class-path", visit, "is not on the class path; add its jar", [])
-            yield gap._replace(owner=visit.asker)
+            for key in self.path.classes_named(inner.name for inner in kind.args[:-1]):
+                # A key is text, which only the likes of an enum or of @JsonValue get by reflection.
+                is_enum = bool(key.flags & Flag.ENUM) and (self.is_read or not self.is_gson)
+                if key.flags & Flag.ENUM or self.is_read or any(map(self.model(key).is_marked, key.members)):
+                    yield visit._replace(type=Type(key.name), certain=visit.certain and is_enum)
+        elif found:
+            if not self._is_custom(found, self.custom) and (self.is_read or self.build.holds(name)):
+                yield from self._visit_class(visit, self.model(found))
+                yield from self._subtypes(visit, found)
+        elif "." in name and project_of(name) == project_of(visit.asker):
+            lacks = "is not on the class path; add its jar"
+            yield Gap("class-path", name, lacks, chain, [], visit.asker, by=by)
 
-    def _elements(self, found: ClassFile, kind: Type) -> Type | None:
-        """What a class holds, if it is a collection or a map."""
-        bound = self._bindings(kind)
-        for owner in self.path.hierarchy(found.name):
-            for parent in owner.generic.types:
-                if parent.name.startswith("java.util.") and parent.name.endswith(_COLLECTIONS):
-                    return _bound(parent.args[-1], bound[owner.name]) if parent.args else OBJECT
-        return None
-
-    def _bindings(self, kind: Type) -> defaultdict[str, dict[str, Type]]:
-        """For a class and each of its supertypes, what its type variables stand for."""
-        bound: defaultdict[str, dict[str, Type]] = defaultdict(dict)
-        queue = [kind]
+    def _visit_class(self, visit: _Visit, model: Model) -> Iterator[Gap | _Visit]:
+        found = model.found
+        bound: dict[str, Type] = {}  # it and its supertypes, with the arguments that they get from it
+        queue = [visit.type]
         for one in queue:
-            if one.name not in bound and (found := self.path.classes.get(one.name)):
-                bound[one.name] = dict(zip(found.generic.variables, one.args, strict=False))
-                queue += [_bound(parent, bound[one.name]) for parent in found.generic.types]
-        return bound
+            if one.name not in bound and (owner := self.path.classes.get(one.name)):
+                queue += [_bound(parent, owner, one) for parent in owner.generic.types]
+            bound.setdefault(one.name, one)
+        collections = [kind for kind in bound.values() if is_collection(kind.name)]
+        yield from (visit._replace(type=kind) for kind in collections[:1])
+        if collections and not self._has_codec(found) and not any(map(model.is_marked, found.members)):
+            uses = list(model.constructors(visit.type)) if self.is_read else []
+            missing = {use.member: "" for use in uses if use.member and not self.build.has(use.member)}
+        else:
+            is_foreign = collections or self.path.superclasses(found.name)[-1].parent not in _ROOT_CLASSES
+            if is_foreign or self._is_custom(found, self.perhaps_custom) or bound.keys() & self.mix_ins:
+                visit = visit._replace(certain=False)
+            uses, missing = self._judge(model)
+        for use in uses:
+            owner = use.member.owner if use.member else found
+            step = ".".join(filter(None, [short_name(found.name), use.name]))
+            for inner in use.types:
+                yield visit.then(step, _bound(inner, owner, bound.get(owner.name, OBJECT)), not use.doubt)
+        for owner in dict.fromkeys(member.owner for member in missing):
+            members = [member for member in missing if member.owner is owner]
+            yield self._gap(visit, owner, members, missing[members[0]])
 
-    def _visit_class(self, visit: _Visit, found: ClassFile) -> Iterator[Gap | _Visit]:
-        needs = list(self.needs(self.path, found, visit.is_read))
-        is_tuned = self.is_tuned or is_annotated(found, "JsonAutoDetect", "JsonbVisibility")
-        if self.mixed_in.intersection(self.path.supertypes(found.name)):
-            is_tuned, visit = True, visit._replace(certain=False)
-        if is_tuned and not found.flags & ENUM:
-            # Which members count is not known, so only a class that has none at all is certain to fail.
-            fields = _instance_fields(self.path, found)
-            anything = list(fields)
-            for need in needs:
-                anything += need.members
-            needs = [_Need([], need.types, need.name) for need in needs] + [_Need(anything)]
-            needs += [_Need([], [field.type], field.name) for field in fields]
-        missing = defaultdict(list)
-        bound = self._bindings(visit.type)
-        for need in needs:
-            if need.members and not any(map(self.build.has, need.members)):
-                missing[need.members[0].owner].append(need.members[0])
-            owner = need.members[0].owner.name if need.members else found.name
-            step = ".".join(filter(None, [short_name(found.name), need.name]))
-            for inner in need.types:
-                yield visit._replace(
-                    type=_bound(inner, bound[owner]),
-                    chain=_longer(visit.chain, step),
-                    certain=visit.certain and not is_tuned,
-                )
-        for owner_class, members in missing.items():
-            chain = (*visit.chain, *dict.fromkeys(map(short_name, [found.name, owner_class.name])))
-            gap = self._gap(visit._replace(chain=chain), owner_class, members)
-            yield gap._replace(lacks="has no registered member") if is_tuned else gap
-        yield from self._subtypes(visit, found)
+    def _judge(self, model: Model) -> tuple[list[Use], dict[ClassMember, str]]:
+        """What the library uses, and what of that is missing, each with its doubt."""
+        uses, owners = list(model.uses()), self.path.hierarchy(model.found.name)
+        doubts = [use.doubt for use in uses if use.doubt and not (use.member or use.name)]
+        if not model.found.flags & Flag.ENUM:
+            doubts += [f"the application uses {one}" for one in self.library["tunes"] if one in self.settings]
+        if mix_ins := list(filter(None, map(self.mix_ins.get, self.path.supertypes(model.found.name)))):
+            doubts, owners = ["it has a mix-in"], owners + self.path.classes_named(mix_ins)
+        if not doubts:
+            return uses, model.compare(uses)
+        # Which members count is not known. Only to have none, or no way to make the object, is sure to fail.
+        marks = (model.marks(one.annotations) or any(map(model.is_marked, one.members)) for one in owners)
+        may_be_empty = not self.is_read and all(use.doubt for use in uses) and any(marks)
+        uses += [use for owner in owners for use in model.candidates(owner)]
+        members = [use.member for use in uses if use.member]
+        creators = [one for one in members if one.name == "<init>" or one.flags & Flag.STATIC]
+        needed = creators if self.is_read and creators and not self.is_gson else members
+        doubt = doubts[0] if any(map(self.build.has, needed)) or may_be_empty else ""
+        missing = {member: doubt for member in members if not self.build.has(member)}
+        return [use._replace(doubt=doubts[0]) for use in uses], missing
 
     def _subtypes(self, visit: _Visit, found: ClassFile) -> Iterator[_Visit]:
-        chain = _longer(visit.chain, short_name(found.name))
-        declared = list(classes_in(annotation(found, "JsonSubTypes", "JsonbTypeInfo")))
-        if not visit.is_read or is_annotated(found, "JsonTypeInfo"):
+        step, marks = short_name(found.name), self.model(found).marks(found.annotations)
+        declared = list(classes_in([marks.get("JsonSubTypes"), marks.get("JsonTypeInfo")]))
+        if not self.is_read or "JsonTypeInfo" in marks:
             declared += map(Type, found.permitted)
-        for kind in declared:
-            yield visit._replace(type=kind, chain=chain)
-        # Which undeclared subtypes are written is not known. To guess among many, or twice over, is noise.
-        is_open = not declared and found.flags & (ABSTRACT | ENUM) == ABSTRACT
-        if is_open and visit.certain and not visit.is_read and found.name in self.path.application:
+        yield from (visit.then(step, kind) for kind in declared)
+        # Which undeclared subtypes are met is not known. To guess among many, or twice over, is noise.
+        is_open = not declared and found.flags & (Flag.ABSTRACT | Flag.ENUM) == Flag.ABSTRACT
+        if is_open and visit.certain and found.name in self.path.application:
             names = [one.name for one in self.path.subtypes(found.name) if not re.search(r"\$\d", one.name)]
-            if len(names) <= 20:
-                yield from (visit._replace(type=Type(name), chain=chain, certain=False) for name in names)
+            if len(names) <= 20 and not self._has_codec(found):
+                yield from (visit.then(step, Type(name), certain=False) for name in names)
 
-    def _gap(self, visit: _Visit, owner: ClassFile, members: list[ClassMember]) -> Gap:
+    def _gap(self, visit: _Visit, owner: ClassFile, members: list[ClassMember], doubt: str) -> Gap:
         kinds = ["Methods", "Fields"]
-        if visit.is_read or any(member.name == "<init>" for member in members):
+        if self.is_read or any(member.name == "<init>" for member in members):
             kinds.insert(0, "Constructors")
-        verb = "reads" if visit.is_read else "writes"
-        more: dict[str, Any] = {}
-        is_plain = not owner.flags & (ENUM | ABSTRACT) and not owner.is_record
-        if visit.is_read and self.needs is _gson and is_plain and not owner.member("<init>", "()V"):
-            more["unsafeAllocated"] = True
-        return Gap(
-            rule="serializer",
-            cause=f"{self.library['name']} {verb} {{}} by reflection",
-            name=owner.name,
-            lacks=lacking(members),
-            chain=visit.chain,
-            certain=visit.certain,
-            symptom=self.library["symptoms"][visit.is_read],
-            entries=[type_entry(owner.name, *kinds, **more)],
-            owner=owner.name,
-            asker=visit.asker,
-        )
-
-    def _array_gap(self, visit: _Visit) -> Iterator[Gap]:
-        name = str(visit.type)
-        element = name.rstrip("[]")
-        if element not in self.path.classes or name in self.build.by_name or self._is_created(visit.type):
-            return
-        gap = self._type_gap("array", visit, "is not registered", [type_entry(name, unsafeAllocated=True)])
-        yield gap._replace(certain=visit.certain and not self.build.holds(name), asker=visit.asker)
-
-    def _type_gap(self, rule: str, visit: _Visit, lacks: str, entries: list[Entry]) -> Gap:
-        """A warning about the visited type as a whole."""
-        words, name = libraries()["rules"][rule], str(visit.type)
-        cause, chain = f"{self.library['name']} {words['cause']}", (*visit.chain, short_name(name))
-        return Gap(rule, cause, name, lacks, chain, words["symptom"], entries, owner=name.rstrip("[]"))
-
-    def _is_created(self, array: Type) -> bool:
-        element = str(array).rstrip("[]")
-        names = [element, *("[" * depth + f"L{element};" for depth in range(1, 5))]
-        for user in self.path.users_of(names):
-            for method in user.methods:
-                may_create = b"\xbd" in method.code or b"\xc5" in method.code  # anewarray, multianewarray
-                is_live = may_create and self.build.is_live(user, method.name)
-                if is_live and array in self.flow.body(method).arrays:
-                    return True
-        return False
+        more = {"unsafeAllocated": True} if owner.allocation in members else {}
+        name, entries = owner.name, [type_entry(owner.name, *kinds, **more)]
+        lacks, certain = lacking(members) + (f", but {doubt}" if doubt else ""), visit.certain and not doubt
+        chain = (*visit.chain, *dict.fromkeys(map(short_name, [visit.type.name, name])))
+        by = f"{self.library['name']} {'reads' if self.is_read else 'writes'}"
+        symptom = self.library["symptoms"][self.is_read]
+        return Gap("serializer", name, lacks, chain, entries, name, certain, visit.asker, by, symptom)
 
 
-def _longer(chain: tuple[str, ...], step: str) -> tuple[str, ...]:
-    return (*chain, step) if len(chain) < 8 else (*chain[:3], "...", *chain[-3:], step)
-
-
-def _bound(kind: Type, variables: dict[str, Type]) -> Type:
-    """With its variables filled in. A type that grows at each step is cut short."""
-    args = tuple(_bound(inner, variables) for inner in kind.args)
+def _bound(kind: Type, owner: ClassFile, given: Type) -> Type:
+    """With the owner's variables filled in from `given`. A type that grows at each step is cut short."""
+    variables = dict(zip(owner.generic.variables, given.args, strict=False))
+    args = tuple(_bound(inner, owner, given) for inner in kind.args)
     filled = variables.get(kind.name) or Type(kind.name, args)
     return filled if len(repr(filled)) < 2000 else Type(filled.name)
-
-
-def _instance_fields(path: ClassPath, found: ClassFile) -> list[ClassMember]:
-    fields = []
-    for owner in path.superclasses(found.name):
-        fields += [field for field in owner.fields if not field.flags & (STATIC | SYNTHETIC | TRANSIENT)]
-    return fields
-
-
-def _constructors_of(path: ClassPath, kinds: list[Type]) -> Iterator[_Need]:
-    """The library makes the classes that an annotation names."""
-    for found in path.classes_named(kind.name for kind in kinds):
-        if constructor := found.member("<init>", "()V"):
-            yield _Need([constructor])
-
-
-def _record_needs(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
-    """Java lists a record's components only if every accessor is registered."""
-    components = _instance_fields(path, found)
-    keys = {f"{field.name}()" for field in components}
-    if is_read:
-        parameters = ",".join(str(field.erased.types[0]) for field in components)
-        keys.add(f"<init>({parameters})")
-    return (_Need([method]) for method in found.methods if method.key in keys)
-
-
-def _gson(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
-    if (adapter := annotation(found, "JsonAdapter")) is not None:
-        yield from _constructors_of(path, list(classes_in(adapter)))
-        return
-    if found.flags & ENUM:
-        yield from (_Need([field]) for field in found.fields if field.flags & ENUM)
-        return
-    if found.is_record:
-        yield from _record_needs(path, found, is_read)
-    # It needs no constructor, as it can allocate an object without one.
-    fields = _instance_fields(path, found)
-    for field in [field for field in fields if is_annotated(field, "Expose")] or fields:
-        adapters = list(classes_in(annotation(field, "JsonAdapter")))
-        yield from _constructors_of(path, adapters)
-        yield _Need([field], [] if adapters else [field.type], field.name)
-
-
-_EXPLICIT = ("JsonProperty", "JsonGetter", "JsonSetter", "JsonAnyGetter", "JsonAnySetter", "JsonUnwrapped")
-_CODECS = {
-    False: ("JsonSerialize", "JsonbTypeSerializer"),
-    True: ("JsonDeserialize", "JsonbTypeDeserializer"),
-}
-
-
-def _codec(path: ClassPath, on: list[Any], is_read: bool) -> tuple[dict[str, Type], list[_Need]]:
-    """The classes that annotations put in charge of a type or a property, by role, and what they need."""
-    roles: dict[str, Type] = {}
-    for one in on:
-        elements = annotation(one, *_CODECS[is_read], "JsonbTypeAdapter") or {}
-        roles |= {role: value for role, value in elements.items() if isinstance(value, Type)}
-    made = [kind for role, kind in roles.items() if not role.endswith(("as", "As", "builder"))]
-    return roles, list(_constructors_of(path, made))
-
-
-def _bean(path: ClassPath, found: ClassFile, is_read: bool) -> Iterator[_Need]:
-    """Jackson and JSON-B: getters, setters, public fields, and what an annotation marks."""
-    hierarchy = path.hierarchy(found.name)
-    members = []
-    for owner in hierarchy:
-        members += [member for member in owner.methods + owner.fields if not member.flags & SYNTHETIC]
-    roles, needs = _codec(path, hierarchy[::-1], is_read)
-    yield from needs
-    if roles.keys() - {"keyUsing", "builder"} or is_annotated(found, "JsonIgnoreType"):
-        yield _Need([], [roles["as"]] if "as" in roles else [])
-        return
-    creators = [m for m in found.methods if is_annotated(m, "JsonCreator", "JsonbCreator")]
-    values = [member for member in members if is_annotated(member, "JsonValue")]
-    if values and not (is_read and creators):
-        yield _Need(values, [values[0].type], values[0].name)
-        return
-    if found.flags & ENUM:
-        yield from (_Need([field]) for field in found.fields if is_annotated(field, "JsonProperty"))
-        yield from (_Need([creator]) for creator in creators if is_read)
-        return
-    if builder := path.classes.get(roles.get("builder", Type("")).name):
-        yield _Need(builder.constructors)
-        yield _Need([method for method in builder.methods if len(method.erased.parameters) == 1])
-        yield from (_Need([], [field.type], field.name) for field in _instance_fields(path, builder))
-        return
-    if found.is_record:
-        yield from _record_needs(path, found, is_read and not creators)
-    elif is_read and not creators and not found.flags & ABSTRACT:
-        plain = found.member("<init>", "()V")
-        creators = [plain] if plain else found.constructors
-    if is_read and creators:
-        parameters = creators[0].generic.parameters if len(creators) == 1 else []
-        yield _Need(creators, parameters)
-    is_filled = is_read and (found.is_record or any(creator.erased.parameters for creator in creators))
-    ignored = (annotation(found, "JsonIgnoreProperties") or {}).get("value")
-    for name, group in _properties(members).items():
-        if not (isinstance(ignored, list) and name in [str(one).lower() for one in ignored]):
-            yield from _property_needs(path, group, is_read, is_filled)
-
-
-class _Property(NamedTuple):
-    getters: list[ClassMember]
-    setters: list[ClassMember]
-    fields: list[ClassMember]
-
-
-def _properties(members: list[ClassMember]) -> dict[str, _Property]:
-    groups: defaultdict[str, _Property] = defaultdict(lambda: _Property([], [], []))
-    for member in members:
-        if member.flags & STATIC or member.name.startswith("<"):
-            continue
-        arity, result = len(member.erased.parameters), member.type.name
-        named = re.fullmatch(r"(get|set|is)(.+)", member.name)
-        prefix, name = named.groups() if named else ("", member.name)
-        if member.is_field:
-            groups[member.name.lower()].fields.append(member)
-        elif arity == 0 and member.owner.is_record and member.owner.member(member.name):
-            groups[member.name.lower()].getters.append(member)
-        elif arity == 0 and result != "void" and (prefix == "get" or (prefix, result) == ("is", "boolean")):
-            groups[name.lower()].getters.append(member)
-        elif arity == 1 and prefix == "set":
-            groups[name.lower()].setters.append(member)
-        elif is_annotated(member, *_EXPLICIT):
-            group = groups[member.name.lower()]
-            (group.setters if arity else group.getters).append(member)
-    return groups
-
-
-def _property_needs(path: ClassPath, group: _Property, is_read: bool, is_filled: bool) -> Iterator[_Need]:
-    """`is_filled` says that a constructor sets the properties."""
-    everything = [*group.getters, *group.setters, *group.fields]
-    found = [annotation(member, *_EXPLICIT, "JsonbProperty") for member in everything]
-    marks = [mark for mark in found if mark is not None]
-    if any(is_annotated(m, "JsonIgnore", "JsonbTransient", "JsonBackReference") for m in everything):
-        return
-    other_way = "READ_ONLY" if is_read else "WRITE_ONLY"
-    if any(mark.get("access") == other_way for mark in marks):
-        return
-    fields = [field for field in group.fields if not field.flags & TRANSIENT]
-    shown = [member for member in group.getters + fields if marks or member.flags & PUBLIC]
-    members = shown
-    if is_read:
-        members = group.setters + (fields if shown else [])
-        members = [member for member in members if marks or member.flags & PUBLIC or shown]
-    if not members:
-        return
-    roles, needs = _codec(path, everything, is_read)
-    yield from needs
-    first = members[0]
-    kinds = [(first.generic.parameters or [first.type])[-1]]
-    if roles:
-        kinds = [kind for role, kind in roles.items() if role in ("as", "contentAs")]
-    for member in everything:
-        kinds += classes_in(annotation(member, "JsonSubTypes"))
-    name = group.fields[0].name if group.fields else first.name
-    yield _Need([] if is_filled and not group.setters else members, kinds, name)

@@ -98,7 +98,14 @@ def test_globs_patterns_and_flags(files, is_included, tmp_path):
 
 def test_an_older_graalvm_ignores_the_modern_file(tmp_path):
     files = {MODERN: {"reflection": [{"type": ENTRY} | FIELDS]}}
-    assert is_missing("Entry", "gson", files, tmp_path, "--graalvm", 21)
+    assert is_missing("Entry", "gson", files, tmp_path, "--graalvm", 17)
+    assert is_missing("Entry", "gson", files, tmp_path, "--graalvm", 22)
+
+
+def test_graalvm_for_jdk_21_reads_the_modern_file_from_21_0_6(tmp_path):
+    audit(jar_of("gson", tmp_path), "--save", tmp_path / "saved").expect(1)
+    jar = jar_of("gson", tmp_path, {HOME + MODERN: (tmp_path / "saved" / MODERN).read_text()})
+    assert missing(audit(jar, "--graalvm", 21).expect(0, "only from 21.0.6 on")) == {}
 
 
 def test_entries_take_the_form_of_the_jars_own(tmp_path):

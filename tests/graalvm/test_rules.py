@@ -14,7 +14,6 @@ from tests.graalvm.auditing import HOME, JACKSON, PROGRAMS, audit, contents_of, 
 from tests.support.manual import blocks
 
 pytestmark = pytest.mark.registry
-REPORT = {"type": "dev.watch.Report", "allDeclaredMethods": True}
 
 # The keys that GraalVM's schemas allow in an entry: reachability-metadata-schema 1.0.0, which is for JDK 23
 # and 24, and 1.1.0. They allow no others. No package ships those schemas.
@@ -68,9 +67,10 @@ def test_a_scanner_on_jackson_is_red_until_it_has_the_saved_entries(tmp_path):
 
 def test_the_manual_shows_a_real_finding(tmp_path):
     ((_, shown),) = blocks("docs/audit.md", "text")
-    audit(jar_of("watch", tmp_path, {HOME + "reachability-metadata.json": {"reflection": [REPORT]}})).expect(
-        1, shown
-    )
+    members = {"allDeclaredMethods": True, "allDeclaredConstructors": True}
+    entries = [{"type": f"dev.watch.{name}"} | members for name in ("Report", "Evidence")]
+    jar = jar_of("watch", tmp_path, {HOME + "reachability-metadata.json": {"reflection": entries}})
+    audit(jar).expect(1, shown)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
