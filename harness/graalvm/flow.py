@@ -187,10 +187,9 @@ class Body:
     def _variable(self, op: _Instruction, slot: int, length: int) -> None:
         if op.action == "load":
             self.stack.append(self.locals.get(slot) or Value())
-        elif declared := self.local_types.get((slot, self.at + length)):
-            self.locals[slot] = Value(declared, [self._pop()])
         else:
-            self.locals[slot] = self._pop()
+            declared = self.local_types.get((slot, self.at + length))
+            self.locals[slot] = Value(declared, [self._pop()]) if declared else self._pop()
 
     def _switch(self, *, is_table: bool) -> int:
         self._pop()
@@ -364,12 +363,9 @@ class Flow:
         if method.name != "<init>" and not method.flags & Flag.PRIVATE:
             supertypes = [found.name for found in path.hierarchy(owner)]
             subtypes = [found.name for found in path.subtypes(owner)]
-        callers = []
-        for call in self.calls(dict.fromkeys(supertypes + subtypes), [method.name]):
-            start = call.owner if call.owner in subtypes else owner
-            if path.resolve(start, call.name, call.descriptor) is method:
-                callers.append(call)
-        return callers
+        starts = dict.fromkeys(supertypes, owner) | {name: name for name in subtypes}  # of the search for it
+        calls = self.calls(starts, [method.name])
+        return [one for one in calls if path.resolve(starts[one.owner], one.name, one.descriptor) is method]
 
     def may_never_run(self, method: ClassMember, depth: int = 3) -> bool:
         """Whether nothing calls it, or it only serves a log, which perhaps no input switches on."""

@@ -111,8 +111,7 @@ def _in_older_form(item: dict[str, Any]) -> tuple[tuple[str, ...], Any]:
 
 def save_entries(folder: Path, places: Mapping[tuple[str, ...], list[Any]]) -> list[Path]:
     """Adds to the files that are there. Nothing is written unless all of them can be read."""
-    documents: dict[str, Any] = {}
-    contents = {}
+    documents, contents = {}, {}
     for (name, *keys), items in places.items():
         path = folder / name
         try:

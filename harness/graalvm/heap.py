@@ -102,9 +102,7 @@ class Heap:
         """The object that the reference at `at` points to, or -1."""
         layout = self._layout
         target = self.word(at) * layout.scale - layout.base
-        if target < 0 or target % 8 or (layout.width == 8 and self.word(at + 4)):
-            return -1
-        return target
+        return -1 if target < 0 or target % 8 or (layout.width == 8 and self.word(at + 4)) else target
 
     def kind(self, found: int) -> str:
         """The name of an object's class, or "" for what is no object."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from harness.graalvm.classfile import Annotations, ClassFile, ClassMember, Flag, Type, classes_in, short_name
@@ -12,6 +13,7 @@ from harness.graalvm.flow import Flow, is_collection
 
 _FROM_SCALAR = r"(?i)(<init>|valueOf|fromString)\((java\.\w+\.)?(String|int(eger)?|long|double|boolean)\)"
 _BOTH_WAYS = r"\.(Type|Jsonb)Adapter\b"
+_PREPARED, _RENAMED = "its property may be left out", "it depends on the naming strategy"
 _ROLES = (["getter", "field", "parameter", "setter"], ["parameter", "setter", "field", "getter"])
 
 
@@ -26,7 +28,7 @@ class Use(NamedTuple):
     @property
     def effect(self) -> object:
         """Equal for two uses with one result. A method leads to the same code as its override."""
-        key = self.member.key if self.member and self.member.is_virtual else self.member
+        key = self.member.name if self.member and self.member.is_virtual else self.member
         return key, self.name, self.detail
 
 
@@ -126,10 +128,9 @@ class Gson(Model):
             yield from (use._replace(is_called=self.is_read) for use in self.constructors(Type(found.name)))
         elif self.is_read and not found.flags & Flag.ABSTRACT:
             yield from self._creation(found.plain_constructor)
-        for owner in self.flow.path.superclasses(found.name):
-            for member in self.seen(owner):
-                if member.is_field and not member.flags & (Flag.STATIC | Flag.TRANSIENT):
-                    yield from self._field(member)
+        for member in chain.from_iterable(map(self.seen, self.flow.path.superclasses(found.name))):
+            if member.is_field and not member.flags & (Flag.STATIC | Flag.TRANSIENT):
+                yield from self._field(member)
 
     def _takes_over(self, adapter: Any) -> bool:
         names = [name for kind in classes_in(adapter) for name in self.flow.path.supertypes(kind.name)]
@@ -214,15 +215,19 @@ class Bean(Model):
     def _members(self) -> dict[ClassMember, Annotations]:
         """An override has the annotations of what it overrides. A field only hides another."""
         alike = defaultdict(list)
-        for owner in self._supertypes:
-            for member in self.seen(owner):
-                if not member.flags & Flag.STATIC and member.name != "<init>":
-                    alike[member.key].append(member)
+        for member in chain.from_iterable(map(self.seen, self._supertypes)):
+            if not member.flags & Flag.STATIC and member.name != "<init>":
+                alike[member.key].append(member)
         members = {}
         for group in alike.values():
             marks = [self.marks(member.annotations) for member in (group[:1] if group[0].is_field else group)]
             members[min(group, key=lambda member: member.flags & Flag.ABSTRACT)] = _merged(marks)
         return members
+
+    @cached_property
+    def _bridged(self) -> set[str]:
+        """`set(T)` and `set(Row)` may be one method."""
+        return {one.name for owner in self._supertypes for one in owner.methods if one.flags & Flag.SYNTHETIC}
 
     def _codec(self, marks: Annotations) -> dict[str, Type]:
         """The classes that are put in charge of a type or a property, by role."""
@@ -235,9 +240,8 @@ class Bean(Model):
         made = [kind for role, kind in self._codec(marks).items() if not re.search("[aA]s$|builder", role)]
         yield from self.constructors([made, marks.get("JsonNaming"), marks.get("JsonTypeIdResolver")])
         for helper in self.flow.path.classes_named(kind.name for kind in made):
-            for parent in helper.generic.types:
-                if len(parent.args) == 2:  # Converter<In, Out> puts one type in the place of another
-                    yield Use(None, types=[parent.args[not self.is_read]])
+            converters = [one.args for one in helper.generic.types if len(one.args) == 2]  # <In, Out>
+            yield from (Use(None, types=[args[not self.is_read]]) for args in converters)
 
     def _class_uses(self, prefix: str) -> Iterator[Use]:
         values = [member for member, marks in self._members.items() if "JsonValue" in marks][:1]
@@ -287,9 +291,8 @@ class Bean(Model):
     def _parameters(self, creator: ClassMember, on_creator: Annotations) -> Iterator[_Accessor]:
         components = self.found.components if creator is self.found.plain_constructor else []
         names = _texts(on_creator.get("ConstructorProperties")) or [one.name for one in components]
-        annotations = creator.parameter_annotations
         for at, kind in enumerate(creator.generic.parameters):
-            marks = self.marks(annotations[at]) if at < len(annotations) else {}
+            marks = _merged(list(map(self.marks, creator.parameter_annotations[at : at + 1])))
             given = self._name(marks) or ("@" if "JacksonInject" in marks else None)
             own = names[at] if at < len(names) else given or ""
             yield _Accessor("parameter", creator, marks, kind, own, given)
@@ -305,6 +308,8 @@ class Bean(Model):
             uses = [Use(creator.member, types=[] if creator in whole else creator.member.generic.parameters)]
             for use in [*uses, *self._bean_uses(whole, prefix)] if creator in whole else uses:
                 yield use if creator in likely else use._replace(doubt="it depends on the input")
+        if single and not whole:  # it prepares the properties all the same
+            yield Use(None, "*", [one for use in self._bean_uses([], prefix) for one in use.types], _PREPARED)
         is_unnamed = any(not one.own_name for creator in whole for one in creator.parameters or [])
         is_unmade = not creators and not self.found.flags & Flag.ABSTRACT
         if is_unnamed or is_unmade or "kotlin.Metadata" in self.found.annotations:
@@ -347,6 +352,9 @@ class Bean(Model):
 
     def _bean_uses(self, creators: list[_Creator], prefix: str) -> Iterator[Use]:
         accessors = [parameter for creator in creators for parameter in creator.parameters or []]
+        for one in accessors if self.is_read else []:
+            prepared = self._property_uses(f"({one.own_name})", one.member, one.marks, one.type)
+            yield from (use._replace(doubt=_PREPARED) for use in prepared)
         for member, marks in self._members.items():
             if ("JsonAnySetter" if self.is_read else "JsonAnyGetter") in marks:
                 yield Use(member, types=(member.generic.parameters or [member.type])[-1:])
@@ -354,35 +362,47 @@ class Bean(Model):
                 accessors += filter(None, [self._accessor(member, marks, prefix)])
             for name in sorted(marks.keys() - set(self.library["on_members"])):
                 yield Use(member, types=[member.type], doubt=f"the audit does not model @{name}")
-        groups, properties = defaultdict(list), defaultdict(list)
+        groups = defaultdict(list)
         for accessor in sorted(accessors, key=self._rank):
             groups[accessor.own_name].append(accessor)
+        yield from self._properties(groups)
+
+    def _properties(self, groups: dict[str, list[_Accessor]]) -> Iterator[Use]:
         # A naming strategy changes no more of a name than its case and its separators.
         is_renamed = "JsonNaming" in self._on_class or not self.settings.isdisjoint(self.library["renames"])
         spelt = (lambda name: re.sub(r"[\W_]", "", name).lower()) if is_renamed else str
         ignoring = self._on_class.get("JsonIgnoreProperties", {})
+        properties, dropped = defaultdict(list), set()
         for own, group in groups.items():
             kept = self._kept(group)
+            is_ignored = any("JsonIgnore" in one.marks or _access(one) == "READ_ONLY" for one in group)
+            if self.is_read and is_ignored and all(one.role == "getter" for one in kept):
+                dropped.add(own)
+                if any(one.is_visible for one in group) and not ignoring.get("ignoreUnknown"):
+                    doubt = "that matters only if the input has a property to ignore"
+                    yield from (Use(None, one.name or own, doubt=doubt, detail="ignored") for one in group)
+                if group[0].role == "parameter" and not self.found.is_record:
+                    yield Use(None, doubt="a parameter of its creator is left out")
+                continue
             name = next((one.name for one in kept if one.name), own)
             for one in kept:
                 properties[spelt(one.name or name)].append(one)
-            is_ignored = any("JsonIgnore" in one.marks or _access(one) == "READ_ONLY" for one in group)
-            is_dropped = any(one.is_visible for one in group) and all(one.role == "getter" for one in kept)
-            if self.is_read and is_ignored and is_dropped and not ignoring.get("ignoreUnknown"):
-                yield Use(None, own, doubt="that matters only if the input has a property to ignore")
         ignored = [] if ignoring.get("allowSetters" if self.is_read else "allowGetters") else _texts(ignoring)
-        included = _texts(self._on_class.get("JsonIncludeProperties")) or properties
-        wanted = set(map(spelt, included)) - set(map(spelt, ignored))
+        included = _texts(self._on_class.get("JsonIncludeProperties"))
+        if any(spelt(name) != name for name in included + ignored):
+            yield Use(None, doubt=_RENAMED)
+        wanted = set(included or properties) - set(map(spelt, ignored))
         for name, group in properties.items():
             group.sort(key=self._rank)
-            marks = _merged([one.marks for one in group])
-            if name not in wanted and (not self.is_read or group[0].role == "parameter"):
-                prepared = [*self._helpers(marks), Use(None, name, [group[0].type] * self.is_read)]
-                yield from (use._replace(doubt="its property is prepared, and left out") for use in prepared)
-            elif name in wanted and self._is_used(group[0], marks):
-                yield from self._property_uses(name, group[0].member, marks, group[0].type)
-                given = max(one.name or "" for one in group) if is_renamed else ""
-                yield Use(None, name, doubt="a naming strategy may give the same name", detail=given)
+            first, marks = group[0], _merged([one.marks for one in group])
+            if name not in wanted and not self.is_read:
+                yield from (use._replace(doubt=_PREPARED) for use in self._helpers(marks))
+            elif name in wanted and self._is_used(first, marks, is_ignorable=name in dropped):
+                yield from self._property_uses(name, first.member, marks, first.type)
+                if is_renamed:
+                    yield Use(None, name, doubt=_RENAMED, detail=max(one.name or "" for one in group))
+                    rivals = [one for one in group[1:] if one.role == first.role]
+                    yield from (Use(one.member, doubt=_RENAMED) for one in rivals)
 
     def _rank(self, one: _Accessor) -> tuple[int, ...]:
         """The one that is used comes first, and its annotations prevail."""
@@ -405,13 +425,14 @@ class Bean(Model):
         infers = self.library["infers"] and any(one.role == "getter" and one.is_visible for one in kept)
         return [one for one in kept if one.is_visible or (infers and one.role != "getter")]
 
-    def _is_used(self, first: _Accessor, marks: Annotations) -> bool:
+    def _is_used(self, first: _Accessor, marks: Annotations, *, is_ignorable: bool) -> bool:
         path, kind = self.flow.path, self.flow.path.classes.get(first.type.name)
         is_needed = first.role == "parameter" and not self.found.is_record
         if kind and not is_needed and "JsonIgnoreType" in replace(self, found=kind)._on_class:
             return False
         if self.is_read:  # a collection is filled through its getter
-            return first.role != "getter" or any(map(is_collection, path.supertypes(first.type.name)))
+            is_filled = not is_ignorable and any(map(is_collection, path.supertypes(first.type.name)))
+            return first.role != "getter" or is_filled
         return first.role in ("getter", "field") and "JsonBackReference" not in marks
 
     def _property_uses(self, name: str, member: ClassMember, marks: Annotations, kind: Type) -> Iterator[Use]:
@@ -425,7 +446,8 @@ class Bean(Model):
         if "using" in codec:  # which cannot be unwrapped
             marks = {mark: marks[mark] for mark in marks if mark != "JsonUnwrapped"}
         shaping = [(mark, marks[mark]) for mark in self.library["shape"][self.is_read] if mark in marks]
-        yield Use(member, "" if "JsonUnwrapped" in marks else name, types, detail=repr(shaping))
+        overload = "" if member.name in self._bridged else member.key
+        yield Use(member, "" if "JsonUnwrapped" in marks else name, types, detail=f"{overload} {shaping}")
 
 
 def _merged(each: list[Annotations]) -> Annotations:

@@ -193,9 +193,8 @@ class NativeBuild:
             return True
         if self.image:
             return name in self.image.classes
-        if name in self.path.classes:
-            return name not in self.path.unused
-        return project_of(name) in self._absent_projects
+        is_here = name in self.path.classes
+        return name not in self.path.unused if is_here else project_of(name) in self._absent_projects
 
     @cached_property
     def _absent_projects(self) -> set[str]:

@@ -99,15 +99,14 @@ def _protobuf_closure(build: NativeBuild, first: ClassFile) -> list[str]:
 
 def resource_gaps(flow: Flow) -> Iterator[Gap]:
     build, owners = flow.build, flow.path.with_subtypes([*_CLASS_LOADERS, "java.lang.Module"])
-    loaders: dict[ClassFile, None] = {}  # each class that loads, by itself or through a helper
-    folded = set()
+    loaders, folded = [], set()  # each class that loads, by itself or through a helper
     for call, given, value, method in _lookups(flow, owners, libraries()["resource_loaders"]):
         if _is_constant(given) and call.receiver and call.receiver.literal:  # GraalVM registers it
             folded.add((call.caller.owner, given.text))
-        loaders[method.owner] = None
+        loaders.append(method.owner)
         if value.text and HOLE in value.text:
             yield from _resource_family(build, method, value.text)
-    for loader in loaders:
+    for loader in dict.fromkeys(loaders):
         for text in loader.strings:
             names = [name for name in _resource_names(loader, text) if name in flow.path.files]
             if not names or any(map(build.has_resource, names)) or names[0] == "META-INF/MANIFEST.MF":
@@ -121,9 +120,8 @@ def resource_gaps(flow: Flow) -> Iterator[Gap]:
 
 def _resource_names(loader: ClassFile, text: str) -> list[str]:
     """A name is read from the root, or from the class's own package."""
-    if text.startswith("/"):
-        return [text[1:]]
-    return [posixpath.join(posixpath.dirname(loader.name.replace(".", "/")), text), text]
+    package = posixpath.dirname(loader.name.replace(".", "/"))
+    return [text[1:]] if text.startswith("/") else [posixpath.join(package, text), text]
 
 
 def _resource_family(build: NativeBuild, method: ClassMember, text: str) -> Iterator[Gap]:
@@ -177,9 +175,9 @@ def class_name_gaps(flow: Flow) -> Iterator[Gap]:
             continue
         if not _is_constant(value) and not value.is_passed_on:
             loaders.setdefault(call.caller.owner, call.caller)
-        if value.text in flow.path.classes and value.text and value.text not in flow.build.by_name:
-            entries = [type_entry(value.text, "Constructors")]
-            yield _lookup_gap("class-name", method, value.text, "is not registered", entries)
+        if (name := value.text or "") in flow.path.classes and name not in flow.build.by_name:
+            entries = [type_entry(name, "Constructors")]
+            yield _lookup_gap("class-name", method, name, "is not registered", entries)
     for loader, method in loaders.items():
         for base in dict.fromkeys(_cast_targets(flow, loader)):
             subtypes = [] if is_platform_class(base) else flow.path.subtypes(base)

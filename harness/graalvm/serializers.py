@@ -155,9 +155,8 @@ class _Walk:
         return kept >= set(range(len(call.args)))
 
     def _is_open(self, value: Value) -> bool:
-        if value.type is None or self._is_vague(value.type):
-            return True
-        return value.call is not None and self._wraps_its_arguments(value.call)
+        is_vague = value.type is None or self._is_vague(value.type)
+        return is_vague or (value.call is not None and self._wraps_its_arguments(value.call))
 
     def _is_vague(self, kind: Type) -> bool:
         if found := self.path.classes.get(kind.name):
@@ -168,9 +167,8 @@ class _Walk:
 
     def _is_custom(self, found: ClassFile, among: set[str]) -> bool:
         """The library, or code that was written for this type, handles it without reflection."""
-        if self._has_codec(found):  # which the library makes by reflection
-            return False
-        return found.name in among or any(map(self.owns, self.path.supertypes(found.name)))
+        is_handled = found.name in among or any(map(self.owns, self.path.supertypes(found.name)))
+        return is_handled and not self._has_codec(found)  # which the library makes by reflection
 
     def _has_codec(self, found: ClassFile) -> bool:
         return not self.model(found).marks(found.annotations).keys().isdisjoint(self.library["codecs"])
@@ -261,9 +259,8 @@ class _Walk:
                 yield from (visit.then(step, Type(name), certain=False) for name in names)
 
     def _gap(self, visit: _Visit, owner: ClassFile, members: list[ClassMember], doubt: str) -> Gap:
-        kinds = ["Methods", "Fields"]
-        if self.is_read or any(member.name == "<init>" for member in members):
-            kinds.insert(0, "Constructors")
+        is_made = self.is_read or any(member.name == "<init>" for member in members)
+        kinds = ["Constructors", "Methods", "Fields"] if is_made else ["Methods", "Fields"]
         more = {"unsafeAllocated": True} if owner.allocation in members else {}
         name, entries = owner.name, [type_entry(owner.name, *kinds, **more)]
         lacks, certain = lacking(members) + (f", but {doubt}" if doubt else ""), visit.certain and not doubt

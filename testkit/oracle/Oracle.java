@@ -5,7 +5,7 @@ import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.databind.*;
 import com.fasterxml.jackson.databind.JsonDeserializer;
 import com.fasterxml.jackson.databind.deser.DeserializationProblemHandler;
-import com.fasterxml.jackson.databind.exc.InvalidDefinitionException;
+import com.fasterxml.jackson.databind.exc.MismatchedInputException;
 import com.google.gson.*;
 import java.io.*;
 import java.lang.reflect.*;
@@ -212,9 +212,7 @@ public class Oracle {
             try {
                 seen.results.add(dump(gson != null ? gson.fromJson(input, root) : jackson.readValue(input, root)));
                 seen.results.add(Parts.CALLS.stream().map(call -> dump(call).toString()).sorted().toList());
-            } catch (InvalidDefinitionException error) {
-                throw error;
-            } catch (JsonMappingException | JsonSyntaxException error) {
+            } catch (MismatchedInputException | JsonSyntaxException error) {
                 seen.results.add("not for this class");
             }
         }

@@ -38,6 +38,11 @@ public class Parts {
         return round < BITS && (number >> round & 1) == 1;
     }
 
+    /** Two fields that hold the like of each other can be told apart by the rounds in which they are null. */
+    public static <T> T sometimes(int number, T value) {
+        return round < BITS && !flag(number) ? null : value;
+    }
+
     @SafeVarargs
     public static <T> List<T> list(T... values) {
         return new ArrayList<>(isEmpty(values[0]) ? List.of() : Arrays.asList(values));

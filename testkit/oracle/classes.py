@@ -126,7 +126,8 @@ class Case:
         for name in names:
             bare = re.sub("^[A-Z]+", lambda found: found[0].lower(), re.sub("^(get|set|is|with)", "", name))
             for one in (name, bare):
-                family.names[one] = family.names[re.sub("([A-Z]+)", r"_\1", one).lower()] = kind
+                snake = re.sub("([A-Z]+)", r"_\1", one).lower().removeprefix("_")
+                family.names[one] = family.names[snake] = kind
 
     def marks(self, family, stem, role, share=0.3):
         """Annotations for a field, a getter, a setter or a record's component."""
@@ -202,7 +203,8 @@ class Case:
                     *[""] * 6, "final ", "final ", "transient ", "" if java == "T" else "static "
                 )
                 modifiers = self.pick("private ", "private ", *VISIBILITIES) + extra
-                start = "" if extra == "static " else f" = {value}"
+                start = value if kind.is_primitive else f"sometimes(#, {value})"
+                start = "" if extra == "static " else f" = {start}"
                 members.append(f"{self.marks(family, stem, 'field')}{modifiers}{java} {stem}{start};")
             members += self.accessors(family, stem, java, value, share * 0.85)
         return members
@@ -270,7 +272,7 @@ class Case:
         )
         if self.odds(0.6):
             return self.pick([], [plain])
-        family.inputs += ["text", 7]
+        family.inputs += ["text", 7, True]
         return list(dict.fromkeys(unusual + self.pick([], [], [plain])))
 
     def specials(self):
