@@ -134,7 +134,7 @@ def ask_the_audit(job, members, classes, folder):
     return verdicts
 
 
-def grade(answers, folder):
+def grade(answers, folder, class_path):
     """For each job and case, the grade of each set. The first is all members, and the second the fewest."""
     built = folder / "classes"
     compiled = {path.relative_to(built).as_posix(): path.read_bytes() for path in built.rglob("*.class")}
@@ -142,11 +142,25 @@ def grade(answers, folder):
     for job, cases in answers.items():
         wanted = {*cases, "Parts", main_class(job)}
         classes = {name: compiled[name] for name in sorted(compiled) if top_of(name) in wanted}
+        classes |= telling_class(class_path)
         for sets in zip(*cases.values(), strict=True):
             verdicts = ask_the_audit(job, [one for members, _ in sets for one in members], classes, folder)
             for name, (_, outcome) in zip(cases, sets, strict=True):
                 grades[job][name].append(GRADES.get((outcome, verdicts.get(name, "pass")), "warn"))
     return grades
+
+
+def telling_class(class_path):
+    """The audit tells Jackson's version by this. All of the library would take long to read."""
+    classes = {}
+    for path in filter(None, class_path.split(os.pathsep)):
+        with zipfile.ZipFile(path) as jar:
+            classes |= {
+                name: jar.read(name)
+                for name in jar.namelist()
+                if name.endswith("/POJOPropertiesCollector.class")
+            }
+    return classes
 
 
 def top_of(path):
@@ -170,7 +184,7 @@ def measure(folder, seed, classes, trials, class_path=None):
     cases = [Case(f"c{number}", f"{seed} {number}") for number in range(classes)]
     class_path = class_path or os.pathsep.join(str(library(name)) for name in LIBRARIES)
     answers = ask_the_libraries(cases, trials, class_path, folder)
-    return answers, grade(answers, folder)
+    return answers, grade(answers, folder, class_path)
 
 
 def show(grades):

@@ -147,9 +147,8 @@ def _verdicts(audits: list[_Audited], waivers: list[Waiver]) -> tuple[list[Artif
         record, found = audited.record, list(_checks_of(audited, waivers))
         for check in found:
             platforms.setdefault(check, []).append(record.platform)
-        if found:
-            rules = dict.fromkeys(check.check for check in found)
-            record = record.plus(Check("audit", verdict_of(found), f"see {', '.join(rules)}"))
+        if rules := ", ".join(dict.fromkeys(check.check for check in found)):
+            record = record.plus(Check("audit", verdict_of(found), f"see {rules}"))
         elif audited.gaps is not None:
             record = record.plus(Check("audit", "pass", "nothing was found missing"))
         records.append(record)

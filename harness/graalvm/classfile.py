@@ -130,8 +130,6 @@ class ClassFile:
     def __init__(self, data: bytes, origin: str) -> None:
         self.data, self.origin = data, origin
         with self.reading():
-            if data[:4] != b"\xca\xfe\xba\xbe":
-                raise ValueError
             at, classes = self._read_constants()
             self.flags = self.u2(at)
             self.name = self.class_name(self.u2(at + 2))
@@ -141,7 +139,7 @@ class ClassFile:
             self.parents = [self.parent, *map(self.class_name, interfaces)]
             self.references = list(map(self.class_name, classes))
             self._class_attributes, end = self._attributes(self._find_members(at + 8 + 2 * len(interfaces)))
-            if end != len(data):  # it is damaged, though nothing may ever ask for its end
+            if data[:4] != b"\xca\xfe\xba\xbe" or end != len(data):  # though nothing may ask for its end
                 raise ValueError
 
     @contextmanager

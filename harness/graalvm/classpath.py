@@ -279,8 +279,7 @@ def _unzip(jar: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 def _manifest(files: dict[str, File]) -> dict[str, str]:
     file = files.get("META-INF/MANIFEST.MF")
     text = decoded(file.read() if file else b"").replace("\r\n", "\n").replace("\n ", "")
-    lines = [line.partition(": ") for line in text.split("\n")]
-    return {name: value.strip() for name, _, value in lines}
+    return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+): (.*)", text)}
 
 
 def is_platform_class(name: str) -> bool:

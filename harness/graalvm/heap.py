@@ -127,8 +127,7 @@ class Heap:
         return [self.follow(at) for at in range(*self._extent(array, width), width)]
 
     def content(self, array: int) -> memoryview:
-        start, end = self._extent(array, 1)
-        return memoryview(self.data)[start:end]
+        return memoryview(self.data)[slice(*self._extent(array, 1))]
 
     def text(self, string: int) -> str:
         """A name. Java keeps one as Latin-1 if it can, and as UTF-16 if it cannot."""

@@ -61,11 +61,12 @@ class Model:
         if not (changed := self._changed(uses, lambda member: member.key in overrides)):
             return {}
         causes = [use.member for use in changed if use.member and not build.has(use.member)]
-        mended = {member.owner for member in causes}
-        if self._changed(uses, lambda member: member.key in overrides or member.owner in mended):
-            owners = [*path.hierarchy(self.found.name), *(use.member.owner for use in uses if use.member)]
-            unseen = [one for owner in dict.fromkeys(owners) for one in owner.members if not build.lists(one)]
-            causes += list(filter(self.is_marked, unseen)) or unseen
+        owners = [*path.hierarchy(self.found.name), *(use.member.owner for use in uses if use.member)]
+        unseen = [one for owner in dict.fromkeys(owners) for one in owner.members if not build.lists(one)]
+        for more in (filter(self.is_marked, unseen), unseen):  # until entries for their classes would do
+            mended = {member.owner for member in causes}
+            if self._changed(uses, lambda one: one.key in overrides or one.owner in mended):  # noqa: B023
+                causes += more
         return dict.fromkeys(causes, min(use.doubt for use in changed))
 
     def _changed(self, uses: list[Use], is_given: Callable[[ClassMember], bool]) -> list[Use]:
@@ -123,8 +124,8 @@ class Gson(Model):
         if found.flags & Flag.ENUM:
             yield from (Use(member) for member in self.seen(found) if member.flags & Flag.ENUM)
             return
-        yield from self.components()
         if found.is_record:
+            yield from self.components()
             yield from (use._replace(is_called=self.is_read) for use in self.constructors(Type(found.name)))
         elif self.is_read and not found.flags & Flag.ABSTRACT:
             yield from self._creation(found.plain_constructor)
@@ -250,6 +251,12 @@ class Bean(Model):
         yield from self.components()
         for name in sorted(self._on_class.keys() - set(self.library["on_classes"])):
             yield Use(None, doubt=f"the audit does not model @{name}")
+        # Even to write a record, newer versions look for its constructor. Their own classes tell which it is.
+        is_newer, is_known = "PotentialCreators" in self.settings, "POJOPropertiesCollector" in self.settings
+        if self.found.is_record and self.library["name"] == "Jackson" and (is_newer or not is_known):
+            doubt = "" if is_newer else "only Jackson 2.18 or later needs that"
+            uses = [] if self.is_read else self.constructors(Type(self.found.name))
+            yield from (use._replace(doubt=doubt, is_called=False) for use in uses)
         if values and not self.is_read:
             yield from self._property_uses("", values[0], self._members[values[0]], values[0].type)
         elif self.found.flags & Flag.ENUM and not is_object:

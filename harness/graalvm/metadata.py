@@ -215,8 +215,8 @@ class NativeBuild:
                 selectors = _selectors(member, is_inherited=found.name != name)
                 if selectors & used:
                     self._members[found.name].add(member.key)
-                # "type" lists every member, if the GraalVM is known to be one that reads it.
-                elif selectors & queried or (selectors and entry.type and self.java):
+                # "type" lists every member. With no GraalVM named, that is trusted only of constructors.
+                elif selectors & queried or (selectors and entry.type and (self.java or "<" in member.name)):
                     self._listed[found.name].add(member.key)
         if entry.unsafe_allocated:
             self._members[name].add("unsafeAllocated")
@@ -268,8 +268,8 @@ def _keys(methods: list[_Item]) -> set[str]:
 def _decode(file: File, kind: str) -> _Sections:
     try:
         document = json.loads(saved_text(file.read()))
-        if kind in ("reflect-config.json", "proxy-config.json"):
-            document = {"reflection" if kind == "reflect-config.json" else "interfaces": document}
+        if section := {"reflect-config.json": "reflection", "proxy-config.json": "interfaces"}.get(kind):
+            document = {section: document}
         elif kind == "serialization-config.json" and isinstance(document, list):
             document = {"types": document}
         return msgspec.convert(document, _Sections)

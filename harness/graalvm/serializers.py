@@ -78,7 +78,8 @@ class _Walk:
         named = [name for name in names if any(user.mentions(name) for user in users)]
         used = {call.name for call in self._calls(named) if call.caller.owner.name in self.path.application}
         modules = {short_name(name) for user in users for name in user.references}.intersection(names)
-        return used | modules | set(filter(str.isupper, named))
+        own = set(map(short_name, self.owners)).intersection(self.library["selects"])
+        return used | modules | own | set(filter(str.isupper, named))
 
     def _find_custom_code(self) -> tuple[set[str], set[str]]:
         """The types that code of their own handles without reflection, and those that it may."""
@@ -113,11 +114,8 @@ class _Walk:
                 is_given = parameter.name.endswith(_DESCRIBERS) if self.is_read else parameter == OBJECT
                 if is_given and not (self.is_read and call.owner.endswith("Writer")):
                     starts.append(Origin(value, call.caller, not self.flow.may_never_run(call.caller)))
-        if self.is_read:
-            origins = self.flow.trace(starts, lambda value: not self._described(value), self._builds_a_type)
-        else:
-            origins = self.flow.trace(starts, self._is_open, self._wraps_its_arguments)
-        for value, method, sure, _ in origins:
+        through = self._builds_a_type if self.is_read else self._wraps_its_arguments
+        for value, method, sure, _ in self.flow.trace(starts, self._is_open, through):
             kind = self._described(value) if self.is_read else value.type
             # Behind an open type the trace finds which of its subtypes are really written.
             if kind and not self.owns(method.owner.name):
@@ -142,8 +140,7 @@ class _Walk:
 
     def _wraps_its_arguments(self, call: Call) -> bool:
         """`new Envelope(payload)`, where a property of an open type is written as it was given."""
-        made = self.path.classes.get(call.owner)
-        constructor = made.member(call.name, call.descriptor) if made and call.name == "<init>" else None
+        constructor = call.name == "<init>" and self.path.resolve(call.owner, call.name, call.descriptor)
         if not constructor or not any(map(self._is_vague, constructor.generic.parameters)):
             return False
         uses = [] if self._is_custom(constructor.owner, self.custom) else self.model(constructor.owner).uses()
@@ -155,6 +152,8 @@ class _Walk:
         return kept >= set(range(len(call.args)))
 
     def _is_open(self, value: Value) -> bool:
+        if self.is_read:
+            return not self._described(value)
         is_vague = value.type is None or self._is_vague(value.type)
         return is_vague or (value.call is not None and self._wraps_its_arguments(value.call))
 
@@ -259,7 +258,8 @@ class _Walk:
                 yield from (visit.then(step, Type(name), certain=False) for name in names)
 
     def _gap(self, visit: _Visit, owner: ClassFile, members: list[ClassMember], doubt: str) -> Gap:
-        is_made = self.is_read or any(member.name == "<init>" for member in members)
+        is_marked = self.model(owner).is_marked
+        is_made = self.is_read or any(one in members or is_marked(one) for one in owner.constructors)
         kinds = ["Constructors", "Methods", "Fields"] if is_made else ["Methods", "Fields"]
         more = {"unsafeAllocated": True} if owner.allocation in members else {}
         name, entries = owner.name, [type_entry(owner.name, *kinds, **more)]

@@ -67,7 +67,7 @@ IMPORTS = {"mypythonfile.py": "import sys\nimport os\n\nprint(os.name, sys.argv)
 PROTO = {
     "buf.yaml": "version: v2\n",
     "demo/v1/demo.proto": 'syntax = "proto3";\n\npackage demo.v1;\n\n'
-    'message Greeting {\n  string text = 1;\n}\n',
+    "message Greeting {\n  string text = 1;\n}\n",
 }
 LINKS = {"README.md": "# Demo\n\nSee the [guide](guide.md).\n", "guide.md": "# Guide\n\nHello.\n"}
 UNFORMATTED = {"main.py": "def add(a,b):\n  return a+b\nprint( add(1,2) )\n"}

@@ -1,8 +1,11 @@
 """Which members Jackson and Gson need."""
 
+import os
+
 import pytest
 
 from scoreboards.serializers import JOBS, disagreements, measure
+from testkit.java import library
 from tests.graalvm.auditing import HOME, audit, jar_of, missing
 
 pytestmark = pytest.mark.registry
@@ -30,6 +33,7 @@ def test_the_audit_agrees_with_the_libraries_on_generated_classes(tmp_path):
     answers, grades = measure(tmp_path, seed="quick", classes=30, trials=6)
     assert list(disagreements(answers, grades)) == []
     assert grades.keys() == JOBS.keys()
+    assert {one[0] for job in grades.values() for one in job.values()} == {"exact"}, "with all members"
     for job in list(JOBS)[:4]:
         marks = [mark for one in grades[job].values() for mark in one]
         assert len(grades[job]) >= 20, "the library refused most of the classes"
@@ -81,6 +85,13 @@ def test_a_member_that_is_only_listed_keeps_its_annotation(tmp_path):
     assert not is_missing(modern, {"reflection": [{"type": name} | METHODS]}, "--graalvm", 25)
     assert is_missing(modern, {"reflection": [{"type": name}]}, "--graalvm", 25)
     assert is_missing("reflect-config.json", [{"name": name} | METHODS], "--graalvm", 25)
+
+
+def test_a_record_that_is_written_needs_its_constructor_by_the_version_of_jackson(tmp_path):
+    entries = [{"name": f"dev.envelope_of_an_object.Main${name}"} | METHODS for name in ("Reply", "Body")]
+    jar = jar_of("envelope_of_an_object", tmp_path, {HOME + "reflect-config.json": entries})
+    assert missing(audit(jar).expect(0, "2.18 or later")) == {"Reply": False, "Body": False}
+    assert missing(audit(f"{jar}{os.pathsep}{library('jackson-databind')}").expect(0)) == {}
 
 
 @pytest.mark.parametrize(
