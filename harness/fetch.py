@@ -13,9 +13,9 @@ from harness.interrupts import uninterrupted
 from harness.pipeline import Pipeline, read_suite
 from harness.platforms import this_machine
 from harness.progress import Progress
-from harness.record.draft import Draft, FirstCall
-from harness.record.proposal import is_plain_package, propose, propose_as_it_is
-from harness.release.discovery import discover, open_target, require_builds
+from harness.record.draft import FirstCall
+from harness.record.proposal import draft_as_it_is, draft_of, require_program
+from harness.release.discovery import discover, open_target
 from harness.release.fetching import empty_result
 from harness.release.requirements import check_release
 from harness.release.sources.cache import in_full
@@ -56,16 +56,15 @@ def _subject_of(
     if options.source:
         raise SuiteError(f"{target} is no suite, so it cannot be taken from another source")
     platform = options.platform or str(this_machine())
-    proposal = propose_as_it_is(target, options.release)
-    if proposal is None:
+    call = FirstCall(target=target, release=options.release, entry=entry)
+    if not (draft := draft_as_it_is(call)):
         found = discover(open_target(target, options.release, progress), platform, spares=False)
         result = check_release(empty_result("fetch", target, options), found)
         _require_sound(*result.file_checks, *result.checks)
-        if not is_plain_package(found):
-            require_builds(found, platform)
-        proposal = propose(found, entry, is_pinned=True)
-    suite = Draft(proposal, FirstCall(target=target)).load_for(platform)
-    return suite, replace(options, release=proposal.tag, platform=next(iter(suite.platforms)))
+        require_program(found, platform)
+        draft = draft_of(found, call)
+    suite = draft.load_for(platform)
+    return suite, replace(options, release=draft.tag, platform=next(iter(suite.platforms)))
 
 
 def fetch_into(folder: Path, target: str, entry: str | None, options: Options, progress: Progress) -> Fetched:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -142,12 +142,13 @@ def with_audit(
     return result.plus(*checks)
 
 
-class Pipeline:
+class Pipeline(ExitStack):
     """One platform's file on its way to a result. A context manager; only SuiteError and Ctrl-C get out."""
 
     def __init__(
         self, suite: Suite, options: Options, progress: Progress = SILENT, command: str = "run"
     ) -> None:
+        super().__init__()
         self.suite, self.options, self.progress = suite, options, progress
         self.cases = choose_cases(suite, options.cases)
         self.binary: Binary | None = None  # if it stays None, the result says why
@@ -156,18 +157,11 @@ class Pipeline:
         self.environments: list[Environment] = []
         self.result = empty_result(command, suite, options)  # all that is known but the cases
         self._sessions: dict[str, Session] = {}
-        self._cleanup = ExitStack()
         self._knows_version = False
         errors: list[Check] = []
         with recorded_in(errors, command):
             self._prepare()
         self.result = self.result.plus(*errors)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
 
     def _prepare(self) -> None:
         suite, options = self.suite, self.options
@@ -194,7 +188,7 @@ class Pipeline:
         assert self.binary
         if environment.name not in self._sessions:
             session = Session(self.suite, self.options, self.binary, environment, self.progress)
-            self._sessions[environment.name] = self._cleanup.enter_context(session)
+            self._sessions[environment.name] = self.enter_context(session)
         return self._sessions[environment.name]
 
     def run_cases(

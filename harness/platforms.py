@@ -36,6 +36,11 @@ class Target(NamedTuple):
     arch: str
     suffix: str = ""
 
+    @property
+    def libc(self) -> str:
+        """On Linux."""
+        return "musl" if "musl" in self.suffix else "glibc"
+
     def __str__(self) -> str:
         return "-".join(part for part in self if part)
 
@@ -94,6 +99,10 @@ class Claim(NamedTuple):
     def platform(self) -> str:
         name = str(Target(self.os, self.arch))
         return f"{name} with {self.libc}" if self.libc else name
+
+    @property
+    def target(self) -> Target:
+        return Target(self.os, self.arch, "musl" if self.libc == "musl" else "")
 
     def could_be(self, target: Target) -> bool:
         return self.os in ("", target.os) and (not self.arch or same_family(self.arch, target.arch))

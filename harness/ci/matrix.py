@@ -30,10 +30,6 @@ def hosted_runner(target: Target) -> str | None:
     return None
 
 
-def can_run_in_ci(target: Target) -> bool:
-    return hosted_runner(target) is not None
-
-
 class Row(NamedTuple):
     platform: Platform
     environment: Environment
@@ -64,7 +60,7 @@ class Row(NamedTuple):
             packages.append("qemu-user-static")  # tells the kernel how to start a foreign image
         if is_foreign and target.arch in GUESTS:
             packages.append(f"libstdc++6-{GUESTS[target.arch].debian}-cross")
-        if not is_foreign and "musl" in target.suffix:
+        if not is_foreign and target.libc == "musl":
             packages.append("musl")
         return packages
 

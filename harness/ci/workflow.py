@@ -5,6 +5,7 @@ import posixpath
 import re
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from harness.errors import SuiteError
 from harness.release.source_name import parse_source
@@ -20,7 +21,7 @@ def workflow_text(suite: Suite, root: Path) -> str:
     suite_path = suite.folder.absolute().relative_to(root).as_posix()
     if "${{" in suite_path + suite.table.release.source:
         raise SuiteError(f"GitHub would read {suite_path} as an expression", "Give the suite another folder.")
-    repository, ref = _own_address()
+    repository, ref = _own_address(install_record())
     source = parse_source(suite.table.release.source)
     name = "after_publishing.yml" if source.is_registry else "before_publishing.yml"
     built = suite.folder / source.name
@@ -33,12 +34,16 @@ def workflow_text(suite: Suite, root: Path) -> str:
     return text.replace("@SUITE@", json.dumps(suite_path, ensure_ascii=False))
 
 
-def _own_address() -> tuple[str, str]:
-    """The repository and commit that this copy was installed from, by the installer's record (PEP 610)."""
+def install_record() -> dict[str, Any]:
+    """Where this copy was installed from (PEP 610)."""
     try:
-        record = json.loads(metadata.distribution("native-smoke").read_text("direct_url.json") or "{}")
+        return dict(json.loads(metadata.distribution("native-smoke").read_text("direct_url.json") or "{}"))
     except metadata.PackageNotFoundError:
-        record = {}
+        return {}
+
+
+def _own_address(record: dict[str, Any]) -> tuple[str, str]:
+    """The repository and the commit."""
     found = re.fullmatch(
         r"\w+://(?:[^/]*@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", record.get("url", "")
     )

@@ -12,9 +12,8 @@ from harness.output.summary import explain_check
 from harness.pipeline import read_suite
 from harness.record.accept import Review, review, take_over
 from harness.record.draft import SUITE_FILE, FirstCall
-from harness.record.init import init_suite, workflow_path, write_workflow
+from harness.record.init import add_case, init_suite, workflow_path, write_workflow
 from harness.record.inputs import hidden_from_git, read_stdin
-from harness.record.new_case import ServerCall, add_case
 from harness.suite.selection import Options
 from harness.text import count
 
@@ -49,15 +48,15 @@ def init(target: str | None, workflow: bool, **flags: Any) -> int:
 @options.server
 @options.subject
 @options.args
-def add(suite_path: Path, name: str, repo: Path | None, args: tuple[str, ...], **flags: Any) -> int:
+def add(suite_path: Path, name: str, **flags: Any) -> int:
     """Write a case with what the binary prints, finds and writes.
 
     ARGS replace the suite's arguments in this case. Text that is piped in becomes its stdin.
     """
     suite = read_suite(suite_path)
-    server = ServerCall(flags.pop("protocol"), flags.pop("http"))
-    lines = add_case(suite, name, repo, args, Options(**flags), TerminalProgress(), read_stdin(), server)
-    say("\n".join(lines))
+    given = {key: flags.pop(key) for key in ("repo", "args", "protocol", "http")}
+    call = FirstCall(stdin=read_stdin(), **given)
+    say("\n".join(add_case(suite, name, call, Options(**flags), TerminalProgress())))
     return 0
 
 

@@ -10,9 +10,9 @@ from harness.pipeline import Pipeline
 from harness.platforms import JVM
 from harness.probes.derived import complaint_in
 from harness.record.draft import Draft, FirstCall
-from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
+from harness.record.proposal import draft_as_it_is, draft_of, require_program
 from harness.record.recording import Refusal
-from harness.release.discovery import discover, open_target, require_builds
+from harness.release.discovery import discover, open_target
 from harness.release.discovery.naming import tool_in
 from harness.release.fetching import Binary
 from harness.release.inventory import Inventory
@@ -58,13 +58,12 @@ class Previous:
         self._is_on_host = not against or self.binary.platform.target == JVM != ours.binary.platform.target
 
     def _draft_for(self, ours: Pipeline, binary: Binary, target: str) -> tuple[Suite, Options]:
-        proposal = None if self.found else propose_as_it_is(target, None)
-        platform = binary.platform.target
-        if proposal is None:
+        call, platform = FirstCall(target=target), binary.platform.target
+        draft = None if self.found else draft_as_it_is(call)
+        if draft is None:
             if self.found is None:
                 self.found = discover(open_target(target, None, ours.progress), str(platform), spares=False)
-            proposal = _propose_like(ours, binary, self.found)
-        draft = Draft(proposal, FirstCall(target=target))
+            draft = _draft_like(ours, binary, self.found, call)
         suite = draft.load_for(str(platform))
         command = suite.table.run.command if platform == JVM else ours.suite.command_of(binary.platform)
         table = replace(suite.table, run=replace(ours.suite.table.run, command=command))
@@ -92,19 +91,18 @@ class Previous:
             raise NoVerdict(f"it does not run here: {said}")
 
 
-def _propose_like(ours: Pipeline, binary: Binary, found: Inventory) -> Proposal:
+def _draft_like(ours: Pipeline, binary: Binary, found: Inventory, call: FirstCall) -> Draft:
     """With the same command, where it has one of that name."""
-    if not is_plain_package(found):
-        require_builds(found, None)
+    require_program(found, None)
     install = ours.suite.table.install
     command = install.command if install else tool_in(binary.artifact.binary.name.removesuffix(".exe"))
     try:
-        return propose(found, command, is_pinned=True)
+        return draft_of(found, replace(call, entry=command))
     except SuiteError:
         # Another file may name the tool otherwise, but another command of the same one is no judge.
         if "--entry" in ours.options.target or (install and found.name == ours.suite.name):
             raise NoVerdict(f"it has no command {command}") from None
-    return propose(found, None, is_pinned=True)
+    return draft_of(found, call)
 
 
 def _bytes_of(binary: Binary) -> object:
@@ -117,7 +115,7 @@ def find_previous(
     """Its name, its files if they have headers to read, and what to say. With none, it has no name."""
     is_named = against not in (None, "none")
     is_uninspected = release is None or now is None  # a script or a jar
-    if against and is_named and (is_uninspected or propose_as_it_is(against, None)):
+    if against and is_named and (is_uninspected or draft_as_it_is(FirstCall(target=against))):
         return against, None, Check("against", "pass", f"compared with {against}")
     if release is None or now is None:
         return None, None, Check("against", "skipped", "not compared with another release")

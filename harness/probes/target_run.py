@@ -26,7 +26,7 @@ from harness.progress import Progress
 from harness.record.discover import Survey, Version, WrongVersion, crash_on, find_help, find_version
 from harness.record.draft import FIRST_CASE, Draft, FirstCall
 from harness.record.new_case import load_draft
-from harness.record.proposal import Proposal, is_plain_package, propose, propose_as_it_is
+from harness.record.proposal import draft_as_it_is, draft_of, is_plain_package
 from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure, states_an_error
 from harness.redaction import without_credentials
 from harness.release.binary.reading import has_library_name
@@ -74,8 +74,8 @@ class TargetRun(ExitStack):
     def _prepare(self, cleanup: ExitStack) -> None:
         call, options = self.call, self.options
         platform = options.platform or str(this_machine())
-        release, proposal = None, propose_as_it_is(call.target, call.release)
-        if proposal is None:
+        release, draft = None, draft_as_it_is(call)
+        if draft is None:
             release = open_target(call.target, call.release, self.progress)
             self.found = discover(release, platform, spares=False)
         name, earlier, said = find_previous(None, release, self.found, options.against, platform)
@@ -86,10 +86,10 @@ class TargetRun(ExitStack):
             self.result = result
             if not (is_plain_package(found) or any(map(can_be_started, result.artifacts))):
                 return
-            proposal = propose(found, call.entry, is_pinned=True)
-        assert proposal
-        self.draft = draft = Draft(proposal, call)
-        self.result = self.result.changed(suite=draft.outline.name, release=draft.tag)
+            draft = draft_of(found, call)
+        assert draft
+        self.draft = draft
+        self.result = self.result.changed(suite=draft.name, release=draft.tag)
         suite = draft.load_for(platform)
         chosen = replace(options, release=draft.tag, platform=next(iter(suite.platforms)), cases=())
         self.pipeline = cleanup.enter_context(Pipeline(suite, chosen, self.progress, self.result.command))
@@ -97,14 +97,14 @@ class TargetRun(ExitStack):
             return
         self.session = session = self.pipeline.open(suite.environments[HOST])
         session.options = replace(chosen, platform=options.platform)
-        with self.progress.task(f"running {draft.outline.name}"):
+        with self.progress.task(f"running {draft.name}"):
             try:
                 if name:
                     self.previous = Previous(self.pipeline, name, cleanup, earlier)
                     _plan_as_before(draft, self.previous.beside(session))
             except SmokeError as error:
                 self.previous, said = None, without_previous(options.against, error, name)
-            self._fault, self._notes = _plan(draft, session, proposal)
+            self._fault, self._notes = _plan(draft, session)
             session.suite = draft.load()
             cases = _cases_of(draft, session)
             try:
@@ -147,7 +147,7 @@ class TargetRun(ExitStack):
         if any(case.case == FIRST_CASE and case.is_red for case in results):
             notes = []  # what is left unchecked no longer matters
         is_dead = results and all(case.is_red for case in results)
-        if self.draft.outline.has_install_script and is_dead:
+        if self.draft.has_install_script and is_dead:
             said = next(check.message for check in results[0].checks if check.blocks)
             hint = "If it needs that, write a suite with init, and set scripts = true under [install]."
             raise NoVerdict(f"it does not work, and its install script was not run: {said}", hint)
@@ -168,18 +168,18 @@ def _require_program(release: Release, found: Inventory, platform: str | None) -
 
 def _plan_as_before(draft: Draft, previous: Session) -> None:
     """However the previous release told its version and its help, this one is asked so too."""
-    if draft.outline.install and draft.outline.install["command"] in RUNTIMES:
+    if draft.install and draft.install["command"] in RUNTIMES:
         return
     version = find_version(previous, None)
     answers = {"version": version.case if isinstance(version, Version) else None, "help": find_help(previous)}
     draft.asked_before = {name: keys["args"] for name, keys in answers.items() if keys}
 
 
-def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | None, list[Check]]:
+def _plan(draft: Draft, session: Session) -> tuple[Check | None, list[Check]]:
     """What keeps the call with ARGS from being a case, if anything, and what else there is to say."""
     notes = []
-    if proposal.load_case:
-        draft.plan_text_case("load", proposal.load_case)
+    if draft.load_case:
+        draft.plan_text_case("load", draft.load_case)
     else:
         version = draft.learn_version(session)
         draft.plan_version_and_help(session, version)
@@ -192,15 +192,15 @@ def _plan(draft: Draft, session: Session, proposal: Proposal) -> tuple[Check | N
                 keys = {"args": args, "skip": {"exit-code": "the previous release is the judge"}}
                 draft.plan_text_case(args[0] if name in draft.plans else name, keys)
                 notes = [note for note in notes if note.check != name]
-    has_answered = bool(draft.plans or draft.outline.version)
+    has_answered = bool(draft.plans or draft.version)
     if not draft.call.has_input:
         if has_answered:
             return None, notes
         seen = session.ask(["--help"])
         said = first_lines(decoded(seen.stderr or seen.stdout))
-        problem = f"{draft.outline.name} prints neither a version nor a help, so nothing was checked{said}"
+        problem = f"{draft.name} prints neither a version nor a help, so nothing was checked{said}"
         raise NoVerdict(problem, "Give it something to do: native-smoke run TARGET --repo DIR -- ARGS")
-    if draft.call.server.is_given:
+    if draft.call.is_server:
         draft.plan_server(session)
         return None, notes
     try:
@@ -233,7 +233,7 @@ def _plan_usual_spellings(draft: Draft, session: Session) -> list[Check]:
         is_fault = bool(draft.plans) if outcome == "hung" else crash_on(session, word, seen)
         if is_fault:
             draft.plan_text_case(name, {"args": [word]})
-        elif name not in draft.plans and not (name == "version" and draft.outline.version):
+        elif name not in draft.plans and not (name == "version" and draft.version):
             ending = "hangs" if outcome == "hung" else f"exits {seen.exit_code}"
             message = f"its {name} was not found, and is not checked: {word} {ending}"
             if outcome in ("hung", "rejected"):

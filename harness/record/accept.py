@@ -25,6 +25,7 @@ from harness.record.case_file import saved_like, value_text
 from harness.record.new_snapshots import Capture
 from harness.record.recording import Refusal, passes_idle, refuse_failures
 from harness.record.revision import Revision, editable, revise, revised_file, update_table
+from harness.release.binary.promises import promised
 from harness.release.discovery import discover_in
 from harness.release.discovery.gathering import claims_by_name
 from harness.release.fetching import resolve
@@ -266,8 +267,7 @@ def _review_promises(suite: Suite, options: Options, progress: Progress) -> Revi
     changes, left_alone, failing = [], {}, []
     platforms = dict(suite.platforms)
     for old in suite.platforms_of(release.tag):
-        has_promise = any(getattr(old, key) not in (None, False) for key in _PROMISES)
-        if not has_promise or options.platform not in (None, old.name):
+        if not promised(old) or options.platform not in (None, old.name):
             continue
         if options.from_one_file and len(platforms) > 1 and not options.platform:
             left_alone[old.name] = "--platform must say whose file this is"
@@ -302,13 +302,13 @@ def _new_platforms(suite: Suite, release: Release) -> dict[str, str]:
         for name in [] if release.is_one_file else release.offer().names:
             claims = [claim for claim in claims_by_name(name) if claim.os in SYSTEMS and claim.arch]
             if claims and not any(_is_served(claim, listed) for claim in claims):
-                platform = Target(claims[0].os, claims[0].arch, "musl" if claims[0].libc == "musl" else "")
-                new.setdefault(str(platform), f"it is new to the suite. To test it, give {name} a platform")
+                advice = f"it is new to the suite. To test it, give {name} a platform"
+                new.setdefault(str(claims[0].target), advice)
     return new
 
 
 def _is_served(claim: Claim, targets: Sequence[Target]) -> bool:
-    return any(claim.could_be(one) and (claim.libc != "musl" or "musl" in one.suffix) for one in targets)
+    return any(claim.could_be(one) and (claim.libc != "musl" or one.libc == "musl") for one in targets)
 
 
 def _as_kept(suite: Suite, release: Release, platform: Platform) -> tuple[Platform, list[Check]]:

@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,8 +17,6 @@ from harness.record.case_file import Keys, folded_text, key_text
 from harness.record.discover import Survey, Version, WrongVersion, find_help, find_version, survey
 from harness.record.infer.shape import has_word, last_name, shape_of
 from harness.record.inputs import take_inputs
-from harness.record.new_case import ServerCall
-from harness.record.proposal import Outline, Proposal
 from harness.release.source_name import parse_source
 from harness.run.session import Session
 from harness.suite.load import Suite, load_suite
@@ -33,9 +31,9 @@ _TIMEOUT_MARGIN = 10  # a CI runner may be this many times slower
 
 
 class FirstCall(Struct, frozen=True, kw_only=True):
-    """What the command line says of a tool that has no suite."""
+    """What the command line says of how to call a tool, where no case does yet."""
 
-    target: str
+    target: str = ""  # a suite names its own
     release: str | None = None
     entry: str | None = None
     repo: Path | None = None
@@ -48,12 +46,24 @@ class FirstCall(Struct, frozen=True, kw_only=True):
     http: tuple[str, ...] = ()
 
     @property
-    def server(self) -> ServerCall:
-        return ServerCall(self.protocol, self.http)
+    def is_server(self) -> bool:
+        return bool(self.protocol or self.http)
 
     @property
     def has_input(self) -> bool:
-        return bool(self.args or self.repo or self.stdin or self.server.is_given)
+        return bool(self.args or self.repo or self.stdin or self.is_server)
+
+    def server_keys(self, args: list[str], stdin: str) -> Keys:
+        """Of a case that talks to it. What is piped in is the body of the last request."""
+        if self.protocol and (self.http or stdin):
+            hint = "To ask more than is recorded, add a [[request]] to the case, and run accept."
+            raise SuiteError("--protocol goes with neither --http nor text that is piped in", hint)
+        if self.protocol:
+            return {"args": args or None, "protocol": self.protocol}
+        steps: list[Keys] = [{"args": args or None, "background": True}]
+        steps += [{"http": line} for line in self.http]
+        steps[-1]["stdin"] = stdin or None
+        return {"step": steps}
 
 
 class PlannedCase(NamedTuple):
@@ -62,28 +72,36 @@ class PlannedCase(NamedTuple):
     earlier: Sequence[Observation] = ()
 
 
-class Draft:
-    def __init__(self, proposal: Proposal, call: FirstCall) -> None:
-        self.call = call
-        self.outline = replace(proposal.outline, run={"timeout": call.timeout})
-        self.tag = proposal.tag
-        self._is_plain = proposal.is_plain
-        self.caveats: list[str] = []  # what the suite leaves out
-        self.texts: dict[str, str] = {}  # the files beside smoke.toml
-        self.plans: dict[str, PlannedCase] = {}
-        self.asked_before: dict[str, list[str]] = {}  # how the previous release gave its version and its help
+class Draft(Struct):
+    """Its tables are plain values."""
 
-    def change(self, **tables: Any) -> None:
-        self.outline = replace(self.outline, **tables)
+    call: FirstCall
+    name: str
+    tag: str | None  # None if only the binary can tell
+    release: Keys
+    platforms: dict[str, Keys]
+    install: Keys | None = None
+    load_case: Keys | None = None  # for a package whose command is the runtime itself
+    has_install_script: bool = False
+    is_plain: bool = False  # a package with no native file
+    cases: str = "."
+    version: Keys | None = None
+    run: Keys = {}  # empty until a call with input is planned
+    report: Keys | None = None
+    notes: list[str] = []  # what the release holds
+    caveats: list[str] = []  # what the suite leaves out
+    texts: dict[str, str] = {}  # the files beside smoke.toml
+    plans: dict[str, PlannedCase] = {}
+    asked_before: dict[str, list[str]] = {}  # how the previous release gave its version and its help
 
     def files(self) -> dict[str, bytes]:
         """Those of a suite that has no case yet, and works in any folder."""
-        source = self.outline.release["source"]
+        source = self.release["source"]
         if parse_source(source).kind == "local":
             source = Path(source).absolute().as_posix()
-        anywhere = replace(self.outline, release={**self.outline.release, "source": source}, cases=".")
-        if anywhere.report and anywhere.report.keys() & {"findings", "preset"}:
-            anywhere = replace(anywhere, report={**anywhere.report, "tripwire": False})
+        anywhere = replace(self, release={**self.release, "source": source}, cases=".")
+        if self.report and self.report.keys() & {"findings", "preset"}:
+            anywhere.report = {**self.report, "tripwire": False}
         texts = self.texts | {SUITE_FILE: suite_text(anywhere)}
         return {name: text.encode() for name, text in texts.items()}
 
@@ -93,14 +111,14 @@ class Draft:
             for name, data in self.files().items():
                 Path(holder, name).write_bytes(data)
             try:
-                return replace(load_suite(holder), path=Path(self.outline.name))
+                return replace(load_suite(holder), path=Path(self.name))
             except SuiteError as error:  # the user wrote no such file
                 raise SuiteError(error.message.rpartition(f"{SUITE_FILE}: ")[2], error.hint) from None
 
     def load_for(self, platform: str) -> Suite:
         """With only the file that runs there. One plain package serves every platform."""
-        name, keys = min(self.outline.platforms.items(), key=lambda entry: "inspect_only" in entry[1])
-        self.change(platforms={platform if self._is_plain else name: keys})
+        name, keys = min(self.platforms.items(), key=lambda entry: "inspect_only" in entry[1])
+        self.platforms = {platform if self.is_plain else name: keys}
         return self.load()
 
     def plan_text_case(self, name: str, keys: Keys) -> None:
@@ -109,7 +127,7 @@ class Draft:
     def learn_version(self, session: Session) -> Version | WrongVersion | None:
         found = find_version(session, self.tag)
         if found and self.tag:
-            self.change(version=found.table)
+            self.version = found.table
         return found
 
     def plan_version_and_help(self, session: Session, version: Version | WrongVersion | None) -> None:
@@ -122,9 +140,9 @@ class Draft:
         """In place of `plan_first`."""
         call = self.call
         inputs = take_inputs(call.repo, call.args, call.stdin, session.binary.artifact.binary)
-        self.change(run={"args": inputs.args, "timeout": call.timeout})
+        self.run = {"args": inputs.args, "timeout": call.timeout}
         self.caveats += inputs.notes
-        keys: Keys = {"description": "What the server did at first"} | call.server.case_keys([], inputs.stdin)
+        keys: Keys = {"description": "What the server did at first"} | call.server_keys([], inputs.stdin)
         if call.allow_empty:
             for step in keys["step"][1:] if call.http else [keys]:
                 step["report"] = {"allow_empty": list(call.allow_empty)}
@@ -138,15 +156,15 @@ class Draft:
         if call.stdin:
             given["stdin"] = inputs.stdin
             self.caveats.append(f"Its stdin is the {count(len(call.stdin.splitlines()), 'line')} piped in.")
-        self.change(run={"args": inputs.args, "timeout": call.timeout})
+        self.run = {"args": inputs.args, "timeout": call.timeout}
         self.plans[FIRST_CASE] = PlannedCase(given, inputs.files)
         found = survey(session, inputs, call.allow_empty, as_text=call.no_report)
         self.plans[FIRST_CASE] = PlannedCase(given, inputs.files, found.runs)
         timeout = max(call.timeout, math.ceil(found.runs[0].seconds) * _TIMEOUT_MARGIN)
-        self.change(run={"args": found.args, "timeout": min(timeout, 86_400)})
+        self.run = {"args": found.args, "timeout": min(timeout, 86_400)}
         self.caveats += inputs.notes
         if found.report:
-            self.change(report={"schema": SCHEMA_FILE, **found.keys})
+            self.report = {"schema": SCHEMA_FILE, **found.keys}
             self.texts[SCHEMA_FILE] = json.dumps(found.schema, indent=2) + "\n"
             self.caveats += _caveats(found.report)
         if optional := found.keys.get("optional"):
@@ -169,18 +187,18 @@ def _caveats(report: Report) -> Iterator[str]:
         yield "WARNING: its snippets are not on the lines that it cites, so they are not checked."
 
 
-def suite_text(outline: Outline) -> str:
-    sections = [_table("", {"name": outline.name, "cases": outline.cases})]
-    sections.append(_table("release", outline.release))
-    if outline.install:
-        scripts = _comment("alone", "scripts") if outline.has_install_script else ""
-        sections.append(_table("install", outline.install) + scripts)
+def suite_text(draft: Draft) -> str:
+    sections = [_table("", {"name": draft.name, "cases": draft.cases})]
+    sections.append(_table("release", draft.release))
+    if draft.install:
+        scripts = _comment("alone", "scripts") if draft.has_install_script else ""
+        sections.append(_table("install", draft.install) + scripts)
     sections.append(_comment("alone", "promises"))
-    sections += [_table(f"platforms.{key_text(name)}", keys) for name, keys in outline.platforms.items()]
-    sections.append(_table("version", outline.version) if outline.version else _comment("alone", "version"))
-    sections.append(_table("run", outline.run))
-    if outline.report is not None:
-        sections.append(_table("report", outline.report))
+    sections += [_table(f"platforms.{key_text(name)}", keys) for name, keys in draft.platforms.items()]
+    sections.append(_table("version", draft.version) if draft.version else _comment("alone", "version"))
+    sections.append(_table("run", draft.run or {"timeout": draft.call.timeout}))
+    if draft.report is not None:
+        sections.append(_table("report", draft.report))
     return "\n".join(sections)
 
 

@@ -1,33 +1,35 @@
-"""`init`: a first suite in the current folder, from what a release holds and what its binary does."""
+"""`init` and `add`: write a first suite or a further case, from what a release holds and its binary does."""
 
-import json
 import os
+import re
 import shutil
-from contextlib import ExitStack, suppress
-from importlib import metadata
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness.ci.workflow import FILE_NAME, NO_ADDRESS, workflow_text
+from msgspec.structs import replace
+
+from harness.ci.workflow import FILE_NAME, NO_ADDRESS, install_record, workflow_text
 from harness.errors import SuiteError
 from harness.files import write_whole
 from harness.judge.outcome import crash_in
 from harness.platforms import this_machine
 from harness.progress import Progress
-from harness.record.case_file import Keys, refuse_to_overwrite
+from harness.record.case_file import Keys, refuse_to_overwrite, value_text
 from harness.record.discover import Version, WrongVersion
 from harness.record.draft import FIRST_CASE, SUITE_FILE, TEMPLATES, Draft, FirstCall, suite_text
-from harness.record.inputs import hidden_from_git
-from harness.record.new_case import NewCase, record_case
+from harness.record.inputs import hidden_from_git, take_inputs
+from harness.record.new_case import NewCase, load_draft, own_report, record_case
 from harness.record.proposal import find_target, read_target
-from harness.record.recording import Refusal, open_host, refuse_failures
+from harness.record.recording import Refusal, open_host, refuse_failures, refuse_hang
 from harness.release.discovery.naming import templated
 from harness.run.session import Session
-from harness.suite.load import load_suite
+from harness.suite.load import Suite, load_suite
 from harness.suite.selection import Options, candidate_platforms
-from harness.suite.tripwire import meets_tripwire
+from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import decoded, first_lines, some
 
+_NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _LIKE_A_CASE = ("*/repo", "*/case.toml", "*/*/case.toml", "version", "help")  # beside it, cases need a folder
 _ADD = "Add a case with: native-smoke add . NAME --repo DIR -- ARGS"
 _NO_TRIPWIRE = f"No case has a finding in two places, so the suite says tripwire = false.\n{_ADD}"
@@ -41,10 +43,9 @@ _WORKFLOW_ADVICE = {
 def init_suite(call: FirstCall, progress: Progress) -> list[str]:
     """Returns what to tell the user. Nothing is written until all of the suite has been proved."""
     refuse_to_overwrite(Path(SUITE_FILE))
-    proposal = read_target(find_target(call.target), call.release, call.entry, progress)
-    draft = Draft(proposal, call)
+    draft = read_target(replace(call, target=find_target(call.target)), progress)
     if any(any(Path().glob(pattern)) for pattern in _LIKE_A_CASE):
-        draft.change(cases="smoke-cases")
+        draft.cases = "smoke-cases"
     suite = draft.load()
     if not candidate_platforms(suite, Options()):
         problem = f"None of its platforms ({some(list(suite.platforms))}) is this {this_machine()} machine"
@@ -52,25 +53,25 @@ def init_suite(call: FirstCall, progress: Progress) -> list[str]:
             hint = "Run init on a machine that can run it. Or leave out --repo and ARGS, for promises alone."
             raise SuiteError(f"{problem}, so no case can be recorded here", hint)
         draft.caveats.append(f"{problem}, so the suite has promises and no case. Use add on one of them.")
-        return [*proposal.notes, *_write(draft, {})]
+        return _write(draft, {})
 
     with open_host(suite, Options(release=draft.tag), progress) as session, progress.task("running it"):
         is_usage = False
-        if call.server.is_given:
+        if call.is_server:
             draft.plan_server(session)
         elif call.has_input:
             is_usage = draft.plan_first(session).is_usage
-        if proposal.load_case:  # the command is Python or Node, whose version and help are not the package's
-            draft.plan_text_case("load", proposal.load_case)
+        if draft.load_case:  # the command is Python or Node, whose version and help are not the package's
+            draft.plan_text_case("load", draft.load_case)
         else:
             _plan_version_and_help(draft, session, is_usage)
     suite = draft.load()
     with open_host(suite, Options(release=draft.tag), progress) as session, progress.task("recording"):
         cases = _record(draft, session)
-    if draft.outline.report is not None and not meets_tripwire(suite, [new.case for new in cases.values()]):
-        draft.change(report={**draft.outline.report, "tripwire": False})
+    if draft.report is not None and not meets_tripwire(suite, [new.case for new in cases.values()]):
+        draft.report["tripwire"] = False
         draft.caveats.append(_NO_TRIPWIRE)
-    return [*proposal.notes, *_write(draft, cases)]
+    return _write(draft, cases)
 
 
 def _plan_version_and_help(draft: Draft, session: Session, first_is_usage: bool) -> None:
@@ -80,7 +81,7 @@ def _plan_version_and_help(draft: Draft, session: Session, first_is_usage: bool)
         draft.caveats.append(f"WARNING: {version.problem}. If that is right, set expect under [version].")
     elif version and not draft.tag:
         _name_the_release(draft, version)
-    if not draft.outline.version:
+    if not draft.version:
         draft.caveats.append("The version is not checked. If the binary can print it, fill in [version].")
     if draft.call.args:
         return
@@ -103,9 +104,9 @@ def _plan_version_and_help(draft: Draft, session: Session, first_is_usage: bool)
 def _name_the_release(draft: Draft, version: Version) -> None:
     """For local files, whose version only the binary can tell. The next build will take their place."""
     draft.tag = version.tag
-    platforms = {name: _templated(keys, version.tag) for name, keys in draft.outline.platforms.items()}
-    release = {**_templated(draft.outline.release, version.tag), "tag": version.tag}
-    draft.change(release=release, platforms=platforms, version=version.table | {"or_later": True})
+    draft.platforms = {name: _templated(keys, version.tag) for name, keys in draft.platforms.items()}
+    draft.release = {**_templated(draft.release, version.tag), "tag": version.tag}
+    draft.version = version.table | {"or_later": True}
     draft.caveats.append(f"It says that it is {version.tag}. Test another build with --release TAG.")
 
 
@@ -134,14 +135,14 @@ def _record(draft: Draft, session: Session) -> dict[str, NewCase]:
 
 
 def _write(draft: Draft, cases: dict[str, NewCase]) -> list[str]:
-    texts = {**draft.texts, SUITE_FILE: suite_text(draft.outline)}
+    texts = {**draft.texts, SUITE_FILE: suite_text(draft)}
     advice = []
-    for name, text in _companion_files(draft.outline.cases).items():
+    for name, text in _companion_files(draft.cases).items():
         if os.path.lexists(name):
             advice.append(f"\n{name} exists and was left alone. Add this to it:\n\n{text}")
         else:
             texts[name] = text
-    folders = [Path(draft.outline.cases, name) for name in cases]
+    folders = [Path(draft.cases, name) for name in cases]
     for path in [*folders, *map(Path, texts)]:
         refuse_to_overwrite(path)
     with ExitStack() as undo:
@@ -149,7 +150,7 @@ def _write(draft: Draft, cases: dict[str, NewCase]) -> list[str]:
             with Path(name).open("xb") as file:
                 undo.callback(Path(name).unlink)
                 file.write(text.encode())
-        Path(draft.outline.cases).mkdir(exist_ok=True)
+        Path(draft.cases).mkdir(exist_ok=True)
         for folder in folders:
             cases[folder.name].write(folder)
             undo.callback(shutil.rmtree, folder)
@@ -162,23 +163,59 @@ def _write(draft: Draft, cases: dict[str, NewCase]) -> list[str]:
     next_step = "Check its promises with: native-smoke inspect"
     if folders:
         next_step = f"Check {folders[0].as_posix()}/case.toml, then run: native-smoke run"
-    return [*lines, *draft.caveats, *hidden_from_git(folders), *advice, next_step]
+    return [*draft.notes, *lines, *draft.caveats, *hidden_from_git(folders), *advice, next_step]
+
+
+def add_case(suite: Suite, name: str, call: FirstCall, options: Options, progress: Progress) -> list[str]:
+    """Returns what to tell the user."""
+    if not re.fullmatch(_NAME, name):
+        hint = "Use up to 80 letters, digits and hyphens, such as two-places."
+        raise SuiteError(f"{name!r} cannot be a case's name, which is a folder's name on every system", hint)
+    folder = suite.cases_folder / name
+    refuse_to_overwrite(folder)
+    own = [suite.folder, suite.path, *(case.folder for case in suite.cases)]  # the sample may hold the suite
+    if suite.report and suite.report.schema:
+        own.append(suite.report.schema.path)
+    with open_host(suite, options, progress) as session, progress.task(f"running {name}"):
+        binary = session.binary.artifact.binary
+        inputs = take_inputs(call.repo, call.args, call.stdin, binary, own, suite.table.run.args)
+        report = None
+        if call.is_server:
+            given = call.server_keys(inputs.args, inputs.stdin)
+        else:
+            given = {"args": inputs.args or None, "stdin": inputs.stdin or None}
+            draft = load_draft(suite, given | {"report": False}, inputs.files)
+            seen = session.attempt(draft, (), keep=False).seen
+            refuse_hang(seen)
+            report = given["report"] = own_report(session, suite.report, inputs.args, seen)
+        new = record_case(session, given, inputs.files)
+    new.write(folder)
+
+    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
+    if suite.report and report is not None:
+        lines.append(f"The suite's [report] does not fit this output, so: report = {value_text(report)}.")
+    if report and "sampled" in report:
+        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
+    lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
+    is_met = meets_tripwire(suite, [*suite.cases, new.case])
+    if is_met and tripwire_is_off(suite):
+        lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
+    elif not is_met and not tripwire_is_off(suite):
+        lines.append("The tripwire still needs a case with a finding in two places. Add one.")
+    return lines
 
 
 def _companion_files(cases: str) -> dict[str, str]:
     """The text of each, for a suite with this folder of cases."""
     files = TEMPLATES["files"]
-    requirement = None
-    with suppress(metadata.PackageNotFoundError):
-        requirement = remote_origin(metadata.distribution("native-smoke").read_text("direct_url.json"))
+    requirement = remote_origin(install_record())
     noxfile = files["installing-noxfile" if requirement else "noxfile"].format(requirement=requirement)
     attributes = files["gitattributes"].format(cases="" if cases == "." else f"{cases}/")
     return {".gitattributes": attributes, "noxfile.py": noxfile}
 
 
-def remote_origin(direct_url: str | None) -> str | None:
-    """A requirement that other machines can install, from the installer's record (PEP 610)."""
-    record = json.loads(direct_url or "{}")
+def remote_origin(record: Keys) -> str | None:
+    """A requirement that other machines can install, from the installer's record."""
     url = urlsplit(record.get("url", ""))
     if url.scheme in ("", "file"):
         return None

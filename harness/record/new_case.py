@@ -1,4 +1,4 @@
-"""`add`, and the cases of `init`: a case that expects what the binary did, proved before it is written."""
+"""A case that expects what the binary did, proved before it is written."""
 
 import re
 import tempfile
@@ -20,25 +20,20 @@ from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.replies import PUBLISH, PULL
 from harness.judge.schema import check_schema
 from harness.judge.side_effects import files_of
-from harness.progress import Progress
 from harness.query import query
 from harness.record import recording
-from harness.record.case_file import Keys, refuse_to_overwrite, saved_like, value_text, write_case
+from harness.record.case_file import Keys, saved_like, write_case
 from harness.record.infer.findings import spec_of
 from harness.record.infer.report_table import fit_report
-from harness.record.inputs import hidden_from_git, take_inputs
 from harness.record.new_snapshots import Capture, cites_nothing
 from harness.record.revision import finding_table, revise
 from harness.run.session import Session
 from harness.suite.case import Case, load_case
 from harness.suite.load import Suite
 from harness.suite.report import ReportReader, ReportSpec
-from harness.suite.selection import Options
-from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import count, decoded, some
 from harness.tree import FOLDER, Entry, Tree, as_stored
 
-_NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _MOST_FILES = 20  # whose diagnostics are recorded
 _FIRST_ERROR = 400  # of the statuses
 _SNAPSHOT_FILES = {"stdout": "expected.txt", "stderr": "expected-stderr.txt", "report": "expected.json"}
@@ -47,29 +42,6 @@ _HEADING = """\
 # The binary runs in a fresh copy of repo/. This is what it did then: check that it was right.
 # After a change that is meant, update this file with: native-smoke accept
 """
-
-
-class ServerCall(NamedTuple):
-    """What the command line says of how to talk to the binary."""
-
-    protocol: str | None = None
-    http: tuple[str, ...] = ()
-
-    @property
-    def is_given(self) -> bool:
-        return bool(self.protocol or self.http)
-
-    def case_keys(self, args: list[str], stdin: str) -> Keys:
-        """Of a case that makes this call. What is piped in is the body of the last request."""
-        if self.protocol and (self.http or stdin):
-            hint = "To ask more than is recorded, add a [[request]] to the case, and run accept."
-            raise SuiteError("--protocol goes with neither --http nor text that is piped in", hint)
-        if self.protocol:
-            return {"args": args or None, "protocol": self.protocol}
-        steps: list[Keys] = [{"args": args or None, "background": True}]
-        steps += [{"http": line} for line in self.http]
-        steps[-1]["stdin"] = stdin or None
-        return {"step": steps}
 
 
 class NewCase(NamedTuple):
@@ -116,53 +88,6 @@ class NewCase(NamedTuple):
         if case.table.may_write:
             parts.append(f"may write {some(case.table.may_write)}")
         return ", ".join(parts)
-
-
-def add_case(
-    suite: Suite,
-    name: str,
-    repo: Path | None,
-    args: Sequence[str],
-    options: Options,
-    progress: Progress,
-    stdin: str,
-    server: ServerCall,
-) -> list[str]:
-    """Returns what to tell the user."""
-    if not re.fullmatch(_NAME, name):
-        hint = "Use up to 80 letters, digits and hyphens, such as two-places."
-        raise SuiteError(f"{name!r} cannot be a case's name, which is a folder's name on every system", hint)
-    folder = suite.cases_folder / name
-    refuse_to_overwrite(folder)
-    own = [suite.folder, suite.path, *(case.folder for case in suite.cases)]  # the sample may hold the suite
-    if suite.report and suite.report.schema:
-        own.append(suite.report.schema.path)
-    with recording.open_host(suite, options, progress) as session, progress.task(f"running {name}"):
-        inputs = take_inputs(repo, args, stdin, session.binary.artifact.binary, own, suite.table.run.args)
-        report = None
-        if server.is_given:
-            given = server.case_keys(inputs.args, inputs.stdin)
-        else:
-            given = {"args": inputs.args or None, "stdin": inputs.stdin or None}
-            draft = load_draft(suite, given | {"report": False}, inputs.files)
-            seen = session.attempt(draft, (), keep=False).seen
-            recording.refuse_hang(seen)
-            report = given["report"] = _own_report(session, suite.report, inputs.args, seen)
-        new = record_case(session, given, inputs.files)
-    new.write(folder)
-
-    lines = [f"Wrote {folder}. It expects: {new.summary}.", *new.notes, *inputs.notes]
-    if suite.report and report is not None:
-        lines.append(f"The suite's [report] does not fit this output, so: report = {value_text(report)}.")
-    if report and "sampled" in report:
-        lines.append("WARNING: a field that the suite's sample always filled is absent or empty here.")
-    lines += [*hidden_from_git([folder]), f"Check {folder / 'case.toml'}."]
-    is_met = meets_tripwire(suite, [*suite.cases, new.case])
-    if is_met and tripwire_is_off(suite):
-        lines.append(f"The cases now have enough findings: remove tripwire = false from {suite.path}.")
-    elif not is_met and not tripwire_is_off(suite):
-        lines.append("The tripwire still needs a case with a finding in two places. Add one.")
-    return lines
 
 
 def load_draft(suite: Suite, table: Keys, files: Tree | None = None, beside: Tree | None = None) -> Case:
@@ -307,11 +232,11 @@ def _with_responses(session: Session, given: Keys, files: Tree) -> list[Keys]:
     recording.refuse_failures(judged.checks)
     usual = suite.report and replace(suite.report, origin="stdout")
     for step, seen in zip(steps[1:], observations[1:], strict=True):
-        step["report"] = step.get("report") or _own_report(session, usual, seen.command, seen)
+        step["report"] = step.get("report") or own_report(session, usual, seen.command, seen)
     return steps
 
 
-def _own_report(session: Session, usual: ReportSpec | None, args: Sequence[str], seen: Observation) -> Any:
+def own_report(session: Session, usual: ReportSpec | None, args: Sequence[str], seen: Observation) -> Any:
     """A step's `report`, or None where the suite's fits. Another command may print other JSON, or text."""
     graalvm = session.binary.is_graalvm is not False
     is_usual_call = not args or _command(args, seen) == _command(session.suite.table.run.args, seen)

@@ -4,17 +4,16 @@ import posixpath
 import re
 import shutil
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from harness.ci.matrix import can_run_in_ci
+from harness.ci.matrix import hosted_runner
 from harness.errors import SuiteError
 from harness.file_format import format_of, start_of
 from harness.platforms import is_native, this_machine
 from harness.progress import Progress
 from harness.record.case_file import Keys
+from harness.record.draft import Draft, FirstCall
 from harness.record.recording import refuse_failures
 from harness.release import discovery
 from harness.release.artifact import is_system_package
@@ -34,28 +33,6 @@ _JAR_COMMAND = ["java", "-Dsun.misc.unsafe.memory.access=allow", "-jar", "{binar
 _COMMON_PLATFORMS = ("linux-x64", "macos-arm64", "windows-x64")
 
 
-class Outline(Struct, frozen=True):
-    """The tables of a suite, as plain values."""
-
-    name: str
-    release: Keys
-    platforms: dict[str, Keys]
-    install: Keys | None = None
-    has_install_script: bool = False
-    cases: str = "."
-    version: Keys | None = None
-    run: Keys = {}
-    report: Keys | None = None
-
-
-class Proposal(NamedTuple):
-    outline: Outline
-    tag: str | None  # None if only the binary can tell
-    notes: list[str] = []
-    load_case: Keys | None = None  # for a package whose command is the runtime itself
-    is_plain: bool = False  # a package with no native file
-
-
 def find_target(typed: str) -> str:
     """It may be a command on PATH. A link is not followed: it may point at a newer build tomorrow."""
     if parse_source(typed).is_registry or "{" in typed or Path(typed).exists():
@@ -68,10 +45,10 @@ def find_target(typed: str) -> str:
     )
 
 
-def propose_as_it_is(target: str, tag: str | None) -> Proposal | None:
+def draft_as_it_is(call: FirstCall) -> Draft | None:
     """For a jar or a script, which has no header to read a platform and promises from."""
-    file = Path(target)
-    if parse_source(target).is_registry or not file.is_file():
+    file = Path(call.target)
+    if parse_source(call.target).is_registry or not file.is_file():
         return None
     if file.suffix.lower() == ".jar":
         platforms = {"jvm": {"asset": file.name, "command": _JAR_COMMAND}}
@@ -79,19 +56,23 @@ def propose_as_it_is(target: str, tag: str | None) -> Proposal | None:
         platforms = {str(this_machine()): {"asset": file.name}}
     else:
         return None
-    release = {"source": _source_text(target)} | ({"tag": tag} if tag else {})
-    return Proposal(Outline(name=file.stem, release=release, platforms=platforms), tag)
+    release = {"source": _source_text(call.target)} | ({"tag": call.release} if call.release else {})
+    return Draft(call, file.stem, call.release, release, platforms)
 
 
-def read_target(target: str, tag: str | None, entry: str | None, progress: Progress) -> Proposal:
+def read_target(call: FirstCall, progress: Progress) -> Draft:
     """A release that is named stays named in the suite. Otherwise the suite follows the newest."""
-    if proposal := propose_as_it_is(target, tag):
-        return proposal
-    found = discovery.discover(discovery.open_target(target, tag, progress), spares=False)
+    if draft := draft_as_it_is(call):
+        return draft
+    found = discovery.discover(discovery.open_target(call.target, call.release, progress), spares=False)
+    require_program(found, None)
+    can_follow = parse_source(call.target).is_registry or "{" in call.target or found.has_manifest
+    return draft_of(found, call, is_pinned=call.release not in (None, LATEST) or not can_follow)
+
+
+def require_program(found: Inventory, platform: str | None) -> None:
     if not is_plain_package(found):
-        discovery.require_builds(found, None)
-    can_follow = parse_source(target).is_registry or "{" in target or found.has_manifest
-    return propose(found, entry, is_pinned=tag not in (None, LATEST) or not can_follow)
+        discovery.require_builds(found, platform)
 
 
 def is_plain_package(found: Inventory) -> bool:
@@ -103,9 +84,9 @@ def is_plain_package(found: Inventory) -> bool:
     return bool(commands_of(package)) and not has_parts
 
 
-def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal:
+def draft_of(found: Inventory, call: FirstCall, *, is_pinned: bool = True) -> Draft:
     builds = _builds_to_list(found)
-    package = found.package
+    package, entry = found.package, call.entry
     commands = commands_of(package) if package else list(discovery.programs_in(builds))
     commands.sort(key=lambda command: command != found.name.rpartition("/")[2])
     command = _choose_command(found, commands or list(discovery.programs_in(builds)), entry)
@@ -131,9 +112,10 @@ def propose(found: Inventory, entry: str | None, *, is_pinned: bool) -> Proposal
     release |= _checksums_key(found)
     if not parse_source(found.source).is_package and (unread := discovery.unread_programs(found)):
         release["also"] = [templated(name, found.tag) for name in sorted(unread)]
-    outline = Outline(found.name, release, platforms, install, discovery.has_install_script(found))
-    notes = _platform_notes(found, builds, platforms) + notes
-    return Proposal(outline, found.tag, notes, load_case, is_plain_package(found))
+    draft = Draft(call, found.name, found.tag, release, platforms, install, load_case)
+    draft.has_install_script, draft.is_plain = discovery.has_install_script(found), is_plain_package(found)
+    draft.notes = _platform_notes(found, builds, platforms) + notes
+    return draft
 
 
 def _builds_to_list(found: Inventory) -> list[Build]:
@@ -227,7 +209,7 @@ def _platforms_of(found: Inventory, builds: list[Build], installed_command: str 
 def _can_be_run(build: Build, installed_command: str | None) -> bool:
     """An emulator runs a program, with glibc. A runner's Node or Python is built for glibc too."""
     target, facts = build.platform.target, build.facts
-    is_musl = "musl" in target.suffix
+    is_musl = target.libc == "musl"
     is_emulated = target.os == "linux" and target.arch not in ("x64", "arm64")
     if is_emulated and facts and (facts.is_library or (is_musl and not facts.static)):
         return False
@@ -238,7 +220,7 @@ def _can_be_run(build: Build, installed_command: str | None) -> bool:
     scripts = [posixpath.basename(name) for name in files if is_wheel_script(name)]
     if is_musl and installed_command and installed_command not in scripts:
         return False
-    return can_run_in_ci(target) or is_native(target)
+    return bool(hosted_runner(target)) or is_native(target)
 
 
 def _promises_of(build: Build, builds: list[Build]) -> Platform:

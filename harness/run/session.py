@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
@@ -43,12 +43,13 @@ Done = TypeVar("Done")
 _ITEMS_FOR_A_FORK = 16
 
 
-class Session:
+class Session(ExitStack):
     """A context manager. Raises NoVerdict if this machine cannot run the binary there."""
 
     def __init__(
         self, suite: Suite, options: Options, binary: Binary, environment: Environment, progress: Progress
     ) -> None:
+        super().__init__()
         self.suite = suite
         self.options = options
         if not binary.installer:
@@ -74,13 +75,7 @@ class Session:
                 program = stack.enter_context(installed(binary.installer, environment, progress))
             target = binary.platform.target
             self.runner = stack.enter_context(open_runner(program, target, environment, progress))
-            self._cleanup = stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
+            self.push(stack.pop_all())
 
     def takes(self, case: Case) -> bool:
         return case.applies_to(self.binary.platform.name, self.environment.name, self.binary.tag)

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from harness.progress import SILENT
-from harness.record.new_case import ServerCall, add_case
+from harness.record.draft import FirstCall
+from harness.record.init import add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 
 def add(name="new", repo="../sample", args=(), **options):
-    said = add_case(load_suite("."), name, Path(repo), args, Options(**options), SILENT, "", ServerCall())
+    said = add_case(load_suite("."), name, FirstCall(repo=Path(repo), args=args), Options(**options), SILENT)
     return "\n".join(said)
 
 

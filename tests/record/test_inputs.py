@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from harness.errors import SuiteError
+from harness.record.draft import FirstCall
 from harness.record.inputs import take_inputs
-from harness.record.proposal import find_target, propose_as_it_is
+from harness.record.proposal import draft_as_it_is, find_target
 from harness.tree import Entry
 from testkit.suites import write_files
 
@@ -74,7 +75,7 @@ def test_a_piped_list_of_files_points_into_the_copy(here):
 
 def test_a_folder_named_npm_is_not_the_registry(here):
     write_files(here, {"npm/tool": "#!/bin/sh"})
-    assert propose_as_it_is("npm/tool", None).outline.release == {"source": "./npm"}
+    assert draft_as_it_is(FirstCall(target="npm/tool")).release == {"source": "./npm"}
 
 
 def test_a_missing_binary(here):

@@ -20,8 +20,9 @@ from harness.judge import mask_values
 from harness.progress import SILENT
 from harness.record import new_snapshots, reruns
 from harness.record.accept import review, take_over
+from harness.record.draft import FirstCall
+from harness.record.init import add_case
 from harness.record.masking import merge_json, merge_texts
-from harness.record.new_case import ServerCall, add_case
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from harness.tree import read_tree
@@ -60,7 +61,7 @@ def add(script, args=("go",), files=SAMPLE):
     script_suite(".", "", {})
     tool(script)
     repo = write_files("../sample", files)
-    return "\n".join(add_case(load_suite("."), "new", repo, args, Options(), SILENT, "", ServerCall()))
+    return "\n".join(add_case(load_suite("."), "new", FirstCall(repo=repo, args=args), Options(), SILENT))
 
 
 def is_green(script=None):
@@ -472,7 +473,7 @@ def test_add_tells_other_json_from_the_suites_report():
     specimen_suite(".")
     tool("""echo '[{"rule": "a"}, {"rule": "b"}]'""")
     repo = write_files("../sample", THREE_PLACES)
-    add_case(load_suite("."), "new", repo, ["rules"], Options(), SILENT, "", ServerCall())
+    add_case(load_suite("."), "new", FirstCall(repo=repo, args=("rules",)), Options(), SILENT)
     assert json.loads(text("expected.json")) == [{"rule": "a"}, {"rule": "b"}]
 
 

@@ -169,7 +169,7 @@ def test_a_package_of_libraries_is_only_inspected_and_may_change_their_version()
     needs = {"t-libs-linux-x64": "1.0.0"}
     files = tarball("t-linux-x64", {"t": needing("libcore.so.8.1")}, optionalDependencies=needs, **x64)
     files |= tarball("t-libs-linux-x64", {"libcore.so.8.1": addon()}, **x64)
-    platforms = read_target(str(write_files("../dist", files)), None, None, SILENT).outline.platforms
+    platforms = read_target(FirstCall(target=str(write_files("../dist", files))), SILENT).platforms
     assert platforms["linux-x64"]["libraries"] == ["libcore.so.*"]
     assert [name for name in platforms if platforms[name].get("inspect_only")] == ["linux-x64-libs"]
 

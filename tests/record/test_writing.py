@@ -1,6 +1,5 @@
 """Cases, TOML strings and the noxfile's requirement."""
 
-import json
 import tomllib
 
 import pytest
@@ -61,4 +60,4 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     ],
 )
 def test_the_origin_has_no_credentials(record, requirement):
-    assert remote_origin(json.dumps(record)) == requirement
+    assert remote_origin(record) == requirement

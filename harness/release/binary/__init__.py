@@ -104,7 +104,7 @@ def check_format(platform: Platform, artifact: Artifact, facts: Facts) -> Check:
         return Check("format", "fail", f"{name} is {kind_of(facts)}, and {needs}", _WRONG_FILE)
     if facts.is_library and not _may_be_library(artifact):
         return Check("format", "fail", f"{name} is a shared library, not a program", _WRONG_FILE)
-    libc = "musl" if "musl" in target.suffix else "glibc"
+    libc = target.libc
     if facts.libc not in (libc, None) and (libc == "musl" or "gnu" in target.suffix):
         message = f"{name} needs {facts.libc} ({facts.loader}), and {target} has {libc}"
         return Check("format", "fail", message, f"Link it statically, or build it for {libc}.")

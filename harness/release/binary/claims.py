@@ -124,7 +124,7 @@ def _says_its_platform(name: str, facts: Facts, claim: Claim) -> bool:
 def tagged_floor(artifact: Artifact, target: Target) -> str | None:
     """The oldest glibc or macOS that a wheel's tags name for the target."""
     floors = [claim.floor for claim in artifact.claims if claim.floor and claim.could_be(target)]
-    return None if "musl" in target.suffix else min(floors, key=version_key, default=None)
+    return None if target.libc == "musl" else min(floors, key=version_key, default=None)
 
 
 def shares_the_tag(macos: str, floor: str) -> bool:

@@ -112,7 +112,7 @@ class _Search:
         self._shipped = shipped_names(artifact)
         self._reached = {base_name(name) for facts in loaded.values() for name in facts.shipped_libraries}
         self._mentions = cache(artifact.mentions)
-        libc = "musl" if "musl" in platform.target.suffix else "glibc"
+        libc = platform.target.libc
         tags = [claim for claim in artifact.claims if claim.could_be(platform.target) and policy_of(claim)]
         self._tag = min(tags, key=lambda claim: claim.libc != libc, default=None)
 

@@ -74,12 +74,8 @@ def _with_neighbours(build: Build, builds: Sequence[Build]) -> Build:
 def _target_in_name(name: str) -> Target | None:
     for claim in claims_by_name(name):
         if claim.arch and claim.os in SYSTEMS:
-            return _target_claimed(claim)
+            return claim.target
     return None
-
-
-def _target_claimed(claim: Claim) -> Target:
-    return Target(claim.os, claim.arch, "musl" if claim.libc == "musl" else "")
 
 
 def _builds_in_file(
@@ -183,7 +179,7 @@ def _claimed_targets(claims: Sequence[Claim], files: Mapping[str, Facts]) -> lis
         if by_header and (claim.kind == "name" or not claim.arch):
             targets += by_header
         elif claim.arch:
-            targets.append(_target_claimed(claim))
+            targets.append(claim.target)
     return targets
 
 

@@ -99,7 +99,7 @@ def _difference(asset: str, first: str, target: Target) -> str:
         return next((claim.floor for claim in claims_by_name(asset) if claim.floor), "")
     known = set(re.findall(r"[a-z0-9]+", first.lower()))
     words = [word for word in re.findall(r"[a-z0-9]+", asset.lower()) if word not in known]
-    return "-".join(word for word in words if word != "musl" or "musl" in target.suffix)
+    return "-".join(word for word in words if word != "musl" or target.libc == "musl")
 
 
 def for_any_release(build: Build, kind: Kind, tag: str | None) -> Build:
@@ -107,9 +107,9 @@ def for_any_release(build: Build, kind: Kind, tag: str | None) -> Build:
     platform = build.platform
     asset = platform.asset if kind == "npm" else templated(platform.asset, tag)
     if kind == "pypi":
-        libc = "musl" if "musl" in platform.target.suffix else "glibc"
-        claims = [claim for claim in claims_by_name(platform.asset) if claim.could_be(platform.target)]
-        claims.sort(key=lambda claim: (claim.libc != libc, platform.target.arch not in claim.text))
+        target = platform.target
+        claims = [claim for claim in claims_by_name(platform.asset) if claim.could_be(target)]
+        claims.sort(key=lambda claim: (claim.libc != target.libc, target.arch not in claim.text))
         asset = claims[0].text if claims else "any"
     elif asset.endswith(".whl"):  # each runner's pip takes the one for its own Python
         asset = re.sub(r"-cp3\d+-cp3\d+[a-z]*-", "-*-", asset)

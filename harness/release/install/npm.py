@@ -129,7 +129,7 @@ class NpmInstaller(Installer):
     def _libc(self) -> str | None:
         """On the other C library a launcher would choose another file than the one under test."""
         has_twin = any(map(self._is_twin, self._launcher.optional_dependencies))
-        if "musl" in self.target.suffix and (has_twin or self.name == self._native_name):
+        if self.target.libc == "musl" and (has_twin or self.name == self._native_name):
             return "musl"
         if self._native.libc in (["glibc"], ["musl"]):
             return self._native.libc[0]

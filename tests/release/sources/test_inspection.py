@@ -10,6 +10,7 @@ from harness import pipeline
 from harness.errors import SuiteError
 from harness.platforms import claim_in_name
 from harness.progress import SILENT
+from harness.record.draft import FirstCall
 from harness.record.proposal import read_target
 from harness.release.discovery import gathering
 from harness.suite.model import Platform
@@ -64,7 +65,7 @@ def inspect_target(target, tag, against, platform):
 
 def proposed(target, tag=None):
     """The suite that init would write, and its platforms."""
-    outline = read_target(target, tag, None, SILENT).outline
+    outline = read_target(FirstCall(target=target, release=tag), SILENT)
     return outline, [Platform(name=name, **keys) for name, keys in outline.platforms.items()]
 
 
@@ -555,8 +556,8 @@ def test_an_index(registries):
     result = inspect_target("pypi:tool", None, None, None)
     expect(result, "fail - platforms … 1.0 had a file for windows-x64")
     assert result.artifacts[0].checks[0].message == "the index's hash"
-    proposal = read_target("pypi:tool", None, None, SILENT)
-    assert (proposal.tag, proposal.outline.install) == ("1.1", {"command": "tool"})
+    proposal = read_target(FirstCall(target="pypi:tool"), SILENT)
+    assert (proposal.tag, proposal.install) == ("1.1", {"command": "tool"})
     assert "--entry chooses another: tool-lsp." in proposal.notes[-1]
     _, found = proposed("pypi:tool")
     assert [(one.asset, one.min_glibc) for one in found] == [("manylinux_2_17_x86_64", "2.17")]
