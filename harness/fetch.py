@@ -13,10 +13,9 @@ from harness.interrupts import uninterrupted
 from harness.pipeline import Pipeline, read_suite
 from harness.platforms import this_machine
 from harness.progress import Progress
-from harness.record.draft import FirstCall
-from harness.record.proposal import draft_as_it_is, draft_of, require_program
+from harness.record.draft import FirstCall, draft_as_it_is, draft_of, require_program
 from harness.release.discovery import discover, open_target
-from harness.release.fetching import empty_result
+from harness.release.inventory import empty_result
 from harness.release.requirements import check_release
 from harness.release.sources.cache import in_full
 from harness.result import Check, worst_of

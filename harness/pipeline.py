@@ -12,16 +12,23 @@ from harness.judge.attempt import Attempt
 from harness.judge.registry import require_known_checks
 from harness.progress import SILENT, Progress
 from harness.release.binary import needs_emulated_run
-from harness.release.fetching import Binary, binary_of, empty_result, resolve
-from harness.release.inventory import Build, Inventory, take_inventory, with_copies
+from harness.release.inventory import (
+    Binary,
+    Build,
+    Inventory,
+    binary_of,
+    empty_result,
+    resolve,
+    take_inventory,
+    with_copies,
+)
 from harness.release.requirements import check_release, entry_for, with_details, with_file
 from harness.release.sources import Release
 from harness.result import ArtifactResult, CaseResult, Check, Result, recorded_in
-from harness.run.min_cpu import prove_min_cpu
 from harness.run.session import Session, expected_version
 from harness.suite.case import Case
-from harness.suite.load import Suite, load_suite
-from harness.suite.model import Environment, Platform
+from harness.suite.load import Suite, check_tripwire_on, load_suite
+from harness.suite.model import HOST, Environment, Platform
 from harness.suite.selection import (
     Options,
     candidate_platforms,
@@ -29,7 +36,7 @@ from harness.suite.selection import (
     choose_environments,
     choose_platform,
 )
-from harness.suite.tripwire import check_tripwire_on
+from harness.text import count
 
 if TYPE_CHECKING:
     from harness.graalvm.audit import Settings
@@ -242,3 +249,34 @@ def _run_case(session: Session, case: Case, probe: Probe | None) -> list[CaseRes
             return [result, *probe(session, case, attempt)]
         return [result]
     return [session.result_without_run(case, errors)]
+
+
+def prove_min_cpu(
+    suite: Suite, options: Options, binary: Binary, chosen: Sequence[Case], progress: Progress
+) -> Check:
+    """For a file that does not state its needs. --version can pass where a real case dies, so cases run."""
+    level = binary.platform.min_cpu
+
+    def applicable(cases: Sequence[Case]) -> list[Case]:
+        return [case for case in cases if case.applies_to(binary.platform.name, HOST, binary.tag)]
+
+    def passes_natively(case: Case) -> bool:
+        """If so, the processor is to blame. A foreign binary is tried on the emulator's best processor."""
+        with Session(suite, options, binary, Environment(name=HOST), progress) as host:
+            return not host.attempt(case).failure
+
+    cases = applicable(chosen) or applicable(suite.cases)
+    try:
+        with Session(suite, options, binary, Environment(name=str(level), cpu=level), progress) as old:
+            attempts = old.each(cases, old.attempt)
+        for case, attempt in zip(cases, attempts, strict=True):
+            failure = attempt.failure
+            if failure and (attempt.seen.signal == "SIGILL" or passes_natively(case)):
+                message = f"on an emulated {level} processor, the case {case.name} fails: {failure.message}"
+                return Check("min_cpu", "fail", message, f"Build it for {level}, or raise min_cpu.")
+    except NoVerdict as error:
+        message = f"the file does not state its needs, and {error.message}"
+        return Check("min_cpu", "error", message, error.hint)
+    if passes := sum(not attempt.failure for attempt in attempts):
+        return Check("min_cpu", "pass", f"{count(passes, 'case')} ran on an emulated {level}")
+    return Check("min_cpu", "error", f"no case passed on an emulated {level}, so it is not verified")

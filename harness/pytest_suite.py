@@ -15,10 +15,9 @@ from harness.output.summary import QUIET, explain_case, explain_check
 from harness.pipeline import Pipeline, read_suite
 from harness.result import CaseResult, Check
 from harness.suite.case import Case
-from harness.suite.load import Suite
+from harness.suite.load import Suite, check_tripwire
 from harness.suite.model import HOST
 from harness.suite.selection import ALL, Options, candidate_platforms
-from harness.suite.tripwire import check_tripwire
 from harness.text import inert
 
 

@@ -12,9 +12,8 @@ from harness.judge.version import is_later_version
 from harness.pipeline import with_audit, with_cpu_proofs
 from harness.progress import SILENT, Progress
 from harness.release.discovery import discover_in, unread_programs
-from harness.release.discovery.naming import is_a_copy
-from harness.release.fetching import empty_result, resolve
-from harness.release.inventory import Build, Inventory, take_inventory, with_copies
+from harness.release.discovery.builds import is_a_copy
+from harness.release.inventory import Build, Inventory, empty_result, resolve, take_inventory, with_copies
 from harness.release.previous import previous_release
 from harness.release.requirements import (
     check_beside,
@@ -29,10 +28,9 @@ from harness.release.source_name import parse_source
 from harness.release.sources import Release
 from harness.release.sources.pypi import best_of, wheel_named
 from harness.result import ArtifactResult, CaseResult, Check, Result, load_result, recorded_in, verdict_of
-from harness.suite.load import Suite
+from harness.suite.load import Suite, check_tripwire_on
 from harness.suite.model import Platform
 from harness.suite.selection import Options
-from harness.suite.tripwire import check_tripwire_on
 from harness.text import some
 from harness.versions import version_of
 

@@ -10,11 +10,11 @@ from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge import sarif
-from harness.judge.citations import check_line_numbers
 from harness.judge.outcome import Observation, Reading, StepRun
 from harness.judge.parsing import Malformed, parse_report
 from harness.judge.registry import RULES, Holds
 from harness.judge.report import NO_REPO, Repo, Report, is_blank
+from harness.judge.report_checks import check_line_numbers
 from harness.result import Check
 from harness.suite.case import Case, Step
 from harness.suite.load import Suite

@@ -15,11 +15,11 @@ from harness.errors import NoVerdict
 from harness.output.console import TerminalProgress, say
 from harness.output.terminal import show_checks, show_gate
 from harness.pipeline import read_suite
-from harness.release.fetching import empty_result
+from harness.release.inventory import empty_result
 from harness.release.sources import open_release
 from harness.result import Check, recorded_in
+from harness.suite.load import check_tripwire
 from harness.suite.selection import Options
-from harness.suite.tripwire import check_tripwire
 
 
 @click.command()

@@ -18,9 +18,8 @@ from harness.output.history import SHOWN, history_page, load_timelines, show_tim
 from harness.output.terminal import show_cases, show_checks, show_result
 from harness.pipeline import read_suite
 from harness.result import verdict_of
-from harness.suite.load import Suite
+from harness.suite.load import Suite, check_tripwire
 from harness.suite.selection import ALL, Options, candidate_platforms
-from harness.suite.tripwire import check_tripwire
 from harness.text import clip, count, some
 
 history_folder = options.folder("--history", "folder", required=True, help="The folder of results.")

@@ -14,9 +14,8 @@ from harness.cli import options
 from harness.cli.outputs import Outputs
 from harness.output.console import TerminalProgress
 from harness.output.terminal import show_inspection, show_result
-from harness.suite.load import Suite, is_suite
+from harness.suite.load import Suite, check_tripwire, is_suite
 from harness.suite.selection import Options
-from harness.suite.tripwire import check_tripwire
 
 if TYPE_CHECKING:
     from harness.record.draft import FirstCall

@@ -4,14 +4,11 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from harness.judge.citations import check_evidence
-from harness.judge.expectations import check_errors, check_expect, check_findings
-from harness.judge.forbidden import check_forbidden
+from harness.judge.expectations import check_errors, check_expect, check_findings, check_forbidden
 from harness.judge.outcome import StepRun, check_exit_code
-from harness.judge.populated import check_hollow, check_populated
 from harness.judge.replies import check_hollow_replies, check_replies, check_status
 from harness.judge.report import Report
-from harness.judge.schema import check_schema
+from harness.judge.report_checks import check_evidence, check_hollow, check_populated, check_schema
 from harness.judge.side_effects import check_side_effects
 from harness.judge.snapshots import check_output
 from harness.result import Check

@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import Observation, Reply, StepRun
-from harness.judge.populated import hollow_hint
 from harness.judge.report import and_more
+from harness.judge.report_checks import hollow_hint
 from harness.query import path_text, query
 from harness.result import Check
 from harness.suite.servers import protocols

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from harness.judge.parsing import parse_report
 from harness.judge.report import Finding, Report, sorted_places
-from harness.judge.schema import check_schema
+from harness.judge.report_checks import check_schema
 from harness.query import Location, Node, Query, path_text, query
 from harness.record.infer.shape import ITEM, route_text, shape_of
 

@@ -16,9 +16,9 @@ from harness.judge import masks
 from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import Difference, differences
 from harness.judge.outcome import Observation, StepRun, report_bytes
-from harness.judge.populated import check_hollow
 from harness.judge.registry import RULES, Holds
 from harness.judge.replies import offers_of
+from harness.judge.report_checks import check_hollow
 from harness.judge.side_effects import changed_paths, may_write
 from harness.judge.snapshots import check_output
 from harness.pipeline import Pipeline
@@ -28,7 +28,7 @@ from harness.probes.variant_checks import cites_a_line
 from harness.progress import SILENT, Progress
 from harness.query import path_text
 from harness.record.inputs import take_inputs
-from harness.record.reruns import further_runs
+from harness.record.recording import further_runs
 from harness.redaction import redacted
 from harness.result import CaseResult, Check, Result, recorded_in
 from harness.run.session import Session

@@ -9,13 +9,11 @@ from harness.errors import NoVerdict, SmokeError, SuiteError
 from harness.pipeline import Pipeline
 from harness.platforms import JVM
 from harness.probes.derived import complaint_in
-from harness.record.draft import Draft, FirstCall
-from harness.record.proposal import draft_as_it_is, draft_of, require_program
+from harness.record.draft import Draft, FirstCall, draft_as_it_is, draft_of, require_program
 from harness.record.recording import Refusal
 from harness.release.discovery import discover, open_target
-from harness.release.discovery.naming import tool_in
-from harness.release.fetching import Binary
-from harness.release.inventory import Inventory
+from harness.release.discovery.builds import tool_in
+from harness.release.inventory import Binary, Inventory
 from harness.release.previous import names_a_target, previous_release
 from harness.release.sources import Release
 from harness.result import Check

@@ -24,17 +24,15 @@ from harness.probes.regressions import IF_MEANT, check_nothing_lost, held_to
 from harness.probes.verdicts import optional_module_in
 from harness.progress import Progress
 from harness.record.discover import Survey, Version, WrongVersion, crash_on, find_help, find_version
-from harness.record.draft import FIRST_CASE, Draft, FirstCall
+from harness.record.draft import FIRST_CASE, Draft, FirstCall, draft_as_it_is, draft_of, is_plain_package
 from harness.record.new_case import load_draft
-from harness.record.proposal import draft_as_it_is, draft_of, is_plain_package
 from harness.record.recording import Refusal, refuse_signal_exit, refuse_silent_failure, states_an_error
 from harness.redaction import without_credentials
 from harness.release.binary.reading import has_library_name
 from harness.release.discovery import discover, open_target, programs_in, require_builds
 from harness.release.discovery.gathering import identity_of
 from harness.release.entry_points import RUNTIMES, commands_of, runtime_calls, runtime_of
-from harness.release.fetching import empty_result
-from harness.release.inventory import Inventory
+from harness.release.inventory import Inventory, empty_result
 from harness.release.requirements import check_release, with_file
 from harness.release.sources import Release
 from harness.result import CaseResult, Check, Result, Verdict, recorded_in
@@ -82,7 +80,7 @@ class TargetRun(ExitStack):
         if release and (found := self.found):
             result = check_release(self.result.changed(suite=found.name, release=found.tag), found, earlier)
             if result.verdict != "fail" and not is_plain_package(found):  # as a lost platform is
-                _require_program(release, found, options.platform)
+                _require_own_build(release, found, options.platform)
             self.result = result
             if not (is_plain_package(found) or any(map(can_be_started, result.artifacts))):
                 return
@@ -156,7 +154,7 @@ class TargetRun(ExitStack):
         return pipeline.summarise(results, [*errors, *notes, *self.entry_points.notes])
 
 
-def _require_program(release: Release, found: Inventory, platform: str | None) -> None:
+def _require_own_build(release: Release, found: Inventory, platform: str | None) -> None:
     if not (found.builds or found.checks or platform):
         others = discover(release, spares=False)
         require_builds(others, None)

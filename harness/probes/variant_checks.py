@@ -14,9 +14,8 @@ from harness.judge.attempt import Attempt, in_step
 from harness.judge.json_diff import leaves
 from harness.judge.outcome import Observation, StepRun, report_bytes
 from harness.judge.parsing import count_documents
-from harness.judge.populated import check_hollow
 from harness.judge.report import Finding, Report, sorted_places
-from harness.judge.schema import check_schema
+from harness.judge.report_checks import check_hollow, check_schema
 from harness.judge.side_effects import changed_paths
 from harness.probes.derived import has_crashed, runs_binary
 from harness.probes.json_output import has_json

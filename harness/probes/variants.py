@@ -21,7 +21,7 @@ from harness.probes.derived import Trial, breaks_snapshots, derive, has_crashed,
 from harness.probes.json_output import check_json
 from harness.probes.same_result import SameResult
 from harness.probes.verdicts import Judge, confirmed
-from harness.record.reruns import further_runs
+from harness.record.recording import further_runs
 from harness.result import CaseResult, Check
 from harness.run.runner import Unsupported
 from harness.run.session import Session

@@ -28,8 +28,7 @@ from harness.record.revision import Revision, editable, revise, revised_file, up
 from harness.release.binary.promises import promised
 from harness.release.discovery import discover_in
 from harness.release.discovery.gathering import claims_by_name
-from harness.release.fetching import resolve
-from harness.release.inventory import take_inventory
+from harness.release.inventory import resolve, take_inventory
 from harness.release.requirements import check_build
 from harness.release.source_name import parse_source
 from harness.release.sources import Release
@@ -37,11 +36,10 @@ from harness.release.sources.source import LATEST
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.case import Case, Snapshot, load_case
-from harness.suite.load import Suite, case_digest
+from harness.suite.load import Suite, case_digest, meets_tripwire, tripwire_is_off
 from harness.suite.model import Platform
 from harness.suite.report import ReportReader
 from harness.suite.selection import Options, choose_cases
-from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import as_text
 from harness.tree import FOLDER, Entry, Tree, as_stored, write_tree
 

@@ -19,8 +19,7 @@ from harness.record.infer.findings import is_one_finding, spec_of
 from harness.record.infer.report_table import infer_report, refuse_hollow, sample_of
 from harness.record.inputs import Inputs
 from harness.record.new_case import load_draft
-from harness.record.recording import Refusal, refuse_failures, refuse_giving_up, refuse_hang
-from harness.record.reruns import slowed_runs
+from harness.record.recording import Refusal, refuse_failures, refuse_giving_up, refuse_hang, slowed_runs
 from harness.result import Check
 from harness.run.session import Session
 from harness.suite.report import ReportSpec

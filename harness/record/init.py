@@ -1,15 +1,17 @@
 """`init` and `add`: write a first suite or a further case, from what a release holds and its binary does."""
 
+import json
 import os
+import posixpath
 import re
 import shutil
 from contextlib import ExitStack
+from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from harness.ci.workflow import FILE_NAME, NO_ADDRESS, install_record, workflow_text
 from harness.errors import SuiteError
 from harness.files import write_whole
 from harness.judge.outcome import crash_in
@@ -17,22 +19,32 @@ from harness.platforms import this_machine
 from harness.progress import Progress
 from harness.record.case_file import Keys, refuse_to_overwrite, value_text
 from harness.record.discover import Version, WrongVersion
-from harness.record.draft import FIRST_CASE, SUITE_FILE, TEMPLATES, Draft, FirstCall, suite_text
+from harness.record.draft import (
+    FIRST_CASE,
+    SUITE_FILE,
+    TEMPLATES,
+    Draft,
+    FirstCall,
+    find_target,
+    read_target,
+    suite_text,
+)
 from harness.record.inputs import hidden_from_git, take_inputs
 from harness.record.new_case import NewCase, load_draft, own_report, record_case
-from harness.record.proposal import find_target, read_target
 from harness.record.recording import Refusal, open_host, refuse_failures, refuse_hang
-from harness.release.discovery.naming import templated
+from harness.release.discovery.builds import templated
+from harness.release.source_name import parse_source
+from harness.release.sources.manifests import GORELEASER
 from harness.run.session import Session
-from harness.suite.load import Suite, load_suite
+from harness.suite.load import Suite, load_suite, meets_tripwire, tripwire_is_off
 from harness.suite.selection import Options, candidate_platforms
-from harness.suite.tripwire import meets_tripwire, tripwire_is_off
 from harness.text import decoded, first_lines, some
 
 _NAME = r"(?i)(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$))\w(?:[\w .+@=,-]{0,78}[\w+-])?"
 _LIKE_A_CASE = ("*/repo", "*/case.toml", "*/*/case.toml", "version", "help")  # beside it, cases need a folder
 _ADD = "Add a case with: native-smoke add . NAME --repo DIR -- ARGS"
 _NO_TRIPWIRE = f"No case has a finding in two places, so the suite says tripwire = false.\n{_ADD}"
+NO_ADDRESS = "OWNER/native-smoke"
 _WORKFLOW_ADVICE = {
     NO_ADDRESS: f"In it, replace {NO_ADDRESS} with the repository that you get native-smoke from.",
     "./build.sh": "In it, replace ./build.sh with your build.",
@@ -229,7 +241,7 @@ def remote_origin(record: Keys) -> str | None:
 
 def workflow_path() -> Path:
     """At the root of the repository that holds the current folder."""
-    path = Path(os.path.relpath(_repository_root() / ".github" / "workflows" / FILE_NAME))
+    path = Path(os.path.relpath(_repository_root() / ".github" / "workflows" / "native-smoke.yml"))
     refuse_to_overwrite(path)
     return path
 
@@ -244,3 +256,39 @@ def write_workflow(path: Path) -> list[str]:
 def _repository_root() -> Path:
     here = Path.cwd()
     return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def workflow_text(suite: Suite, root: Path) -> str:
+    """What `init --workflow` writes. It calls .github/workflows/smoke.yml. `root` is the repository's."""
+    suite_path = suite.folder.absolute().relative_to(root).as_posix()
+    if "${{" in suite_path + suite.table.release.source:
+        raise SuiteError(f"GitHub would read {suite_path} as an expression", "Give the suite another folder.")
+    repository, ref = _own_address(install_record())
+    source = parse_source(suite.table.release.source)
+    name = "after_publishing.yml" if source.is_registry else "before_publishing.yml"
+    built = suite.folder / source.name
+    if source.kind == "local" and (any(root.glob(".goreleaser.y*ml")) or (built / GORELEASER).is_file()):
+        name = "around_goreleaser.yml"
+    template = Path(__file__).with_name(name)
+    text = template.read_text().replace("@WORKFLOW@", f"{repository}/.github/workflows/smoke.yml@{ref}")
+    dist = posixpath.normpath(posixpath.join(suite_path, source.name))
+    text = text.replace("@DIST@", json.dumps(dist, ensure_ascii=False))
+    return text.replace("@SUITE@", json.dumps(suite_path, ensure_ascii=False))
+
+
+def install_record() -> Keys:
+    """Where this copy was installed from (PEP 610)."""
+    try:
+        return dict(json.loads(metadata.distribution("native-smoke").read_text("direct_url.json") or "{}"))
+    except metadata.PackageNotFoundError:
+        return {}
+
+
+def _own_address(record: Keys) -> tuple[str, str]:
+    """The repository and the commit."""
+    found = re.fullmatch(
+        r"\w+://(?:[^/]*@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", record.get("url", "")
+    )
+    if found and "vcs_info" in record:
+        return found[1], record["vcs_info"]["commit_id"]
+    return NO_ADDRESS, "main"

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from harness.errors import BrokenRelease, SuiteError
 from harness.judge.attempt import judge
-from harness.judge.forbidden import absent_signs
+from harness.judge.expectations import absent_signs
 from harness.judge.mask_values import A_MASK
 from harness.judge.masks import GAP, plain_stream
 from harness.judge.outcome import Observation, StepRun, read_report, report_bytes
 from harness.judge.registry import UNIVERSAL_CHECKS
 from harness.judge.replies import PUBLISH, PULL
-from harness.judge.schema import check_schema
+from harness.judge.report_checks import check_schema
 from harness.judge.side_effects import files_of
 from harness.query import query
 from harness.record import recording

@@ -24,7 +24,7 @@ from harness.judge.side_effects import accountable, changed_paths, file_matches,
 from harness.judge.snapshots import Content, split_heading
 from harness.judge.version import stated_version
 from harness.query import Query
-from harness.record import reruns
+from harness.record import recording
 from harness.record.caches import cache_of, cache_patterns, facts_of, repository_results
 from harness.record.circumstances import Circumstances
 from harness.record.masking import merge_json, merge_names, snapshot_of
@@ -63,8 +63,8 @@ class Capture:
         is_binary = any(as_text(data) is None for data in self._first_output)
         if is_binary or self._has_put_out(rb"\d"):
             # Any clock in the output must have moved by the last run. A zip file's counts in twos.
-            until = time.monotonic() + reruns.CLOCK_TICK * (2 if is_binary else 1)
-            attempts += reruns.slowed_runs(session, case, attempts)
+            until = time.monotonic() + recording.CLOCK_TICK * (2 if is_binary else 1)
+            attempts += recording.slowed_runs(session, case, attempts)
             time.sleep(max(0, until - time.monotonic()))
         return [*attempts, healthy_attempt(session, case)]
 
@@ -76,7 +76,7 @@ class Capture:
         attempts = self.attempts
         if self._has_put_out(rb"\d\d"):
             # A fixed moment moves with the zone too, and is a result. So this run is only consulted.
-            attempts = [*attempts, *reruns.run_on_another_day(self.session, self.case, self.first)]
+            attempts = [*attempts, *recording.run_on_another_day(self.session, self.case, self.first)]
         outputs = (decoded(b"\n".join(data[:MAX_SNAPSHOT] for data in _produced(one))) for one in attempts)
         version = self._version() if self._has_put_out(rb"\d\.\d") else None
         return Circumstances(self.case, self.case.files(), outputs, version)

@@ -18,10 +18,9 @@ from harness.release.binary.promises import check_promise, file_settles_cpu, lib
 from harness.release.binary.reading import base_name, native_files, shipped_names
 from harness.release.contents.lost import check_changes
 from harness.release.discovery import discover, open_target, require_builds
+from harness.release.discovery.builds import tool_in
 from harness.release.discovery.gathering import identity_of
-from harness.release.discovery.naming import tool_in
-from harness.release.fetching import resolve
-from harness.release.inventory import Build, Inventory, NativeFile, native_file, take_inventory
+from harness.release.inventory import Build, Inventory, NativeFile, native_file, resolve, take_inventory
 from harness.release.source_name import SourceName, parse_source
 from harness.release.sources import Release, follows_the_tag, pypi
 from harness.result import Check, verdict_of

@@ -14,24 +14,23 @@ from msgspec import structs
 
 from harness.errors import NoVerdict, SuiteError
 from harness.judge.attempt import Attempt, excuse, failed_setup, is_the_issue, issue_applies, judge
-from harness.judge.failure_context import failure_context
-from harness.judge.outcome import Observation, check_ending, check_setup
+from harness.judge.outcome import Observation, StepRun, check_ending, check_setup
 from harness.judge.registry import ALL_CHECKS
 from harness.judge.version import check_version
 from harness.progress import Progress
-from harness.redaction import without_credentials
-from harness.release.fetching import Binary
+from harness.redaction import excerpt, without_credentials
+from harness.release.inventory import Binary
 from harness.release.sources.cache import in_full
-from harness.result import CaseResult, Check, Evidence, Run, verdict_of
+from harness.result import CaseResult, Check, Evidence, Run, SourceFile, verdict_of
 from harness.run import open_runner
 from harness.run.host import HostRunner
 from harness.run.launch import Invocation, Program
 from harness.run.runner import Workspace
-from harness.suite.case import Case, Confinement, Step
+from harness.suite.case import Case, Confinement, Place, Step
 from harness.suite.load import Suite
 from harness.suite.model import HOST, Environment, KnownIssue, RunTable
 from harness.suite.selection import Options
-from harness.text import parse_size
+from harness.text import decoded, parse_size
 from harness.tree import Tree
 from harness.versions import fill_release
 
@@ -41,6 +40,10 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 _ITEMS_FOR_A_FORK = 16
+STREAM_BYTES = 8_000
+SOURCE_BYTES = 12_000
+SOURCE_FILES = 6
+FINDINGS_READ = 200
 
 
 class Session(ExitStack):
@@ -148,8 +151,7 @@ class Session(ExitStack):
 
     def _run_beside_servers(self, case: Case, workspace: Workspace) -> list[Observation]:
         """What a server did is known only at the end, so the steps go on until one of them ends badly."""
-        from harness.run.http import request
-        from harness.run.server import Background
+        from harness.run.server import Background, request
 
         found: list[Observation] = []
         files: Tree = {}
@@ -379,3 +381,49 @@ def _run_of(attempt: Attempt) -> Run:
     seconds = sum(run.seen.seconds for run in attempt.runs)
     peaks = [run.seen.peak_memory for run in attempt.runs if run.seen.peak_memory is not None]
     return Run(attempt.seen.exit_code, round(seconds, 5), max(peaks, default=None), not attempt.failure)
+
+
+def failure_context(run: StepRun) -> Evidence:
+    """Enough of a failed run to understand it without the machine, and no more."""
+    seen = run.seen
+    return Evidence(
+        command=list(seen.command),
+        stdout=_both_ends(seen.stdout),
+        stderr=_both_ends(seen.stderr),
+        report_file=None if seen.report_file is None else _both_ends(seen.report_file),
+        sources=_sources(run),
+    )
+
+
+def _sources(run: StepRun) -> list[SourceFile]:
+    """A few text files of the fixture: the expected ones, the cited ones, then any that is not hidden."""
+    expected = [place for wanted in run.step.findings for place in wanted.at or ()]
+    cited: list[Place] = []
+    if run.report:
+        for finding in run.report.findings[:FINDINGS_READ]:
+            cited += run.report.places(finding)
+    paths = sorted(place.path for place in expected) + sorted(place.path for place in cited)
+    paths += [path for path in run.seen.before if "/." not in f"/{path}"]
+    sources = []
+    for path in dict.fromkeys(paths):
+        entry = run.seen.before.get(path)
+        if entry is None or entry.kind != "file" or b"\0" in entry.data[:1000]:
+            continue
+        text = excerpt(decoded(entry.data[: 2 * SOURCE_BYTES]), 0, SOURCE_BYTES)
+        sources.append(SourceFile(path, text, _lines_in(path, cited), _lines_in(path, expected)))
+        if len(sources) == SOURCE_FILES:
+            break
+    return sources
+
+
+def _lines_in(path: str, places: list[Place]) -> list[int]:
+    return sorted({line for name, line in places if name == path and line and 0 < line < 2**31})
+
+
+def _both_ends(stream: bytes) -> str:
+    if len(stream) <= STREAM_BYTES:
+        return decoded(stream)
+    half = STREAM_BYTES // 2
+    start, end = decoded(stream[: 2 * STREAM_BYTES]), decoded(stream[-2 * STREAM_BYTES :])
+    gap = f"\n[… {len(stream) - STREAM_BYTES:,} bytes left out …]\n"
+    return excerpt(start, 0, half) + gap + excerpt(end, max(0, len(end) - half), len(end))

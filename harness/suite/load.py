@@ -3,7 +3,7 @@
 import hashlib
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from harness.errors import NoVerdict, SuiteError
 from harness.platforms import CPU_LEVELS
 from harness.redaction import hide_variables
-from harness.suite.case import Case, check_releases, check_variables, load_case
+from harness.suite.case import Case, ExpectedFinding, check_releases, check_variables, load_case
 from harness.suite.model import HOST, Environment, Platform, SuiteFile
 from harness.suite.report import ReportReader, ReportSpec
 from harness.suite.toml_file import BadKey, at_key, in_file, read_table, read_text, require_known
@@ -263,3 +263,59 @@ def _refuse_nested_case(top: Path, parent: Path) -> None:
                 f"Move it up into {parent}, or point `cases` at a folder that holds only this suite's cases.",
             )
         subfolders.sort()
+
+
+def check_tripwire(suite: Suite) -> None:
+    """Refuses a suite that would pass a binary with hollow findings, or one that dies on a second place."""
+    _require_findings(suite, suite.cases, "case")
+
+
+def check_tripwire_on(suite: Suite, platform: Platform, tag: str | None) -> None:
+    """A case guards only the platforms and releases that it runs on."""
+    environments = [environment.name for environment in suite.environments_of(platform)]
+    cases = []
+    for case in suite.cases:
+        if any(case.applies_to(platform.name, name, tag) for name in environments):
+            cases.append(case)
+    if cases:  # otherwise no case runs, which is no verdict
+        _require_findings(suite, cases, f"case that runs on {platform.name} {tag or ''}".rstrip())
+
+
+def tripwire_is_off(suite: Suite) -> bool:
+    """The suite says `tripwire = false`, so none of its cases has to expect a finding."""
+    return suite.report is not None and not suite.report.tripwire
+
+
+def meets_tripwire(suite: Suite, cases: Sequence[Case]) -> bool:
+    """Whether these cases would be enough with `tripwire = true`."""
+    return not _missing(suite, cases)
+
+
+def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
+    if not tripwire_is_off(suite) and (missing := _missing(suite, cases)):
+        raise SuiteError(
+            f"{suite.path}: tripwire: no {which} expects {missing} would pass",
+            'Add a case with a [[finding]] in two places: at = ["a.py:1", "b.py:2"] or min_locations = 2. '
+            "To leave this unchecked, set tripwire = false under [report].",
+        )
+
+
+def _missing(suite: Suite, cases: Sequence[Case]) -> str:
+    specs = [suite.report] if suite.report else []
+    expected = []
+    for case in cases:
+        specs += case.reports
+        expected += case.findings
+    if any(spec.findings for spec in specs) and not expected:
+        return "a finding, so a binary that finds nothing"
+    lists_locations = any(spec.evidence and spec.evidence.text != "$" for spec in specs)
+    if lists_locations and not any(map(_spans_two_lines, expected)):
+        return "a finding on two different lines, so a binary that crashes on a second location"
+    return ""
+
+
+def _spans_two_lines(finding: ExpectedFinding) -> bool:
+    places = finding.at_least.union(finding.at or ())
+    paths = {place.path for place in places}
+    lines = {place for place in places if place.line}
+    return max(len(paths), len(lines), finding.min_locations or 0) >= 2

@@ -11,9 +11,8 @@ from harness import pipeline
 from harness.progress import SILENT
 from harness.record.draft import FirstCall
 from harness.record.init import init_suite
-from harness.suite.load import load_suite
+from harness.suite.load import check_tripwire, load_suite
 from harness.suite.selection import Options
-from harness.suite.tripwire import check_tripwire
 from specimen.build import build
 from testkit.command import smoke
 from testkit.suites import write_files

@@ -3,9 +3,8 @@ from pathlib import Path
 import pytest
 
 from harness.errors import SuiteError
-from harness.record.draft import FirstCall
+from harness.record.draft import FirstCall, draft_as_it_is, find_target
 from harness.record.inputs import take_inputs
-from harness.record.proposal import draft_as_it_is, find_target
 from harness.tree import Entry
 from testkit.suites import write_files
 

@@ -4,8 +4,8 @@ import jsonschema
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from harness.judge.citations import check_evidence
 from harness.judge.outcome import Observation
+from harness.judge.report_checks import check_evidence
 from harness.record.infer.findings import spec_of
 from harness.record.infer.report_table import infer_report, sample_of
 from harness.suite.report import ReportSpec

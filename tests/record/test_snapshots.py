@@ -18,7 +18,7 @@ from harness import pipeline
 from harness.errors import SuiteError
 from harness.judge import mask_values
 from harness.progress import SILENT
-from harness.record import new_snapshots, reruns
+from harness.record import new_snapshots, recording
 from harness.record.accept import review, take_over
 from harness.record.draft import FirstCall
 from harness.record.init import add_case
@@ -34,21 +34,21 @@ pytestmark = pytest.mark.usefixtures("here")
 
 SAMPLE = {"a.txt": "wait 1ms\n", "b.txt": "two\n"}
 RANDOM = "$(od -An -N8 -tx1 /dev/urandom | tr -d ' ')"
-SLOWED_RUNS = reruns.slowed_runs
+SLOWED_RUNS = recording.slowed_runs
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     """Paused runs take seconds, and only show timings and thread counts."""
-    monkeypatch.setattr(reruns, "CLOCK_TICK", 0)
-    monkeypatch.setattr(reruns, "slowed_runs", lambda *_: [])
+    monkeypatch.setattr(recording, "CLOCK_TICK", 0)
+    monkeypatch.setattr(recording, "slowed_runs", lambda *_: [])
     monkeypatch.setattr(new_snapshots, "MOST_RUNS", 4)
 
 
 @pytest.fixture
 def slowed(monkeypatch, no_waiting):
-    monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
-    monkeypatch.setattr(reruns, "slowed_runs", SLOWED_RUNS)
+    monkeypatch.setattr(recording, "CLOCK_TICK", 1.05)
+    monkeypatch.setattr(recording, "slowed_runs", SLOWED_RUNS)
 
 
 def tool(script):
@@ -215,7 +215,7 @@ def test_a_result_does_not_share_the_mask_of_a_line_that_only_looks_alike():
 
 
 def test_a_clock_in_a_binary_file_is_waited_for(monkeypatch):
-    monkeypatch.setattr(reruns, "CLOCK_TICK", 0.55)
+    monkeypatch.setattr(recording, "CLOCK_TICK", 0.55)
     assert "only its size and format" in add("printf '\\0%s' $(date +%s) > out.bin")
     assert text("after/out.bin").startswith("{~about 11 bytes")
 
@@ -282,7 +282,7 @@ def repository(folder):
 )
 def test_what_a_tool_does_to_a_repository_is_checked(monkeypatch, work):
     if "commit" in work:  # its hash moves only with the second
-        monkeypatch.setattr(reruns, "CLOCK_TICK", 1.05)
+        monkeypatch.setattr(recording, "CLOCK_TICK", 1.05)
     repository("../sample")
     add(f"{work} > /dev/null; echo done", files={})
     assert is_green()

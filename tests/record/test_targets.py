@@ -12,9 +12,8 @@ import yaml
 
 from harness import pipeline
 from harness.progress import SILENT
-from harness.record.draft import FirstCall
+from harness.record.draft import FirstCall, read_target
 from harness.record.init import init_suite
-from harness.record.proposal import read_target
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build

@@ -2,7 +2,7 @@ import pytest
 
 from harness.errors import SuiteError
 from harness.pipeline import read_suite
-from harness.suite.tripwire import check_tripwire, meets_tripwire
+from harness.suite.load import check_tripwire, meets_tripwire
 from testkit.suites import HERE, RELEASE, REPORT, write_files
 
 SUITE = RELEASE + REPORT

@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from harness.ci.workflow import workflow_text
+from harness.record.init import workflow_text
 from harness.suite.load import load_suite
 from testkit import conda
 from testkit.command import ROOT

@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from harness.judge.citations import check_evidence, fixture_file
 from harness.judge.parsing import Parsed
 from harness.judge.report import Report
+from harness.judge.report_checks import check_evidence, fixture_file
 from harness.query import Node, query
 from harness.record.infer.shape import (
     ITEM,

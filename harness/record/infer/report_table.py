@@ -16,9 +16,8 @@ from msgspec.structs import replace
 from harness.judge.diagnose import explain_hollow
 from harness.judge.expectations import check_errors_can_be_seen
 from harness.judge.outcome import Observation, check_ending, read_report
-from harness.judge.populated import check_hollow, lacks
 from harness.judge.report import Report, is_blank
-from harness.judge.schema import check_schema
+from harness.judge.report_checks import check_hollow, check_schema, lacks
 from harness.query import query
 from harness.record.infer import findings as infer
 from harness.record.infer.shape import (

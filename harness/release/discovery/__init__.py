@@ -11,9 +11,8 @@ from harness.platforms import JVM, Claim, Target, claim_in_name, parse_platform
 from harness.progress import Progress
 from harness.redaction import without_credentials
 from harness.release.artifact import Unpacked
-from harness.release.discovery.builds import builds_of
+from harness.release.discovery.builds import builds_of, for_any_release, named_apart, tool_in
 from harness.release.discovery.gathering import OTHER_SYSTEM, gather, identity_of
-from harness.release.discovery.naming import for_any_release, named_apart, tool_in
 from harness.release.inventory import Build, Inventory, beside_builds
 from harness.release.source_name import SourceName, parse_source
 from harness.release.sources import Release, npm, open_release

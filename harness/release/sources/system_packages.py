@@ -16,8 +16,7 @@ from rpmfile.errors import RPMError
 
 from harness.platforms import Claim, arch_named
 from harness.release.artifact import Unpacked
-from harness.release.sources.archive import decompressed, read_tar
-from harness.release.sources.unpacker import CHUNK, Unpacker
+from harness.release.sources.archive import CHUNK, Unpacker, decompressed, read_tar
 
 _SPELLINGS = {"deb": {"x86_64": "amd64", "aarch64": "arm64"}, "rpm": {"amd64": "x86_64", "arm64": "aarch64"}}
 _MALFORMED = (arpy.ArchiveFormatError, RPMError, struct.error, AssertionError, LookupError, TypeError)

@@ -8,7 +8,7 @@ from harness.errors import NoVerdict
 from harness.files import hash_file
 from harness.progress import SILENT
 from harness.release.artifact import Artifact
-from harness.release.fetching import installer_for
+from harness.release.inventory import installer_for
 from harness.release.sources import open_release
 from harness.run import open_runner
 from harness.run.installation import installed

@@ -11,8 +11,8 @@ import pytest
 
 from harness.files import hash_file
 from harness.progress import SILENT
-from harness.release.fetching import installer_for, resolve
 from harness.release.install.installer import Runtime
+from harness.release.inventory import installer_for, resolve
 from harness.suite.load import load_suite
 from harness.suite.selection import Options
 from specimen.build import build

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from harness.errors import SuiteError
-from harness.release.sources import unpacker
+from harness.release.sources import archive
 from harness.release.sources.archive import zstd
 from tests.release.sources.helpers import (
     PROGRAM,
@@ -54,7 +54,7 @@ def test_every_format(asset):
 
 
 def test_long_runs_of_zeros_and_several_zstd_frames_come_out_whole():
-    program = PROGRAM.ljust(3 * unpacker.CHUNK, b"\0")
+    program = PROGRAM.ljust(3 * archive.CHUNK, b"\0")
     tar = tar_of(member("tool", program))
     skippable = b"\x50\x2a\x4d\x18" + bytes(4)
     data = skippable + zstd.compress(tar[:700]) + zstd.compress(tar[700:])
@@ -197,8 +197,8 @@ def test_a_stated_size_past_the_limit_is_refused_unread():
 
 
 def test_the_limits_count_every_member_link_and_stream(monkeypatch):
-    monkeypatch.setattr(unpacker, "MAX_UNPACKED_BYTES", 50_000)
-    monkeypatch.setattr(unpacker, "MAX_MEMBERS", 5)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 50_000)
+    monkeypatch.setattr(archive, "MAX_MEMBERS", 5)
     with broken("archive", "unpacks past"):
         unpacked("t.tar", tar_of(member("a", bytes(30_000)), hardlink("b", "a")))
     with broken("archive", "unpacks past"):

@@ -10,8 +10,7 @@ from harness import pipeline
 from harness.errors import SuiteError
 from harness.platforms import claim_in_name
 from harness.progress import SILENT
-from harness.record.draft import FirstCall
-from harness.record.proposal import read_target
+from harness.record.draft import FirstCall, read_target
 from harness.release.discovery import gathering
 from harness.suite.model import Platform
 from harness.suite.selection import Options

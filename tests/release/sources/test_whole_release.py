@@ -13,7 +13,7 @@ from harness import pipeline
 from harness.interrupts import stop_this_thread_at
 from harness.progress import Progress
 from harness.release.discovery import gathering
-from harness.release.sources.unpacker import Unpacker
+from harness.release.sources.archive import Unpacker
 from harness.suite.selection import Options
 from specimen.build import build
 from testkit.command import smoke, smoke_json
