@@ -311,12 +311,12 @@ class Session(ExitStack):
             first, rest = [step(item) for item in items[:1]], items[1:]
             if not rest:
                 return first
-            count = min(self.workers, len(rest) // _ITEMS_FOR_A_FORK)
-            if sys.platform == "linux" and apart and count > 1 and threading.active_count() == 1:
+            are_many = 1 < self.workers <= len(rest) // _ITEMS_FOR_A_FORK
+            if sys.platform == "linux" and apart and are_many and threading.active_count() == 1:
                 from harness.run.workers import in_processes
 
                 if isinstance(self.runner, HostRunner):
-                    return first + in_processes(rest, work, count, self.runner)
+                    return first + in_processes(rest, work, self.workers, self.runner)
             with self.pool() as pool:
                 return first + list(pool.map(step, rest))
 

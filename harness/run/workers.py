@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from tempfile import TemporaryFile
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from harness.interrupts import uninterrupted
 from harness.run.host import HostRunner
@@ -26,10 +26,12 @@ def in_processes(
     """The results in order. What a worker raised, or left undone, is done again here."""
     done: dict[int, Done] = {}
 
-    def take_turns() -> None:
+    def take_turns(answers: IO[bytes]) -> None:
         with suppress(Exception), runner:
             while not runner.is_aborted and (turn := os.lseek(turns, 1, os.SEEK_CUR) - 1) < len(items):
-                done[turn] = work(items[turn])
+                pickle.dump({turn: work(items[turn])}, answers)
+                answers.flush()  # or a failure would be lost if this process were killed
+        os.lseek(turns, len(items), os.SEEK_SET)  # after an error, the others stop too
 
     def end_with_parent() -> None:
         os.close(parent_end)
@@ -47,9 +49,7 @@ def in_processes(
                     if not (pid := os.fork()):
                         try:
                             in_thread(end_with_parent)
-                            in_thread(take_turns).join()
-                            pickle.dump(done, answers)
-                            answers.flush()
+                            in_thread(take_turns, answers).join()
                         finally:
                             os._exit(0)
                     workers[pid] = answers
@@ -64,5 +64,6 @@ def in_processes(
         for answers in workers.values():
             answers.seek(0)
             with suppress(EOFError, pickle.UnpicklingError):
-                done |= pickle.load(answers)
+                while True:
+                    done |= pickle.load(answers)
     return [done[turn] if turn in done else work(item) for turn, item in enumerate(items)]

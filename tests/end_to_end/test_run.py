@@ -198,13 +198,20 @@ def test_many_cases_are_judged_in_other_processes_and_listed_in_order(tmp_path):
     assert first not in rest
 
 
-def test_the_cases_of_a_process_that_dies_are_run_again(tmp_path):
-    script = '[ $1 = more-20 ] || exit 0; mkdir "$BOARD" && kill -KILL $PPID; exit 5'
+def test_a_process_that_dies_loses_no_failure_and_its_case_is_run_again(tmp_path):
+    script = """
+        case $1 in
+        more-00) ;;
+        more-01) mkdir "$BOARD" && echo $PPID > "$BOARD/pid" && exit 5;;
+        *) until [ -s "$BOARD/pid" ]; do sleep 0.01; done
+           [ $(cat "$BOARD/pid") = $PPID ] && touch "$BOARD/killed" && kill -KILL $PPID
+           until [ -e "$BOARD/killed" ]; do sleep 0.01; done;;
+        esac; exit 0"""
     files = {f"{name}/case.toml": f'args = ["{name}"]' for name in MANY}
     folder = script_suite(tmp_path, script, {"smoke.toml": RELEASE + '[run]\npass_env = ["BOARD"]', **files})
     (temp := tmp_path / "temp").mkdir()
     done = smoke_json("run", folder, "--jobs", "2", env={"BOARD": tmp_path / "board", "TMPDIR": temp})
-    assert done.expect(1).verdicts() == dict.fromkeys(MANY, "pass") | {"more-20": "fail"}
+    assert done.expect(1).verdicts() == dict.fromkeys(MANY, "pass") | {"more-01": "fail"}
 
 
 @pytest.mark.parametrize(
