@@ -158,6 +158,8 @@ def _save(name: str, base: Attempt, trial: Trial) -> str:
     keeps_snapshots = attempt.failure is not None and attempt.failure.check == same_result.NAME
     if keeps_snapshots and not breaks_snapshots(attempt):
         return "Not saved: the case has no snapshot that would show this."
+    if trial.fault == "rerun":
+        return "Not saved: it takes several runs to show this."
     if any(redacted(text) != text for text in (decoded(entry.data) for entry in case.files().values())):
         return "Not saved: its files hold a value that pass_env keeps secret."
     written_case = case.folder / "case.toml"  # a target's case has none

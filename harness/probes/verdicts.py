@@ -12,7 +12,7 @@ from harness.judge.blame import admissions_in, ends_of, named_options, names_inp
 from harness.judge.diagnose import find_crash
 from harness.judge.outcome import StepRun, check_signal_exit, crash_in, reports_on_input
 from harness.probes.confinement import DENIED, Side, excuse_denial
-from harness.probes.derived import Trial, complaint_in, runs_binary, stack_in
+from harness.probes.derived import Trial, complaint_in, derive, runs_binary, stack_in
 from harness.probes.json_output import WELL_FORMED, check_json, has_json, keys_in, may_be_hollow, with_json
 from harness.probes.variant_checks import ends_alike
 from harness.release.entry_points import optional_modules
@@ -20,12 +20,14 @@ from harness.result import Check, Verdict
 from harness.run.session import Session
 from harness.suite.case import Case
 from harness.text import decoded, first_lines
+from harness.tree import Tree
 
 if TYPE_CHECKING:
     from harness.probes.previous import Previous
 
 PATIENCE = 3.0  # seconds, beyond ten times what the case itself took
 _TRIES = 3  # to make a failure happen again
+_RERUNS = 3  # a healthy fixer may need two or three runs
 _EX_SOFTWARE = 70  # "internal software error" in sysexits.h
 Prints = Literal["json", "json lines", "text"]
 _Kind = Literal["crash", "hang", "own failure", "json", "refusal", "error"]
@@ -90,6 +92,25 @@ class Judge:
         fault = self._fault_of(ours, asked)
         return self._by_the_pair(ours, fault, asked) if fault else Trial(ours, input="malformed")
 
+    def on_own_output(self, trial: Trial, asked: Asked) -> Trial:
+        """A tool that rewrites its input should take the result, and in the end leave it alone."""
+        ours = trial.attempt
+        if not self._session or trial.fault or ours.verdict != "pass" or len(ours.runs) > 1:
+            return trial
+        problem = _on_reruns(self.ours, ours.runs[0])
+        theirs = self._previous_attempt(trial.case) if problem else None
+        if not (theirs and self.theirs) or theirs.runs[0].outcome != "worked" or asked.is_new():
+            return trial
+        if _on_reruns(self.theirs, theirs.runs[0]):
+            return trial
+        if _rewritten(self.ours.attempt(trial.case, keep=False).runs[0]) != _rewritten(ours.runs[0]):
+            return trial  # it writes something such as the time
+        hint = "To see it, run the command again on the files that it leaves."
+        was_idle = asked.options and not _rewritten(theirs.runs[0])  # the option may only now do its job
+        check = Check("against", "warn" if was_idle else "fail", problem, hint)
+        check = with_words(check, f"where {self.name} did not")
+        return Trial(ours.plus(check), "", "malformed", "rerun")
+
     def of_variant(self, trial: Trial) -> Trial | None:
         """None unless it crashed, hung or admitted a failure. The rest is for the variant's own rules."""
         attempt = trial.attempt
@@ -113,7 +134,7 @@ class Judge:
                 check = replace(check, verdict="skipped", message=f"it waits for something, as {name} does")
             elif check.verdict in ("fail", "warn"):
                 check = with_words(replace(check, verdict="warn"), f"also in {name}")
-        elif theirs and _can_judge(fault, old, run, theirs) and not asked.is_new():
+        elif theirs and _can_judge(fault, old, run, theirs, asked) and not asked.is_new():
             verdict: Verdict = "warn" if fault.kind in ("refusal", "error") else "fail"
             check = with_words(replace(check, verdict=verdict), f"where {name} did not")
         elif fault.kind == "crash" and any(_blames(value, run) for value in asked.guesses):
@@ -187,6 +208,27 @@ class Judge:
         return Fault("own failure", check, frozenset(words))
 
 
+def _rewritten(run: StepRun) -> Tree:
+    """The files of the input that it changed."""
+    before, after = run.seen.before, run.seen.after
+    return {path: after[path] for path in before if after.get(path, before[path]) != before[path]}
+
+
+def _on_reruns(side: Side, first: StepRun) -> str:
+    """What goes wrong when each run is given what the last one made of the input, if anything."""
+    run = first
+    for _ in range(_RERUNS):
+        if not (changed := _rewritten(run)):
+            return ""
+        run = side.attempt(derive(run.case, files={**run.case.files(), **changed}), keep=False).runs[-1]
+        if run.outcome == "hung":
+            return ""  # a single slow run proves nothing
+        has_new_code = run.seen.exit_code not in (0, first.seen.exit_code)
+        if run.outcome == "crashed" or (has_new_code and run.outcome != "worked"):
+            return f"it fails on the files that it has itself rewritten{complaint_in(run.seen)}"
+    return f"it rewrote its own output on each of {_RERUNS} reruns" if _rewritten(run) else ""
+
+
 def confirmed(trial: Trial, again: Callable[[], Trial]) -> Trial:
     """A failure stands if it happens again, and the previous release is again without it."""
     if not trial.fails:
@@ -210,7 +252,7 @@ def with_words(check: Check, words: str) -> Check:
     return replace(check, message=f"{first}, {words}{newline}{rest}")
 
 
-def _can_judge(fault: Fault, old: Fault | None, run: StepRun, theirs: Attempt) -> bool:
+def _can_judge(fault: Fault, old: Fault | None, run: StepRun, theirs: Attempt, asked: Asked) -> bool:
     """The previous release did well enough to be held against this one."""
     if fault.kind == "json":
         # A field that is new may rightly be {}.
@@ -220,6 +262,8 @@ def _can_judge(fault: Fault, old: Fault | None, run: StepRun, theirs: Attempt) -
         return old is None and (theirs.seen.exit_code == 0 or theirs.runs[-1].outcome == "worked")
     if old and fault.kind == old.kind == "own failure":  # otherwise it may only be reworded
         return old.words < fault.words
+    if old and fault.kind == "hang" and asked.input != "sample":  # even a crash ends, and says something
+        return old.kind != "hang"
     return old is None or old.kind not in ("crash", "hang", "own failure")
 
 

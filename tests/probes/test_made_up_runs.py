@@ -106,6 +106,18 @@ def test_pairs_are_covered_in_few_rows():
     assert (len(rows) < 20, pairs.counts) == (True, (4950, 4950))
 
 
+def test_each_pair_also_meets_in_a_short_row_where_little_can_hide_it():
+    pairs, chance, rows = Pairs(), random.Random(0), []
+    choices = [Choice(Option((f"--{n}",), "nothing", (), True, ""), None, ()) for n in range(20)]
+    for choice in choices:
+        pairs.add(choice)
+    while row := pairs.next_row(chance, is_complete=True):
+        pairs.settle(row, [row], [])
+        rows.append({choice.label for choice in row})
+    short = [row for row in rows if len(row) <= 4]
+    assert all(any({a.label, b.label} <= row for row in short) for a, b in combinations(choices, 2))
+
+
 @pytest.mark.parametrize("call", ["export a.txt", "export", "cache size", "export --all a.txt"])
 def test_each_subcommand_runs_bare_and_on_the_sample_and_with_its_options(call):
     helps = """" cache --help ") printf 'Commands:\\n  size  How large\\n';;
@@ -219,6 +231,22 @@ def test_a_corpus_past_its_limit_is_refused(monkeypatch):
     monkeypatch.setattr(corpus, "MAX_FILES", 11)
     with pytest.raises(corpus.SuiteError, match="more than 11 files"):
         corpus.named_corpus(["corpus"], {"txt": "a.txt"}, None, [])
+
+
+def test_the_files_of_a_wheel_are_a_corpus(monkeypatch):
+    wheel = write_wheel(Path(), "texts", "py3-none-any", {"texts/one.py": "one = 1\n"})
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheel.parent.absolute()))
+    found = corpus.named_corpus(["pypi:texts"], {"py": "a.py"}, SILENT, [])
+    assert [(file.name, file.data) for file in found] == [("texts/one.py", b"one = 1\n")]
+
+
+def test_a_hang_on_a_corpus_file_fails_even_if_the_previous_release_crashed_on_it():
+    write_files(".", {"corpus/odd.txt": "odd\n"})
+    new, old = (f"*a.txt*) grep -q odd a.txt && {{ {end}; }}; cat a.txt;;" for end in ("sleep 60", panic()))
+    done = compared(
+        "explore", new, old, "--corpus", "corpus", "--option=--fast", "--timeout", "1", "--budget=2"
+    )
+    done.expect(1, "timed out", "where old/tool did not")
 
 
 def test_the_default_corpus_has_rare_syntax_and_goes_on_without_its_packages():

@@ -101,6 +101,29 @@ def test_json_that_the_previous_release_printed(new, expected):
     assert found == expected, done
 
 
+SETTLES = "sed -i s/one/1/ a.txt"
+GROWS = "echo more >> a.txt"
+CORRUPTS = f"grep -q '@' a.txt && {{ {REJECTS}; }}; echo @ >> a.txt"
+REWRITES = {
+    "settles, settles": (SETTLES, SETTLES, "pass", ""),
+    "settles, takes three runs": (SETTLES, "sed -i 's/[noe]//' a.txt; sed -i s/word/w/ a.txt", "pass", ""),
+    "settles, never settles": (SETTLES, GROWS, "fail", "on each of 3 reruns, where old/tool did not"),
+    "settles, rejects its own output": (SETTLES, CORRUPTS, "fail", "cannot parse"),
+    "settles, crashes on it": (SETTLES, CORRUPTS.replace(REJECTS, panic()), "fail", "boom"),
+    "settles, writes a stamp": (SETTLES, "pwd >> a.txt", "pass", ""),
+    "neither settles": (GROWS, GROWS, "pass", ""),
+    "did nothing, never settles": (WORKS, GROWS, "warn", "on each of 3 reruns"),
+    "none, never settles": (None, GROWS, "pass", ""),
+}
+
+
+@pytest.mark.parametrize("row", REWRITES)
+def test_a_tool_that_rewrites_its_input_is_given_the_result(row):
+    old, new, expected, words = REWRITES[row]
+    found, done = verdict(new, old)
+    assert (found, done.code, words in done.text) == (expected, int(expected == "fail"), True), done
+
+
 @pytest.mark.parametrize(("new", "expected"), [(HANGS, "warn"), (OWN, "warn"), (panic(), "fail")])
 def test_a_new_option_has_no_judge_even_if_the_previous_release_ignores_it(new, expected):
     assert verdict(new, "", old_help=HELP.replace("--fast", "--slow"))[0] == expected

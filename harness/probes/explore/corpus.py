@@ -15,6 +15,7 @@ from harness.progress import Progress
 from harness.release.discovery import open_target
 from harness.release.source_name import parse_source
 from harness.release.sources import npm, pypi
+from harness.release.sources.cache import in_full
 from harness.result import Check
 from harness.text import count, format_size, some
 
@@ -85,9 +86,9 @@ def default_corpus(kinds: Mapping[str, str], progress: Progress, checks: list[Ch
             files.append(CorpusFile(f"rare-{number}.{kind}", text.encode(), path, is_rare=True))
         for source in row.get("packages", ()):
             try:
-                files += _read(source, {kind: path}, progress)[0]
+                files += named_corpus([source], {kind: path}, progress, [])
                 sources.append(source)
-            except NoVerdict as error:
+            except (NoVerdict, SuiteError) as error:
                 checks.append(Check("corpus", "warn", error.message, "--corpus names another, or none."))
     if any(file.is_rare for file in files):
         sources.append("rare syntax of our own")
@@ -155,12 +156,13 @@ def _fetch(source: str, progress: Progress) -> Path:
     name, version = npm.split_spec(spec.replace("==", "@"))
     try:
         release = open_target(f"{kind}:{name}", version or None, progress)
-        if kind == "npm":
-            return release.package(name).root
         try:
-            return release.package("any").root
+            package = release.package(name if kind == "npm" else "any")
         except BrokenRelease:
-            return release.package(pypi.best_of(release.offer().names)).root
+            if kind == "npm":
+                raise
+            package = release.package(pypi.best_of(release.offer().names))
+        return in_full(package).root
     except (NoVerdict, BrokenRelease) as error:
         raise NoVerdict(f"the corpus {source} cannot be had: {error.message}", error.hint) from error
 

@@ -26,6 +26,7 @@ _LOG_EVERY = 10  # seconds
 _LEAST_TO_CUT_DOWN = 10  # seconds; or a third of the time
 _MOST_GROUPS = 5  # that are told apart among the failures with the same words
 _SLOW_INPUT = 5_000  # bytes; more than this is cut down before the options are
+_CAUSED_BY_INPUT = ("crash", "own failure", "rerun")
 _WITH_EVIDENCE = 8  # results of one cause
 
 
@@ -119,8 +120,9 @@ class Explorer:
         if result.rerun:
             flags = [f"--option={choice.label}" for choice in job.choices]
             flags += ["--variants"] if job.variant else []
+            command = "run" if job.variant and not job.choices else "explore"
             is_chosen_by_flags = not (job.inputs or job.call.is_made_up)
-            rerun = self._session.rerun("explore" if job.choices else "run", case, *flags, "--keep-temp")
+            rerun = self._session.rerun(command, case, *flags, "--keep-temp")
             result = replace(result, rerun=rerun if is_chosen_by_flags else "")
         self._failures += result.verdict == "fail"
         if not result.cause:
@@ -198,7 +200,7 @@ class Explorer:
             smallest_files(trials.case_of(job), lambda case: fails(job._replace(case=case), until))
 
         # A tool need not print JSON for less input, so only the previous release can show that it should.
-        may_cut = trials.judge.theirs if trial.fault == "json" else trial.fault in ("crash", "own failure")
+        may_cut = trials.judge.theirs if trial.fault == "json" else trial.fault in _CAUSED_BY_INPUT
         if may_cut and job.choices and sum(len(file.data) for file in job.inputs) > _SLOW_INPUT:
             cut_down_input((time.monotonic() + deadline) / 2)
         job = least.job

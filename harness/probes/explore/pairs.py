@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from harness.probes.explore.commands import Choice
 
 ROUNDS = 3  # a third option may hide what two do together, so they meet again in other company
-_LONGEST_ROW = 40  # in the first round
-_LONGEST_LATER_ROW = 16
+# For each round, and the late options. One with many values is in every long row, so the last are short.
+_LONGEST_ROWS = (40, 16, 4, 16)
 _TRIES = 2  # for a pair in rows that the tool refuses without saying why
 
 
@@ -66,7 +66,9 @@ class Pairs:
 
     def _greedy_row(self, chance: random.Random) -> int:
         options = len({choice.option.names for choice in self._choices})
-        longest = min(_LONGEST_LATER_ROW, max(2, options // 2 + 1)) if self.round else _LONGEST_ROW
+        longest = _LONGEST_ROWS[self.round]
+        if self.round:
+            longest = min(longest, max(2, options // 2 + 1))
         candidates = chance.sample(range(len(self._choices)), len(self._choices))
         number, row = max(candidates, key=lambda one: self._wanted[one].bit_count()), 0
         while True:

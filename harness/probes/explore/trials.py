@@ -112,6 +112,8 @@ class Trials:
         if choices and self._only_shows_the_stack(attempt, source.steps[-1].args):
             return Trial(attempt._replace(checks=(Check("crash", "pass"),)), input="malformed")
         trial = self.judge.verdict(attempt, asked)
+        if job.kind != "changed":
+            trial = self.judge.on_own_output(trial, asked)
         attempt, is_own_option = trial.attempt, job.kind == "option" and choices and not call.is_made_up
         if self._reference and is_own_option and Made(job, trial).has_worked:
             attempt = _beside_reference(self._reference, job, attempt)
