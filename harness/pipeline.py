@@ -71,8 +71,7 @@ def inspect(subject: Suite | str, options: Options, progress: Progress = SILENT)
 
     suite = subject if isinstance(subject, Suite) else None
     result = empty_result("inspect", subject, options)
-    checks: list[Check] = []
-    with recorded_in(checks, "inspect"):
+    with recorded_in([], "inspect") as checks:
         if isinstance(subject, Suite):
             release, platforms = open_platforms(subject, options, progress)
             result = result.changed(source=release.source, release=release.tag)
@@ -124,8 +123,7 @@ def audit(suite: Suite, options: Options, settings: "Settings", progress: Progre
             "Add [platforms.jvm] for the jar, or name the files: native-smoke audit JAR [BINARY]",
         )
     result = empty_result("audit", suite, options)
-    checks: list[Check] = []
-    with recorded_in(checks, "audit"):
+    with recorded_in([], "audit") as checks:
         release, platforms = open_platforms(suite, options, progress)
         result = result.changed(source=release.source, release=release.tag)
         result = with_audit(result, suite, release, platforms, settings)
@@ -165,8 +163,7 @@ class Pipeline(ExitStack):
         self.result = empty_result(command, suite, options)  # all that is known but the cases
         self._sessions: dict[str, Session] = {}
         self._knows_version = False
-        errors: list[Check] = []
-        with recorded_in(errors, command):
+        with recorded_in([], command) as errors:
             self._prepare()
         self.result = self.result.plus(*errors)
 
@@ -202,9 +199,8 @@ class Pipeline(ExitStack):
         self, environment: Environment, cases: Sequence[Case], probe: Probe | None = None
     ) -> tuple[list[CaseResult], list[Check]]:
         """Also returns the error, if the environment kept the cases from running."""
-        errors: list[Check] = []
         results = []
-        with recorded_in(errors, "environment"):
+        with recorded_in([], "environment") as errors:
             session = self.open(environment)
             if not self._knows_version:
                 self._add_file_check(session.check_version())
@@ -215,8 +211,7 @@ class Pipeline(ExitStack):
         return results, errors
 
     def check_cpu(self) -> None:
-        errors: list[Check] = []
-        with recorded_in(errors, self.result.command):
+        with recorded_in([], self.result.command) as errors:
             if self.binary and self.binary.cpu_is_unproven:
                 proof = prove_min_cpu(self.suite, self.options, self.binary, self.cases, self.progress)
                 self._add_file_check(proof)
@@ -242,8 +237,7 @@ def _run_case(session: Session, case: Case, probe: Probe | None) -> list[CaseRes
     if not session.takes(case):
         reason = Check("selection", "skipped", "not for this platform, environment or release")
         return [session.result_without_run(case, [reason])]
-    errors: list[Check] = []
-    with recorded_in(errors, "run"):
+    with recorded_in([], "run") as errors:
         result, attempt = session.run_case(case)
         if probe and result.verdict in ("pass", "warn", "fail") and attempt.did_its_work:
             return [result, *probe(session, case, attempt)]

@@ -193,10 +193,10 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
 
 
 @contextmanager
-def recorded_in(checks: list[Check], name: str) -> Iterator[None]:
+def recorded_in(checks: list[Check], name: str) -> Iterator[list[Check]]:
     """What goes wrong becomes a check, so that exits 1 and 3 leave a result too. SuiteError gets out."""
     try:
-        yield
+        yield checks
     except SuiteError:
         raise
     except Exception as error:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from os.path import commonprefix
 
 from harness.redaction import excerpt, redacted
@@ -79,6 +80,10 @@ def last_lines(output: str, most: int = 10) -> str:
     """The same of its end."""
     lines = [line for line in redacted(output).splitlines() if line.strip()]
     return first_lines("\n".join(clip(line, 300) for line in lines[-most:]), most)
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -43,8 +43,7 @@ def gate(suite: Suite, options: Options, paths: Sequence[Path], progress: Progre
         hint = "Give --from FOLDER, or --release TAG for a draft."
         raise SuiteError("gate must see the files that will be published", hint)
     result = empty_result("gate", suite, options)
-    checks: list[Check] = []
-    with recorded_in(checks, "gate"):
+    with recorded_in([], "gate") as checks:
         jobs = _current_jobs(suite, paths, checks)
         result = _with_jobs(result, jobs, checks)
         tags = {job.release for job in jobs.values()}

@@ -16,9 +16,8 @@ from harness.judge.registry import RULES, Holds
 from harness.judge.report import NO_REPO, Repo, Report, is_blank
 from harness.judge.report_checks import check_line_numbers
 from harness.result import Check
-from harness.suite.case import Case, Step
+from harness.suite.case import default_case
 from harness.suite.load import Suite
-from harness.suite.model import CaseFile
 from harness.suite.report import ReportSpec
 from harness.text import count, format_size, nearest, parse_size, saved_text
 from harness.tree import FOLDER, Entry
@@ -60,10 +59,10 @@ def read_saved(suite: Suite, spec: ReportSpec, file: IO[bytes], name: str, repo:
     return Report(spec, parsed, scanned)
 
 
-def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
+def judge_saved(suite: Suite, report: Report, fail_on: str | None) -> list[Check]:
     """A report that fails a check has no verdict: its count of findings means nothing."""
     checks = []
-    for check in _report_checks(report):
+    for check in _report_checks(suite, report):
         hint = check.hint  # the usual advice is on a case, and here there is none
         if check.check == "errors" and report.errors():
             hint = "A part of the scan failed. Run it again."
@@ -78,14 +77,11 @@ def judge_saved(report: Report, fail_on: str | None) -> list[Check]:
     return [*checks, _count_findings(report, fail_on)]
 
 
-def _report_checks(report: Report) -> Iterator[Check]:
+def _report_checks(suite: Suite, report: Report) -> Iterator[Check]:
     """The registry's checks of a report, as for a case that expects nothing."""
-    table = CaseFile()
-    step = Step(number=None, table=table, args=(), timeout=0, env={}, skip={}, report=report.spec)
-    case = Case(name="", folder=Path(), table=table, steps=(step,))
-    run = StepRun(
-        case, step, Observation(command=(), exit_code=0), Reading(Check("json", "pass"), report), {}
-    )
+    case = default_case(suite.table, report.spec, "", {})
+    seen, reading = Observation(command=(), exit_code=0), Reading(Check("json", "pass"), report)
+    run = StepRun(case, case.steps[0], seen, reading, {})
     for rule in RULES:
         if rule.name == "evidence" and report.repo is NO_REPO:
             yield check_line_numbers(report) or Check("evidence", "skipped", "needs --repo")

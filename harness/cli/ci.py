@@ -17,7 +17,7 @@ from harness.output.terminal import show_checks, show_gate
 from harness.pipeline import read_suite
 from harness.release.inventory import empty_result
 from harness.release.sources import open_release
-from harness.result import Check, recorded_in
+from harness.result import recorded_in
 from harness.suite.load import check_tripwire
 from harness.suite.selection import Options
 
@@ -87,9 +87,8 @@ def check_report(suite_path: Path, file: str, repo: Path | None, fail_on: str | 
     spec = usable_spec(suite, fail_on)
     name = "standard input" if file == "-" else file
     result = empty_result("check-report", suite, Options(source=name))
-    checks: list[Check] = []
-    with recorded_in(checks, "check-report"), click.open_file(file, "rb") as stream:
-        checks += judge_saved(read_saved(suite, spec, stream, name, repo), fail_on)
+    with recorded_in([], "check-report") as checks, click.open_file(file, "rb") as stream:
+        checks += judge_saved(suite, read_saved(suite, spec, stream, name, repo), fail_on)
     result = result.plus(*checks)
     show_checks(result.checks)
     if result.verdict == "error":

@@ -66,8 +66,7 @@ def try_release(suite: Suite, tag: str, folder: Path, options: Options, progress
     is_partial = bool(options.cases) or options.environment not in (HOST, ALL) or only_the_jar
     result = track(result, suite, folder, options, "run" if is_partial else "canary")
     pin = suite.table.release.tag
-    checks: list[Check] = []
-    with recorded_in(checks, "canary"):
+    with recorded_in([], "canary") as checks:
         reason = _reason_to_stay(result, suite, Store(folder), options, is_partial)
         if not reason and (faults := _inspect_other_platforms(result, suite, options, progress)):
             checks += faults

@@ -24,13 +24,11 @@ _FLOORS = {"min_glibc": "glibc", "min_macos": "macOS"}
 
 def track(result: Result, suite: Suite, folder: Path, options: Options, kind: Kind = "run") -> Result:
     """The result with the comparison's checks."""
-    errors: list[Check] = []
-    with recorded_in(errors, "history"):
+    with recorded_in([], "history") as errors:
         store = Store(folder)
         ours = series_of(result, suite, options)
         for series in ours:
-            checks: list[Check] = []
-            with recorded_in(checks, "baseline"):
+            with recorded_in([], "baseline") as checks:
                 result, notes = _compare(result, suite, options, store, series)
                 checks += notes
             label = f"{series.env}: " if len(ours) > 1 else ""
@@ -47,8 +45,7 @@ def pin_baseline(suite: Suite, folder: Path, options: Options, progress: Progres
     if result.exit_code:
         message = "not pinned, because the result is not green. An earlier baseline stays as it is"
         return result.plus(Check("baseline", "skipped", message))
-    notes: list[Check] = []
-    with recorded_in(notes, "baseline"):
+    with recorded_in([], "baseline") as notes:
         for series in series_of(result, suite, options):
             path = store.add(series, "baseline", result)
             notes.append(Check("baseline", "pass", f"pinned for {series}: {path}"))

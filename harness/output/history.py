@@ -1,7 +1,6 @@
 """A suite's history, each result with the past that it was compared with, as a table and as plots."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from harness.output.summary import QUIET
 from harness.result import Check, Result, recorded_in
 from harness.suite.load import Suite
 from harness.suite.selection import ALL, Options
-from harness.text import count
+from harness.text import count, matches
 
 SHOWN = 30  # results of each series
 MOST_PLOTTED = 60  # cases of each series, the troubled ones first; this keeps the page light
@@ -69,9 +68,7 @@ def load_timelines(
             load_past(store, series)  # raises if the baseline is damaged
         if moments := _moments(store, series, last):
             names = sorted(set(chain.from_iterable(moment.record.cases for moment in moments)))
-            chosen = [
-                name for name in names if name in globs or any(fnmatchcase(name, glob) for glob in globs)
-            ]
+            chosen = [name for name in names if name in globs or matches(name, globs)]
             shown, total = len(moments), len(store.entries(series))
             extent = count(shown, "result") if shown == total else f"{shown:,} of {total:,} results"
             timelines.append(Timeline(series, moments, chosen, extent))

@@ -190,8 +190,7 @@ def _child_schemas(schema: dict[str, Any]) -> Iterator[tuple[Step, Any]]:
 
 class Coverage:
     def __init__(self, suite: Suite, minimum: float) -> None:
-        specs = [suite.report, *(spec for case in suite.cases for spec in case.reports)]
-        schemas = dict.fromkeys(spec.schema for spec in specs if spec and spec.schema)
+        schemas = dict.fromkeys(spec.schema for spec in suite.reports if spec.schema)
         if not schemas:
             raise SuiteError(f"{suite.path}: report.schema: coverage needs a schema to measure against")
         self._points = {schema: SchemaPoints(schema) for schema in schemas}

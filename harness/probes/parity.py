@@ -211,9 +211,8 @@ def _run_case(pair: Pair, case: Case) -> Compared:
     if not pair.takes(case):
         reason = Check("selection", "skipped", "not for the platform, environment or release of both sides")
         return Compared(case, session.result_without_run(case, [reason]), Counter())
-    errors: list[Check] = []
     output: Counter[str] = Counter()
-    with recorded_in(errors, "reference"):
+    with recorded_in([], "reference") as errors:
         theirs = pair.theirs.attempt(case, _FINISHED, keep=False)
         if failure := theirs.failure:
             raise NoVerdict(f"the reference does not run: {failure.message}", failure.hint)

@@ -125,9 +125,7 @@ def _is_within(name: str, survivors: Collection[str]) -> bool:
 
 
 def _has_findings(suite: Suite) -> bool:
-    if suite.report and suite.report.findings:
-        return True
-    return any(spec.findings for case in suite.cases for spec in case.reports)
+    return any(spec.findings for spec in suite.reports)
 
 
 def _passes_idle(case: Case, observations: Sequence[Observation]) -> bool:

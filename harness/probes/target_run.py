@@ -61,9 +61,8 @@ class TargetRun(ExitStack):
         self.found: Inventory | None = None
 
     def __enter__(self) -> Self:
-        errors: list[Check] = []
         with ExitStack() as cleanup:
-            with recorded_in(errors, "run"):
+            with recorded_in([], "run") as errors:
                 self._prepare(cleanup)
             self.push(cleanup.pop_all())
         self.result = self.result.plus(*errors)
@@ -117,8 +116,7 @@ class TargetRun(ExitStack):
         if self.pipeline is None:
             return self.result
         result, ran = self.result, self.pipeline.result
-        errors: list[Check] = []
-        with recorded_in(errors, "run"):
+        with recorded_in([], "run") as errors:
             if self.cases:
                 ran = self._run_cases(self.pipeline, probe)
         for record in ran.artifacts:

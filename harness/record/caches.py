@@ -6,7 +6,6 @@ A tool's caches go into `may_write`. Empty folders and modes, which git does not
 import glob
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from harness.judge import side_effects
 from harness.judge.mask_values import MASK
@@ -14,6 +13,7 @@ from harness.judge.masks import in_copy
 from harness.judge.outcome import StepRun
 from harness.judge.side_effects import VERSION_CONTROL, changed_paths, has_changed, may_write
 from harness.record.masking import merge_line, merge_names
+from harness.text import matches
 from harness.tree import FOLDER, Tree
 
 _CACHE_NAMES = (".*cache*", "__pycache__", "zig-cache", "*.tsbuildinfo", ".ds_store")
@@ -97,16 +97,12 @@ def _is_cache(path: str, is_folder: bool, run: StepRun) -> bool:
         return True
     option = _option_that_names(path, run)
     if option is not None:
-        return _is_one_of(option, _CACHE_OPTIONS)
-    if _is_one_of(name, _CACHE_NAMES):
+        return matches(option.lower(), _CACHE_OPTIONS)
+    if matches(name.lower(), _CACHE_NAMES):
         return True
     # src/cache/ in a new project is no cache.
     is_aside = not parent or posixpath.basename(parent).startswith(".") or _is_tagged(path, run)
-    return is_folder and is_aside and _is_one_of(name, _CACHE_FOLDERS)
-
-
-def _is_one_of(name: str, globs: Sequence[str]) -> bool:
-    return any(fnmatchcase(name.lower(), pattern) for pattern in globs)
+    return is_folder and is_aside and matches(name.lower(), _CACHE_FOLDERS)
 
 
 def _is_tagged(folder: str, run: StepRun) -> bool:

@@ -94,15 +94,13 @@ def take_inventory(suite: Suite, release: Release, platforms: Sequence[Platform]
     builds = []
     for platform in platforms:
         build = Build(platform=platform, asset=platform.asset)
-        errors: list[Check] = []
-        with recorded_in(errors, "download"):
+        with recorded_in([], "download") as errors:
             plain = _plain_package(suite, release, platform)
             artifact = plain or release.fetch(platform)
             build = replace(build, asset=artifact.asset, artifact=artifact, is_plain_package=bool(plain))
             build = replace(build, facts=read_facts(artifact))
         builds.append(replace(build, checks=errors))
-    checks: list[Check] = []
-    with recorded_in(checks, "also"):
+    with recorded_in([], "also") as checks:
         if also := release.check_also():
             checks.append(also)
     packages = []

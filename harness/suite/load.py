@@ -141,6 +141,12 @@ class Suite(Struct, frozen=True, kw_only=True):
     def cases_folder(self) -> Path:
         return self.folder / self.table.cases
 
+    @property
+    def reports(self) -> list[ReportSpec]:
+        """Its own, and each step's."""
+        own = [self.report] if self.report else []
+        return own + [spec for case in self.cases for spec in case.reports]
+
     def platforms_of(self, tag: str | None) -> list[Platform]:
         """The platforms that a release has."""
         return [platform for platform in self.platforms.values() if in_releases(platform.releases, tag)]
@@ -301,11 +307,8 @@ def _require_findings(suite: Suite, cases: Sequence[Case], which: str) -> None:
 
 
 def _missing(suite: Suite, cases: Sequence[Case]) -> str:
-    specs = [suite.report] if suite.report else []
-    expected = []
-    for case in cases:
-        specs += case.reports
-        expected += case.findings
+    specs = structs.replace(suite, cases=tuple(cases)).reports
+    expected = [finding for case in cases for finding in case.findings]
     if any(spec.findings for spec in specs) and not expected:
         return "a finding, so a binary that finds nothing"
     lists_locations = any(spec.evidence and spec.evidence.text != "$" for spec in specs)

@@ -9,11 +9,11 @@ from harness.file_format import NATIVE_FORMAT
 from harness.platforms import JVM
 from harness.release.artifact import Artifact
 from harness.release.binary import claims, libraries, promises
-from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of, matches
+from harness.release.binary.facts import Facts, describe_facts, is_newer, kind_of, level_of
 from harness.release.binary.reading import fits, has_library_name, read_facts
 from harness.result import Check
 from harness.suite.model import Platform
-from harness.text import decoded
+from harness.text import decoded, matches
 
 __all__ = ["Facts", "check_binary", "describe_facts", "needs_emulated_run", "promises_of", "read_facts"]
 

@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -62,10 +61,6 @@ class Facts(Struct, frozen=True, kw_only=True):
 @cache
 def systems() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("systems.toml").read_text("utf-8"))
-
-
-def matches(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def union(lists: Iterable[list[str]]) -> list[str]:

@@ -19,7 +19,8 @@ from msgspec.structs import asdict, replace
 from harness.file_format import Format, is_universal
 from harness.interrupts import raise_if_stopped
 from harness.release.binary.claims import unportable_symbols
-from harness.release.binary.facts import Facts, macos_floor, matches, systems, union
+from harness.release.binary.facts import Facts, macos_floor, systems, union
+from harness.text import matches
 from harness.versions import version_key
 
 lief.logging.disable()

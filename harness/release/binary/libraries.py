@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from harness.release.artifact import Artifact, is_system_package
 from harness.release.binary import reading
 from harness.release.binary.claims import policy_of
-from harness.release.binary.facts import Facts, matches, systems
+from harness.release.binary.facts import Facts, systems
 from harness.release.binary.promises import libraries_beyond
 from harness.release.binary.reading import base_name, is_module, native_files, shipped_names
 from harness.result import Check, Verdict
 from harness.suite.model import Platform
-from harness.text import some
+from harness.text import matches, some
 
 _SYSTEM_FOLDER = r"(/usr)?/lib(32|64|x32)?/|/System/|/Library/Apple/"
 _RELOCATABLE = ("@", "$ORIGIN", "${ORIGIN}")
@@ -112,9 +112,8 @@ class _Search:
         self._shipped = shipped_names(artifact)
         self._reached = {base_name(name) for facts in loaded.values() for name in facts.shipped_libraries}
         self._mentions = cache(artifact.mentions)
-        libc = platform.target.libc
         tags = [claim for claim in artifact.claims if claim.could_be(platform.target) and policy_of(claim)]
-        self._tag = min(tags, key=lambda claim: claim.libc != libc, default=None)
+        self._tag = min(tags, key=lambda claim: claim.libc != platform.target.libc, default=None)
 
     def is_loaded_by_another(self, name: str) -> bool:
         """Its needs then count as those of that file, whose rpath may serve it too."""

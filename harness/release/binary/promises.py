@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from harness.platforms import cpu_arch
-from harness.release.binary.facts import Facts, beyond, is_newer, level_of, matches, shuts_out_macs
+from harness.release.binary.facts import Facts, beyond, is_newer, level_of, shuts_out_macs
 from harness.result import Check
 from harness.suite.model import Platform
-from harness.text import format_size, parse_size, some
+from harness.text import format_size, matches, parse_size, some
 from harness.versions import version_key
 
 

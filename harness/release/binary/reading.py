@@ -109,12 +109,11 @@ def fits(facts: Facts, system: str, arch: str) -> bool:
 def files_for(target: Target, files: Mapping[str, Facts]) -> dict[str, Facts]:
     """Those for the target. Where a package has them for both C libraries or kinds of arm, for its own."""
     fitting = {name: facts for name, facts in files.items() if fits(facts, target.os, target.arch)}
-    other_libc = "glibc" if "musl" in target.suffix else "musl"
     other_arm = {"armv6": "armv7", "armv7": "armv6"}.get(target.arch)
     own = {}
     for name, facts in fitting.items():
         named = claim_in_name(name)
-        if (facts.libc or named.libc) != other_libc and named.arch != other_arm:
+        if (facts.libc or named.libc) in ("", target.libc) and named.arch != other_arm:
             own[name] = facts
     return own or fitting
 

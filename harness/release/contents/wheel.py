@@ -8,7 +8,7 @@ from contextlib import suppress
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.platforms import Target, claim_in_name
+from harness.platforms import claim_in_name
 from harness.release.artifact import Unpacked
 from harness.release.binary.reading import is_module, native_files, shipped_names
 from harness.release.sources.pypi import Wheel, is_same_version, metadata_of, wheel_named
@@ -109,7 +109,7 @@ def _serves_every_python(package: Unpacked, wheel: Wheel, files: list[str]) -> b
     for name in files:
         ending = name.rpartition("/")[2].partition(".")[2]
         named = claim_in_name(ending)
-        if any(named.could_be(Target(claim.os, claim.arch)) for claim in package.claims):
+        if any(named.could_be(claim.target) for claim in package.claims):
             stated = re.match(r"(?:cpython-|cp)(3\d+t?)", ending)
             linked = re.match(r"python(3\d+t?)", _python_dll(package, name))
             built_for.add((stated or linked or ["", ""])[1])

@@ -93,9 +93,8 @@ class PipInstaller(Installer):
             return False
         is_for_here = bool({"any", *self._wheel.platforms} & set(wheel.platforms))
         if "any" in self._wheel.platforms:  # then only the target says which of its wheels is meant
-            other_libc = "glibc" if "musl" in self.target.suffix else "musl"
             for claim in claims_in_tag(wheel.platforms[0]):
-                is_for_here |= claim.could_be(self.target) and claim.libc != other_libc
+                is_for_here |= claim.could_be(self.target) and claim.libc in ("", self.target.libc)
         return is_for_here and needed.specifier.contains(wheel.version, prereleases=True)
 
     def own_runtime(self) -> str:
