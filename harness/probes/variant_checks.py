@@ -328,7 +328,7 @@ def _substance(report: Report, finding: Finding) -> frozenset[Hashable]:
     return frozenset([("severity", str(finding.severity)), *cited, *plain])
 
 
-# The table of docs/unforeseen.md. Each row has the verdicts on valid, duplicated and malformed input.
+# The table of docs/explore.md. Each row has the verdicts on valid, duplicated and malformed input.
 _REPORT_A_FILE = _Row(_lists_reports, "skipped", "skipped", "skipped", "it lists a report for each file")
 _NEW_KIND = _Row(_has_new_kind, "warn", "warn", "skipped", "the changed input brought a new kind of finding")
 _NO_REPORT = (
