@@ -228,7 +228,8 @@ class Bean(Model):
     @cached_property
     def _bridged(self) -> set[str]:
         """`set(T)` and `set(Row)` may be one method."""
-        return {one.name for owner in self._supertypes for one in owner.methods if one.flags & Flag.SYNTHETIC}
+        methods = chain.from_iterable(owner.methods for owner in self._supertypes)
+        return {one.name for one in methods if any(kind.name[0] == ":" for kind in one.generic.parameters)}
 
     def _codec(self, marks: Annotations) -> dict[str, Type]:
         """The classes that are put in charge of a type or a property, by role."""
@@ -382,12 +383,13 @@ class Bean(Model):
         properties, dropped = defaultdict(list), set()
         for own, group in groups.items():
             kept = self._kept(group)
-            is_ignored = any("JsonIgnore" in one.marks or _access(one) == "READ_ONLY" for one in group)
+            read_only = [one.name or own for one in group if "READ_ONLY" in map(_access, group)]
+            is_ignored = read_only or any("JsonIgnore" in one.marks for one in group)
             if self.is_read and is_ignored and all(one.role == "getter" for one in kept):
                 dropped.add(own)
                 if any(one.is_visible for one in group) and not ignoring.get("ignoreUnknown"):
                     doubt = "that matters only if the input has a property to ignore"
-                    yield from (Use(None, one.name or own, doubt=doubt, detail="ignored") for one in group)
+                    yield from (Use(None, one, doubt=doubt, detail="ignored") for one in [own, *read_only])
                 if group[0].role == "parameter" and not self.found.is_record:
                     yield Use(None, doubt="a parameter of its creator is left out")
                 continue
@@ -408,7 +410,7 @@ class Bean(Model):
                 yield from self._property_uses(name, first.member, marks, first.type)
                 if is_renamed:
                     yield Use(None, name, doubt=_RENAMED, detail=max(one.name or "" for one in group))
-                    rivals = [one for one in group[1:] if one.role == first.role]
+                    rivals = [one for one in group if one.own_name != first.own_name and one.name is None]
                     yield from (Use(one.member, doubt=_RENAMED) for one in rivals)
 
     def _rank(self, one: _Accessor) -> tuple[int, ...]:
