@@ -12,7 +12,7 @@ from harness.judge.blame import admissions_in, ends_of, named_options, names_inp
 from harness.judge.diagnose import find_crash
 from harness.judge.outcome import StepRun, check_signal_exit, crash_in, reports_on_input
 from harness.probes.confinement import DENIED, Side, excuse_denial
-from harness.probes.derived import Trial, complaint_in, derive, runs_binary, stack_in
+from harness.probes.derived import Trial, complaint_in, derive, runs_binary, stack_in, with_step
 from harness.probes.json_output import WELL_FORMED, check_json, has_json, keys_in, may_be_hollow, with_json
 from harness.probes.variant_checks import ends_alike
 from harness.release.entry_points import optional_modules
@@ -94,21 +94,28 @@ class Judge:
 
     def on_own_output(self, trial: Trial, asked: Asked) -> Trial:
         """A tool that rewrites its input should take the result, and in the end leave it alone."""
-        ours = trial.attempt
-        if not self._session or trial.fault or ours.verdict != "pass" or len(ours.runs) > 1:
+        ours, case = trial.attempt, trial.case
+        if not self._session or trial.fault or ours.verdict != "pass" or case.steps[1:] or case.table.setup:
             return trial
-        problem = _on_reruns(self.ours, ours.runs[0])
-        theirs = self._previous_attempt(trial.case) if problem else None
-        if not (theirs and self.theirs) or theirs.runs[0].outcome != "worked" or asked.is_new():
+        first = ours.runs[0]
+        last = _last_rerun(self.ours, first)
+        ends_otherwise = _has_new_ending(last, first)
+        if ends_otherwise and (last.outcome != "worked" or last.seen.stderr):
+            problem = f"it fails on the files that it has itself rewritten{complaint_in(last.seen)}"
+        elif _rewritten(last) and not ends_otherwise:
+            problem = f"it rewrote its own output on each of {_RERUNS} reruns"
+        else:
             return trial
-        if _on_reruns(self.theirs, theirs.runs[0]):
+        theirs = self._previous_attempt(case)
+        if not (theirs and self.theirs and _rewritten(theirs.runs[0])) or theirs.failure or asked.is_new():
             return trial
-        if _rewritten(self.ours.attempt(trial.case, keep=False).runs[0]) != _rewritten(ours.runs[0]):
+        their_last = _last_rerun(self.theirs, theirs.runs[0])
+        if _rewritten(their_last) or _has_new_ending(their_last, theirs.runs[0]):
+            return trial
+        if _rewritten(self.ours.attempt(case, keep=False).runs[0]) != _rewritten(first):
             return trial  # it writes something such as the time
         hint = "To see it, run the command again on the files that it leaves."
-        was_idle = asked.options and not _rewritten(theirs.runs[0])  # the option may only now do its job
-        check = Check("against", "warn" if was_idle else "fail", problem, hint)
-        check = with_words(check, f"where {self.name} did not")
+        check = with_words(Check("against", "fail", problem, hint), f"where {self.name} did not")
         return Trial(ours.plus(check), "", "malformed", "rerun")
 
     def of_variant(self, trial: Trial) -> Trial | None:
@@ -214,19 +221,19 @@ def _rewritten(run: StepRun) -> Tree:
     return {path: after[path] for path in before if after.get(path, before[path]) != before[path]}
 
 
-def _on_reruns(side: Side, first: StepRun) -> str:
-    """What goes wrong when each run is given what the last one made of the input, if anything."""
-    run = first
+def _last_rerun(side: Side, first: StepRun) -> StepRun:
+    """Each run is given the files that the last one left, until one changes nothing or ends otherwise."""
+    run, case = first, with_step(first.case, -1, timeout=2 * first.step.timeout)
     for _ in range(_RERUNS):
-        if not (changed := _rewritten(run)):
-            return ""
-        run = side.attempt(derive(run.case, files={**run.case.files(), **changed}), keep=False).runs[-1]
-        if run.outcome == "hung":
-            return ""  # a single slow run proves nothing
-        has_new_code = run.seen.exit_code not in (0, first.seen.exit_code)
-        if run.outcome == "crashed" or (has_new_code and run.outcome != "worked"):
-            return f"it fails on the files that it has itself rewritten{complaint_in(run.seen)}"
-    return f"it rewrote its own output on each of {_RERUNS} reruns" if _rewritten(run) else ""
+        if not _rewritten(run) or _has_new_ending(run, first):
+            break
+        run = side.attempt(derive(case, files=run.seen.after), keep=False).runs[-1]
+    return run
+
+
+def _has_new_ending(run: StepRun, first: StepRun) -> bool:
+    is_new_crash = run.outcome == "crashed" != first.outcome
+    return is_new_crash or run.seen.exit_code not in (0, first.seen.exit_code)
 
 
 def confirmed(trial: Trial, again: Callable[[], Trial]) -> Trial:

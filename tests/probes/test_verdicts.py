@@ -112,7 +112,11 @@ REWRITES = {
     "settles, crashes on it": (SETTLES, CORRUPTS.replace(REJECTS, panic()), "fail", "boom"),
     "settles, writes a stamp": (SETTLES, "pwd >> a.txt", "pass", ""),
     "neither settles": (GROWS, GROWS, "pass", ""),
-    "did nothing, never settles": (WORKS, GROWS, "warn", "on each of 3 reruns"),
+    "did nothing, never settles": (WORKS, GROWS, "pass", ""),
+    "settles, hangs on it": (SETTLES, CORRUPTS.replace(REJECTS, HANGS), "fail", "itself rewritten"),
+    "settles, rejects it after a log": (SETTLES, f"echo checking; {CORRUPTS}", "fail", "cannot parse"),
+    "both refuse a second run": (CORRUPTS.replace(">&2", ""), CORRUPTS, "pass", ""),
+    "settles, splits": (SETTLES, "grep -q @ a.txt && exec cat b; mv a.txt b; echo @ > a.txt", "pass", ""),
     "none, never settles": (None, GROWS, "pass", ""),
 }
 
