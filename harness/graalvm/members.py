@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from harness.graalvm.classfile import Annotations, ClassFile, ClassMember, Flag, Type, classes_in, short_name
@@ -14,6 +14,7 @@ from harness.graalvm.flow import Flow, is_collection
 _FROM_SCALAR = r"(?i)(<init>|valueOf|fromString)\((java\.\w+\.)?(String|int(eger)?|long|double|boolean)\)"
 _BOTH_WAYS = r"\.(Type|Jsonb)Adapter\b"
 _PREPARED, _RENAMED = "its property may be left out", "it depends on the naming strategy"
+_CONFLICT = "it depends on whether its accessors conflict"
 _ROLES = (["getter", "field", "parameter", "setter"], ["parameter", "setter", "field", "getter"])
 
 
@@ -127,8 +128,8 @@ class Gson(Model):
         if found.is_record:
             yield from self.components()
             yield from (use._replace(is_called=self.is_read) for use in self.constructors(Type(found.name)))
-        elif self.is_read and not found.flags & Flag.ABSTRACT:
-            yield from self._creation(found.plain_constructor)
+        else:
+            yield from self._creation()
         for member in chain.from_iterable(map(self.seen, self.flow.path.superclasses(found.name))):
             if member.is_field and not member.flags & (Flag.STATIC | Flag.TRANSIENT):
                 yield from self._field(member)
@@ -137,9 +138,11 @@ class Gson(Model):
         names = [name for kind in classes_in(adapter) for name in self.flow.path.supertypes(kind.name)]
         return self.is_read in directions_of(" ".join(names))
 
-    def _creation(self, constructor: ClassMember | None) -> Iterator[Use]:
+    def _creation(self) -> Iterator[Use]:
         """With no constructor Gson allocates the object. GraalVM allows that if the class is made anyway."""
-        build, found = self.flow.build, self.found
+        build, found, constructor = self.flow.build, self.found, self.found.plain_constructor
+        if not self.is_read or found.flags & Flag.ABSTRACT:
+            return
         is_made = any(map(build.has, found.constructors)) or self.flow.is_created(Type(found.name))
         if constructor and self.sees(constructor):
             # It may do nothing. But under "type" Gson finds it, and then cannot call it.
@@ -160,6 +163,13 @@ class Gson(Model):
             doubt = "a Gson that asks for @Expose leaves it out"
         yield from (use._replace(doubt=doubt) for use in self.constructors(adapter))
         types = [] if self._takes_over(adapter) else [field.type]
+        kind = self.flow.path.classes.get(field.type.name)
+        if adapter and types and kind and "JsonAdapter" in self.marks(kind.annotations):
+            bare = replace(self, found=kind)
+            uses = [Use(None, field.name, types), *bare._creation()]
+            uses += chain.from_iterable(map(bare.candidates, self.flow.path.superclasses(kind.name)))
+            yield from (use._replace(doubt="a field's adapter may displace its type's") for use in uses)
+            types = []
         yield Use(field, field.name, types, doubt, is_called=not field.owner.is_record)
         if field.owner.is_record and not self.is_read:
             yield Use(field.owner.member(field.name, f"(){field.descriptor}"), field.name, doubt=doubt)
@@ -365,7 +375,9 @@ class Bean(Model):
             yield from (use._replace(doubt=_PREPARED) for use in prepared)
         for member, marks in self._members.items():
             if ("JsonAnySetter" if self.is_read else "JsonAnyGetter") in marks:
-                yield Use(member, types=(member.generic.parameters or [member.type])[-1:])
+                is_closed = self.is_read and "JsonIncludeProperties" in self._on_class
+                types = (member.generic.parameters or [member.type])[-1:]
+                yield Use(member, types=types, doubt="other properties are left out" if is_closed else "")
             elif not marks.keys() & {"JsonAnyGetter", "JsonAnySetter", "JsonValue"}:
                 accessors += filter(None, [self._accessor(member, marks, prefix)])
             for name in sorted(marks.keys() - set(self.library["on_members"])):
@@ -386,14 +398,16 @@ class Bean(Model):
             read_only = [one.name or own for one in group if "READ_ONLY" in map(_access, group)]
             is_ignored = read_only or any("JsonIgnore" in one.marks for one in group)
             if self.is_read and is_ignored and all(one.role == "getter" for one in kept):
-                dropped.add(own)
-                if any(one.is_visible for one in group) and not ignoring.get("ignoreUnknown"):
+                dropped.update(own for one in group if one.is_visible)
+                if own in dropped and not ignoring.get("ignoreUnknown"):
                     doubt = "that matters only if the input has a property to ignore"
                     yield from (Use(None, one, doubt=doubt, detail="ignored") for one in [own, *read_only])
                 if group[0].role == "parameter" and not self.found.is_record:
                     yield Use(None, doubt="a parameter of its creator is left out")
-                continue
-            name = next((one.name for one in kept if one.name), own)
+            names = [one.name for one in kept if one.name]
+            if len(set(names)) > 1 and any(one.is_visible and not one.name for one in kept):
+                yield Use(None, own, doubt=_CONFLICT, detail="of either name")
+            name = names[0] if names else own
             for one in kept:
                 properties[spelt(one.name or name)].append(one)
         ignored = [] if ignoring.get("allowSetters" if self.is_read else "allowGetters") else _texts(ignoring)
@@ -404,6 +418,8 @@ class Bean(Model):
         for name, group in properties.items():
             group.sort(key=self._rank)
             first, marks = group[0], _merged([one.marks for one in group])
+            if name in wanted and any(self._are_tied(*pair) for pair in pairwise(group)):
+                yield Use(None, name, doubt=_CONFLICT, detail="tied")
             if name not in wanted and not self.is_read:
                 yield from (use._replace(doubt=_PREPARED) for use in self._helpers(marks))
             elif name in wanted and self._is_used(first, marks, is_ignorable=name in dropped):
@@ -420,6 +436,12 @@ class Bean(Model):
         is_complex = "." in one.type.name and one.type.name != "java.lang.String"
         role = _ROLES[self.is_read].index(one.role)
         return role, one.name is None, not one.is_visible, -depth, is_unusual, is_complex
+
+    def _are_tied(self, one: _Accessor, other: _Accessor) -> bool:
+        """Depth decides only between a class and its own supertype."""
+        rank, rival, owner = self._rank(one), self._rank(other), one.member.owner.name
+        is_below = other.member.owner.name in self.flow.path.supertypes(owner)[1:]
+        return rank[:3] == rival[:3] and not is_below and rank[4:] >= rival[4:]
 
     def _kept(self, group: list[_Accessor]) -> list[_Accessor]:
         """What is left of a property after @JsonIgnore, `access` and the rules of visibility."""
