@@ -47,11 +47,14 @@ public class {name} {{
     }}
 }}
 """
-# By what the set does to the library, and the audit's verdict. Any other pair is a warning.
+# By what the set does to the library, and the audit's verdict.
 GRADES = {
     ("same", "pass"): "exact",
     ("differs", "fail"): "exact",
     ("refuses more", "fail"): "exact",
+    ("differs", "warn"): "due warning",
+    ("refuses more", "warn"): "due warning",
+    ("same", "warn"): "idle warning",
     ("same", "fail"): "false alarm",
     ("differs", "pass"): "false green",
     ("refuses more", "pass"): "false green",
@@ -146,7 +149,7 @@ def grade(answers, folder, class_path):
         for sets in zip(*cases.values(), strict=True):
             verdicts = ask_the_audit(job, [one for members, _ in sets for one in members], classes, folder)
             for name, (_, outcome) in zip(cases, sets, strict=True):
-                grades[job][name].append(GRADES.get((outcome, verdicts.get(name, "pass")), "warn"))
+                grades[job][name].append(GRADES[outcome, verdicts.get(name, "pass")])
     return grades
 
 
@@ -180,6 +183,20 @@ def disagreements(answers, grades):
                     break
 
 
+def shortfalls(answers, grades, classes):
+    """To agree means little if the classes are refused, hiding does nothing, or the audit only warns."""
+    for job in USUAL:
+        marks = [mark for one in grades[job].values() for mark in one]
+        outcomes = [outcome for sets in answers[job].values() for _, outcome in sets]
+        broken = [mark for mark, outcome in zip(marks, outcomes, strict=True) if outcome != "same"]
+        if len(grades[job]) < classes * 2 / 3:
+            yield f"{job}: the library refused over a third of the classes"
+        elif len(broken) < 0.1 * len(marks):
+            yield f"{job}: under 10% of the sets change the result"
+        elif min(some.count("exact") / len(some) for some in (marks, broken)) < 0.85:
+            yield f"{job}: the audit is exact on under 85% of all sets, or of those that change the result"
+
+
 def measure(folder, seed, classes, trials, class_path=None):
     cases = [Case(f"c{number}", f"{seed} {number}") for number in range(classes)]
     class_path = class_path or os.pathsep.join(str(library(name)) for name in LIBRARIES)
@@ -188,11 +205,11 @@ def measure(folder, seed, classes, trials, class_path=None):
 
 
 def show(grades):
-    kinds = ["exact", "warn", "false green", "false alarm"]
+    kinds = ["exact", "due warning", "idle warning", "false green", "false alarm"]
     print(f"{'':26}", *(f"{title:>12}" for title in ["classes", "ever warned", "sets", *kinds]))
     for job, cases in grades.items():
         tally = Counter(mark for marks in cases.values() for mark in marks)
-        warned = sum("warn" in marks for marks in cases.values())
+        warned = sum(any("warning" in mark for mark in marks) for marks in cases.values())
         numbers = [len(cases), warned, tally.total(), *(tally[kind] for kind in kinds)]
         print(f"{job:26}", *(f"{number:12}" for number in numbers))
 
@@ -201,7 +218,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", default="0")
     parser.add_argument("--classes", type=int, default=650, help="a library refuses some of them")
-    parser.add_argument("--sets", type=int, default=8, help="of members, for each class and job")
+    parser.add_argument("--sets", type=int, default=10, help="of members, for each class and job")
     parser.add_argument("--class-path", help="other versions of Jackson and Gson")
     parser.add_argument("--keep", type=Path, help="a new folder for the sources")
     given = parser.parse_args()
@@ -210,7 +227,7 @@ def main():
         folder = (given.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         answers, grades = measure(folder, given.seed, given.classes, given.sets, given.class_path)
-    problems = list(disagreements(answers, grades))
+    problems = [*disagreements(answers, grades), *shortfalls(answers, grades, given.classes)]
     print(*problems, sep="\n")
     show(grades)
     return 1 if problems else 0

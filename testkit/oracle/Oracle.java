@@ -117,7 +117,7 @@ public class Oracle {
         List<Object> annotated = new ArrayList<>(all);
         annotated.removeIf(member -> ((AnnotatedElement) member).getAnnotations().length == 0);
         List<List<Object>> sets = new ArrayList<>(List.of(all, needed));
-        for (int turn = 0; sets.size() < most; turn++) {
+        for (int turn = 0; sets.size() < most - 2; turn++) {
             List<Object> some = new ArrayList<>(all);
             if (turn % 2 == 0 && turn / 2 < needed.size()) {
                 some = without(needed, needed.get(turn / 2));
@@ -128,6 +128,10 @@ public class Oracle {
             }
             sets.add(some);
         }
+        // The usual mistakes: an entry that lacks one `allDeclared` flag, and no entry at all.
+        Class<?> forgotten = List.of(Field.class, Method.class, Constructor.class).get(chance.nextInt(3));
+        sets.add(all.stream().filter(member -> !forgotten.isInstance(member)).toList());
+        sets.add(List.of());
         List<Object> trials = new ArrayList<>();
         for (List<Object> set : sets) {
             trials.add(List.of(set.stream().map(Oracle::spelt).toList(), outcome(job, set, usual, stated)));

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from scoreboards.serializers import JOBS, disagreements, measure
+from scoreboards.serializers import JOBS, USUAL, disagreements, measure, shortfalls
 from testkit.java import library
 from tests.graalvm.auditing import HOME, audit, jar_of, missing
 
@@ -30,14 +30,21 @@ def verdict(request, tmp_path):
 
 
 def test_the_audit_agrees_with_the_libraries_on_generated_classes(tmp_path):
-    answers, grades = measure(tmp_path, seed="quick", classes=30, trials=6)
+    answers, grades = measure(tmp_path, seed="quick", classes=30, trials=8)
     assert list(disagreements(answers, grades)) == []
     assert grades.keys() == JOBS.keys()
     assert {one[0] for job in grades.values() for one in job.values()} == {"exact"}, "with all members"
-    for job in list(JOBS)[:4]:
-        marks = [mark for one in grades[job].values() for mark in one]
-        assert len(grades[job]) >= 20, "the library refused most of the classes"
-        assert marks.count("exact") >= 0.85 * len(marks), "a warning is no way out"
+    assert list(shortfalls(answers, grades, classes=30)) == []
+
+
+@pytest.mark.parametrize(
+    ("classes", "outcome", "mark", "problem"),
+    [(2, "differs", "exact", "refused"), (1, "same", "exact", "10%"), (1, "differs", "due warning", "85%")],
+)
+def test_an_empty_agreement_does_not_count(classes, outcome, mark, problem):
+    answers = {job: {"c0": [([], "same")] * 8 + [([], outcome)]} for job in USUAL}
+    grades = {job: {"c0": ["exact"] * 8 + [mark]} for job in USUAL}
+    assert [problem in line for line in shortfalls(answers, grades, classes)] == [True] * len(USUAL)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,48 @@ def test_a_boxed_boolean_has_a_getter(verdict):
 def test_an_annotation_is_lost_with_its_field(name, verdict):
     assert verdict("accessors", name, METHODS | {"allPublicFields": True}) == "fail"
     assert verdict("accessors", name, METHODS | FIELDS) == "pass"
+
+
+def rivals(folder, **entries):
+    """The findings when the classes that are not named have all their members."""
+    names = ["Root", "SplitBase", "Split", "TiedFace", "TiedBase", "Tied", "Kept", "Unseen", "Closed"]
+    content = [
+        {"name": f"dev.rival_accessors.Main${name}"} | CONSTRUCTORS | entries.get(name, FIELDS | METHODS)
+        for name in names
+    ]
+    return missing(audit(jar_of("rival_accessors", folder, {HOME + "reflect-config.json": content})))
+
+
+def test_rival_accessors_pass_with_all_their_members(tmp_path):
+    assert rivals(tmp_path) == {}
+
+
+def test_a_getter_that_loses_its_name_conflicts_with_two_others(tmp_path):
+    assert rivals(tmp_path, SplitBase={}) == {"SplitBase": False}
+
+
+def test_setters_of_unrelated_supertypes_conflict_without_their_override(tmp_path):
+    assert rivals(tmp_path, Tied={}) == {"Tied": False}
+
+
+def test_a_renamed_getter_fills_a_list_whose_setter_is_ignored(tmp_path):
+    assert rivals(tmp_path, Kept={"methods": [{"name": "setTags"}]}) == {"Kept": True}
+
+
+def test_an_ignored_private_field_does_not_block_its_name(tmp_path):
+    assert rivals(tmp_path, Unseen=FIELDS) == {"Unseen": True}
+
+
+def test_an_any_setter_may_be_idle_where_the_properties_are_listed(tmp_path):
+    assert rivals(tmp_path, Closed=FIELDS) == {"Closed": False}
+
+
+@pytest.mark.parametrize(("entry", "expected"), [({}, {"Cell": False}), (FIELDS, {})])
+def test_a_one_way_adapter_on_a_field_may_displace_that_of_its_type(entry, expected, tmp_path):
+    program = "adapter_of_a_field_and_its_type"
+    entries = {"Row": FIELDS, "Printer": {}, "Parser": {}, "Cell": entry}
+    content = [{"name": f"dev.{program}.Main${name}"} | CONSTRUCTORS | one for name, one in entries.items()]
+    assert missing(audit(jar_of(program, tmp_path, {HOME + "reflect-config.json": content}))) == expected
 
 
 def test_a_member_that_is_only_listed_keeps_its_annotation(tmp_path):
