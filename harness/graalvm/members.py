@@ -1,4 +1,4 @@
-"""Which members of a class Jackson, JSON-B and Gson use. `nox -s serializers` holds this to the libraries."""
+"""Which members of a class Jackson, JSON-B and Gson use. `nox -s serializers` checks all but JSON-B."""
 
 import re
 from collections import defaultdict
