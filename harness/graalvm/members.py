@@ -392,7 +392,7 @@ class Bean(Model):
         is_renamed = "JsonNaming" in self._on_class or not self.settings.isdisjoint(self.library["renames"])
         spelt = (lambda name: re.sub(r"[\W_]", "", name).lower()) if is_renamed else str
         ignoring = self._on_class.get("JsonIgnoreProperties", {})
-        properties, dropped = defaultdict(list), set()
+        properties, dropped = defaultdict(list), set[str]()
         for own, group in groups.items():
             kept = self._kept(group)
             read_only = [one.name or own for one in group if "READ_ONLY" in map(_access, group)]
