@@ -89,7 +89,10 @@ def _audit(record: ArtifactResult, path: ClassPath, binary: Path | None, setting
     gaps: list[Gap] = []
     left: list[Gap] = []
     for gap in find_gaps(build):
-        (gaps if gap.owner in path.application or (image and gap.certain) else left).append(gap)
+        if gap.owner in path.application or (image and gap.certain):
+            gaps.append(gap)
+        else:
+            left.append(gap)
     facts: dict[str, Any] = {"missing": [_stored(gap, build) for gap in gaps]}
     facts["in_libraries"] = [_stored(gap, build) for gap in left]
     if image:
@@ -212,11 +215,16 @@ def _differences(path: ClassPath, image: NativeImage) -> Iterator[str]:
             yield f"in the image {name} has the member {key}, and in the jar it does not"
     for name, contents in image.resources.items():
         files = [file for file in path.files.get(name, []) if file.size < MAX_FILE]
-        content = files[0].read() if files and contents and not name.startswith("META-INF/") else None
-        is_other_text = content is not None and b"\0" not in content and content not in map(bytes, contents)
-        if is_other_text and _lines(content or b"") not in map(_lines, contents):
+        is_comparable = files and contents and not name.startswith("META-INF/")
+        if is_comparable and not _same_text(files[0].read(), contents):
             yield f"the file {name} differs"
     yield from _other_versions(path, image)
+
+
+def _same_text(content: bytes, others: list[memoryview]) -> bool:
+    if b"\0" in content or content in map(bytes, others):
+        return True
+    return _lines(content) in map(_lines, others)
 
 
 def _lines(text: bytes | memoryview) -> list[str]:

@@ -157,7 +157,9 @@ class NativeBuild:
 
     def _read_all(self, files: Mapping[str, list[File]], under: str) -> None:
         for name in files:
-            for file in files[name] if name.startswith(under) else []:
+            if not name.startswith(under):
+                continue
+            for file in files[name]:
                 if posixpath.basename(name) == PROPERTIES:
                     self._read_flags(file, posixpath.dirname(name), files)
                 else:
