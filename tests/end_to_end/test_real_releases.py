@@ -48,7 +48,8 @@ def test_closure_compilers_old_releases(release, red, cause):
 def test_the_readmes_example(tmp_path):
     ((_, shown),) = blocks("README.md", "text")
     (tmp_path / "a.js").write_text("class A { static {} }\n")
-    call = ["npm:esbuild", "--release", "0.18.2", "--option=--bundle", "--option=--minify", "--", "a.js"]
+    options = ["--option=--bundle", "--option=--minify-syntax"]
+    call = ["npm:esbuild", "--release", "0.18.2", *options, "--", "a.js"]
     smoke("explore", *call, cwd=tmp_path).expect(1, shown)
 
 
